@@ -1,0 +1,35 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, errorlint, misspell, nolintlint, unconvert, unparam]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    depguard:
+      rules:
+        fuse-stays-in-fusefs:
+          files: ["!**/fusefs/**", "!$test"]
+          deny:
+            - pkg: github.com/hanwen/go-fuse
+              desc: only fusefs speaks FUSE
+        identity:
+          files: ["**/identity/**"]
+          deny:
+            - pkg: github.com/dshfs/dshfs/publish
+            - pkg: github.com/dshfs/dshfs/guard
+            - pkg: github.com/dshfs/dshfs/fusefs
+        publish:
+          files: ["**/publish/**"]
+          deny:
+            - pkg: github.com/dshfs/dshfs/guard
+            - pkg: github.com/dshfs/dshfs/fusefs
+        below-the-adapters:
+          files: ["**/guard/**", "**/sessionlog/**"]
+          deny:
+            - pkg: github.com/dshfs/dshfs/fusefs
+            - pkg: github.com/dshfs/dshfs/agent
+        agent:
+          files: ["**/agent/**", "**/cmd/dsh/**"]
+          deny:
+            - pkg: github.com/dshfs/dshfs/fusefs
+              desc: dsh does not link go-fuse
