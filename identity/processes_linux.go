@@ -1,0 +1,274 @@
+package identity
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxThreads bounds the thread ids remembered for one process.
+const maxThreads = 512
+
+// Processes maps thread ids to processes, their ancestors and their actors,
+// and notices when they exit.
+//
+// No lock is held while /proc is read: a process that is in exec blocks such
+// reads, and may itself be waiting for the filesystem.
+type Processes struct {
+	programs Programs
+	onExit   func(*Process)
+	exits    *os.File // an epoll set of one pidfd per process
+	exitsFD  int
+	unseen   *Process // stands for callers outside our pid namespace
+
+	reaping sync.Mutex // held while exits are reported
+
+	mu       sync.Mutex
+	byThread map[int]*tracked
+	byPidfd  map[int]*tracked
+	claimed  map[Actor]int // live processes that founded each recognised agent
+	former   map[int]Actor // see Remember
+}
+
+type tracked struct {
+	*Process
+	threads []int
+}
+
+// WatchProcesses starts tracking. onExit is called once for each process that ends.
+func WatchProcesses(programs Programs, onExit func(*Process)) (*Processes, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, err
+	}
+	ps := &Processes{
+		programs: programs, onExit: onExit, exits: os.NewFile(uintptr(fd), "process exits"), exitsFD: fd,
+		unseen:   NewProcess(0, nil, Image{Program: Program{Name: "unknown"}, Actor: User}),
+		byThread: map[int]*tracked{}, byPidfd: map[int]*tracked{}, claimed: map[Actor]int{}, former: map[int]Actor{},
+	}
+	conn, err := ps.exits.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	go conn.Read(func(uintptr) bool { ps.Reap(); return false }) //nolint:errcheck // ends at Close
+	return ps, nil
+}
+
+// Close stops tracking.
+func (ps *Processes) Close() {
+	ps.exits.Close()
+	ps.reaping.Lock()
+	defer ps.reaping.Unlock()
+	ps.exitsFD = -1
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for fd := range ps.byPidfd {
+		unix.Close(fd)
+	}
+	clear(ps.byPidfd)
+}
+
+// Reap reports every exit that has happened by now, and returns when that is done.
+func (ps *Processes) Reap() {
+	ps.reaping.Lock()
+	defer ps.reaping.Unlock()
+	var events [32]unix.EpollEvent
+	for {
+		n, err := unix.EpollWait(ps.exitsFD, events[:], 0)
+		for _, event := range events[:max(n, 0)] {
+			ps.onExit(ps.forget(int(event.Fd)))
+		}
+		if n < len(events) && !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+func (ps *Processes) forget(pidfd int) *Process {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	t := ps.byPidfd[pidfd]
+	delete(ps.byPidfd, pidfd)
+	// Closing alone is not enough while a child of ours is between fork and exec.
+	_ = unix.EpollCtl(ps.exitsFD, unix.EPOLL_CTL_DEL, pidfd, nil)
+	unix.Close(pidfd)
+	for _, thread := range append(t.threads, t.PID) {
+		if ps.byThread[thread] == t {
+			delete(ps.byThread, thread)
+		}
+	}
+	if image := t.Image(); image.claims {
+		ps.claimed[image.Actor]--
+	}
+	t.exited.Store(true)
+	return t.Process
+}
+
+// Remember gives the recognised agent with this pid the name that it had under
+// an earlier daemon, if that name is free.
+func (ps *Processes) Remember(pid int, actor Actor) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.former[pid] = actor
+}
+
+// Lookup returns the process that a thread belongs to. An exec is noticed when
+// the process was a shell or wrapper, or when recheck is set.
+func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
+	if thread == 0 {
+		return ps.unseen, nil
+	}
+	ps.mu.Lock()
+	t := ps.byThread[thread]
+	ps.mu.Unlock()
+	// A thread can end, and its id be reused, without its process ending.
+	if t == nil || t.PID != thread && errors.Is(unix.Tgkill(t.PID, thread, 0), unix.ESRCH) {
+		return ps.discover(thread)
+	}
+	if image := t.Image(); recheck || image.Program.Is(Shell|Wrapper) {
+		comm, err := readProc(t.PID, "comm")
+		if err == nil && string(bytes.TrimSuffix(comm, []byte("\n"))) != image.comm {
+			if stat, err := readStat(t.PID); err == nil {
+				ps.reimage(t.Process, ps.readImage(t.Process, stat))
+			}
+		}
+	}
+	return t.Process, nil
+}
+
+func (ps *Processes) discover(thread int) (*Process, error) {
+	pidfd, err := unix.PidfdOpen(thread, 0)
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
+		return ps.discoverThread(thread)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("process %d: %w", thread, err)
+	}
+	stat, err := readStat(thread)
+	p := &Process{PID: thread, Start: stat.start}
+	if err == nil && stat.parent > 0 {
+		p.Parent, err = ps.Lookup(stat.parent, false)
+		if !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) {
+			err = nil // a parent that is gone or hidden just ends the ancestry
+		}
+	}
+	if err != nil {
+		unix.Close(pidfd)
+		return nil, fmt.Errorf("process %d: %w", thread, err)
+	}
+	image := ps.readImage(p, stat)
+
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if t := ps.byThread[thread]; t != nil && t.PID == thread {
+		unix.Close(pidfd) // another request got here first
+		return t.Process, nil
+	}
+	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(pidfd)}
+	if err := unix.EpollCtl(ps.exitsFD, unix.EPOLL_CTL_ADD, pidfd, &event); err != nil {
+		unix.Close(pidfd)
+		return nil, fmt.Errorf("process %d: %w", thread, err)
+	}
+	ps.install(p, image)
+	t := &tracked{Process: p}
+	ps.byThread[thread], ps.byPidfd[pidfd] = t, t
+	return p, nil
+}
+
+func (ps *Processes) discoverThread(thread int) (*Process, error) {
+	pid, err := threadGroup(thread)
+	if err != nil || pid == thread {
+		return nil, fmt.Errorf("thread %d: %w", thread, unix.ESRCH)
+	}
+	p, err := ps.Lookup(pid, false)
+	if err != nil {
+		return nil, err
+	}
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if t := ps.byThread[pid]; t != nil {
+		if len(t.threads) == maxThreads {
+			if oldest := t.threads[0]; ps.byThread[oldest] == t {
+				delete(ps.byThread, oldest)
+			}
+			t.threads = t.threads[1:]
+		}
+		t.threads = append(t.threads, thread)
+		ps.byThread[thread] = t
+	}
+	return p, nil
+}
+
+// readImage works out the actor: the nearest label, else the outermost
+// recognised agent, else the user.
+func (ps *Processes) readImage(p *Process, stat procStat) *Image {
+	image := &Image{
+		Program: readProgram(ps.programs, p.PID, stat.comm),
+		Label:   readLabel(p.PID), Actor: User, Session: stat.session, comm: stat.comm,
+	}
+	inherited := p.Image() // before an exec
+	if inherited == nil && p.Parent != nil {
+		inherited = p.Parent.Image()
+	}
+	if inherited != nil {
+		image.Actor = inherited.Actor
+		if image.Label.Actor == "" {
+			image.Label = inherited.Label
+		}
+	}
+	switch {
+	case image.Label.Actor != "":
+		image.Actor = image.Label.Actor
+	case image.Actor == User && image.Program.Is(Agent):
+		image.claims = true
+		ps.Reap() // frees the name of an agent that has just ended
+	}
+	return image
+}
+
+// Enroll labels a process whose environment is about to change by an exec.
+// Some programs hide their environment, so it may be unreadable afterwards.
+func (ps *Processes) Enroll(p *Process, label Label) {
+	image := *p.Image()
+	image.Label, image.Actor, image.claims = label, label.Actor, false
+	ps.reimage(p, &image)
+}
+
+func (ps *Processes) reimage(p *Process, image *Image) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if !p.Exited() {
+		ps.install(p, image)
+	}
+}
+
+// install sets p's image, and gives a newly recognised agent the first free name.
+func (ps *Processes) install(p *Process, image *Image) {
+	if old := p.Image(); old != nil && old.claims {
+		ps.claimed[old.Actor]--
+		image.claims = image.claims || image.Actor == old.Actor
+	}
+	if image.claims && image.Actor == User {
+		name := ps.former[p.PID]
+		delete(ps.former, p.PID)
+		if name == "" || ps.claimed[name] > 0 {
+			name = Actor(image.Program.Name)
+		}
+		for n := 2; ps.claimed[name] > 0; n++ {
+			name = Actor(image.Program.Name + "-" + strconv.Itoa(n))
+		}
+		image.Actor = name
+	}
+	if image.claims {
+		ps.claimed[image.Actor]++
+	}
+	p.image.Store(image)
+}

@@ -1,0 +1,84 @@
+package identity
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// procStat is the part of /proc/PID/stat that identifies a process.
+type procStat struct {
+	comm            string
+	parent, session int
+	start           uint64
+}
+
+// readProc reads one file of /proc/PID. It runs once for every process that
+// opens a file, so it avoids the extra system calls of os.ReadFile.
+func readProc(pid int, name string) ([]byte, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	data := make([]byte, 1024)
+	for size := 0; ; data = append(data, make([]byte, 7*len(data))...) {
+		n, err := unix.Read(fd, data[size:])
+		if err != nil {
+			return nil, err
+		}
+		if size += n; size < len(data) {
+			return data[:size], nil
+		}
+	}
+}
+
+func readStat(pid int) (procStat, error) {
+	data, err := readProc(pid, "stat")
+	if err != nil {
+		return procStat{}, err
+	}
+	// The name may hold spaces and brackets of its own.
+	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
+	fields := strings.Fields(string(data[end+1:]))
+	if open < 0 || end < open || len(fields) < 20 {
+		return procStat{}, fmt.Errorf("unreadable /proc/%d/stat", pid)
+	}
+	stat := procStat{comm: string(data[open+1 : end])}
+	stat.parent, _ = strconv.Atoi(fields[1])
+	stat.session, _ = strconv.Atoi(fields[3])
+	stat.start, _ = strconv.ParseUint(fields[19], 10, 64)
+	return stat, nil
+}
+
+// threadGroup returns the process that a thread belongs to.
+func threadGroup(thread int) (int, error) {
+	status, err := readProc(thread, "status")
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	return strconv.Atoi(string(digits))
+}
+
+// readProgram identifies what pid runs. Another user's process shows only its name.
+func readProgram(table Programs, pid int, comm string) Program {
+	cmdline, _ := readProc(pid, "cmdline")
+	executable, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe")
+	return table.Identify(comm, strings.Split(string(cmdline), "\x00"), executable)
+}
+
+func readLabel(pid int) Label {
+	environ, _ := readProc(pid, "environ")
+	for entry := range bytes.SplitSeq(environ, []byte{0}) {
+		if value, ok := bytes.CutPrefix(entry, []byte(LabelVariable+"=")); ok {
+			return ParseLabel(string(value))
+		}
+	}
+	return Label{}
+}

@@ -1,0 +1,31 @@
+//go:build unix
+
+package identity
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+)
+
+// RuntimeDir returns the folder, private to this user, in which all of the
+// user's processes meet: for locks and sockets. It does not depend on the
+// environment, because processes that disagreed on it would not exclude each other.
+func RuntimeDir() (string, error) {
+	dir := "/tmp/dshfs-" + strconv.Itoa(os.Geteuid())
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.Mkdir(dir, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
+			info, err = os.Lstat(dir)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	if stat := StatOf(info); !info.IsDir() || int(stat.UID) != os.Geteuid() || stat.Mode.Perm()&0o077 != 0 {
+		return "", fmt.Errorf("%s is not a private folder of this user: remove it", dir)
+	}
+	return dir, nil
+}
