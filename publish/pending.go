@@ -1,0 +1,241 @@
+// Package publish puts bytes in place atomically. They are written to a
+// private staged file, which then becomes the target in one step.
+package publish
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Step names a disk operation, so that a test can fail it through Root.Fault.
+type Step string
+
+// The steps of a publication, in order.
+const (
+	StepStage   Step = "stage"
+	StepWrite   Step = "write"
+	StepSync    Step = "sync"
+	StepLink    Step = "link"
+	StepRename  Step = "rename"
+	StepCleanUp Step = "clean up"
+)
+
+var (
+	// ErrExists means that Create lost to a file that is, or just was, there.
+	ErrExists = errors.New("the file exists")
+	// ErrNotRegular means that something other than a file is there.
+	ErrNotRegular = errors.New("not a regular file")
+)
+
+// Pending is a staged file. It is published at most once, and Discard may
+// always be deferred.
+type Pending struct {
+	root    *Root
+	name    string   // empty once published or discarded
+	file    *os.File // open for reading and writing
+	old     *os.File // the file to be replaced, or nil
+	inPlace bool     // a rename would lose old's other names, owner or attributes
+}
+
+// Replacement stages new content for the file target, with its owner, mode and
+// extended attributes. The staged file goes in the folder staging, or beside
+// target if that is on another disk.
+func Replacement(root *Root, target, staging string) (*Pending, error) {
+	// A rename asks only the folder's permission, so ask the file's here.
+	old, err := root.Open(target, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	like, err := Stat(old)
+	if err == nil && !like.Mode.IsRegular() {
+		err = ErrNotRegular
+	}
+	if err != nil {
+		old.Close()
+		return nil, err
+	}
+	if folder, _ := root.Stat(staging); folder.Dev != like.Dev {
+		staging = path.Dir(target)
+	}
+	p, err := stage(root, staging, 0o600)
+	if err != nil {
+		old.Close()
+		return nil, err
+	}
+	p.old = old
+	if p.inPlace = copyMetadata(p.file, old, like) != nil; p.inPlace {
+		_ = p.file.Chmod(like.Mode.Perm() & 0o700) // its group is not the file's
+	}
+	return p, nil
+}
+
+// Creation stages a new file, and makes the folders above it. It is staged
+// beside target, so that it gets the mode, group and access list that any new
+// file there would get.
+func Creation(root *Root, target string) (*Pending, error) {
+	if err := root.MkdirAll(path.Dir(target), 0o777); err != nil {
+		return nil, err
+	}
+	return stage(root, path.Dir(target), 0o666)
+}
+
+func stage(root *Root, dir string, perm fs.FileMode) (*Pending, error) {
+	p := &Pending{root: root, name: path.Join(dir, ".dshfs-"+rand.Text()+".tmp")}
+	err := root.step(StepStage, func() (err error) {
+		p.file, err = root.Open(p.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Stat describes an open file.
+func Stat(file *os.File) (identity.Stat, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return identity.Stat{}, err
+	}
+	return identity.StatOf(info), nil
+}
+
+// Name returns the path of the staged file.
+func (p *Pending) Name() string { return p.name }
+
+// File returns the staged file. It is valid until Discard.
+func (p *Pending) File() *os.File { return p.file }
+
+// Set makes data the whole staged content.
+func (p *Pending) Set(data []byte) error {
+	return p.root.step(StepWrite, func() error {
+		if _, err := p.file.WriteAt(data, 0); err != nil {
+			return err
+		}
+		return p.file.Truncate(int64(len(data)))
+	})
+}
+
+// Sync makes the staged content durable.
+func (p *Pending) Sync() error { return p.root.step(StepSync, p.file.Sync) }
+
+// Create publishes by hard link, which never replaces anything.
+func (p *Pending) Create(target string) error {
+	err := p.root.step(StepLink, func() error { return p.root.link(p.name, target) })
+	if err == nil {
+		p.cleanUp()
+		return nil
+	}
+	// Filesystems disagree on the errno, so the disk says what happened.
+	switch there, _ := p.root.Stat(target); {
+	case there.Exists() && !there.Mode.IsRegular():
+		return ErrNotRegular
+	case there.Exists(), errors.Is(err, fs.ErrExist):
+		return ErrExists
+	}
+	return err
+}
+
+// Replace publishes by rename. Where that would lose something (other hard
+// links, an owner that we cannot give) or the folder forbids it, the content
+// is copied into the old file instead, which is not atomic.
+func (p *Pending) Replace(target string) error {
+	old, err := Stat(p.old)
+	if err != nil {
+		return err
+	}
+	if old.Links <= 1 && !p.inPlace {
+		err := p.root.step(StepRename, func() error { return p.root.Rename(p.name, target) })
+		if err == nil {
+			p.name = ""
+		}
+		if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EXDEV) && !errors.Is(err, syscall.EBUSY) {
+			return err
+		}
+	}
+	if err := p.root.step(StepWrite, func() error { return p.copyIntoOld(old) }); err != nil {
+		return err
+	}
+	p.cleanUp()
+	return nil
+}
+
+func (p *Pending) copyIntoOld(old identity.Stat) error {
+	staged, err := Stat(p.file)
+	if err != nil {
+		return err
+	}
+	copyRange := func(from, to int64) error {
+		_, err := io.Copy(io.NewOffsetWriter(p.old, from), io.NewSectionReader(p.file, from, to-from))
+		return err
+	}
+	// The part that needs new space goes first: a full disk then costs nothing.
+	overlap := min(old.Size, staged.Size)
+	if err := copyRange(overlap, staged.Size); err != nil {
+		return errors.Join(err, p.old.Truncate(old.Size))
+	}
+	if err := copyRange(0, overlap); err != nil {
+		return err
+	}
+	if !p.inPlace && staged.Mode != old.Mode {
+		_ = p.old.Chmod(staged.Mode) // changed while staged
+	}
+	if err := p.old.Truncate(staged.Size); err != nil {
+		return err
+	}
+	return p.old.Sync()
+}
+
+// Discard closes the staged file, and removes it unless it was published.
+func (p *Pending) Discard() {
+	p.cleanUp()
+	p.file.Close()
+	if p.old != nil {
+		p.old.Close()
+	}
+}
+
+// cleanUp ignores failure: by now the write has succeeded or failed for its own reasons.
+func (p *Pending) cleanUp() {
+	if p.name != "" {
+		_ = p.root.step(StepCleanUp, func() error { return p.root.Remove(p.name) })
+		p.name = ""
+	}
+}
+
+func (r *Root) step(step Step, do func() error) (err error) {
+	if r.Fault != nil {
+		err = r.Fault(step)
+	}
+	if err == nil {
+		err = do()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", step, err)
+	}
+	return nil
+}
+
+// Advance makes sure that target's version differs from every earlier one.
+// Within one tick of a coarse clock, a disk that reuses inode numbers could
+// repeat a version, so the modification time is moved just past the last one.
+func Advance(root *Root, target string, now identity.Stat, last identity.Version) identity.Stat {
+	const tick = 10e6
+	behind := last.MtimeNs - now.MtimeNs
+	setByHand := now.CtimeNs-now.MtimeNs > tick || now.CtimeNs < now.MtimeNs
+	if behind < 0 || behind > tick || setByHand || root.SetMtime(target, last.MtimeNs+1) != nil {
+		return now
+	}
+	if advanced, err := root.Stat(target); err == nil {
+		return advanced
+	}
+	return now
+}
