@@ -1,0 +1,166 @@
+// Package config reads a workspace's .dshfs.yaml.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/git-pkgs/gitignore"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+// FileName is the configuration file, at the root of the workspace.
+const FileName = ".dshfs.yaml"
+
+const maxBytes = 1 << 20
+
+// Config is the content of FileName, over the defaults.
+type Config struct {
+	// Guard and Ignore add paths to, and remove them from, those that are guarded.
+	Guard    []Pattern `yaml:"guard"`
+	Ignore   []Pattern `yaml:"ignore"`
+	Programs Programs  `yaml:"programs"`
+	History  History   `yaml:"history"`
+}
+
+// Programs extends the program table.
+type Programs struct {
+	Agents   []string `yaml:"agents"`
+	Editors  []string `yaml:"editors"`
+	Shells   []string `yaml:"shells"`
+	Wrappers []string `yaml:"wrappers"`
+	Scanners []string `yaml:"scanners"`
+	Filters  []string `yaml:"filters"`
+}
+
+// History is the budget for kept content.
+type History struct {
+	MaxSize Size `yaml:"max_size"`
+	MaxAge  Age  `yaml:"max_age"`
+	// MaxFile is the size above which a file's content is not kept.
+	MaxFile Size `yaml:"max_file"`
+}
+
+// Default returns the configuration of a workspace that has no FileName.
+func Default() Config {
+	return Config{History: History{MaxSize: 1 << 30, MaxAge: Age(30 * 24 * time.Hour), MaxFile: 16 << 20}}
+}
+
+// Load reads the configuration of the workspace at root.
+func Load(root *publish.Root) (Config, error) {
+	data, err := root.ReadFile(FileName, maxBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Default(), nil
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("%s: %w: it must be a regular file of at most 1 MiB", FileName, err)
+	}
+	return Parse(data)
+}
+
+// Parse reads the content of a configuration file.
+func Parse(data []byte) (Config, error) {
+	config := Default()
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	err := decoder.Decode(&config)
+	if err == nil || errors.Is(err, io.EOF) {
+		return config, nil
+	}
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if several, ok := errors.AsType[*yaml.TypeError](err); ok {
+		problem = several.Errors[0]
+	}
+	for goWording, plain := range map[string]string{
+		`field (.*) not found in type .*`: "unknown key $1",
+		`cannot unmarshal .* into \[\].*`: "want a list here",
+		`cannot unmarshal .* into conf.*`: "want keys and values here",
+	} {
+		problem = regexp.MustCompile("(?s)"+goWording).ReplaceAllString(problem, plain)
+	}
+	if !strings.HasPrefix(problem, "line ") {
+		problem = "line 1: " + problem // the parser numbers every line but the first
+	}
+	return Config{}, fmt.Errorf("%s: %s: correct it, or remove the file", FileName, problem)
+}
+
+// Table returns the built-in program table with these additions.
+func (p Programs) Table() identity.Programs {
+	table := identity.DefaultPrograms()
+	table.Add(identity.Agent, p.Agents...)
+	table.Add(identity.Editor, p.Editors...)
+	table.Add(identity.Shell, p.Shells...)
+	table.Add(identity.Wrapper, p.Wrappers...)
+	table.Add(identity.Scanner, p.Scanners...)
+	table.Add(identity.Filter, p.Filters...)
+	return table
+}
+
+// Pattern is one line in the syntax of .gitignore.
+type Pattern string
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (p *Pattern) UnmarshalYAML(node *yaml.Node) error {
+	var matcher gitignore.Matcher
+	matcher.AddPatterns([]byte(node.Value), "")
+	if node.Kind != yaml.ScalarNode || node.Value == "" || len(matcher.Errors()) > 0 {
+		return fmt.Errorf("line %d: want a pattern as in .gitignore, in quotes if it starts with * or !", node.Line)
+	}
+	*p = Pattern(node.Value)
+	return nil
+}
+
+// Size is a number of bytes, written like 500MiB.
+type Size int64
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (s *Size) UnmarshalYAML(node *yaml.Node) error {
+	n, err := quantity(node, "a size such as 500MiB", map[string]float64{
+		"": 1, "b": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30,
+		"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "kb": 1e3, "mb": 1e6, "gb": 1e9,
+	})
+	*s = Size(n)
+	return err
+}
+
+// String rounds s for people.
+func (s Size) String() string {
+	value, units := float64(s), []string{"B", "KiB", "MiB", "GiB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 1, 64), ".0") + " " + units[0]
+}
+
+// Age is a span of time, written like 30d.
+type Age time.Duration
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (a *Age) UnmarshalYAML(node *yaml.Node) error {
+	const day = float64(24 * time.Hour)
+	n, err := quantity(node, "an age such as 30d or 12h", map[string]float64{
+		"s": float64(time.Second), "m": float64(time.Minute), "h": float64(time.Hour), "d": day, "w": 7 * day,
+	})
+	*a = Age(n)
+	return err
+}
+
+func quantity(node *yaml.Node, want string, units map[string]float64) (int64, error) {
+	unit := strings.TrimLeft(node.Value, "0123456789.")
+	number, err := strconv.ParseFloat(strings.TrimSuffix(node.Value, unit), 64)
+	total := number * units[strings.ToLower(strings.TrimSpace(unit))]
+	if err != nil || total < 1 || total > 1<<62 {
+		return 0, fmt.Errorf("line %d: want %s, not %q", node.Line, want, node.Value)
+	}
+	return int64(total), nil
+}

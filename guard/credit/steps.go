@@ -1,0 +1,179 @@
+// Package credit works out, from history and git, whose uncommitted lines a
+// file holds, and separates one actor's changes from the rest.
+package credit
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/dshfs/dshfs/guard/history"
+)
+
+// restoreReach is how many changes back a restored content is recognised.
+const restoreReach = 64
+
+// Text is the content of a file at one moment.
+type Text struct {
+	Content string
+	Exists  bool
+	// Lost is set if the file existed but its content was not kept.
+	Lost bool
+}
+
+// Trail is a file as it is now, with the history that led to it.
+type Trail struct {
+	Store *history.Store
+	Path  string
+	State history.State
+	Now   Text
+
+	// known holds content that is at hand, whether or not it is in the store.
+	known  map[history.Hash]string
+	recent struct {
+		hash    history.Hash
+		content string
+	}
+}
+
+// Step is one change on a trail. Its texts are loaded on demand.
+type Step struct {
+	history.Change
+	trail *Trail
+	// whole is a state whose content starts with the step's own: itself, or
+	// the result of the appends that followed.
+	whole history.State
+}
+
+// Know makes content available to the steps.
+func (t *Trail) Know(content string) history.Hash {
+	hash := history.Sum([]byte(content))
+	if t.known == nil {
+		t.known = map[history.Hash]string{}
+	}
+	t.known[hash] = content
+	return hash
+}
+
+// Load returns the content of a state that is current, known or stored.
+func (t *Trail) Load(state history.State) Text {
+	if !state.Exists() {
+		return Text{}
+	}
+	if state.SameBytes(t.State) {
+		return t.Now
+	}
+	if content, ok := t.known[state.Hash]; ok {
+		return Text{Content: content, Exists: true}
+	}
+	if !state.Hash.Same(t.recent.hash) {
+		content, ok := t.Store.Get(state.Hash)
+		if !ok {
+			return Text{Exists: true, Lost: state.Version.Size > 0}
+		}
+		t.recent.hash, t.recent.content = state.Hash, string(content)
+	}
+	return Text{Content: t.recent.content, Exists: true}
+}
+
+// Find is Load for a state that may be known only by its version, or may have been appended to.
+func (t *Trail) Find(state history.State) Text {
+	text := t.Load(state)
+	if !text.Lost {
+		return text
+	}
+	for step := range t.Steps() {
+		if step.Before.SameBytes(state) {
+			return step.Old()
+		}
+		if step.After.Exists() && step.After.Version.CtimeNs < state.Version.CtimeNs {
+			break
+		}
+	}
+	return text
+}
+
+// Steps returns every change, newest first.
+func (t *Trail) Steps() iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		whole, expected := t.State, t.State
+		for c := range t.Store.Lineage(t.Path) {
+			if !mayEqual(c.After, expected) {
+				whole = c.After
+			}
+			if !yield(Step{c, t, whole}) {
+				return
+			}
+			switch c.Op {
+			case history.MoveIn:
+			case history.Append:
+				expected = c.Before
+			default:
+				whole, expected = c.Before, c.Before
+			}
+		}
+	}
+}
+
+func mayEqual(a, b history.State) bool {
+	if a.Hash.Known() && b.Hash.Known() {
+		return a.Hash == b.Hash
+	}
+	return a.Exists() == b.Exists() && a.Version.Size == b.Version.Size
+}
+
+// New returns the content that the step left.
+func (s Step) New() Text {
+	if !s.After.Exists() {
+		return Text{}
+	}
+	if text := s.trail.Load(s.whole); !text.Lost && int64(len(text.Content)) >= s.After.Version.Size {
+		return Text{Content: text.Content[:s.After.Version.Size], Exists: true}
+	}
+	return s.trail.Load(s.After)
+}
+
+// Old returns the content that the step found. A rename found the same content under another name.
+func (s Step) Old() Text {
+	switch s.Op {
+	case history.MoveIn:
+		return s.New()
+	case history.Append:
+		if text := s.New(); !text.Lost && int64(len(text.Content)) >= s.Before.Version.Size {
+			return Text{Content: text.Content[:s.Before.Version.Size], Exists: true}
+		}
+	}
+	return s.trail.Load(s.Before)
+}
+
+// authored is Steps without the detours that a restore ended: after a stash
+// and its pop, or an undo and its restore, lines have their old authors.
+func (t *Trail) authored() iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		next, stop := iter.Pull(t.Steps())
+		defer stop()
+		var ahead []Step
+		peek := func(n int) bool {
+			for len(ahead) <= n {
+				step, ok := next()
+				if !ok {
+					return false
+				}
+				ahead = append(ahead, step)
+			}
+			return true
+		}
+		for peek(0) {
+			step, skip := ahead[0], 0
+			if step.Restores && step.After.Exists() {
+				peek(restoreReach)
+				skip = 1 + slices.IndexFunc(ahead[1:], func(earlier Step) bool {
+					return earlier.Before.Hash.Same(step.After.Hash)
+				})
+			}
+			if skip == 0 && !yield(step) {
+				return
+			}
+			ahead = ahead[skip+1:]
+		}
+	}
+}

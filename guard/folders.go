@@ -1,0 +1,117 @@
+package guard
+
+import (
+	"errors"
+	"os"
+	"path"
+
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/scope"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// RenameFolder calls rename, and records a move for each tracked file in the
+// folder. Observations follow. No save may be open, and no other step under way.
+func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename func() error) error {
+	moves, err := g.planMoves(w, from, to)
+	if err == nil && exchange {
+		var back []fileMove
+		back, err = g.planMoves(w, to, from)
+		moves = append(moves, back...)
+	}
+	if err == nil {
+		err = rename()
+	}
+	if err != nil {
+		return err
+	}
+	g.Scope.Forget()
+	var changes []history.Change
+	for _, m := range moves {
+		if m.source.class == scope.Guarded {
+			m.source.f.mu.Lock()
+			m.source.f.become(identity.Stat{}, nil)
+			m.source.f.mu.Unlock()
+			changes = append(changes, m.source.change(history.MoveOut, m.source.now.State, history.State{}))
+			changes[len(changes)-1].Other = m.to
+		}
+	}
+	for _, m := range moves {
+		if g.classify(w, m.to) != scope.Guarded {
+			continue
+		}
+		target := g.newAttempt(w, g.lockFile(m.to), routeRename)
+		target.f.become(m.stat, m.source.now.rev)
+		change := target.change(history.Create, history.State{}, target.f.state())
+		if m.source.class == scope.Guarded {
+			change.Op, change.Other = history.MoveIn, m.source.f.path
+			g.followRename(m.source.f, target.f)
+		}
+		target.end()
+		changes = append(changes, change)
+	}
+	if len(changes) > 0 {
+		g.warn(g.History.Append(changes...))
+	}
+	return nil
+}
+
+type fileMove struct {
+	source *attempt
+	stat   identity.Stat
+	to     string
+}
+
+// planMoves lists the files that a folder's rename moves. It keeps the content
+// of those that leave the guard's sight; the others' content is not at risk.
+func (g *Guard) planMoves(w *Writer, from, to string) (moves []fileMove, err error) {
+	if g.Scope.Passes(from) && g.Scope.Passes(to) {
+		return nil, nil
+	}
+	entries, err := g.Root.ReadDir(from)
+	if err != nil {
+		return nil, nil //nolint:nilerr // an unreadable folder can still be renamed
+	}
+	for _, entry := range entries {
+		source, target := path.Join(from, entry.Name()), path.Join(to, entry.Name())
+		if entry.IsDir() {
+			// Its ignore rules move with it, so what passes here will pass there.
+			if !g.Scope.Passes(source) || g.Scope.Passes(from) {
+				below, err := g.planMoves(w, source, target)
+				if err != nil {
+					return nil, err
+				}
+				moves = append(moves, below...)
+			}
+			continue
+		}
+		a := g.newAttempt(w, g.lockFile(source), routeRemove)
+		if a.class == scope.Guarded && g.classify(w, target) != scope.Guarded {
+			if _, err = a.reload(); err == nil {
+				err = a.keep()
+			}
+		} else if a.class == scope.Guarded {
+			a.now, err = g.load(a.f, hashedAppend)
+		} else {
+			a.f.stat, err = g.Root.Stat(source)
+			a.now.rev = &revision{}
+		}
+		if a.f.stat.Exists() {
+			moves = append(moves, fileMove{a, a.f.stat, target})
+		}
+		if a.end(); err != nil {
+			return nil, err
+		}
+	}
+	return moves, nil
+}
+
+// overwrite replaces the content of a temporary file that is about to be renamed.
+func (g *Guard) overwrite(path string, content []byte) error {
+	file, err := g.Root.Open(path, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}

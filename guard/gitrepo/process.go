@@ -1,0 +1,220 @@
+package gitrepo
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+const (
+	// patience bounds each exchange, in case git does find its way into the mount.
+	patience = 5 * time.Second
+	maxTrees = 512
+)
+
+// repo is one repository, read through a long-running `git cat-file`.
+type repo struct {
+	gitDir, commonDir string
+	born              int64
+
+	head    string // the name by which git reaches HEAD
+	process *exec.Cmd
+	ask     io.WriteCloser
+	answers *bufio.Reader
+	trees   map[string][]byte
+}
+
+// command prepares git to read r without naming its path. git resolves its
+// folder to an absolute path, which would lead into an in-place mount. So it is
+// given a stand-in folder of symlinks to two inherited descriptors.
+func (r *repo) command(ctx context.Context, args ...string) (cmd *exec.Cmd, release func(), err error) {
+	dir, err := standIn()
+	if err != nil {
+		return nil, nil, err
+	}
+	cmd = exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}, args...)...)
+	cmd.Dir = dir
+	cmd.Env = []string{
+		"GIT_DIR=" + dir, "GIT_WORK_TREE=" + dir, "GIT_INDEX_FILE=/proc/self/fd/3/index",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1", "GIT_LITERAL_PATHSPECS=1",
+	}
+	release = func() {
+		for _, file := range cmd.ExtraFiles {
+			file.Close()
+		}
+	}
+	for _, name := range []string{r.gitDir, r.commonDir} {
+		file, err := os.Open(name)
+		if err != nil {
+			release()
+			return nil, nil, err
+		}
+		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+	}
+	return cmd, release, nil
+}
+
+func standIn() (string, error) {
+	runtime, err := identity.RuntimeDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(runtime, "git")
+	errs := []error{os.Mkdir(dir, 0o700), os.Symlink("refs/heads/unused", filepath.Join(dir, "HEAD")),
+		os.Symlink("/proc/self/fd/3/HEAD", filepath.Join(dir, "WORK_HEAD"))}
+	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "config"} {
+		errs = append(errs, os.Symlink("/proc/self/fd/4/"+name, filepath.Join(dir, name)))
+	}
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+	}
+	return dir, nil
+}
+
+func (r *repo) start() error {
+	cmd, release, err := r.command(context.Background(), "cat-file", "--batch")
+	if err != nil {
+		return err
+	}
+	defer release()
+	if r.ask, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	answers, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	r.process, r.answers, r.trees, r.head = cmd, bufio.NewReader(answers), map[string][]byte{}, "WORK_HEAD"
+	if _, err := os.Stat(r.commonDir + "/reftable"); err == nil {
+		r.head = "HEAD" // kept in the table, not in a file
+	}
+	return nil
+}
+
+func (r *repo) stop() {
+	if r.process != nil {
+		_ = r.process.Process.Kill()
+		_ = r.process.Wait()
+		r.process = nil
+	}
+}
+
+// read returns an object's id and content. The id is empty if there is no such object.
+func (r *repo) read(name string) (id string, content []byte, err error) {
+	if r.process == nil {
+		if err := r.start(); err != nil {
+			return "", nil, err
+		}
+	}
+	process := r.process.Process
+	defer time.AfterFunc(patience, func() { _ = process.Kill() }).Stop()
+	defer func() {
+		if err != nil {
+			r.stop()
+		}
+	}()
+	if _, err := fmt.Fprintln(r.ask, name); err != nil {
+		return "", nil, err
+	}
+	header, err := r.answers.ReadString('\n')
+	fields := strings.Fields(header)
+	if err != nil || len(fields) != 3 {
+		return "", nil, err
+	}
+	size, err := strconv.Atoi(fields[2])
+	if err != nil {
+		return "", nil, err
+	}
+	content = make([]byte, size+1)
+	_, err = io.ReadFull(r.answers, content)
+	return fields[0], content[:size], err
+}
+
+// lookUp returns the id of the object that HEAD has at path, or "". It walks
+// the trees itself, because a path may hold a newline and a request may not.
+func (r *repo) lookUp(path string) (string, error) {
+	if r.process == nil {
+		if err := r.start(); err != nil {
+			return "", err
+		}
+	}
+	id, tree, err := r.read(r.head + "^{tree}")
+	for id != "" && err == nil {
+		name, below, deeper := strings.Cut(path, "/")
+		var isTree bool
+		if id, isTree = findInTree(tree, name, len(id)/2); !deeper {
+			return id, nil
+		}
+		if !isTree {
+			break
+		}
+		if path, tree = below, r.trees[id]; tree == nil {
+			if len(r.trees) == maxTrees {
+				clear(r.trees)
+			}
+			if id, tree, err = r.read(id); err == nil {
+				r.trees[id] = tree
+			}
+		}
+	}
+	return "", err
+}
+
+func findInTree(tree []byte, name string, idSize int) (id string, isTree bool) {
+	for {
+		entry, rest, ok := bytes.Cut(tree, []byte{0})
+		if !ok || len(rest) < idSize {
+			return "", false
+		}
+		if mode, entryName, _ := bytes.Cut(entry, []byte(" ")); string(entryName) == name {
+			return hex.EncodeToString(rest[:idSize]), string(mode) == "40000"
+		}
+		tree = rest[idSize:]
+	}
+}
+
+// indexEntry returns git's listing of one index entry, or "".
+func (r *repo) indexEntry(path string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	cmd, release, err := r.command(ctx, "ls-files", "--stage", "--debug", "-z", "--", path)
+	if err != nil {
+		return ""
+	}
+	defer release()
+	listing, _ := cmd.Output()
+	return string(listing)
+}
+
+// GlobalExcludes returns the user's own ignore patterns. It runs git in dir, so
+// call it before dir is mounted.
+func GlobalExcludes(dir string) []byte {
+	cmd := exec.Command("git", "config", "--path", "core.excludesFile")
+	cmd.Dir = dir
+	configured, _ := cmd.Output()
+	file := strings.TrimSpace(string(configured))
+	if file == "" {
+		base, _ := os.UserConfigDir()
+		file = filepath.Join(base, "git", "ignore")
+	}
+	patterns, _ := os.ReadFile(file)
+	return patterns
+}

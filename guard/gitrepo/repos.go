@@ -1,0 +1,181 @@
+// Package gitrepo tells what is committed in the git repositories of a
+// workspace: the one that it is part of, and any inside it.
+//
+// It is called while the kernel holds locks on the mount, so the git that it
+// runs must never touch the mount. See process.go.
+package gitrepo
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+// maxOpen bounds the git processes that are kept running.
+const maxOpen = 8
+
+// Repos finds the repository for each path of one workspace.
+type Repos struct {
+	root    *publish.Root
+	aliases []string // absolute names of the workspace, which may lead into its mount
+	// Above is the top of the enclosing repository, if the workspace is only a part of it.
+	Above string
+
+	mu   sync.Mutex // also held for the length of each exchange with git
+	open map[string]*repo
+}
+
+// New serves the workspace at root, whose real path is dir. If it is mounted
+// elsewhere too, name that place.
+func New(root *publish.Root, dir string, mountpoints ...string) *Repos {
+	r := &Repos{root: root, aliases: append([]string{dir}, mountpoints...), open: map[string]*repo{}}
+	for above := dir; above != filepath.Dir(above) && r.Above == ""; {
+		above = filepath.Dir(above)
+		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
+			r.Above = above
+		}
+	}
+	return r
+}
+
+// Close ends the git processes.
+func (r *Repos) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closeAll()
+}
+
+func (r *Repos) closeAll() {
+	for _, repo := range r.open {
+		repo.stop()
+	}
+	clear(r.open)
+}
+
+// Entry is what HEAD has at one path.
+type Entry struct {
+	// InRepo is false where there is no repository, or git could not answer.
+	InRepo bool
+	// Exists reports whether HEAD has a file or folder there.
+	Exists bool
+	// RepoBorn is when the checkout was made, in Unix nanoseconds, if known.
+	RepoBorn int64
+
+	repos  *Repos
+	repo   *repo
+	path   string // from the top of the repository
+	object string
+}
+
+// Head looks file up in the commit that is HEAD now.
+func (r *Repos) Head(file string) Entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	repo, inside := r.find(file)
+	if repo == nil {
+		return Entry{}
+	}
+	object, err := repo.lookUp(inside)
+	if err != nil {
+		return Entry{}
+	}
+	return Entry{InRepo: true, Exists: object != "", RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object}
+}
+
+// Content returns the committed bytes.
+func (e Entry) Content() (string, error) {
+	e.repos.mu.Lock()
+	defer e.repos.mu.Unlock()
+	_, content, err := e.repo.read(e.object)
+	return string(content), err
+}
+
+// Is reports whether content is what was committed, line endings aside.
+func (e Entry) Is(content []byte) bool {
+	return e.Exists && (e.hashes(content) || e.hashes(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
+}
+
+func (e Entry) hashes(content []byte) bool {
+	hash := sha1.New()
+	if len(e.object) == 2*sha256.Size {
+		hash = sha256.New()
+	}
+	fmt.Fprintf(hash, "blob %d\x00", len(content))
+	hash.Write(content)
+	return hex.EncodeToString(hash.Sum(nil)) == e.object
+}
+
+// Indexed reports whether git's index vouches that this version of the file is
+// the committed one. That covers files whose checkout is filtered (LFS, for
+// one), and those too large to hash.
+func (e Entry) Indexed(version identity.Version) bool {
+	if !e.Exists {
+		return false
+	}
+	listing := e.repo.indexEntry(e.path)
+	return strings.Contains(listing, " "+e.object+" 0\t") &&
+		strings.Contains(listing, fmt.Sprintf("mtime: %d:%d\n", version.MtimeNs/1e9, version.MtimeNs%1e9)) &&
+		strings.Contains(listing, fmt.Sprintf("size: %d\t", uint32(version.Size)))
+}
+
+// find returns the nearest repository above file, and file's path in it.
+func (r *Repos) find(file string) (*repo, string) {
+	for dir := file; dir != "."; {
+		dir = path.Dir(dir)
+		marker := path.Join(dir, ".git")
+		if stat, _ := r.root.Stat(marker); stat.Exists() {
+			return r.repoAt(r.root.Path(dir), r.root.Born(marker)), strings.TrimPrefix(file, dir+"/")
+		}
+	}
+	if r.Above == "" {
+		return nil, ""
+	}
+	prefix, _ := identity.Within(r.Above, r.aliases[0])
+	return r.repoAt(r.Above, 0), path.Join(prefix, file)
+}
+
+func (r *Repos) repoAt(top string, born int64) *repo {
+	known := r.open[top]
+	if known != nil && known.born == born {
+		return known
+	}
+	if known != nil || len(r.open) == maxOpen {
+		r.closeAll()
+	}
+	gitDir, commonDir := r.Dirs(top)
+	r.open[top] = &repo{gitDir: gitDir, commonDir: commonDir, born: born}
+	return r.open[top]
+}
+
+// Dirs returns where git keeps the checkout at top: its own folder, and the
+// one that it shares with other worktrees. Neither leads into the mount.
+func (r *Repos) Dirs(top string) (gitDir, commonDir string) {
+	follow := func(file, prefix, base, otherwise string) string {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return otherwise
+		}
+		target := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
+		if !filepath.IsAbs(target) {
+			return base + "/" + target
+		}
+		for _, alias := range r.aliases {
+			if rel, ok := identity.Within(alias, target); ok {
+				return r.root.Path(rel)
+			}
+		}
+		return target
+	}
+	gitDir = follow(top+"/.git", "gitdir:", top, top+"/.git")
+	return gitDir, follow(gitDir+"/commondir", "", gitDir, gitDir)
+}

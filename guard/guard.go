@@ -1,0 +1,169 @@
+// Package guard decides whether a write may happen, and keeps what it replaces.
+//
+// A Guard serves one workspace. It is told what each process reads (Observe),
+// and is asked before each destructive step (Begin, Create, Remove, Rename,
+// Put). Every answer comes from one function, verdict. Paths are relative to
+// the workspace, with slashes and without symlinks.
+//
+// Programs that only want to read and write files safely should use the text
+// service in guard/text, which also finds the workspace and its mount.
+package guard
+
+import (
+	"fmt"
+	"path"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dshfs/dshfs/guard/config"
+	"github.com/dshfs/dshfs/guard/gitrepo"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/scope"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+// Options configures a Guard.
+type Options struct {
+	// Strict makes any change of version stale, and forbids overwriting a file unread.
+	Strict bool
+	// Merge lets a stale whole-file save through if a three-way merge is clean.
+	Merge bool
+	// Mountpoint is set by the daemon that serves the workspace there.
+	Mountpoint string
+	// StateDir replaces .dshfs. It is relative to the workspace.
+	StateDir string
+	// Warn receives failures that no caller can be told of.
+	Warn func(error)
+}
+
+// Guard protects one workspace.
+//
+// Lock order: file.mu, then mu. /proc is read with neither held.
+type Guard struct {
+	Dir     string
+	Root    *publish.Root
+	Config  config.Config
+	History *history.Store
+	Repos   *gitrepo.Repos
+	// Scope is nil unless the workspace is mounted: a Put is always guarded.
+	Scope *scope.Scope
+
+	options   Options
+	state     *publish.Root
+	programs  identity.Programs
+	processes *identity.Processes
+	started   time.Time
+	openSaves *saveLog
+	// announcing counts announcements, so that the usual case takes no lock.
+	announcing atomic.Int32
+
+	mu        sync.Mutex
+	files     map[string]*file
+	sweepAt   int // size of files at which unused entries are dropped
+	observers map[*identity.Process]*observer
+	seats     map[identity.Actor]*observer
+	announced map[announcementKey]*Announcement
+	untold    map[identity.Actor][]history.Change
+	memory    *observationLog
+	unkept    map[string]bool // files changed while too large to keep
+}
+
+// Open returns the guard of the workspace whose real path is dir.
+func Open(dir string, options Options) (_ *Guard, err error) {
+	if options.StateDir == "" {
+		options.StateDir = history.Dir
+	}
+	if options.Warn == nil {
+		options.Warn = func(error) {}
+	}
+	g := &Guard{
+		Dir: dir, options: options, started: time.Now(), sweepAt: minSweep,
+		files: map[string]*file{}, observers: map[*identity.Process]*observer{}, seats: map[identity.Actor]*observer{},
+		announced: map[announcementKey]*Announcement{}, untold: map[identity.Actor][]history.Change{}, unkept: map[string]bool{},
+	}
+	defer func() {
+		if err != nil {
+			g.Close()
+		}
+	}()
+	if g.Root, err = publish.OpenRoot(dir); err != nil {
+		return nil, err
+	}
+	if g.Config, err = config.Load(g.Root); err != nil {
+		return nil, err
+	}
+	if err = g.openState(); err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", path.Join(dir, options.StateDir), err)
+	}
+	g.programs = g.Config.Programs.Table()
+	if g.processes, err = identity.WatchProcesses(g.programs, g.exited); err != nil {
+		return nil, err
+	}
+	if options.Mountpoint == "" {
+		g.Repos = gitrepo.New(g.Root, dir)
+		return g, nil
+	}
+	g.Repos = gitrepo.New(g.Root, dir, options.Mountpoint)
+	g.Scope = scope.New(g.Root, dir, g.Repos, g.Config)
+	return g, nil
+}
+
+func (g *Guard) openState() (err error) {
+	if err = g.Root.MkdirAll(g.options.StateDir, 0o700); err != nil {
+		return err
+	}
+	if g.state, err = g.Root.Sub(g.options.StateDir); err != nil {
+		return err
+	}
+	g.History, err = history.Open(g.state, g.Config.History)
+	return err
+}
+
+// Resume takes over from the previous daemon: it recovers the saves that were
+// open, and loads what was observed. The caller must be the only daemon.
+func (g *Guard) Resume() error {
+	if err := g.Recover(); err != nil {
+		return err
+	}
+	var err error
+	if g.openSaves, err = openSaveLog(g.state); err != nil {
+		return err
+	}
+	return g.loadObservations()
+}
+
+// Close releases the workspace.
+func (g *Guard) Close() {
+	if g.processes != nil {
+		g.processes.Reap()
+		g.processes.Close()
+	}
+	g.closeObservations()
+	if g.openSaves != nil {
+		g.openSaves.file.Close()
+	}
+	if g.Repos != nil {
+		g.Repos.Close()
+	}
+	if g.History != nil {
+		g.History.Close()
+	}
+	for _, root := range []*publish.Root{g.state, g.Root} {
+		if root != nil {
+			root.Close()
+		}
+	}
+}
+
+// Options returns the options in force.
+func (g *Guard) Options() Options { return g.options }
+
+func (g *Guard) stagingDir() string { return path.Join(g.options.StateDir, "staging") }
+
+func (g *Guard) warn(err error) {
+	if err != nil {
+		g.options.Warn(err)
+	}
+}

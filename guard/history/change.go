@@ -1,0 +1,116 @@
+// Package history keeps a workspace's changes and the content that they
+// replaced. docs/history.md specifies the files.
+package history
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Hash identifies content. The zero Hash means that it is not known.
+type Hash [sha256.Size]byte
+
+// Sum hashes content.
+func Sum(content []byte) Hash { return sha256.Sum256(content) }
+
+// Known reports whether h is a hash at all.
+func (h Hash) Known() bool { return h != Hash{} }
+
+// Same reports whether both hashes are known and equal.
+func (h Hash) Same(other Hash) bool { return h.Known() && h == other }
+
+// MarshalText implements encoding.TextMarshaler.
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *Hash) UnmarshalText(text []byte) error {
+	if len(text) != 2*len(h) {
+		return fmt.Errorf("malformed hash %q", text)
+	}
+	_, err := hex.Decode(h[:], text)
+	return err
+}
+
+// State is a file at one moment. The zero State is a missing file.
+type State struct {
+	Version identity.Version `json:"version,omitzero"`
+	Hash    Hash             `json:"hash,omitzero"`
+	Mode    fs.FileMode      `json:"mode,omitzero"`
+}
+
+// Exists reports whether there was a file.
+func (s State) Exists() bool { return s.Version.Exists() }
+
+// SameBytes reports whether both states are known to have one content.
+func (s State) SameBytes(other State) bool {
+	return s.Version == other.Version || s.Hash.Same(other.Hash)
+}
+
+// Op is the kind of a change.
+type Op string
+
+// The kinds of change.
+const (
+	Create Op = "create"
+	Write  Op = "write"
+	// Append left the earlier bytes in place, so they were not stored.
+	Append Op = "append"
+	Delete Op = "delete"
+	// MoveIn and MoveOut are the two ends of a rename.
+	MoveIn  Op = "move-in"
+	MoveOut Op = "move-out"
+	// Rmdir removed an empty folder.
+	Rmdir Op = "rmdir"
+	// Refuse is a change that did not happen: Before is what the writer had
+	// seen, and After is what was there.
+	Refuse Op = "refuse"
+)
+
+// Author is who made a change.
+type Author struct {
+	Actor   identity.Actor `json:"-"`
+	Program string         `json:"program,omitzero"`
+	PID     int            `json:"pid,omitzero"`
+	// Command is shared by the changes of one typed command.
+	Command string `json:"command,omitzero"`
+}
+
+// String formats a for people: "A (vim)".
+func (a Author) String() string {
+	if a.Program == "" || a.Program == string(a.Actor) {
+		return string(a.Actor)
+	}
+	return fmt.Sprintf("%s (%s)", a.Actor, a.Program)
+}
+
+// Change is one record of the journal.
+type Change struct {
+	ID   ID     `json:"-"`
+	Op   Op     `json:"-"`
+	Path string `json:"-"`
+	// Other is the other end of a rename.
+	Other string    `json:"-"`
+	Time  time.Time `json:"time"`
+	Author
+	Before State `json:"before,omitzero"`
+	After  State `json:"after,omitzero"`
+	// Restores is set if the program brings back old content, as git does.
+	Restores bool `json:"restores,omitzero"`
+
+	// The rest describes a refusal.
+	Code     string   `json:"code,omitzero"`
+	Reason   string   `json:"reason,omitzero"`
+	Against  []string `json:"against,omitzero"`
+	Conflict string   `json:"conflict,omitzero"`
+}
+
+// ID locates a change: its segment above, its offset below. Later changes have greater ids.
+type ID uint64
+
+func (id ID) segment() uint32 { return uint32(id >> 32) }
+func (id ID) offset() int64   { return int64(uint32(id)) }

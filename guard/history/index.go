@@ -1,0 +1,221 @@
+package history
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+const maxDecoded = 4096
+
+// index finds changes by path. It is rebuilt from the journal, never stored.
+type index struct {
+	all     []*entry
+	refused []*entry
+	paths   map[string]*chains
+	actors  map[string]*identity.Actor
+	damaged int
+}
+
+// chains holds the newest change and the newest refusal of one path.
+type chains struct{ change, refusal *entry }
+
+// entry is immutable, so a chain can be walked without the lock.
+type entry struct {
+	id       ID
+	actor    *identity.Actor
+	previous *entry
+}
+
+// add indexes whole lines that continue the segment's journal.
+func (x *index) add(g *segment, lines []byte) {
+	for line := range bytes.Lines(lines) {
+		id := ID(g.number)<<32 | ID(g.indexed)
+		g.indexed += int64(len(line))
+		h, err := split(line)
+		if err != nil {
+			x.damaged++
+			continue
+		}
+		e := &entry{id: id, actor: x.actors[string(h.actor)]}
+		if e.actor == nil {
+			e.actor = new(identity.Actor(h.actor))
+			x.actors[string(h.actor)] = e.actor
+		}
+		x.all = append(x.all, e)
+		at := x.paths[string(h.path)]
+		if at == nil {
+			at = &chains{}
+			x.paths[string(h.path)] = at
+		}
+		switch source := x.paths[string(h.other)]; {
+		case Op(h.op) == Refuse:
+			e.previous, at.refusal = at.refusal, e
+			x.refused = append(x.refused, e)
+		case Op(h.op) == MoveIn && at.change == nil && source != nil:
+			// A file that moves to a new name takes its past along.
+			e.previous, at.change = source.change, e
+		default:
+			e.previous, at.change = at.change, e
+		}
+	}
+}
+
+// reading runs do on an index that has every change recorded so far.
+func (s *Store) reading(do func(*index)) error {
+	return s.extend(func(*segment) error {
+		if s.index == nil {
+			s.index = &index{paths: map[string]*chains{}, actors: map[string]*identity.Actor{}}
+			for _, g := range s.segments {
+				g.indexed = 0
+			}
+		}
+		for _, g := range s.segments {
+			if err := s.index.load(g); err != nil {
+				return err
+			}
+		}
+		do(s.index)
+		return nil
+	})
+}
+
+func (x *index) load(g *segment) error {
+	var buffer []byte
+	for size := int64(1 << 20); g.indexed < g.journalSize; {
+		rest := g.journalSize - g.indexed
+		buffer = slices.Grow(buffer[:0], int(min(size, rest)))[:min(size, rest)]
+		if _, err := g.journal.ReadAt(buffer, g.indexed); err != nil {
+			return err
+		}
+		switch end := bytes.LastIndexByte(buffer, '\n'); {
+		case end >= 0:
+			x.add(g, buffer[:end+1])
+		case size >= rest:
+			return nil // a torn last line, which the next append will end
+		default:
+			size *= 2
+		}
+	}
+	return nil
+}
+
+func (g *segment) read(offset int64) (Change, error) {
+	for size := 1024; ; size *= 8 {
+		buffer := make([]byte, size)
+		n, err := g.journal.ReadAt(buffer, offset)
+		if end := bytes.IndexByte(buffer[:n], '\n'); end >= 0 {
+			return decode(buffer[:end+1])
+		}
+		if errors.Is(err, io.EOF) {
+			return Change{}, errDamaged
+		} else if err != nil {
+			return Change{}, err
+		}
+	}
+}
+
+// change returns false if the change has been dropped or cannot be read.
+func (s *Store) change(id ID) (Change, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c, ok := s.decoded[id]; ok {
+		return c, true
+	}
+	for _, g := range s.segments {
+		if g.number != id.segment() {
+			continue
+		}
+		c, err := g.read(id.offset())
+		if err != nil {
+			break
+		}
+		if len(s.decoded) == maxDecoded {
+			clear(s.decoded)
+		}
+		c.ID = id
+		s.decoded[id] = c
+		return c, true
+	}
+	return Change{}, false
+}
+
+func (s *Store) chain(path string, pick func(*chains) *entry) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		var e *entry
+		_ = s.reading(func(x *index) { // an unreadable history is an empty one; Usage reports it
+			if at := x.paths[path]; at != nil {
+				e = pick(at)
+			}
+		})
+		for ; e != nil; e = e.previous {
+			if c, ok := s.change(e.id); ok && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// Records returns the changes of one file as recorded, newest first, across renames.
+func (s *Store) Records(path string) iter.Seq[Change] {
+	return s.chain(path, func(at *chains) *entry { return at.change })
+}
+
+// Refusals returns the refusals of one path, newest first.
+func (s *Store) Refusals(path string) iter.Seq[Change] {
+	return s.chain(path, func(at *chains) *entry { return at.refusal })
+}
+
+// All returns every record by actor (by anyone, if it is empty), newest first.
+func (s *Store) All(actor identity.Actor) iter.Seq[Change] {
+	return s.list(actor, func(x *index) []*entry { return x.all })
+}
+
+// AllRefusals is All for refusals alone.
+func (s *Store) AllRefusals(actor identity.Actor) iter.Seq[Change] {
+	return s.list(actor, func(x *index) []*entry { return x.refused })
+}
+
+func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		var all []*entry
+		_ = s.reading(func(x *index) { all = pick(x) })
+		for _, e := range slices.Backward(all) {
+			if actor != "" && *e.actor != actor {
+				continue
+			}
+			if c, ok := s.change(e.id); ok && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// Paths returns, sorted, the paths that actor has changed (that anyone has, if it is empty).
+func (s *Store) Paths(actor identity.Actor) (paths []string, err error) {
+	err = s.reading(func(x *index) {
+		for path, at := range x.paths {
+			e := at.change
+			for e != nil && actor != "" && *e.actor != actor {
+				e = e.previous
+			}
+			if e != nil {
+				paths = append(paths, path)
+			}
+		}
+	})
+	slices.Sort(paths)
+	return paths, err
+}
+
+// First returns the first change of a sequence.
+func First(changes iter.Seq[Change]) (Change, bool) {
+	for c := range changes {
+		return c, true
+	}
+	return Change{}, false
+}

@@ -1,0 +1,171 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard/config"
+	"github.com/dshfs/dshfs/publish"
+)
+
+const (
+	// Dir is the state folder, at the root of a workspace.
+	Dir = ".dshfs"
+	// Format is the version of everything under Dir.
+	Format = "1"
+)
+
+// Store is the history of one workspace. Several processes may have it open.
+type Store struct {
+	state  *publish.Root
+	budget config.History
+	lock   *os.File // flocked by whoever appends
+
+	mu       sync.Mutex
+	segments []*segment // oldest first; never empty
+	index    *index     // nil until needed
+	decoded  map[ID]Change
+}
+
+// Open opens the history in the folder state, and sets up an empty one.
+func Open(state *publish.Root, budget config.History) (*Store, error) {
+	lock, err := state.Open("lock", os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{state: state, budget: budget, lock: lock, decoded: map[ID]Change{}}
+	err = s.exclusively(func() error {
+		if err := s.checkFormat(); err != nil {
+			return err
+		}
+		if err := s.openSegments(); err != nil {
+			return err
+		}
+		s.dropOldest()
+		return nil
+	})
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// checkFormat refuses state from a later dshfs before anything in it is changed.
+func (s *Store) checkFormat() error {
+	format, err := s.state.ReadFile("format", 64)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	found := strings.TrimSpace(string(format))
+	if found != "" && found != Format {
+		return fmt.Errorf("%s has format %q, and this dshfs reads format %s: upgrade dshfs", Dir, found, Format)
+	}
+	for _, dir := range []string{"history", "conflicts", "staging"} {
+		if err := s.state.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	if found != "" {
+		return nil
+	}
+	return errors.Join(s.writeFile(".gitignore", []byte("*\n")), s.writeFile("format", []byte(Format+"\n")))
+}
+
+// writeFile puts a small file in place whole.
+func (s *Store) writeFile(name string, data []byte) error {
+	file, err := s.state.Open(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = s.state.Remove(name + ".new")
+		return err
+	}
+	return s.state.Rename(name+".new", name)
+}
+
+// Close releases the files.
+func (s *Store) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, segment := range s.segments {
+		segment.close()
+	}
+	s.lock.Close()
+}
+
+// exclusively runs do with other goroutines and processes shut out.
+func (s *Store) exclusively(do func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fd := int(s.lock.Fd())
+	if err := unix.Flock(fd, unix.LOCK_EX); err != nil {
+		return err
+	}
+	defer unix.Flock(fd, unix.LOCK_UN) //nolint:errcheck // cannot fail on a locked file
+	return do()
+}
+
+// extend runs do on the newest segment, which may first have to be started.
+func (s *Store) extend(do func(*segment) error) error {
+	return s.exclusively(func() error {
+		if err := s.newest().measure(); err != nil { // other processes append too
+			return err
+		}
+		if err := s.rotate(); err != nil {
+			return err
+		}
+		return do(s.newest())
+	})
+}
+
+// Append records changes, all in one write.
+func (s *Store) Append(changes ...Change) error {
+	var lines []byte
+	for _, change := range changes {
+		var err error
+		if lines, err = encode(lines, change); err != nil {
+			return err
+		}
+	}
+	return s.extend(func(newest *segment) error {
+		start, err := newest.appendLines(lines)
+		if err == nil && s.index != nil && newest.indexed == start {
+			s.index.add(newest, lines)
+		}
+		return err
+	})
+}
+
+// Reserve makes sure that the journal has room, so that a change that is
+// allowed to happen can be recorded afterwards even if it fills the disk.
+func (s *Store) Reserve() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.newest().reserve()
+}
+
+// Usage describes a store.
+type Usage struct {
+	Bytes            int64
+	Changes, Damaged int
+}
+
+// Usage reads the whole journal if it has not been read yet.
+func (s *Store) Usage() (usage Usage, err error) {
+	err = s.reading(func(index *index) {
+		usage.Changes, usage.Damaged = len(index.all), index.damaged
+		for _, segment := range s.segments {
+			usage.Bytes += segment.size()
+		}
+	})
+	return usage, err
+}

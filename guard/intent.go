@@ -1,0 +1,192 @@
+package guard
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+// Mark is what a reader saw: a version, and the hash of its bytes. The zero
+// Mark is a missing file.
+type Mark = history.State
+
+// Intent is the condition that a writer puts on its own write. The zero Intent
+// is CreateIfAbsent, so forgetting one overwrites nothing.
+type Intent struct {
+	Expect Mark
+	// Unconditional replaces whatever is there.
+	Unconditional bool
+	// KeepRefused keeps the new content as a conflict if the write is refused.
+	KeepRefused bool
+}
+
+// CreateIfAbsent fails with NotObserved if the file exists.
+func CreateIfAbsent() Intent { return Intent{} }
+
+// ReplaceIfVersion fails with StaleVersion unless the file has exactly this version.
+func ReplaceIfVersion(version identity.Version) Intent { return Intent{Expect: Mark{Version: version}} }
+
+// ReplaceIfUnchanged is ReplaceIfVersion, but also accepts a later version with
+// the same bytes. For the zero Mark it is CreateIfAbsent.
+func ReplaceIfUnchanged(seen Mark) Intent { return Intent{Expect: seen} }
+
+// Overwrite sets no condition.
+func Overwrite() Intent { return Intent{Unconditional: true} }
+
+func (w *Writer) intending(intent Intent) *Writer {
+	stating := *w
+	stating.intent = &intent
+	return &stating
+}
+
+// Check gives the verdict that a write of content would get now, and records a refusal.
+func (g *Guard) Check(w *Writer, path string, intent Intent, content []byte) error {
+	a, err := g.attempt(w.intending(intent), path, routeWrite)
+	if err != nil {
+		return err
+	}
+	defer a.end()
+	return a.check(content)
+}
+
+func (a *attempt) check(content []byte) error {
+	if a.now.Exists() && !a.now.Mode.IsRegular() {
+		return publish.ErrNotRegular
+	}
+	return a.refuseStated(verdict(a.situation()), content)
+}
+
+func (a *attempt) refuseStated(reason Reason, content []byte) error {
+	if reason == "" {
+		return nil
+	}
+	var kept *[]byte
+	if a.w.intent.KeepRefused {
+		kept = &content
+	}
+	change := a.recordRefusal(reason, kept)
+	err := refusalError(change)
+	err.Refusal = a.g.Explain(change)
+	return err
+}
+
+// Put writes a whole file durably, without a mount. A new file's folders are
+// created. If mode is not zero, the file gets it. The caller must shut out
+// other writers of this file, as package workspace does.
+func (g *Guard) Put(w *Writer, path string, content []byte, mode fs.FileMode, intent Intent) (Mark, error) {
+	a, err := g.attempt(w.intending(intent), path, routeWrite)
+	if err != nil {
+		return Mark{}, err
+	}
+	defer a.end()
+	if err := a.check(content); err != nil {
+		return Mark{}, err
+	}
+	if err := a.keep(); err != nil {
+		return Mark{}, err
+	}
+	var pending *publish.Pending
+	if a.now.Exists() {
+		pending, err = publish.Replacement(g.Root, path, g.stagingDir())
+	} else {
+		pending, err = publish.Creation(g.Root, path)
+	}
+	if err != nil {
+		return Mark{}, err
+	}
+	defer pending.Discard()
+	if mode != 0 {
+		err = pending.File().Chmod(mode)
+	}
+	if err = errors.Join(err, pending.Set(content)); err == nil {
+		err = pending.Sync()
+	}
+	if err != nil {
+		return Mark{}, err
+	}
+	if err := a.publishStated(pending, content); err != nil {
+		return Mark{}, err
+	}
+	return a.landed(history.Write, content), nil
+}
+
+func (a *attempt) publishStated(pending *publish.Pending, content []byte) error {
+	existed := a.now.Exists()
+	if !existed {
+		if err := pending.Create(a.f.path); !errors.Is(err, publish.ErrExists) {
+			return err
+		}
+	}
+	// The fsync took long enough for a program outside the guard to have written.
+	if _, err := a.reload(); err != nil {
+		return err
+	}
+	if err := a.check(content); err != nil {
+		return err
+	}
+	if existed != a.now.Exists() || !existed {
+		return a.refuseStated(ReasonChanged, content)
+	}
+	if err := a.keep(); err != nil {
+		return err
+	}
+	return pending.Replace(a.f.path)
+}
+
+// Delete removes a file without a mount, under the same rules as Put.
+func (g *Guard) Delete(w *Writer, path string, intent Intent) error {
+	if err := g.Check(w, path, intent, nil); err != nil && !errors.Is(err, publish.ErrNotRegular) {
+		return err
+	}
+	return g.Remove(w.intending(intent), path, func() error { return g.Root.Remove(path) })
+}
+
+// Announcement tells the guard that a process is about to write one file
+// through the mount, for whom, and on what condition. Going through the mount
+// is what makes editors and watchers see the change.
+type Announcement struct {
+	writer *Writer
+	path   string
+	size   int64 // a save of any other size was cut short
+
+	result Mark // guarded by Guard.mu
+}
+
+type announcementKey struct {
+	process *identity.Process
+	path    string
+}
+
+// Announce applies intent to the next writes of path by w's process, until Conclude.
+func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) *Announcement {
+	announcement := &Announcement{writer: w.intending(intent), path: path, size: size}
+	announcement.writer.announcement = announcement
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.announced[announcementKey{w.process, path}] = announcement
+	g.announcing.Store(int32(len(g.announced)))
+	return announcement
+}
+
+// Conclude ends an announcement, and returns what was written under it.
+func (g *Guard) Conclude(announcement *Announcement) Mark {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if key := (announcementKey{announcement.writer.process, announcement.path}); g.announced[key] == announcement {
+		delete(g.announced, key)
+	}
+	g.announcing.Store(int32(len(g.announced)))
+	return announcement.result
+}
+
+func (g *Guard) announcer(w *Writer, path string) *Writer {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if announcement := g.announced[announcementKey{w.process, path}]; announcement != nil {
+		return new(*announcement.writer)
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package guard
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+const (
+	observationsFile = "observations"
+	minCompaction    = 4 << 20
+)
+
+// observationLog lets observations outlive the daemon. Each is written before
+// the open that made it returns. It is not synced: the processes that it
+// describes do not outlive the machine either.
+type observationLog struct {
+	file      *os.File
+	size      int
+	compactAt int
+	line      []byte
+}
+
+// bootLine is the first line of the files that mean nothing after a reboot.
+func bootLine() []byte {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return history.Seal(nil, bytes.TrimSpace(id))
+}
+
+// readLog returns the whole lines of a state file, and whether this boot wrote it.
+func readLog(state *publish.Root, name string) (payloads [][]byte, thisBoot bool, err error) {
+	data, err := state.ReadFile(name, math.MaxInt64)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	first, rest, _ := bytes.Cut(data, []byte("\n"))
+	for line := range bytes.Lines(rest) {
+		if payload, ok := history.Unseal(line); ok {
+			payloads = append(payloads, payload)
+		}
+	}
+	return payloads, string(first)+"\n" == string(bootLine()), err
+}
+
+// remember needs g.mu.
+func (g *Guard) remember(o *observer, f *file, seen *observation) {
+	log := g.memory
+	if log == nil || !worthRemembering(o, seen) {
+		return
+	}
+	log.line = appendObservation(log.line[:0], o, f, seen)
+	n, err := log.file.Write(log.line)
+	if log.size += n; err != nil || log.size > log.compactAt {
+		g.warn(g.compactObservations())
+	}
+}
+
+func worthRemembering(o *observer, seen *observation) bool {
+	return !seen.note && (o.process == nil || !o.process.Image().Program.Is(identity.Scanner))
+}
+
+func appendObservation(buffer []byte, o *observer, f *file, seen *observation) []byte {
+	var pid, start uint64
+	if o.process != nil {
+		pid, start = uint64(o.process.PID), o.process.Start
+	}
+	line := append(strconv.AppendUint(make([]byte, 0, 384), pid, 10), ' ')
+	line = append(strconv.AppendUint(line, start, 10), ' ')
+	line = append(append(line, o.actor...), ' ')
+	for _, flag := range []bool{seen.gone, seen.read, seen.own, seen.trusted} {
+		line = append(line, strconv.FormatBool(flag)[0])
+	}
+	for _, s := range []sight{seen.sight, seen.base} {
+		line, _ = s.version.AppendText(append(line, ' '))
+		line = append(strconv.AppendInt(append(line, ' '), s.at, 10), ' ')
+		if hash := s.rev.known(); hash.Known() {
+			line = hex.AppendEncode(line, hash[:])
+		}
+	}
+	return history.Seal(buffer, strconv.AppendQuote(append(line, ' '), f.path))
+}
+
+// compactObservations replaces the log with what is observed now. It needs g.mu.
+func (g *Guard) compactObservations() error {
+	data := bootLine()
+	for o := range g.allObservers() {
+		for f, seen := range o.seen {
+			if worthRemembering(o, seen) {
+				data = appendObservation(data, o, f, seen)
+			}
+		}
+	}
+	g.memory.compactAt = max(minCompaction, 2*len(data), 2*g.memory.size-g.memory.compactAt)
+	file, err := g.state.Open(observationsFile+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = g.state.Rename(observationsFile+".new", observationsFile)
+	}
+	if err != nil {
+		file.Close()
+		return fmt.Errorf("observations will not outlive this daemon: %w", err)
+	}
+	g.memory.file.Close()
+	g.memory.file, g.memory.size = file, len(data)
+	return nil
+}
+
+func (g *Guard) loadObservations() error {
+	lines, thisBoot, err := readLog(g.state, observationsFile)
+	if err != nil {
+		return err
+	}
+	processes := map[string]*identity.Process{}
+	for _, line := range lines {
+		if fields := strings.SplitN(string(line), " ", 11); thisBoot && len(fields) == 11 && len(fields[3]) == 4 {
+			g.loadObservation(fields, processes)
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.memory = &observationLog{}
+	g.warn(g.compactObservations()) // a full disk must not prevent the mount
+	return nil
+}
+
+func (g *Guard) loadObservation(fields []string, processes map[string]*identity.Process) {
+	actor, flags := identity.Actor(fields[2]), fields[3]
+	pid, _ := strconv.Atoi(fields[0])
+	key := fields[0] + " " + fields[1]
+	p, known := processes[key]
+	if !known && pid != 0 {
+		g.processes.Remember(pid, actor)
+		if p, _ = g.processes.Lookup(pid, false); p != nil && strconv.FormatUint(p.Start, 10) != fields[1] {
+			p = nil
+		}
+		processes[key] = p
+	}
+	path, err := strconv.Unquote(fields[10])
+	if err != nil || pid != 0 && p == nil {
+		return
+	}
+	seen := observation{
+		sight: parseSight(fields[4:7]), base: parseSight(fields[7:10]),
+		gone: flags[0] == 't', read: flags[1] == 't', own: flags[2] == 't', trusted: flags[3] == 't',
+	}
+	if seen.read && seen.sight.version == seen.base.version {
+		seen.glances = []sight{seen.base}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p == nil {
+		g.seat(actor).seen[g.fileAt(path)] = &seen
+		return
+	}
+	o := g.processObserver(p, p.Image().Actor)
+	o.seen[g.fileAt(path)] = &seen
+	g.leaveIfExited(o)
+}
+
+func parseSight(fields []string) sight {
+	var hash history.Hash
+	_ = hash.UnmarshalText([]byte(fields[2])) // empty if it was not known
+	version, _ := identity.ParseVersion(fields[0])
+	at, _ := strconv.ParseInt(fields[1], 10, 64)
+	return sight{rev: revisionOf(hash), version: version, at: at}
+}
+
+// closeObservations writes the log afresh, with the hashes learned since.
+func (g *Guard) closeObservations() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.memory != nil {
+		g.warn(g.compactObservations())
+		g.memory.file.Close()
+		g.memory = nil
+	}
+}

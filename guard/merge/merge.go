@@ -1,0 +1,145 @@
+package merge
+
+import (
+	"slices"
+	"strings"
+)
+
+// Options adjusts Merge.
+type Options struct {
+	// Adjacent accepts changes that touch without sharing a line, which git
+	// calls a conflict.
+	Adjacent bool
+	// OursLabel and TheirsLabel follow the conflict markers.
+	OursLabel, TheirsLabel string
+}
+
+// Merge applies to base both the changes that made ours and those that made
+// theirs. Where they conflict, the result has git's markers and clean is false.
+// Binary content merges only if one side left it alone.
+func Merge(base, ours, theirs string, options Options) (result string, clean bool) {
+	switch {
+	case theirs == base || theirs == ours:
+		return ours, true
+	case ours == base:
+		return theirs, true
+	case !IsText(base) || !IsText(ours) || !IsText(theirs):
+		return ours, false
+	}
+	lines := Lines(base)
+	left, right := newSide(lines, ours), newSide(lines, theirs)
+	out := output{options: options, clean: true}
+	done := 0
+	for len(left.hunks)+len(right.hunks) > 0 {
+		start, end, fromLeft, fromRight := nextRegion(left, right, options.Adjacent)
+		out.add(lines[done:start])
+		ourLines, theirLines := left.take(fromLeft, start, end), right.take(fromRight, start, end)
+		switch {
+		case fromRight == 0 || slices.Equal(ourLines, theirLines):
+			out.add(ourLines)
+		case fromLeft == 0:
+			out.add(theirLines)
+		default:
+			out.conflict(ourLines, theirLines)
+		}
+		done = end
+	}
+	out.add(lines[done:])
+	return out.text.String(), out.clean
+}
+
+// side is one changed copy of the base, consumed from the top.
+type side struct {
+	lines []string
+	hunks []Hunk
+	shift int // its line numbers less the base's, below the hunks taken so far
+}
+
+func newSide(base []string, text string) *side {
+	lines := Lines(text)
+	return &side{lines: lines, hunks: Diff(base, lines)}
+}
+
+// take consumes n hunks, and returns what the side has for base[start:end].
+func (s *side) take(n, start, end int) []string {
+	start += s.shift
+	if n > 0 {
+		s.shift = s.hunks[n-1].NewEnd - s.hunks[n-1].OldEnd
+		s.hunks = s.hunks[n:]
+	}
+	return s.lines[start : end+s.shift]
+}
+
+// nextRegion returns the first span of the base that either side changed, grown
+// over all hunks that collide in it, and how many hunks of each side it has.
+func nextRegion(left, right *side, adjacent bool) (start, end, fromLeft, fromRight int) {
+	first := right.hunks
+	if len(first) == 0 || len(left.hunks) > 0 && startsFirst(left.hunks[0], first[0]) {
+		first, fromLeft = left.hunks, 1
+	} else {
+		fromRight = 1
+	}
+	start, end = first[0].OldStart, first[0].OldEnd
+	grow := func(s *side, taken *int) bool {
+		if *taken == len(s.hunks) {
+			return false
+		}
+		h := s.hunks[*taken]
+		twoInsertions := start == end && h.OldEnd == end
+		if h.OldStart > end || h.OldStart == end && adjacent && !twoInsertions {
+			return false
+		}
+		*taken, end = *taken+1, max(end, h.OldEnd)
+		return true
+	}
+	for grown := true; grown; {
+		grown = grow(left, &fromLeft) || grow(right, &fromRight)
+	}
+	return start, end, fromLeft, fromRight
+}
+
+func startsFirst(a, b Hunk) bool {
+	return a.OldStart < b.OldStart || a.OldStart == b.OldStart && a.OldEnd <= b.OldEnd
+}
+
+type output struct {
+	options Options
+	text    strings.Builder
+	clean   bool
+}
+
+func (o *output) add(lines []string) {
+	for _, line := range lines {
+		if o.unterminated() {
+			o.clean = false // one side dropped the last newline, and the other wrote below it
+			o.text.WriteString("\n")
+		}
+		o.text.WriteString(line)
+	}
+}
+
+func (o *output) unterminated() bool {
+	return o.text.Len() > 0 && !strings.HasSuffix(o.text.String(), "\n")
+}
+
+func (o *output) conflict(ours, theirs []string) {
+	o.clean = false
+	ending := "\n"
+	if all := slices.Concat(ours, theirs); strings.HasSuffix(all[0], "\r\n") {
+		ending = "\r\n"
+	}
+	head, tail := 0, 0
+	for head < min(len(ours), len(theirs)) && ours[head] == theirs[head] {
+		head++
+	}
+	for head+tail < min(len(ours), len(theirs)) && ours[len(ours)-1-tail] == theirs[len(theirs)-1-tail] {
+		tail++
+	}
+	o.add(ours[:head])
+	o.add([]string{strings.TrimSpace("<<<<<<< "+o.options.OursLabel) + ending})
+	o.add(ours[head : len(ours)-tail])
+	o.add([]string{"=======" + ending})
+	o.add(theirs[head : len(theirs)-tail])
+	o.add([]string{strings.TrimSpace(">>>>>>> "+o.options.TheirsLabel) + ending})
+	o.add(ours[len(ours)-tail:])
+}

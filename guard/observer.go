@@ -1,0 +1,166 @@
+package guard
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+const (
+	// scannerFiles is how many files a process may read before it counts as a scanner.
+	scannerFiles = 32
+	maxSeats     = 1024
+)
+
+// observer holds the observations of one process, or of a seat: the place above
+// all the processes that carry one label. Everything here needs Guard.mu.
+type observer struct {
+	process *identity.Process // nil for a seat
+	actor   identity.Actor
+	seen    map[*file]*observation
+	opened  int // files that it read itself
+	used    time.Time
+	refused *lastRefusal
+}
+
+func (g *Guard) observerOf(w *Writer) *observer {
+	if w.seated {
+		return g.seat(w.Actor())
+	}
+	return g.processObserver(w.process, w.Actor())
+}
+
+func (g *Guard) processObserver(p *identity.Process, actor identity.Actor) *observer {
+	o := g.observers[p]
+	if o == nil || o.actor != actor { // an exec can change the actor, and nothing crosses over
+		o = &observer{process: p, actor: actor, seen: map[*file]*observation{}}
+		g.observers[p] = o
+	}
+	return o
+}
+
+func (g *Guard) seat(actor identity.Actor) *observer {
+	seat := g.seats[actor]
+	if seat == nil {
+		if len(g.seats) == maxSeats {
+			idlest := slices.MinFunc(slices.Collect(maps.Values(g.seats)), func(a, b *observer) int { return a.used.Compare(b.used) })
+			delete(g.seats, idlest.actor)
+		}
+		seat = &observer{actor: actor, seen: map[*file]*observation{}}
+		g.seats[actor] = seat
+	}
+	seat.used = time.Now()
+	return seat
+}
+
+func (g *Guard) allObservers() iter.Seq[*observer] {
+	return func(yield func(*observer) bool) {
+		for _, o := range slices.AppendSeq(slices.Collect(maps.Values(g.observers)), maps.Values(g.seats)) {
+			if !yield(o) {
+				return
+			}
+		}
+	}
+}
+
+func (g *Guard) set(o *observer, f *file, seen observation) {
+	previous := o.seen[f]
+	o.seen[f] = &seen
+	if previous == nil || previous.version != seen.version || previous.gone != seen.gone || previous.base != seen.base {
+		g.remember(o, f, &seen)
+	}
+}
+
+// exited hands a process's observations up.
+func (g *Guard) exited(p *identity.Process) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if o := g.observers[p]; o != nil {
+		g.leaveIfExited(o)
+	}
+}
+
+// leaveIfExited is also called after each new observation, because a save ends
+// at RELEASE, which often comes after the exit.
+func (g *Guard) leaveIfExited(o *observer) {
+	if o.process == nil || !o.process.Exited() {
+		return
+	}
+	delete(g.observers, o.process)
+	child := &Writer{process: o.process, image: o.process.Image()}
+	if child.Actor() != o.actor {
+		return
+	}
+	var heir *observer
+	if !child.is(identity.Scanner) && o.opened <= scannerFiles {
+		heir = g.heir(child)
+	}
+	for f, seen := range o.seen {
+		switch {
+		case heir != nil && seen.read && (seen.own || passesOn(child.image)):
+			if held := heir.seen[f]; held == nil || held.at <= seen.at {
+				handed := *seen
+				handed.own, handed.wrote = false, seen.wrote || held != nil && held.wrote
+				g.set(heir, f, handed)
+			}
+		case seen.wrote:
+			g.advanceAncestor(child, f, seen)
+		}
+	}
+}
+
+func passesOn(image *identity.Image) bool {
+	return image.Program.Is(identity.Shell | identity.Wrapper | identity.Agent)
+}
+
+// heir returns the observer that gets a child's reads, or nil.
+func (g *Guard) heir(child *Writer) *observer {
+	agent := child.Actor().IsAgent()
+	for p := child.process.Parent; p != nil; p = p.Parent {
+		image := p.Image()
+		if image.Actor != child.Actor() || !agent && image.Session != child.image.Session {
+			break
+		}
+		if image.Program.Is(identity.Unseeing) || p.Exited() && (!passesOn(image) || image.Program.Is(identity.Scanner)) {
+			return nil
+		}
+		if !p.Exited() {
+			return g.processObserver(p, image.Actor)
+		}
+	}
+	if agent && child.image.Label.Actor != "" {
+		return g.seat(child.Actor())
+	}
+	return nil
+}
+
+// advanceAncestor moves the nearest observation of f past a child's write.
+func (g *Guard) advanceAncestor(child *Writer, f *file, written *observation) {
+	for o := range g.line(child, false) {
+		held := o.seen[f]
+		if held == nil {
+			continue
+		}
+		if held.at <= written.at {
+			advanced := held.afterAttempt(written.at)
+			advanced.sight, advanced.gone, advanced.wrote = written.sight, written.gone, true
+			g.set(o, f, advanced)
+		}
+		return
+	}
+}
+
+// followRename gives whoever observed from the same observation of to. The old
+// one stays, because a program may well go on using the old path.
+func (g *Guard) followRename(from, to *file) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for o := range g.allObservers() {
+		if seen, held := o.seen[from], o.seen[to]; seen != nil && !seen.gone && (held == nil || held.at < seen.at) {
+			g.set(o, to, *seen)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package guard
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// Queue gives out turns for each key, first come, first served. A key that
+// nobody holds takes no memory. The zero Queue is ready to use.
+type Queue[K comparable] struct {
+	mu sync.Mutex
+	// waiting has an entry for each key that is held: those in line behind the holder.
+	waiting map[K][]chan struct{}
+}
+
+// Acquire waits for the key's turn. If it returns nil, call Release.
+func (q *Queue[K]) Acquire(ctx context.Context, key K) error {
+	q.mu.Lock()
+	line, held := q.waiting[key]
+	if !held {
+		if q.waiting == nil {
+			q.waiting = map[K][]chan struct{}{}
+		}
+		q.waiting[key] = nil
+		q.mu.Unlock()
+		return nil
+	}
+	turn := make(chan struct{})
+	q.waiting[key] = append(line, turn)
+	q.mu.Unlock()
+
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if i := slices.Index(q.waiting[key], turn); i >= 0 {
+		q.waiting[key] = slices.Delete(q.waiting[key], i, i+1)
+	} else {
+		q.pass(key) // the turn came as we gave up
+	}
+	return ctx.Err()
+}
+
+// Release ends the turn.
+func (q *Queue[K]) Release(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.pass(key)
+}
+
+func (q *Queue[K]) pass(key K) {
+	line := q.waiting[key]
+	if len(line) == 0 {
+		delete(q.waiting, key)
+		return
+	}
+	close(line[0])
+	q.waiting[key] = line[1:]
+}

@@ -1,0 +1,190 @@
+package guard
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+const (
+	savesFile = "saves"
+	// maxSaveLog is the size past which the log is emptied when no save is open.
+	maxSaveLog = 64 << 10
+	// longestSave is well above the time for which a save stays open.
+	longestSave = 5 * time.Second
+	// maxRecovered bounds the content that is kept from one unfinished save.
+	maxRecovered = 1 << 30
+)
+
+// saveLog lists the saves that are open, so that a crash leaves no half of one.
+type saveLog struct {
+	mu         sync.Mutex
+	file       *os.File
+	size, open int
+	last       int
+}
+
+// openSave is one line of the log. A line with only an ID ends that save.
+type openSave struct {
+	ID      int            `json:"id"`
+	Path    []byte         `json:"path,omitzero"`
+	Staged  []byte         `json:"staged,omitzero"`
+	Created uint64         `json:"created,omitzero"` // the inode of a new file
+	Time    time.Time      `json:"time,omitzero"`
+	Actor   identity.Actor `json:"actor,omitzero"`
+	Program string         `json:"program,omitzero"`
+	// Old is what was there before, even if the writer had already removed it.
+	Old history.State `json:"old,omitzero"`
+}
+
+func openSaveLog(state *publish.Root) (*saveLog, error) {
+	file, err := state.Open(savesFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	log := &saveLog{file: file}
+	log.reset()
+	return log, nil
+}
+
+// The log is best effort: on a full disk, the save itself is about to fail.
+func (l *saveLog) reset() {
+	_ = l.file.Truncate(0)
+	l.size, _ = l.file.Write(bootLine())
+}
+
+func (l *saveLog) write(entry openSave) {
+	payload, _ := json.Marshal(entry)
+	n, _ := l.file.Write(history.Seal(nil, payload))
+	l.size += n
+}
+
+func (l *saveLog) begin(s *Save) int {
+	if l == nil {
+		return 0
+	}
+	entry := openSave{
+		Path: []byte(s.f.path), Created: s.created.ino, Time: time.Now(),
+		Actor: s.w.Actor(), Program: s.w.image.Program.Name, Old: s.now.State,
+	}
+	if s.rejoined {
+		entry.Old = s.f.removal.state
+	}
+	if s.pending != nil {
+		entry.Staged = []byte(s.pending.Name())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.last, l.open = l.last+1, l.open+1
+	entry.ID = l.last
+	l.write(entry)
+	return entry.ID
+}
+
+func (l *saveLog) end(id int) {
+	if id == 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open--; l.open == 0 && l.size > maxSaveLog {
+		l.reset()
+	} else {
+		l.write(openSave{ID: id})
+	}
+}
+
+// Recover turns the saves that a dead daemon left open into conflicts, and
+// leaves each of their files as it was before. No daemon may be running.
+func (g *Guard) Recover() error {
+	lines, thisBoot, err := readLog(g.state, savesFile)
+	if err != nil {
+		return err
+	}
+	open := map[int]openSave{}
+	for _, line := range lines {
+		var entry openSave
+		if json.Unmarshal(line, &entry) != nil {
+			continue
+		}
+		if open[entry.ID] = entry; entry.Path == nil {
+			delete(open, entry.ID)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(open)) {
+		if err := g.recoverSave(open[id], thisBoot); err != nil {
+			return fmt.Errorf("cannot recover an unfinished save of %s: %w", identity.Quote(string(open[id].Path)), err)
+		}
+	}
+	g.sweepStaging()
+	if err := g.state.Remove(savesFile); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
+	target, source := string(save.Path), string(save.Staged)
+	stat, err := g.Root.Stat(target)
+	if err != nil {
+		return err
+	}
+	// After a reboot the log may have lost its end, and a file touched since is not ours to take.
+	halfMade := thisBoot && save.Created != 0 && stat.Ino == save.Created &&
+		stat.CtimeNs < save.Time.Add(longestSave).UnixNano() && (source == "" || stat.Size == 0)
+	if source == "" {
+		if source = target; !halfMade {
+			return nil
+		}
+	}
+	content, err := g.Root.ReadFile(source, maxRecovered)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, publish.ErrTooLarge) {
+		return nil // published after all, or not ours to keep
+	}
+	if err != nil {
+		return err
+	}
+	old, oldKept := g.History.Get(save.Old.Hash)
+	refusal := history.Change{
+		Op: history.Refuse, Path: target, Time: save.Time, Author: history.Author{Actor: save.Actor, Program: save.Program},
+		Before: save.Old, After: save.Old, Code: string(ReasonInterrupted.Code()), Reason: string(ReasonInterrupted),
+	}
+	if err := g.History.KeepConflict(&refusal, content, old, oldKept || !save.Old.Exists()); err != nil {
+		return err
+	}
+	if err := g.History.Append(refusal); err != nil {
+		return err
+	}
+	if source != target {
+		err = g.Root.Remove(source)
+	}
+	switch {
+	case halfMade && oldKept:
+		return errors.Join(err, g.overwrite(target, old))
+	case halfMade:
+		return errors.Join(err, g.Root.Remove(target))
+	}
+	return err
+}
+
+// sweepStaging removes what writers without a mount left behind when they were killed.
+func (g *Guard) sweepStaging() {
+	entries, _ := g.Root.ReadDir(g.stagingDir())
+	for _, entry := range entries {
+		name := path.Join(g.stagingDir(), entry.Name())
+		if stat, _ := g.Root.Stat(name); time.Since(time.Unix(0, stat.CtimeNs)) > time.Hour {
+			_ = g.Root.Remove(name)
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
+)
+
+// Conflict is refused content that is not in its file yet.
+type Conflict struct {
+	history.Change
+	Refused string
+	// Diff is what its writer meant to change.
+	Diff string
+	// Merged is the file with that change, which has conflict markers unless Clean.
+	Merged  string
+	Clean   bool
+	Current guard.Mark
+}
+
+// Conflicts returns the conflicts of a file or folder, oldest first. One whose
+// change has reached the file by other means is resolved on the way.
+func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
+	ids, err := g.History.ConflictIDs()
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		stored, err := g.History.Conflict(id)
+		if err != nil || !inFolder(path, stored.Path) {
+			continue // a damaged one still counts in the status
+		}
+		trail, err := g.Trail(stored.Path)
+		if err != nil {
+			return nil, err
+		}
+		c := mergeConflict(stored, trail)
+		if c.Clean && trail.Now.Exists && c.Merged == trail.Now.Content && !bytes.Equal(stored.Base, stored.Content) {
+			if err := g.History.DropConflict(id); err == nil {
+				continue
+			}
+		}
+		conflicts = append(conflicts, c)
+	}
+	slices.SortFunc(conflicts, func(a, b Conflict) int { return a.Time.Compare(b.Time) })
+	return conflicts, nil
+}
+
+func mergeConflict(stored history.Conflict, trail *credit.Trail) Conflict {
+	c := Conflict{Change: stored.Change, Refused: string(stored.Content), Current: trail.State}
+	base := credit.Text{Content: string(stored.Base), Exists: true}
+	c.Diff = credit.Unified(c.Path, base, credit.Text{Content: c.Refused, Exists: true})
+	if !trail.Now.Exists {
+		c.Merged, c.Clean = c.Refused, true
+	} else if !trail.Now.Lost {
+		options := merge.Options{Adjacent: true, OursLabel: "current", TheirsLabel: "refused: " + c.Author.String()}
+		c.Merged, c.Clean = merge.Merge(base.Content, trail.Now.Content, c.Refused, options)
+	}
+	return c
+}

@@ -1,0 +1,251 @@
+// Package report answers questions about a workspace's history, and plans the
+// writes that bring content back. It changes no file of the workspace.
+package report
+
+import (
+	"fmt"
+	"io/fs"
+	"iter"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// NoNumber is the number of a state that cannot be named as FILE@N.
+const NoNumber = -1
+
+// LogQuery selects changes.
+type LogQuery struct {
+	// Path is a file or a folder.
+	Path  string
+	Actor identity.Actor
+	// Limit is the most entries to return; 0 is all.
+	Limit int
+	Diffs bool
+}
+
+// Entry is one change in a log.
+type Entry struct {
+	history.Change
+	// Made and Replaced are the N of FILE@N for its two sides, in the log of one file.
+	Made, Replaced int
+	Diff           string
+}
+
+// Log returns changes, newest first.
+func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
+	trail, err := g.Trail(q.Path)
+	if err != nil {
+		return nil, err
+	}
+	all := fileLog(trail, q.Diffs)
+	if isFolder(g, trail) {
+		all = folderLog(g, q)
+	}
+	for entry := range all {
+		if q.Actor == "" || entry.Actor == q.Actor {
+			if entries = append(entries, entry); len(entries) == q.Limit {
+				break
+			}
+		}
+	}
+	return entries, nil
+}
+
+func isFolder(g *guard.Guard, trail *credit.Trail) bool {
+	if trail.State.Exists() {
+		return trail.State.Mode.IsDir()
+	}
+	last, known := history.First(g.History.Records(trail.Path))
+	return !known || last.Op == history.Rmdir
+}
+
+func inFolder(dir, path string) bool { return dir == "." || strings.HasPrefix(path+"/", dir+"/") }
+
+// numbered gives each step the numbers of the contents that it made and replaced.
+func numbered(trail *credit.Trail) iter.Seq2[credit.Step, Entry] {
+	return func(yield func(credit.Step, Entry) bool) {
+		number, latest := 0, trail.State
+		of := func(state history.State) int {
+			if !state.Exists() {
+				return NoNumber
+			}
+			if !state.SameBytes(latest) {
+				number, latest = number+1, state
+			}
+			return number
+		}
+		for step := range trail.Steps() {
+			entry := Entry{Change: step.Change, Made: NoNumber}
+			if step.After.Exists() {
+				entry.Made = number
+				latest = step.After
+			}
+			if entry.Replaced = of(step.Before); !yield(step, entry) {
+				return
+			}
+		}
+	}
+}
+
+func fileLog(trail *credit.Trail, diffs bool) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for step, entry := range numbered(trail) {
+			if diffs {
+				entry.Diff = credit.Unified(step.Path, step.Old(), step.New())
+			}
+			if !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
+func folderLog(g *guard.Guard, q LogQuery) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for c := range Saves(g.History.All(q.Actor)) {
+			if !inFolder(q.Path, c.Path) || c.Op == history.Rmdir {
+				continue
+			}
+			entry := Entry{Change: c, Made: NoNumber, Replaced: NoNumber}
+			if q.Diffs && c.Op != history.Refuse {
+				if step, err := findStep(g, c.Path, c.ID); err == nil {
+					entry.Diff = credit.Unified(c.Path, step.Old(), step.New())
+				}
+			}
+			if !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
+// Saves filters records, newest first, down to what a person would count as
+// changes: without temporary files, backups, and the first half of a rename.
+func Saves(records iter.Seq[history.Change]) iter.Seq[history.Change] {
+	return func(yield func(history.Change) bool) {
+		var held []history.Change // newest first; they may yet be joined with an earlier record
+		for c := range records {
+			for len(held) > 0 && (held[0].Time.Sub(c.Time) > history.RejoinWindow || len(held) > joinReach) {
+				if held[0].Op != "" && !yield(held[0]) {
+					return
+				}
+				held = held[1:]
+			}
+			if !absorb(held, c) {
+				held = append(held, c)
+			}
+		}
+		for _, c := range held {
+			if c.Op != "" && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// joinReach is how many records may lie between the steps of one save.
+const joinReach = 64
+
+// absorb folds c into a later change of the same process, if they are one save.
+func absorb(later []history.Change, c history.Change) bool {
+	for i := len(later) - 1; i >= 0 && c.Op != history.Refuse; i-- {
+		next := &later[i]
+		if next.Op == "" || next.Op == history.Refuse || next.PID != c.PID {
+			continue
+		}
+		arrived := !next.Before.Exists() && next.After.Exists()
+		switch {
+		case next.Other == c.Path && next.After.Exists() && c.Op == history.MoveOut:
+			if !arrived {
+				next.Op = history.Write
+			}
+			return true
+		case next.Other == c.Path && next.After.Exists() && c.Op == history.Create:
+			if next.Other = ""; arrived {
+				next.Op = history.Create
+			}
+			return true
+		case next.Path == c.Path && arrived && !c.After.Exists() && c.Op != history.Rmdir:
+			if next.Op, next.Before = history.Write, c.Before; c.Before.SameBytes(next.After) {
+				next.Op = ""
+			}
+			return true
+		case next.Path == c.Path && next.Op == history.Delete && !c.Before.Exists():
+			next.Op = ""
+			return true
+		}
+	}
+	return false
+}
+
+func findStep(g *guard.Guard, path string, id history.ID) (credit.Step, error) {
+	trail, err := g.Trail(path)
+	if err != nil {
+		return credit.Step{}, err
+	}
+	for step := range trail.Steps() {
+		if step.ID == id {
+			return step, nil
+		}
+	}
+	return credit.Step{}, fmt.Errorf("%s: that change is no longer in history", identity.Quote(path))
+}
+
+// Reference names one content of a file.
+type Reference struct {
+	Path string
+	// Number counts back from the current content, which is 0.
+	Number int
+	// Conflict, if set, names refused content instead.
+	Conflict string
+}
+
+// Content is a file's content and mode, with the state that it would replace.
+type Content struct {
+	Path    string
+	Text    credit.Text
+	Mode    fs.FileMode
+	Current guard.Mark
+}
+
+// Show returns one content of a file.
+func Show(g *guard.Guard, ref Reference) (Content, error) {
+	trail, err := g.Trail(ref.Path)
+	if err != nil {
+		return Content{}, err
+	}
+	name := identity.Quote(ref.Path)
+	found := Content{Path: ref.Path, Text: trail.Now, Mode: trail.State.Mode, Current: trail.State}
+	if ref.Conflict != "" {
+		conflict, err := g.History.Conflict(ref.Conflict)
+		if err != nil || conflict.Path != ref.Path {
+			return found, fmt.Errorf("%s has no conflict %s: `dshfs conflicts` lists them", name, ref.Conflict)
+		}
+		found.Text = credit.Text{Content: string(conflict.Content), Exists: true}
+		return found, nil
+	}
+	oldest := 0
+	for step, entry := range numbered(trail) {
+		if oldest >= ref.Number {
+			break
+		}
+		if entry.Replaced == ref.Number {
+			found.Text, found.Mode = step.Old(), step.Before.Mode
+		}
+		oldest = max(oldest, entry.Replaced)
+	}
+	switch {
+	case oldest < ref.Number:
+		return found, fmt.Errorf("history has %d earlier versions of %s, so no @%d: `dshfs log` lists them", oldest, name, ref.Number)
+	case !found.Text.Exists:
+		return found, fmt.Errorf("%s does not exist now: its last content is @1", name)
+	case found.Text.Lost:
+		return found, fmt.Errorf("the content of %s@%d was not kept: it was over %s, was replaced outside the guard, or has aged out",
+			name, ref.Number, g.Config.History.MaxFile)
+	}
+	return found, nil
+}

@@ -1,0 +1,139 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// BlameLine is an uncommitted line.
+type BlameLine struct {
+	// Number counts from 1: in the file, or in the commit if Removed.
+	Number  int
+	Removed bool
+	Text    string
+	Author  history.Author
+	// Time is zero for a line from before history began.
+	Time time.Time
+}
+
+// Blame returns a file's uncommitted lines, in order.
+func Blame(g *guard.Guard, path string) (lines []BlameLine, err error) {
+	trail, err := g.Trail(path)
+	if err != nil {
+		return nil, err
+	}
+	account := credit.Open(trail, g.Repos)
+	switch {
+	case trail.State.Mode.IsDir():
+		return nil, fmt.Errorf("%s is a folder: name a file", identity.Quote(path))
+	case !trail.Now.Exists && !account.Base.Exists:
+		return nil, fmt.Errorf("%s does not exist", identity.Quote(path))
+	}
+	for line := range account.Lines() {
+		if trail.Now.Lost || !merge.IsText(line.Text) {
+			line.Text = "(binary, or too large to compare)"
+		}
+		lines = append(lines, BlameLine{line.Number + 1, line.Removed, line.Text, line.By.Author, line.By.Time})
+	}
+	// Removed lines go just above what replaced them.
+	hunks := merge.Diff(merge.Lines(account.Base.Content), merge.Lines(trail.Now.Content))
+	position := func(line BlameLine) int {
+		if !line.Removed {
+			return 2 * line.Number
+		}
+		at, _ := slices.BinarySearchFunc(hunks, line.Number, func(h merge.Hunk, number int) int { return h.OldEnd - number })
+		if at == len(hunks) {
+			return 0
+		}
+		return 2*hunks[at].NewStart + 1
+	}
+	slices.SortFunc(lines, func(a, b BlameLine) int { return cmp.Or(position(a)-position(b), a.Number-b.Number) })
+	return lines, nil
+}
+
+// Use is what an actor's share of each file is wanted for.
+type Use uint8
+
+// The uses of a share.
+const (
+	ForDiff Use = iota
+	ForUndo
+	ForCommit
+)
+
+// ShareQuery selects one actor's uncommitted work.
+type ShareQuery struct {
+	Actor identity.Actor
+	Use   Use
+	// Paths are the files to look at. For a folder, those in it that the actor has changed.
+	Paths []string
+}
+
+// Share is one actor's work on one file.
+type Share struct {
+	// Content is the file without that work for ForUndo, and the committed file with it for ForCommit.
+	Content
+	Diff string
+	// Problem says why there is no such content.
+	Problem string
+}
+
+// Shares returns a share for each file that has work by the actor.
+func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
+	changed, err := g.History.Paths(q.Actor)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, path := range q.Paths {
+		path = strings.TrimSuffix(path, "/")
+		if stat, _ := g.Root.Stat(path); stat.Mode.IsDir() {
+			paths = append(paths, slices.DeleteFunc(slices.Clone(changed), func(p string) bool { return !inFolder(path, p) })...)
+		} else if _, found := slices.BinarySearch(changed, path); found || !q.Actor.IsAgent() {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		trail, err := g.Trail(path)
+		if err != nil {
+			return nil, err
+		}
+		if last, _ := history.First(g.History.Records(path)); trail.State.Mode.IsDir() || last.Op == history.Rmdir {
+			continue
+		}
+		if share := credit.Open(trail, g.Repos).Share(q.Actor); share != nil {
+			shares = append(shares, use(share, trail, q.Use))
+		}
+	}
+	return shares, nil
+}
+
+func use(share *credit.Share, trail *credit.Trail, use Use) Share {
+	out := Share{Content: Content{Path: trail.Path, Mode: trail.State.Mode, Current: trail.State}}
+	if !trail.State.Exists() {
+		out.Mode = share.Mode
+	}
+	var err error
+	switch use {
+	case ForDiff:
+		out.Diff = share.Diff()
+	case ForUndo:
+		out.Text, err = share.Undone()
+	case ForCommit:
+		out.Text, err = share.Alone()
+	}
+	if err != nil {
+		out.Problem = err.Error()
+	}
+	return out
+}

@@ -1,0 +1,261 @@
+package guard
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/scope"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+// Kind is how a save changes a file.
+type Kind uint8
+
+const (
+	// Replace truncates the file. The new content is staged.
+	Replace Kind = iota
+	// Rewrite truncates the file in place, because locks are held on its inode.
+	Rewrite
+	// Modify changes the file in place.
+	Modify
+	// Continue is Modify for a step that needs no verdict: more of a write that
+	// was accepted earlier, or the writeback of a mapping.
+	Continue
+	// Append only adds to the end.
+	Append
+)
+
+// Save is one span of writes to one file by one writer, from its verdict to
+// its record. A file has at most one. Its methods must not run concurrently.
+type Save struct {
+	*attempt
+	kind    Kind
+	pending *publish.Pending // nil if the writes go in place
+	created inode
+	logged  int // its entry in the log of open saves
+
+	wrote bool
+	// view is the revision that readers have seen since the last write. It needs f.mu.
+	view *revision
+	// merging is the content that a stale save is to be merged from.
+	merging *credit.Text
+	// failed is why the staged content will not be published.
+	failed error
+	early  earlyCheck
+	// carried is what others appended meanwhile. It follows the new content.
+	carried []carriedAppend
+}
+
+type inode struct{ dev, ino uint64 }
+
+type carriedAppend struct {
+	by   *Writer
+	data []byte
+}
+
+// Begin gives the verdict on a change to an existing file, and makes its old
+// content safe. It returns nil if the guard has no interest in the file.
+func (g *Guard) Begin(w *Writer, path string, kind Kind) (*Save, error) {
+	if g.classify(w, path) == scope.Free {
+		return nil, nil
+	}
+	route := routeWrite
+	if kind == Append {
+		route = routeAppend
+	}
+	a, err := g.attempt(w, path, route)
+	if err != nil {
+		return nil, err
+	}
+	defer a.end()
+	if !a.now.Exists() || a.class == scope.Kept && a.now.Version.Size > smallFile {
+		return nil, nil
+	}
+	a.harmless = a.harmless || kind == Continue
+	s := &Save{attempt: a, kind: kind}
+	staged := kind == Replace && a.class == scope.Guarded
+	if err := s.admit(staged); err != nil {
+		return nil, err
+	}
+	if kind == Append {
+		err = g.History.Reserve()
+	} else {
+		err = a.keep()
+	}
+	if err == nil && staged && (a.now.Version.Size > 0 || s.merging != nil || w.intent != nil) {
+		err = s.stage()
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.f.save = s
+	return s, nil
+}
+
+// Judge gives the verdict on a write that is meant for path, but will not reach it.
+func (g *Guard) Judge(w *Writer, path string) error {
+	a, err := g.attempt(w, path, routeWrite)
+	if err != nil {
+		return err
+	}
+	defer a.end()
+	if a.f.save != nil && a.seen != nil {
+		a.now.rev, a.now.State = a.f.save.shown(), Mark{Version: identity.Version{Ino: 1}}
+	}
+	return a.judge()
+}
+
+// Create gives the verdict on a new file, and calls create to make it, empty.
+// It returns nil if the guard has no interest in the file.
+func (g *Guard) Create(w *Writer, path string, kind Kind, create func() error) (*Save, error) {
+	if g.classify(w, path) == scope.Free {
+		return nil, create()
+	}
+	a, err := g.attempt(w, path, routeWrite)
+	if err != nil {
+		return nil, err
+	}
+	defer a.end()
+	if a.now.Exists() {
+		return nil, os.ErrExist
+	}
+	a.rejoin()
+	a.harmless = a.harmless || kind == Append
+	s := &Save{attempt: a, kind: Replace, wrote: true}
+	if err := s.admit(true); err != nil {
+		return nil, err
+	}
+	if err := g.History.Reserve(); err != nil {
+		return nil, err
+	}
+	if err := create(); err != nil {
+		return nil, err
+	}
+	stat, _ := g.Root.Stat(path)
+	s.created = inode{stat.Dev, stat.Ino}
+	// Content that may yet be refused or merged, or is promised whole, is staged.
+	if w.intent != nil || s.merging != nil || a.now.Exists() && a.isReviewed() {
+		if err := s.stage(); w.intent != nil && err != nil {
+			return nil, errors.Join(err, g.Root.Remove(path))
+		}
+	}
+	if s.pending == nil && a.class == scope.Guarded {
+		s.logged = g.openSaves.begin(s)
+	}
+	a.f.save = s
+	return s, nil
+}
+
+// admit gives the verdict. With --merge, a stale save that can be staged waits for its content.
+func (s *Save) admit(staged bool) error {
+	reason := verdict(s.situation())
+	if staged {
+		s.merging = s.mergeBase(reason)
+	}
+	if s.merging != nil {
+		return nil
+	}
+	return s.refuse(reason, nil)
+}
+
+// mergeBase returns what the writer read, if a refusal for this reason may become a merge.
+func (a *attempt) mergeBase(reason Reason) *credit.Text {
+	if reason != ReasonChanged || !a.g.options.Merge || a.w.intent != nil || !a.now.read {
+		return nil
+	}
+	base := a.g.findText(a.g.trail(a.f.path, a.now), a.seen.state())
+	if base.Lost || !base.Exists || !merge.IsText(base.Content) {
+		return nil
+	}
+	return &base
+}
+
+func (s *Save) stage() (err error) {
+	if s.pending, err = publish.Replacement(s.g.Root, s.f.path, s.g.stagingDir()); err == nil {
+		s.logged = s.g.openSaves.begin(s)
+	}
+	return err
+}
+
+// Staged returns the file that takes the writes, or nil if they go in place.
+func (s *Save) Staged() *os.File {
+	if s.pending == nil {
+		return nil
+	}
+	return s.pending.File()
+}
+
+// Writer returns who is saving.
+func (s *Save) Writer() *Writer { return s.w }
+
+// Resumes reports whether the save replaces a file that its writer has just removed.
+func (s *Save) Resumes() bool { return s.rejoined }
+
+// Appends reports whether the save may only add to the end of the file.
+func (s *Save) Appends() bool { return s.kind == Append }
+
+// Changing must be called before each change to the file's bytes.
+func (s *Save) Changing() {
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	s.wrote, s.view = true, nil
+}
+
+// Fail keeps a staged save from being published, because a write to it failed.
+func (s *Save) Fail(err error) {
+	if s.pending != nil && s.failed == nil {
+		s.failed = err
+	}
+}
+
+func (s *Save) shown() *revision {
+	if !s.wrote && s.pending == nil {
+		return s.now.rev
+	}
+	if s.view == nil {
+		s.view = &revision{}
+	}
+	return s.view
+}
+
+// Interrupt gives the verdict on another writer's step while s is still open.
+// One that has observed the file cannot have seen what s will leave. If the
+// result is nil, end s before taking the step.
+func (s *Save) Interrupt(w *Writer, removes bool) error {
+	f := s.g.lockFile(s.f.path)
+	a := s.g.newAttempt(w, f, routeWrite)
+	defer a.end()
+	if removes {
+		a.route = routeRemove
+	}
+	a.now = snapshot{State: Mark{Version: s.now.Version}, rev: s.shown()}
+	if a.now.rev == s.now.rev {
+		return nil
+	}
+	a.now.Version.Ino, a.now.Version.CtimeNs = 1, time.Now().UnixNano()
+	if a.findObservation(); a.seen == nil && w.intent == nil {
+		return nil
+	}
+	a.against = []string{s.w.author().String()}
+	return a.judge()
+}
+
+// Carry appends another writer's data to the real file while s is staged, and
+// notes it, so that it also follows the staged content.
+func (s *Save) Carry(w *Writer, data []byte, write func() error) error {
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	before, _ := s.g.Root.Stat(s.f.path)
+	if err := write(); err != nil {
+		return err
+	}
+	s.carried = append(s.carried, carriedAppend{w, append([]byte(nil), data...)})
+	if after, err := s.g.Root.Stat(s.f.path); err == nil && before.Version == s.f.stat.Version {
+		s.f.stat = after
+	}
+	return nil
+}

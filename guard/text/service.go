@@ -1,0 +1,185 @@
+// Package text reads, writes and edits text files through the guard.
+//
+// It works the same with and without a mount, and finds out at each call.
+// Without one, it is safe against other processes that use it or `dshfs write`.
+// Every error is a *guard.Error.
+package text
+
+import (
+	"path/filepath"
+	"sync"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Service acts for one actor. It is safe for concurrent use.
+type Service struct {
+	dir   string
+	label identity.Label
+
+	mu         sync.Mutex
+	workspaces map[workspace.Place]*workspace.Workspace
+	// shown keeps recent content for diffs against changes made outside the guard.
+	shown     map[history.Hash][]byte
+	shownSize int
+}
+
+// Open returns a service that resolves relative paths against dir, which is no
+// boundary. Changes are credited to actor; if that is empty, to whoever this
+// process counts as.
+func Open(dir, actor string) (*Service, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{dir: dir, workspaces: map[workspace.Place]*workspace.Workspace{}, shown: map[history.Hash][]byte{}}
+	if actor != "" {
+		s.label.Session = true
+		if s.label.Actor, err = identity.ParseActor(actor); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Close releases the service's connections.
+func (s *Service) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ws := range s.workspaces {
+		ws.Close()
+	}
+	clear(s.workspaces)
+}
+
+// file is a target in its workspace.
+type file struct {
+	identity.Target
+	ws   *workspace.Workspace
+	path string
+}
+
+func (s *Service) locate(path string) (file, error) {
+	target, err := s.Resolve(path)
+	if err != nil {
+		return file{}, err
+	}
+	place, rel := workspace.Locate(target.Key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.workspaces[place] == nil {
+		s.workspaces[place] = workspace.Open(place, s.label)
+	}
+	return file{target, s.workspaces[place], rel}, nil
+}
+
+func (f file) classify(err error) error { return guard.Classify(f.Display, err) }
+
+// Mounted reports whether the service's folder is in a mounted workspace.
+func (s *Service) Mounted() bool {
+	f, err := s.locate(".")
+	return err == nil && f.ws.Mounted()
+}
+
+// Dir returns the service's folder by a name that leads through its mount, if it has one.
+func (s *Service) Dir() string {
+	if f, err := s.locate("."); err == nil && f.ws.Mounted() {
+		if through := filepath.Join(f.ws.Root, f.path); through != f.Key {
+			return through
+		}
+	}
+	return s.dir
+}
+
+// Env returns the environment entries that make a child process this actor. On
+// a mount, the child and the service then share their observations.
+func (s *Service) Env() []string {
+	if s.label.Actor == "" {
+		return nil
+	}
+	return []string{s.label.Environ()}
+}
+
+// Observe tells the mount, if there is one, that the actor has been shown this
+// state of a file by other means: in a refusal's diff, or before a restart.
+func (s *Service) Observe(path string, mark guard.Mark) error {
+	f, err := s.locate(path)
+	if err != nil || !f.ws.Mounted() {
+		return err
+	}
+	_, err = workspace.Show.Do(f.ws, workspace.Sighting{Path: f.path, Mark: mark})
+	return f.classify(err)
+}
+
+// Seen returns what the mount knows the actor last saw of a file, through the
+// service or its child processes. The mark's hash may be unknown.
+func (s *Service) Seen(path string) (guard.Mark, bool) {
+	f, err := s.locate(path)
+	if err != nil || !f.ws.Mounted() {
+		return guard.Mark{}, false
+	}
+	if seen, _ := workspace.Seen.Do(f.ws, f.path); seen != nil {
+		return seen.Mark, true
+	}
+	return guard.Mark{}, false
+}
+
+// Refusals returns the mount's refusals of the actor's child processes, each
+// once. Their paths are absolute.
+func (s *Service) Refusals() []*guard.Refusal {
+	f, err := s.locate(".")
+	if err != nil || !f.ws.Mounted() {
+		return nil
+	}
+	refusals, _ := workspace.Untold.Do(f.ws, workspace.None{})
+	for _, refusal := range refusals {
+		refusal.Path = filepath.Join(f.ws.Root, refusal.Path)
+	}
+	return refusals
+}
+
+// Changes reports who has changed a file since it had this mark, and how. It
+// returns nil if the bytes are the same.
+func (s *Service) Changes(path string, seen guard.Mark) (*guard.Refusal, error) {
+	f, err := s.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	if stat, err := f.ws.Stat(f.path); err != nil || stat.Version == seen.Version {
+		return nil, f.classify(err)
+	}
+	return s.changes(f, seen)
+}
+
+func (s *Service) changes(f file, seen guard.Mark) (*guard.Refusal, error) {
+	s.mu.Lock()
+	content := s.shown[seen.Hash]
+	s.mu.Unlock()
+	report, err := workspace.Changes.Do(f.ws, workspace.Sighting{Path: f.path, Mark: seen, Content: content})
+	if report != nil {
+		report.Path = f.Display
+	}
+	return report, f.classify(err)
+}
+
+const maxShown = 16 << 20
+
+func (s *Service) remember(mark guard.Mark, content []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, have := s.shown[mark.Hash]; have || len(content) > maxShown/4 {
+		return
+	}
+	for hash, old := range s.shown {
+		if s.shownSize+len(content) <= maxShown {
+			break
+		}
+		s.shownSize -= len(old)
+		delete(s.shown, hash)
+	}
+	s.shown[mark.Hash] = content
+	s.shownSize += len(content)
+}

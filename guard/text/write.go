@@ -1,0 +1,107 @@
+package text
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// MaxBaseline is the size from which a write returns no baseline for a diff.
+const MaxBaseline = 10 << 20
+
+// Result describes a write that happened.
+type Result struct {
+	Target  identity.Target
+	Created bool
+	Mark    guard.Mark
+	// Before and After have LF line endings and no byte order mark, for diffs.
+	// Before is nil for a new file, and if either side is too large or not text.
+	Before *string
+	After  string
+}
+
+// Write replaces or creates a file with exactly content, if intent holds.
+// Mode, owner, extended attributes and links are kept.
+func (s *Service) Write(ctx context.Context, path, content string, intent guard.Intent) (Result, error) {
+	f, err := s.locate(path)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Target: f.Target, After: forDiff(content)}
+	old, mark, err := f.ws.Read(f.path, MaxBaseline-1, false)
+	result.Created = errors.Is(f.classify(err), guard.NotFound)
+	if !intent.Unconditional {
+		result.Created = !intent.Expect.Exists()
+	}
+	replaced := intent.Unconditional || intent.Expect.SameBytes(mark)
+	if err == nil && replaced && len(content) < MaxBaseline && checkText(f, old) == nil {
+		result.Before = new(forDiff(string(old)))
+	}
+	return s.apply(ctx, f, content, intent, result)
+}
+
+// Edit replaces literal text in a file, if intent holds. Staleness is checked
+// before any matching. Every byte outside the replaced text stays as it is.
+func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard.Intent) (Result, error) {
+	f, err := s.locate(path)
+	if err != nil {
+		return Result{}, err
+	}
+	for {
+		old, mark, err := f.ws.Read(f.path, MaxText, false)
+		err = f.classify(err)
+		missing := errors.Is(err, guard.NotFound)
+		if err != nil && (!missing || !intent.Expect.Exists()) {
+			return Result{}, err
+		}
+		if !intent.Unconditional && !intent.Expect.SameBytes(mark) {
+			if err := s.explain(f, intent, f.ws.Check(f.path, intent)); err != nil {
+				return Result{}, err
+			}
+			continue // it has just been changed back
+		}
+		if err := checkText(f, old); err != nil {
+			return Result{}, err
+		}
+		content, err := edit.apply(string(old))
+		if err != nil {
+			return Result{}, f.classify(err)
+		}
+		result := Result{Target: f.Target, Before: new(forDiff(string(old))), After: forDiff(content)}
+		if !intent.Unconditional {
+			return s.apply(ctx, f, content, intent, result)
+		}
+		if result, err = s.apply(ctx, f, content, guard.ReplaceIfUnchanged(mark), result); !guard.IsRefusal(err) {
+			return result, err
+		}
+	}
+}
+
+func (s *Service) apply(ctx context.Context, f file, content string, intent guard.Intent, result Result) (_ Result, err error) {
+	data := []byte(content)
+	if result.Mark, err = f.ws.Apply(ctx, workspace.Write{Path: f.path, Content: data, Intent: intent}); err != nil {
+		return Result{}, s.explain(f, intent, err)
+	}
+	s.remember(result.Mark, data)
+	return result, nil
+}
+
+// explain completes a refusal's diff from the content that the service was shown.
+func (s *Service) explain(f file, intent guard.Intent, err error) error {
+	err = f.classify(err)
+	if refused, ok := errors.AsType[*guard.Error](err); ok && refused.Refusal != nil {
+		refused.Refusal.Path = f.Display
+		if report, _ := s.changes(f, intent.Expect); report != nil && intent.Expect.Exists() {
+			refused.Refusal.Diff, refused.Refusal.Current, refused.Refusal.Authors = report.Diff, report.Current, report.Authors
+		}
+	}
+	return err
+}
+
+func forDiff(content string) string { return fold(strings.TrimPrefix(content, bom)) }
+
+func fold(content string) string { return strings.ReplaceAll(content, "\r\n", "\n") }

@@ -1,0 +1,109 @@
+// Package workspace connects a program to the guard of a file. If the file's
+// workspace is mounted, that is the daemon's, through its control socket. If
+// not, the same guard runs in this process, under an OS lock per key.
+package workspace
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
+)
+
+const (
+	// SocketAttribute is the extended attribute in which the root of a mount names its control socket.
+	SocketAttribute = "user.dshfs.socket"
+	// DaemonFile, under the state folder, is locked by the daemon and holds its Address.
+	DaemonFile = "daemon"
+
+	fuseMagic = 0x65735546
+)
+
+// Address is the content of DaemonFile.
+type Address struct {
+	Mountpoint []byte `json:"mountpoint"`
+}
+
+// Place is where a workspace is, and how to reach its guard.
+type Place struct {
+	// Root is the folder to use: the mountpoint, if the workspace is mounted.
+	Root string
+	// Socket is the daemon's control socket, or empty.
+	Socket string
+	// Loose is set for a file that is in no workspace of this user's. All such
+	// files share one, whose state is in the user's runtime folder.
+	Loose bool
+	// Foreign is the mountpoint, if the file is in another user's mount.
+	Foreign string
+}
+
+// Mounted reports whether a daemon serves the place.
+func (p Place) Mounted() bool { return p.Socket != "" }
+
+// Locate finds the workspace of a key, and the key's path in it. A mount above
+// the key wins; failing that, the nearest folder with .dshfs or .git does.
+func Locate(key string) (Place, string) {
+	place, top := Place{Root: "/", Loose: true}, "/"
+	for dir := key; ; dir = filepath.Dir(dir) {
+		if mounted, ok := mountOf(dir); ok {
+			if place, top = mounted, dir; mounted.Loose {
+				top = "/"
+			}
+			break
+		}
+		if place.Loose && (exists(dir, history.Dir) || exists(dir, ".git")) {
+			place, top = Place{Root: dir}, dir
+		}
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	rel, _ := identity.Within(top, key)
+	return place, rel
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// mountOf finds the mount that is at dir, or that serves dir elsewhere.
+func mountOf(dir string) (Place, bool) {
+	if place, ok := MountAt(dir); ok {
+		return place, true
+	}
+	var address Address
+	data, err := os.ReadFile(filepath.Join(dir, history.Dir, DaemonFile))
+	if err != nil || json.Unmarshal(data, &address) != nil {
+		return Place{}, false
+	}
+	// The file may be left over, or have been copied along with the folder.
+	place, ok := MountAt(string(address.Mountpoint))
+	return place, ok && attribute(place.Root, SourceAttribute) == dir
+}
+
+// SourceAttribute is the extended attribute in which the root of a mount names the folder that it serves.
+const SourceAttribute = "user.dshfs.source"
+
+// MountAt reports whether dir is the root of a dshfs mount.
+func MountAt(dir string) (Place, bool) {
+	var filesystem unix.Statfs_t
+	socket := attribute(dir, SocketAttribute)
+	if socket == "" || unix.Statfs(dir, &filesystem) != nil || filesystem.Type != fuseMagic {
+		return Place{}, false
+	}
+	if runtime, err := identity.RuntimeDir(); err != nil || filepath.Dir(socket) != runtime {
+		return Place{Root: "/", Loose: true, Foreign: dir}, true
+	}
+	return Place{Root: dir, Socket: socket}, true
+}
+
+func attribute(dir, name string) string {
+	value := make([]byte, unix.PathMax)
+	n, _ := unix.Getxattr(dir, name, value)
+	return string(value[:max(n, 0)])
+}

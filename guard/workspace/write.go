@@ -1,0 +1,177 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+)
+
+const (
+	// lockFiles is how many OS locks the keys share, so that they need no cleaning up.
+	lockFiles = 1024
+	lockPoll  = 250 * time.Microsecond
+	// writeTries bounds the retries when the mount refuses what the check had just allowed.
+	writeTries = 20
+)
+
+// turns orders this process's writers, whichever Workspace they use.
+var turns guard.Queue[string]
+
+// Write is one change of one file.
+type Write struct {
+	Path    string
+	Content []byte
+	// Mode replaces the file's mode, unless it is zero.
+	Mode fs.FileMode
+	// Delete removes the file instead.
+	Delete bool
+	Intent guard.Intent
+}
+
+// Apply makes the change if its intent holds, and returns the new mark.
+func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err error) {
+	key := filepath.Join(ws.Root, w.Path)
+	if err = ctx.Err(); err == nil {
+		err = turns.Acquire(ctx, key)
+	}
+	if err == nil {
+		defer turns.Release(key)
+		if ws.Mounted() {
+			mark, err = ws.applyThroughMount(key, w)
+		} else {
+			mark, err = ws.applyDirectly(ctx, key, w)
+		}
+	}
+	return mark, guard.Classify(w.Path, err)
+}
+
+func (ws *Workspace) applyDirectly(ctx context.Context, key string, w Write) (guard.Mark, error) {
+	call, err := ws.localCall()
+	if err != nil {
+		return guard.Mark{}, errors.New(err.Error()) // about the state folder, not about this file
+	}
+	if stat, _ := call.Guard.Root.Stat(w.Path); stat.Links > 1 {
+		key = fmt.Sprint(stat.Dev, ":", stat.Ino) // all its names share one lock
+	}
+	lock, err := lockKey(ctx, key)
+	if err != nil {
+		return guard.Mark{}, err
+	}
+	defer lock.Close()
+	if w.Delete {
+		return guard.Mark{}, call.Guard.Delete(call.Writer, w.Path, w.Intent)
+	}
+	return call.Guard.Put(call.Writer, w.Path, w.Content, w.Mode, w.Intent)
+}
+
+func lockKey(ctx context.Context, key string) (*flock.Flock, error) {
+	runtime, err := identity.RuntimeDir()
+	if err != nil {
+		return nil, err
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(key))
+	lock := flock.New(filepath.Join(runtime, fmt.Sprintf("key-%d.lock", hash.Sum32()%lockFiles)))
+	_, err = lock.TryLockContext(ctx, lockPoll)
+	return lock, err
+}
+
+// Check returns the refusal that a write with this intent would get now, if any.
+func (ws *Workspace) Check(path string, intent guard.Intent) error {
+	_, err := check.Do(ws, announceRequest{Path: path, Intent: intent})
+	return err
+}
+
+type announceRequest struct {
+	Path   string
+	Intent guard.Intent
+	Size   int64
+	// Content is sent only if a refusal is to keep it.
+	Content []byte
+}
+
+func (r announceRequest) path() string { return r.Path }
+
+var (
+	check = define("check", announceRequest.path, func(c *Call, r announceRequest) (None, error) {
+		return None{}, guard.Classify(r.Path, c.Guard.Check(c.Writer, r.Path, r.Intent, nil))
+	})
+	// announce gives the verdict in advance, and reports whether the file exists.
+	announce = define("announce", announceRequest.path, func(c *Call, r announceRequest) (bool, error) {
+		c.conclude()
+		if err := c.Guard.Check(c.Writer, r.Path, r.Intent, r.Content); err != nil {
+			return false, guard.Classify(r.Path, err)
+		}
+		c.announcement = c.Guard.Announce(c.Writer, r.Path, r.Intent, r.Size)
+		stat, err := c.Guard.Root.Stat(r.Path)
+		return stat.Exists(), err
+	})
+	conclude = define("conclude", nil, func(c *Call, _ None) (guard.Mark, error) { return c.conclude(), nil })
+)
+
+// applyThroughMount makes ordinary calls on the mount, because only those raise
+// inotify events there. The announcement tells the guard how to judge them.
+func (ws *Workspace) applyThroughMount(file string, w Write) (mark guard.Mark, err error) {
+	c, err := ws.connect()
+	if err != nil {
+		return mark, err
+	}
+	defer ws.release(c)
+	request := announceRequest{Path: w.Path, Intent: w.Intent, Size: int64(len(w.Content))}
+	if w.Intent.KeepRefused {
+		request.Content = w.Content
+	}
+	for range writeTries {
+		var exists bool
+		if exists, err = announce.over(c, request); err != nil {
+			return mark, err
+		}
+		writeErr := writeFile(file, w, exists)
+		if mark, err = conclude.over(c, None{}); err != nil || writeErr == nil {
+			return mark, err
+		}
+		// The file changed after the announcement. The next one explains that.
+		if err = writeErr; !errors.Is(err, syscall.ESTALE) && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return mark, err
+}
+
+func writeFile(name string, w Write, exists bool) error {
+	if w.Delete {
+		return os.Remove(name)
+	}
+	flags := os.O_WRONLY | os.O_TRUNC | syscall.O_NOFOLLOW
+	if !exists {
+		if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+			return err
+		}
+		flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	}
+	file, err := os.OpenFile(name, flags, 0o666)
+	if err != nil {
+		return err
+	}
+	defer file.Close() // the save has ended by then, at fsync
+	if w.Mode != 0 {
+		if err := file.Chmod(w.Mode); err != nil {
+			return err
+		}
+	}
+	if _, err := file.Write(w.Content); err != nil {
+		return err
+	}
+	return file.Sync()
+}
