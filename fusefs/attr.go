@@ -1,0 +1,150 @@
+package fusefs
+
+import (
+	"syscall"
+	"time"
+	"unsafe"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
+)
+
+func lstatAt(dir int, base string, st *syscall.Stat_t) error {
+	// Both types are the kernel's struct stat.
+	return unix.Fstatat(dir, base, (*unix.Stat_t)(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// statOpen describes an open node as its readers see it.
+func (f *filesystem) statOpen(n *node, st *syscall.Stat_t) {
+	_ = syscall.Fstat(n.open.real(), st) // cannot fail on an open file
+	if links := st.Nlink; n.open.staged() {
+		_ = syscall.Fstat(n.open.view(), st)
+		st.Nlink = links
+	}
+}
+
+func (f *filesystem) stat(n *node, out *fuse.AttrOut) error {
+	var st syscall.Stat_t
+	if n.open != nil {
+		f.statOpen(n, &st)
+	} else if err := f.withFile(n, func(fd int) error { return syscall.Fstat(fd, &st) }); err != nil {
+		return err
+	}
+	out.SetTimeout(f.fillAttr(n, &st, &out.Attr))
+	return nil
+}
+
+func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	n := f.tree.node(in.NodeId)
+	f.enter(n)
+	defer f.leave(n)
+	return f.status(f.stat(n, out))
+}
+
+func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	n := f.tree.node(in.NodeId)
+	size, truncates := in.GetSize()
+	var h *handle
+	if id, ok := in.GetFh(); ok {
+		h = f.handle(id)
+	}
+	var w *guard.Writer
+	var err error
+	if h != nil {
+		w = h.writer
+	} else if truncates || f.guard.Options().Strict {
+		if w, err = f.caller(&in.InHeader, n, true); err != nil {
+			return f.status(err)
+		}
+	}
+	f.enter(n)
+	defer f.leave(n)
+	if truncates && h != nil {
+		err = f.truncate(h, int64(size))
+	} else if truncates {
+		err = f.truncateByName(n, w, int64(size))
+	}
+	const metadata = fuse.FATTR_MODE | fuse.FATTR_UID | fuse.FATTR_GID | fuse.FATTR_ATIME | fuse.FATTR_MTIME | fuse.FATTR_KILL_SUIDGID
+	if err == nil && in.Valid&metadata != 0 {
+		err = f.retouch(n, w, func(fd int) error { return setMetadata(fd, in) })
+	}
+	if err == nil {
+		err = f.stat(n, out)
+	}
+	return f.status(err)
+}
+
+// retouch runs a change that gives n a new version, but not new bytes. n must be entered.
+func (f *filesystem) retouch(n *node, w *guard.Writer, change func(fd int) error) error {
+	n.touched = time.Now().Unix()
+	return f.withFile(n, func(fd int) error {
+		before := versionOf(fd)
+		do := func() error { return change(fd) }
+		for _, path := range f.tree.paths(n) {
+			inner := do
+			do = func() error { return f.guard.Retouch(w, path, inner) }
+		}
+		err := do()
+		if n.cached == before {
+			n.cached = versionOf(fd)
+		}
+		return err
+	})
+}
+
+func versionOf(fd int) identity.Version {
+	var st syscall.Stat_t
+	_ = syscall.Fstat(fd, &st) // cannot fail on an open file
+	return identity.FromSyscall(&st).Version
+}
+
+func setMetadata(fd int, in *fuse.SetAttrIn) error {
+	uid, hasUID := in.GetUID()
+	gid, hasGID := in.GetGID()
+	if hasUID || hasGID {
+		if err := unix.Fchownat(fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH); err != nil {
+			return err
+		}
+	}
+	if mode, ok := in.GetMode(); ok {
+		if err := unix.Chmod(publish.FDPath(fd), mode); err != nil {
+			return err
+		}
+	} else if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 {
+		dropPrivileges(fd)
+	}
+	if in.Valid&(fuse.FATTR_ATIME|fuse.FATTR_MTIME) == 0 {
+		return nil
+	}
+	pick := func(set, now uint32, sec uint64, nsec uint32) unix.Timespec {
+		switch {
+		case in.Valid&set == 0:
+			return unix.Timespec{Nsec: unix.UTIME_OMIT}
+		case in.Valid&now != 0:
+			return unix.Timespec{Nsec: unix.UTIME_NOW}
+		}
+		return unix.Timespec{Sec: int64(sec), Nsec: int64(nsec)}
+	}
+	return unix.UtimesNano(publish.FDPath(fd), []unix.Timespec{
+		pick(fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
+		pick(fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
+	})
+}
+
+// dropPrivileges clears set-user-id and set-group-id, as an unprivileged write
+// must. It reports whether there were any.
+func dropPrivileges(fd int) bool {
+	var st syscall.Stat_t
+	if syscall.Fstat(fd, &st) != nil {
+		return false
+	}
+	mode := st.Mode &^ syscall.S_ISUID
+	if mode&syscall.S_IXGRP != 0 {
+		mode &^= syscall.S_ISGID
+	}
+	return mode != st.Mode && unix.Chmod(publish.FDPath(fd), mode&0o7777) == nil
+}

@@ -1,0 +1,252 @@
+package fusefs
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+const (
+	maxWarnings = 10
+	maxLogSize  = 1 << 20
+)
+
+// Options describes a mount. Dir and Mountpoint are real paths, and may be the same.
+type Options struct {
+	Dir, Mountpoint           string
+	Strict, Merge, AllowOther bool
+	// Watchdog is the command that runs Watch in a process of its own.
+	Watchdog []string
+	Log      *log.Logger
+	// LogFile sends stderr to daemon.log in the state folder, once the mount is up.
+	LogFile bool
+}
+
+// Daemon serves one mount. The process's umask must be 0: the kernel has applied the caller's.
+type Daemon struct {
+	*filesystem
+	options  Options
+	since    time.Time
+	server   *fuse.Server
+	served   chan struct{}
+	listener *net.UnixListener
+	watchdog *watchdog
+	lock     *os.File
+	closed   sync.Once
+
+	warningsMu sync.Mutex
+	warnings   []string
+}
+
+// Mount returns once the workspace is being served.
+func Mount(options Options) (_ *Daemon, err error) {
+	if err := CheckFUSE(options.AllowOther); err != nil {
+		return nil, err
+	}
+	d := &Daemon{options: options, since: time.Now(), served: make(chan struct{})}
+	g, err := guard.Open(options.Dir, guard.Options{Strict: options.Strict, Merge: options.Merge, Mountpoint: options.Mountpoint, Warn: d.warning})
+	if err != nil {
+		return nil, err
+	}
+	d.filesystem = &filesystem{
+		RawFileSystem: fuse.NewDefaultRawFileSystem(), guard: g, root: g.Root, warn: d.warning,
+		forOthers: options.AllowOther && os.Geteuid() == 0,
+		handles:   map[uint64]*handle{}, saving: map[*node]*openSave{}, locks: map[*heldLock]bool{},
+	}
+	for _, step := range []func() error{d.claim, g.Resume, d.listen, d.buildTree, d.startWatchdog, d.serve, d.redirectStderr} {
+		if err := step(); err != nil {
+			d.Close()
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// claim makes this the workspace's only daemon. The watchdog of one that has
+// died holds the lock while it cleans up.
+func (d *Daemon) claim() error {
+	lock, err := d.root.Open(history.Dir+"/"+workspace.DaemonFile, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(3 * time.Second); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			lock.Close()
+			return fmt.Errorf("%s is already mounted by another daemon: run `dshfs unmount` where it was mounted", d.options.Dir)
+		}
+	}
+	d.lock = lock
+	address, _ := json.Marshal(workspace.Address{Mountpoint: []byte(d.options.Mountpoint)})
+	if _, err := lock.WriteAt(address, 0); err != nil {
+		return err
+	}
+	return lock.Truncate(int64(len(address)))
+}
+
+func (d *Daemon) listen() error {
+	runtime, err := identity.RuntimeDir()
+	if err != nil {
+		return err
+	}
+	socket := filepath.Join(runtime, rand.Text()+".sock")
+	if d.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
+		return err
+	}
+	d.rootAttributes = map[string]string{workspace.SocketAttribute: socket, workspace.SourceAttribute: d.options.Dir}
+	return os.Chmod(socket, 0o600)
+}
+
+func (d *Daemon) buildTree() error {
+	var st syscall.Stat_t
+	if err := d.root.Lstat(".", &st); err != nil {
+		return err
+	}
+	d.tree, d.watcher = newTree(&st), newWatcher(d.filesystem)
+	d.tree.watches = d.watcher
+	d.watcher.add(d.tree.root, ".")
+	return nil
+}
+
+func (d *Daemon) serve() (err error) {
+	d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, &fuse.MountOptions{
+		Name: fsType, FsName: d.options.Dir, Logger: log.New(warningWriter{d}, "", 0),
+		AllowOther: d.options.AllowOther, EnableAcl: d.options.AllowOther, Options: []string{"default_permissions"},
+		DirectMountStrict: os.Geteuid() == 0, MaxWrite: 1 << 20, MaxBackground: 64,
+		EnableLocks: true, EnableSymlinkCaching: true, DisableSplice: true,
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
+	})
+	if err != nil {
+		return fmt.Errorf("cannot mount at %s: %w: `dshfs doctor` checks what is needed", d.options.Mountpoint, err)
+	}
+	keepDeviceFromChildren()
+	go func() {
+		d.server.Serve()
+		close(d.served)
+	}()
+	d.watcher.start()
+	go d.accept()
+	return d.server.WaitMount()
+}
+
+func (d *Daemon) redirectStderr() error {
+	if !d.options.LogFile {
+		return nil
+	}
+	file, err := d.root.Open(history.Dir+"/daemon.log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxLogSize {
+		_ = file.Truncate(0)
+	}
+	return unix.Dup2(int(file.Fd()), unix.Stderr)
+}
+
+// accept serves the control socket, to its owner alone.
+func (d *Daemon) accept() {
+	for {
+		conn, err := d.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			d.warning(err)
+			time.Sleep(100 * time.Millisecond) // out of descriptors
+			continue
+		}
+		go func() {
+			defer conn.Close()
+			var peer *unix.Ucred
+			if raw, err := conn.SyscallConn(); err == nil {
+				_ = raw.Control(func(fd uintptr) { peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+			}
+			if peer != nil && int(peer.Uid) == os.Geteuid() {
+				workspace.Serve(conn, int(peer.Pid), d.guard, d)
+			}
+		}()
+	}
+}
+
+// Unmounted is closed when the kernel has ended the mount.
+func (d *Daemon) Unmounted() <-chan struct{} { return d.served }
+
+// Close takes the mount away, even if it is busy, and ends the saves that are
+// open. Requests may still arrive afterwards, so the process must then exit.
+func (d *Daemon) Close() { d.closed.Do(d.close) }
+
+func (d *Daemon) close() {
+	if d.server != nil {
+		select {
+		case <-d.served:
+		default:
+			d.warning(Unmount(d.options.Mountpoint, true))
+		}
+		d.Settled("", func() {})
+		d.moves.Lock() // for good
+		// A save that has not been closed is left to recovery, which keeps it as a conflict.
+		for _, n := range d.savingNodes() {
+			n.mu.Lock()
+			if n.open != nil && n.open.save != nil && !n.open.save.holds {
+				d.endSaveQuietly(n)
+			}
+			n.mu.Unlock()
+		}
+		d.warning(d.guard.Recover())
+	}
+	if d.listener != nil {
+		d.listener.Close()
+	}
+	d.guard.Close()
+	if d.watchdog != nil {
+		d.watchdog.dismiss()
+	}
+	if d.lock != nil {
+		_ = d.lock.Truncate(0)
+		d.lock.Close()
+	}
+}
+
+// Status implements workspace.Daemon.
+func (d *Daemon) Status(status *workspace.Status) {
+	status.PID, status.Since, status.AllowOther = os.Getpid(), d.since, d.options.AllowOther
+	status.Outside, status.Unwatched = d.watcher.report()
+	d.warningsMu.Lock()
+	defer d.warningsMu.Unlock()
+	status.Warnings = slices.Clone(d.warnings)
+}
+
+func (d *Daemon) warning(err error) {
+	if err == nil {
+		return
+	}
+	d.warningsMu.Lock()
+	defer d.warningsMu.Unlock()
+	if !slices.Contains(d.warnings, err.Error()) {
+		d.options.Log.Print(err)
+		d.warnings = append(d.warnings[max(0, len(d.warnings)+1-maxWarnings):], err.Error())
+	}
+}
+
+type warningWriter struct{ d *Daemon }
+
+func (w warningWriter) Write(line []byte) (int, error) {
+	w.d.warning(errors.New(string(line)))
+	return len(line), nil
+}

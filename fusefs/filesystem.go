@@ -1,0 +1,167 @@
+// Package fusefs serves a workspace over FUSE. It mirrors the real files, and
+// asks the guard before each step that could destroy something.
+//
+// Lock order: a node's turn, filesystem.moves, node.mu, the guard's locks,
+// tree.mu. Nothing waits for another request while it holds moves or node.mu.
+package fusefs
+
+import (
+	"errors"
+	"io/fs"
+	"sync"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/publish"
+)
+
+const statusStale = fuse.Status(syscall.ESTALE)
+
+// filesystem implements fuse.RawFileSystem.
+type filesystem struct {
+	fuse.RawFileSystem // answers ENOSYS
+
+	guard   *guard.Guard
+	root    *publish.Root
+	tree    *tree
+	watcher *watcher
+	kernel  kernel
+	// rootAttributes are how clients find the daemon.
+	rootAttributes map[string]string
+	// forOthers is set if other users' requests arrive, and root must act as them.
+	forOthers bool
+	// mapsDirect is set if the kernel can map a file that bypasses its cache.
+	mapsDirect bool
+	warn       func(error)
+
+	// moves keeps paths valid: it is held shared by any step that uses one, and
+	// exclusively to rename a folder.
+	moves sync.RWMutex
+	turns guard.Queue[*node]
+
+	mu         sync.RWMutex
+	handles    map[uint64]*handle
+	lastHandle uint64
+	saving     map[*node]*openSave
+	locks      map[*heldLock]bool
+}
+
+// kernel is how the daemon drops what the kernel has cached.
+type kernel interface {
+	InodeNotify(node uint64, offset, length int64) fuse.Status
+	EntryNotify(parent uint64, name string) fuse.Status
+}
+
+func (f *filesystem) String() string { return "dshfs" }
+
+func (f *filesystem) Init(server *fuse.Server) {
+	f.kernel = server
+	f.mapsDirect = server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
+}
+
+// enter locks n, and keeps its path from moving.
+func (f *filesystem) enter(n *node) {
+	f.moves.RLock()
+	n.mu.Lock()
+}
+
+func (f *filesystem) leave(n *node) {
+	n.mu.Unlock()
+	f.moves.RUnlock()
+}
+
+// dropAttributes is safe inside any request. dropContent is not: it waits for
+// the pages that requests hold, so it runs on its own.
+func (f *filesystem) dropAttributes(n *node) { f.kernel.InodeNotify(n.id, -1, 0) }
+func (f *filesystem) dropContent(n *node)    { f.kernel.InodeNotify(n.id, 0, 0) }
+
+// status is the one place where an error becomes an errno. A refusal is ESTALE,
+// because most others make programs fall back to writing in place.
+func (f *filesystem) status(err error) fuse.Status {
+	if err == nil {
+		return fuse.OK
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fuse.Status(errno)
+	}
+	if guard.IsRefusal(err) {
+		return statusStale
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return fuse.Status(syscall.EEXIST)
+	}
+	if !errors.Is(err, guard.IOError) {
+		f.warn(err)
+	}
+	return fuse.EIO
+}
+
+func (f *filesystem) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	var st syscall.Statfs_t
+	err := syscall.Statfs(f.root.Path("."), &st)
+	out.FromStatfsT(&st)
+	return f.status(err)
+}
+
+// withFile calls do with a descriptor for n, which may be O_PATH. n must be entered.
+func (f *filesystem) withFile(n *node, do func(fd int) error) error {
+	if n.open != nil {
+		return do(n.open.view())
+	}
+	var st syscall.Stat_t
+	fd, err := f.openNode(n, unix.O_PATH, &st)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return do(fd)
+}
+
+// openNode opens the real file of n. If its name now leads elsewhere, the error
+// is ESTALE, which makes the kernel look the name up again. n must be entered.
+func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, err error) {
+	path, named := f.tree.path(n)
+	switch {
+	case named:
+		fd, err = f.root.OpenFD(path, flags|nonBlocking(flags), 0)
+	case n.pin != noFD:
+		fd, err = reopen(n.pin, flags)
+	case n.open != nil:
+		fd, err = reopen(n.open.real(), flags)
+	default:
+		err = unix.ESTALE
+	}
+	if err == nil {
+		if err = syscall.Fstat(fd, st); err == nil && !f.tree.is(n, st) {
+			err = unix.ESTALE
+		}
+		if err != nil {
+			unix.Close(fd)
+		}
+	}
+	if err == nil {
+		return fd, nil
+	}
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ESTALE) {
+		if named && f.tree.dropFirstName(n) {
+			return f.openNode(n, flags, st) // it has another
+		}
+		err = unix.ESTALE
+	}
+	return noFD, err
+}
+
+// nonBlocking keeps the daemon from hanging on a pipe that has taken a file's place.
+func nonBlocking(flags int) int {
+	if flags&unix.O_PATH != 0 {
+		return 0
+	}
+	return unix.O_NONBLOCK
+}
+
+func reopen(fd, flags int) (int, error) {
+	return unix.Open(publish.FDPath(fd), flags|unix.O_CLOEXEC, 0)
+}

@@ -1,0 +1,161 @@
+package fusefs
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// handle is one open of a file. What changes in it is guarded by node.mu.
+type handle struct {
+	id    uint64
+	node  *node
+	flags int
+	// writer is who opened it, or nil if the guard has no interest in the file.
+	writer *guard.Writer
+	opened time.Time
+	// direct handles bypass the page cache, so they can be given other bytes than readers get.
+	direct bool
+	// refreshes is the version that the page cache holds once this open has dropped it.
+	refreshes identity.Version
+
+	// wrote is set once a write of its has been allowed.
+	wrote bool
+	// failed is why its staged save was not published.
+	failed error
+}
+
+func (h *handle) reads() bool     { return h.flags&unix.O_ACCMODE != unix.O_WRONLY }
+func (h *handle) writes() bool    { return h.flags&unix.O_ACCMODE != unix.O_RDONLY || h.truncates() }
+func (h *handle) truncates() bool { return h.flags&unix.O_TRUNC != 0 }
+
+// openFile is what the handles of one node share. They share descriptors, so
+// that all of them follow a save to its new inode.
+type openFile struct {
+	reader, writer int
+	handles        []*handle
+	save           *openSave
+	locks          []*heldLock
+	// changed is closed, and replaced, whenever something that is waited for may have happened.
+	changed chan struct{}
+}
+
+func (o *openFile) staged() bool { return o.save != nil && o.save.stagedFD != noFD }
+
+// real returns a descriptor of the published file, readable if any is.
+func (o *openFile) real() int {
+	if o.reader != noFD {
+		return o.reader
+	}
+	return o.writer
+}
+
+// view returns the file as the kernel's cache sees it: the staged one, during a save.
+func (o *openFile) view() int {
+	if o.staged() {
+		return o.save.stagedFD
+	}
+	return o.real()
+}
+
+func (o *openFile) wake() {
+	if o.changed != nil {
+		close(o.changed)
+		o.changed = nil
+	}
+}
+
+func (o *openFile) closeDescriptors() {
+	unix.Close(o.real())
+	if o.writer != noFD && o.writer != o.real() {
+		unix.Close(o.writer)
+	}
+}
+
+func (f *filesystem) handle(id uint64) *handle {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.handles[id]
+}
+
+// attach makes h a handle of its node, and takes over fd. The node must be entered.
+func (f *filesystem) attach(h *handle, fd int, readable, writable bool) {
+	n := h.node
+	if n.open == nil {
+		n.open = &openFile{reader: noFD, writer: noFD}
+		n.held.Add(1)
+	}
+	o := n.open
+	if readable && o.reader == noFD {
+		o.reader = fd
+	}
+	if writable && o.writer == noFD {
+		o.writer = fd
+	}
+	if fd != o.reader && fd != o.writer {
+		unix.Close(fd)
+	}
+	o.handles = append(o.handles, h)
+	h.opened = time.Now()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.lastHandle++
+	h.id, f.handles[f.lastHandle] = f.lastHandle, h
+}
+
+// detach ends h, and its save. The node must be entered.
+func (f *filesystem) detach(h *handle) {
+	n, o := h.node, h.node.open
+	if o.save != nil && o.save.handle == h {
+		f.endSaveQuietly(n)
+	}
+	f.dropLocks(n, func(lock *heldLock) bool { return lock.handle == h })
+	o.handles = slices.DeleteFunc(o.handles, func(other *handle) bool { return other == h })
+	if h.refreshes.Exists() {
+		n.cached = h.refreshes
+	}
+	if h.wrote && h.failed == nil && n.cached.Exists() {
+		n.cached = versionOf(o.view()) // the kernel has kept its cache in step with its own writes
+	}
+	if o.wake(); len(o.handles) == 0 {
+		o.closeDescriptors()
+		n.open = nil
+		n.held.Add(-1)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.handles, h.id)
+}
+
+// await waits until pending, which says how much longer to wait at most,
+// returns zero. n must be entered, and is left while waiting.
+func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.Duration) error {
+	for n.open != nil {
+		patience := pending()
+		if patience <= 0 {
+			break
+		}
+		if n.open.changed == nil {
+			n.open.changed = make(chan struct{})
+		}
+		changed, timer := n.open.changed, time.NewTimer(patience)
+		f.leave(n)
+		var err error
+		select {
+		case <-changed:
+		case <-timer.C:
+		case <-cancel:
+			err = syscall.EINTR
+		}
+		timer.Stop()
+		if f.enter(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,259 @@
+package fusefs
+
+import (
+	"math"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// source returns the descriptor that h reads. Its node must be locked.
+func (h *handle) source() int {
+	if o := h.node.open; h.direct && o.staged() && !o.save.shares(h) {
+		return o.real()
+	}
+	return h.node.open.view()
+}
+
+func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	h := f.handle(in.Fh)
+	n := h.node
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	fd := h.source()
+	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
+	var before syscall.Stat_t
+	if fromStart {
+		_ = syscall.Fstat(fd, &before) // cannot fail on an open file
+	}
+	size, err := unix.Pread(fd, buffer[:in.Size], int64(in.Offset))
+	if err != nil {
+		return nil, f.status(err)
+	}
+	if stat := identity.FromSyscall(&before); fromStart {
+		if path, named := f.tree.path(n); named && stat.Size == int64(size) && versionOf(fd) == stat.Version {
+			if h.direct && time.Since(h.opened) > readerGrace {
+				f.guard.Observe(h.writer, path, stat, false) // it has gone back to read the file again
+			}
+			f.guard.Learn(path, stat.Version, buffer[:size])
+		}
+	}
+	return fuse.ReadResultData(buffer[:size]), fuse.OK
+}
+
+// kindOfWrite classifies a change by h at an offset.
+func (h *handle) kindOfWrite(offset int64) guard.Kind {
+	switch o := h.node.open; {
+	case h.writer == nil:
+		return guard.Continue
+	case !h.wrote:
+		return guard.Modify
+	case (o.save == nil || o.save.Appends()) && offset == versionOf(o.writer).Size:
+		return guard.Append // a log that has outlasted its save
+	case !h.reads():
+		return guard.Continue
+	}
+	return guard.Modify
+}
+
+func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	h := f.handle(in.Fh)
+	f.enter(h.node)
+	defer f.leave(h.node)
+	// An append whose file was replaced just after it opened counts as having opened later.
+	if h.writer != nil && in.Flags&unix.O_APPEND != 0 && time.Since(h.opened) < longestHold {
+		if next := f.successor(h.node); next != nil {
+			next.mu.Lock()
+			defer next.mu.Unlock()
+			defer f.dropAttributes(next)
+			late, err := f.openBriefly(next, h.writer)
+			if err != nil {
+				return 0, f.status(err)
+			}
+			defer f.detach(late)
+			h, late.direct, next.cached = late, true, identity.Version{}
+		}
+	}
+	return f.write(h, in, data)
+}
+
+func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	n := h.node
+	offset, flags := int64(in.Offset), 0
+	kind := h.kindOfWrite(offset)
+	switch {
+	case in.WriteFlags&fuse.WRITE_CACHE != 0:
+		// The kernel writes a mapping back through whichever handle it likes.
+		if kind = guard.Continue; n.open.staged() {
+			h = n.open.save.handle
+		}
+	case in.Flags&unix.O_APPEND != 0:
+		kind, flags = guard.Append, unix.RWF_APPEND
+	}
+	if h.direct && in.Flags&unix.O_DSYNC != 0 {
+		flags |= unix.RWF_DSYNC
+	}
+	written := len(data)
+	write := func() (err error) {
+		written, err = unix.Pwritev2(n.open.writer, [][]byte{data}, offset, flags)
+		return err
+	}
+	var err error
+	if flags&unix.RWF_APPEND != 0 && h.direct && n.open.staged() && !n.open.save.shares(h) {
+		err = n.open.save.Carry(h.writer, data, write)
+		f.dropAttributes(n)
+	} else if _, err = f.prepare(h, kind); err == nil && n.open.staged() {
+		if flags&unix.RWF_APPEND != 0 {
+			offset = versionOf(n.open.view()).Size
+		}
+		err = n.open.save.Write(data, offset)
+	} else if err == nil {
+		err = write()
+	}
+	if err != nil {
+		return 0, f.status(err)
+	}
+	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 && dropPrivileges(n.open.view()) {
+		f.dropAttributes(n)
+	}
+	return uint32(written), fuse.OK
+}
+
+// modify runs any other change to the bytes. The node must be entered.
+func (f *filesystem) modify(h *handle, offset int64, change func(fd int) error) error {
+	fd, err := f.prepare(h, h.kindOfWrite(offset))
+	if err != nil {
+		return err
+	}
+	if err = change(fd); err == unix.ENOSPC || err == unix.EDQUOT || err == unix.EIO { //nolint:errorlint // bare errnos
+		if s := h.node.open.save; s != nil {
+			s.Fail(err)
+		}
+	}
+	return err
+}
+
+func (f *filesystem) truncate(h *handle, size int64) error {
+	n := h.node
+	own := n.open.save != nil && n.open.save.shares(h) && (n.open.staged() || n.open.save.handle == h)
+	switch {
+	case own || h.writer == nil:
+	case size == 0 && h.failed == nil:
+		if err := f.makeWay(n, h.writer, false); err != nil {
+			return err
+		}
+		// The kernel holds the file's lock, so only those who need none can be waited
+		// for, and for one grace only: others keep opening.
+		deadline := time.Now().Add(readerGrace)
+		_ = f.await(n, nil, func() time.Duration { return min(n.open.readersNeed(h, false), time.Until(deadline)) })
+		if err := f.makeWay(n, h.writer, false); err != nil {
+			return err
+		}
+		return f.beginTruncation(h)
+	case size == versionOf(n.open.writer).Size && !n.open.staged():
+		return f.retouch(n, h.writer, func(int) error { return unix.Ftruncate(n.open.writer, size) })
+	}
+	return f.modify(h, -1, func(fd int) error { return unix.Ftruncate(fd, size) })
+}
+
+// openBriefly gives w a write handle that the kernel does not know. n must be entered.
+func (f *filesystem) openBriefly(n *node, w *guard.Writer) (*handle, error) {
+	var st syscall.Stat_t
+	fd, err := f.openNode(n, unix.O_WRONLY, &st)
+	if err != nil {
+		return nil, err
+	}
+	h := &handle{node: n, flags: unix.O_WRONLY, writer: w}
+	f.attach(h, fd, false, true)
+	return h, nil
+}
+
+// truncateByName is truncate(2): an open, a truncation and a close in one.
+func (f *filesystem) truncateByName(n *node, w *guard.Writer, size int64) error {
+	h, err := f.openBriefly(n, w)
+	if err != nil {
+		return err
+	}
+	defer f.detach(h)
+	if err := f.truncate(h, size); err != nil || n.open.save == nil || n.open.save.handle != h {
+		return err
+	}
+	return f.endSave(n, false)
+}
+
+func (f *filesystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	h := f.handle(in.Fh)
+	f.enter(h.node)
+	defer f.leave(h.node)
+	return f.status(f.modify(h, -1, func(fd int) error { return unix.Fallocate(fd, in.Mode, int64(in.Offset), int64(in.Length)) }))
+}
+
+func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
+	from, to := f.handle(in.FhIn), f.handle(in.FhOut)
+	from.node.mu.RLock()
+	source, err := unix.FcntlInt(uintptr(from.source()), unix.F_DUPFD_CLOEXEC, 0)
+	if from.node.mu.RUnlock(); err != nil {
+		return 0, f.status(err)
+	}
+	defer unix.Close(source)
+	f.enter(to.node)
+	defer f.leave(to.node)
+	copied := 0
+	fromOffset, toOffset := int64(in.OffIn), int64(in.OffOut)
+	err = f.modify(to, toOffset, func(fd int) (err error) {
+		copied, err = unix.CopyFileRange(source, &fromOffset, fd, &toOffset, int(min(in.Len, math.MaxInt32/16)), 0)
+		return err
+	})
+	return uint32(max(copied, 0)), f.status(err)
+}
+
+func (f *filesystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	h := f.handle(in.Fh)
+	h.node.mu.RLock()
+	defer h.node.mu.RUnlock()
+	offset, err := unix.Seek(h.source(), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
+	out.Offset = uint64(offset)
+	return f.status(err)
+}
+
+// Flush runs at every close of a descriptor, so many times for one open:
+// `{ echo a; /bin/echo b; } > f` flushes first while f is empty. It ends no
+// save. It must not read /proc, because its caller may be in exec.
+func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	h := f.handle(in.Fh)
+	n := h.node
+	f.enter(n)
+	defer f.leave(n)
+	f.dropLocks(n, func(lock *heldLock) bool { return !lock.flock && lock.owner == in.LockOwner })
+	if s := n.open.save; s != nil && s.handle == h {
+		s.flushed = time.Now()
+		return f.status(s.Flush())
+	}
+	return f.status(h.failed)
+}
+
+func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	h := f.handle(in.Fh)
+	n := h.node
+	f.enter(n)
+	err, staged := h.failed, false
+	if s := n.open.save; s != nil && s.shares(h) && (s.whole || s.holds) {
+		staged = n.open.staged()
+		err = f.endSave(n, true)
+	}
+	if f.leave(n); err != nil || staged {
+		return f.status(err)
+	}
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	const dataOnly = 1
+	if in.FsyncFlags&dataOnly != 0 {
+		return f.status(unix.Fdatasync(n.open.real()))
+	}
+	return f.status(unix.Fsync(n.open.real()))
+}

@@ -1,0 +1,177 @@
+package fusefs
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+)
+
+const (
+	// lockPoll is how often a waiter looks whether a holder outside the mount has let go.
+	lockPoll = 20 * time.Millisecond
+	// lockGrace covers a lock that goes with a RELEASE which has been sent, but not handled.
+	lockGrace = 5 * time.Millisecond
+)
+
+// heldLock is the locks of one owner on one file. They are taken on a
+// descriptor of their own, so the kernel does the range arithmetic, and
+// processes outside the mount are excluded too.
+type heldLock struct {
+	owner  uint64
+	flock  bool
+	fd     int
+	pid    uint32
+	handle *handle
+}
+
+func (f *filesystem) SetLk(_ <-chan struct{}, in *fuse.LkIn) fuse.Status {
+	return f.setLock(nil, in, false)
+}
+
+// SetLkw gives up when interrupted. The kernel restarts the call if the signal allows.
+func (f *filesystem) SetLkw(cancel <-chan struct{}, in *fuse.LkIn) fuse.Status {
+	return f.setLock(cancel, in, true)
+}
+
+func (f *filesystem) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) fuse.Status {
+	h := f.handle(in.Fh)
+	n := h.node
+	f.enter(n)
+	defer f.leave(n)
+	var err error
+	deadline := time.Now().Add(lockGrace)
+	interrupted := f.await(n, cancel, func() time.Duration {
+		switch err = f.tryLock(h, in); {
+		case !errors.Is(err, unix.EAGAIN):
+			return 0
+		case wait:
+			return lockPoll
+		case slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease):
+			return time.Until(deadline)
+		}
+		return 0
+	})
+	if interrupted != nil {
+		return fuse.EINTR
+	}
+	return f.status(err)
+}
+
+func (l *heldLock) endsAtRelease() bool { return l.flock || !l.handle.writes() }
+
+func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
+	n := h.node
+	flock := in.LkFlags&fuse.LK_FLOCK != 0
+	isOwn := func(lock *heldLock) bool { return lock.owner == in.Owner && lock.flock == flock }
+	at := slices.IndexFunc(n.open.locks, isOwn)
+	if in.Lk.Typ == unix.F_UNLCK && (at < 0 || flock || in.Lk.Start == 0 && in.Lk.End == math.MaxInt64) {
+		f.dropLocks(n, isOwn)
+		return nil
+	}
+	if at >= 0 {
+		err := n.open.locks[at].set(in)
+		if err == nil {
+			n.open.wake()
+		}
+		return err
+	}
+	if s := n.open.save; s != nil && (s.whole || s.holds) {
+		if !s.shares(h) && s.holds {
+			return unix.EAGAIN // its writer is about to put a new inode here
+		}
+		f.endSaveQuietly(n)
+	}
+	fd, err := reopen(n.open.real(), unix.O_RDWR)
+	if err != nil {
+		if fd, err = reopen(n.open.real(), h.flags&unix.O_ACCMODE); err != nil {
+			return unix.ENOLCK
+		}
+	}
+	lock := &heldLock{owner: in.Owner, flock: flock, fd: fd, pid: in.Lk.Pid, handle: h}
+	if err := lock.set(in); err != nil {
+		unix.Close(fd)
+		return err
+	}
+	n.open.locks = append(n.open.locks, lock)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.locks[lock] = true
+	return nil
+}
+
+func (l *heldLock) set(in *fuse.LkIn) error {
+	if l.flock {
+		how := unix.LOCK_EX
+		if in.Lk.Typ == unix.F_RDLCK {
+			how = unix.LOCK_SH
+		}
+		return unix.Flock(l.fd, how|unix.LOCK_NB)
+	}
+	var region syscall.Flock_t
+	in.Lk.ToFlockT(&region)
+	return syscall.FcntlFlock(uintptr(l.fd), unix.F_OFD_SETLK, &region)
+}
+
+func (f *filesystem) dropLocks(n *node, matches func(*heldLock) bool) {
+	n.open.locks = slices.DeleteFunc(n.open.locks, func(lock *heldLock) bool {
+		if !matches(lock) {
+			return false
+		}
+		// Closing alone is not enough while a child of ours is between fork and exec.
+		_ = unix.Flock(lock.fd, unix.LOCK_UN)
+		_ = syscall.FcntlFlock(uintptr(lock.fd), unix.F_OFD_SETLK, &syscall.Flock_t{Type: unix.F_UNLCK})
+		unix.Close(lock.fd)
+		n.open.wake()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.locks, lock)
+		return true
+	})
+}
+
+func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fuse.Status {
+	n := f.handle(in.Fh).node
+	f.enter(n)
+	defer f.leave(n)
+	fd, holder := n.open.real(), uint32(0)
+	for _, lock := range n.open.locks {
+		if !lock.flock && lock.owner == in.Owner {
+			fd = lock.fd // an owner's own locks are no obstacle
+		} else if !lock.flock {
+			holder = lock.pid
+		}
+	}
+	var region syscall.Flock_t
+	in.Lk.ToFlockT(&region)
+	err := syscall.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &region)
+	if out.Lk.FromFlockT(&region); region.Pid < 0 {
+		out.Lk.Pid = holder
+	}
+	return f.status(err)
+}
+
+// withLocks returns w, marked if it or an ancestor holds a lock on path. A
+// database's lock also covers its side files, such as db-wal and db-journal.
+func (f *filesystem) withLocks(w *guard.Writer, path string) *guard.Writer {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for lock := range f.locks {
+		if !w.Under(lock.handle.writer) {
+			continue
+		}
+		if locked, named := f.tree.path(lock.handle.node); named && (path == locked || strings.HasPrefix(path, locked+"-")) {
+			holder := *w
+			holder.Locked = true
+			return &holder
+		}
+	}
+	return w
+}

@@ -1,0 +1,55 @@
+package fusefs
+
+import "syscall"
+
+// inode identifies a real file.
+type inode struct{ dev, ino uint64 }
+
+func inodeOf(st *syscall.Stat_t) inode { return inode{st.Dev, st.Ino} }
+
+// numbers chooses the inode numbers seen through the mount.
+//
+// They are the real ones where possible, so that git's index stays valid. But a
+// file keeps its number when a save gives it a new inode, and the disk may then
+// give the old one to another file. That file, and any on another disk, gets
+// high bits added. git compares only the low 32.
+type numbers struct {
+	dev     uint64
+	aliases map[inode]uint64
+	taken   map[uint64]bool
+}
+
+const aliasStep = 1 << 40
+
+func newNumbers(dev uint64) numbers {
+	return numbers{dev: dev, aliases: map[inode]uint64{}, taken: map[uint64]bool{}}
+}
+
+func (m *numbers) of(real inode) uint64 {
+	if alias, ok := m.aliases[real]; ok {
+		return alias
+	}
+	number := real.ino
+	if real.dev != m.dev {
+		number += aliasStep
+	}
+	for m.taken[number] {
+		number += aliasStep
+	}
+	m.assign(real, number)
+	return number
+}
+
+func (m *numbers) assign(real inode, number uint64) {
+	m.release(real)
+	if real.dev != m.dev || number != real.ino {
+		m.aliases[real], m.taken[number] = number, true
+	}
+}
+
+func (m *numbers) release(real inode) {
+	if alias, ok := m.aliases[real]; ok {
+		delete(m.aliases, real)
+		delete(m.taken, alias)
+	}
+}

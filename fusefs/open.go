@@ -1,0 +1,217 @@
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// flagExec is set by the kernel when it opens a program to run it.
+const flagExec = 0x20
+
+// caller identifies who sent a request about n. No lock may be held.
+func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Writer, error) {
+	paths := f.tree.paths(n)
+	if len(paths) == 0 {
+		last, _ := f.tree.path(n)
+		if paths = []string{last}; last == "" {
+			return nil, nil
+		}
+	}
+	return f.guard.Access(int(in.Pid), writing, paths...)
+}
+
+func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	n := f.tree.node(in.NodeId)
+	h := &handle{node: n, flags: int(in.Flags)}
+	if h.flags&flagExec == 0 {
+		var err error
+		if h.writer, err = f.caller(&in.InHeader, n, h.writes()); err != nil {
+			return f.status(err)
+		}
+	}
+	f.enter(n)
+	if f.mustQueue(h) {
+		f.leave(n)
+		// Every wait in the queue is short, and most interrupts are only Go's SIGURG.
+		_ = f.turns.Acquire(context.Background(), n)
+		defer f.turns.Release(n)
+		f.enter(n)
+		_ = f.await(n, nil, func() time.Duration { return n.open.obstacle(h) })
+	}
+	defer f.leave(n)
+	if err := f.open(h, out); err != nil {
+		return f.status(err)
+	}
+	// Mode holds the request's FUSE flags.
+	if in.Mode&fuse.OPEN_KILL_SUIDGID != 0 && dropPrivileges(n.open.view()) {
+		f.dropAttributes(n)
+	}
+	return fuse.OK
+}
+
+func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
+	n := h.node
+	access := h.flags & unix.O_ACCMODE
+	if h.writes() && h.reads() {
+		access = unix.O_RDWR
+	}
+	if h.truncates() && n.open != nil {
+		f.endSaveQuietly(n)
+	}
+	var st syscall.Stat_t
+	fd, err := f.openNode(n, access, &st)
+	if err != nil {
+		return err
+	}
+	stat := identity.FromSyscall(&st)
+	paths := f.tree.paths(n)
+	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.successor(n) != nil) {
+		unix.Close(fd)
+		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
+	}
+	current := stat.Version == n.cached || n.open != nil && n.open.save != nil
+	f.attach(h, fd, h.reads(), h.writes())
+	if h.truncates() {
+		if err := f.beginTruncation(h); err != nil {
+			f.detach(h)
+			return err
+		}
+		n.cached, current = stat.Version, true // the kernel empties its cache itself
+	} else if h.writer != nil && h.reads() {
+		f.observe(h, paths, stat)
+	}
+	if !current {
+		// The observation must name the bytes that the reader gets.
+		h.refreshes = stat.Version
+		if n.cached.Exists() || time.Now().UnixNano()-stat.CtimeNs < int64(watcherLag) {
+			f.dropAttributes(n)
+		}
+	}
+	f.fillOpen(h, current, out)
+	return nil
+}
+
+// successor returns the file that has taken the name of a deleted node, or nil.
+func (f *filesystem) successor(n *node) *node {
+	if last, named := f.tree.path(n); !named && last != "" {
+		if next := f.tree.find(last); next != nil && next.kind == syscall.S_IFREG {
+			return next
+		}
+	}
+	return nil
+}
+
+func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
+	if stat.Links > 1 {
+		h.node.linked.Store(true)
+	}
+	for _, path := range paths {
+		f.guard.Observe(h.writer, path, stat, false)
+	}
+	if last, named := f.tree.path(h.node); !named && last != "" {
+		f.guard.Observe(h.writer, last, stat, true)
+	}
+}
+
+func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
+	out.Fh = h.id
+	if keepCache {
+		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
+	}
+	if !h.writes() && len(h.node.open.locks) == 0 {
+		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+	if h.direct = h.writer != nil && h.writes() && (f.mapsDirect || !h.reads()); h.direct {
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
+	}
+}
+
+func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
+	h := &handle{flags: int(in.Flags) &^ unix.O_TRUNC}
+	kind := guard.Replace
+	if h.flags&unix.O_APPEND != 0 {
+		kind = guard.Append
+	}
+	err := f.withName(&in.InHeader, base, func(at place) error {
+		fd := noFD
+		create := func() (err error) {
+			if fd, err = f.root.OpenFD(at.path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, in.Mode); err == nil {
+				f.giveTo(in.Owner, at)
+			}
+			return err
+		}
+		var save *guard.Save
+		var err error
+		if h.writer = at.writer; h.writer == nil {
+			err = create()
+		} else {
+			save, err = f.guard.Create(f.withLocks(h.writer, at.path), at.path, kind, create)
+		}
+		if err != nil {
+			unix.Close(fd)
+			return err
+		}
+		f.openNew(h, at.parent, base, fd, save, out)
+		return nil
+	})
+	if errors.Is(err, fs.ErrExist) && h.flags&unix.O_EXCL == 0 {
+		return statusStale // it has just appeared underneath; the kernel will find it and open it
+	}
+	return f.status(err)
+}
+
+func (f *filesystem) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	parent := f.tree.node(in.NodeId)
+	f.enter(parent)
+	defer f.leave(parent)
+	return f.status(f.withFile(parent, func(dir int) error {
+		fd, err := unix.Openat(dir, ".", unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC|int(in.Flags)&unix.O_EXCL, in.Mode&0o7777)
+		if err != nil {
+			return err
+		}
+		if f.forOthers {
+			_ = unix.Fchown(fd, int(in.Uid), groupFor(in.Owner, dir))
+		}
+		f.openNew(&handle{flags: int(in.Flags) &^ unix.O_TRUNC}, nil, "", fd, nil, out)
+		return nil
+	}))
+}
+
+// openNew makes h the first handle of a file that has just been created. It needs moves.
+func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, save *guard.Save, out *fuse.CreateOut) {
+	var st syscall.Stat_t
+	_ = syscall.Fstat(fd, &st) // cannot fail on an open file
+	n := f.tree.adopt(parent, base, &st)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	h.node, n.cached, n.touched = n, identity.FromSyscall(&st).Version, time.Now().Unix()
+	f.attach(h, fd, true, true)
+	if save != nil {
+		f.track(h, save, true)
+	}
+	if parent == nil {
+		parent = f.tree.root
+		f.pin(n)
+	}
+	f.fillEntry(n, parent, &st, &out.EntryOut)
+	f.fillOpen(h, true, &out.OpenOut)
+}
+
+func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	h := f.handle(in.Fh)
+	f.enter(h.node)
+	defer f.leave(h.node)
+	f.detach(h)
+	if path, named := f.tree.path(h.node); named && h.wrote {
+		f.guard.Scope.Changed(path)
+	}
+}
