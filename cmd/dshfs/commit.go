@@ -1,0 +1,165 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/identity"
+)
+
+func commitCommand() *cobra.Command {
+	var messages []string
+	cmd := &cobra.Command{
+		Use:   "commit --by NAME -m MESSAGE [PATH]",
+		Short: "Commit one actor's lines, and nobody else's",
+		Long:  "Commit one actor's lines with git, hooks included. No file changes, and what is staged stays staged.",
+		Args:  cobra.MaximumNArgs(1),
+	}
+	actor := actorFlag(cmd)
+	cmd.Flags().StringArrayVarP(&messages, "message", "m", nil, "the commit message")
+	_ = cmd.MarkFlagRequired("message")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return withHistory(args, func(t target) error { return commit(t, *actor, strings.Join(messages, "\n\n")) })
+	}
+	return cmd
+}
+
+func commit(t target, actor identity.Actor, message string) error {
+	r, err := openRepo(t.Root)
+	if err != nil {
+		return err
+	}
+	for _, state := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"} {
+		if _, err := r.git("", "rev-parse", "--quiet", "--verify", state); err == nil {
+			return errors.New("a merge, cherry-pick or revert is under way: finish or abort it first")
+		}
+	}
+	parent, err := r.headTree()
+	if err != nil {
+		return err
+	}
+	shares, err := findShares(t, actor, report.ForCommit)
+	if err != nil {
+		return err
+	}
+	if len(shares) == 0 {
+		return fmt.Errorf("%s has no uncommitted changes: `dshfs log` shows who has", actor)
+	}
+	scratch, err := os.MkdirTemp("", "dshfs-commit-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	index := "GIT_INDEX_FILE=" + filepath.Join(scratch, "index")
+	if err := (&repo{r.dir, r.prefix, append(slices.Clone(r.env), index)}).stage(parent, shares); err != nil {
+		return err
+	}
+	// On top of another commit, this index would revert it.
+	if now, _ := r.headTree(); now != parent {
+		return errors.New("someone has just committed: run this again")
+	}
+	git := exec.Command("git", "commit", "--message", message)
+	git.Dir, git.Env, git.Stdin, git.Stdout, git.Stderr = r.dir, append(os.Environ(), index), os.Stdin, os.Stdout, os.Stderr
+	if err := git.Run(); err != nil {
+		return fmt.Errorf("git commit: %w: nothing was committed", err)
+	}
+	if err := r.catchUpIndex(parent); err != nil {
+		return fmt.Errorf("committed, but the index is behind (%w): `git reset` brings it up", err)
+	}
+	return nil
+}
+
+// headTree returns the tree of HEAD, which is empty before the first commit.
+func (r *repo) headTree() (string, error) {
+	tree, err := r.git("", "rev-parse", "--quiet", "--verify", "HEAD^{tree}")
+	if err != nil {
+		tree, err = r.git("", "mktree")
+	}
+	return strings.TrimSpace(tree), err
+}
+
+// stage fills r's index with a tree and the shares.
+func (r *repo) stage(tree string, shares []report.Share) error {
+	if _, err := r.git("", "read-tree", tree); err != nil {
+		return err
+	}
+	var entries strings.Builder
+	for _, share := range shares {
+		mode, object := "0", strings.Repeat("0", len(tree))
+		if share.Text.Exists {
+			filter := "--path=" + share.Path
+			switch mode = "100644"; {
+			case share.Mode&fs.ModeSymlink != 0:
+				mode, filter = "120000", "--no-filters"
+			case share.Mode&0o100 != 0:
+				mode = "100755"
+			}
+			var err error
+			if object, err = r.git(share.Text.Content, "hash-object", "-w", "--stdin", filter); err != nil {
+				return err
+			}
+		}
+		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, strings.TrimSpace(object), r.prefix+share.Path)
+	}
+	_, err := r.git(entries.String(), "update-index", "-z", "--index-info")
+	return err
+}
+
+// catchUpIndex applies the new commit to the real index, so that what was staged
+// there is still exactly what differs from HEAD.
+func (r *repo) catchUpIndex(parent string) error {
+	committed, err := r.records("diff-tree", "-r", "-z", "--no-renames", parent, "HEAD")
+	if err != nil {
+		return err
+	}
+	staged, err := r.records("diff-index", "--cached", "-z", "--no-renames", parent)
+	if err != nil {
+		return err
+	}
+	// Each pair is ":oldmode newmode old new status", then the path.
+	stagedAs := map[string][]string{}
+	for pair := range slices.Chunk(staged, 2) {
+		stagedAs[pair[1]] = strings.Fields(pair[0])
+	}
+	var entries strings.Builder
+	for pair := range slices.Chunk(committed, 2) {
+		change := strings.Fields(pair[0])
+		mode, object := change[1], change[3]
+		if theirs := stagedAs[pair[1]]; theirs != nil {
+			var ok bool
+			if object, ok = r.mergeBlobs(change[2], theirs[3], object); !ok {
+				continue
+			}
+			mode = theirs[1]
+		}
+		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, object, pair[1])
+	}
+	_, err = r.git(entries.String(), "update-index", "-z", "--index-info")
+	return err
+}
+
+func (r *repo) mergeBlobs(objects ...string) (string, bool) {
+	var texts [3]string
+	for i, object := range objects {
+		var err error
+		if texts[i], err = r.git("", "cat-file", "blob", object); err != nil {
+			return "", false
+		}
+	}
+	merged, clean := merge.Merge(texts[0], texts[1], texts[2], merge.Options{Adjacent: true})
+	if !clean {
+		return "", false
+	}
+	object, err := r.git(merged, "hash-object", "-w", "--stdin", "--no-filters")
+	return strings.TrimSpace(object), err == nil
+}

@@ -1,0 +1,240 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// A background daemon reports on this descriptor: readyWord, or why it failed.
+const (
+	readyFD   = 3
+	readyWord = "ready"
+)
+
+func mountCommand() *cobra.Command {
+	var options fusefs.Options
+	var foreground, child bool
+	cmd := &cobra.Command{
+		Use:   "mount DIR [MOUNTPOINT]",
+		Short: "Guard a folder, by mounting it over itself or elsewhere",
+		Args:  cobra.RangeArgs(1, 2),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			if child {
+				options.Dir, options.Mountpoint = args[0], args[1]
+				return serveInBackground(options)
+			}
+			if options.Dir, options.Mountpoint, err = checkMount(args[0], args[len(args)-1]); err != nil {
+				return err
+			}
+			if foreground {
+				return serve(options, func() { announceMount(options) })
+			}
+			if err := startDaemon(options); err != nil {
+				return err
+			}
+			announceMount(options)
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&foreground, "foreground", false, "serve until interrupted or unmounted")
+	flags.BoolVar(&options.Strict, "strict", false, "count any change of version as stale, and let no file be overwritten unread")
+	flags.BoolVar(&options.Merge, "merge", false, "let a stale whole-file save through if a three-way merge is clean")
+	flags.BoolVar(&options.AllowOther, "allow-other", false, "let other users in, by the files' own permissions")
+	flags.BoolVar(&child, "daemon", false, "")
+	flags.Lookup("daemon").Hidden = true
+	cmd.MarkFlagsMutuallyExclusive("strict", "merge")
+	return cmd
+}
+
+// checkMount returns the real paths of a mount that can be made.
+func checkMount(dirArg, mountpointArg string) (dir, mountpoint string, err error) {
+	clearDeadMount(mountpointArg)
+	if dir, err = unmountedFolder(dirArg); err != nil {
+		return "", "", err
+	}
+	if mountpoint, err = unmountedFolder(mountpointArg); err != nil {
+		return "", "", err
+	}
+	runtime, err := identity.RuntimeDir()
+	if err != nil {
+		return "", "", err
+	}
+	_, inDir := identity.Within(dir, mountpoint)
+	entries, _ := os.ReadDir(mountpoint)
+	switch _, hidesRuntime := identity.Within(mountpoint, runtime); {
+	case hidesRuntime:
+		err = fmt.Errorf("%s holds dshfs's own %s: mount a project folder instead", identity.Quote(mountpoint), runtime)
+	case dir != mountpoint && inDir:
+		err = fmt.Errorf("the mountpoint is inside %s: choose one outside it, or none", identity.Quote(dir))
+	case dir != mountpoint && len(entries) > 0:
+		err = fmt.Errorf("%s is not empty, and a mount would hide its files: choose an empty folder", identity.Quote(mountpoint))
+	}
+	return dir, mountpoint, err
+}
+
+func unmountedFolder(arg string) (string, error) {
+	dir, err := resolve(arg)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(dir)
+	place, _ := workspace.Locate(dir)
+	switch name := identity.Quote(arg); {
+	case errors.Is(err, os.ErrNotExist):
+		return "", fmt.Errorf("%s does not exist: name a folder, or create it", name)
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return "", fmt.Errorf("%s is not a folder: name the folder that holds it", name)
+	case place.Mounted() || place.Foreign != "":
+		return "", fmt.Errorf("%s is already mounted at %s: use that, or run `dshfs unmount` first", name, identity.Quote(cmp.Or(place.Foreign, place.Root)))
+	}
+	for _, mounted := range fusefs.Mountpoints() {
+		if _, inside := identity.Within(dir, mounted); inside {
+			return "", fmt.Errorf("%s is already mounted, inside %s: run `dshfs unmount` on it first", identity.Quote(mounted), identity.Quote(arg))
+		}
+	}
+	return dir, nil
+}
+
+// startDaemon returns once a background daemon serves the mount.
+func startDaemon(options fusefs.Options) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	outcome, report, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer outcome.Close()
+	daemon := exec.Command(self, slices.Concat([]string{"mount", "--daemon", options.Dir, options.Mountpoint},
+		modeFlags(options.Strict, options.Merge, options.AllowOther))...)
+	daemon.Dir, daemon.Stderr, daemon.ExtraFiles = "/", report, []*os.File{report}
+	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	err = daemon.Start()
+	if report.Close(); err != nil {
+		return err
+	}
+	said, _ := io.ReadAll(outcome)
+	if strings.HasSuffix(string(said), readyWord) {
+		return daemon.Process.Release()
+	}
+	_ = daemon.Wait()
+	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(said), "dshfs: ", "")), "\n")
+	return errors.New(strings.Join(lines, "; "))
+}
+
+func modeFlags(strict, merge, allowOther bool) (flags []string) {
+	for i, on := range []bool{strict, merge, allowOther} {
+		if on {
+			flags = append(flags, []string{"--strict", "--merge", "--allow-other"}[i])
+		}
+	}
+	return flags
+}
+
+// serveInBackground keeps its parent's pipe as stderr only until it is serving.
+func serveInBackground(options fusefs.Options) error {
+	unix.CloseOnExec(readyFD)
+	options.LogFile = true
+	return serve(options, func() {
+		report := os.NewFile(readyFD, "ready")
+		fmt.Fprint(report, readyWord)
+		report.Close()
+	})
+}
+
+func serve(options fusefs.Options, ready func()) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	options.Watchdog, options.Log = []string{self, "watchdog"}, log.New(os.Stderr, "dshfs: ", log.LstdFlags|log.Lmsgprefix)
+	if err := os.Chdir("/"); err != nil {
+		return err
+	}
+	unix.Umask(0)
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE)
+	daemon, err := fusefs.Mount(options)
+	if err != nil {
+		return err
+	}
+	defer daemon.Close()
+	ready()
+	select {
+	case <-stop:
+	case <-daemon.Unmounted():
+	}
+	return nil
+}
+
+func announceMount(options fusefs.Options) {
+	if options.Dir == options.Mountpoint {
+		fmt.Printf("Guarding %s\n", identity.Quote(options.Dir))
+	} else {
+		fmt.Printf("Guarding %s at %s\n", identity.Quote(options.Dir), identity.Quote(options.Mountpoint))
+	}
+	if users := fusefs.Underneath(options.Dir, options.Mountpoint); len(users) > 0 {
+		fmt.Println(printable(describeUnderneath(users, options.Dir, options.Mountpoint)))
+	}
+}
+
+func describeUnderneath(users []fusefs.User, dir, mountpoint string) string {
+	remedy := "Run `cd \"$PWD\"` in each shell, and restart the other programs."
+	if dir != mountpoint {
+		remedy = "Move them to " + identity.Quote(mountpoint) + "."
+	}
+	return "Not guarded, because they are working underneath the mount: " + describeUsers(users) + ".\n" + remedy
+}
+
+func describeUsers(users []fusefs.User) string {
+	return strings.Join(convert(users, func(u fusefs.User) string { return fmt.Sprintf("%s (pid %d)", identity.Quote(u.Program), u.PID) }), ", ")
+}
+
+// clearDeadMount removes the mount at arg if its daemon has died, and reports whether there was one.
+func clearDeadMount(arg string) bool {
+	for _, mountpoint := range fusefs.Mountpoints() {
+		if !samePlace(arg, mountpoint) || !fusefs.IsDead(mountpoint) {
+			continue
+		}
+		// Its watchdog is probably at it already.
+		for deadline := time.Now().Add(time.Second); fusefs.IsMounted(mountpoint); time.Sleep(5 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				return fusefs.Unmount(mountpoint, true) == nil
+			}
+		}
+		return true
+	}
+	return false
+}
+
+func watchdogCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "watchdog MOUNTPOINT SOCKET", Hidden: true, Args: cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // it ends with the daemon
+			return fusefs.Watch(args[0], args[1])
+		},
+	}
+}

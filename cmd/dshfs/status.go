@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/guard/config"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+type statusJSON struct {
+	Mounted    bool      `json:"mounted"`
+	Dir        exact     `json:"dir"`
+	Mountpoint exact     `json:"mountpoint,omitzero"`
+	PID        int       `json:"pid,omitzero"`
+	Since      time.Time `json:"since,omitzero"`
+	Strict     bool      `json:"strict"`
+	Merge      bool      `json:"merge"`
+	AllowOther bool      `json:"allowOther"`
+	History    struct {
+		Changes  int   `json:"changes"`
+		Damaged  int   `json:"damaged"`
+		Bytes    int64 `json:"bytes"`
+		MaxBytes int64 `json:"maxBytes"`
+		MaxFile  int64 `json:"maxFile"`
+	} `json:"history"`
+	Conflicts  int           `json:"conflicts"`
+	NotKept    []exact       `json:"contentNotKept"`
+	Underneath []processJSON `json:"underneath"`
+	Outside    []exact       `json:"changedOutside"`
+	Unwatched  int           `json:"unwatchedFolders"`
+	Warnings   []exact       `json:"warnings"`
+}
+
+type processJSON struct {
+	PID     int   `json:"pid"`
+	Program exact `json:"program"`
+}
+
+func exactAll(texts []string) []exact {
+	return convert(texts, func(text string) exact { return exact(text) })
+}
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "status [DIR]", Short: "Show whether a workspace is guarded, and what needs attention", Args: cobra.MaximumNArgs(1)}
+	out := reportFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return withHistory(args, func(t target) error {
+			status, err := workspace.Describe.Do(t.Workspace, workspace.None{})
+			if err != nil {
+				return err
+			}
+			var underneath []fusefs.User
+			if t.Mounted() {
+				underneath = fusefs.Underneath(status.Dir, status.Mountpoint)
+			}
+			return out.report(statusView(status, underneath), func() { printStatus(out, t, status, underneath) })
+		})
+	}
+	return cmd
+}
+
+func statusView(s workspace.Status, underneath []fusefs.User) statusJSON {
+	view := statusJSON{
+		Mounted: s.PID != 0, Dir: exact(s.Dir), Mountpoint: exact(s.Mountpoint), PID: s.PID, Since: s.Since,
+		Strict: s.Strict, Merge: s.Merge, AllowOther: s.AllowOther, Conflicts: s.Conflicts,
+		NotKept: exactAll(s.Unkept), Outside: exactAll(s.Outside), Unwatched: s.Unwatched, Warnings: exactAll(s.Warnings),
+		Underneath: convert(underneath, func(u fusefs.User) processJSON { return processJSON{u.PID, exact(u.Program)} }),
+	}
+	view.History.Changes, view.History.Damaged, view.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
+	view.History.MaxBytes, view.History.MaxFile = int64(s.Budget.MaxSize), int64(s.Budget.MaxFile)
+	return view
+}
+
+func printStatus(out *output, t target, s workspace.Status, underneath []fusefs.User) {
+	if !t.Mounted() {
+		out.line("%s is %s. Only dsh and `dshfs write` are guarded.", identity.Quote(s.Dir), out.paint(yellow, "not mounted"))
+	} else {
+		details := fmt.Sprintf("pid %d, since %s", s.PID, clock(s.Since))
+		for _, flag := range modeFlags(s.Strict, s.Merge, s.AllowOther) {
+			details += ", " + flag
+		}
+		where := ""
+		if s.Mountpoint != s.Dir {
+			where = " at " + identity.Quote(s.Mountpoint)
+		}
+		out.line("%s is %s%s (%s)", identity.Quote(s.Dir), out.paint(green, "guarded"), where, details)
+	}
+	out.line("History: %s, %s of %s. The content of files over %s is not kept.",
+		plural(s.History.Changes, "record"), config.Size(s.History.Bytes), s.Budget.MaxSize, s.Budget.MaxFile)
+	attention := func(needed bool, format string, args ...any) {
+		if needed {
+			out.line("%s", out.paint(yellow, fmt.Sprintf(format, args...)))
+		}
+	}
+	names := func(paths []string) string { return strings.Join(convert(paths, t.name), ", ") }
+	attention(s.Conflicts > 0, "%s to resolve: see `dshfs conflicts`.", plural(s.Conflicts, "conflict"))
+	attention(len(s.Unkept) > 0, "Guarded, but changed while too large for their content to be kept: %s", names(s.Unkept))
+	attention(len(underneath) > 0, "%s", describeUnderneath(underneath, s.Dir, s.Mountpoint))
+	attention(len(s.Outside) > 0, "Changed from outside the mount: %s", names(s.Outside))
+	attention(s.Unwatched > 0, "No inotify watch was left for %s, which makes them slower: raise fs.inotify.max_user_watches.", plural(s.Unwatched, "folder"))
+	attention(s.History.Damaged > 0, "History has %s, which dshfs skips.", plural(s.History.Damaged, "damaged record"))
+	for _, warning := range s.Warnings {
+		attention(true, "Warning: %s", strings.TrimSpace(warning))
+	}
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// target is a path from the command line, in its workspace.
+type target struct {
+	*workspace.Workspace
+	// path is relative to the workspace.
+	path string
+}
+
+// resolve returns the real path of an argument.
+func resolve(arg string) (string, error) {
+	dir := "/"
+	if !filepath.IsAbs(arg) {
+		var err error
+		// Not os.Getwd: it stats the folder, which may be in a mount that has died.
+		if dir, err = syscall.Getwd(); err != nil || !filepath.IsAbs(dir) {
+			if dir = os.Getenv("PWD"); !filepath.IsAbs(dir) {
+				return "", errors.New("the working directory is gone: cd to one that exists")
+			}
+		}
+	}
+	resolved, err := identity.Resolve(dir, arg)
+	if errors.Is(err, syscall.ENOTCONN) {
+		return "", fmt.Errorf("%s is in a mount whose daemon has died: run `dshfs unmount` on it", identity.Quote(arg))
+	}
+	return resolved.Key, guard.Classify(arg, err)
+}
+
+func openTarget(arg string) (target, error) {
+	key, err := resolve(arg)
+	if err != nil {
+		return target{}, err
+	}
+	place, path := workspace.Locate(key)
+	return target{workspace.Open(place, identity.Label{}), path}, nil
+}
+
+// withHistory runs do on the first argument, or the working directory, which
+// must be in a workspace that dshfs has been used in.
+func withHistory(args []string, do func(target) error) error {
+	arg := append(args, ".")[0]
+	t, err := openTarget(arg)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if len(args) == 0 && !t.Loose {
+		t.path = "."
+	}
+	_, noState := os.Lstat(filepath.Join(t.Root, history.Dir))
+	switch info, _ := os.Stat(filepath.Join(t.Root, t.path)); {
+	case t.Foreign != "":
+		return fmt.Errorf("%s was mounted by another user, who alone can read its history", identity.Quote(t.Foreign))
+	case !t.Mounted() && !t.Loose && noState != nil, t.Loose && info != nil && info.IsDir():
+		return fmt.Errorf("%s is in no workspace with a history: run `dshfs mount` on its repository first", identity.Quote(arg))
+	}
+	return do(t)
+}
+
+// name formats a path of the workspace for the user: relative to the working directory, if that is in it.
+func (t target) name(path string) string {
+	full := filepath.Join(t.Root, path)
+	if cwd, err := resolve("."); err == nil {
+		if _, inside := identity.Within(t.Root, cwd); inside && !t.Loose {
+			full, _ = filepath.Rel(cwd, full)
+		}
+	}
+	return identity.Quote(full)
+}
