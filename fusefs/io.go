@@ -51,6 +51,8 @@ func (h *handle) kindOfWrite(offset int64) guard.Kind {
 	switch o := h.node.open; {
 	case h.writer == nil:
 		return guard.Continue
+	case !h.wrote && offset == 0 && len(o.locks) == 0:
+		return guard.Revise
 	case !h.wrote:
 		return guard.Modify
 	case (o.save == nil || o.save.Appends()) && offset == versionOf(o.writer).Size:
@@ -144,14 +146,14 @@ func (f *filesystem) truncate(h *handle, size int64) error {
 	switch {
 	case own || h.writer == nil:
 	case size == 0 && h.failed == nil:
-		if err := f.makeWay(n, h.writer, false); err != nil {
+		if err := f.makeWay(n, h.writer, stepWrite); err != nil {
 			return err
 		}
 		// The kernel holds the file's lock, so only those who need none can be waited
 		// for, and for one grace only: others keep opening.
 		deadline := time.Now().Add(readerGrace)
 		_ = f.await(n, nil, func() time.Duration { return min(n.open.readersNeed(h, false), time.Until(deadline)) })
-		if err := f.makeWay(n, h.writer, false); err != nil {
+		if err := f.makeWay(n, h.writer, stepWrite); err != nil {
 			return err
 		}
 		return f.beginTruncation(h)

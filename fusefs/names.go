@@ -145,7 +145,7 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	n := f.nodeAt(at.name)
 	f.enter(n)
 	defer f.leave(n)
-	if err := f.makeWay(n, at.writer, true); err != nil {
+	if err := f.makeWay(n, at.writer, stepRemove); err != nil {
 		return err
 	}
 	if at.path, err = f.tree.childPath(at.parent, base); err != nil {
@@ -165,7 +165,9 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	case at.writer == nil:
 		return remove()
 	case flags == 0:
-		return f.guard.Remove(f.withLocks(at.writer, at.path), at.path, remove)
+		err = f.guard.Remove(f.withLocks(at.writer, at.path), at.path, remove)
+		f.overtake(n, at.writer, err)
+		return err
 	}
 	stat, _ := f.root.Stat(at.path)
 	if err = remove(); err == nil && f.guard.Scope.Classify(at.path+"/-") == scope.Guarded {
@@ -238,7 +240,7 @@ func (r *renaming) file() error {
 	f := r.f
 	f.enter(r.target)
 	defer f.leave(r.target)
-	if err := f.makeWay(r.target, r.writer, false); err != nil {
+	if err := f.makeWay(r.target, r.writer, stepReplace); err != nil {
 		return err
 	}
 	// The kernel has locked both files, so no other rename can want them in another order.
@@ -253,7 +255,7 @@ func (r *renaming) file() error {
 		return r.rename()
 	}
 	merged, err := f.guard.Rename(f.withLocks(r.writer, r.toPath), r.fromPath, r.toPath, r.exchanges(), r.rename)
-	if merged {
+	if f.overtake(r.target, r.writer, err); merged {
 		r.source.cached = identity.Version{}
 		f.dropAttributes(r.source)
 	}

@@ -88,6 +88,11 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		n.cached, current = stat.Version, true // the kernel empties its cache itself
 	} else if h.writer != nil && h.reads() {
 		f.observe(h, paths, stat)
+	} else if h.writer != nil && h.flags&unix.O_APPEND == 0 && len(paths) > 0 && n.open.save == nil && f.guard.JudgedAtOpen(h.writer) {
+		if err := f.guard.Judge(f.withLocks(h.writer, paths[0]), paths[0]); err != nil {
+			f.detach(h)
+			return err
+		}
 	}
 	if !current {
 		// The observation must name the bytes that the reader gets.

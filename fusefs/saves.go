@@ -92,7 +92,7 @@ func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 	w := f.withLocks(h.writer, path)
 	save, err := f.guard.Begin(w, path, kind)
 	if save != nil {
-		f.track(h, save, !w.Locked && (kind == guard.Replace || kind == guard.Modify && !h.wrote))
+		f.track(h, save, !w.Locked && (kind == guard.Replace || kind == guard.Revise || kind == guard.Modify && !h.wrote))
 	}
 	return err
 }
@@ -165,8 +165,8 @@ func (f *filesystem) prepare(h *handle, kind guard.Kind) (int, error) {
 		return noFD, h.failed
 	}
 	if !f.joins(h, kind) {
-		if kind == guard.Modify {
-			if err := f.makeWay(n, h.writer, false); err != nil {
+		if kind == guard.Revise || kind == guard.Modify {
+			if err := f.makeWay(n, h.writer, stepWrite); err != nil {
 				return noFD, err
 			}
 		}
@@ -197,9 +197,18 @@ func (f *filesystem) joins(h *handle, kind guard.Kind) bool {
 	return h.writer != nil && s.Writer().Locked && f.withLocks(h.writer, path).Locked
 }
 
+// step is what a writer is about to do to a node.
+type step uint8
+
+const (
+	stepWrite step = iota
+	stepReplace
+	stepRemove
+)
+
 // makeWay ends another writer's save so that w can take a step, or refuses w.
 // The kernel holds locks that the other may need, so it waits only for a RELEASE.
-func (f *filesystem) makeWay(n *node, w *guard.Writer, removes bool) error {
+func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
 	stranger := func() *openSave {
 		if n.open == nil || n.open.save == nil || !n.open.save.holds || w == nil || w.Under(n.open.save.Writer()) {
 			return nil
@@ -211,16 +220,36 @@ func (f *filesystem) makeWay(n *node, w *guard.Writer, removes bool) error {
 		if first == nil || stranger() != first {
 			return 0
 		}
-		return releaseGrace - time.Since(first.flushed)
+		return first.patience()
 	})
 	if s := stranger(); s != nil {
+		if step != stepWrite && s.Doubtful() {
+			return nil // see overtake
+		}
 		path, _ := f.tree.path(n)
-		if err := s.Interrupt(f.withLocks(w, path), removes); err != nil {
+		if err := s.Interrupt(f.withLocks(w, path), step == stepRemove); err != nil {
 			return err
 		}
 	}
 	f.endSaveQuietly(n)
 	return nil
+}
+
+// patience returns how much longer a flushed save is given to end. A shell
+// flushes before it writes, and that write may need the lock that the waiter holds.
+func (s *openSave) patience() time.Duration {
+	if !s.Wrote() {
+		return releaseGrace/20 - time.Since(s.flushed)
+	}
+	return releaseGrace - time.Since(s.flushed)
+}
+
+// overtake ends the save that makeWay left open, if w has now taken the node's name.
+func (f *filesystem) overtake(n *node, w *guard.Writer, stepErr error) {
+	if stepErr == nil && n.open != nil && n.open.save != nil {
+		n.open.save.Overtaken(w)
+		f.endSaveQuietly(n)
+	}
 }
 
 // endSaveQuietly is endSave where nobody can be told the outcome. A refusal is

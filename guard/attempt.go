@@ -163,7 +163,9 @@ func (a *attempt) situation() situation {
 	}
 	if last := a.lastRefusal(); last != nil {
 		s.justRefused = true
-		s.fallsBack = last.route != a.route && !a.w.is(identity.Shell|identity.Editor)
+		// A write after a re-read is a retry, by whatever route. A removal never is.
+		reread := a.seen != nil && a.seen.read && !a.seen.gone && a.seen.at > last.at.UnixNano()
+		s.fallsBack = last.route != a.route && (s.removes || !reread) && !a.w.is(identity.Shell|identity.Editor)
 	}
 	return s
 }
@@ -310,7 +312,7 @@ func (a *attempt) advance(saved sight, differs bool) {
 		next = *a.seen
 		next.own, next.read = next.own && !a.inherited, next.read && !a.inherited
 	}
-	next.sight, next.gone, next.wrote = saved, !saved.version.Exists(), true
+	next.sight, next.gone, next.wrote, next.prior = saved, !saved.version.Exists(), true, nil
 	if next.gone {
 		next.sight = sight{a.now.rev, a.now.Version, saved.at}
 		if a.seen != nil {

@@ -224,6 +224,8 @@ func (s *Save) abandon(cause error) {
 	g, f := s.g, s.f
 	if own, whole, _ := s.stagedContent(); whole && s.w.intent == nil {
 		switch {
+		case s.early.reason != "" && !s.wrote:
+			_ = s.refuse(s.early.reason, nil)
 		case s.early.reason != "":
 			_ = s.refuse(s.early.reason, &own)
 		case !IsRefusal(cause) && s.failed == nil:

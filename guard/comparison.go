@@ -196,7 +196,9 @@ var boilerplate = []string{"package ", "import ", "#include", "#!", "<?php", "us
 func (c *comparison) wipes(lines []string) bool {
 	shapes := map[string]bool{}
 	for _, line := range contentLines(c.new) {
-		shapes[shape(line)] = true
+		if key := squeeze(line); c.inNew[key] > c.inOld[key] {
+			shapes[shape(line)] = true
+		}
 	}
 	total, left := 0, 0
 	for _, line := range lines {

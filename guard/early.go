@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ const (
 // programs ignore an error from close, but few ignore one from write.
 type earlyCheck struct {
 	writes int
+	// end is how far the writes have come, in order from the start; -1 if they jump.
+	end    int64
 	reason Reason
 	last   []byte // the latest write that was refused
 }
@@ -39,15 +42,44 @@ func (s *Save) Write(data []byte, offset int64) error {
 	} else if _, err := file.WriteAt(data, offset); err != nil {
 		s.Fail(err)
 	}
-	if s.early.writes++; s.failed != nil || s.early.writes > earlyWrites || len(data)%bufferUnit == 0 {
+	if offset == s.early.end {
+		s.early.end += int64(len(data))
+	} else {
+		s.early.end = -1
+	}
+	if s.early.writes++; s.failed != nil || s.early.writes > earlyWrites || s.early.end < 0 || len(data)%bufferUnit == 0 {
 		return s.failed
 	}
 	// An agent program writes a file in one piece.
-	if s.early.reason = s.foresee(offset == 0 && s.w.is(identity.Agent)); s.early.reason != "" {
+	if s.early.reason = s.foresee(s.early.end, offset == 0 && s.w.is(identity.Agent)); s.early.reason != "" {
+		_ = file.Truncate(s.early.end)
 		s.early.last = slices.Clone(data)
 		s.failed = &Error{Code: s.early.reason.Code(), Path: s.f.path, Message: string(s.early.reason)}
 	}
 	return s.failed
+}
+
+// Doubtful reports whether a staged save looks like being refused for its content.
+// Nobody should then be refused for its sake: see Overtaken.
+func (s *Save) Doubtful() bool {
+	if s.pending == nil || s.created != (inode{}) || len(s.carried) > 0 || s.merging == nil && !s.isReviewed() {
+		return false
+	}
+	if s.wrote {
+		return s.Flush() != nil
+	}
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	return s.merging != nil || len(s.unseen()) > 0
+}
+
+// Overtaken refuses a doubtful save, because w has replaced or removed its file. Commit must follow.
+func (s *Save) Overtaken(w *Writer) {
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	s.now, s.against = snapshot{State: s.f.state(), rev: s.f.rev}, []string{w.author().String()}
+	s.early.reason = ReasonChanged
+	s.failed = &Error{Code: StaleVersion, Path: s.f.path, Message: string(ReasonChanged)}
 }
 
 // Flush reports what would happen if the save ended now. It may not be the
@@ -56,13 +88,14 @@ func (s *Save) Flush() error {
 	if s.failed != nil || !s.wrote || s.pending == nil {
 		return s.failed
 	}
-	if reason := s.foresee(true); reason != "" {
+	if reason := s.foresee(math.MaxInt64, true); reason != "" {
 		return &Error{Code: reason.Code(), Path: s.f.path, Message: string(reason)}
 	}
 	return nil
 }
 
-func (s *Save) foresee(finished bool) Reason {
+// foresee judges the first size bytes of the staged content.
+func (s *Save) foresee(size int64, finished bool) Reason {
 	if s.merging == nil && !s.isReviewed() {
 		return ""
 	}
@@ -72,28 +105,34 @@ func (s *Save) foresee(finished bool) Reason {
 		return ""
 	}
 	content, whole, _ := s.stagedContent()
-	switch {
+	switch content = content[:min(size, int64(len(content)))]; {
 	case !whole || len(content) == 0:
 		return ""
 	case finished:
 		_, reason := s.judgeContent(content, true, s.merging)
 		return reason
 	case s.merging != nil:
-		completed := complete(string(content), s.merging.Content)
-		if _, clean := merge.Merge(s.merging.Content, string(s.now.content), completed, merge.Options{}); !clean {
-			return ReasonUnmergeable
+		if completed, ok := complete(string(content), s.merging.Content); ok {
+			_, reason := s.judgeContent([]byte(completed), true, s.merging)
+			return reason
 		}
+		return ""
+	}
+	completed, ok := complete(string(content), string(s.now.content))
+	if !ok {
 		return ""
 	}
 	situation := s.situation()
 	situation.fallsBack = false
-	situation.objection = func() Reason { return s.review(complete(string(content), string(s.now.content)), false) }
+	situation.objection = func() Reason { return s.review(completed, false) }
 	return verdict(situation)
 }
 
 // complete guesses the whole of a content from its start, in the writer's
 // favour: below the last line that surely came from reference, nothing changes.
-func complete(start, reference string) string {
+// It is false until start has come as far as the end of reference. A writer
+// that is stopped sooner would leave a conflict with no end.
+func complete(start, reference string) (string, bool) {
 	lines, original := merge.Lines(start), merge.Lines(reference)
 	unique := map[string]int{}
 	for i, line := range original {
@@ -108,5 +147,5 @@ func complete(start, reference string) string {
 			last, lastOriginal = i, at
 		}
 	}
-	return strings.Join(lines[:last+1], "") + strings.Join(original[lastOriginal+1:], "")
+	return strings.Join(lines[:last+1], "") + strings.Join(original[lastOriginal+1:], ""), len(lines)-last >= len(original)-lastOriginal
 }

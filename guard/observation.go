@@ -3,6 +3,7 @@ package guard
 import (
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
@@ -40,6 +41,8 @@ type observation struct {
 	trusted bool
 	// glances are reads that are too recent to be trusted yet.
 	glances []sight
+	// prior is the sight before the latest read, in case that was for a backup.
+	prior *sight
 }
 
 // matured trusts the reads that have stood long enough.
@@ -53,7 +56,9 @@ func (o observation) matured(now int64) observation {
 // afterRead returns o once its observer has opened the file.
 func (o observation) afterRead(s sight, w *Writer) observation {
 	first := o.base.rev == nil
-	o = o.matured(s.at)
+	if o = o.matured(s.at); w.is(identity.Editor) && !first && !o.gone {
+		o.prior = new(o.sight)
+	}
 	o.sight, o.gone, o.read, o.own, o.note = s, false, true, true, false
 	if first {
 		o.base = s
@@ -108,6 +113,24 @@ func (g *Guard) Observe(w *Writer, path string, stat identity.Stat, replaced boo
 	}
 	g.set(o, f, next.afterRead(s, w))
 	g.leaveIfExited(o)
+}
+
+// discountBackup takes back an editor's read if it has only served to make the
+// backup at path. The stale save is then refused at its open, and the editor
+// removes its backup; refused later, by its content, it would leave that behind.
+func (g *Guard) discountBackup(w *Writer, path string) {
+	original, isBackup := strings.CutSuffix(path, "~")
+	if !isBackup || !w.is(identity.Editor) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	o, f := g.observerOf(w), g.files[original]
+	if seen := o.seen[f]; seen != nil && seen.prior != nil && time.Now().UnixNano()-seen.at < int64(dwell) {
+		earlier := *seen
+		earlier.sight, earlier.prior = *seen.prior, nil
+		g.set(o, f, earlier)
+	}
 }
 
 // Learn gives the guard a whole file's content as it passes by, so that a later

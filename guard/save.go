@@ -20,7 +20,10 @@ const (
 	Replace Kind = iota
 	// Rewrite truncates the file in place, because locks are held on its inode.
 	Rewrite
-	// Modify changes the file in place.
+	// Revise writes over the file's bytes. It is staged, on a copy, if its result
+	// may be refused or merged: some programs save by writing first and truncating after.
+	Revise
+	// Modify is Revise in place.
 	Modify
 	// Continue is Modify for a step that needs no verdict: more of a write that
 	// was accepted earlier, or the writeback of a mapping.
@@ -77,7 +80,8 @@ func (g *Guard) Begin(w *Writer, path string, kind Kind) (*Save, error) {
 	}
 	a.harmless = a.harmless || kind == Continue
 	s := &Save{attempt: a, kind: kind}
-	staged := kind == Replace && a.class == scope.Guarded
+	revises := kind == Revise && !w.Locked && a.now.read && (a.isReviewed() || g.options.Merge && !a.sawCurrent() && a.seen != nil)
+	staged := a.class == scope.Guarded && (kind == Replace || revises)
 	if err := s.admit(staged); err != nil {
 		return nil, err
 	}
@@ -96,7 +100,11 @@ func (g *Guard) Begin(w *Writer, path string, kind Kind) (*Save, error) {
 	return s, nil
 }
 
-// Judge gives the verdict on a write that is meant for path, but will not reach it.
+// JudgedAtOpen reports whether w is to be judged as soon as it opens to write.
+// Editors open only to save, and clean up after a failed open, but not after a failed write.
+func (g *Guard) JudgedAtOpen(w *Writer) bool { return w.is(identity.Editor) && !g.options.Merge }
+
+// Judge gives the verdict on a write to path, and begins nothing.
 func (g *Guard) Judge(w *Writer, path string) error {
 	a, err := g.attempt(w, path, routeWrite)
 	if err != nil {
@@ -112,6 +120,7 @@ func (g *Guard) Judge(w *Writer, path string) error {
 // Create gives the verdict on a new file, and calls create to make it, empty.
 // It returns nil if the guard has no interest in the file.
 func (g *Guard) Create(w *Writer, path string, kind Kind, create func() error) (*Save, error) {
+	g.discountBackup(w, path)
 	if g.classify(w, path) == scope.Free {
 		return nil, create()
 	}
@@ -175,10 +184,21 @@ func (a *attempt) mergeBase(reason Reason) *credit.Text {
 }
 
 func (s *Save) stage() (err error) {
-	if s.pending, err = publish.Replacement(s.g.Root, s.f.path, s.g.stagingDir()); err == nil {
-		s.logged = s.g.openSaves.begin(s)
+	if s.pending, err = publish.Replacement(s.g.Root, s.f.path, s.g.stagingDir()); err != nil {
+		return err
 	}
-	return err
+	if s.kind == Revise {
+		known := s.now.content
+		if s.merging != nil {
+			known = []byte(s.merging.Content)
+		}
+		if err := s.pending.Set(known); err != nil {
+			s.pending.Discard()
+			return err
+		}
+	}
+	s.logged = s.g.openSaves.begin(s)
+	return nil
 }
 
 // Staged returns the file that takes the writes, or nil if they go in place.
@@ -194,6 +214,9 @@ func (s *Save) Writer() *Writer { return s.w }
 
 // Resumes reports whether the save replaces a file that its writer has just removed.
 func (s *Save) Resumes() bool { return s.rejoined }
+
+// Wrote reports whether anything has been written yet.
+func (s *Save) Wrote() bool { return s.wrote }
 
 // Appends reports whether the save may only add to the end of the file.
 func (s *Save) Appends() bool { return s.kind == Append }

@@ -69,7 +69,7 @@ func commit(t target, actor identity.Actor, message string) error {
 		return errors.New("someone has just committed: run this again")
 	}
 	git := exec.Command("git", "commit", "--message", message)
-	git.Dir, git.Env, git.Stdin, git.Stdout, git.Stderr = r.dir, append(os.Environ(), index), os.Stdin, os.Stdout, os.Stderr
+	git.Dir, git.Env, git.Stdin, git.Stdout, git.Stderr = r.dir, append(os.Environ(), index, acrossMounts), os.Stdin, os.Stdout, os.Stderr
 	if err := git.Run(); err != nil {
 		return fmt.Errorf("git commit: %w: nothing was committed", err)
 	}

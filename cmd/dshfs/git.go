@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// acrossMounts lets git find a repository whose top is above the mount.
+const acrossMounts = "GIT_DISCOVERY_ACROSS_FILESYSTEM=1"
+
 // repo runs git in a workspace, for the commands that work with the user's own git.
 type repo struct {
 	dir string
@@ -18,7 +21,7 @@ type repo struct {
 }
 
 func openRepo(dir string) (*repo, error) {
-	r := &repo{dir: dir, env: []string{"GIT_LITERAL_PATHSPECS=1", "GIT_OPTIONAL_LOCKS=0"}}
+	r := &repo{dir: dir, env: []string{"GIT_LITERAL_PATHSPECS=1", "GIT_OPTIONAL_LOCKS=0", acrossMounts}}
 	prefix, err := r.git("", "rev-parse", "--show-prefix")
 	r.prefix = strings.TrimSuffix(prefix, "\n")
 	return r, err

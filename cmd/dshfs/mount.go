@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -66,6 +68,9 @@ func mountCommand() *cobra.Command {
 
 // checkMount returns the real paths of a mount that can be made.
 func checkMount(dirArg, mountpointArg string) (dir, mountpoint string, err error) {
+	if err := fusefs.CheckFUSE(false); err != nil {
+		return "", "", err
+	}
 	clearDeadMount(mountpointArg)
 	if dir, err = unmountedFolder(dirArg); err != nil {
 		return "", "", err
@@ -194,6 +199,11 @@ func announceMount(options fusefs.Options) {
 		fmt.Printf("Guarding %s\n", identity.Quote(options.Dir))
 	} else {
 		fmt.Printf("Guarding %s at %s\n", identity.Quote(options.Dir), identity.Quote(options.Mountpoint))
+	}
+	if _, err := os.Lstat(filepath.Join(options.Mountpoint, ".git")); err != nil {
+		if top := gitrepo.Enclosing(options.Mountpoint); top != "" {
+			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), acrossMounts)
+		}
 	}
 	if users := fusefs.Underneath(options.Dir, options.Mountpoint); len(users) > 0 {
 		fmt.Println(printable(describeUnderneath(users, options.Dir, options.Mountpoint)))

@@ -96,7 +96,13 @@ func (t *Trail) Find(state history.State) Text {
 func (t *Trail) Steps() iter.Seq[Step] {
 	return func(yield func(Step) bool) {
 		whole, expected := t.State, t.State
+		newest := true
 		for c := range t.Store.Lineage(t.Path) {
+			// The trail of a file that is being saved may start from just before its removal.
+			halfSaved := newest && t.State.Exists() && !c.After.Exists() && c.Before.SameBytes(t.State)
+			if newest = false; halfSaved {
+				continue
+			}
 			if !mayEqual(c.After, expected) {
 				whole = c.After
 			}

@@ -38,14 +38,18 @@ type Repos struct {
 // New serves the workspace at root, whose real path is dir. If it is mounted
 // elsewhere too, name that place.
 func New(root *publish.Root, dir string, mountpoints ...string) *Repos {
-	r := &Repos{root: root, aliases: append([]string{dir}, mountpoints...), open: map[string]*repo{}}
-	for above := dir; above != filepath.Dir(above) && r.Above == ""; {
-		above = filepath.Dir(above)
-		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
-			r.Above = above
+	return &Repos{root: root, aliases: append([]string{dir}, mountpoints...), Above: Enclosing(dir), open: map[string]*repo{}}
+}
+
+// Enclosing returns the top of the nearest repository above dir, or "".
+func Enclosing(dir string) string {
+	for dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
 		}
 	}
-	return r
+	return ""
 }
 
 // Close ends the git processes.

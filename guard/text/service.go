@@ -11,6 +11,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -158,11 +159,22 @@ func (s *Service) changes(f file, seen guard.Mark) (*guard.Refusal, error) {
 	s.mu.Lock()
 	content := s.shown[seen.Hash]
 	s.mu.Unlock()
-	report, err := workspace.Changes.Do(f.ws, workspace.Sighting{Path: f.path, Mark: seen, Content: content})
-	if report != nil {
-		report.Path = f.Display
+	changes, err := workspace.Changes.Do(f.ws, workspace.Sighting{Path: f.path, Mark: seen, Content: content})
+	if changes != nil {
+		changes.Path = f.Display
 	}
-	return report, f.classify(err)
+	return changes, f.classify(err)
+}
+
+// Log lists changes, newest first. The query's path is resolved like any other.
+func (s *Service) Log(query report.LogQuery) ([]report.Entry, error) {
+	f, err := s.locate(query.Path)
+	if err != nil {
+		return nil, err
+	}
+	query.Path = f.path
+	entries, err := workspace.Log.Do(f.ws, query)
+	return entries, f.classify(err)
 }
 
 const maxShown = 16 << 20

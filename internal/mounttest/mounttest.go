@@ -165,6 +165,9 @@ func (w *Workspace) Adopt(mountpoint string) {
 	if err := json.Unmarshal([]byte(result.Output), &status); err != nil || status.PID == 0 {
 		w.T.Fatalf("status: %v: %s", err, result.Output)
 	}
+	if w.deadline != nil {
+		w.deadline.Stop()
+	}
 	w.mountpoint, w.pid = mountpoint, status.PID
 	w.deadline = time.AfterFunc(Deadline, func() { _ = syscall.Kill(status.PID, syscall.SIGQUIT) })
 }
@@ -181,8 +184,14 @@ func (w *Workspace) Kill() {
 	if w.pid == 0 {
 		w.T.Fatal("nothing is mounted")
 	}
-	w.deadline.Stop()
 	_ = syscall.Kill(w.pid, syscall.SIGKILL)
+	w.Ended()
+}
+
+// Ended waits until the mount is gone, when the test has ended the daemon itself.
+func (w *Workspace) Ended() {
+	w.T.Helper()
+	w.deadline.Stop()
 	w.pid = 0
 	Eventually(w.T, "the dead mount goes away", func() bool { return !IsMounted(w.mountpoint) })
 }

@@ -149,7 +149,9 @@ func TestRenameFlags(t *testing.T) {
 		check(t, os.WriteFile(b, []byte("b"), 0o644))
 		check(t, os.Mkdir(d, 0o755))
 		check(t, os.WriteFile(d+"/in", []byte("in"), 0o644))
-		rename := func(from, to string, flags uint) error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) }
+		rename := func(from, to string, flags uint) error {
+			return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags)
+		}
 		equal(t, rename(a, b, unix.RENAME_NOREPLACE), error(unix.EEXIST))
 		check(t, rename(a, b, unix.RENAME_EXCHANGE))
 		equal(t, readFile(t, a)+readFile(t, b), "ba")

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+func hookCommand() *cobra.Command {
+	var plain bool
+	cmd := &cobra.Command{
+		Use:   "hook",
+		Short: "Tell the calling agent's model why its writes were refused",
+		Long: "Tell the calling agent's model why its writes were refused, each once. It reads a hook event of Claude Code\n" +
+			"or Codex on stdin, and answers in kind. With nothing to tell it prints nothing. It never fails the agent.",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			var event struct {
+				Name string `json:"hook_event_name"`
+			}
+			if !plain && !isTerminal(os.Stdin) {
+				input, _ := io.ReadAll(os.Stdin)
+				_ = json.Unmarshal(input, &event) // anything else gets plain text
+			}
+			return answerHook(event.Name, untoldRefusals())
+		},
+	}
+	cmd.Flags().BoolVar(&plain, "text", false, "read no event, and print plain text")
+	return cmd
+}
+
+// untoldRefusals asks every mount, because an agent may write outside its working directory.
+func untoldRefusals() string {
+	var briefs []string
+	for _, mountpoint := range fusefs.Mountpoints() {
+		place, _ := workspace.MountAt(mountpoint)
+		if !place.Mounted() {
+			continue
+		}
+		t := target{Workspace: workspace.Open(place, identity.Label{})}
+		refusals, _ := workspace.Untold.Do(t.Workspace, workspace.None{})
+		for _, refusal := range refusals {
+			briefs = append(briefs, refusal.Brief(t.name(refusal.Path)))
+		}
+		t.Close()
+	}
+	return strings.Join(briefs, "\n\n")
+}
+
+func answerHook(event, message string) error {
+	var answer any
+	switch {
+	case message == "":
+		return nil
+	case event == "":
+		_, err := fmt.Println(printable(message))
+		return err
+	case event == "Stop" || event == "SubagentStop":
+		answer = map[string]string{"decision": "block", "reason": message}
+	default:
+		answer = map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": event, "additionalContext": message}}
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(answer)
+}

@@ -1,0 +1,215 @@
+package scenarios
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/dshfs/dshfs/internal/mounttest"
+)
+
+const (
+	program   = "package p\n\nfunc First() int {\n\treturn 1\n}\n\nfunc Second() int {\n\treturn 2\n}\n"
+	functionB = "\nfunc ByB() int {\n\treturn 3\n}\n"
+)
+
+// rereadAndSave are the ways in which an agent reads f and at once gives it the content of ../new.
+var rereadAndSave = map[string]string{
+	"in place":  `python3 -c 'open("f").read()` + "\n" + `with open("f", "w") as f: f.write(open("../new").read())'`,
+	"by rename": `cp ../new t; python3 -c 'import os; open("f").read(); os.rename("t", "f")' || ! rm t`,
+	"write, then truncate": `python3 -c 'open("f").read()` + "\n" +
+		`with open("f", "r+") as f: f.write(open("../new").read()); f.truncate()'`,
+	"by cp": `cat f > /dev/null; cp ../new f`,
+	"unlink and create": `python3 -c 'import os; open("f").read(); os.unlink("f")` + "\n" +
+		`with open("f", "w") as f: f.write(open("../new").read())'`,
+}
+
+func TestE5RereadDoesNotHideAStaleCopy(t *testing.T) {
+	t.Parallel()
+	need(t, "python3")
+	for edit, mine := range map[string]string{
+		"another line":     strings.Replace(program, "return 1", "return 100", 1),
+		"the same place":   program + "\nfunc ByA() int {\n\treturn 3\n}\n",
+		"with indentation": strings.ReplaceAll(strings.Replace(program, "return 1", "return 100", 1), "\t", "  "),
+	} {
+		for route, save := range rereadAndSave {
+			t.Run(edit+", "+route, func(t *testing.T) {
+				w := mounted(t, files{"f": program, "../new": mine, "../b": functionB})
+				a := w.Agent("A")
+				a.Must("cat f")
+				w.Agent("B").Must("cat ../b >> f")
+				for range 2 {
+					a.Refused(save)
+					w.Has("f", program+functionB)
+				}
+				conflicts := decode[[]struct{ Actor, Content string }](t, w.Must("dshfs conflicts --json"))
+				equal(t, conflicts[0], struct{ Actor, Content string }{"A", mine})
+				contains(t, a.Must(`echo '{"hook_event_name": "PostToolUse"}' | dshfs hook`), "FS_STALE_VERSION", "B (bash)", "+func ByB()")
+				equal(t, a.Must(`echo '{"hook_event_name": "PostToolUse"}' | dshfs hook`), "")
+				dirty(w, " M f\n")
+			})
+		}
+	}
+}
+
+func TestE5ShellsAreToldAtTheWrite(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": program})
+	a := w.Agent("A")
+	a.Must("old=$(cat f)")
+	w.Agent("B").Must(`sed -i '2a func ByB() {}' f`)
+	theirs := w.Read("f")
+	a.Refused(`cat f; echo "${old/return 2/return 200}" > f`)
+	w.Has("f", theirs)
+	w.Must("dshfs resolve f")
+	w.Has("f", strings.Replace(theirs, "return 2", "return 200", 1))
+	contains(t, w.Must("dshfs blame f | grep 200"), "A (dshfs)")
+	equal(t, w.Must("dshfs conflicts"), "No conflicts.\n")
+}
+
+func TestE6PatchOfTheFreshText(t *testing.T) {
+	t.Parallel()
+	need(t, "python3")
+	for route, save := range rereadAndSave {
+		t.Run(route, func(t *testing.T) {
+			w := mounted(t, files{"f": program, "../b": functionB})
+			a := w.Agent("A")
+			a.Must("cat f")
+			w.Agent("B").Must("cat ../b >> f")
+			text := program + functionB
+			for _, patch := range [][2]string{{"return 1", "return 100"}, {"return 3", "return 300"}, {"func First() int {\n\treturn 100\n}\n", ""}} {
+				text = strings.Replace(text, patch[0], patch[1], 1)
+				w.Write("../new", text)
+				a.Must(save)
+				w.Has("f", text)
+			}
+			noRefusals(w)
+		})
+	}
+}
+
+func TestE7ReplacingAnothersFileWholly(t *testing.T) {
+	t.Parallel()
+	need(t, "python3")
+	for route, save := range rereadAndSave {
+		for _, theirs := range []string{"notes by B\n", "package p\n" + functionB} {
+			t.Run(route, func(t *testing.T) {
+				w := mounted(t, files{"../new": "package p\n\nvar byA = true\n", "../b": theirs})
+				w.Agent("B").Must("cp ../b f")
+				w.Agent("A").Refused(save)
+				w.Has("f", theirs)
+				contains(t, w.Must("dshfs why"), "FS_NOT_OBSERVED", "B (cp)")
+			})
+		}
+	}
+}
+
+func TestE8DeliberateRevert(t *testing.T) {
+	t.Parallel()
+	need(t, "python3", "vim")
+	for name, revert := range map[string]string{
+		"itself": `dshfs run --as A -- python3 -c 'import time; open("f").read(); time.sleep(2.1); open("f").read()` + "\n" +
+			`with open("f", "w") as f: f.write(open("../new").read())'`,
+		"by cat":          `dshfs run --as A -- bash -c 'cat f; ` + pause + `; cat f; cp ../new f; exit'`,
+		"after a refusal": `dshfs run --as A -- bash -c 'cat f; cp ../new f && exit 1; cat f; ` + pause + `; cp ../new f; exit'`,
+		"vim":             `vim -u NONE -i NONE -N -es -c 'set backupcopy=yes' -c 'sleep 2100m' -c '10,$d' -c wq f`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := mounted(t, files{"f": program, "../new": program, "../b": functionB})
+			w.Agent("B").Must("cat ../b >> f")
+			w.Must(revert)
+			w.Has("f", program)
+		})
+	}
+}
+
+func TestE9GitLeavesOthersWork(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"git reset --hard", "git checkout -- .", "git clean -fd", "git stash", "git stash -u"} {
+		t.Run(command, func(t *testing.T) {
+			w := mounted(t, files{"b": "b\n", "u": "u\n", "z-own": "own\n", "deleted": "d\n"})
+			w.Agent("B").Must("echo by B >> b; mkdir d; echo new > d/new-b; rm deleted")
+			w.Must("echo by U >> u; echo new > new-u; touch empty")
+			const look = "git status --porcelain -uall | grep -v own; cat b u d/new-b new-u"
+			before := w.Must(look)
+			a := w.Agent("A")
+			a.Must("echo by A >> z-own; cat b u; git diff")
+			a.Refused(command)
+			equal(t, w.Must(look), before)
+			equal(t, w.Must("git fsck --no-dangling"), "")
+			contains(t, a.Must("dshfs why"), "FS_NOT_OBSERVED", "uncommitted work by", "A (git)")
+
+			w.Must("dshfs run --as A --force -- " + command)
+			if w.Run(look).Output == before {
+				t.Fatal("--force changed nothing")
+			}
+			w.Must("dshfs restore; rm -f deleted")
+			equal(t, w.Must(look), before)
+		})
+	}
+}
+
+func TestE10GitRightAfterACommit(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": numberedLines(40), "g": "g\n"})
+	a, b := w.Agent("A"), w.Agent("B")
+	for i := range 10 {
+		b.Must(fmt.Sprintf("git switch -qC topic; sed -i '%ds/$/ topic/' f; echo %d > new%[2]d; git add -A; git commit -qm topic", 2*i+1, i))
+		a.Must("git switch -q main; git diff --exit-code")
+		b.Must(fmt.Sprintf("sed -i '%ds/$/ main/' f; git commit -qam main", 40-2*i))
+		a.Must("git rebase -q topic")
+		b.Must("echo more >> g; git commit -qam more")
+		a.Must("git reset -q --hard HEAD~")
+		if i == 5 {
+			b.Must("git gc -q")
+		}
+	}
+	noRefusals(w)
+	dirty(w, "")
+	equal(t, w.Must("grep -c -e topic -e main f"), "20\n")
+}
+
+func TestCheckoutsThatDifferFromTheirBlobsAreClean(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Folder(t, files{".gitattributes": "*.bat eol=crlf\n*.enc filter=rot\n", "a.bat": "one\r\n", "b.enc": "one\n"})
+	w.Must(`git init -q -b main; git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+		git add -A; git commit -qm one; git branch old; printf 'two\r\n' > a.bat; echo two > b.enc; git commit -qam two`)
+	w.Mount().Agent("A").Must("git switch -q old; git switch -q main; git switch -q old")
+	noRefusals(w)
+	equal(t, w.Must("cat a.bat b.enc"), "one\r\none\n")
+}
+
+func TestWorktreesAndSubfoldersKnowTheirCommits(t *testing.T) {
+	t.Parallel()
+	for _, dir := range []string{"../linked", "sub"} {
+		w := mounttest.Repo(t, files{"sub/f": "one\n", "sub/g": "one\n", ".gitignore": "*.log\nbuild/\n"})
+		w.Must("git worktree add -q ../linked")
+		w.Dir = w.Path(dir)
+		file := map[string]string{"../linked": "sub/", "sub": ""}[dir]
+		w.Mount().Must("echo dirty >> " + file + "g; mkdir build; echo x > build/out")
+		a := w.Agent("A")
+		a.Must("echo two > " + file + "f; echo y > build/out")
+		a.Refused("echo two > " + file + "g")
+		w.Must("dshfs commit --by A -m two")
+		equal(t, w.Must("GIT_DISCOVERY_ACROSS_FILESYSTEM=1 git show HEAD:sub/f HEAD:sub/g"), "two\none\n")
+	}
+}
+
+func TestRecognisedAgentsAreActors(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{".dshfs.yaml": "programs:\n  agents: [robot]\n"})
+	w.Mount().Must("cp /bin/bash ../claude; cp /bin/bash ../robot")
+	first, second := w.Shell("../claude"), w.Shell("../claude")
+	first.Must("../robot -c 'echo 1 > f; true'") // the outermost one counts
+	second.Must("echo 2 > g; dshfs run --as inner -- sh -c 'echo 3 > h'")
+	second.Refused("echo 2 > f")
+	w.Must("../robot -c 'echo 4 > i; true'")
+	first.Close()
+	w.Shell("../claude").Must("echo again > f")
+	var actors []string
+	for _, entry := range decode[[]struct{ Actor, Path, Op string }](t, w.Must("dshfs log --json")) {
+		actors = append(actors, entry.Actor+" "+entry.Op+" "+entry.Path)
+	}
+	equal(t, strings.Join(actors, "; "), "claude write f; robot create i; claude-2 refuse f; inner create h; claude-2 create g; claude create f")
+}

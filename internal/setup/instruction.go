@@ -1,0 +1,45 @@
+package setup
+
+import (
+	"errors"
+	"strings"
+)
+
+const (
+	beginMarker = "<!-- dshfs: begin -->"
+	endMarker   = "<!-- dshfs: end -->"
+
+	instruction = beginMarker + `
+Some folders are guarded by dshfs, because other agents and people edit them too. There, a write that
+fails with "Stale file handle", ESTALE or error -116 was refused: someone else changed the file. Run
+` + "`dshfs why`" + ` to see their change, read the file again, and redo your edit on top of it. Do not get round
+a refusal by deleting the file, by another way of writing, or with ` + "`dshfs allow` or `--force`" + `.
+` + endMarker + "\n"
+)
+
+// setInstruction puts the instruction in a Markdown file, in place of an earlier one, or takes it out.
+func setInstruction(content string, remove bool) (string, error) {
+	newline := "\n"
+	if strings.Contains(content, "\r\n") {
+		newline = "\r\n"
+	}
+	block := strings.ReplaceAll(instruction, "\n", newline)
+	before, rest, found := strings.Cut(content, beginMarker)
+	_, after, closed := strings.Cut(rest, endMarker)
+	after = strings.TrimPrefix(after, newline)
+	switch {
+	case found && !closed:
+		return "", errors.New("the line " + endMarker + " is missing")
+	case found && remove && after == "":
+		return strings.TrimSuffix(before, newline), nil
+	case found && remove:
+		return before + after, nil
+	case found:
+		return before + block + after, nil
+	case remove:
+		return content, nil
+	case content == "":
+		return block, nil
+	}
+	return content + newline + block, nil
+}
