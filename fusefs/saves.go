@@ -78,10 +78,10 @@ func (o *openFile) readersNeed(truncating *handle, writersToo bool) (longest tim
 
 // begin asks the guard, and makes h the writer of the node's save, if it gets one.
 func (f *filesystem) begin(h *handle, kind guard.Kind) error {
-	path, named := f.guardedPath(h.node)
 	if h.writer == nil {
 		return nil
 	}
+	path, named := f.guardedPath(h.node)
 	if !named {
 		// It was replaced between the open and this first write, which would go nowhere.
 		if last, _ := f.tree.path(h.node); !h.wrote && kind <= guard.Modify && f.successor(h.node) != nil {

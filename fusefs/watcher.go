@@ -28,7 +28,6 @@ type watcher struct {
 	notify *fsnotify.Watcher // nil if inotify is not to be had
 	prefix string
 	ready  chan struct{}
-	done   sync.WaitGroup
 
 	mu       sync.Mutex
 	pending  map[string]fsnotify.Op
@@ -47,15 +46,8 @@ func newWatcher(f *filesystem) *watcher {
 
 func (w *watcher) start() {
 	if w.notify != nil {
-		w.done.Go(w.collect)
-		w.done.Go(w.work)
-	}
-}
-
-func (w *watcher) close() {
-	if w.notify != nil {
-		w.notify.Close()
-		w.done.Wait()
+		go w.collect()
+		go w.work()
 	}
 }
 

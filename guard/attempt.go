@@ -59,7 +59,7 @@ type attempt struct {
 // attempt locks path and gathers what a verdict needs. Pair it with end.
 func (g *Guard) attempt(w *Writer, path string, route route) (*attempt, error) {
 	a := g.newAttempt(w, g.lockFile(path), route)
-	if _, err := a.reload(); err != nil {
+	if err := a.reload(); err != nil {
 		a.end()
 		return nil, err
 	}
@@ -84,21 +84,20 @@ func (a *attempt) limit() int64 {
 	return limit
 }
 
-// reload looks at the real file, and reports whether it differs from now.
-func (a *attempt) reload() (changed bool, err error) {
+// reload brings now up to date with the real file.
+func (a *attempt) reload() (err error) {
 	if a.now.Exists() {
 		if stat, err := a.g.Root.Stat(a.f.path); err != nil || stat.Version == a.now.Version {
-			return false, err
+			return err
 		}
 	}
-	before := a.now
 	if a.now, err = a.g.load(a.f, a.limit()); err != nil {
-		return false, err
+		return err
 	}
 	a.kept, a.account, a.reviewer = false, nil, nil
 	a.ownsAll = a.f.onlyBy == a.w.Actor() || !a.now.Exists()
 	a.findObservation()
-	return !before.SameBytes(a.now.State), nil
+	return nil
 }
 
 // rejoin makes a creation continue the writer's own removal of a moment ago.

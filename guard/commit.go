@@ -130,7 +130,7 @@ func (s *Save) noticeOutsideChange() error {
 		return err
 	}
 	s.carried, s.rejoined, s.created = nil, false, inode{}
-	if _, err := s.reload(); err != nil {
+	if err := s.reload(); err != nil {
 		return err
 	}
 	if s.merging == nil {

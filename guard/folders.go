@@ -87,7 +87,7 @@ func (g *Guard) planMoves(w *Writer, from, to string) (moves []fileMove, err err
 		}
 		a := g.newAttempt(w, g.lockFile(source), routeRemove)
 		if a.class == scope.Guarded && g.classify(w, target) != scope.Guarded {
-			if _, err = a.reload(); err == nil {
+			if err = a.reload(); err == nil {
 				err = a.keep()
 			}
 		} else if a.class == scope.Guarded {

@@ -121,7 +121,7 @@ func (a *attempt) publishStated(pending *publish.Pending, content []byte) error 
 		}
 	}
 	// The fsync took long enough for a program outside the guard to have written.
-	if _, err := a.reload(); err != nil {
+	if err := a.reload(); err != nil {
 		return err
 	}
 	if err := a.check(content); err != nil {

@@ -125,7 +125,7 @@ func (g *Guard) Rename(w *Writer, from, to string, exchange bool, rename func() 
 		if a.class == scope.Free {
 			a.now, err = g.peek(a.f.path, target.limit())
 		} else {
-			_, err = a.reload()
+			err = a.reload()
 		}
 		if err != nil {
 			return false, err

@@ -58,9 +58,6 @@ func (w *Writer) Under(other *Writer) bool {
 // Beside reports whether w and other are one process.
 func (w *Writer) Beside(other *Writer) bool { return w.Under(other) && other.Under(w) }
 
-// StatesIntent reports whether w has announced this write.
-func (w *Writer) StatesIntent() bool { return w != nil && w.intent != nil }
-
 func (w *Writer) is(roles identity.Role) bool { return w.image.Program.Is(roles) }
 
 func (w *Writer) author() history.Author {
@@ -83,8 +80,8 @@ func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, erro
 	if err != nil {
 		return nil, err
 	}
-	if announcing {
-		if announcer := g.announcer(w, paths[len(paths)-1]); announcer != nil {
+	for i := 0; announcing && i < len(paths); i++ {
+		if announcer := g.announcer(w, paths[i]); announcer != nil {
 			return announcer, nil
 		}
 	}
@@ -95,7 +92,7 @@ func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, erro
 }
 
 func (g *Guard) classify(w *Writer, path string) scope.Class {
-	if g.Scope == nil || w.announcement != nil && w.announcement.path == path {
+	if g.Scope == nil || w.announcement != nil {
 		return scope.Guarded
 	}
 	return g.Scope.Classify(path)

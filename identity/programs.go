@@ -31,6 +31,9 @@ const (
 	interpreter
 )
 
+// Self is the name of dshfs in the program table.
+const Self = "dshfs"
+
 // Program is what a process is running.
 type Program struct {
 	Name string
@@ -61,7 +64,7 @@ func DefaultPrograms() Programs {
 			"javac mvn gradle tsc esbuild pytest",
 		Scanner | Unseeing:                      "grep egrep fgrep ugrep rg ag ack fd ctags dsh",
 		Scanner | Unseeing | Restorer:           "git",
-		Wrapper | Scanner | Unseeing | Restorer: "dshfs",
+		Wrapper | Scanner | Unseeing | Restorer: Self,
 		Filter: "sed sd patch gofmt goimports gofumpt prettier biome eslint black ruff isort yapf autopep8 " +
 			"rustfmt clang-format shfmt stylua dos2unix unix2dos",
 		interpreter: "node nodejs bun deno python perl ruby",

@@ -142,7 +142,7 @@ func printable(text string) string {
 // becomes a lone surrogate, U+DC80 to U+DCFF, as in Python's surrogateescape.
 type exact string
 
-func (s exact) MarshalJSON() ([]byte, error) {
+func (s exact) MarshalJSON() ([]byte, error) { //nolint:unparam // json.Marshaler
 	out := []byte{'"'}
 	for rest := string(s); rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)

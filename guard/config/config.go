@@ -74,6 +74,10 @@ func Parse(data []byte) (Config, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	err := decoder.Decode(&config)
+	var second yaml.Node
+	if err == nil && decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
+		err = fmt.Errorf("line %d: a second document", second.Line)
+	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return config, nil
 	}
@@ -114,7 +118,7 @@ func (p *Pattern) UnmarshalYAML(node *yaml.Node) error {
 	var matcher gitignore.Matcher
 	matcher.AddPatterns([]byte(node.Value), "")
 	if node.Kind != yaml.ScalarNode || node.Value == "" || len(matcher.Errors()) > 0 {
-		return fmt.Errorf("line %d: want a pattern as in .gitignore, in quotes if it starts with * or !", node.Line)
+		return fmt.Errorf("line %d: want a pattern as in .gitignore, in quotes if * or ! starts it", node.Line)
 	}
 	*p = Pattern(node.Value)
 	return nil

@@ -77,7 +77,10 @@ func (s *Store) Get(hash Hash) ([]byte, bool) {
 		frame = s.frame(hash)
 	}
 	content, err := decoder().DecodeAll(frame, nil)
-	return content, err == nil && Sum(content) == hash
+	if err != nil || Sum(content) != hash {
+		return nil, false
+	}
+	return content, true
 }
 
 func (s *Store) frame(hash Hash) []byte {

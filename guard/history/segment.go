@@ -169,23 +169,18 @@ func (g *segment) reserve() error {
 	return nil
 }
 
-// appendLines returns the offset at which the lines start.
-func (g *segment) appendLines(lines []byte) (int64, error) {
+func (g *segment) appendLines(lines []byte) error {
 	if g.journalSize > g.appended {
 		// A writer that died mid-line must not take our first line with it.
 		last := []byte{0}
 		if _, err := g.journal.ReadAt(last, g.journalSize-1); err == nil && last[0] != '\n' {
-			if _, err := g.journal.WriteAt([]byte("\n"), g.journalSize); err != nil {
-				return 0, fmt.Errorf("history: %w", err)
-			}
-			g.journalSize++
+			lines = append([]byte("\n"), lines...)
 		}
 	}
-	start := g.journalSize
-	if _, err := g.journal.WriteAt(lines, start); err != nil {
-		return 0, fmt.Errorf("history: %w", err)
+	if _, err := g.journal.WriteAt(lines, g.journalSize); err != nil {
+		return fmt.Errorf("history: %w", err)
 	}
 	g.journalSize += int64(len(lines))
 	g.appended = g.journalSize
-	return start, nil
+	return nil
 }

@@ -136,13 +136,7 @@ func (s *Store) Append(changes ...Change) error {
 			return err
 		}
 	}
-	return s.extend(func(newest *segment) error {
-		start, err := newest.appendLines(lines)
-		if err == nil && s.index != nil && newest.indexed == start {
-			s.index.add(newest, lines)
-		}
-		return err
-	})
+	return s.extend(func(newest *segment) error { return newest.appendLines(lines) })
 }
 
 // Reserve makes sure that the journal has room, so that a change that is

@@ -71,7 +71,7 @@ func Lost(g *guard.Guard, q LossQuery) (*Loss, error) {
 	}
 	for path, c := range first {
 		// What undo or restore created was not there before either, and goes again.
-		if !c.Before.Exists() && !(c.Restores && c.Program == "dshfs") {
+		if !c.Before.Exists() && c.Program != identity.Self {
 			continue
 		}
 		trail, err := g.Trail(path)

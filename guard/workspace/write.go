@@ -41,14 +41,19 @@ type Write struct {
 
 // Apply makes the change if its intent holds, and returns the new mark.
 func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err error) {
-	key := filepath.Join(ws.Root, w.Path)
+	file := filepath.Join(ws.Root, w.Path)
+	key := file
+	if info, err := os.Lstat(file); err == nil && identity.StatOf(info).Links > 1 {
+		stat := identity.StatOf(info)
+		key = fmt.Sprint(stat.Dev, ":", stat.Ino) // all its names share one queue
+	}
 	if err = ctx.Err(); err == nil {
 		err = turns.Acquire(ctx, key)
 	}
 	if err == nil {
 		defer turns.Release(key)
 		if ws.Mounted() {
-			mark, err = ws.applyThroughMount(key, w)
+			mark, err = ws.applyThroughMount(file, w)
 		} else {
 			mark, err = ws.applyDirectly(ctx, key, w)
 		}
@@ -60,9 +65,6 @@ func (ws *Workspace) applyDirectly(ctx context.Context, key string, w Write) (gu
 	call, err := ws.localCall()
 	if err != nil {
 		return guard.Mark{}, errors.New(err.Error()) // about the state folder, not about this file
-	}
-	if stat, _ := call.Guard.Root.Stat(w.Path); stat.Links > 1 {
-		key = fmt.Sprint(stat.Dev, ":", stat.Ino) // all its names share one lock
 	}
 	lock, err := lockKey(ctx, key)
 	if err != nil {

@@ -15,7 +15,7 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{
 		"f": "one\n", "d/g": "", "../other/f": "", "../third/f": "",
-		"../broken/.dshfs.yaml": "ignore:\r\n  - build/\r\n\r\ngaurd:\r\n  - x\r\n", "../later/.dshfs/format": "2\n",
+		"../broken/.dshfs.yaml": "ignore:\r\n  - build/\r\n\r\nprotect:\r\n  - x\r\n", "../later/.dshfs/format": "2\n",
 	})
 	busy := w.Terminal()
 	const look = "cd ..; find . -name .git -prune -o -print | sort; cat repo/f; grep -c \"$PWD\" /proc/mounts"
@@ -31,7 +31,7 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 		"mount d":                          {1, "already mounted"},
 		"mount ..":                         {1, "already mounted, inside"},
 		"mount ../other ../third":          {1, "not empty"},
-		"mount ../broken":                  {1, ".dshfs.yaml: line 4: unknown key gaurd"},
+		"mount ../broken":                  {1, ".dshfs.yaml: line 4: unknown key protect"},
 		"mount ../later":                   {1, "upgrade dshfs"},
 		"mount":                            {2, "dshfs mount --help"},
 		"mount ../other --strict --merge":  {2, "strict"},

@@ -54,7 +54,7 @@ while !filereadable('../stop')
 	try
 		write!
 	catch
-		let outcome = v:exception =~ 'E212\|E514\|E667\|E512' ? 'refused' : 'failed:' . substitute(v:exception, ' ', '_', 'g')
+		let outcome = v:exception =~ 'E166\|E949\|E212\|E514\|E667\|E512' ? 'refused' : 'failed:' . substitute(v:exception, ' ', '_', 'g')
 	endtry
 	call writefile([join([&modified && outcome == 'saved' ? 'declined' : outcome, name, 'editorx' . n, start, trim(system('date +%s%N'))])], '../editor.out', 'a')
 endwhile

@@ -1,0 +1,58 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+)
+
+const sample = `# ours
+guard: ["dist/index.js"]
+
+programs:
+  agents:
+    - Robot
+history: {max_size: 1.5 GiB, max_age: 2W, max_file: 100kb}
+`
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	want := Config{
+		Guard: []Pattern{"dist/index.js"}, Programs: Programs{Agents: []string{"Robot"}},
+		History: History{MaxSize: 3 << 29, MaxAge: Age(14 * 24 * time.Hour), MaxFile: 100_000},
+	}
+	var wide []byte
+	for _, unit := range utf16.Encode([]rune("\ufeff" + sample)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
+	}
+	for _, text := range []string{sample, "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"), "\n\n---\n" + strings.TrimSpace(sample), string(wide)} {
+		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "# nothing\n", "history:\n"} {
+		if got, err := Parse([]byte(text)); err != nil || !reflect.DeepEqual(got, Default()) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestErrorsNameTheLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"guard: []\nIgnore: []\n":       "line 2: unknown key Ignore",
+		"\nguard: dist\n":               "line 2: want a list",
+		"guard:\n\t- a\n":               "line 2: ",
+		"ignore:\n  - a\n  - *.log\n":   "line 3: ",
+		"ignore:\n  - a\n  - !keep\n":   "line 3: want a pattern",
+		"history:\n  max_age: 30\n":     "line 2: want an age",
+		"history:\n  max_size: -1GiB\n": "line 2: want a size",
+		"guard: []\nguard: []\n":        "line 2: ",
+		"- a\n":                         "line 1: want keys and values",
+		"guard: []\n---\nignore: []\n":  "line 2: a second document",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), FileName+": "+want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package identity
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestKeyIsStableAcrossCreation(t *testing.T) {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	must(t, os.MkdirAll(dir+"/real/sub", 0o755))
+	must(t, os.Symlink("real/sub", dir+"/link"))
+	must(t, os.Symlink("nowhere", dir+"/dangling"))
+	want := Target{Display: dir + "/link/a/b/f", Key: dir + "/real/sub/a/b/f"}
+	for range 2 {
+		if got, err := Resolve(dir, "link/a/./b/f"); got != want || err != nil {
+			t.Fatalf("got %v, %v", got, err)
+		}
+		must(t, os.MkdirAll(dir+"/link/a/b", 0o755))
+		must(t, os.WriteFile(want.Display, nil, 0o644))
+	}
+	for path, key := range map[string]string{"link/../x": "/real/x", "dangling": "/dangling", "link/": "/real/sub"} {
+		if got, err := Resolve(dir, path); got.Key != dir+key || err != nil {
+			t.Errorf("%s: got %v, %v", path, got, err)
+		}
+	}
+	for path, want := range map[string]error{" ": ErrBlankPath, "link/a/b/f/g": syscall.ENOTDIR, "missing/../x": syscall.ENOENT} {
+		if _, err := Resolve(dir, path); !errors.Is(err, want) {
+			t.Errorf("%q: got %v, want %v", path, err, want)
+		}
+	}
+}
+
+func TestVersionText(t *testing.T) {
+	v := Version{Dev: 1, Ino: 1 << 63, Size: 5 << 30, MtimeNs: -1, CtimeNs: 7}
+	const text = "1:9223372036854775808:5368709120:-1:7"
+	if got, err := ParseVersion(text + "\r\n"); v.String() != text || got != v || err != nil {
+		t.Fatalf("got %s, %v, %v", v, got, err)
+	}
+	for _, bad := range []string{"", "1:2:3:4", "1:2:3:4:5:6", "1:2:-3:4:5", "a:2:3:4:5", "1:2:3:4:5.0"} {
+		if _, err := ParseVersion(bad); err == nil {
+			t.Errorf("%q was accepted", bad)
+		}
+	}
+}
+
+func TestIdentify(t *testing.T) {
+	table := DefaultPrograms()
+	for _, c := range []struct {
+		comm       string
+		args       []string
+		executable string
+		want       Program
+	}{
+		{"bash", []string{"-bash"}, "/bin/bash", Program{"bash", Shell}},
+		{"go.sh", []string{"/bin/sh", "./go.sh"}, "/bin/dash", Program{"sh", Shell}},
+		{"editor", []string{"editor", "f"}, "/usr/bin/vim.basic", Program{"vim", Editor}},
+		{"emacs-28.2", nil, "", Program{"emacs", Editor | Prefetcher}},
+		{"node", []string{"node", "--no-warnings", "/lib/codex/bin/codex.js"}, "/bin/node", Program{"codex", Agent}},
+		{"aider", []string{"/bin/python3.11", "/bin/aider"}, "/bin/python3.11", Program{"aider", Agent}},
+		{"python3", []string{"python3", "-c", "vim"}, "/bin/python3.11", Program{Name: "python3"}},
+		{"git", []string{"git", "-C", "apply", "status"}, "/bin/git", Program{"git", Scanner | Unseeing | Restorer}},
+		{"git", []string{"git", "-C", "dir", "apply"}, "/bin/git", Program{"git apply", Filter}},
+		{"cat", []string{"cat", "claude"}, "/bin/cat", Program{Name: "cat"}},
+	} {
+		if got := table.Identify(c.comm, c.args, c.executable); got != c.want {
+			t.Errorf("%v: got %v", c, got)
+		}
+	}
+}
+
+func TestThreadsProcessesAndExits(t *testing.T) {
+	exited := make(chan *Process, 8)
+	processes, err := WatchProcesses(DefaultPrograms(), func(p *Process) { exited <- p })
+	must(t, err)
+	defer processes.Close()
+	self, err := processes.Lookup(os.Getpid(), false)
+	must(t, err)
+	for range 3 {
+		found := make(chan *Process)
+		go func() {
+			runtime.LockOSThread()
+			p, _ := processes.Lookup(syscall.Gettid(), false)
+			found <- p
+		}()
+		if p := <-found; p != self {
+			t.Fatalf("a thread is %v", p)
+		}
+	}
+
+	label := Label{Actor: "A", Force: true}
+	cmd := exec.Command("cat")
+	cmd.Env = []string{label.Environ()}
+	input, _ := cmd.StdinPipe()
+	output, _ := cmd.StdoutPipe()
+	must(t, cmd.Start())
+	_, _ = input.Write([]byte("x"))
+	_, _ = output.Read(make([]byte, 1))
+	child, err := processes.Lookup(cmd.Process.Pid, false)
+	must(t, err)
+	if image := child.Image(); child.Parent != self || image.Label != label || image.Actor != "A" || image.Program.Name != "cat" {
+		t.Fatalf("got %+v", image)
+	}
+	input.Close()
+	must(t, cmd.Wait())
+	if processes.Reap(); !child.Exited() || <-exited != child {
+		t.Fatal("the exit was not reported by the time Reap returned")
+	}
+}
+
+func TestQuote(t *testing.T) {
+	for path, want := range map[string]string{"a b/é": "a b/é", "a\nb": `"a\nb"`, "\xff\x1b": `"\377\033"`, `a"\`: `"a\"\\"`, "\u202e": `"\342\200\256"`} {
+		if got := Quote(path); got != want {
+			t.Errorf("%q: got %s", path, got)
+		}
+	}
+}
