@@ -1,0 +1,149 @@
+// Package sessionlog is the append-only record of an agent session, in DeepSeek
+// Harness's format 0, and the projection that turns it into model history.
+//
+// Invariants:
+//   - Events are numbered from 0 without gaps, and are never changed or removed.
+//   - History is a function of the events alone. A writer projects the bytes that
+//     it writes, so it sees exactly what a later reader will.
+//   - A replacement hides messages and must cite each one.
+//   - One process writes a session at a time.
+//
+// docs/session-log.md specifies the format and what survives a crash.
+package sessionlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// FormatVersion is the only log format that this package reads and writes.
+const FormatVersion = 0
+
+// Header is the first line of a log.
+type Header struct {
+	Type            string `json:"type"`
+	Version         int    `json:"version"`
+	ID              string `json:"id"`
+	CreatedAt       int64  `json:"createdAt"`
+	Cwd             string `json:"cwd,omitempty"`
+	ParentSession   string `json:"parentSession,omitempty"`
+	SeedLength      int    `json:"seedLength,omitempty"`
+	Origin          string `json:"origin,omitempty"`
+	DelegationDepth int    `json:"delegationDepth"`
+	AgentPreset     string `json:"agentPreset,omitempty"`
+}
+
+// Event is one record. Data stays raw, so types that we do not know survive a fork.
+type Event struct {
+	Type      string          `json:"type"`
+	Seq       int             `json:"seq"`
+	Time      int64           `json:"time"` // Unix milliseconds
+	Data      json.RawMessage `json:"data"`
+	Op        *SurfaceOp      `json:"surfaceOp,omitempty"`
+	Sources   []int           `json:"sourceEventSeqs,omitempty"`
+	Ignorable bool            `json:"ignorable,omitempty"`
+}
+
+// Decode returns the event's data as a T.
+func Decode[T any](e Event) (T, error) {
+	var data T
+	if err := json.Unmarshal(e.Data, &data); err != nil {
+		return data, fmt.Errorf("event %d (%s): %w", e.Seq, e.Type, err)
+	}
+	return data, nil
+}
+
+// SurfaceOp says where a message enters history: at the end, or in place of the
+// span from the message of event Start to that of event End.
+type SurfaceOp struct {
+	Replace    bool
+	Start, End int
+}
+
+// MarshalJSON writes "append" or the replacement object.
+func (op SurfaceOp) MarshalJSON() ([]byte, error) {
+	if !op.Replace {
+		return []byte(`"append"`), nil
+	}
+	return fmt.Appendf(nil, `{"op":"replace","start":%d,"end":%d}`, op.Start, op.End), nil
+}
+
+// UnmarshalJSON reads either form.
+func (op *SurfaceOp) UnmarshalJSON(raw []byte) error {
+	if string(raw) == `"append"` {
+		return nil
+	}
+	var wire struct {
+		Op         string
+		Start, End int
+	}
+	if json.Unmarshal(raw, &wire) != nil || wire.Op != "replace" {
+		return fmt.Errorf("unknown surfaceOp %.60s", raw)
+	}
+	*op = SurfaceOp{Replace: true, Start: wire.Start, End: wire.End}
+	return nil
+}
+
+// Event types of format 0 that dsh reads or writes.
+const (
+	TurnStart         = "turn/start"
+	TurnEnd           = "turn/end"
+	StepStart         = "step/start"
+	StepEnd           = "step/end"
+	UserMessage       = "user/message"
+	AssistantChunk    = "assistant/chunk"
+	AssistantMessage  = "assistant/message"
+	ToolCall          = "tool/call"
+	ToolResult        = "tool/result"
+	TodoWrite         = "todo/write"
+	RequestHeader     = "request/header"
+	RequestContext    = "request/context"
+	EndSeed           = "session/end-seed"
+	InboxSpliced      = "agent/inbox/spliced"
+	Title             = "session/title"
+	SandboxMode       = "sandbox/mode"
+	ApprovalPolicy    = "approval/policy"
+	ApprovalAsked     = "approval/asked"
+	ApprovalDecided   = "approval/decided"
+	Retry             = "llm/retry"
+	RetryStarted      = "llm/retry-started"
+	CompactionStart   = "compaction/start"
+	CompactionEnd     = "compaction/end"
+	CompactionPrune   = "compaction/prune"
+	CompactionSummary = "compaction/summary"
+)
+
+var formatTypes = []string{
+	AssistantChunk, TurnStart, TurnEnd, StepStart, StepEnd, UserMessage, AssistantMessage,
+	ToolCall, ToolResult, TodoWrite, RequestHeader, RequestContext, EndSeed, InboxSpliced, Title,
+	SandboxMode, ApprovalPolicy, ApprovalAsked, ApprovalDecided, Retry, RetryStarted,
+	CompactionStart, CompactionEnd, CompactionPrune, CompactionSummary,
+	"permission/preset", "plan/mode", "agent-preset/selected", "tool/code-dispatch-start",
+	"tool/code-dispatch", "command/run", "command/done", "hook/invoked", "hook/result",
+	"goal/change", "subagent/descriptor", "feedback/record", "schedule/change",
+	"session/title-llm-request", "web/deepseek-search-llm-request",
+	"tool-workflow/run-start", "tool-workflow/run-end", "tool-workflow/agent-start",
+	"tool-workflow/agent-end", "team/member", "team/task", "team/message/queued",
+	"team/message/delivered",
+}
+
+// InFormat reports whether format 0 defines the event type. Any other type is
+// written as ignorable, or DeepSeek Harness would refuse the whole log.
+func InFormat(eventType string) bool { return slices.Contains(formatTypes, eventType) }
+
+func carriesMessage(eventType string) bool {
+	return eventType == UserMessage || eventType == AssistantMessage || eventType == ToolResult
+}
+
+// Marshal is json.Marshal without HTML escaping, which would bloat source code.
+func Marshal(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return nil, err
+	}
+	return buf.Bytes()[:buf.Len()-1], nil
+}

@@ -1,0 +1,183 @@
+package sessionlog
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// batchDelay is the longest that an event waits in memory.
+const batchDelay = 200 * time.Millisecond
+
+// Redacted stands in the log, and so in every request, for a secret.
+const Redacted = "[redacted by dsh]"
+
+// minSecret keeps placeholder keys such as "ollama" from mangling ordinary text.
+const minSecret = 12
+
+// Log is a session that this process writes. It is safe for concurrent use.
+type Log struct {
+	Header Header
+	// Past holds the events from before this process opened the session, for
+	// plugins that rebuild their state from it.
+	Past []Event
+
+	mu       sync.Mutex // guards all below; watchers run under it, so they see events in order
+	state    State
+	file     *file
+	batch    []byte
+	timer    *time.Timer
+	secrets  [][]byte // as they appear inside a JSON string
+	watchers []*func(Event)
+	err      error // the first failed write; memory and disk then disagree, so all later calls fail
+}
+
+// Path is the log's file, which exists from the first flush on.
+func (l *Log) Path() string { return l.file.path }
+
+// View returns the current projection, in constant time.
+func (l *Log) View() View {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	view := l.state.View
+	view.History = slices.Clip(view.History)
+	return view
+}
+
+// Redact keeps a secret out of all later events.
+func (l *Log) Redact(secret string) {
+	if quoted, err := Marshal(secret); err == nil && len(secret) >= minSecret {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.secrets = append(l.secrets, quoted[1:len(quoted)-1])
+	}
+}
+
+// HoldsSecret reports whether logging the text would redact some of it.
+func (l *Log) HoldsSecret(text string) bool {
+	quoted, _ := Marshal(text)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.secrets, func(secret []byte) bool { return bytes.Contains(quoted, secret) })
+}
+
+// Watch calls see for every later event, in order, until stop is called. It must not call the log.
+func (l *Log) Watch(see func(Event)) (stop func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.watchers = append(l.watchers, &see)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.watchers = slices.DeleteFunc(l.watchers, func(w *func(Event)) bool { return w == &see })
+	}
+}
+
+// Add appends one event that cites nothing.
+func (l *Log) Add(eventType string, data any) error {
+	_, err := l.Append(Draft{Type: eventType, Data: data})
+	return err
+}
+
+// Append adds events to one batch, and returns the number of the last.
+func (l *Log) Append(drafts ...Draft) (seq int, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err = l.appendAt(time.Now().UnixMilli(), drafts)
+	return l.state.NextSeq - 1, err
+}
+
+func (l *Log) appendAt(now int64, drafts []Draft) error {
+	for _, d := range drafts {
+		e, err := d.event(l.state.NextSeq, now)
+		if err != nil {
+			return err
+		}
+		for _, secret := range l.secrets {
+			if bytes.Contains(e.Data, secret) {
+				e.Data = bytes.ReplaceAll(e.Data, secret, []byte(Redacted))
+			}
+		}
+		if err := l.take(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) take(e Event) error {
+	if l.err != nil {
+		return l.err
+	}
+	line, err := Marshal(e)
+	if err != nil {
+		return err
+	}
+	if err := l.state.Apply(e); err != nil {
+		return err
+	}
+	l.batch = append(append(l.batch, line...), '\n')
+	if l.timer == nil {
+		l.timer = time.AfterFunc(batchDelay, func() { _ = l.Flush() }) // the next call reports a failure
+	}
+	for _, see := range l.watchers {
+		(*see)(e)
+	}
+	return nil
+}
+
+// Flush writes the batch. Its events then survive the death of this process.
+func (l *Log) Flush() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(false)
+}
+
+// Sync flushes, and waits until all events would survive a power cut.
+func (l *Log) Sync() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(true)
+}
+
+func (l *Log) write(durable bool) error {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+	}
+	if l.err == nil && len(l.batch) > 0 {
+		l.err = l.file.append(l.batch)
+		l.batch = l.batch[:0]
+	}
+	if l.err == nil && durable {
+		l.err = l.file.sync()
+	}
+	return l.err
+}
+
+var errClosed = errors.New("the session log is closed")
+
+// Close syncs the log and lets another process write it. A second call does nothing.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if errors.Is(l.err, errClosed) {
+		return nil
+	}
+	err := errors.Join(l.write(true), l.file.close())
+	l.err = errClosed
+	return err
+}
+
+// seal ends a turn that a crash left open, and marks where the inherited events end.
+func (l *Log) seal() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.appendAt(l.state.lastTime, l.state.closers())
+	if err == nil && l.state.lastType != EndSeed {
+		err = l.appendAt(time.Now().UnixMilli(), []Draft{{Type: EndSeed, Data: struct{}{}}})
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package sessionlog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+func parseHeader(line []byte) (Header, error) {
+	var h Header
+	err := json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &h)
+	switch {
+	case h.Version != FormatVersion:
+		return h, fmt.Errorf("%w: it has format %d, and this dsh reads format %d", ErrUnsupported, h.Version, FormatVersion)
+	case err != nil || h.Type != "session" || h.ID == "":
+		return h, errors.New("the first line is not a session header")
+	}
+	return h, nil
+}
+
+// parseLine returns the event on a line, or the several that a packed row holds.
+func parseLine(line []byte, sessionID string) ([]Event, error) {
+	row := struct {
+		Event
+		Seq0  int   `json:"seq0"`
+		Time0 int64 `json:"time0"`
+	}{Event: Event{Seq: -1}}
+	if err := json.Unmarshal(line, &row); err != nil {
+		return nil, err
+	}
+	switch row.Type {
+	case "":
+		return nil, errors.New("the event has no type")
+	case "text-chunks", "reasoning-chunks", "tool-call-chunks":
+		return unpack(row.Event, row.Seq0, row.Time0)
+	}
+	e, err := upgrade(row.Event, sessionID)
+	return []Event{e}, err
+}
+
+func unpack(row Event, seq int, time int64) ([]Event, error) {
+	var run struct {
+		Position
+		Index       int
+		Dt          []int64
+		Texts, Args []string
+		ID, Name    string
+	}
+	if err := json.Unmarshal(row.Data, &run); err != nil {
+		return nil, err
+	}
+	members := append(run.Texts, run.Args...)
+	if len(run.Dt) != len(members)-1 {
+		return nil, fmt.Errorf("a packed row has %d members and %d gaps", len(members), len(run.Dt))
+	}
+	events := make([]Event, len(members))
+	for i, member := range members {
+		chunk := Chunk{Type: strings.TrimSuffix(row.Type, "chunks") + "delta", Index: &run.Index}
+		if row.Type == "tool-call-chunks" {
+			chunk.ID, chunk.Name, chunk.Arguments = &run.ID, run.Name, &member
+		} else {
+			chunk.Text = member
+		}
+		if i > 0 {
+			time += run.Dt[i-1]
+		}
+		var err error
+		if events[i], err = (Draft{Type: AssistantChunk, Data: ChunkData{run.Position, chunk}}).event(seq+i, time); err != nil {
+			return nil, err
+		}
+	}
+	return events, nil
+}
