@@ -1,0 +1,159 @@
+// Package chat speaks the streaming chat completions API of DeepSeek, and of
+// any server compatible with OpenAI's.
+package chat
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/agent/model"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Options configure a Client.
+type Options struct {
+	model.Info
+	Dialect     string
+	BaseURL     string
+	Key         string // may be empty, for a local server
+	IdleTimeout time.Duration
+}
+
+// Client is a model.Client.
+type Client struct {
+	Encoder
+	options  Options
+	endpoint *url.URL
+}
+
+// maxLine bounds one server-sent event.
+const maxLine = 64 << 20
+
+// web is shared, so that sessions in one process share connections.
+var web = &http.Client{
+	Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost: 64,
+		ForceAttemptHTTP2:   true,
+	},
+	// The conversation goes to the configured address and nowhere else.
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// New checks the options. It makes no connection.
+func New(o Options) (*Client, error) {
+	base, err := url.Parse(o.BaseURL)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, fmt.Errorf("the model's base URL %q is not an http or https address", o.BaseURL)
+	}
+	return &Client{Encoder{Dialect: o.Dialect}, o, base.JoinPath("chat/completions")}, nil
+}
+
+// Info implements model.Client.
+func (c *Client) Info() model.Info { return c.options.Info }
+
+// Send implements model.Client.
+func (c *Client) Send(ctx context.Context, body model.Body, onChunk func(sessionlog.Chunk)) (model.Reply, error) {
+	attempt, cancel := context.WithCancel(ctx)
+	defer cancel()
+	idle := time.AfterFunc(c.options.IdleTimeout, cancel)
+	defer idle.Stop()
+
+	reply := &assembler{emit: onChunk}
+	err := c.exchange(attempt, body, reply, idle)
+	if err == nil {
+		return reply.finish()
+	}
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	} else if attempt.Err() != nil {
+		err = sessionlog.Fail(model.Timeout, "%s sent nothing for %s", c.endpoint.Host, c.options.IdleTimeout)
+	}
+	return reply.withoutCalls(), err
+}
+
+func (c *Client) exchange(ctx context.Context, body model.Body, reply *assembler, idle *time.Timer) error {
+	response, err := c.post(ctx, body)
+	if err != nil {
+		return transportFailure(c.endpoint.Host, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK || isDocument(response.Header.Get("Content-Type")) {
+		return responseFailure(response)
+	}
+
+	lines := bufio.NewScanner(response.Body)
+	lines.Buffer(nil, maxLine)
+	var event []byte
+	for lines.Scan() {
+		idle.Reset(c.options.IdleTimeout) // comments and blank lines are keep-alives
+		line := lines.Bytes()
+		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+			event = append(event, bytes.TrimSpace(data)...)
+		}
+		if string(event) == "[DONE]" {
+			// Reading to the end lets the connection be used again, but is not worth a long wait.
+			idle.Reset(50 * time.Millisecond)
+			_, _ = io.Copy(io.Discard, response.Body)
+			return nil
+		}
+		if len(line) == 0 && len(event) > 0 {
+			if err := reply.take(event); err != nil {
+				return err
+			}
+			event = event[:0]
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return sessionlog.Fail(model.Malformed, "the stream has a line of over %d MiB", maxLine>>20)
+	} else if err != nil {
+		return transportFailure(c.endpoint.Host, err)
+	}
+	return nil // finish decides whether the reply is whole
+}
+
+func (c *Client) post(ctx context.Context, body model.Body) (*http.Response, error) {
+	open := func() (io.ReadCloser, error) {
+		parts := net.Buffers(slices.Clone(body.Parts))
+		return io.NopCloser(&parts), nil
+	}
+	content, _ := open()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), content)
+	if err != nil {
+		return nil, err
+	}
+	request.ContentLength, request.GetBody = int64(body.Receipt.Bytes), open
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "text/event-stream")
+	request.Header.Set("User-Agent", "dsh")
+	if c.options.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.options.Key)
+	}
+	return web.Do(request)
+}
+
+func isDocument(contentType string) bool {
+	return strings.HasPrefix(contentType, "application/json") || strings.HasPrefix(contentType, "text/html")
+}
+
+func transportFailure(host string, err error) error {
+	err = cmp.Or(errors.Unwrap(err), err) // a url.Error repeats the whole address
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return sessionlog.Fail(model.Unreachable, "cannot reach %s: %v", host, op.Err)
+	}
+	return sessionlog.Fail(model.Transport, "%s: %v", host, err)
+}

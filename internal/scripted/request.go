@@ -1,0 +1,146 @@
+package scripted
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Request is a request as the server understood it. It shares no code with the client.
+type Request struct {
+	Number  int         `json:"-"` // from 0
+	Body    []byte      `json:"-"`
+	Header  http.Header `json:"-"`
+	Arrived time.Time   `json:"-"` // when the whole body had been read
+
+	Model         string
+	Messages      []Message
+	Stream        bool
+	StreamOptions map[string]bool `json:"stream_options"`
+	Thinking      *struct{ Type string }
+	Effort        string `json:"reasoning_effort"`
+	Temperature   *float64
+	MaxTokens     *int `json:"max_tokens"`
+	Stop          []string
+	Tools         []struct {
+		Type     string
+		Function struct {
+			Name, Description string
+			Parameters        map[string]any
+		}
+	}
+}
+
+// Message is one message of a request.
+type Message struct {
+	Role       string
+	Content    *string
+	Reasoning  *string `json:"reasoning_content"`
+	ToolCallID string  `json:"tool_call_id"`
+	ToolCalls  []struct {
+		ID, Type string
+		Function struct {
+			Name      string
+			Arguments *string
+		}
+	} `json:"tool_calls"`
+}
+
+// Results returns the tool results that follow the model's latest message.
+func (r *Request) Results() []string { return r.latest("tool") }
+
+// Told returns the user messages that follow the model's latest message, joined.
+func (r *Request) Told() string { return strings.Join(r.latest("user"), "\n") }
+
+func (r *Request) latest(role string) []string {
+	var texts []string
+	for _, m := range slices.Backward(r.Messages) {
+		if m.Role == "assistant" {
+			break
+		} else if m.Role == role {
+			texts = slices.Insert(texts, 0, *m.Content)
+		}
+	}
+	return texts
+}
+
+// ToolNames lists the tools on offer.
+func (r *Request) ToolNames() []string {
+	var names []string
+	for _, t := range r.Tools {
+		names = append(names, t.Function.Name)
+	}
+	return names
+}
+
+var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+
+func (r *Request) parse() error {
+	decoder := json.NewDecoder(bytes.NewReader(r.Body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(r); err != nil {
+		return err
+	}
+	switch {
+	case !utf8.Valid(r.Body) || decoder.More():
+		return errors.New("the body is not one JSON value in UTF-8")
+	case r.Header.Get("Content-Type") != "application/json":
+		return errors.New("the content type is not JSON")
+	case r.Model == "" || !r.Stream:
+		return errors.New("model and stream are required")
+	case r.MaxTokens != nil && *r.MaxTokens < 1:
+		return errors.New("max_tokens must be positive")
+	case r.Tools != nil && len(r.Tools) == 0:
+		return errors.New("tools is an empty array")
+	case r.Thinking != nil && r.Thinking.Type != "enabled" && (r.Thinking.Type != "disabled" || r.Effort != ""):
+		return errors.New("thinking must be enabled, or disabled with no reasoning_effort")
+	}
+	for i, t := range r.Tools {
+		f := t.Function
+		if t.Type != "function" || !toolName.MatchString(f.Name) || f.Parameters["type"] != "object" || slices.Index(r.ToolNames(), f.Name) != i {
+			return fmt.Errorf("tool %d needs a valid, unique name and an object schema", i)
+		}
+	}
+	return r.checkMessages()
+}
+
+func (r *Request) checkMessages() error {
+	var awaited []string
+	for i, m := range r.Messages {
+		at := slices.Index(awaited, m.ToolCallID)
+		switch {
+		case !slices.Contains([]string{"system", "user", "assistant", "tool"}, m.Role) || m.Content == nil:
+			return fmt.Errorf("message %d needs a known role and string content", i)
+		case m.Role == "tool" && at < 0:
+			return fmt.Errorf("message %d answers no open tool call", i)
+		case m.Role == "tool":
+			awaited = slices.Delete(awaited, at, at+1)
+		case len(awaited) > 0:
+			return fmt.Errorf("message %d comes before the result of call %s", i, awaited[0])
+		case m.ToolCalls != nil && (len(m.ToolCalls) == 0 || m.Role != "assistant"):
+			return fmt.Errorf("message %d has misplaced or empty tool_calls", i)
+		case m.ToolCalls != nil && m.Reasoning == nil && r.Thinking != nil && r.Thinking.Type == "enabled":
+			return fmt.Errorf("message %d calls a tool in thinking mode without reasoning_content", i)
+		}
+		for _, call := range m.ToolCalls {
+			if call.ID == "" || slices.Contains(awaited, call.ID) || call.Type != "function" || call.Function.Name == "" || call.Function.Arguments == nil {
+				return fmt.Errorf("message %d has a call with no name, arguments or id of its own", i)
+			}
+			awaited = append(awaited, call.ID)
+		}
+	}
+	if len(awaited) > 0 {
+		return fmt.Errorf("call %s has no result", awaited[0])
+	}
+	if n := len(r.Messages); n == 0 || r.Messages[n-1].Role != "user" && r.Messages[n-1].Role != "tool" {
+		return errors.New("the last message must be from the user or a tool")
+	}
+	return nil
+}
