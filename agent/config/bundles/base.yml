@@ -1,0 +1,75 @@
+# Every built-in row, with its defaults. docs/dsh-config.md explains each setting.
+- insert:
+    - id: session
+      name: session
+      config:
+        compression: zstd
+    - id: model
+      name: model
+      config:
+        api: deepseek
+        idleTimeoutMs: 300000
+    - id: files
+      name: files
+    - id: sandbox
+      name: sandbox
+      config:
+        backends: [landlock, bwrap]
+    - id: permissions
+      name: permissions
+      config:
+        mode: workspace-write
+        writable: []
+        rules: []
+    - id: shell
+      name: shell
+      config:
+        keepEnv: []
+    - id: prompt
+      name: prompt
+      config:
+        text: |
+          You are dsh, a coding agent at work in the user's repository. Do the task with your tools, check the result, and end with a short, honest account of what you did and what is left.
+
+          Read a file before you change it, and prefer small edits to rewriting it. Calls that do not depend on each other can go in one reply.
+
+          People and other agents may be changing the same files. If a change of yours is refused with an FS_ code, the result shows what they did: keep their work, and make your change again on top of it. Never force it through another way.
+    - id: instructions
+      name: instructions
+      config:
+        names: [AGENTS.md, CLAUDE.md, AGENTS.local.md, CLAUDE.local.md]
+        maxBytes: 65536
+    - id: tool-fs
+      name: tool-fs
+    - id: tool-editor
+      name: tool-editor
+    - id: tool-search
+      name: tool-search
+    - id: tool-bash
+      name: tool-bash
+      config:
+        timeoutMs: 60000
+        maxTimeoutMs: 600000
+        keepBytes: 64000
+        maxJobs: 10
+        persistent: false
+    - id: tool-todo
+      name: tool-todo
+    - id: compaction
+      name: compaction
+      config:
+        spillBytes: 50000
+        pruneOver: 8192
+        pruneHead: 4096
+        pruneTail: 1024
+        threshold: 0.8
+        keepTail: 0.16
+        summaryTokens: 8192
+    - id: loop
+      name: loop
+      config:
+        maxSteps: 1000
+        maxTokens: 0
+        maxParallel: 10
+        maxRepeats: 8
+        retry: {maxRetries: 5, initialDelayMs: 500, maxDelayMs: 10000, maxRetryAfterMs: 60000}

@@ -1,0 +1,2 @@
+# The base bundle as it is.
+[]

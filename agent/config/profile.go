@@ -1,0 +1,110 @@
+package config
+
+import (
+	"cmp"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+//go:embed bundles presets
+var builtin embed.FS
+
+const (
+	// BaseLayer holds every built-in row, with its defaults.
+	BaseLayer = "base"
+	// DefaultProfile is the one that ships: one task, no interface.
+	DefaultProfile = "headless"
+	// DefaultPreset has the whole tool set.
+	DefaultPreset = "standard"
+
+	patchName = "cordis.patch.yml"
+)
+
+// Selection says which layers to compose.
+type Selection struct {
+	Home         string
+	Profile      string
+	Preset       string
+	Patches      []string // files
+	DefaultsOnly bool     // leave out the user's layers
+}
+
+// Compose applies, in order: the profile's bundles, the preset, the profile's
+// patch file, the home's patch file, and each of Patches.
+func Compose(s Selection) (*Composition, error) {
+	profile := cmp.Or(s.Profile, DefaultProfile)
+	dir := filepath.Join(s.Home, "profiles", profile)
+	bundles, err := bundlesOf(profile, dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Composition{}
+	for _, bundle := range bundles {
+		if err := c.applyBuiltin("bundle", bundle); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.applyBuiltin("preset", cmp.Or(s.Preset, DefaultPreset)); err != nil || s.DefaultsOnly {
+		return c, err
+	}
+	optional := []string{filepath.Join(dir, patchName), filepath.Join(s.Home, patchName)}
+	for i, file := range append(optional, s.Patches...) {
+		text, err := ReadText(file)
+		if i < len(optional) && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			err = c.Apply(file, text)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *Composition) applyBuiltin(kind, name string) error {
+	text, err := builtin.ReadFile(kind + "s/" + name + ".yml")
+	if err != nil {
+		entries, _ := builtin.ReadDir(kind + "s") // embedded
+		var names []string
+		for _, entry := range entries {
+			names = append(names, strings.TrimSuffix(entry.Name(), ".yml"))
+		}
+		return fmt.Errorf("unknown %s %q: use %s", kind, name, strings.Join(names, " or "))
+	}
+	return c.Apply(name, text)
+}
+
+// bundlesOf reads the profile's package.json. A profile that lists none is built on the default one.
+func bundlesOf(profile, dir string) ([]string, error) {
+	if info, err := os.Stat(dir); profile != DefaultProfile && (err != nil || !info.IsDir() || !filepath.IsLocal(profile)) {
+		return nil, fmt.Errorf("unknown profile %q: use %s, or make the folder %s", profile, DefaultProfile, dir)
+	}
+	var manifest struct {
+		Dsh struct{ Profile struct{ Bundles []string } }
+	}
+	file := filepath.Join(dir, "package.json")
+	if text, err := ReadText(file); err == nil {
+		if err := json.Unmarshal(text, &manifest); err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	bundles := manifest.Dsh.Profile.Bundles
+	if bundles == nil {
+		return []string{BaseLayer, DefaultProfile}, nil
+	}
+	for i, name := range bundles {
+		bundles[i] = strings.TrimPrefix(path.Base(name), "dsh-") // DeepSeek Harness lists npm packages
+	}
+	return bundles, nil
+}

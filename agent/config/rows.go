@@ -1,0 +1,196 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Row is one plugin and its settings.
+type Row struct {
+	ID       string    `yaml:"id"`
+	Name     string    `yaml:"name"`
+	Disabled bool      `yaml:"disabled,omitempty"`
+	Inject   []string  `yaml:"inject,omitempty,flow"` // services to wait for, besides the plugin's own needs
+	Config   yaml.Node `yaml:"config,omitempty"`
+
+	layers []string // those that shaped it
+}
+
+// patch is one item of a patch file: rows to add, or keys to replace in one row.
+type patch struct {
+	Insert   []Row     `yaml:"insert"`
+	ID       string    `yaml:"id"`
+	Name     string    `yaml:"name"` // only asserts
+	Disabled *bool     `yaml:"disabled"`
+	Inject   []string  `yaml:"inject"`
+	Config   yaml.Node `yaml:"config"`
+}
+
+// Composition is the list of rows that the layers so far make.
+type Composition struct {
+	Rows     []Row
+	Warnings []string
+	defaults map[string]yaml.Node // by plugin: the settings of its first row, as inserted
+}
+
+// Apply adds a layer: a YAML list of patches.
+func (c *Composition) Apply(layer string, text []byte) error {
+	var patches []patch
+	if err := decodeStrictly(text, &patches); err != nil {
+		return fmt.Errorf("%s: %w", layer, err)
+	}
+	for i, p := range patches {
+		if err := c.apply(layer, p); err != nil {
+			return fmt.Errorf("%s: item %d: %w", layer, i+1, err)
+		}
+	}
+	return nil
+}
+
+func (c *Composition) apply(layer string, p patch) error {
+	if (p.ID == "") == (p.Insert == nil) {
+		return errors.New("give either `id` or `insert`")
+	}
+	for _, row := range p.Insert {
+		if row.ID == "" || row.Name == "" || c.row(row.ID) != nil {
+			return errors.New("an inserted row needs a name, and an id that no other row has")
+		}
+		if _, known := c.defaults[row.Name]; !known {
+			if c.defaults == nil {
+				c.defaults = map[string]yaml.Node{}
+			}
+			c.defaults[row.Name] = row.Config
+		}
+		row.layers = []string{layer}
+		c.Rows = append(c.Rows, row)
+	}
+	if p.Insert != nil {
+		return nil
+	}
+	row := c.row(p.ID)
+	if row == nil || p.Name != "" && p.Name != row.Name {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s: the patch for row %q is skipped: no row has that id and name (see --dump-config)", layer, p.ID))
+		return nil
+	}
+	if p.Disabled != nil {
+		row.Disabled = *p.Disabled
+	}
+	if p.Inject != nil {
+		row.Inject = p.Inject
+	}
+	if !p.Config.IsZero() {
+		row.Config = p.Config
+	}
+	row.shapedBy(layer)
+	return nil
+}
+
+func (c *Composition) row(id string) *Row {
+	if at := slices.IndexFunc(c.Rows, func(r Row) bool { return r.ID == id }); at >= 0 {
+		return &c.Rows[at]
+	}
+	return nil
+}
+
+func (r *Row) shapedBy(layer string) {
+	if !slices.Contains(r.layers, layer) {
+		r.layers = append(r.layers, layer)
+	}
+}
+
+// Set changes one setting in every row of a plugin, and keeps the others. Flags and variables use it.
+func (c *Composition) Set(layer, plugin, key string, value any) error {
+	for i := range c.Rows {
+		row := &c.Rows[i]
+		if row.Name != plugin {
+			continue
+		}
+		var settings map[string]any
+		if err := row.decode(&settings); err != nil {
+			return err
+		}
+		if settings == nil {
+			settings = map[string]any{}
+		}
+		settings[key] = value
+		row.Config = yaml.Node{}
+		if err := row.Config.Encode(settings); err != nil {
+			return err
+		}
+		row.shapedBy(layer)
+	}
+	return nil
+}
+
+// Decode fills into with the plugin's defaults, and then the row's settings.
+func (c *Composition) Decode(row Row, into any) error {
+	if defaults := c.defaults[row.Name]; !defaults.IsZero() {
+		if err := defaults.Decode(into); err != nil {
+			return err
+		}
+	}
+	if row.Config.IsZero() || len(row.layers) == 1 && row.layers[0] == BaseLayer {
+		return nil
+	}
+	return row.decode(into)
+}
+
+var lineNumber = regexp.MustCompile(`line \d+: `)
+
+func (r Row) decode(into any) error {
+	// Only a Decoder refuses unknown keys, and it takes text.
+	text, err := yaml.Marshal(&r.Config)
+	if err == nil && bytes.Contains(text, []byte("!!js")) {
+		err = errors.New("dsh does not evaluate !!js expressions: write the value")
+	}
+	if err == nil {
+		err = decodeStrictly(text, into)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: row %q: %s", r.layers[len(r.layers)-1], r.ID, lineNumber.ReplaceAllString(err.Error(), ""))
+	}
+	return nil
+}
+
+var goTypes = regexp.MustCompile(`field (\S+) not found in type .*`)
+
+func decodeStrictly(text []byte, into any) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	err := decoder.Decode(into)
+	if err == nil && decoder.Decode(new(any)) == nil {
+		return errors.New("it holds more than one YAML document")
+	}
+	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+		message := goTypes.ReplaceAllString(mismatch.Errors[0], "unknown key $1")
+		return errors.New(strings.Replace(message, "[]config.patch", "a list of patches", 1))
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// Dump writes the rows as YAML, each run under the names of the layers that shaped it.
+func (c *Composition) Dump(w io.Writer) error {
+	var text bytes.Buffer
+	for i, row := range c.Rows {
+		if i == 0 || !slices.Equal(row.layers, c.Rows[i-1].layers) {
+			fmt.Fprintf(&text, "# == %s\n", strings.Join(row.layers, " + "))
+		}
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		if err := errors.Join(encoder.Encode([]Row{row}), encoder.Close()); err != nil {
+			return err
+		}
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
