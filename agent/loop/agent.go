@@ -1,0 +1,228 @@
+// Package loop runs turns and steps. A step is one model request and the calls
+// that it asks for; a turn is steps until the model stops asking.
+//
+// The loop keeps no conversation of its own. It appends to the session log and
+// builds every request from the log's projection, and front ends watch that log.
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/model"
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Runner is what a front end needs from a loop.
+type Runner interface {
+	// Followup queues a message that will start a turn of its own.
+	Followup(sessionlog.Message) error
+	// Steer queues a message for the next step. It may be called while Run runs.
+	Steer(sessionlog.Message) error
+	// Run runs turns until no message waits or one does not complete, and says how
+	// the last ended. Cancel ctx to abort. An error means that the log failed.
+	Run(ctx context.Context) (sessionlog.EndReason, error)
+}
+
+// Hooks is where plugins take part in a step.
+type Hooks struct {
+	// Prompt holds the sections of the system prompt. Anything that can change belongs in a Notice.
+	Prompt kernel.List[string]
+	// Notices are asked before each request for what the model should be told.
+	Notices kernel.List[func() []Notice]
+	// Fitters keep history within the model's window.
+	Fitters kernel.List[Fitter]
+}
+
+// System joins the prompt's sections.
+func (h *Hooks) System() string {
+	var sections []string
+	for section := range h.Prompt.All() {
+		sections = append(sections, strings.TrimSpace(section))
+	}
+	return strings.Join(sections, "\n\n")
+}
+
+// Fitter shortens history by logging replacements.
+type Fitter interface {
+	// Fit runs before each request.
+	Fit(context.Context) error
+	// Shrink runs after the provider refused a request as too long.
+	Shrink(context.Context) error
+}
+
+// Limits bound one turn. Zero means no limit.
+type Limits struct {
+	MaxSteps    int               `yaml:"maxSteps"`
+	MaxTokens   int               `yaml:"maxTokens"` // sent and received, cached input included
+	MaxParallel int               `yaml:"maxParallel"`
+	MaxRepeats  int               `yaml:"maxRepeats"`
+	Retry       model.RetryPolicy `yaml:"retry"`
+}
+
+// Agent is the standard Runner.
+type Agent struct {
+	Log   *sessionlog.Log
+	Model model.Client
+	Tools *tool.Registry
+	Hooks *Hooks
+	Limits
+
+	inbox    sync.Mutex // makes reading a queue and splicing it one act
+	preamble *sessionlog.Preamble
+	told     told
+	repeats  repeats
+}
+
+// Followup implements Runner.
+func (a *Agent) Followup(m sessionlog.Message) error { return a.enqueue(sessionlog.NextTurn, m) }
+
+// Steer implements Runner.
+func (a *Agent) Steer(m sessionlog.Message) error { return a.enqueue(sessionlog.NextStep, m) }
+
+func (a *Agent) enqueue(queue sessionlog.Queue, m sessionlog.Message) error {
+	a.inbox.Lock()
+	defer a.inbox.Unlock()
+	return a.Log.Add(sessionlog.InboxSpliced, sessionlog.SpliceData{
+		Target: queue, Start: len(a.Log.View().Inbox(queue)), Inserted: []sessionlog.Message{m},
+	})
+}
+
+// Run implements Runner.
+func (a *Agent) Run(ctx context.Context) (sessionlog.EndReason, error) {
+	for {
+		view := a.Log.View()
+		if len(view.Inbox(sessionlog.NextTurn))+len(view.Inbox(sessionlog.NextStep)) == 0 {
+			return view.LastEnd, nil
+		}
+		if end, err := a.turn(ctx, view.Turn+1); err != nil || end.Kind != sessionlog.Completed {
+			return end, err
+		}
+	}
+}
+
+func (a *Agent) turn(ctx context.Context, turn int) (sessionlog.EndReason, error) {
+	if err := a.Log.Add(sessionlog.TurnStart, sessionlog.Position{Turn: turn}); err != nil {
+		return sessionlog.EndReason{}, err
+	}
+	kind, err := a.steps(ctx, turn)
+	end := sessionlog.EndReason{Kind: kind}
+	if ctx.Err() != nil && kind != sessionlog.Completed {
+		end = sessionlog.EndReason{Kind: sessionlog.Aborted, Cause: &sessionlog.AbortCause{Kind: "user"}}
+		if err := a.clearInbox(); err != nil {
+			return end, err
+		}
+	} else if err != nil {
+		end = sessionlog.EndReason{Kind: sessionlog.Failed, Error: sessionlog.AsFailure(err)}
+	}
+	if err := a.Log.Add(sessionlog.TurnEnd, sessionlog.TurnEndData{Turn: turn, Reason: end}); err != nil {
+		return end, err
+	}
+	return a.Log.View().LastEnd, a.Log.Sync() // as logged, so that a server's echo of the key is redacted
+}
+
+func (a *Agent) steps(ctx context.Context, turn int) (sessionlog.EndKind, error) {
+	spentBefore := a.Log.View().Usage.Total()
+	a.repeats = repeats{}
+	for at := (sessionlog.Position{Turn: turn, Step: 1}); ; at.Step++ {
+		switch {
+		case a.MaxSteps > 0 && at.Step > a.MaxSteps:
+			return sessionlog.StepBudget, nil
+		case a.MaxTokens > 0 && a.Log.View().Usage.Total()-spentBefore >= a.MaxTokens:
+			return sessionlog.TokenBudget, nil
+		}
+		if err := a.Log.Add(sessionlog.StepStart, at); err != nil {
+			return "", err
+		}
+		kind, err := a.step(ctx, at)
+		if err = errors.Join(err, a.Log.Add(sessionlog.StepEnd, at)); err != nil {
+			return "", err
+		}
+		steered := kind == sessionlog.Completed && len(a.Log.View().Inbox(sessionlog.NextStep)) > 0
+		if kind != "" && !steered {
+			return kind, nil
+		}
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+	}
+}
+
+// step returns how the turn ends, or nothing if it goes on.
+func (a *Agent) step(ctx context.Context, at sessionlog.Position) (sessionlog.EndKind, error) {
+	if at.Step == 1 {
+		if err := a.claim(sessionlog.NextTurn); err != nil {
+			return "", err
+		}
+	}
+	if err := a.claim(sessionlog.NextStep); err != nil {
+		return "", err
+	}
+	reply, err := a.ask(ctx, at)
+	if err != nil {
+		return "", err
+	}
+	if reply.CutOff {
+		return sessionlog.MaxTokens, nil
+	}
+	// The calls as logged, so that what runs is what the log says.
+	history := a.Log.View().History
+	calls := history[len(history)-1].Message.Calls()
+	if len(calls) == 0 {
+		return sessionlog.Completed, nil
+	}
+	return a.runCalls(ctx, at, calls)
+}
+
+// claim moves waiting messages into history: one that starts a turn, or all that steer.
+func (a *Agent) claim(queue sessionlog.Queue) error {
+	a.inbox.Lock()
+	defer a.inbox.Unlock()
+	view := a.Log.View()
+	messages := view.Inbox(queue)
+	if len(messages) == 0 {
+		return nil
+	}
+	if queue == sessionlog.NextTurn {
+		messages = messages[:1]
+	}
+	drafts := []sessionlog.Draft{removal(queue, len(messages), "")}
+	for _, m := range messages {
+		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.UserMessage, Data: m})
+	}
+	last := messages[len(messages)-1]
+	seq, err := a.Log.Append(drafts...)
+	if err != nil || last.Source.Kind != sessionlog.FromUser {
+		return err
+	}
+	a.repeats = repeats{}
+	if view.Title != "" {
+		return nil
+	}
+	title := fmt.Sprintf("%.60s", strings.Join(strings.Fields(last.Text()), " "))
+	return a.Log.Add(sessionlog.Title, sessionlog.TitleData{Title: title, MessageSeqs: []int{seq}, Source: sessionlog.Source{Kind: "fallback"}})
+}
+
+func (a *Agent) clearInbox() error {
+	a.inbox.Lock()
+	defer a.inbox.Unlock()
+	var drafts []sessionlog.Draft
+	for _, queue := range []sessionlog.Queue{sessionlog.NextTurn, sessionlog.NextStep} {
+		if waiting := len(a.Log.View().Inbox(queue)); waiting > 0 {
+			drafts = append(drafts, removal(queue, waiting, "canceled"))
+		}
+	}
+	_, err := a.Log.Append(drafts...)
+	return err
+}
+
+func removal(queue sessionlog.Queue, count int, outcome string) sessionlog.Draft {
+	return sessionlog.Draft{Type: sessionlog.InboxSpliced, Data: sessionlog.SpliceData{
+		Target: queue, Removed: count, Inserted: []sessionlog.Message{}, Outcome: outcome,
+	}}
+}

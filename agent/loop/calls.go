@@ -1,0 +1,106 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// pending is a call on its way to a result. The fields below done may be read once it is closed.
+type pending struct {
+	block sessionlog.Block
+	call  *tool.Call
+
+	done    chan struct{}
+	started []int // its tool/call event
+	result  tool.Result
+	failure *sessionlog.Failure
+}
+
+// runCalls gives every call a result, in call order, whatever happens to the turn.
+func (a *Agent) runCalls(ctx context.Context, at sessionlog.Position, blocks []sessionlog.Block) (sessionlog.EndKind, error) {
+	var end sessionlog.EndKind
+	calls := make([]*pending, len(blocks))
+	for i, block := range blocks {
+		p := &pending{block: block, call: a.Tools.Prepare(block.ID, block.Name, block.Arguments), done: make(chan struct{})}
+		if end != "" || !p.call.Subject.Waits && a.repeats.note(block, a.MaxRepeats) {
+			end = sessionlog.RepeatedCall
+			p.failure = sessionlog.Fail("REPEATED_CALL", "not run: the same call was made %d times in a row, so the turn ends", a.MaxRepeats)
+		}
+		calls[i] = p
+	}
+	for len(calls) > 0 {
+		n := 1
+		for n < len(calls) && calls[0].call.Tool.Parallel && calls[n].call.Tool.Parallel {
+			n++
+		}
+		go a.dispatch(ctx, at, calls[:n])
+		var err error
+		for _, p := range calls[:n] {
+			<-p.done
+			err = cmp.Or(err, a.commit(at, p))
+		}
+		if err != nil {
+			return "", err
+		}
+		calls = calls[n:]
+	}
+	return end, nil
+}
+
+// dispatch starts a group of calls in order, with at most MaxParallel running.
+func (a *Agent) dispatch(ctx context.Context, at sessionlog.Position, group []*pending) {
+	slots := make(chan struct{}, cmp.Or(max(a.MaxParallel, 0), len(group)))
+	for _, p := range group {
+		slots <- struct{}{}
+		if p.failure == nil {
+			p.failure = a.announce(ctx, at, p)
+		}
+		go func() {
+			if p.failure == nil {
+				p.result, p.failure = a.Tools.Run(ctx, p.call)
+			}
+			<-slots
+			close(p.done)
+		}()
+	}
+}
+
+// announce logs a call before it can have any effect. If that fails, the call does not run.
+func (a *Agent) announce(ctx context.Context, at sessionlog.Position, p *pending) *sessionlog.Failure {
+	if ctx.Err() != nil {
+		return sessionlog.Fail(tool.NotStarted, "the turn was cancelled before this call began")
+	}
+	seq, err := a.Log.Append(sessionlog.Draft{Type: sessionlog.ToolCall, Data: sessionlog.CallData{
+		Position: at, CallID: p.block.ID, Name: p.block.Name, Arguments: p.block.Arguments,
+	}})
+	if err == nil && !p.call.Tool.ReadOnly {
+		err = a.Log.Sync()
+	}
+	if err != nil {
+		return sessionlog.AsFailure(err)
+	}
+	p.started = []int{seq}
+	return nil
+}
+
+func (a *Agent) commit(at sessionlog.Position, p *pending) error {
+	data := sessionlog.ResultData{Position: at}
+	text := p.result.Text
+	if p.failure != nil {
+		text = strings.TrimSuffix("Error: "+p.failure.Error()+"\n"+text, "\n")
+		data.Error = &sessionlog.ToolError{Name: "ToolError", Code: p.failure.Code}
+	}
+	data.Message = sessionlog.ResultMessage(p.block.ID, text, p.failure != nil)
+	var metaErr error
+	if p.result.Meta != nil {
+		data.Meta, metaErr = sessionlog.Marshal(p.result.Meta)
+	}
+	result := sessionlog.Draft{Type: sessionlog.ToolResult, Data: data, Sources: p.started}
+	_, err := a.Log.Append(append([]sessionlog.Draft{result}, p.result.Notes...)...)
+	return errors.Join(metaErr, err)
+}
