@@ -1,0 +1,188 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Options configure the shell tools.
+type Options struct {
+	TimeoutMs    int `yaml:"timeoutMs"`
+	MaxTimeoutMs int `yaml:"maxTimeoutMs"`
+	KeepBytes    int `yaml:"keepBytes"` // of each stream
+	MaxJobs      int `yaml:"maxJobs"`   // running at once; 0 leaves out the job tools
+	// Persistent carries the directory, exported variables and functions from one command to the next.
+	Persistent bool `yaml:"persistent"`
+}
+
+// Tools are bash and the job tools of one session.
+type Tools struct {
+	Options
+	Shell     Shell
+	Dir       func() string // the workspace
+	OutputDir string        // for long output
+
+	carried string // under Persistent, a script that restores the last shell's state
+
+	mu   sync.Mutex // guards jobs and each one's flags
+	jobs []*job
+}
+
+// maxScript is below Linux's limit for one argument, 128 KiB.
+const maxScript = 120 << 10
+
+type bashArgs struct {
+	Command     string `json:"command"`
+	Description string `json:"description,omitempty" jsonschema:"What it does, in a few words, for the user"`
+	TimeoutMs   int    `json:"timeoutMs,omitempty"`
+	Workdir     string `json:"workdir,omitempty"`
+	Background  bool   `json:"run_in_background,omitempty" jsonschema:"Start a job with no timeout, and return its id"`
+	tool.Escalation
+}
+
+func (a bashArgs) Subject() tool.Subject {
+	return tool.Subject{Command: a.Command, Escalation: a.Escalation}
+}
+
+// All returns the tools.
+func (t *Tools) All() []*tool.Tool {
+	memory := "Each call starts a new shell."
+	if t.Persistent {
+		memory = "The directory, exported variables and functions carry over to the next call."
+	}
+	bash := tool.New(tool.Tool{
+		Name: "bash",
+		Description: fmt.Sprintf("Run a bash command, with no stdin. %s Whatever it leaves running is ended with it. The timeout is %d s unless you set another, up to %d s.",
+			memory, t.TimeoutMs/1000, t.MaxTimeoutMs/1000),
+		Refine: func(s *jsonschema.Schema) {
+			if t.MaxJobs == 0 {
+				delete(s.Properties, "run_in_background")
+			}
+		},
+	}, t.bash)
+	if t.MaxJobs == 0 {
+		return []*tool.Tool{bash}
+	}
+	return append(t.jobTools(), bash)
+}
+
+func (t *Tools) bash(ctx context.Context, call *tool.Call, args bashArgs) (tool.Result, error) {
+	if strings.TrimSpace(args.Command) == "" || len(args.Command) > maxScript || strings.ContainsRune(args.Command, 0) {
+		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "command must be 1 to %d bytes, with no NUL; put a longer script in a file", maxScript)
+	}
+	if args.Background {
+		return t.startJob(call, args)
+	}
+	p, finish, err := t.launch(call, args)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	timeout := t.timeout(args.TimeoutMs, t.TimeoutMs)
+	timedOut := !await(ctx, p, timeout) && ctx.Err() == nil
+	p.stop()
+	finish()
+
+	report := p.report()
+	report.TimedOut = timedOut
+	remarks := denial(report, call.Policy)
+	if timedOut {
+		remarks = append(remarks, "timed out after "+timeout.String())
+	}
+	return tool.Result{Text: report.text(remarks...), Value: report}, ctx.Err()
+}
+
+func (t *Tools) timeout(askedMs, defaultMs int) time.Duration {
+	return time.Duration(min(cmp.Or(max(askedMs, 0), defaultMs), t.MaxTimeoutMs)) * time.Millisecond
+}
+
+func await(ctx context.Context, p *process, limit time.Duration) (ended bool) {
+	select {
+	case <-p.done:
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+	return p.ended()
+}
+
+// carryState restores the last shell's state from descriptor 3, and leaves its own on descriptor 4.
+// It is one line, so that bash's messages keep the command's line numbers.
+const carryState = `{ . /dev/fd/3; } 2>/dev/null; exec 3<&- 63>&4 4>&-; trap '{ export -p; declare -f; printf "cd %q\n" "$PWD"; } >&63' EXIT; `
+
+// launch starts the command. Call finish once it has ended.
+func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(), err error) {
+	dir := args.Workdir
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(t.Dir(), dir)
+	}
+	script, finish := args.Command, func() {}
+	var files []*os.File
+	// An escalated command must not run what confined ones have set up.
+	if t.Persistent && !args.Background && args.Workdir == "" && args.Mode == "" {
+		if files, finish, err = t.stateFiles(); err != nil {
+			return nil, nil, err
+		}
+		script = carryState + script
+	}
+	cmd, err := t.Shell.Command(script, dir, call.Policy)
+	if err == nil {
+		cmd.ExtraFiles = files
+		p, err = start(cmd, t.KeepBytes, t.OutputDir)
+	}
+	if err != nil {
+		finish()
+	}
+	return p, finish, err
+}
+
+// stateFiles are nameless, and open before the sandbox closes, so they work in any mode.
+func (t *Tools) stateFiles() (files []*os.File, finish func(), err error) {
+	finish = func() {
+		if len(files) == 2 {
+			if state, _ := io.ReadAll(io.NewSectionReader(files[1], 0, 1<<20)); len(state) > 0 {
+				t.carried = string(state)
+			}
+		}
+		for _, f := range files {
+			f.Close()
+		}
+	}
+	for _, content := range []string{t.carried, ""} {
+		f, err := os.CreateTemp(t.OutputDir, "state-")
+		if err == nil {
+			files = append(files, f)
+			_, err = f.WriteAt([]byte(content), 0)
+			os.Remove(f.Name())
+		}
+		if err != nil {
+			finish()
+			return nil, nil, err
+		}
+	}
+	return files, finish, nil
+}
+
+// denial is a guess: the kernel does not say which refusals were the sandbox's.
+func denial(r Report, policy sandbox.Policy) []string {
+	said := strings.ToLower(r.Stderr.Text + r.Stdout.Text)
+	denied := slices.ContainsFunc([]string{"permission denied", "read-only file system"}, func(phrase string) bool {
+		return strings.Contains(said, phrase)
+	})
+	if !r.failed() || !denied || policy.Mode == sandbox.FullAccess {
+		return nil
+	}
+	return []string{fmt.Sprintf("the %s sandbox may have denied a write", policy.Mode)}
+}

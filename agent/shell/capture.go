@@ -1,0 +1,79 @@
+package shell
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+)
+
+// maxSaved bounds the file that keeps a long stream.
+const maxSaved = 64 << 20
+
+// Output is the end of one stream.
+type Output struct {
+	Text      string `json:"text"`
+	Truncated bool   `json:"truncated"`
+	SpillPath string `json:"spillPath,omitempty"`
+}
+
+func (o Output) String() string {
+	switch {
+	case !o.Truncated:
+		return o.Text
+	case o.SpillPath == "":
+		return "[earlier output is left out]\n" + o.Text
+	}
+	return fmt.Sprintf("[earlier output is left out; up to %d MiB of it is in %s]\n%s", maxSaved>>20, o.SpillPath, o.Text)
+}
+
+// capture keeps the last bytes of a stream in memory. Once it must drop any, it saves the stream to a file.
+type capture struct {
+	keep int
+	dir  string
+
+	mu      sync.Mutex // guards all below
+	tail    []byte     // not yet taken
+	dropped bool       // since the last take
+	file    *os.File
+	saved   int
+}
+
+// Write never fails: a command must not die because its output could not be saved.
+func (c *capture) Write(data []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tail = append(c.tail, data...)
+	unsaved := data
+	if excess := len(c.tail) - c.keep; excess > 0 {
+		if c.file == nil && !c.dropped {
+			c.file, _ = os.CreateTemp(c.dir, "output-*.txt")
+			unsaved = c.tail
+		}
+		c.tail, c.dropped = c.tail[excess:], true
+	}
+	if c.file != nil && c.saved < maxSaved {
+		n, _ := c.file.Write(unsaved[:min(len(unsaved), maxSaved-c.saved)])
+		c.saved += n
+	}
+	return len(data), nil
+}
+
+func (c *capture) take() Output {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	out := Output{Text: strings.ToValidUTF8(string(c.tail), "\ufffd"), Truncated: c.dropped}
+	if c.dropped && c.file != nil {
+		out.SpillPath = c.file.Name()
+	}
+	c.tail, c.dropped = nil, false
+	return out
+}
+
+func (c *capture) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file != nil {
+		c.file.Close()
+	}
+}

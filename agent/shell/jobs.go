@@ -1,0 +1,157 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dshfs/dshfs/agent/loop"
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+const defaultWaitMs = 30_000
+
+type job struct {
+	*process
+	id, label string
+	killed    bool
+	reported  bool // the model knows that it has ended
+}
+
+// JobStatus is a job as the model sees it.
+type JobStatus struct {
+	ID     string `json:"id"`
+	Status string `json:"status"`
+	Label  string `json:"label"`
+}
+
+func (s JobStatus) String() string { return fmt.Sprintf("%s %s: %s", s.ID, s.Status, s.Label) }
+
+// status also notes that the model is being told. The caller holds the lock.
+func (j *job) status() JobStatus {
+	status := "running"
+	if j.ended() {
+		j.reported = true
+		switch {
+		case j.killed:
+			status = "killed"
+		case j.cmd.ProcessState.Success():
+			status = "completed"
+		default:
+			status = "failed"
+		}
+	}
+	return JobStatus{j.id, status, j.label}
+}
+
+type outputArgs struct {
+	JobID     string `json:"job_id"`
+	Wait      bool   `json:"wait,omitempty" jsonschema:"First wait for the job to end"`
+	TimeoutMs int    `json:"timeout_ms,omitempty" jsonschema:"The longest wait; 30000 by default"`
+}
+
+func (a outputArgs) Subject() tool.Subject { return tool.Subject{Waits: a.Wait} }
+
+type killArgs struct {
+	JobID  string `json:"job_id"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func (t *Tools) jobTools() []*tool.Tool {
+	return []*tool.Tool{
+		tool.New(tool.Tool{Name: "job_list", Description: "List your background jobs.", ReadOnly: true}, t.list),
+		tool.New(tool.Tool{Name: "job_output", Description: "Get a job's status, and its output since you last asked.", ReadOnly: true}, t.output),
+		tool.New(tool.Tool{Name: "job_kill", Description: "Stop a job and its children."}, t.kill),
+	}
+}
+
+func (t *Tools) startJob(call *tool.Call, args bashArgs) (tool.Result, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if running := slices.DeleteFunc(slices.Clone(t.jobs), (*job).ended); len(running) >= t.MaxJobs {
+		return tool.Result{}, sessionlog.Fail("TOO_MANY_JOBS", "%d jobs are running: wait for one, or kill one", len(running))
+	}
+	p, _, err := t.launch(call, args)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	j := &job{process: p, id: fmt.Sprintf("bash-%d", len(t.jobs)+1), label: fmt.Sprintf("%.80s", cmp.Or(args.Description, args.Command))}
+	t.jobs = append(t.jobs, j)
+	return tool.Result{Text: "Started job " + j.id + ".", Value: JobStatus{j.id, "running", j.label}}, nil
+}
+
+func (t *Tools) list(context.Context, *tool.Call, struct{}) (tool.Result, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var lines []string
+	statuses := []JobStatus{}
+	for _, j := range t.jobs {
+		status := j.status()
+		statuses, lines = append(statuses, status), append(lines, status.String())
+	}
+	return tool.Result{Text: cmp.Or(strings.Join(lines, "\n"), "No jobs."), Value: statuses}, nil
+}
+
+func (t *Tools) output(ctx context.Context, _ *tool.Call, args outputArgs) (tool.Result, error) {
+	return t.withJob(args.JobID, func(j *job) {
+		if args.Wait {
+			await(ctx, j.process, t.timeout(args.TimeoutMs, defaultWaitMs))
+		}
+	})
+}
+
+func (t *Tools) kill(_ context.Context, _ *tool.Call, args killArgs) (tool.Result, error) {
+	return t.withJob(args.JobID, func(j *job) {
+		t.mu.Lock()
+		j.killed = j.killed || !j.ended()
+		t.mu.Unlock()
+		j.stop()
+	})
+}
+
+// withJob acts on a job, and then reports on it.
+func (t *Tools) withJob(id string, act func(*job)) (tool.Result, error) {
+	t.mu.Lock()
+	jobs := t.jobs
+	t.mu.Unlock()
+	at := slices.IndexFunc(jobs, func(j *job) bool { return j.id == id })
+	if at < 0 {
+		return tool.Result{}, sessionlog.Fail("JOB_NOT_FOUND", "there is no job %q; jobs end when dsh exits", id)
+	}
+	act(jobs[at])
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	status, report := jobs[at].status(), jobs[at].report()
+	return tool.Result{Text: report.text(status.String()), Value: struct {
+		JobStatus
+		Report
+	}{status, report}}, nil
+}
+
+// Notices tells the model of jobs that have ended since it last looked.
+func (t *Tools) Notices() []loop.Notice {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var notices []loop.Notice
+	for _, j := range t.jobs {
+		if !j.reported && j.ended() {
+			notices = append(notices, loop.Notice{Topic: "jobs", Text: fmt.Sprintf("Job %s. job_output has its output.", j.status())})
+		}
+	}
+	return notices
+}
+
+// Close stops every job.
+func (t *Tools) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var stopping sync.WaitGroup
+	for _, j := range t.jobs {
+		stopping.Go(j.stop)
+	}
+	stopping.Wait()
+}

@@ -1,0 +1,57 @@
+// Package shell runs the model's commands, in the foreground or as jobs.
+package shell
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/dshfs/dshfs/agent/sandbox"
+)
+
+// Shell makes the process for a script. The tools start it, collect its output and stop it.
+type Shell interface {
+	Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, error)
+}
+
+// Bash is the standard Shell: a new bash for each script, inside the sandbox.
+type Bash struct {
+	Sandbox sandbox.Sandbox
+	// Env returns the child's whole environment, already free of secrets.
+	Env func() []string
+	// CacheDir is where build tools keep their caches under workspace-write. Their usual
+	// ones stay read-only, as a confined command could poison them for the user's own builds.
+	CacheDir string
+}
+
+var quietEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
+
+// cacheVariables belong to tools that fail outright when they cannot write their cache.
+var cacheVariables = []string{"GOCACHE", "npm_config_cache", "UV_CACHE_DIR"}
+
+// Command implements Shell.
+func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, error) {
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("the working directory %s is not a folder", dir)
+	}
+	env := slices.Concat(b.Env(), quietEnv, []string{"PWD=" + dir})
+	if policy.Mode == sandbox.WorkspaceWrite && os.MkdirAll(b.CacheDir, 0o700) == nil {
+		policy.Roots = append(slices.Clip(policy.Roots), b.CacheDir)
+		for _, name := range cacheVariables {
+			env = append(env, name+"="+filepath.Join(b.CacheDir, name))
+		}
+	}
+	argv, err := b.Sandbox.Wrap(policy, []string{bash, "-c", script})
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, env
+	return cmd, nil
+}
