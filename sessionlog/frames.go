@@ -40,8 +40,9 @@ func splitPlain(file []byte) contents {
 func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
 
 // splitFrames decodes concatenated zstd frames. With an error it returns those before the damage.
-func splitFrames(file []byte) (contents, error) {
-	var c contents
+func splitFrames(file []byte) (c contents, _ error) {
+	var batches [][]byte
+	defer func() { c.lines = bytes.Join(batches, nil) }()
 	for c.sound < len(file) {
 		rest := file[c.sound:]
 		// A power cut can leave zeros where the last blocks should be.
@@ -59,7 +60,7 @@ func splitFrames(file []byte) (contents, error) {
 		if err != nil {
 			return c, fmt.Errorf("the frame at byte %d: %w", c.sound, err)
 		}
-		c.lines = append(c.lines, batch...)
+		batches = append(batches, batch)
 		c.sound += size
 	}
 	return c, nil

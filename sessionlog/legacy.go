@@ -1,6 +1,7 @@
 package sessionlog
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -12,7 +13,7 @@ func upgrade(e Event, sessionID string) (Event, error) {
 	switch {
 	case e.Type == TurnEnd:
 		data = upgradeTurnEnd(e)
-	case e.Type == "steering/message" || carriesMessage(e.Type):
+	case e.Type == "steering/message" || carriesMessage(e.Type) && !bytes.Contains(e.Data, []byte(`"role":`)):
 		data = upgradeMessage(e, sessionID)
 		if e.Type == "steering/message" {
 			e.Type = UserMessage

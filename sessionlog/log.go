@@ -57,6 +57,9 @@ func (l *Log) Redact(secret string) {
 
 // HoldsSecret reports whether logging the text would redact some of it.
 func (l *Log) HoldsSecret(text string) bool {
+	if len(text) < minSecret {
+		return false
+	}
 	quoted, _ := Marshal(text)
 	l.mu.Lock()
 	defer l.mu.Unlock()

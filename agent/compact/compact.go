@@ -54,6 +54,7 @@ func (c *Compactor) Fit(ctx context.Context) error {
 		return err
 	}
 	window := c.Model.Info().ContextWindow
+	worthwhile := window / 20
 	over := func() bool { return c.Log.View().Tokens >= max(c.limit(), c.retryAt) }
 	if !over() {
 		return nil
@@ -62,12 +63,17 @@ func (c *Compactor) Fit(ctx context.Context) error {
 		return err
 	}
 	for pass := 0; pass < 2 && over(); pass++ {
-		done, err := c.summarise(ctx, int(c.KeepTail*float64(window)))
+		history := c.Log.View().History
+		end := spanEnd(history, int(c.KeepTail*float64(window)))
+		if end == 0 || sessionlog.ShadowOf(history[:end]).Tokens < worthwhile {
+			break // the bulk is in the part that stays
+		}
+		done, err := c.summarise(ctx, end)
 		if err != nil {
 			return err
 		}
 		if c.retryAt = 0; !done {
-			c.retryAt = c.Log.View().Tokens + window/20
+			c.retryAt = c.Log.View().Tokens + worthwhile
 		}
 	}
 	return nil
@@ -78,7 +84,7 @@ func (c *Compactor) Shrink(ctx context.Context) error {
 	if err := c.shorten(c.Log.View().History, c.prune); err != nil {
 		return err
 	}
-	_, err := c.summarise(ctx, 0)
+	_, err := c.summarise(ctx, spanEnd(c.Log.View().History, 0))
 	return err
 }
 

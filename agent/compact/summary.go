@@ -46,11 +46,10 @@ func spanEnd(history []sessionlog.Entry, keepTokens int) int {
 	return 0
 }
 
-// summarise replaces the oldest span by the model's notes on it. A summary that
+// summarise replaces the entries before end by the model's notes on it. A summary that
 // fails is logged and changes nothing; only cancellation and the log give errors.
-func (c *Compactor) summarise(ctx context.Context, keepTokens int) (done bool, err error) {
+func (c *Compactor) summarise(ctx context.Context, end int) (done bool, err error) {
 	view := c.Log.View()
-	end := spanEnd(view.History, keepTokens)
 	if end == 0 {
 		return false, nil
 	}

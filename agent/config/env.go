@@ -1,27 +1,66 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // Env is the environment that dsh was started with.
 type Env map[string]string
 
-// TakeEnv returns the process's environment and removes the secrets from it, so
-// that a program which some library starts does not inherit them.
+// TakeEnv returns the process's environment, and conceals the variables whose names suggest a secret.
 func TakeEnv() Env {
 	env := Env{}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if env[name] = value; secretName(name) {
+		env[name] = value
+	}
+	env.Conceal(func(name, _ string) bool { return secretName(name) })
+	return env
+}
+
+// Conceal takes variables out of the process's own environment, though not out of e.
+// A program that some library starts then does not inherit them, and none can read them in /proc.
+func (e Env) Conceal(secret func(name, value string) bool) {
+	var entries []string
+	for name, value := range e {
+		if _, set := os.LookupEnv(name); set && secret(name, value) {
 			os.Unsetenv(name)
+			entries = append(entries, name+"="+value)
 		}
 	}
-	return env
+	if entries != nil {
+		blankInProc(entries)
+	}
+}
+
+// blankInProc overwrites entries in the block that the kernel shows as /proc/PID/environ,
+// which unsetting leaves as it was. Where there is no /proc, nobody can read it there either.
+func blankInProc(entries []string) {
+	const envStartField = 47 // counted from the field after the program's name
+	stat, _ := os.ReadFile("/proc/self/stat")
+	block, _ := os.ReadFile("/proc/self/environ")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	memory, err := os.OpenFile("/proc/self/mem", os.O_WRONLY, 0)
+	if err != nil {
+		return
+	}
+	defer memory.Close()
+	if len(fields) <= envStartField {
+		return
+	}
+	address, err := strconv.ParseInt(fields[envStartField], 10, 64)
+	for entry := range bytes.SplitSeq(block, []byte{0}) {
+		if err == nil && slices.Contains(entries, string(entry)) {
+			_, err = memory.WriteAt(make([]byte, len(entry)), address)
+		}
+		address += int64(len(entry)) + 1
+	}
 }
 
 func secretName(name string) bool {
@@ -35,13 +74,13 @@ func secretName(name string) bool {
 	})
 }
 
-// ForChildren leaves out dsh's own settings, names that suggest a secret unless
-// they are in keep, and, whatever their name, values that hold one.
-func (e Env) ForChildren(keep []string, holdsSecret func(string) bool) []string {
+// ForChildren leaves out dsh's own settings and names that suggest a secret, unless
+// they are in keep. It never includes a variable that holds the API key.
+func (e Env) ForChildren(keep []string, holdsKey func(name, value string) bool) []string {
 	var entries []string
 	for name, value := range e {
 		private := secretName(name) || strings.HasPrefix(name, "DSH_")
-		if (!private || slices.Contains(keep, name)) && !holdsSecret(value) {
+		if (!private || slices.Contains(keep, name)) && !holdsKey(name, value) {
 			entries = append(entries, name+"="+value)
 		}
 	}

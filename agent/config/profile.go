@@ -54,6 +54,10 @@ func Compose(s Selection) (*Composition, error) {
 	if err := c.applyBuiltin("preset", cmp.Or(s.Preset, DefaultPreset)); err != nil || s.DefaultsOnly {
 		return c, err
 	}
+	settings := filepath.Join(s.Home, "settings.yaml")
+	if _, err := os.Stat(settings); err == nil {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is DeepSeek Harness's, and is not read: dsh's settings go in %s", settings, patchName))
+	}
 	optional := []string{filepath.Join(dir, patchName), filepath.Join(s.Home, patchName)}
 	for i, file := range append(optional, s.Patches...) {
 		text, err := ReadText(file)

@@ -24,6 +24,14 @@ type Options struct {
 	MaxBytes int      `yaml:"maxBytes"`
 }
 
+// Check refuses a limit that leaves no room.
+func (o Options) Check() error {
+	if o.MaxBytes < 1 {
+		return fmt.Errorf("maxBytes is %d, and must be positive", o.MaxBytes)
+	}
+	return nil
+}
+
 // Loader finds instruction files: the user's own, those from the project's root
 // down to the workspace, and those in deeper folders once the model works there.
 type Loader struct {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -92,7 +91,10 @@ func (a *Agent) commit(at sessionlog.Position, p *pending) error {
 	data := sessionlog.ResultData{Position: at}
 	text := p.result.Text
 	if p.failure != nil {
-		text = strings.TrimSuffix("Error: "+p.failure.Error()+"\n"+text, "\n")
+		text = "Error: " + p.failure.Error()
+		if p.result.Text != "" {
+			text += "\n" + p.result.Text
+		}
 		data.Error = &sessionlog.ToolError{Name: "ToolError", Code: p.failure.Code}
 	}
 	data.Message = sessionlog.ResultMessage(p.block.ID, text, p.failure != nil)

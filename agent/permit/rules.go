@@ -9,6 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/dshfs/dshfs/agent/tool"
 )
 
 // Action is what a rule does with a call.
@@ -83,10 +85,7 @@ func matchPath(pattern, root, path string) bool {
 			path = rel
 		}
 	default:
-		pattern = "**/" + pattern
-		if rel, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(rel) {
-			path = rel // the names of the workspace's own parents do not count
-		}
+		pattern, path = "**/"+pattern, tool.Display(root, path) // the workspace's own parents do not count
 	}
 	return doublestar.MatchUnvalidated(pattern+"/**", filepath.ToSlash(path))
 }

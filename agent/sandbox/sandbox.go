@@ -4,11 +4,11 @@ package sandbox
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -60,8 +60,8 @@ func (p Policy) Allows(path string) bool {
 
 // Within reports whether path is dir or below it, going by the names alone.
 func Within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
+	_, inside := identity.Within(dir, path)
+	return inside
 }
 
 // Sandbox turns a command line into one that runs confined.

@@ -45,7 +45,7 @@ func (t *Tools) glob(ctx context.Context, _ *tool.Call, args globArgs) (tool.Res
 	slices.SortStableFunc(files, func(a, b file) int { return b.changed.Compare(a.changed) })
 	workspace, paths := t.Dir(), make([]string, len(files))
 	for i, f := range files {
-		paths[i] = display(workspace, f.path)
+		paths[i] = tool.Display(workspace, f.path)
 	}
 	text := "No files match."
 	if len(paths) > 0 {

@@ -91,7 +91,7 @@ func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Res
 	workspace, matches := t.Dir(), []Match{}
 	for _, task := range tasks {
 		for _, m := range task.matches {
-			m.Path = display(workspace, task.path)
+			m.Path = tool.Display(workspace, task.path)
 			matches = append(matches, m)
 		}
 	}

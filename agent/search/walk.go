@@ -118,14 +118,6 @@ func below(dir, path string) string {
 	return strings.TrimPrefix(filepath.ToSlash(path[len(dir):]), "/")
 }
 
-// display is relative for a path inside the workspace.
-func display(workspace, path string) string {
-	if rel, err := filepath.Rel(workspace, path); err == nil && filepath.IsLocal(rel) {
-		return rel
-	}
-	return path
-}
-
 func overflow(shown, found int) string {
 	if found <= shown {
 		return ""

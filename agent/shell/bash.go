@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -27,6 +28,14 @@ type Options struct {
 	MaxJobs      int `yaml:"maxJobs"`   // running at once; 0 leaves out the job tools
 	// Persistent carries the directory, exported variables and functions from one command to the next.
 	Persistent bool `yaml:"persistent"`
+}
+
+// Check refuses limits that no command could run under.
+func (o Options) Check() error {
+	if min(o.TimeoutMs, o.MaxTimeoutMs, o.KeepBytes) < 1 || o.MaxJobs < 0 {
+		return errors.New("timeoutMs, maxTimeoutMs and keepBytes must be positive, and maxJobs at least 0")
+	}
+	return nil
 }
 
 // Tools are bash and the job tools of one session.

@@ -13,6 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -147,3 +148,11 @@ func decode(arguments string, schema *jsonschema.Resolved, into any) error {
 }
 
 var schemaNoise = strings.NewReplacer("validating root: ", "", "validating /properties/", "")
+
+// Display shortens a path for the model: one inside the workspace is relative to it.
+func Display(workspace, path string) string {
+	if rel, inside := identity.Within(workspace, path); inside {
+		return rel
+	}
+	return path
+}

@@ -75,8 +75,8 @@ func (s *Server) Rejected() []string {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
+	body := make([]byte, max(r.ContentLength, 0))
+	if _, err := io.ReadFull(r.Body, body); err != nil {
 		return // the client died while sending
 	}
 	request := &Request{Body: body, Header: r.Header, Arrived: time.Now()}

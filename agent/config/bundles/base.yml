@@ -11,6 +11,8 @@
         idleTimeoutMs: 300000
     - id: files
       name: files
+    - id: observer
+      name: observer
     - id: sandbox
       name: sandbox
       config:
@@ -19,7 +21,7 @@
       name: permissions
       config:
         mode: workspace-write
-        writable: []
+        writable: [/tmp]
         rules: []
     - id: shell
       name: shell

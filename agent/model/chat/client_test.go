@@ -130,3 +130,20 @@ func TestEncoderRefusesAnUnansweredCall(t *testing.T) {
 		}
 	}
 }
+
+func TestEncodingAStepDoesNotRedoHistory(t *testing.T) {
+	var encoder Encoder
+	var history []sessionlog.Entry
+	preamble, message := &sessionlog.Preamble{}, sessionlog.HumanMessage("hi")
+	step := func() {
+		chain := sessionlog.View{History: history}.Chain().Next(len(history))
+		history = append(history, sessionlog.Entry{Seq: len(history), Message: &message, Chain: chain})
+		if body, err := encoder.Encode(preamble, history); err != nil || body.Chain != chain {
+			t.Fatal(err, body.Chain, chain)
+		}
+	}
+	early := testing.AllocsPerRun(20, step)
+	if late := testing.AllocsPerRun(2000, step); late > 2*early {
+		t.Errorf("a step allocates %v times early on, and %v times later", early, late)
+	}
+}

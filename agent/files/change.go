@@ -1,0 +1,178 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/text"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+type writeArgs struct {
+	Path    string `json:"file_path"`
+	Content string `json:"content"`
+	tool.Escalation
+}
+
+func (a writeArgs) Subject() tool.Subject {
+	return tool.Subject{Like: "write", Path: a.Path, Escalation: a.Escalation}
+}
+
+type editArgs struct {
+	Path string `json:"file_path"`
+	Old  string `json:"old_string" jsonschema:"Without line numbers. It must occur once, unless replace_all is set"`
+	New  string `json:"new_string"`
+	All  bool   `json:"replace_all,omitempty"`
+	tool.Escalation
+}
+
+func (a editArgs) Subject() tool.Subject {
+	return tool.Subject{Like: "edit", Path: a.Path, Escalation: a.Escalation}
+}
+
+func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) (tool.Result, error) {
+	target, err := w.writable(call, args.Path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	known, err := w.knows(ctx, target.Key)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	var expected guard.Mark // of a file that the model knows nothing about: that there is none
+	if known.whole != nil {
+		expected = *known.whole
+	} else if known.total > 0 && w.current(target.Key, *known.latest) {
+		return tool.Result{}, sessionlog.Fail(string(guard.NotObserved), "%s: you have not seen lines %s in full. Read them, or use an edit",
+			w.display(target.Display), listSpans(known.unseen()))
+	} else if known.latest != nil {
+		if report, _ := w.Service.Changes(target.Key, *known.latest); report != nil {
+			return w.refused(call, target.Key, *known.latest, staleError(report))
+		}
+	}
+	content, err := w.inStyle(ctx, target.Key, expected, args.Content)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return w.replace(ctx, call, target, content, expected)
+}
+
+func (w *Workspace) replace(ctx context.Context, call *tool.Call, target identity.Target, content string, expected guard.Mark) (tool.Result, error) {
+	result, err := w.Service.Write(ctx, target.Key, content, guard.ReplaceIfUnchanged(expected))
+	if err != nil {
+		return w.refused(call, target.Key, expected, err)
+	}
+	return w.changed(call, result, observation{Whole: true}), nil
+}
+
+// inStyle gives new content what read hid of the old: its byte order mark and CRLF
+// line endings. An API key, which is also hidden, cannot be put back, so that is refused.
+func (w *Workspace) inStyle(ctx context.Context, key string, expected guard.Mark, content string) (string, error) {
+	// On a mount a read is an observation, so it must not find anything new.
+	if !expected.Exists() || !w.current(key, expected) {
+		return content, nil
+	}
+	old, err := w.Service.Read(ctx, key)
+	if err != nil {
+		return "", w.failure(err)
+	}
+	if w.Log.HoldsSecret(old.Text) && strings.Contains(content, sessionlog.Redacted) {
+		return "", sessionlog.Fail(string(guard.NotObserved), "%s holds an API key that is hidden from you, and this would erase it. Use an edit", w.display(key))
+	}
+	return bomOf(old) + withEndingsOf(old.Text, strings.TrimPrefix(content, bomOf(old))), nil
+}
+
+func staleError(report *guard.Refusal) error {
+	return &guard.Error{Code: report.Code, Path: report.Path, Message: report.Summary, Refusal: report}
+}
+
+func bomOf(file text.File) string {
+	if file.Mark.Version.Size > int64(len(file.Text)) {
+		return "\ufeff"
+	}
+	return ""
+}
+
+// withEndingsOf turns LF into CRLF if most of the old text's lines end so.
+func withEndingsOf(old, content string) string {
+	if strings.Contains(content, "\r") || 2*strings.Count(old, "\r\n") <= strings.Count(old, "\n") {
+		return content
+	}
+	return strings.ReplaceAll(content, "\n", "\r\n")
+}
+
+func (w *Workspace) edit(ctx context.Context, call *tool.Call, args editArgs) (tool.Result, error) {
+	if args.Old == "" || args.Old == args.New {
+		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "the old text must not be empty, or the same as the new")
+	}
+	return w.alter(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
+		return w.Service.Edit(ctx, key, text.Edit{Old: args.Old, New: args.New, All: args.All}, intent)
+	})
+}
+
+// alter changes part of a file. That keeps whatever it does not name, so any sight of the current version will do.
+func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, apply func(string, guard.Intent) (text.Result, error)) (tool.Result, error) {
+	target, err := w.writable(call, path)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	known, err := w.knows(ctx, target.Key, byReading)
+	switch {
+	case err != nil:
+		return tool.Result{}, err
+	case known.latest == nil:
+		if cause, tried := w.notText.Load(target.Key); tried {
+			return tool.Result{}, w.failure(cause.(error))
+		}
+		return tool.Result{}, sessionlog.Fail(string(guard.NotObserved), "%s: read the file before you edit it", w.display(target.Display))
+	case !known.latest.Exists():
+		return tool.Result{}, sessionlog.Fail(string(guard.NotFound), "%s did not exist when you last looked", w.display(target.Display))
+	}
+	result, err := apply(target.Key, guard.ReplaceIfUnchanged(*known.latest))
+	if err != nil {
+		return w.refused(call, target.Key, *known.latest, err)
+	}
+	return w.changed(call, result, observation{Since: known.latest}), nil
+}
+
+func (w *Workspace) changed(call *tool.Call, r text.Result, seen observation) tool.Result {
+	seen.CallID, seen.By, seen.Key, seen.Mark = call.ID, byWriting, r.Target.Key, r.Mark
+	path, operation := w.display(r.Target.Display), "update"
+	if r.Created {
+		operation = "create"
+	}
+	result := tool.Result{
+		Text:  fmt.Sprintf("%s is %sd.", path, operation),
+		Value: map[string]any{"path": r.Target.Display, "operation": operation, "before": r.Before, "after": r.After},
+		Notes: []sessionlog.Draft{seen.note()},
+	}
+	if r.Before != nil {
+		result.Meta = map[string]any{"diffs": hunks(path, *r.Before, r.After)}
+	}
+	return result
+}
+
+// Hunk is one changed region with its context, for front ends to draw.
+type Hunk struct {
+	Path string `json:"path"`
+	Old  string `json:"oldText"`
+	New  string `json:"newText"`
+}
+
+func hunks(path, before, after string) []Hunk {
+	const contextLines = 3
+	all := []Hunk{}
+	oldLines, newLines := merge.Lines(before), merge.Lines(after)
+	for _, h := range merge.Diff(oldLines, newLines) {
+		above := strings.Join(oldLines[max(0, h.OldStart-contextLines):h.OldStart], "")
+		below := strings.Join(oldLines[h.OldEnd:min(len(oldLines), h.OldEnd+contextLines)], "")
+		around := func(lines []string) string { return strings.TrimSuffix(above+strings.Join(lines, "")+below, "\n") }
+		all = append(all, Hunk{path, around(oldLines[h.OldStart:h.OldEnd]), around(newLines[h.NewStart:h.NewEnd])})
+	}
+	return all
+}

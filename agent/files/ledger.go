@@ -1,0 +1,179 @@
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+const (
+	// ObservedEvent records that the model was shown a version of a file, or made it.
+	ObservedEvent   = "dsh/observed"
+	observedVersion = 1
+)
+
+// How a version came to be observed.
+const (
+	byReading = "read"
+	byWriting = "write"
+	byRefusal = "refusal"
+	byShell   = "shell"
+)
+
+// observation is the data of ObservedEvent.
+type observation struct {
+	Version int        `json:"version"`
+	CallID  string     `json:"callId,omitempty"`
+	By      string     `json:"by"`
+	Key     string     `json:"key"`
+	Mark    guard.Mark `json:"mark"`
+	// One of these says how much of the file is known. With none, only that it exists.
+	Whole bool        `json:"whole,omitempty"`
+	Since *guard.Mark `json:"since,omitempty"` // all that changed since this version
+	Lines []span      `json:"lines,omitempty"` // these, of Total
+	Total int         `json:"total,omitempty"`
+}
+
+func (o observation) note() sessionlog.Draft {
+	o.Version = observedVersion
+	return sessionlog.Draft{Type: ObservedEvent, Data: o}
+}
+
+// span is the first and last of some lines, counting from 1.
+type span [2]int
+
+// knowledge is what the model knows of one file.
+type knowledge struct {
+	latest *guard.Mark // the newest version of which it saw anything: enough for an edit
+	whole  *guard.Mark // the newest of which it saw everything: needed to replace the file
+	shown  []span      // of latest, in order and apart
+	total  int
+}
+
+func (k knowledge) with(o observation) knowledge {
+	if k.latest == nil || !k.latest.SameBytes(o.Mark) {
+		k.shown, k.total = nil, 0
+	}
+	k.latest, k.total = &o.Mark, max(k.total, o.Total)
+	k.shown = merged(slices.Concat(k.shown, o.Lines))
+	carried := k.whole != nil && (k.whole.SameBytes(o.Mark) || o.Since != nil && k.whole.SameBytes(*o.Since))
+	if o.Whole || carried || k.total > 0 && k.unseen() == nil {
+		k.whole = k.latest
+	}
+	return k
+}
+
+func merged(spans []span) (apart []span) {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a[0], b[0]) })
+	for _, s := range spans {
+		if n := len(apart) - 1; n >= 0 && s[0] <= apart[n][1]+1 {
+			apart[n][1] = max(apart[n][1], s[1])
+		} else {
+			apart = append(apart, s)
+		}
+	}
+	return apart
+}
+
+func (k knowledge) unseen() (gaps []span) {
+	next := 1
+	for _, s := range append(slices.Clip(k.shown), span{k.total + 1, k.total + 1}) {
+		if s[0] > next {
+			gaps = append(gaps, span{next, s[0] - 1})
+		}
+		next = s[1] + 1
+	}
+	return gaps
+}
+
+func (s span) String() string {
+	if s[0] == s[1] {
+		return fmt.Sprint(s[0])
+	}
+	return fmt.Sprintf("%d-%d", s[0], s[1])
+}
+
+// ledger projects the log onto what the model knows of each file, so a resumed session knows the same.
+//
+// A result is not seen when it is logged, but when the model next replies. Until then an
+// observation is pending, and a second write in the same reply gains nothing from the first one's refusal.
+type ledger struct {
+	mu      sync.Mutex // guards all below
+	settled map[string]knowledge
+	pending []observation
+	changed map[string]bool // keys whose knowledge has changed since takeChanged
+}
+
+func newLedger() *ledger {
+	return &ledger{settled: map[string]knowledge{}, changed: map[string]bool{}}
+}
+
+func (l *ledger) record(e sessionlog.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case e.Type == ObservedEvent:
+		// One that cannot be read is left out, which costs the model a read and nobody their work.
+		if o, err := sessionlog.Decode[observation](e); err == nil && o.Version == observedVersion {
+			l.pending = append(l.pending, o)
+		}
+	case e.Type == sessionlog.ToolResult && e.Op.Replace:
+		cut, _ := sessionlog.Decode[sessionlog.ResultData](e) // the log has checked it
+		l.pending = slices.DeleteFunc(l.pending, func(o observation) bool {
+			return o.CallID == cut.Message.Source.CallID && o.By != byWriting
+		})
+	case e.Type == sessionlog.AssistantMessage:
+		for _, o := range l.pending {
+			l.settled[o.Key], l.changed[o.Key] = l.settled[o.Key].with(o), true
+		}
+		l.pending = nil
+	}
+}
+
+// knows returns what is settled, plus what its own writes and shell commands show, plus pending observations of the given kinds.
+func (l *ledger) knows(key string, pendingToo ...string) knowledge {
+	key = string([]rune(key)) // as JSON spells a name that is not UTF-8
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	k := l.settled[key]
+	for _, o := range l.pending {
+		if o.Key == key && (o.By == byWriting || o.By == byShell || slices.Contains(pendingToo, o.By)) {
+			k = k.with(o)
+		}
+	}
+	return k
+}
+
+// latest returns the newest observed version of every file, pending or not.
+func (l *ledger) latest() map[string]guard.Mark {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	marks := make(map[string]guard.Mark, len(l.settled))
+	for key, k := range l.settled {
+		marks[key] = *k.latest
+	}
+	for _, o := range l.pending {
+		marks[o.Key] = o.Mark
+	}
+	return marks
+}
+
+func (l *ledger) takeChanged() (keys map[string]bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	keys, l.changed = l.changed, map[string]bool{}
+	return keys
+}
+
+func listSpans(spans []span) string {
+	var parts []string
+	for _, s := range spans[:min(len(spans), 8)] {
+		parts = append(parts, s.String())
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,122 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// On a mount the session's commands are the same actor as its tools. This file keeps the two in step.
+
+// recentEntries is how far back a command's output counts as having shown a file.
+const recentEntries = 40
+
+// BeforeCall is a tool gate. Before a command, it tells the mount what the model has
+// learnt without the mount's knowing: from a refusal's diff, or before a restart.
+func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
+	if call.Subject.Command == "" {
+		return nil
+	}
+	if !w.Service.Mounted() {
+		w.advise.Do(func() {
+			w.Warn("not mounted, so only the file tools are guarded; `dshfs mount .` guards shell commands too, and names who changed what")
+		})
+		return nil
+	}
+	for key := range w.ledger.takeChanged() {
+		known := w.ledger.knows(key)
+		if known.whole == nil {
+			continue
+		}
+		// The mount takes any read for a whole one. If a command has seen something newer, that stands.
+		if seen, ok := w.Service.Seen(key); !ok || seen.SameBytes(*known.latest) || w.current(key, *known.whole) {
+			if err := w.Service.Observe(key, *known.whole); err != nil {
+				w.Warn(err.Error())
+			}
+		}
+	}
+	return nil
+}
+
+// AfterCall adds to a command's result why the mount refused its writes, which programs report badly or not at all.
+func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
+	if call.Subject.Command == "" {
+		return
+	}
+	text, notes := w.refusals(call.ID)
+	if text != "" {
+		result.Text = strings.TrimSuffix(result.Text, "\n") + "\n" + text
+		result.Notes = append(result.Notes, notes...)
+	}
+}
+
+func (w *Workspace) refusals(callID string) (text string, notes []sessionlog.Draft) {
+	for _, r := range w.Service.Refusals() {
+		text += fmt.Sprintf("[%s: the command did not change %s: %s]\n", r.Code, w.display(r.Path), r.Summary)
+		if len(text) > maxDiffBytes {
+			continue
+		}
+		// Other refusals come with advice of their own, and a diff from another starting point.
+		var since *guard.Mark
+		if seen, ok := w.Service.Seen(r.Path); ok && r.Reason == guard.ReasonChanged {
+			since = &seen
+		}
+		explanation, seen := w.explain(r, r.Path, since)
+		if r.Reason == guard.ReasonOthersWork {
+			explanation = "Leave their work alone unless your task needs that file. " + explanation
+		}
+		seen.CallID = callID
+		text, notes = text+explanation+"\n", append(notes, seen.note())
+	}
+	return text, notes
+}
+
+func (w *Workspace) current(key string, mark guard.Mark) bool {
+	report, err := w.Service.Changes(key, mark)
+	return err == nil && report == nil
+}
+
+// knows is what the model knows of a file, once what its commands have seen is taken in.
+func (w *Workspace) knows(ctx context.Context, key string, pendingToo ...string) (knowledge, error) {
+	known := w.ledger.knows(key, pendingToo...)
+	seen, ok := w.Service.Seen(key)
+	if !ok || known.whole != nil && known.whole.SameBytes(seen) || !w.current(key, seen) {
+		return known, nil
+	}
+	o := observation{By: byShell, Key: key, Mark: seen, Whole: !seen.Exists()}
+	if known.whole != nil {
+		if report, err := w.Service.Changes(key, *known.whole); err == nil && (report == nil || w.ownWork(report)) {
+			o.Since = known.whole
+		}
+	}
+	if file, err := w.Service.Read(ctx, key); err == nil && file.Mark.SameBytes(seen) {
+		o.Mark, o.Whole = file.Mark, w.printed(file.Text)
+	}
+	_, err := w.Log.Append(o.note())
+	return w.ledger.knows(key, pendingToo...), err
+}
+
+func (w *Workspace) ownWork(report *guard.Refusal) bool {
+	return !slices.ContainsFunc(report.Authors, func(author string) bool {
+		actor, _, _ := strings.Cut(author, " ") // the program follows in brackets
+		return actor != w.Actor
+	})
+}
+
+// printed reports whether a recent command's output, which the model has seen, held
+// all of this text. The mount knows that a file was opened, not how much of it was shown.
+func (w *Workspace) printed(text string) bool {
+	history, replied := w.Log.View().History, false
+	for _, entry := range slices.Backward(history[max(0, len(history)-recentEntries):]) {
+		replied = replied || entry.Message.Role == "assistant"
+		if replied && entry.Tool == "bash" && strings.Contains(entry.Message.Text(), text) {
+			return true
+		}
+	}
+	return false
+}
