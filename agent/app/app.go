@@ -1,0 +1,116 @@
+// Package app turns a configuration into a running session. To follow a request:
+// Start loads the plugins in plugins.go, loop.Agent.Run takes a step, model.Prepare
+// builds the request from the log, and chat.Client.Send puts it on the wire.
+package app
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/loop"
+	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Launch is what a front end decides about a session.
+type Launch struct {
+	config.Selection
+	Env    config.Env
+	Dir    string // the workspace, as a real path
+	Resume string // the log to continue; empty for a new session
+	Actor  string // who is credited with changes; by default named after the session
+	// Model and Mode, if set, override the configuration and a resumed session's own.
+	Model string
+	Mode  sandbox.Mode
+
+	Approver permit.Approver // nil if there is nobody to ask
+	Warn     func(string)
+	// Offline is for looking at a session that will make no request, and so needs no key.
+	Offline bool
+	// Plugins adds to the built-in plugins, or replaces them, by name.
+	Plugins map[string]kernel.Plugin
+
+	keyVariable string // set by the model's row
+}
+
+// Store returns the sessions under a home folder.
+func Store(home string) sessionlog.Store {
+	return sessionlog.Store{Root: filepath.Join(home, "sessions")}
+}
+
+// Compose returns the launch's rows: its layers, and then the environment and flags.
+func (l *Launch) Compose() (*config.Composition, error) {
+	c, err := config.Compose(l.Selection)
+	if err != nil || l.DefaultsOnly {
+		return c, err
+	}
+	for _, warning := range c.Warnings {
+		l.Warn(warning)
+	}
+	if mode := l.Env["DSH_TOOLS_MODE"]; mode != "" && mode != "native" {
+		return nil, fmt.Errorf("DSH_TOOLS_MODE is %q, and dsh has only the mode native", mode)
+	}
+	for _, o := range []struct{ layer, plugin, key, value string }{
+		{"DSH_PERMISSION_MODE", "permissions", "mode", l.Env["DSH_PERMISSION_MODE"]},
+		{"--permission", "permissions", "mode", string(l.Mode)},
+		{"--model", "model", "model", l.Model},
+	} {
+		if o.value != "" {
+			err = errors.Join(err, c.Set(o.layer, o.plugin, o.key, o.value))
+		}
+	}
+	return c, err
+}
+
+// Session is a composed agent. Several can live in one process.
+type Session struct {
+	loop.Runner
+	Log    *sessionlog.Log
+	Hooks  *loop.Hooks
+	Tools  *tool.Registry
+	Kernel *kernel.Kernel
+}
+
+// Start loads every enabled row. A row that fails, or is left waiting, fails the start.
+func Start(l *Launch) (*Session, error) {
+	composition, err := l.Compose()
+	if err != nil {
+		return nil, err
+	}
+	catalogue := maps.Clone(plugins)
+	maps.Copy(catalogue, l.Plugins)
+
+	s := &Session{Hooks: &loop.Hooks{}, Tools: &tool.Registry{}, Kernel: &kernel.Kernel{}}
+	s.Kernel.Add("launch", kernel.Plugin{Apply: func(scope *kernel.Scope) error {
+		return errors.Join(kernel.Provide(scope, LaunchKey, l), kernel.Provide(scope, HooksKey, s.Hooks), kernel.Provide(scope, ToolsKey, s.Tools))
+	}}, nil)
+	for _, row := range composition.Rows {
+		plugin, known := catalogue[row.Name]
+		if row.Disabled {
+			continue
+		} else if !known {
+			return nil, errors.Join(fmt.Errorf("row %q: there is no plugin %q", row.ID, row.Name), s.Close())
+		}
+		// Every plugin may use the launch, the hooks and the tools.
+		plugin.Needs = slices.Concat(plugin.Needs, row.Inject, []string{string(LaunchKey), string(HooksKey), string(ToolsKey)})
+		s.Kernel.Add(row.ID, plugin, func(into any) error { return composition.Decode(row, into) })
+	}
+	s.Kernel.Add("front end", kernel.Plugin{Needs: []string{string(LoopKey), string(LogKey)}, Apply: func(scope *kernel.Scope) error {
+		s.Runner, s.Log = kernel.Use(scope, LoopKey), kernel.Use(scope, LogKey)
+		return nil
+	}}, nil)
+	if err := s.Kernel.Err(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Close stops the session's jobs, and syncs and releases its log.
+func (s *Session) Close() error { return s.Kernel.Close() }

@@ -1,0 +1,92 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/model"
+	"github.com/dshfs/dshfs/agent/model/chat"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+const deepSeekKey = "DEEPSEEK_API_KEY"
+
+type modelSettings struct {
+	API           string   `yaml:"api"`
+	BaseURL       string   `yaml:"baseURL"`
+	APIKeyEnv     string   `yaml:"apiKeyEnv"`
+	Model         string   `yaml:"model"`
+	Effort        string   `yaml:"reasoningEffort"`
+	Temperature   *float64 `yaml:"temperature"`
+	MaxTokens     int      `yaml:"maxTokens"`
+	ContextWindow int      `yaml:"contextWindow"`
+	IdleTimeoutMs int      `yaml:"idleTimeoutMs"`
+}
+
+func (c modelSettings) Check() error {
+	switch {
+	case c.API != chat.DeepSeek && c.API != chat.OpenAI:
+		return fmt.Errorf("api must be %s or %s", chat.DeepSeek, chat.OpenAI)
+	case c.API == chat.OpenAI && (c.BaseURL == "" || c.Model == ""):
+		return errors.New("api: openai needs a baseURL and a model")
+	case c.API == chat.DeepSeek && !slices.Contains([]string{"", "off", "low", "high", "max"}, c.Effort):
+		return errors.New("reasoningEffort must be off, low, high or max")
+	case c.MaxTokens < 0 || c.ContextWindow < 0 || c.IdleTimeoutMs < 1:
+		return errors.New("maxTokens, contextWindow and idleTimeoutMs must be positive")
+	}
+	return nil
+}
+
+// withDefaults fills in what depends on the API, and names the provider as the log does.
+func (c modelSettings) withDefaults(env config.Env) (_ modelSettings, provider string) {
+	if c.API == chat.OpenAI {
+		c.ContextWindow = cmp.Or(c.ContextWindow, 128_000)
+		return c, "openai-compatible"
+	}
+	c.BaseURL = cmp.Or(c.BaseURL, env["DEEPSEEK_BASE_URL"], "https://api.deepseek.com")
+	c.APIKeyEnv = cmp.Or(c.APIKeyEnv, deepSeekKey)
+	c.Model, c.Effort = cmp.Or(c.Model, "deepseek-v4-flash"), cmp.Or(c.Effort, "high")
+	c.MaxTokens, c.ContextWindow = cmp.Or(c.MaxTokens, 256_000), cmp.Or(c.ContextWindow, 1_000_000)
+	return c, "deepseek-official"
+}
+
+// holdsKey goes by the name too, since a key may be too short to be redacted.
+func (l *Launch) holdsKey(log *sessionlog.Log) func(name, value string) bool {
+	return func(name, value string) bool { return name == l.keyVariable || log.HoldsSecret(value) }
+}
+
+func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
+	log := kernel.Use(s, LogKey)
+	c, provider := settings.withDefaults(l.Env)
+	if earlier := log.View().Preamble; earlier != nil && earlier.Config.Provider == provider && settings.Model == "" {
+		c.Model = earlier.Config.Model
+	}
+	log.Redact(l.Env[deepSeekKey]) // also when another key is in use
+	var keys config.Keys
+	if c.APIKeyEnv != "" && !l.Offline {
+		var err error
+		if keys, err = config.FindKey(c.APIKeyEnv, c.BaseURL, l.Env, l.Home, l.Dir); err != nil {
+			return err
+		}
+	}
+	for _, key := range keys.All {
+		log.Redact(key)
+	}
+	l.keyVariable = c.APIKeyEnv
+	l.Env.Conceal(l.holdsKey(log))
+	client, err := chat.New(chat.Options{
+		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: time.Duration(c.IdleTimeoutMs) * time.Millisecond,
+		Info: model.Info{ContextWindow: c.ContextWindow, Config: sessionlog.ModelConfig{
+			Provider: provider, Model: c.Model, ReasoningEffort: c.Effort, Temperature: c.Temperature, MaxTokens: c.MaxTokens,
+		}},
+	})
+	if err != nil {
+		return err
+	}
+	return kernel.Provide[model.Client](s, ModelKey, client)
+}

@@ -1,0 +1,93 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+type permissionSettings struct {
+	Mode     sandbox.Mode
+	Approval permit.Approval
+	Writable []string
+	Rules    permit.Rules
+}
+
+func (c permissionSettings) Check() error {
+	if c.Approval != "" && c.Approval != permit.AskUser && c.Approval != permit.Never {
+		return errors.New("approval must be ask or never")
+	}
+	for _, dir := range c.Writable {
+		if !strings.HasPrefix(dir, "/") && !filepath.IsAbs(expandHome(dir)) {
+			return fmt.Errorf("the writable folder %q must start with / or ~/", dir)
+		}
+	}
+	return cmp.Or(c.Mode.Check(), c.Rules.Check())
+}
+
+func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
+	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
+	// Resuming never widens a session unless the user says so.
+	if earlier := loggedMode(log.Past); earlier != "" && c.Mode.WiderThan(earlier) && l.Mode == "" && l.Env["DSH_PERMISSION_MODE"] == "" {
+		c.Mode = earlier
+	}
+	if c.Approval == "" && c.Mode == sandbox.FullAccess {
+		c.Approval = permit.Never
+	}
+	for i := range c.Rules {
+		c.Rules[i].Path = expandHome(c.Rules[i].Path)
+	}
+	names := func(path string) []string {
+		target, err := service.Resolve(path)
+		if err != nil {
+			return []string{path}
+		}
+		return []string{target.Display, target.Key}
+	}
+	real := func(path string) string { return slices.Concat(names(path), []string{path})[1] }
+
+	workspace := service.Dir()
+	policy := sandbox.Policy{Mode: c.Mode, Shielded: real(l.Home)}
+	for _, dir := range append(c.Writable, workspace, os.TempDir()) {
+		policy.Roots = append(policy.Roots, real(expandHome(dir)))
+	}
+	if c.Mode == sandbox.WorkspaceWrite && sandbox.Within(workspace, policy.Shielded) {
+		l.Warn(fmt.Sprintf("%s is inside the workspace, so shell commands can change dsh's own settings", l.Home))
+	}
+	gate := &permit.Gate{
+		Policy: policy, Approval: cmp.Or(c.Approval, permit.AskUser), Rules: c.Rules,
+		Workspace: workspace, Names: names, Approver: l.Approver, Log: log,
+	}
+	s.Defer(kernel.Use(s, ToolsKey).Gates.Add(gate.Check))
+	addNotices(s, gate.Notices)
+	return kernel.Provide(s, GateKey, gate)
+}
+
+func loggedMode(events []sessionlog.Event) sandbox.Mode {
+	for _, e := range slices.Backward(events) {
+		if e.Type != sessionlog.SandboxMode {
+			continue
+		}
+		if data, err := sessionlog.Decode[struct{ Mode sandbox.Mode }](e); err == nil && data.Mode.Check() == nil {
+			return data.Mode
+		}
+	}
+	return ""
+}
+
+func expandHome(path string) string {
+	home, err := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
+}

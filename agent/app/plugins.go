@@ -1,0 +1,222 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/files"
+	"github.com/dshfs/dshfs/agent/instructions"
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/loop"
+	"github.com/dshfs/dshfs/agent/model"
+	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/search"
+	"github.com/dshfs/dshfs/agent/shell"
+	"github.com/dshfs/dshfs/agent/todo"
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/guard/text"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// The services. Start provides the first three, and rows the others.
+const (
+	LaunchKey   kernel.Key[*Launch]          = "launch"
+	HooksKey    kernel.Key[*loop.Hooks]      = "hooks"
+	ToolsKey    kernel.Key[*tool.Registry]   = "tools"
+	LogKey      kernel.Key[*sessionlog.Log]  = "session"
+	ModelKey    kernel.Key[model.Client]     = "model"
+	FilesKey    kernel.Key[files.Service]    = "files"
+	ObserverKey kernel.Key[*files.Workspace] = "observer"
+	SandboxKey  kernel.Key[sandbox.Sandbox]  = "sandbox"
+	GateKey     kernel.Key[*permit.Gate]     = "permissions"
+	ShellKey    kernel.Key[shell.Shell]      = "shell"
+	LoopKey     kernel.Key[loop.Runner]      = "loop"
+)
+
+// plugins are the built-in ones, each with the services that it needs. Their defaults are in config/bundles/base.yml.
+var plugins = map[string]kernel.Plugin{
+	"session":      plugin(applySession),
+	"model":        plugin(applyModel, "session"),
+	"files":        plugin(applyFiles, "session"),
+	"observer":     plugin(applyObserver, "session", "files", "permissions"),
+	"sandbox":      plugin(applySandbox),
+	"permissions":  plugin(applyPermissions, "session", "files"),
+	"shell":        plugin(applyShell, "session", "files", "sandbox"),
+	"prompt":       plugin(applyPrompt),
+	"instructions": plugin(applyInstructions, "files", "permissions"),
+	"tool-fs":      plugin(applyFileTools, "observer"),
+	"tool-editor":  plugin(applyEditor, "observer"),
+	"tool-search":  plugin(applySearch, "files", "permissions"),
+	"tool-bash":    plugin(applyBash, "session", "files", "shell", "permissions"),
+	"tool-todo":    plugin(applyTodo),
+	"compaction":   plugin(applyCompaction, "session", "model"),
+	"loop":         plugin(applyLoop, "session", "model"),
+}
+
+// plugin decodes a row's settings into a C, and refuses those that C lacks.
+func plugin[C any](apply func(*kernel.Scope, *Launch, C) error, needs ...string) kernel.Plugin {
+	return kernel.Plugin{Needs: needs, Apply: func(s *kernel.Scope) error {
+		var settings C
+		if err := s.Config(&settings); err != nil {
+			return err
+		}
+		if checked, ok := any(settings).(interface{ Check() error }); ok {
+			if err := checked.Check(); err != nil {
+				return fmt.Errorf("row %q: %w", s.ID, err)
+			}
+		}
+		return apply(s, kernel.Use(s, LaunchKey), settings)
+	}}
+}
+
+type none struct{}
+
+func addTools(s *kernel.Scope, tools ...*tool.Tool) error {
+	for _, t := range tools {
+		s.Defer(kernel.Use(s, ToolsKey).Tools.Add(t))
+	}
+	return nil
+}
+
+func addNotices(s *kernel.Scope, source func() []loop.Notice) {
+	s.Defer(kernel.Use(s, HooksKey).Notices.Add(source))
+}
+
+func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) error {
+	store := Store(l.Home)
+	if store.Plain = c.Compression == "none"; !store.Plain && c.Compression != "zstd" {
+		return fmt.Errorf("row %q: compression must be zstd or none", s.ID)
+	}
+	open := func() (*sessionlog.Log, error) { return sessionlog.Resume(l.Resume) }
+	if l.Resume == "" {
+		open = func() (*sessionlog.Log, error) {
+			return store.Create(sessionlog.Header{Cwd: l.Dir, AgentPreset: l.Preset})
+		}
+	}
+	log, err := open()
+	if err != nil {
+		return err
+	}
+	s.OnClose(log.Close)
+	return kernel.Provide(s, LogKey, log)
+}
+
+// ShortID is the part of a session's id that people see and type.
+func ShortID(id string) string { return fmt.Sprintf("%.8s", strings.TrimPrefix(id, "session-")) }
+
+func (l *Launch) actor(log *sessionlog.Log) string {
+	return cmp.Or(l.Actor, "dsh-"+ShortID(log.Header.ID))
+}
+
+func applyFiles(s *kernel.Scope, l *Launch, _ none) error {
+	actor := l.actor(kernel.Use(s, LogKey))
+	service, err := text.Open(l.Dir, actor)
+	if err == nil && service.Dir() != l.Dir {
+		// The workspace is mounted elsewhere. Tools and commands must mean the same file by one name.
+		defer service.Close()
+		service, err = text.Open(service.Dir(), actor)
+	}
+	if err != nil {
+		return err
+	}
+	s.Defer(service.Close)
+	return kernel.Provide[files.Service](s, FilesKey, service)
+}
+
+func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
+	log, tools := kernel.Use(s, LogKey), kernel.Use(s, ToolsKey)
+	workspace := files.New(files.Options{
+		Service: kernel.Use(s, FilesKey), Actor: l.actor(log), Log: log, Readable: kernel.Use(s, GateKey).Readable, Warn: l.Warn,
+	})
+	s.Defer(log.Watch(workspace.Record))
+	s.Defer(tools.Gates.Add(workspace.BeforeCall))
+	s.Defer(tools.After.Add(workspace.AfterCall))
+	addNotices(s, workspace.Notices)
+	return kernel.Provide(s, ObserverKey, workspace)
+}
+
+func applySandbox(s *kernel.Scope, _ *Launch, c struct{ Backends []string }) error {
+	system, err := sandbox.New(c.Backends)
+	if err != nil {
+		return err
+	}
+	return kernel.Provide[sandbox.Sandbox](s, SandboxKey, system)
+}
+
+type shellSettings struct {
+	KeepEnv []string `yaml:"keepEnv"`
+}
+
+func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
+	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
+	bash := &shell.Bash{Sandbox: kernel.Use(s, SandboxKey), Env: func() []string {
+		env := append(l.Env.ForChildren(c.KeepEnv, l.holdsKey(log)),
+			"DSH_HOME="+l.Home, "DSH_SHELL=1", "DSH_SESSION_ID="+log.Header.ID, "DSH_SESSION_JSONL="+log.Path())
+		return append(env, service.Env()...)
+	}}
+	if dir, err := os.UserCacheDir(); err == nil {
+		bash.CacheDir = filepath.Join(dir, "dsh")
+	}
+	return kernel.Provide[shell.Shell](s, ShellKey, bash)
+}
+
+func applyPrompt(s *kernel.Scope, _ *Launch, c struct{ Text string }) error {
+	s.Defer(kernel.Use(s, HooksKey).Prompt.Add(c.Text))
+	return nil
+}
+
+func applyInstructions(s *kernel.Scope, l *Launch, c instructions.Options) error {
+	service := kernel.Use(s, FilesKey)
+	loader := instructions.New(c, l.Home, service.Dir(), l.Warn)
+	addNotices(s, loader.Notices)
+	s.Defer(kernel.Use(s, ToolsKey).After.Add(func(call *tool.Call, _ *tool.Result) {
+		if call.Subject.Like == "" {
+			return
+		}
+		if target, err := service.Resolve(call.Subject.Path); err == nil {
+			loader.Touched(target.Key)
+		}
+	}))
+	return nil
+}
+
+func applyFileTools(s *kernel.Scope, _ *Launch, _ none) error {
+	return addTools(s, kernel.Use(s, ObserverKey).Tools()...)
+}
+
+func applyEditor(s *kernel.Scope, _ *Launch, _ none) error {
+	return addTools(s, kernel.Use(s, ObserverKey).Editor())
+}
+
+func applySearch(s *kernel.Scope, _ *Launch, _ none) error {
+	tools := &search.Tools{Dir: kernel.Use(s, FilesKey).Dir, Readable: kernel.Use(s, GateKey).Readable}
+	return addTools(s, tools.All()...)
+}
+
+func applyBash(s *kernel.Scope, _ *Launch, c shell.Options) error {
+	tools := &shell.Tools{
+		Options: c, Shell: kernel.Use(s, ShellKey), Dir: kernel.Use(s, FilesKey).Dir,
+		OutputDir: filepath.Dir(kernel.Use(s, LogKey).Path()),
+	}
+	s.Defer(tools.Close)
+	addNotices(s, tools.Notices)
+	return addTools(s, tools.All()...)
+}
+
+func applyTodo(s *kernel.Scope, _ *Launch, _ none) error { return addTools(s, todo.Tool()) }
+
+func applyCompaction(s *kernel.Scope, _ *Launch, c compact.Options) error {
+	s.Defer(kernel.Use(s, HooksKey).Fitters.Add(&compact.Compactor{Options: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey)}))
+	return nil
+}
+
+func applyLoop(s *kernel.Scope, _ *Launch, c loop.Limits) error {
+	return kernel.Provide[loop.Runner](s, LoopKey, &loop.Agent{
+		Limits: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey), Tools: kernel.Use(s, ToolsKey), Hooks: kernel.Use(s, HooksKey),
+	})
+}

@@ -1,0 +1,96 @@
+package headless
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/model"
+	"github.com/dshfs/dshfs/agent/plain"
+	"github.com/dshfs/dshfs/agent/todo"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+const (
+	lineWidth = 200
+	// patience is how long the model may take before the user is told that dsh is waiting.
+	patience = 5 * time.Second
+)
+
+// progress turns events into lines. It ignores decoding errors, since this process wrote the events.
+type progress struct {
+	Output
+	answer  string // the latest text from the model
+	waiting *time.Timer
+}
+
+func watch(out Output) *progress {
+	p := &progress{Output: out}
+	p.waiting = time.AfterFunc(patience, func() { p.note("dsh: waiting for the model") })
+	p.stop()
+	return p
+}
+
+func (p *progress) stop() { p.waiting.Stop() }
+
+func (p *progress) note(line string) {
+	if !p.Quiet {
+		fmt.Fprintln(p.Stderr, line)
+	}
+}
+
+func (p *progress) see(e sessionlog.Event) {
+	if p.JSON {
+		writeJSON(p.Stdout, e)
+	}
+	switch e.Type {
+	case model.ReceiptEvent, sessionlog.RetryStarted:
+		p.waiting.Reset(patience)
+	case sessionlog.AssistantMessage:
+		p.stop()
+		d, _ := sessionlog.Decode[sessionlog.AssistantData](e)
+		text := strings.TrimSpace(d.Message.Text())
+		if p.answer = cmp.Or(text, p.answer); text != "" && d.Message.Calls() != nil {
+			p.note(plain.Line(text, lineWidth))
+		}
+	case sessionlog.ToolCall:
+		d, _ := sessionlog.Decode[sessionlog.CallData](e)
+		p.note(plain.Line("> "+d.Name+" "+subject(d.Arguments), lineWidth))
+	case sessionlog.ToolResult:
+		if d, _ := sessionlog.Decode[sessionlog.ResultData](e); d.Error != nil && !e.Op.Replace {
+			first, _, _ := strings.Cut(d.Message.Text(), "\n")
+			p.note("  " + plain.Line(first, lineWidth))
+		}
+	case sessionlog.TodoWrite:
+		list, _ := sessionlog.Decode[todo.List](e)
+		for _, item := range list.Todos {
+			p.note(fmt.Sprintf("  [%s] %s", item.Status, plain.Line(item.Content, lineWidth)))
+		}
+	case sessionlog.Retry:
+		p.stop()
+		d, _ := sessionlog.Decode[sessionlog.RetryData](e)
+		fmt.Fprintf(p.Stderr, "dsh: %s; retry %d of %d in %.1f s\n", plain.Line(d.Failure.Error(), lineWidth), d.Retry, d.MaxRetries, float64(d.DelayMs)/1000)
+	case sessionlog.CompactionStart:
+		p.note("dsh: summarising earlier steps to make room")
+	case sessionlog.CompactionEnd:
+		if d, _ := sessionlog.Decode[compact.MarkData](e); d.Error != "" {
+			fmt.Fprintln(p.Stderr, "dsh: the summary failed:", plain.Line(d.Error, lineWidth))
+		}
+	}
+}
+
+// subject picks the arguments that say most about a call.
+func subject(arguments string) string {
+	var fields map[string]any
+	_ = json.Unmarshal([]byte(arguments), &fields) // the call's result reports bad arguments
+	var parts []string
+	for _, name := range []string{"command", "pattern", "file_path", "path", "job_id"} {
+		if value, ok := fields[name].(string); ok {
+			parts = append(parts, value)
+		}
+	}
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,187 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dshfs/dshfs/internal/mounttest"
+	. "github.com/dshfs/dshfs/internal/scripted"
+)
+
+// These tests run the built program against the scripted server.
+
+func TestMain(m *testing.M) { mounttest.Main(m) }
+
+// build puts dsh beside the built dshfs, and so it is removed with that.
+func build(t *testing.T, race bool) string {
+	binary := filepath.Join(filepath.Dir(mounttest.Binary(t)), fmt.Sprint(race), "dsh")
+	if _, err := os.Stat(binary); err != nil {
+		if output, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, ".").CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+	}
+	return binary
+}
+
+// user is somebody with a workspace, a home and a model of their own.
+type user struct {
+	t         *testing.T
+	root      string // holds the home and temporary folders
+	dir, home string
+	env       []string
+	server    *Server
+	race      bool // run dsh under the race detector
+}
+
+func newUser(t *testing.T) *user {
+	root := t.TempDir()
+	u := &user{t: t, race: mounttest.Race, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, ".dsh")}
+	for _, dir := range []string{u.dir, u.home, filepath.Join(root, "tmp")} {
+		u.check(os.Mkdir(dir, 0o755))
+	}
+	u.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "TMPDIR=" + root + "/tmp", "DEEPSEEK_API_KEY=" + Key, "GORACE=atexit_sleep_ms=0"}
+	u.script() // so that no run can reach the default endpoint
+	return u
+}
+
+func (u *user) check(err error) {
+	u.t.Helper()
+	if err != nil {
+		u.t.Fatal(err)
+	}
+}
+
+// script makes the model give these replies, and then a final answer.
+func (u *user) script(replies ...Reply) {
+	u.server = Start(u.t, Steps(append(replies, Say("done"))...))
+}
+
+func (u *user) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(u.dir, name)
+}
+
+func (u *user) write(name, content string) {
+	u.check(os.MkdirAll(filepath.Dir(u.path(name)), 0o755))
+	u.check(os.WriteFile(u.path(name), []byte(content), 0o644))
+}
+
+func (u *user) read(name string) string {
+	content, err := os.ReadFile(u.path(name))
+	if err != nil {
+		return "(missing)"
+	}
+	return string(content)
+}
+
+func (u *user) expectFile(name, want string) {
+	u.t.Helper()
+	if got := u.read(name); got != want {
+		u.t.Errorf("%s holds %.300q, want %.300q", name, got, want)
+	}
+}
+
+func (u *user) configure(patch string) { u.write(filepath.Join(u.home, "cordis.patch.yml"), patch) }
+
+func (u *user) logPath() string {
+	u.t.Helper()
+	logs, _ := filepath.Glob(u.home + "/sessions/*/*/session.jsonl*")
+	if len(logs) != 1 {
+		u.t.Fatalf("the logs are %v", logs)
+	}
+	return logs[0]
+}
+
+// run is a dsh process.
+type run struct {
+	*exec.Cmd
+	t              *testing.T
+	stdout, stderr bytes.Buffer
+}
+
+func (u *user) command(args ...string) *run {
+	ctx, cancel := context.WithTimeout(u.t.Context(), 2*time.Minute)
+	u.t.Cleanup(cancel)
+	r := &run{Cmd: exec.CommandContext(ctx, build(u.t, u.race), args...), t: u.t}
+	r.Dir, r.Env = u.dir, append([]string{"DEEPSEEK_BASE_URL=" + u.server.URL}, u.env...)
+	r.Stdout, r.Stderr = &r.stdout, &r.stderr
+	return r
+}
+
+func (r *run) exits(status int) *run {
+	r.t.Helper()
+	if r.Process == nil {
+		_ = r.Start() // a failure shows below, as the status -1
+	}
+	err := r.Wait()
+	if r.ProcessState.ExitCode() != status || strings.Contains(r.stderr.String(), "goroutine ") {
+		r.t.Fatalf("dsh %q: %v, want status %d\n%s%s", r.Args[1:], err, status, &r.stdout, &r.stderr)
+	}
+	return r
+}
+
+func (u *user) dsh(args ...string) *run {
+	u.t.Helper()
+	return u.command(args...).exits(0)
+}
+
+// results returns the result of each call that the model made in the last run.
+func (u *user) results() []string {
+	var all []string
+	for _, request := range u.server.Requests()[1:] {
+		all = append(all, request.Results()...)
+	}
+	return all
+}
+
+// play runs a task in which the model gives these replies.
+func (u *user) play(replies ...Reply) []string {
+	u.t.Helper()
+	u.script(replies...)
+	u.dsh("task")
+	return u.results()
+}
+
+// expect matches each text against its pattern. A pattern that starts with ! must not match.
+func expect(t *testing.T, texts []string, patterns ...string) {
+	t.Helper()
+	if len(texts) != len(patterns) {
+		t.Fatalf("got %d texts, want %d: %q", len(texts), len(patterns), texts)
+	}
+	for i, pattern := range patterns {
+		expr, negated := strings.CutPrefix(pattern, "!")
+		if regexp.MustCompile("(?s)"+expr).MatchString(texts[i]) == negated {
+			t.Errorf("text %d is %.1500q, want %s", i, texts[i], pattern)
+		}
+	}
+}
+
+func (r *run) prints(stdout, stderr string) {
+	r.t.Helper()
+	expect(r.t, []string{r.stdout.String(), r.stderr.String()}, stdout, stderr)
+}
+
+const ok = "!^Error"
+
+func bash(command string) Reply { return Use("bash", Args{"command": command}) }
+func read(path string) Reply    { return Use("read", Args{"file_path": path}) }
+
+func write(path, content string) Reply {
+	return Use("write", Args{"file_path": path, "content": content})
+}
+
+func edit(path, old, replacement string) Reply {
+	return Use("edit", Args{"file_path": path, "old_string": old, "new_string": replacement})
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/headless"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+const maxTaskBytes = 4 << 20
+
+type runFlags struct {
+	resume             string
+	latest, dump, json bool
+	quiet              bool
+}
+
+func newRoot(env config.Env) *cobra.Command {
+	launch := &app.Launch{Env: env, Warn: warn}
+	var f runFlags
+	root := &cobra.Command{
+		Use:   "dsh [flags] [TASK...]",
+		Short: "A coding agent that never overwrites what it has not seen",
+		Long: `dsh does a task in the current directory, prints its answer on stdout and its
+progress on stderr. With no TASK, or with -, it reads the task from stdin.
+It needs DEEPSEEK_API_KEY, or another model in $DSH_HOME/cordis.patch.yml.
+
+Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1.`,
+		Example: `  dsh "fix the failing test"
+  git diff | dsh --permission read-only "review this change:" -
+  dsh --continue "now add a changelog entry"`,
+		Args: cobra.ArbitraryArgs, Version: version(), SilenceUsage: true, SilenceErrors: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
+			if launch.Home, err = env.Home(); err == nil {
+				launch.Dir, err = workingDir()
+			}
+			return err
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.dump || launch.DefaultsOnly {
+				return dumpConfig(launch, args)
+			}
+			if cmd.Flags().Changed("resume") && f.resume == "" {
+				return errors.New("--resume needs a session id")
+			}
+			return runTask(launch, f, args)
+		},
+	}
+	flags := root.Flags()
+	flags.SetInterspersed(false) // a task may hold words that start with a dash
+	addLayerFlags(root, launch)
+	flags.StringVarP(&launch.Model, "model", "m", "", "the model to use")
+	flags.StringVar((*string)(&launch.Mode), "permission", "", "read-only, workspace-write (the default) or danger-full-access")
+	flags.StringVar(&launch.Actor, "as", "", "the `name` that dshfs credits with the changes")
+	flags.StringVarP(&f.resume, "resume", "r", "", "carry on the session whose `id` starts so")
+	flags.BoolVarP(&f.latest, "continue", "c", false, "carry on this directory's latest session")
+	flags.BoolVar(&f.json, "json", false, "print the log's events, one a line, in place of the answer")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no progress")
+	flags.BoolVar(&f.dump, "dump-config", false, "print the composed configuration")
+	flags.BoolVar(&launch.DefaultsOnly, "dump-default-config", false, "print it without your own layers")
+	flags.BoolP("version", "V", false, "print the version")
+	root.MarkFlagsMutuallyExclusive("resume", "continue")
+	root.MarkFlagsMutuallyExclusive("dump-config", "dump-default-config")
+	root.MarkFlagsMutuallyExclusive("patch", "dump-default-config")
+	root.AddCommand(newSessions(launch), newCost(launch))
+
+	// Unquoted, a task may start with, or hold, a word that is also a command.
+	root.TraverseChildren = true
+	root.SetHelpCommand(&cobra.Command{Use: "", Hidden: true})
+	return root
+}
+
+func addLayerFlags(cmd *cobra.Command, launch *app.Launch) {
+	cmd.Flags().StringVar(&launch.Profile, "profile", config.DefaultProfile, "the profile's `name`")
+	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default) or minimal")
+	cmd.Flags().StringArrayVar(&launch.Patches, "patch", nil, "a patch `file` to apply last; may be repeated")
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(info.Main.Version, "(devel)")
+	}
+	return "(devel)"
+}
+
+func workingDir() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func dumpConfig(launch *app.Launch, args []string) error {
+	if len(args) > 0 {
+		return errors.New("dumping the configuration takes no task")
+	}
+	composition, err := launch.Compose()
+	if err != nil {
+		return err
+	}
+	return composition.Dump(os.Stdout)
+}
+
+func runTask(launch *app.Launch, f runFlags, args []string) error {
+	resuming := f.latest || f.resume != ""
+	task, err := readTask(args, resuming)
+	if err != nil {
+		return err
+	}
+	if resuming {
+		if err := chooseSession(launch, f.resume); err != nil {
+			return err
+		}
+	}
+	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
+		launch.Approver = headless.AskOn(os.Stdin, os.Stderr)
+	}
+	ctx := cancelOnSignal()
+	session, err := app.Start(launch)
+	if err != nil {
+		return adviseOnDamage(err)
+	}
+	err = headless.Run(ctx, session, task, headless.Output{Stdout: os.Stdout, Stderr: os.Stderr, JSON: f.json, Quiet: f.quiet})
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	return cmp.Or(session.Close(), err)
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// readTask leaves stdin alone when there are arguments, since a caller may hold it open forever.
+func readTask(args []string, optional bool) (string, error) {
+	words, fromStdin := args, len(args) == 0 && !isTerminal(os.Stdin)
+	if len(args) > 0 && args[len(args)-1] == "-" {
+		words, fromStdin = args[:len(args)-1], true
+	}
+	task := strings.Join(words, " ")
+	if fromStdin {
+		input, err := io.ReadAll(io.LimitReader(os.Stdin, maxTaskBytes+1))
+		if err != nil {
+			return "", err
+		}
+		task += "\n\n" + strings.TrimPrefix(string(input), "\ufeff")
+	}
+	switch {
+	case len(task) > maxTaskBytes:
+		return "", fmt.Errorf("the task is over %d MiB: put it in a file, and name the file", maxTaskBytes>>20)
+	case !utf8.ValidString(task) || strings.ContainsRune(task, 0):
+		return "", errors.New("the task is not UTF-8 text")
+	case strings.TrimSpace(task) == "" && !optional:
+		return "", errors.New(`give a task, as in: dsh "fix the failing test" (dsh --help says more)`)
+	}
+	return strings.TrimSpace(task), nil
+}
+
+// chooseSession points the launch at an earlier session, and at the directory where that ran.
+func chooseSession(launch *app.Launch, id string) error {
+	info, err := findSession(launch, id)
+	if err != nil {
+		return err
+	}
+	launch.Resume, launch.Preset = info.Path, cmp.Or(launch.Preset, info.AgentPreset)
+	if info.Cwd == "" || info.Cwd == launch.Dir {
+		return nil
+	}
+	if launch.Dir, err = filepath.EvalSymlinks(info.Cwd); err != nil {
+		return fmt.Errorf("the session's directory is gone: %w", err)
+	}
+	warn("working in " + launch.Dir + ", where the session began")
+	return nil
+}
+
+// findSession takes no id to mean the working directory's latest session.
+func findSession(launch *app.Launch, id string) (sessionlog.Info, error) {
+	store := app.Store(launch.Home)
+	if id != "" {
+		return store.Find(id)
+	}
+	infos, err := store.List(launch.Dir)
+	for _, info := range infos {
+		if info.Origin == "" { // not a subagent's
+			return info, nil
+		}
+	}
+	return sessionlog.Info{}, cmp.Or(err, fmt.Errorf("no session has run in %s", launch.Dir))
+}
+
+func adviseOnDamage(err error) error {
+	if errors.Is(err, sessionlog.ErrDamaged) {
+		return fmt.Errorf("%w\nThe log is left as it is. `dsh sessions fork --salvage` copies what comes before the damage", err)
+	}
+	return err
+}
