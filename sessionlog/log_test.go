@@ -283,7 +283,7 @@ func TestLayout(t *testing.T) {
 func TestPackedRowsAndOldShapes(t *testing.T) {
 	path := filepath.Join(t.TempDir(), plainName)
 	check(t, os.WriteFile(path, []byte(`{"type":"session","version":0,"id":"s","createdAt":1,"delegationDepth":0}
-{"type":"steering/message","seq":0,"time":1,"data":{"content":[{"type":"text","text":"go"}],"source":{"kind":"user"}},"surfaceOp":"append"}
+{"type":"steering/message","seq":0,"time":1,"data":{"content":[{"type":"text","text":"go"}],"source":{"kind":"other","model":{}}},"surfaceOp":"append"}
 {"type":"tool-call-chunks","seq0":1,"time0":10,"data":{"turn":1,"step":1,"index":0,"dt":[5,-2],"id":"c","args":["{","","}"]}}
 {"type":"assistant/message","seq":4,"time":1,"data":{"turn":1,"step":1,"content":[{"type":"tool-call","id":"c","name":"f","arguments":"{}"}],"provenance":{"model":"m"}},"surfaceOp":"append"}
 {"type":"tool/result","seq":5,"time":1,"data":{"turn":1,"step":1,"callId":"c","content":[{"type":"text","text":"ok"}],"isError":false},"surfaceOp":"append"}

@@ -2,6 +2,7 @@ package sessionlog
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"unicode/utf8"
 
@@ -24,6 +25,16 @@ type Source struct {
 	CallID       string `json:"callId,omitempty"`
 	Plugin       string `json:"plugin,omitempty"`
 	CompactionID string `json:"compactionId,omitempty"`
+}
+
+// UnmarshalJSON passes over a field of another type: a kind that we do not know may use these names otherwise.
+func (s *Source) UnmarshalJSON(raw []byte) error {
+	type fields Source
+	err := json.Unmarshal(raw, (*fields)(s))
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return nil
+	}
+	return err
 }
 
 // Kinds of Source. The set is open.

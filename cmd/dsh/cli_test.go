@@ -144,7 +144,14 @@ func TestOpenAICompatibleEndpoint(t *testing.T) {
 }
 
 func TestMinimalPreset(t *testing.T) {
+	for _, backend := range []string{"landlock", "bwrap"} {
+		testMinimalPreset(t, backend)
+	}
+}
+
+func testMinimalPreset(t *testing.T, backend string) {
 	u := newUser(t)
+	u.configure("- {id: sandbox, config: {backends: [" + backend + "]}}")
 	u.script(bash("mkdir sub; cd sub; export A='x y'; f() { echo $A; }; exit 3"), bash("f; basename $PWD"))
 	u.dsh("--preset", "minimal", "task")
 	expect(t, u.results(), `^\[exit code: 3\]$`, "^x y\nsub\n$")
