@@ -22,6 +22,7 @@ func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
 	if call.Subject.Command == "" {
 		return nil
 	}
+	w.commanded.Store(true)
 	if !w.Service.Mounted() {
 		w.advise.Do(func() {
 			w.Warn("not mounted, so only the file tools are guarded; `dshfs mount .` guards shell commands too, and names who changed what")
@@ -56,6 +57,9 @@ func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
 }
 
 func (w *Workspace) refusals(callID string) (text string, notes []sessionlog.Draft) {
+	if !w.commanded.Load() {
+		return "", nil
+	}
 	for _, r := range w.Service.Refusals() {
 		text += fmt.Sprintf("[%s: the command did not change %s: %s]\n", r.Code, w.display(r.Path), r.Summary)
 		if len(text) > maxDiffBytes {
@@ -84,6 +88,9 @@ func (w *Workspace) current(key string, mark guard.Mark) bool {
 // knows is what the model knows of a file, once what its commands have seen is taken in.
 func (w *Workspace) knows(ctx context.Context, key string, pendingToo ...string) (knowledge, error) {
 	known := w.ledger.knows(key, pendingToo...)
+	if !w.commanded.Load() {
+		return known, nil
+	}
 	seen, ok := w.Service.Seen(key)
 	if !ok || known.whole != nil && known.whole.SameBytes(seen) || !w.current(key, seen) {
 		return known, nil

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard"
@@ -41,10 +42,13 @@ const maxDiffBytes = 16_000
 // Workspace is one session's view of its files.
 type Workspace struct {
 	Options
-	ledger  *ledger
-	advise  sync.Once
-	notText sync.Map               // by key: why a read failed, so that an edit does not advise another
-	checked map[string]fs.FileInfo // by key: what Notices last found on disk; nil for no file
+	dir    string
+	ledger *ledger
+	// commanded is set once a command may have run. Until then the mount has no news of this actor.
+	commanded atomic.Bool
+	advise    sync.Once
+	notText   sync.Map               // by key: why a read failed, so that an edit does not advise another
+	checked   map[string]fs.FileInfo // by key: what Notices last found on disk; nil for no file
 }
 
 // Options connect a Workspace to its session.
@@ -59,7 +63,8 @@ type Options struct {
 
 // New rebuilds what the model has seen from the log's past. Connect Record, BeforeCall, AfterCall and Notices to keep it current.
 func New(o Options) *Workspace {
-	w := &Workspace{Options: o, ledger: newLedger(), checked: map[string]fs.FileInfo{}}
+	w := &Workspace{Options: o, dir: o.Service.Dir(), ledger: newLedger(), checked: map[string]fs.FileInfo{}}
+	w.commanded.Store(len(o.Log.Past) > 0)
 	for _, e := range o.Log.Past {
 		w.Record(e)
 	}
@@ -69,7 +74,7 @@ func New(o Options) *Workspace {
 // Record watches the log.
 func (w *Workspace) Record(e sessionlog.Event) { w.ledger.record(e) }
 
-func (w *Workspace) display(path string) string { return tool.Display(w.Service.Dir(), path) }
+func (w *Workspace) display(path string) string { return tool.Display(w.dir, path) }
 
 // writable resolves a path, and applies the sandbox to where it really leads.
 func (w *Workspace) writable(call *tool.Call, path string) (identity.Target, error) {
