@@ -120,9 +120,8 @@ func TestKilledAtAnyPointResumes(t *testing.T) {
 		for round := range 30 {
 			r, before := u.command("-c", "go on"), len(u.server.Requests())
 			u.check(r.Start())
-			if round%3 > 0 { // otherwise the kill falls in start-up and repair
-				mounttest.Eventually(t, "it makes a valid request", func() bool { return len(u.server.Requests()) > before })
-			}
+			// The kill falls in start-up and repair, in the first step, or in a later one.
+			mounttest.Eventually(t, "it makes valid requests", func() bool { return len(u.server.Requests()) >= before+round%3 })
 			time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond)
 			u.check(r.Process.Kill())
 			r.exits(-1)
