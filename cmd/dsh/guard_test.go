@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
 )
 
@@ -168,11 +169,13 @@ func TestT7ObservationsSurviveResume(t *testing.T) {
 }
 
 func TestT8NoAcknowledgedEditIsLost(t *testing.T) {
-	const agents, edits = 4, 250
+	agents, edits := 4, 250
+	if mounttest.Race {
+		edits = 50 // the detector makes the full run take over a minute
+	}
 	mountedAndNot(t, func(t *testing.T, u *user) {
 		u.configure("- {id: loop, config: {maxSteps: 0, maxRepeats: 0}}\n- {id: model, config: {contextWindow: 12000}}")
 		u.write("f", "end\n")
-		u.race = false // these races are between processes
 		var runs []*run
 		var refusals atomic.Int32
 		for agent := range agents {

@@ -23,10 +23,10 @@ import (
 func TestMain(m *testing.M) { mounttest.Main(m) }
 
 // build puts dsh beside the built dshfs, and so it is removed with that.
-func build(t *testing.T, race bool) string {
-	binary := filepath.Join(filepath.Dir(mounttest.Binary(t)), fmt.Sprint(race), "dsh")
+func build(t *testing.T) string {
+	binary := filepath.Join(filepath.Dir(mounttest.Binary(t)), "dsh")
 	if _, err := os.Stat(binary); err != nil {
-		if output, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, ".").CombinedOutput(); err != nil {
+		if output, err := exec.Command("go", "build", fmt.Sprint("-race=", mounttest.Race), "-o", binary, ".").CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}
@@ -40,12 +40,11 @@ type user struct {
 	dir, home string
 	env       []string
 	server    *Server
-	race      bool // run dsh under the race detector
 }
 
 func newUser(t *testing.T) *user {
 	root := t.TempDir()
-	u := &user{t: t, race: mounttest.Race, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, ".dsh")}
+	u := &user{t: t, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, ".dsh")}
 	for _, dir := range []string{u.dir, u.home, filepath.Join(root, "tmp")} {
 		u.check(os.Mkdir(dir, 0o755))
 	}
@@ -114,7 +113,7 @@ type run struct {
 func (u *user) command(args ...string) *run {
 	ctx, cancel := context.WithTimeout(u.t.Context(), 2*time.Minute)
 	u.t.Cleanup(cancel)
-	r := &run{Cmd: exec.CommandContext(ctx, build(u.t, u.race), args...), t: u.t}
+	r := &run{Cmd: exec.CommandContext(ctx, build(u.t), args...), t: u.t}
 	r.Dir, r.Env = u.dir, append([]string{"DEEPSEEK_BASE_URL=" + u.server.URL}, u.env...)
 	r.Stdout, r.Stderr = &r.stdout, &r.stderr
 	return r
