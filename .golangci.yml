@@ -10,7 +10,7 @@ linters:
     depguard:
       rules:
         fuse-stays-in-fusefs:
-          files: ["!**/fusefs/**", "!$test"]
+          files: ["!**/fusefs/**", "!**/internal/bench/**", "!$test"]
           deny:
             - pkg: github.com/hanwen/go-fuse
               desc: only fusefs speaks FUSE

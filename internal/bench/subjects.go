@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// subject is one filesystem, with a tree of its own.
+type subject struct {
+	name string
+	// mountCommand mounts $1 at $2. It is empty for the disk.
+	mountCommand string
+	source, dir  string
+	env          []string
+	mounted      bool
+}
+
+var peers = []string{
+	"bindfs=bindfs --no-allow-other -o kernel_cache,entry_timeout=3600,attr_timeout=3600,negative_timeout=3600 \"$1\" \"$2\"",
+	"mergerfs=mergerfs -o cache.files=auto-full,cache.entry=3600,cache.attr=3600,cache.negative_entry=3600,cache.readdir=true," +
+		"cache.symlinks=true,inodecalc=passthrough,minfreespace=0 \"$1\" \"$2\"",
+	`go-fuse=setsid -f "$BENCH" loopback "$1" "$2" > /dev/null 2>&1`,
+}
+
+func setUp(ctx context.Context, base string, o options) (subjects []*subject, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if o.dshfs == "" {
+		o.dshfs = base + "/dshfs"
+		build := exec.CommandContext(ctx, "go", "build", "-o", o.dshfs, "github.com/dshfs/dshfs/cmd/dshfs")
+		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		if err := build.Run(); err != nil {
+			return nil, err
+		}
+	}
+	env := append(os.Environ(), "BENCH="+self, "BASE="+base, "PATH="+filepath.Dir(o.dshfs)+":"+os.Getenv("PATH"), "LC_ALL=C",
+		"GIT_CONFIG_GLOBAL=/dev/null", "GOCACHE="+base+"/go-cache", "GOFLAGS=-buildvcs=false -trimpath", "CGO_ENABLED=0", "npm_config_cache="+base+"/npm-cache")
+	disk := &subject{name: "disk", source: base + "/disk", dir: base + "/disk", env: env}
+	if err := makeTree(ctx, disk, o.files); err != nil {
+		return nil, err
+	}
+	subjects = []*subject{disk, {name: "dshfs", mountCommand: `dshfs mount "$1" > /dev/null`, source: base + "/guarded", dir: base + "/guarded", env: env}}
+	for _, peer := range append(peers, o.peers...) {
+		name, command, _ := strings.Cut(peer, "=")
+		if o.subjects.MatchString(name) {
+			subjects = append(subjects, &subject{name: name, mountCommand: command, source: base + "/" + name + ".source", dir: base + "/" + name, env: env})
+		}
+	}
+	for _, s := range subjects[1:] {
+		if _, err := disk.shell(ctx, `cp -a . "$1"; mkdir -p "$2"; git -C "$1" status`, s.source, s.dir); err != nil {
+			return subjects, err
+		}
+		if err := s.mount(ctx); err != nil {
+			return subjects, fmt.Errorf("%w\ninstall %s, or leave it out with -subjects", err, s.name)
+		}
+	}
+	return subjects, nil
+}
+
+func (s *subject) shell(ctx context.Context, script string, args ...string) (string, error) {
+	return s.shellIn(ctx, s.dir, script, args...)
+}
+
+func (s *subject) shellIn(ctx context.Context, dir, script string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "bash", append([]string{"-ec", script, "bash"}, args...)...)
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = dir, s.env, &stderr, time.Second
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%.1000s", script, err, &stderr)
+	}
+	return string(output), nil
+}
+
+// isFUSE keeps a mount that failed or died from being timed as a fast one.
+func (s *subject) isFUSE() bool {
+	var st unix.Statfs_t
+	return unix.Statfs(s.dir, &st) == nil && st.Type == unix.FUSE_SUPER_MAGIC
+}
+
+func (s *subject) mount(ctx context.Context) error {
+	if _, err := s.shellIn(ctx, "/", s.mountCommand, s.source, s.dir); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(5 * time.Second); !s.isFUSE(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%s did not mount", s.name)
+		}
+	}
+	s.mounted = true
+	return nil
+}
+
+func (s *subject) unmount() error {
+	if !s.mounted {
+		return nil
+	}
+	command := `for try in $(seq 100); do fusermount3 -u "$1" 2> /dev/null && exit; sleep 0.05; done; exit 1`
+	if s.name == "dshfs" {
+		command = `dshfs unmount "$1"`
+	}
+	_, err := s.shellIn(context.Background(), "/", command, s.dir)
+	s.mounted = err != nil
+	return err
+}
+
+// time runs a workload once, and returns what its check prints.
+func (s *subject) time(ctx context.Context, w workload, cold bool) (took time.Duration, result string, err error) {
+	if _, err := s.shell(ctx, w.prepare); err != nil {
+		return 0, "", err
+	}
+	if cold && s.mounted {
+		if err := s.unmount(); err != nil {
+			return 0, "", err
+		}
+		if err := s.mount(ctx); err != nil {
+			return 0, "", err
+		}
+	}
+	// The last subject's writeback, and any work that a daemon has put off, must not be charged to this one.
+	unix.Sync()
+	time.Sleep(50 * time.Millisecond)
+	start := time.Now()
+	output, err := s.shell(ctx, w.script)
+	took = time.Since(start)
+	if s.isFUSE() != (s.mountCommand != "") {
+		return 0, "", fmt.Errorf("%s is not the filesystem that it should be", s.dir)
+	}
+	if err == nil {
+		result, err = s.shell(ctx, w.check)
+	}
+	return took, sortLines(output) + result, err
+}
