@@ -29,7 +29,7 @@ func (f *filesystem) statOpen(n *node, st *syscall.Stat_t) {
 
 func (f *filesystem) stat(n *node, out *fuse.AttrOut) error {
 	var st syscall.Stat_t
-	if n.open != nil {
+	if n.open != nil && n.open.real() != noFD {
 		f.statOpen(n, &st)
 	} else if err := f.withFile(n, func(fd int) error { return syscall.Fstat(fd, &st) }); err != nil {
 		return err
@@ -43,6 +43,14 @@ func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.At
 	f.enter(n)
 	defer f.leave(n)
 	return f.status(f.stat(n, out))
+}
+
+// Access is asked only of a mount for its owner alone.
+func (f *filesystem) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
+	n := f.tree.node(in.NodeId)
+	f.enter(n)
+	defer f.leave(n)
+	return f.status(f.withFile(n, func(fd int) error { return unix.Access(publish.FDPath(fd), in.Mask) }))
 }
 
 func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
@@ -75,12 +83,16 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 	if err == nil {
 		err = f.stat(n, out)
 	}
+	if err == nil && n.kind == syscall.S_IFDIR && out.Mode&0o500 != 0o500 {
+		go f.dropFolder(n) // what is cached would be served with no check of the new mode
+	}
 	return f.status(err)
 }
 
 // retouch runs a change that gives n a new version, but not new bytes. n must be entered.
 func (f *filesystem) retouch(n *node, w *guard.Writer, change func(fd int) error) error {
 	n.touched = time.Now().Unix()
+	_ = f.openReader(n) // while its mode still allows
 	return f.withFile(n, func(fd int) error {
 		before := versionOf(fd)
 		do := func() error { return change(fd) }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -25,6 +26,7 @@ import (
 
 const (
 	maxWarnings = 10
+	maxChores   = 16
 	maxLogSize  = 1 << 20
 )
 
@@ -45,7 +47,6 @@ type Daemon struct {
 	options  Options
 	since    time.Time
 	server   *fuse.Server
-	served   chan struct{}
 	listener *net.UnixListener
 	watchdog *watchdog
 	lock     *os.File
@@ -60,13 +61,14 @@ func Mount(options Options) (_ *Daemon, err error) {
 	if err := CheckFUSE(options.AllowOther); err != nil {
 		return nil, err
 	}
-	d := &Daemon{options: options, since: time.Now(), served: make(chan struct{})}
+	d := &Daemon{options: options, since: time.Now()}
 	g, err := guard.Open(options.Dir, guard.Options{Strict: options.Strict, Merge: options.Merge, Mountpoint: options.Mountpoint, Warn: d.warning})
 	if err != nil {
 		return nil, err
 	}
 	d.filesystem = &filesystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), guard: g, root: g.Root, warn: d.warning,
+		chores:    make(chan func(), maxChores),
 		forOthers: options.AllowOther && os.Geteuid() == 0,
 		handles:   map[uint64]*handle{}, saving: map[*node]*openSave{}, locks: map[*heldLock]bool{},
 	}
@@ -101,11 +103,11 @@ func (d *Daemon) claim() error {
 }
 
 func (d *Daemon) listen() error {
-	runtime, err := identity.RuntimeDir()
+	dir, err := identity.RuntimeDir()
 	if err != nil {
 		return err
 	}
-	socket := filepath.Join(runtime, rand.Text()+".sock")
+	socket := filepath.Join(dir, rand.Text()+".sock")
 	if d.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
 		return err
 	}
@@ -120,26 +122,35 @@ func (d *Daemon) buildTree() error {
 	}
 	d.tree, d.watcher = newTree(&st), newWatcher(d.filesystem)
 	d.tree.watches = d.watcher
-	d.watcher.add(d.tree.root, ".")
+	d.watcher.add(d.tree.root)
 	return nil
 }
 
+// serve lets go-fuse mount, agree on features and send notifications, but reads the requests itself.
 func (d *Daemon) serve() (err error) {
-	d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, &fuse.MountOptions{
+	options := &fuse.MountOptions{
 		Name: fsType, FsName: d.options.Dir, Logger: log.New(warningWriter{d}, "", 0),
-		AllowOther: d.options.AllowOther, EnableAcl: d.options.AllowOther, Options: []string{"default_permissions"},
-		DirectMountStrict: os.Geteuid() == 0, MaxWrite: 1 << 20, MaxBackground: 64,
-		EnableLocks: true, EnableSymlinkCaching: true, DisableSplice: true,
+		DirectMountStrict: os.Geteuid() == 0, MaxWrite: maxTransfer, MaxBackground: 64,
+		EnableLocks: true, EnableSymlinkCaching: true,
 		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
-	})
-	if err != nil {
+	}
+	// For the owner alone the real files check permissions, which saves a request after each change to a folder.
+	if d.options.AllowOther {
+		options.AllowOther, options.EnableAcl, options.Options = true, true, []string{"default_permissions"}
+	}
+	inherited := deviceDescriptors()
+	if d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, options); err != nil {
 		return fmt.Errorf("cannot mount at %s: %w: `dshfs doctor` checks what is needed", d.options.Mountpoint, err)
 	}
-	keepDeviceFromChildren()
-	go func() {
-		d.server.Serve()
-		close(d.served)
-	}()
+	fd := slices.DeleteFunc(deviceDescriptors(), func(fd int) bool { return slices.Contains(inherited, fd) })[0]
+	unix.CloseOnExec(fd) // a git that inherited it would keep a dead daemon's mount hanging
+	if d.transport, err = newTransport(fd, fuse.NewProtocolServer(d.filesystem, options), d.warning); err != nil {
+		return err
+	}
+	for range max(2, runtime.NumCPU()/2) {
+		go d.doChores()
+	}
+	d.transport.start()
 	d.watcher.start()
 	go d.accept()
 	return d.server.WaitMount()
@@ -185,7 +196,7 @@ func (d *Daemon) accept() {
 }
 
 // Unmounted is closed when the kernel has ended the mount.
-func (d *Daemon) Unmounted() <-chan struct{} { return d.served }
+func (d *Daemon) Unmounted() <-chan struct{} { return d.transport.ended }
 
 // Close takes the mount away, even if it is busy, and ends the saves that are
 // open. Requests may still arrive afterwards, so the process must then exit.
@@ -194,7 +205,7 @@ func (d *Daemon) Close() { d.closed.Do(d.close) }
 func (d *Daemon) close() {
 	if d.server != nil {
 		select {
-		case <-d.served:
+		case <-d.transport.ended:
 		default:
 			d.warning(Unmount(d.options.Mountpoint, true))
 		}

@@ -8,7 +8,10 @@ package fusefs
 import (
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -24,11 +27,12 @@ const statusStale = fuse.Status(syscall.ESTALE)
 type filesystem struct {
 	fuse.RawFileSystem // answers ENOSYS
 
-	guard   *guard.Guard
-	root    *publish.Root
-	tree    *tree
-	watcher *watcher
-	kernel  kernel
+	guard     *guard.Guard
+	root      *publish.Root
+	tree      *tree
+	watcher   *watcher
+	kernel    kernel
+	transport *transport
 	// rootAttributes are how clients find the daemon.
 	rootAttributes map[string]string
 	// forOthers is set if other users' requests arrive, and root must act as them.
@@ -41,6 +45,10 @@ type filesystem struct {
 	// exclusively to rename a folder.
 	moves sync.RWMutex
 	turns guard.Queue[*node]
+	// sweeping is set while openLingering is due.
+	sweeping atomic.Bool
+	// chores is work that no request is waiting for.
+	chores chan func()
 
 	mu         sync.RWMutex
 	handles    map[uint64]*handle
@@ -62,6 +70,21 @@ func (f *filesystem) Init(server *fuse.Server) {
 	f.mapsDirect = server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
 }
 
+// offload runs a chore in the background, or at once if too many are waiting.
+func (f *filesystem) offload(chore func()) {
+	select {
+	case f.chores <- chore:
+	default:
+		chore()
+	}
+}
+
+func (f *filesystem) doChores() {
+	for chore := range f.chores {
+		chore()
+	}
+}
+
 // enter locks n, and keeps its path from moving.
 func (f *filesystem) enter(n *node) {
 	f.moves.RLock()
@@ -77,6 +100,17 @@ func (f *filesystem) leave(n *node) {
 // the pages that requests hold, so it runs on its own.
 func (f *filesystem) dropAttributes(n *node) { f.kernel.InodeNotify(n.id, -1, 0) }
 func (f *filesystem) dropContent(n *node)    { f.kernel.InodeNotify(n.id, 0, 0) }
+
+// dropFolder drops a folder's listing and names. Like dropContent, it must run on its own.
+func (f *filesystem) dropFolder(n *node) {
+	f.tree.mu.RLock()
+	names := slices.Collect(maps.Keys(n.children))
+	f.tree.mu.RUnlock()
+	f.dropContent(n)
+	for _, base := range names {
+		f.kernel.EntryNotify(n.id, base)
+	}
+}
 
 // status is the one place where an error becomes an errno. A refusal is ESTALE,
 // because most others make programs fall back to writing in place.
@@ -108,7 +142,7 @@ func (f *filesystem) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.Statf
 
 // withFile calls do with a descriptor for n, which may be O_PATH. n must be entered.
 func (f *filesystem) withFile(n *node, do func(fd int) error) error {
-	if n.open != nil {
+	if n.open != nil && n.open.view() != noFD {
 		return do(n.open.view())
 	}
 	var st syscall.Stat_t
@@ -129,7 +163,7 @@ func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, e
 		fd, err = f.root.OpenFD(path, flags|nonBlocking(flags), 0)
 	case n.pin != noFD:
 		fd, err = reopen(n.pin, flags)
-	case n.open != nil:
+	case n.open != nil && n.open.real() != noFD:
 		fd, err = reopen(n.open.real(), flags)
 	default:
 		err = unix.ESTALE

@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +22,10 @@ type handle struct {
 	opened time.Time
 	// direct handles bypass the page cache, so they can be given other bytes than readers get.
 	direct bool
+	// lazy is set while it may lack a real file.
+	lazy atomic.Bool
+	// unflushed handles get no FLUSH.
+	unflushed bool
 	// refreshes is the version that the page cache holds once this open has dropped it.
 	refreshes identity.Version
 
@@ -38,9 +43,11 @@ func (h *handle) truncates() bool { return h.flags&unix.O_TRUNC != 0 }
 // that all of them follow a save to its new inode.
 type openFile struct {
 	reader, writer int
-	handles        []*handle
-	save           *openSave
-	locks          []*heldLock
+	// owesReader is set if a handle was opened to read without the real file.
+	owesReader bool
+	handles    []*handle
+	save       *openSave
+	locks      []*heldLock
 	// changed is closed, and replaced, whenever something that is waited for may have happened.
 	changed chan struct{}
 }
@@ -71,7 +78,9 @@ func (o *openFile) wake() {
 }
 
 func (o *openFile) closeDescriptors() {
-	unix.Close(o.real())
+	if o.real() != noFD {
+		unix.Close(o.real())
+	}
 	if o.writer != noFD && o.writer != o.real() {
 		unix.Close(o.writer)
 	}
@@ -97,7 +106,10 @@ func (f *filesystem) attach(h *handle, fd int, readable, writable bool) {
 	if writable && o.writer == noFD {
 		o.writer = fd
 	}
-	if fd != o.reader && fd != o.writer {
+	if fd == noFD {
+		o.owesReader = true
+		h.lazy.Store(true)
+	} else if fd != o.reader && fd != o.writer {
 		unix.Close(fd)
 	}
 	o.handles = append(o.handles, h)
@@ -145,6 +157,7 @@ func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.
 		}
 		changed, timer := n.open.changed, time.NewTimer(patience)
 		f.leave(n)
+		f.transport.standBy()
 		var err error
 		select {
 		case <-changed:

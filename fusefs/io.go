@@ -23,7 +23,9 @@ func (h *handle) source() int {
 func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	h := f.handle(in.Fh)
 	n := h.node
-	n.mu.RLock()
+	if err := f.lockForReading(n); err != nil {
+		return nil, f.status(err)
+	}
 	defer n.mu.RUnlock()
 	fd := h.source()
 	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
@@ -197,7 +199,9 @@ func (f *filesystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Sta
 
 func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
 	from, to := f.handle(in.FhIn), f.handle(in.FhOut)
-	from.node.mu.RLock()
+	if err := f.lockForReading(from.node); err != nil {
+		return 0, f.status(err)
+	}
 	source, err := unix.FcntlInt(uintptr(from.source()), unix.F_DUPFD_CLOEXEC, 0)
 	if from.node.mu.RUnlock(); err != nil {
 		return 0, f.status(err)
@@ -216,7 +220,9 @@ func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) 
 
 func (f *filesystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
 	h := f.handle(in.Fh)
-	h.node.mu.RLock()
+	if err := f.lockForReading(h.node); err != nil {
+		return f.status(err)
+	}
 	defer h.node.mu.RUnlock()
 	offset, err := unix.Seek(h.source(), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
 	out.Offset = uint64(offset)
@@ -233,7 +239,7 @@ func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	defer f.leave(n)
 	f.dropLocks(n, func(lock *heldLock) bool { return !lock.flock && lock.owner == in.LockOwner })
 	if s := n.open.save; s != nil && s.handle == h {
-		s.flushed = time.Now()
+		s.active, s.flushed = time.Now(), time.Now()
 		return f.status(s.Flush())
 	}
 	return f.status(h.failed)
@@ -242,6 +248,7 @@ func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	h := f.handle(in.Fh)
 	n := h.node
+	f.transport.standBy()
 	f.enter(n)
 	err, staged := h.failed, false
 	if s := n.open.save; s != nil && s.shares(h) && (s.whole || s.holds) {
@@ -251,7 +258,9 @@ func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	if f.leave(n); err != nil || staged {
 		return f.status(err)
 	}
-	n.mu.RLock()
+	if err := f.lockForReading(n); err != nil {
+		return f.status(err)
+	}
 	defer n.mu.RUnlock()
 	const dataOnly = 1
 	if in.FsyncFlags&dataOnly != 0 {

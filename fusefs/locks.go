@@ -46,7 +46,10 @@ func (f *filesystem) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) f
 	n := h.node
 	f.enter(n)
 	defer f.leave(n)
-	var err error
+	err := f.openReader(n)
+	if err != nil {
+		return f.status(err)
+	}
 	deadline := time.Now().Add(lockGrace)
 	interrupted := f.await(n, cancel, func() time.Duration {
 		switch err = f.tryLock(h, in); {
@@ -65,7 +68,7 @@ func (f *filesystem) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) f
 	return f.status(err)
 }
 
-func (l *heldLock) endsAtRelease() bool { return l.flock || !l.handle.writes() }
+func (l *heldLock) endsAtRelease() bool { return l.flock || l.handle.unflushed }
 
 func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	n := h.node
@@ -141,6 +144,9 @@ func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fu
 	n := f.handle(in.Fh).node
 	f.enter(n)
 	defer f.leave(n)
+	if err := f.openReader(n); err != nil {
+		return f.status(err)
+	}
 	fd, holder := n.open.real(), uint32(0)
 	for _, lock := range n.open.locks {
 		if !lock.flock && lock.owner == in.Owner {

@@ -104,9 +104,11 @@ func (f *filesystem) Forget(id, lookups uint64) {
 	if n == nil || n.held.Load() == 0 {
 		return
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	f.unpin(n)
+	f.offload(func() { // the disk frees a deleted file at its last close
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		f.unpin(n)
+	})
 }
 
 func (f *filesystem) unpin(n *node) {

@@ -40,11 +40,14 @@ func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut)
 	}
 	f.enter(n)
 	if f.mustQueue(h) {
-		f.leave(n)
-		// Every wait in the queue is short, and most interrupts are only Go's SIGURG.
-		_ = f.turns.Acquire(context.Background(), n)
+		if !f.turns.TryAcquire(n) {
+			f.leave(n)
+			f.transport.standBy()
+			// Every wait in the queue is short, and most interrupts are only Go's SIGURG.
+			_ = f.turns.Acquire(context.Background(), n)
+			f.enter(n)
+		}
 		defer f.turns.Release(n)
-		f.enter(n)
 		_ = f.await(n, nil, func() time.Duration { return n.open.obstacle(h) })
 	}
 	defer f.leave(n)
@@ -68,12 +71,17 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		f.endSaveQuietly(n)
 	}
 	var st syscall.Stat_t
-	fd, err := f.openNode(n, access, &st)
-	if err != nil {
-		return err
+	paths, fd := f.tree.paths(n), noFD
+	if h.writes() || !f.isCached(n, paths, &st) {
+		var err error
+		if fd, err = f.openNode(n, access, &st); err != nil {
+			return err
+		}
+		if len(paths) > 1 {
+			paths = f.tree.paths(n) // some may have proved wrong
+		}
 	}
 	stat := identity.FromSyscall(&st)
-	paths := f.tree.paths(n)
 	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.successor(n) != nil) {
 		unix.Close(fd)
 		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
@@ -122,7 +130,10 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	for _, path := range paths {
 		f.guard.Observe(h.writer, path, stat, false)
 	}
-	if last, named := f.tree.path(h.node); !named && last != "" {
+	if len(paths) > 0 {
+		return
+	}
+	if last, _ := f.tree.path(h.node); last != "" {
 		f.guard.Observe(h.writer, last, stat, true)
 	}
 }
@@ -132,7 +143,10 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	if keepCache {
 		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
 	}
-	if !h.writes() && len(h.node.open.locks) == 0 {
+	// FLUSH reports a verdict on content, and releases fcntl locks. Without it they go at RELEASE.
+	save := h.node.open.save
+	plainSave := !h.reads() && h.flags&(unix.O_TRUNC|unix.O_CREAT) != 0 && (save == nil || !save.MayBeRefused())
+	if h.unflushed = len(h.node.open.locks) == 0 && (!h.writes() || plainSave); h.unflushed {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
 	if h.direct = h.writer != nil && h.writes() && (f.mapsDirect || !h.reads()); h.direct {
@@ -214,6 +228,22 @@ func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, save 
 func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	h := f.handle(in.Fh)
 	f.enter(h.node)
+	s := h.node.open.save
+	if s == nil || s.handle != h || len(h.node.open.locks) > 0 {
+		f.release(h)
+		return
+	}
+	// Its writer has moved on, so the commit can overlap with its next requests.
+	s.released = true
+	f.leave(h.node)
+	f.offload(func() {
+		f.enter(h.node)
+		f.release(h)
+	})
+}
+
+// release ends h, and leaves its node.
+func (f *filesystem) release(h *handle) {
 	defer f.leave(h.node)
 	f.detach(h)
 	if path, named := f.tree.path(h.node); named && h.wrote {

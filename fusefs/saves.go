@@ -32,7 +32,10 @@ type openSave struct {
 	// whole saves end within longestHold, and keep others out once holds is set.
 	whole, holds bool
 	timer        *time.Timer
-	flushed      time.Time // zero if it has been written to since
+	// active is its latest write or flush; flushed is zero if that was a write.
+	active, flushed time.Time
+	// released is set if its handle is closed, and it is about to be committed.
+	released bool
 }
 
 // shares reports whether h sees and adds to the save: its opener, and their descendants.
@@ -70,7 +73,7 @@ func (o *openFile) readersNeed(truncating *handle, writersToo bool) (longest tim
 			longest = max(longest, readerGrace-time.Since(h.opened))
 		}
 	}
-	if longest > 0 && versionOf(o.real()).Size == 0 {
+	if longest > 0 && truncating.node.cached.Size == 0 && versionOf(o.real()).Size == 0 {
 		return 0 // a lock file: nothing can be torn
 	}
 	return longest
@@ -109,7 +112,7 @@ func (f *filesystem) guardedPath(n *node) (best string, named bool) {
 
 func (f *filesystem) track(h *handle, save *guard.Save, whole bool) {
 	n := h.node
-	s := &openSave{Save: save, handle: h, stagedFD: noFD, whole: whole && !save.Writer().Locked, holds: save.Resumes() && !save.Writer().Locked}
+	s := &openSave{Save: save, handle: h, active: time.Now(), stagedFD: noFD, whole: whole && !save.Writer().Locked, holds: save.Resumes() && !save.Writer().Locked}
 	if staged := save.Staged(); staged != nil {
 		s.stagedFD, s.holds = int(staged.Fd()), true
 	}
@@ -154,7 +157,7 @@ func (f *filesystem) changing(h *handle) {
 	h.wrote, h.node.touched = true, time.Now().Unix()
 	if s := h.node.open.save; s != nil {
 		s.Changing()
-		s.holds, s.flushed = s.holds || s.whole, time.Time{}
+		s.holds, s.active, s.flushed = s.holds || s.whole, time.Now(), time.Time{}
 	}
 }
 
@@ -238,8 +241,11 @@ func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
 // patience returns how much longer a flushed save is given to end. A shell
 // flushes before it writes, and that write may need the lock that the waiter holds.
 func (s *openSave) patience() time.Duration {
-	if !s.Wrote() {
-		return releaseGrace/20 - time.Since(s.flushed)
+	if s.released {
+		return longestHold
+	}
+	if !s.Wrote() || s.handle.unflushed {
+		return releaseGrace/20 - time.Since(s.active)
 	}
 	return releaseGrace - time.Since(s.flushed)
 }
@@ -337,7 +343,7 @@ func (f *filesystem) Settled(path string, do func()) {
 			if n.open.save == nil {
 				return 0
 			}
-			return releaseGrace - time.Since(n.open.save.flushed)
+			return n.open.save.patience()
 		})
 		f.leave(n)
 	}

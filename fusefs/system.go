@@ -105,14 +105,14 @@ func Unmount(mountpoint string, lazy bool) error {
 	return nil
 }
 
-// keepDeviceFromChildren marks the FUSE descriptor close-on-exec, which go-fuse
-// does not. A git that inherited it would keep a dead daemon's mount hanging.
-func keepDeviceFromChildren() {
+// deviceDescriptors lists this process's descriptors of the FUSE device. go-fuse does not tell its own.
+func deviceDescriptors() (fds []int) {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == device {
 			fd, _ := strconv.Atoi(entry.Name())
-			unix.CloseOnExec(fd)
+			fds = append(fds, fd)
 		}
 	}
+	return fds
 }

@@ -26,7 +26,7 @@ type node struct {
 	children map[string]*node
 	lookups  uint64
 	lastPath string // where it was when it lost its last name
-	watch    string // the path by which a folder is watched
+	prefix   string // a folder's path with a slash; empty if it is deleted, or the root
 
 	// held counts reasons why its inode cannot have been reused: it is open, or pinned.
 	held atomic.Int32
@@ -115,19 +115,14 @@ func (t *tree) pathLocked(n *node) (string, bool) {
 	if len(n.names) == 0 {
 		return n.lastPath, false
 	}
-	return t.pathOf(n.names[0])
+	if path, named := t.pathOf(n.names[0]); named {
+		return path, true
+	}
+	return "", false
 }
 
 func (t *tree) pathOf(at name) (string, bool) {
-	parts := append(make([]string, 0, 12), at.base)
-	for n := at.parent; n != t.root; n = n.names[0].parent {
-		if len(n.names) == 0 {
-			return "", false
-		}
-		parts = append(parts, n.names[0].base)
-	}
-	slices.Reverse(parts)
-	return strings.Join(parts, "/"), true
+	return at.parent.prefix + at.base, at.parent.prefix != "" || at.parent == t.root
 }
 
 // childPath fails with ENOENT if the folder has been deleted.
@@ -180,7 +175,12 @@ func (t *tree) name(n *node, at name) {
 		at.parent.children = map[string]*node{}
 	}
 	at.parent.children[at.base], n.names = n, append(n.names, at)
-	t.eachFolder(n, t.watches.add)
+	t.eachFolder(n, func(folder *node) {
+		if path, named := t.pathLocked(folder); named {
+			folder.prefix = path + "/"
+			t.watches.add(folder)
+		}
+	})
 }
 
 // unname takes a name from its node, and returns that, or nil.
@@ -189,7 +189,10 @@ func (t *tree) unname(at name) *node {
 	if n == nil {
 		return nil
 	}
-	t.eachFolder(n, t.watches.remove)
+	t.eachFolder(n, func(folder *node) {
+		t.watches.remove(folder)
+		folder.prefix = ""
+	})
 	n.lastPath, _ = t.pathOf(at)
 	n.names = slices.DeleteFunc(n.names, func(other name) bool { return other == at })
 	delete(at.parent.children, at.base)
@@ -197,10 +200,10 @@ func (t *tree) unname(at name) *node {
 	return n
 }
 
-func (t *tree) eachFolder(n *node, do func(n *node, path string)) {
+// eachFolder visits n, if it is a folder, and then the folders below it.
+func (t *tree) eachFolder(n *node, do func(*node)) {
 	if n.kind == syscall.S_IFDIR {
-		path, _ := t.pathLocked(n)
-		do(n, path)
+		do(n)
 		for _, child := range n.children {
 			t.eachFolder(child, do)
 		}

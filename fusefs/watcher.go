@@ -52,16 +52,13 @@ func (w *watcher) start() {
 }
 
 // add and remove need tree.mu.
-func (w *watcher) add(n *node, dir string) {
-	if w.notify != nil && dir != "" && w.notify.Add(w.f.root.Path(dir)) == nil {
-		n.watch = dir
-		n.watched.Store(true)
-	}
+func (w *watcher) add(n *node) {
+	n.watched.Store(w.notify != nil && w.notify.Add(w.f.root.Path(n.prefix)) == nil)
 }
 
-func (w *watcher) remove(n *node, _ string) {
+func (w *watcher) remove(n *node) {
 	if n.watched.Swap(false) {
-		_ = w.notify.Remove(w.f.root.Path(n.watch)) // gone already, if the folder is
+		_ = w.notify.Remove(w.f.root.Path(n.prefix)) // gone already, if the folder is
 	}
 }
 
@@ -108,7 +105,8 @@ func (w *watcher) suspectEverything(events map[string]fsnotify.Op) {
 	t := w.f.tree
 	var folders []string
 	t.mu.RLock()
-	t.eachFolder(t.root, func(n *node, dir string) {
+	t.eachFolder(t.root, func(n *node) {
+		dir := path.Clean(n.prefix)
 		folders = append(folders, dir)
 		for base := range n.children {
 			events[path.Join(dir, base)] |= fsnotify.Chmod | fsnotify.Remove
@@ -218,7 +216,7 @@ func (w *watcher) noteOutside(file string) {
 func (w *watcher) report() (outside []string, unwatched int) {
 	t := w.f.tree
 	t.mu.RLock()
-	t.eachFolder(t.root, func(n *node, _ string) {
+	t.eachFolder(t.root, func(n *node) {
 		if !n.watched.Load() {
 			unwatched++
 		}

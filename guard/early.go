@@ -59,10 +59,13 @@ func (s *Save) Write(data []byte, offset int64) error {
 	return s.failed
 }
 
+// MayBeRefused reports whether the save's content has yet to be judged.
+func (s *Save) MayBeRefused() bool { return s.pending != nil && (s.merging != nil || s.isReviewed()) }
+
 // Doubtful reports whether a staged save looks like being refused for its content.
 // Nobody should then be refused for its sake: see Overtaken.
 func (s *Save) Doubtful() bool {
-	if s.pending == nil || s.created != (inode{}) || len(s.carried) > 0 || s.merging == nil && !s.isReviewed() {
+	if !s.MayBeRefused() || s.created != (inode{}) || len(s.carried) > 0 {
 		return false
 	}
 	if s.wrote {
@@ -96,7 +99,7 @@ func (s *Save) Flush() error {
 
 // foresee judges the first size bytes of the staged content.
 func (s *Save) foresee(size int64, finished bool) Reason {
-	if s.merging == nil && !s.isReviewed() {
+	if !s.MayBeRefused() {
 		return ""
 	}
 	s.f.mu.Lock()

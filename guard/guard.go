@@ -105,6 +105,7 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		g.Repos = gitrepo.New(g.Root, dir)
 		return g, nil
 	}
+	g.History.Lease = 20 * time.Millisecond
 	g.Repos = gitrepo.New(g.Root, dir, options.Mountpoint)
 	g.Scope = scope.New(g.Root, dir, g.Repos, g.Config)
 	return g, nil

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
@@ -19,16 +20,23 @@ import (
 const (
 	observationsFile = "observations"
 	minCompaction    = 4 << 20
+	// scanDelay is how long the observations of a process that reads many files may go unrecorded.
+	scanDelay = time.Second
 )
 
 // observationLog lets observations outlive the daemon. Each is written before
-// the open that made it returns. It is not synced: the processes that it
+// the open that made it returns, except in a scan. It is not synced: the processes that it
 // describes do not outlive the machine either.
 type observationLog struct {
 	file      *os.File
 	size      int
 	compactAt int
-	line      []byte
+	later     []deferredObservation
+}
+
+type deferredObservation struct {
+	observer *observer
+	file     *file
 }
 
 // bootLine is the first line of the files that mean nothing after a reboot.
@@ -58,9 +66,36 @@ func (g *Guard) remember(o *observer, f *file, seen *observation) {
 	if log == nil || !worthRemembering(o, seen) {
 		return
 	}
-	log.line = appendObservation(log.line[:0], o, f, seen)
-	n, err := log.file.Write(log.line)
-	if log.size += n; err != nil || log.size > log.compactAt {
+	// A scan is mostly over before it is worth recording.
+	if o.process != nil && len(o.seen) > scannerFiles && !o.process.Image().Program.Is(identity.Agent|identity.Editor|identity.Shell) {
+		if len(log.later) == 0 {
+			time.AfterFunc(scanDelay, g.rememberScans)
+		}
+		log.later = append(log.later, deferredObservation{o, f})
+		return
+	}
+	g.writeObservations(appendObservation(nil, o, f, seen))
+}
+
+func (g *Guard) rememberScans() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.memory == nil {
+		return
+	}
+	var lines []byte
+	for _, d := range g.memory.later {
+		if seen := d.observer.seen[d.file]; seen != nil && !d.observer.process.Exited() {
+			lines = appendObservation(lines, d.observer, d.file, seen)
+		}
+	}
+	g.memory.later = nil
+	g.writeObservations(lines)
+}
+
+func (g *Guard) writeObservations(lines []byte) {
+	n, err := g.memory.file.Write(lines)
+	if g.memory.size += n; err != nil || g.memory.size > g.memory.compactAt {
 		g.warn(g.compactObservations())
 	}
 }

@@ -14,20 +14,33 @@ type Queue[K comparable] struct {
 	waiting map[K][]chan struct{}
 }
 
+// TryAcquire takes the key's turn if that needs no waiting. If it returns true, call Release.
+func (q *Queue[K]) TryAcquire(key K) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.take(key)
+}
+
+func (q *Queue[K]) take(key K) bool {
+	if _, held := q.waiting[key]; held {
+		return false
+	}
+	if q.waiting == nil {
+		q.waiting = map[K][]chan struct{}{}
+	}
+	q.waiting[key] = nil
+	return true
+}
+
 // Acquire waits for the key's turn. If it returns nil, call Release.
 func (q *Queue[K]) Acquire(ctx context.Context, key K) error {
 	q.mu.Lock()
-	line, held := q.waiting[key]
-	if !held {
-		if q.waiting == nil {
-			q.waiting = map[K][]chan struct{}{}
-		}
-		q.waiting[key] = nil
+	if q.take(key) {
 		q.mu.Unlock()
 		return nil
 	}
 	turn := make(chan struct{})
-	q.waiting[key] = append(line, turn)
+	q.waiting[key] = append(q.waiting[key], turn)
 	q.mu.Unlock()
 
 	select {

@@ -7,12 +7,19 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxThreads bounds the thread ids remembered for one process.
-const maxThreads = 512
+const (
+	// maxThreads bounds the thread ids remembered for one process.
+	maxThreads = 512
+	// execTrust is less than a new program takes to start.
+	execTrust = 500 * time.Microsecond
+	// threadTrust is far less than the kernel takes to come round to an id again.
+	threadTrust = 5 * time.Millisecond
+)
 
 // Processes maps thread ids to processes, their ancestors and their actors,
 // and notices when they exit.
@@ -37,7 +44,10 @@ type Processes struct {
 
 type tracked struct {
 	*Process
-	threads []int
+	threads     []int
+	lastThread  int
+	lastRecheck time.Time
+	lastCheck   time.Time
 }
 
 // WatchProcesses starts tracking. onExit is called once for each process that ends.
@@ -128,9 +138,16 @@ func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
 	}
 	ps.mu.Lock()
 	t := ps.byThread[thread]
+	// A thread can end, and its id be reused, without its process ending; but not at once.
+	doubtful := t != nil && t.PID != thread && (t.lastThread != thread || time.Since(t.lastCheck) > threadTrust)
+	if recheck = recheck && t != nil && time.Since(t.lastRecheck) > execTrust; recheck {
+		t.lastRecheck = time.Now()
+	}
+	if doubtful {
+		t.lastThread, t.lastCheck = thread, time.Now()
+	}
 	ps.mu.Unlock()
-	// A thread can end, and its id be reused, without its process ending.
-	if t == nil || t.PID != thread && errors.Is(unix.Tgkill(t.PID, thread, 0), unix.ESRCH) {
+	if t == nil || doubtful && errors.Is(unix.Tgkill(t.PID, thread, 0), unix.ESRCH) {
 		return ps.discover(thread)
 	}
 	if image := t.Image(); recheck || image.Program.Is(Shell|Wrapper) {

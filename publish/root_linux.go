@@ -2,7 +2,6 @@ package publish
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -49,6 +48,9 @@ func (r *Root) Close() error { return unix.Close(r.fd) }
 // Path returns a name for rel that ordinary calls accept, and that leads under
 // any mount on top of r. Unlike the other methods, such calls follow symlinks.
 func (r *Root) Path(rel string) string { return FDPath(r.fd) + "/" + rel }
+
+// FD returns the descriptor of the folder.
+func (r *Root) FD() int { return r.fd }
 
 // FDPath returns a name for the file that fd refers to, deleted or not.
 func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
@@ -149,29 +151,34 @@ var ErrTooLarge = errors.New("file too large")
 
 // ReadFile returns the content of rel, or ErrTooLarge if it is over limit bytes.
 func (r *Root) ReadFile(rel string, limit int64) ([]byte, error) {
-	file, err := r.Open(rel, os.O_RDONLY, 0)
+	fd, err := r.OpenFD(rel, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
 	}
-	defer file.Close()
-	return ReadAll(file, limit)
+	defer unix.Close(fd)
+	return readAll(fd, limit)
 }
 
 // ReadAll returns the content of an open file, or ErrTooLarge if it is over limit bytes.
-func ReadAll(file *os.File, limit int64) ([]byte, error) {
-	info, err := file.Stat()
-	if err != nil {
+func ReadAll(file *os.File, limit int64) ([]byte, error) { return readAll(int(file.Fd()), limit) }
+
+func readAll(fd int, limit int64) ([]byte, error) {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
 		return nil, err
 	}
-	if info.Size() > limit {
+	if st.Size > limit {
 		return nil, ErrTooLarge
 	}
-	data := make([]byte, info.Size())
-	n, err := file.ReadAt(data, 0)
-	if errors.Is(err, io.EOF) {
-		err = nil
+	data := make([]byte, st.Size)
+	for size := 0; size < len(data); {
+		n, err := unix.Pread(fd, data[size:], int64(size))
+		if err != nil || n == 0 {
+			return data[:size], err
+		}
+		size += n
 	}
-	return data[:n], err
+	return data, nil
 }
 
 // Readlink returns the target of the symlink rel.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,11 +24,16 @@ const (
 
 // Store is the history of one workspace. Several processes may have it open.
 type Store struct {
+	// Lease is how long the lock is kept once taken. It spares a busy daemon
+	// the system calls of locking and of looking for others' changes.
+	Lease time.Duration
+
 	state  *publish.Root
 	budget config.History
 	lock   *os.File // flocked by whoever appends
 
 	mu       sync.Mutex
+	leased   bool
 	segments []*segment // oldest first; never empty
 	index    *index     // nil until needed
 	decoded  map[ID]Change
@@ -40,7 +46,7 @@ func Open(state *publish.Root, budget config.History) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{state: state, budget: budget, lock: lock, decoded: map[ID]Change{}}
-	err = s.exclusively(func() error {
+	err = s.exclusively(func(bool) error {
 		if err := s.checkFormat(); err != nil {
 			return err
 		}
@@ -102,25 +108,44 @@ func (s *Store) Close() {
 	s.lock.Close()
 }
 
-// exclusively runs do with other goroutines and processes shut out.
-func (s *Store) exclusively(do func() error) error {
+// exclusively runs do with other goroutines and processes shut out. It is told
+// whether another process may have had the lock since the last time.
+func (s *Store) exclusively(do func(shared bool) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fd := int(s.lock.Fd())
-	if err := unix.Flock(fd, unix.LOCK_EX); err != nil {
+	if s.leased {
+		return do(false)
+	}
+	if err := unix.Flock(int(s.lock.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
-	defer unix.Flock(fd, unix.LOCK_UN) //nolint:errcheck // cannot fail on a locked file
-	return do()
+	if s.leased = s.Lease > 0; s.leased {
+		time.AfterFunc(s.Lease, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.unlock()
+		})
+	} else {
+		defer s.unlock()
+	}
+	return do(true)
+}
+
+func (s *Store) unlock() {
+	s.leased = false
+	_ = unix.Flock(int(s.lock.Fd()), unix.LOCK_UN) // fails only once it is closed
 }
 
 // extend runs do on the newest segment, which may first have to be started.
 func (s *Store) extend(do func(*segment) error) error {
-	return s.exclusively(func() error {
-		if err := s.newest().measure(); err != nil { // other processes append too
-			return err
+	return s.exclusively(func(shared bool) (err error) {
+		if shared {
+			err = s.newest().measure()
 		}
-		if err := s.rotate(); err != nil {
+		if err == nil && (shared || s.isFull(s.newest())) {
+			err = s.rotate()
+		}
+		if err != nil {
 			return err
 		}
 		return do(s.newest())

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"archive/tar"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -15,6 +19,7 @@ var helpers = map[string]func(args []string) error{
 	"read":   eachFile(func(string, []byte) error { return nil }),
 	"save":   eachFile(save),
 	"rename": eachFile(saveByRename),
+	"unpack": unpack,
 	"loopback": func(args []string) error {
 		root, err := fs.NewLoopbackRoot(args[0])
 		if err != nil {
@@ -58,12 +63,13 @@ func eachFile(do func(name string, content []byte) error) func([]string) error {
 	}
 }
 
+// save adds a line that was never saved before, so that history cannot share the content.
 func save(name string, content []byte) error {
 	fd, err := syscall.Open(name, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_TRUNC, 0o644)
 	if err != nil {
 		return err
 	}
-	if _, err := syscall.Write(fd, append(content, "// saved\n"...)); err != nil {
+	if _, err := syscall.Write(fd, fmt.Appendf(content, "// %d\n", time.Now().UnixNano())); err != nil {
 		return err
 	}
 	return syscall.Close(fd)
@@ -74,4 +80,26 @@ func saveByRename(name string, content []byte) error {
 		return err
 	}
 	return syscall.Rename(name+".tmp", name)
+}
+
+// unpack extracts an archive with new content, which history has not stored yet.
+func unpack(args []string) error {
+	file, err := os.Open(args[0])
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for archive := tar.NewReader(file); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		name := filepath.Join(args[1], header.Name)
+		content, err := io.ReadAll(archive)
+		if err := errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o755), save(name, content)); err != nil {
+			return err
+		}
+	}
 }

@@ -30,7 +30,7 @@ var workloads = []workload{
 	{name: "save by rename", script: `"$BENCH" rename "$BASE/some"`, check: discard},
 	{name: "8 writers", script: `for list in "$BASE"/some.*; do "$BENCH" save "$list" & done; wait`, check: discard},
 	{name: "tar x", script: `mkdir out; tar xf "$BASE/part.tar" -C out`, check: checksum},
-	{name: "rm -r", prepare: `mkdir out; tar xf "$BASE/part.tar" -C out`, script: `rm -r out`},
+	{name: "rm -r", prepare: `"$BENCH" unpack "$BASE/part.tar" out`, script: `rm -r out`},
 	{name: "git switch", prepare: `git status`, script: `git switch -q other; git switch -q main`, check: `git status --porcelain`},
 	{
 		name: "go build", needsGo: true, prepare: `echo "// $(date +%N)" >> src/go/ast/ast.go`,
