@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -92,20 +93,30 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 // retouch runs a change that gives n a new version, but not new bytes. n must be entered.
 func (f *filesystem) retouch(n *node, w *guard.Writer, change func(fd int) error) error {
 	n.touched = time.Now().Unix()
+	if n.open != nil && n.open.staged() && n.open.save.KeepsInode() {
+		f.endSaveQuietly(n) // only the staged bytes will reach the file
+	}
 	_ = f.openReader(n) // while its mode still allows
 	return f.withFile(n, func(fd int) error {
 		before := versionOf(fd)
-		do := func() error { return change(fd) }
-		for _, path := range f.tree.paths(n) {
-			inner := do
-			do = func() error { return f.guard.Retouch(w, path, inner) }
-		}
-		err := do()
+		err := f.retouchAt(f.tree.paths(n), w, func() error { return change(fd) })
 		if n.cached == before {
 			n.cached = versionOf(fd)
 		}
 		return err
 	})
+}
+
+func (f *filesystem) retouchAt(paths []string, w *guard.Writer, change func() error) error {
+	if len(paths) == 0 {
+		return change()
+	}
+	return f.guard.Retouch(w, paths[0], func() error { return f.retouchAt(paths[1:], w, change) })
+}
+
+// otherNames lists the names of n, but for one. A change to that one changes their version too.
+func (f *filesystem) otherNames(n *node, except string) []string {
+	return slices.DeleteFunc(f.tree.paths(n), func(path string) bool { return path == except })
 }
 
 func versionOf(fd int) identity.Version {

@@ -71,7 +71,7 @@ func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (ui
 	defer f.leave(h.node)
 	// An append whose file was replaced just after it opened counts as having opened later.
 	if h.writer != nil && in.Flags&unix.O_APPEND != 0 && time.Since(h.opened) < longestHold {
-		if next := f.successor(h.node); next != nil {
+		if next := f.successor(h); next != nil {
 			next.mu.Lock()
 			defer next.mu.Unlock()
 			defer f.dropAttributes(next)

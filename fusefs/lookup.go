@@ -8,6 +8,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
 )
 
@@ -138,11 +139,13 @@ func (f *filesystem) pin(n *node) {
 }
 
 // unlink runs a step that takes a name from n, with n pinned if it was the last.
-func (f *filesystem) unlink(n *node, step func() error) error {
+func (f *filesystem) unlink(n *node, w *guard.Writer, step func() error) error {
 	f.pin(n)
 	err := step()
 	if _, named := f.tree.path(n); named {
 		f.unpin(n)
+	} else {
+		n.remover = w
 	}
 	return err
 }

@@ -153,7 +153,7 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	}
 	defer f.guard.Scope.Changed(at.path)
 	remove := func() error {
-		return f.unlink(n, func() error {
+		return f.unlink(n, at.writer, func() error {
 			err := f.root.At(at.path, func(dir int, base string) error { return unix.Unlinkat(dir, base, flags) })
 			if err == nil {
 				f.tree.remove(at.parent, base)
@@ -165,7 +165,9 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	case at.writer == nil:
 		return remove()
 	case flags == 0:
-		err = f.guard.Remove(f.withLocks(at.writer, at.path), at.path, remove)
+		err = f.retouchAt(f.otherNames(n, at.path), at.writer, func() error {
+			return f.guard.Remove(f.withLocks(at.writer, at.path), at.path, remove)
+		})
 		f.overtake(n, at.writer, err)
 		return err
 	}
@@ -225,7 +227,7 @@ func (r *renaming) findPaths() (err error) {
 }
 
 func (r *renaming) rename() error {
-	return r.f.unlink(r.target, func() error {
+	return r.f.unlink(r.target, r.writer, func() error {
 		err := r.f.root.Between(r.fromPath, r.toPath, func(fromDir int, fromBase string, toDir int, toBase string) error {
 			return unix.Renameat2(fromDir, fromBase, toDir, toBase, r.flags)
 		})
@@ -254,7 +256,11 @@ func (r *renaming) file() error {
 	if r.writer == nil {
 		return r.rename()
 	}
-	merged, err := f.guard.Rename(f.withLocks(r.writer, r.toPath), r.fromPath, r.toPath, r.exchanges(), r.rename)
+	merged := false
+	err := f.retouchAt(append(f.otherNames(r.source, r.fromPath), f.otherNames(r.target, r.toPath)...), r.writer, func() (err error) {
+		merged, err = f.guard.Rename(f.withLocks(r.writer, r.toPath), r.fromPath, r.toPath, r.exchanges(), r.rename)
+		return err
+	})
 	if f.overtake(r.target, r.writer, err); merged {
 		r.source.cached = identity.Version{}
 		f.dropAttributes(r.source)

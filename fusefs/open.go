@@ -82,7 +82,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		}
 	}
 	stat := identity.FromSyscall(&st)
-	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.successor(n) != nil) {
+	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.successor(h) != nil) {
 		unix.Close(fd)
 		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
 	}
@@ -113,9 +113,10 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	return nil
 }
 
-// successor returns the file that has taken the name of a deleted node, or nil.
-func (f *filesystem) successor(n *node) *node {
-	if last, named := f.tree.path(n); !named && last != "" {
+// successor returns the file that has taken the place of h's, if someone else
+// has removed that. A program that removes its own open file means to.
+func (f *filesystem) successor(h *handle) *node {
+	if last, named := f.tree.path(h.node); !named && last != "" && !h.writer.Beside(h.node.remover) {
 		if next := f.tree.find(last); next != nil && next.kind == syscall.S_IFREG {
 			return next
 		}

@@ -87,7 +87,7 @@ func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 	path, named := f.guardedPath(h.node)
 	if !named {
 		// It was replaced between the open and this first write, which would go nowhere.
-		if last, _ := f.tree.path(h.node); !h.wrote && kind <= guard.Modify && f.successor(h.node) != nil {
+		if last, _ := f.tree.path(h.node); !h.wrote && kind <= guard.Modify && f.successor(h) != nil {
 			return f.guard.Judge(h.writer, last)
 		}
 		return nil
@@ -95,6 +95,9 @@ func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 	w := f.withLocks(h.writer, path)
 	save, err := f.guard.Begin(w, path, kind)
 	if save != nil {
+		for _, other := range f.otherNames(h.node, path) {
+			save.AlsoAt(other)
+		}
 		f.track(h, save, !w.Locked && (kind == guard.Replace || kind == guard.Revise || kind == guard.Modify && !h.wrote))
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -39,6 +40,8 @@ type node struct {
 	open *openFile // nil while it has no handle
 	// pin keeps a deleted file reachable for as long as the kernel can ask for it.
 	pin int
+	// remover is who last took a name from it.
+	remover *guard.Writer
 	// cached is the version whose bytes the kernel's page cache holds.
 	cached identity.Version
 	// touched is when it was last changed through the mount, in Unix seconds.

@@ -36,6 +36,7 @@ type attempt struct {
 	f     *file
 	class scope.Class
 	route route
+	began time.Time
 	// harmless steps are allowed whatever the writer has seen.
 	harmless bool
 
@@ -67,7 +68,7 @@ func (g *Guard) attempt(w *Writer, path string, route route) (*attempt, error) {
 }
 
 func (g *Guard) newAttempt(w *Writer, f *file, route route) *attempt {
-	return &attempt{g: g, w: w, f: f, route: route, class: g.classify(w, f.path), harmless: w.Locked || route == routeAppend}
+	return &attempt{g: g, w: w, f: f, route: route, began: time.Now(), class: g.classify(w, f.path), harmless: w.Locked || route == routeAppend}
 }
 
 func (a *attempt) end() { a.g.unlockFile(a.f) }
@@ -276,7 +277,7 @@ func (a *attempt) arrive(op history.Op, content []byte, rev *revision) (change h
 	}
 	before := a.now.State
 	differs = !rev.known().Same(before.Hash)
-	if differs && stat.Mode.IsRegular() {
+	if differs && stat.Mode.IsRegular() && op != history.MoveIn {
 		stat = publish.Advance(g.Root, f.path, stat, f.last)
 	}
 	if !differs && a.now.rev != nil {

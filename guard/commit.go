@@ -16,6 +16,29 @@ import (
 // Commit ends the save. Staged content is judged once more, and published.
 // asWritten is false if the file now holds something other than what was written.
 func (s *Save) Commit(durable bool) (asWritten bool, err error) {
+	asWritten, err = s.commit(durable)
+	for _, twin := range s.twins {
+		twin.f = s.g.lockFile(twin.f.path)
+		change, differs := twin.arrive(s.op(), nil, &revision{})
+		if differs {
+			s.g.warn(s.g.History.Append(change))
+		}
+		if asWritten && twin.caughtUp() {
+			twin.advance(sight{rev: twin.f.rev, version: change.After.Version}, differs)
+		}
+		twin.end()
+	}
+	return asWritten, err
+}
+
+func (s *Save) op() history.Op {
+	if s.kind == Append {
+		return history.Append
+	}
+	return history.Write
+}
+
+func (s *Save) commit(durable bool) (asWritten bool, err error) {
 	f := s.g.lockFile(s.f.path)
 	defer s.g.unlockFile(f)
 	defer func() { f.save = nil }()
@@ -40,18 +63,29 @@ func (s *Save) commitInPlace() {
 		}
 		return
 	}
-	op := history.Write
-	if s.kind == Append {
-		op = history.Append
-	}
-	change, differs := s.arrive(op, nil, s.shown())
+	change, differs := s.arrive(s.op(), nil, s.shown())
 	if differs && (s.class == scope.Guarded || change.Before.Exists()) {
 		s.g.warn(s.g.History.Append(change))
 	}
-	// A writer that was let through unjudged has not caught up by writing a part.
-	if !s.harmless || s.sawCurrent() || s.kind == Rewrite {
+	if s.caughtUp() || s.kind == Rewrite || s.created != (inode{}) && s.seen != nil {
 		s.advance(sight{rev: s.f.rev, version: change.After.Version}, differs)
 	}
+}
+
+// caughtUp reports whether the writer knows the file that its save leaves. One
+// that was let through unjudged does only if it knew the file before, or has read it since.
+func (a *attempt) caughtUp() bool {
+	if !a.harmless || a.sawCurrent() {
+		return true
+	}
+	a.g.mu.Lock()
+	defer a.g.mu.Unlock()
+	seen, holder := a.g.lookUp(a.w, a.f)
+	if seen == nil || seen.at < a.began.UnixNano() {
+		return false
+	}
+	a.seen, a.inherited = seen, holder.process != a.w.process
+	return true
 }
 
 // advanceIfCurrent follows a change of version that left the bytes alone.

@@ -13,10 +13,16 @@ import (
 // RenameFolder calls rename, and records a move for each tracked file in the
 // folder. Observations follow. No save may be open, and no other step under way.
 func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename func() error) error {
-	moves, err := g.planMoves(w, from, to)
+	plan := func(from, to string) ([]fileMove, error) {
+		if stat, _ := g.Root.Stat(from); !stat.Mode.IsDir() {
+			return g.planMove(w, from, to) // exchanged for a folder
+		}
+		return g.planMoves(w, from, to)
+	}
+	moves, err := plan(from, to)
 	if err == nil && exchange {
 		var back []fileMove
-		back, err = g.planMoves(w, to, from)
+		back, err = plan(to, from)
 		moves = append(moves, back...)
 	}
 	if err == nil {
@@ -45,8 +51,8 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		change := target.change(history.Create, history.State{}, target.f.state())
 		if m.source.class == scope.Guarded {
 			change.Op, change.Other = history.MoveIn, m.source.f.path
-			g.followRename(m.source.f, target.f)
 		}
+		g.followRename(w, m.observations, target.f)
 		target.end()
 		changes = append(changes, change)
 	}
@@ -60,6 +66,8 @@ type fileMove struct {
 	source *attempt
 	stat   identity.Stat
 	to     string
+	// observations are those of the old path.
+	observations map[*observer]*observation
 }
 
 // planMoves lists the files that a folder's rename moves. It keeps the content
@@ -68,42 +76,41 @@ func (g *Guard) planMoves(w *Writer, from, to string) (moves []fileMove, err err
 	if g.Scope.Passes(from) && g.Scope.Passes(to) {
 		return nil, nil
 	}
-	entries, err := g.Root.ReadDir(from)
-	if err != nil {
-		return nil, nil //nolint:nilerr // an unreadable folder can still be renamed
-	}
+	entries, _ := g.Root.ReadDir(from) // an unreadable folder can still be renamed
 	for _, entry := range entries {
 		source, target := path.Join(from, entry.Name()), path.Join(to, entry.Name())
-		if entry.IsDir() {
-			// Its ignore rules move with it, so what passes here will pass there.
-			if !g.Scope.Passes(source) || g.Scope.Passes(from) {
-				below, err := g.planMoves(w, source, target)
-				if err != nil {
-					return nil, err
-				}
-				moves = append(moves, below...)
-			}
-			continue
+		var below []fileMove
+		switch {
+		case !entry.IsDir():
+			below, err = g.planMove(w, source, target)
+		case !g.Scope.Passes(source) || g.Scope.Passes(from): // ignore rules move along, so what passes here will pass there
+			below, err = g.planMoves(w, source, target)
 		}
-		a := g.newAttempt(w, g.lockFile(source), routeRemove)
-		if a.class == scope.Guarded && g.classify(w, target) != scope.Guarded {
-			if err = a.reload(); err == nil {
-				err = a.keep()
-			}
-		} else if a.class == scope.Guarded {
-			a.now, err = g.load(a.f, hashedAppend)
-		} else {
-			a.f.stat, err = g.Root.Stat(source)
-			a.now.rev = &revision{}
-		}
-		if a.f.stat.Exists() {
-			moves = append(moves, fileMove{a, a.f.stat, target})
-		}
-		if a.end(); err != nil {
+		if moves = append(moves, below...); err != nil {
 			return nil, err
 		}
 	}
 	return moves, nil
+}
+
+func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, err error) {
+	a := g.newAttempt(w, g.lockFile(source), routeRemove)
+	defer a.end()
+	switch {
+	case a.class != scope.Guarded:
+		a.f.stat, err = g.Root.Stat(source)
+		a.now.rev = &revision{}
+	case g.classify(w, target) == scope.Guarded:
+		a.now, err = g.load(a.f, hashedAppend)
+	default:
+		if err = a.reload(); err == nil {
+			err = a.keep()
+		}
+	}
+	if err != nil || !a.f.stat.Exists() {
+		return nil, err
+	}
+	return []fileMove{{a, a.f.stat, target, g.observationsOf(a.f)}}, nil
 }
 
 // overwrite replaces the content of a temporary file that is about to be renamed.

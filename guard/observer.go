@@ -58,11 +58,12 @@ func (g *Guard) seat(actor identity.Actor) *observer {
 
 func (g *Guard) allObservers() iter.Seq[*observer] {
 	return func(yield func(*observer) bool) {
-		for _, o := range slices.AppendSeq(slices.Collect(maps.Values(g.observers)), maps.Values(g.seats)) {
+		for _, o := range g.observers {
 			if !yield(o) {
 				return
 			}
 		}
+		maps.Values(g.seats)(yield)
 	}
 }
 
@@ -153,13 +154,31 @@ func (g *Guard) advanceAncestor(child *Writer, f *file, written *observation) {
 	}
 }
 
-// followRename gives whoever observed from the same observation of to. The old
-// one stays, because a program may well go on using the old path.
-func (g *Guard) followRename(from, to *file) {
+func (g *Guard) observationsOf(f *file) (found map[*observer]*observation) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for o := range g.allObservers() {
-		if seen, held := o.seen[from], o.seen[to]; seen != nil && !seen.gone && (held == nil || held.at < seen.at) {
+		if seen := o.seen[f]; seen != nil && !seen.gone {
+			if found == nil {
+				found = map[*observer]*observation{}
+			}
+			found[o] = seen
+		}
+	}
+	return found
+}
+
+// followRename gives those who observed a file that mover has moved the same
+// observation at its new path. The old one stays, because a program may well go
+// on using the old path. What the mover's line knew of the new path is void.
+func (g *Guard) followRename(mover *Writer, observations map[*observer]*observation, to *file) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for o := range g.line(mover, false) {
+		delete(o.seen, to)
+	}
+	for o, seen := range observations {
+		if held := o.seen[to]; held == nil || held.at < seen.at {
 			g.set(o, to, *seen)
 		}
 	}

@@ -51,6 +51,8 @@ type Save struct {
 	early  earlyCheck
 	// carried is what others appended meanwhile. It follows the new content.
 	carried []carriedAppend
+	// twins are the file's other names.
+	twins []*attempt
 }
 
 type inode struct{ dev, ino uint64 }
@@ -201,6 +203,19 @@ func (s *Save) stage() (err error) {
 	return nil
 }
 
+// AlsoAt tells the save of another name of its file, whose history and
+// observations then follow. Call it before the first write.
+func (s *Save) AlsoAt(path string) {
+	if s.g.classify(s.w, path) != scope.Guarded {
+		return
+	}
+	if twin, err := s.g.attempt(s.w, path, s.route); err == nil {
+		twin.harmless = s.harmless
+		s.twins = append(s.twins, twin)
+		twin.end()
+	}
+}
+
 // Staged returns the file that takes the writes, or nil if they go in place.
 func (s *Save) Staged() *os.File {
 	if s.pending == nil {
@@ -208,6 +223,9 @@ func (s *Save) Staged() *os.File {
 	}
 	return s.pending.File()
 }
+
+// KeepsInode reports whether a staged save will be copied into the old file, not renamed over it.
+func (s *Save) KeepsInode() bool { return s.pending.Copies() }
 
 // Writer returns who is saving.
 func (s *Save) Writer() *Writer { return s.w }

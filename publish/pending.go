@@ -144,15 +144,17 @@ func (p *Pending) Create(target string) error {
 	return err
 }
 
+// Copies reports whether Replace is known to be unable to rename.
+func (p *Pending) Copies() bool {
+	old, _ := Stat(p.old)
+	return p.inPlace || old.Links > 1
+}
+
 // Replace publishes by rename. Where that would lose something (other hard
 // links, an owner that we cannot give) or the folder forbids it, the content
 // is copied into the old file instead, which is not atomic.
 func (p *Pending) Replace(target string) error {
-	old, err := Stat(p.old)
-	if err != nil {
-		return err
-	}
-	if old.Links <= 1 && !p.inPlace {
+	if !p.Copies() {
 		err := p.root.step(StepRename, func() error { return p.root.Rename(p.name, target) })
 		if err == nil {
 			p.name = ""
@@ -161,16 +163,17 @@ func (p *Pending) Replace(target string) error {
 			return err
 		}
 	}
-	if err := p.root.step(StepWrite, func() error { return p.copyIntoOld(old) }); err != nil {
+	if err := p.root.step(StepWrite, p.copyIntoOld); err != nil {
 		return err
 	}
 	p.cleanUp()
 	return nil
 }
 
-func (p *Pending) copyIntoOld(old identity.Stat) error {
+func (p *Pending) copyIntoOld() error {
+	old, oldErr := Stat(p.old)
 	staged, err := Stat(p.file)
-	if err != nil {
+	if err = errors.Join(err, oldErr); err != nil {
 		return err
 	}
 	copyRange := func(from, to int64) error {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -162,18 +163,18 @@ func writeFile(name string, w Write, exists bool) error {
 		}
 		flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	}
-	file, err := os.OpenFile(name, flags, 0o666)
+	file, err := os.OpenFile(name, flags, cmp.Or(w.Mode.Perm(), 0o666)|0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close() // the save has ended by then, at fsync
+	if _, err := file.Write(w.Content); err != nil {
+		return err
+	}
 	if w.Mode != 0 {
 		if err := file.Chmod(w.Mode); err != nil {
 			return err
 		}
-	}
-	if _, err := file.Write(w.Content); err != nil {
-		return err
 	}
 	return file.Sync()
 }

@@ -12,19 +12,18 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
 type options struct {
-	files, rounds int
-	workloads     *regexp.Regexp
-	subjects      *regexp.Regexp
-	peers         []string
-	cold          bool
-	dshfs, dir    string
+	files, rounds, changes int
+	workloads              *regexp.Regexp
+	subjects               *regexp.Regexp
+	peers                  []string
+	cold                   bool
+	dshfs, dir             string
 }
 
 func main() {
@@ -35,6 +34,7 @@ func main() {
 	o := options{workloads: regexp.MustCompile(""), subjects: regexp.MustCompile("")}
 	flag.IntVar(&o.files, "files", 0, "size of the tree; 0 is Go's source as it is")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each median")
+	flag.IntVar(&o.changes, "changes", 0, "instead, time dshfs's commands after this many changes")
 	flag.BoolVar(&o.cold, "cold", false, "mount afresh before each measurement; the disk's own cache stays warm")
 	flag.StringVar(&o.dshfs, "dshfs", "", "the dshfs to measure; by default it is built")
 	flag.StringVar(&o.dir, "dir", "/var/tmp", "where to put the trees")
@@ -62,7 +62,10 @@ func run(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	subjects, err := setUp(ctx, base, o)
+	if o.changes > 0 {
+		o.files, o.subjects = 1000, regexp.MustCompile("^$")
+	}
+	subjects, err := setUp(ctx, base, &o)
 	defer func() {
 		var unmounted error
 		for _, s := range subjects {
@@ -74,6 +77,9 @@ func run(ctx context.Context, o options) (err error) {
 	}()
 	if err != nil {
 		return err
+	}
+	if o.changes > 0 {
+		return timeCommands(ctx, subjects[1], o)
 	}
 	table := newTable(subjects)
 	for _, w := range workloads {
@@ -113,8 +119,7 @@ func measure(ctx context.Context, w workload, subjects []*subject, o options) (m
 		}
 	}
 	for _, list := range times {
-		slices.Sort(list)
-		medians = append(medians, list[len(list)/2])
+		medians = append(medians, median(list))
 	}
 	return medians, nil
 }

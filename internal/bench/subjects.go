@@ -30,7 +30,7 @@ var peers = []string{
 	`go-fuse=setsid -f "$BENCH" loopback "$1" "$2" > /dev/null 2>&1`,
 }
 
-func setUp(ctx context.Context, base string, o options) (subjects []*subject, err error) {
+func setUp(ctx context.Context, base string, o *options) (subjects []*subject, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

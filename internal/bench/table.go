@@ -24,7 +24,7 @@ func newTable(subjects []*subject) *table {
 func (t *table) row(name string, medians []time.Duration) {
 	fmt.Print("| ", name, " ")
 	for _, median := range medians {
-		fmt.Printf("| %.0f ", median.Seconds()*1000)
+		fmt.Printf("| %.0f ", milliseconds(median))
 	}
 	fmt.Printf("| %.2f |", float64(medians[1])/float64(medians[0]))
 	if len(medians) > 2 {
