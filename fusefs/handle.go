@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"os"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -22,6 +23,10 @@ type handle struct {
 	opened time.Time
 	// direct handles bypass the page cache, so they can be given other bytes than readers get.
 	direct bool
+	// midway is set while a direct handle has read from the start, but not to the end.
+	midway atomic.Bool
+	// former is the file that a save has replaced under it, for it to finish reading.
+	former *os.File
 	// lazy is set while it may lack a real file.
 	lazy atomic.Bool
 	// unflushed handles get no FLUSH.
@@ -31,6 +36,8 @@ type handle struct {
 
 	// wrote is set once a write of its has been allowed.
 	wrote bool
+	// informed is set if that rested on an observation, which can go stale again.
+	informed bool
 	// failed is why its staged save was not published.
 	failed error
 }
@@ -128,6 +135,7 @@ func (f *filesystem) detach(h *handle) {
 	}
 	f.dropLocks(n, func(lock *heldLock) bool { return lock.handle == h })
 	o.handles = slices.DeleteFunc(o.handles, func(other *handle) bool { return other == h })
+	h.former.Close()
 	if h.refreshes.Exists() {
 		n.cached = h.refreshes
 	}

@@ -28,6 +28,9 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	}
 	defer n.mu.RUnlock()
 	fd := h.source()
+	if h.former != nil && h.midway.Load() && in.Offset > 0 {
+		fd = int(h.former.Fd())
+	}
 	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
 	var before syscall.Stat_t
 	if fromStart {
@@ -37,9 +40,12 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	if err != nil {
 		return nil, f.status(err)
 	}
+	if h.direct && (in.Offset == 0 || size == 0) {
+		h.midway.Store(size > 0 && h.former == nil && (n.open.save == nil || !n.open.save.shares(h)))
+	}
 	if stat := identity.FromSyscall(&before); fromStart {
 		if path, named := f.tree.path(n); named && stat.Size == int64(size) && versionOf(fd) == stat.Version {
-			if h.direct && time.Since(h.opened) > readerGrace {
+			if h.direct && h.writes() && time.Since(h.opened) > readerGrace {
 				f.guard.Observe(h.writer, path, stat, false) // it has gone back to read the file again
 			}
 			f.guard.Learn(path, stat.Version, buffer[:size])
@@ -59,7 +65,7 @@ func (h *handle) kindOfWrite(offset int64) guard.Kind {
 		return guard.Modify
 	case (o.save == nil || o.save.Appends()) && offset == versionOf(o.writer).Size:
 		return guard.Append // a log that has outlasted its save
-	case !h.reads():
+	case !h.reads() && !h.informed:
 		return guard.Continue
 	}
 	return guard.Modify
@@ -116,6 +122,7 @@ func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fu
 			offset = versionOf(n.open.view()).Size
 		}
 		err = n.open.save.Write(data, offset)
+		n.open.save.rejected = err != nil
 	} else if err == nil {
 		err = write()
 	}
@@ -240,7 +247,9 @@ func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	f.dropLocks(n, func(lock *heldLock) bool { return !lock.flock && lock.owner == in.LockOwner })
 	if s := n.open.save; s != nil && s.handle == h {
 		s.active, s.flushed = time.Now(), time.Now()
-		return f.status(s.Flush())
+		err := s.Flush()
+		s.rejected = err != nil
+		return f.status(err)
 	}
 	return f.status(h.failed)
 }

@@ -261,6 +261,12 @@ func (r *renaming) file() error {
 		merged, err = f.guard.Rename(f.withLocks(r.writer, r.toPath), r.fromPath, r.toPath, r.exchanges(), r.rename)
 		return err
 	})
+	if err == nil {
+		r.source.aside = nil
+		if r.writer.SetsAside(r.fromPath, r.toPath) {
+			r.source.aside = &setAside{r.fromPath, r.writer, time.Now()}
+		}
+	}
 	if f.overtake(r.target, r.writer, err); merged {
 		r.source.cached = identity.Version{}
 		f.dropAttributes(r.source)

@@ -17,6 +17,14 @@ import (
 // flagExec is set by the kernel when it opens a program to run it.
 const flagExec = 0x20
 
+// setAside is an editor's move of a file to its backup. An open that comes
+// just afterwards may have found the file by its old name, and means that.
+type setAside struct {
+	from string
+	by   *guard.Writer
+	at   time.Time
+}
+
 // caller identifies who sent a request about n. No lock may be held.
 func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Writer, error) {
 	paths := f.tree.paths(n)
@@ -48,7 +56,13 @@ func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut)
 			f.enter(n)
 		}
 		defer f.turns.Release(n)
-		_ = f.await(n, nil, func() time.Duration { return n.open.obstacle(h) })
+		_ = f.await(n, nil, func() time.Duration {
+			patience := n.open.obstacle(h)
+			if patience > 0 {
+				n.contended = time.Now()
+			}
+			return patience
+		})
 	}
 	defer f.leave(n)
 	if err := f.open(h, out); err != nil {
@@ -66,6 +80,12 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	access := h.flags & unix.O_ACCMODE
 	if h.writes() && h.reads() {
 		access = unix.O_RDWR
+	}
+	if a := n.aside; a != nil && time.Since(a.at) < longestHold && h.writer != nil && !h.writer.Beside(a.by) {
+		if h.writes() {
+			return unix.ESTALE
+		}
+		f.guard.Observe(h.writer, a.from, identity.Stat{Version: identity.Version{Ino: 1}}, true)
 	}
 	if h.truncates() && n.open != nil {
 		f.endSaveQuietly(n)
@@ -150,7 +170,9 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	if h.unflushed = len(h.node.open.locks) == 0 && (!h.writes() || plainSave); h.unflushed {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
-	if h.direct = h.writer != nil && h.writes() && (f.mapsDirect || !h.reads()); h.direct {
+	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
+	contended := time.Since(h.node.contended) < longestHold
+	if h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 }

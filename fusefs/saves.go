@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"os"
 	"syscall"
 	"time"
 
@@ -36,6 +37,8 @@ type openSave struct {
 	active, flushed time.Time
 	// released is set if its handle is closed, and it is about to be committed.
 	released bool
+	// rejected is set if its writer was given an error by its latest write or flush.
+	rejected bool
 }
 
 // shares reports whether h sees and adds to the save: its opener, and their descendants.
@@ -47,10 +50,11 @@ func (f *filesystem) mustQueue(h *handle) bool {
 		return false
 	}
 	if o := h.node.open; o != nil && o.save != nil && o.save.shares(h) {
-		if !h.truncates() {
+		if !h.truncates() && !o.save.released && !o.save.rejected {
 			return false
 		}
-		f.endSaveQuietly(h.node) // one writer's saves must leave gaps for the others
+		// One writer's saves must leave gaps for the others, and it must not read back what was refused.
+		f.endSaveQuietly(h.node)
 	}
 	return true
 }
@@ -128,7 +132,7 @@ func (f *filesystem) track(h *handle, save *guard.Save, whole bool) {
 			}
 		})
 	}
-	n.open.save = s
+	n.open.save, h.informed = s, h.informed || !h.wrote && save.Informed()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saving[n] = s
@@ -303,6 +307,13 @@ func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
 	var there, staged syscall.Stat_t
 	if f.root.Lstat(path, &there) == nil && syscall.Fstat(successor, &staged) == nil && inodeOf(&there) == inodeOf(&staged) {
 		f.tree.rebind(n, inodeOf(&there))
+		for _, h := range o.handles {
+			if h.midway.Load() && h.former == nil && !h.wrote {
+				if fd, err := unix.FcntlInt(uintptr(o.reader), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+					h.former = os.NewFile(uintptr(fd), path)
+				}
+			}
+		}
 		o.closeDescriptors()
 		o.reader, o.writer = successor, successor
 	} else {

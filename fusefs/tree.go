@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -42,8 +43,12 @@ type node struct {
 	pin int
 	// remover is who last took a name from it.
 	remover *guard.Writer
+	// aside is set while it is an editor's backup.
+	aside *setAside
 	// cached is the version whose bytes the kernel's page cache holds.
 	cached identity.Version
+	// contended is when a reader and a save last had to wait for each other.
+	contended time.Time
 	// touched is when it was last changed through the mount, in Unix seconds.
 	touched int64
 }

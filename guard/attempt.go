@@ -132,7 +132,7 @@ func (a *attempt) findObservation() {
 	}
 	a.inherited = a.holder.process != a.w.process && !a.w.seated
 	if a.route != routeAppend {
-		g.set(a.holder, a.f, a.seen.afterAttempt(time.Now().UnixNano()))
+		g.set(a.holder, a.f, a.seen.afterAttempt(a.w.arrived))
 		a.seen = a.holder.seen[a.f]
 	}
 }
@@ -148,6 +148,9 @@ func (a *attempt) situation() situation {
 		permitted: a.w.image.Label.Force || a.f.allowed == cmp.Or(a.now.rev, absent),
 		exists:    a.now.Exists(), empty: a.now.Version.Size == 0,
 		deletedByOther: a.deletedByOther, othersWork: a.othersWork,
+	}
+	if r := a.f.removal; r != nil && r.aside && r.by != a.w.process && !r.by.Exited() {
+		s.setAside = time.Since(r.at) < fallbackWindow
 	}
 	if intent := a.w.intent; intent != nil {
 		s.stated, s.harmless = !intent.Unconditional, true

@@ -70,6 +70,8 @@ type removal struct {
 	at    time.Time
 	rev   *revision
 	state history.State
+	// aside is set if an editor has moved it to its backup.
+	aside bool
 }
 
 // lockFile returns the entry for path, locked. Pair it with unlockFile.

@@ -35,9 +35,9 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 	var changes []history.Change
 	for _, m := range moves {
 		if m.source.class == scope.Guarded {
-			m.source.f.mu.Lock()
-			m.source.f.become(identity.Stat{}, nil)
-			m.source.f.mu.Unlock()
+			f := g.lockFile(m.source.f.path)
+			f.become(identity.Stat{}, nil)
+			g.unlockFile(f)
 			changes = append(changes, m.source.change(history.MoveOut, m.source.now.State, history.State{}))
 			changes[len(changes)-1].Other = m.to
 		}

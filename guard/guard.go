@@ -132,6 +132,9 @@ func (g *Guard) Resume() error {
 	if g.openSaves, err = openSaveLog(g.state); err != nil {
 		return err
 	}
+	if err := g.History.Preload(); err != nil {
+		return err
+	}
 	return g.loadObservations()
 }
 

@@ -158,7 +158,7 @@ func (a *attempt) tracked() bool {
 func (g *Guard) move(source, target *attempt, rename func() error) (merged bool, err error) {
 	// Moving a file loses nothing. But moving it aside is the first step of a
 	// save, and only editors are known to put it back if the next is refused.
-	aside := strings.HasPrefix(path.Base(target.f.path), path.Base(source.f.path)) && !source.w.is(identity.Editor|identity.Unseeing)
+	aside := isBackup(source.f.path, target.f.path) && !source.w.is(identity.Editor|identity.Unseeing)
 	judged := aside && !source.inherited && source.seen != nil && !source.sawCurrent() && !g.options.Merge
 	if judged {
 		if err := source.judge(); err != nil {
@@ -191,7 +191,7 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 	var changes []history.Change
 	if source.tracked() {
 		changes = append(changes, source.depart(history.MoveOut, judged))
-		changes[0].Other = target.f.path
+		changes[0].Other, source.f.removal.aside = target.f.path, source.w.SetsAside(source.f.path, target.f.path)
 	}
 	if target.tracked() {
 		op := history.MoveIn
@@ -209,6 +209,16 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 	}
 	return merged, nil
 }
+
+// isBackup reports whether name looks like one for a backup of file. When f~
+// is taken, vim changes the last letter of f.
+func isBackup(file, name string) bool {
+	file, name = path.Base(file), path.Base(name)
+	return len(name) > len(file) && (strings.HasPrefix(name, file) || strings.HasSuffix(name, "~") && strings.HasPrefix(name, file[:len(file)-1]))
+}
+
+// SetsAside reports whether this rename by w is the first step of an editor's save.
+func (w *Writer) SetsAside(from, to string) bool { return w.is(identity.Editor) && isBackup(from, to) }
 
 func (a *attempt) advanceAfterMove(source *attempt, own snapshot, merged bool) {
 	switch {

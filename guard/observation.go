@@ -100,7 +100,7 @@ func (g *Guard) Observe(w *Writer, path string, stat identity.Stat, replaced boo
 	defer g.mu.Unlock()
 	o := g.observerOf(w)
 	previous := o.seen[f]
-	if previous == nil || !previous.own {
+	if o.lastRead = f; previous == nil || !previous.own {
 		o.opened++
 	}
 	if previous == nil && w.Actor().IsAgent() {
@@ -119,14 +119,14 @@ func (g *Guard) Observe(w *Writer, path string, stat identity.Stat, replaced boo
 // backup at path. The stale save is then refused at its open, and the editor
 // removes its backup; refused later, by its content, it would leave that behind.
 func (g *Guard) discountBackup(w *Writer, path string) {
-	original, isBackup := strings.CutSuffix(path, "~")
-	if !isBackup || !w.is(identity.Editor) {
+	if !strings.HasSuffix(path, "~") || !w.is(identity.Editor) {
 		return
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	o, f := g.observerOf(w), g.files[original]
-	if seen := o.seen[f]; seen != nil && seen.prior != nil && time.Now().UnixNano()-seen.at < int64(dwell) {
+	o := g.observerOf(w)
+	f := o.lastRead
+	if seen := o.seen[f]; seen != nil && seen.prior != nil && isBackup(f.path, path) && time.Now().UnixNano()-seen.at < int64(dwell) {
 		earlier := *seen
 		earlier.sight, earlier.prior = *seen.prior, nil
 		g.set(o, f, earlier)

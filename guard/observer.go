@@ -18,12 +18,13 @@ const (
 // observer holds the observations of one process, or of a seat: the place above
 // all the processes that carry one label. Everything here needs Guard.mu.
 type observer struct {
-	process *identity.Process // nil for a seat
-	actor   identity.Actor
-	seen    map[*file]*observation
-	opened  int // files that it read itself
-	used    time.Time
-	refused *lastRefusal
+	process  *identity.Process // nil for a seat
+	actor    identity.Actor
+	seen     map[*file]*observation
+	opened   int // files that it read itself
+	lastRead *file
+	used     time.Time
+	refused  *lastRefusal
 }
 
 func (g *Guard) observerOf(w *Writer) *observer {

@@ -26,6 +26,7 @@ type lastRefusal struct {
 	route  route
 	thread int
 	at     time.Time
+	reason Reason
 	err    *Error
 	// echoed is set once the kernel has retried the call, as it does after ESTALE.
 	echoed bool
@@ -54,8 +55,8 @@ func (a *attempt) refuse(reason Reason, content *[]byte) error {
 	if reason == ReasonFallback {
 		return last.err
 	}
-	next := &lastRefusal{file: a.f, route: a.route, thread: a.w.thread, at: time.Now()}
-	if last != nil && !last.echoed && last.route == a.route && last.thread == a.w.thread {
+	next := &lastRefusal{file: a.f, route: a.route, thread: a.w.thread, at: time.Now(), reason: reason}
+	if last != nil && !last.echoed && last.reason == reason && last.route == a.route && last.thread == a.w.thread {
 		next.err, next.echoed = last.err, true
 	} else {
 		change := a.recordRefusal(reason, content)
@@ -66,7 +67,7 @@ func (a *attempt) refuse(reason Reason, content *[]byte) error {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if reason == ReasonDeleted && last != nil {
+	if reason == ReasonDeleted && last != nil && last.reason == ReasonDeleted {
 		absent := *a.seen
 		absent.gone, absent.at = true, time.Now().UnixNano()
 		g.set(a.holder, a.f, absent)

@@ -233,6 +233,9 @@ func (s *Save) Writer() *Writer { return s.w }
 // Resumes reports whether the save replaces a file that its writer has just removed.
 func (s *Save) Resumes() bool { return s.rejoined }
 
+// Informed reports whether the save rests on an observation.
+func (s *Save) Informed() bool { return s.seen != nil }
+
 // Wrote reports whether anything has been written yet.
 func (s *Save) Wrote() bool { return s.wrote }
 

@@ -42,6 +42,7 @@ type situation struct {
 
 	// The file.
 	exists, empty bool
+	setAside      bool // another process, an editor, has moved it away in the middle of a save
 
 	// The observation that counts, or the stated intent.
 	observed, inherited, stated bool
@@ -58,6 +59,8 @@ type situation struct {
 func verdict(s situation) Reason {
 	current := s.sameVersion || s.sameBytes && !s.strict
 	switch {
+	case s.setAside:
+		return ReasonChanged
 	case s.stated && s.sawAbsent && s.exists:
 		return ReasonExists
 	case s.stated && !s.sawAbsent && !s.exists:

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"time"
+
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
@@ -14,6 +16,8 @@ type Writer struct {
 	process *identity.Process
 	image   *identity.Image
 	thread  int
+	// arrived is when its request came. Time spent in the queue is not time spent reading.
+	arrived int64
 	// seated is set if it acts for a label, not as its process.
 	seated       bool
 	intent       *Intent
@@ -30,7 +34,7 @@ func (g *Guard) Caller(thread int, writing bool) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{process: process, image: process.Image(), thread: thread}, nil
+	return &Writer{process: process, image: process.Image(), thread: thread, arrived: time.Now().UnixNano()}, nil
 }
 
 // Enroll gives w's process a label from now on.

@@ -11,6 +11,9 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
+// noAccessTime keeps the guard's reading of a staged file from showing in its times.
+const noAccessTime = unix.O_NOATIME
+
 // copyMetadata gives a staged file the owner, extended attributes and mode of from.
 func copyMetadata(to, from *os.File, like identity.Stat) error {
 	if err := to.Chown(int(like.UID), int(like.GID)); err != nil {

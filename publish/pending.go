@@ -90,7 +90,7 @@ func Creation(root *Root, target string) (*Pending, error) {
 func stage(root *Root, dir string, perm fs.FileMode) (*Pending, error) {
 	p := &Pending{root: root, name: path.Join(dir, ".dshfs-"+rand.Text()+".tmp")}
 	err := root.step(StepStage, func() (err error) {
-		p.file, err = root.Open(p.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+		p.file, err = root.Open(p.name, os.O_RDWR|os.O_CREATE|os.O_EXCL|noAccessTime, perm)
 		return err
 	})
 	if err != nil {

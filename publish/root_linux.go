@@ -151,7 +151,10 @@ var ErrTooLarge = errors.New("file too large")
 
 // ReadFile returns the content of rel, or ErrTooLarge if it is over limit bytes.
 func (r *Root) ReadFile(rel string, limit int64) ([]byte, error) {
-	fd, err := r.OpenFD(rel, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+	fd, err := r.OpenFD(rel, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOATIME, 0)
+	if errors.Is(err, unix.EPERM) { // only a file's owner may leave its access time alone
+		fd, err = r.OpenFD(rel, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
 	}

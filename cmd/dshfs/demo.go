@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -84,7 +85,7 @@ func race(ctx context.Context, dir, title string) error {
 	for n := range demoWorkers {
 		worker := exec.CommandContext(ctx, "sh", "-c", demoWorker, "sh", fmt.Sprint(n+1), fmt.Sprint(demoRounds))
 		// Whoever runs the demo may be an agent, and the workers are not.
-		worker.Dir, worker.Env = dir, append(os.Environ(), "DSHFS_ACTOR=user")
+		worker.Dir, worker.Env = dir, append(os.Environ(), identity.Label{Actor: identity.User}.Environ())
 		workers, errs = append(workers, worker), append(errs, worker.Start())
 	}
 	for _, worker := range workers {

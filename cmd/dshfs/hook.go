@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,9 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/workspace"
-	"github.com/dshfs/dshfs/identity"
 )
 
 func hookCommand() *cobra.Command {
@@ -25,34 +25,27 @@ func hookCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			var event struct {
 				Name string `json:"hook_event_name"`
+				Dir  string `json:"cwd"`
 			}
 			if !plain && !isTerminal(os.Stdin) {
 				input, _ := io.ReadAll(os.Stdin)
 				_ = json.Unmarshal(input, &event) // anything else gets plain text
 			}
-			return answerHook(event.Name, untoldRefusals())
+			return answerHook(event.Name, untoldRefusals(cmp.Or(event.Dir, ".")))
 		},
 	}
 	cmd.Flags().BoolVar(&plain, "text", false, "read no event, and print plain text")
 	return cmd
 }
 
-// untoldRefusals asks every mount, because an agent may write outside its working directory.
-func untoldRefusals() string {
-	var briefs []string
-	for _, mountpoint := range fusefs.Mountpoints() {
-		place, _ := workspace.MountAt(mountpoint)
-		if !place.Mounted() {
-			continue
-		}
-		t := target{Workspace: workspace.Open(place, identity.Label{})}
-		refusals, _ := workspace.Untold.Do(t.Workspace, workspace.None{})
-		for _, refusal := range refusals {
-			briefs = append(briefs, refusal.Brief(t.name(refusal.Path)))
-		}
-		t.Close()
+func untoldRefusals(dir string) string {
+	t, err := openTarget(dir)
+	if err != nil || !t.Mounted() {
+		return ""
 	}
-	return strings.Join(briefs, "\n\n")
+	defer t.Close()
+	refusals, _ := workspace.Untold.Do(t.Workspace, workspace.None{})
+	return strings.Join(convert(refusals, func(r *guard.Refusal) string { return r.Brief(t.name(r.Path)) }), "\n\n")
 }
 
 func answerHook(event, message string) error {

@@ -23,11 +23,13 @@ type entryJSON struct {
 	// Other is the other end of a rename.
 	Other exact `json:"other,omitzero"`
 	authorJSON
-	Size     int64  `json:"size"`
-	Made     *int   `json:"made,omitzero"`
-	Replaced *int   `json:"replaced,omitzero"`
-	Code     string `json:"code,omitzero"`
-	Diff     exact  `json:"diff,omitzero"`
+	Size     int64   `json:"size"`
+	Made     *int    `json:"made,omitzero"`
+	Replaced *int    `json:"replaced,omitzero"`
+	Code     string  `json:"code,omitzero"`
+	Reason   string  `json:"reason,omitzero"`
+	Against  []exact `json:"against,omitempty"`
+	Diff     exact   `json:"diff,omitzero"`
 }
 
 func entryView(e report.Entry) entryJSON {
@@ -39,7 +41,7 @@ func entryView(e report.Entry) entryJSON {
 	}
 	return entryJSON{
 		e.Time, e.Op, exact(e.Path), exact(e.Other), authorView(e.Author), e.After.Version.Size,
-		number(e.Made), number(e.Replaced), e.Code, exact(e.Diff),
+		number(e.Made), number(e.Replaced), e.Code, e.Reason, exactAll(e.Against), exact(e.Diff),
 	}
 }
 

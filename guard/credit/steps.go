@@ -28,11 +28,14 @@ type Trail struct {
 	Now   Text
 
 	// known holds content that is at hand, whether or not it is in the store.
-	known  map[history.Hash]string
-	recent struct {
-		hash    history.Hash
-		content string
-	}
+	known map[history.Hash]string
+	// recent holds the two sides of the step last loaded; the next step shares one.
+	recent [2]loaded
+}
+
+type loaded struct {
+	hash    history.Hash
+	content string
 }
 
 // Step is one change on a trail. Its texts are loaded on demand.
@@ -65,14 +68,17 @@ func (t *Trail) Load(state history.State) Text {
 	if content, ok := t.known[state.Hash]; ok {
 		return Text{Content: content, Exists: true}
 	}
-	if !state.Hash.Same(t.recent.hash) {
-		content, ok := t.Store.Get(state.Hash)
-		if !ok {
-			return Text{Exists: true, Lost: state.Version.Size > 0}
+	for _, recent := range t.recent {
+		if state.Hash.Same(recent.hash) {
+			return Text{Content: recent.content, Exists: true}
 		}
-		t.recent.hash, t.recent.content = state.Hash, string(content)
 	}
-	return Text{Content: t.recent.content, Exists: true}
+	content, ok := t.Store.Get(state.Hash)
+	if !ok {
+		return Text{Exists: true, Lost: state.Version.Size > 0}
+	}
+	t.recent = [2]loaded{{state.Hash, string(content)}, t.recent[0]}
+	return Text{Content: t.recent[0].content, Exists: true}
 }
 
 // Find is Load for a state that may be known only by its version, or may have been appended to.

@@ -12,6 +12,11 @@ import (
 // A table row is a hash, then the offset and length of its frame in the pack.
 const rowSize = len(Hash{}) + 8 + 4
 
+// blobKey is enough of a hash to tell all contents apart, and half the memory.
+type blobKey [16]byte
+
+func (h Hash) key() blobKey { return blobKey(h[:]) }
+
 type extent struct {
 	offset int64
 	length uint32
@@ -51,7 +56,7 @@ func (s *Store) Put(hash Hash, content []byte) error {
 			_ = g.pack.Truncate(at.offset)
 			return fmt.Errorf("history: %w", err)
 		}
-		g.blobs[hash] = at
+		g.blobs[hash.key()] = at
 		g.listed += int64(rowSize)
 		g.packSize, g.tableSize = at.offset+int64(at.length), g.listed
 		return nil
@@ -61,7 +66,7 @@ func (s *Store) Put(hash Hash, content []byte) error {
 func (s *Store) inNewest(hash Hash) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, stored := s.newest().blobs[hash]
+	_, stored := s.newest().blobs[hash.key()]
 	return stored && !s.isFull(s.newest())
 }
 
@@ -90,7 +95,7 @@ func (s *Store) frame(hash Hash) []byte {
 		if g.list() != nil {
 			continue
 		}
-		if at, ok := g.blobs[hash]; ok && at.offset+int64(at.length) <= g.packSize {
+		if at, ok := g.blobs[hash.key()]; ok && at.offset+int64(at.length) <= g.packSize {
 			frame := make([]byte, at.length)
 			if _, err := g.pack.ReadAt(frame, at.offset); err == nil {
 				return frame
@@ -111,11 +116,11 @@ func (g *segment) list() error {
 		return err
 	}
 	if len(g.blobs) == 0 {
-		g.blobs = make(map[Hash]extent, len(rows)/rowSize)
+		g.blobs = make(map[blobKey]extent, len(rows)/rowSize)
 	}
 	for row := range slices.Chunk(rows, rowSize) {
 		place := row[len(Hash{}):]
-		g.blobs[Hash(row)] = extent{int64(binary.LittleEndian.Uint64(place)), binary.LittleEndian.Uint32(place[8:])}
+		g.blobs[Hash(row).key()] = extent{int64(binary.LittleEndian.Uint64(place)), binary.LittleEndian.Uint32(place[8:])}
 	}
 	g.listed += size
 	return nil

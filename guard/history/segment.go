@@ -30,7 +30,7 @@ type segment struct {
 	reserved                         int64 // the journal has disk space up to here
 	indexed                          int64 // the journal is in the index up to here
 
-	blobs  map[Hash]extent
+	blobs  map[blobKey]extent
 	listed int64 // the table is in blobs up to here
 }
 
@@ -69,7 +69,7 @@ func (s *Store) openSegments() error {
 }
 
 func (s *Store) openSegment(number uint32) error {
-	g := &segment{number: number, blobs: map[Hash]extent{}, born: time.Now()}
+	g := &segment{number: number, blobs: map[blobKey]extent{}, born: time.Now()}
 	for i, file := range []**os.File{&g.pack, &g.table, &g.journal} {
 		var err error
 		if *file, err = s.state.Open(segmentFile(number, segmentFiles[i]), os.O_RDWR|os.O_CREATE, 0o600); err != nil {

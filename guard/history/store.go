@@ -172,6 +172,15 @@ func (s *Store) Reserve() error {
 	return s.newest().reserve()
 }
 
+// Preload reads now what the first question would otherwise wait for.
+func (s *Store) Preload() error {
+	return s.reading(func(*index) {
+		for _, g := range s.segments {
+			_ = g.list() // tried again when content is asked for
+		}
+	})
+}
+
 // Usage describes a store.
 type Usage struct {
 	Bytes            int64

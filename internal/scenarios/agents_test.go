@@ -67,6 +67,17 @@ func TestE5ShellsAreToldAtTheWrite(t *testing.T) {
 	equal(t, w.Must("dshfs conflicts"), "No conflicts.\n")
 }
 
+func TestWriterDoesNotReadBackItsRefusedSave(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": program, "../b": functionB})
+	a := w.Agent("A")
+	a.Must("old=$(cat f)")
+	w.Agent("B").Must("cat ../b >> f")
+	// The shell's own descriptor keeps the save open after cat's close has failed.
+	a.Refused(`cat f > /dev/null; exec 3> f; cat <<< "$old" >&3`)
+	equal(t, a.Must("cat f"), program+functionB)
+}
+
 func TestE6PatchOfTheFreshText(t *testing.T) {
 	t.Parallel()
 	need(t, "python3")

@@ -142,6 +142,18 @@ func TestG3Counter(t *testing.T) {
 	})
 }
 
+func TestSlowReaderOfAContendedFileIsNotTorn(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	reader, writer := w.Terminal(), w.Terminal()
+	writer.Must("exec 3> f; echo two >&3")
+	reader.Must("exec 3< f; head -c2 <&3") // has to wait for the save
+	writer.Must("exec 3> f; echo something longer >&3")
+	equal(t, reader.Must("head -c1 <&3"), "o")
+	writer.Must("exec 3>&-; cat f")
+	equal(t, reader.Must("cat <&3"), "\n")
+}
+
 func TestG4OtherNames(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ setUp, read, change, write, check string }{
@@ -193,6 +205,27 @@ func TestG6DeletedByAnother(t *testing.T) {
 	contains(t, w.Must("dshfs why"), "FS_STALE_VERSION", "deleted by B")
 	a.Must("echo x > f")
 	w.Has("f", "x\n")
+}
+
+func TestG6DeletedJustAfterAnotherRefusal(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	a, b := w.Agent("A"), w.Agent("B")
+	a.Must("cat f")
+	b.Must("echo two > f")
+	a.Refused("echo x > f")
+	b.Must("rm f")
+	a.Refused("echo x > f")
+}
+
+func TestSlowSaveIsJudgedAgain(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	slow := w.Terminal()
+	slow.Must("cat f; exec 3> f")
+	w.Must("cat f; echo two > f") // waits until the open save is published as it stands
+	slow.Refused("echo x >&3")
+	w.Has("f", "two\n")
 }
 
 func TestG7ChangedUnderneath(t *testing.T) {

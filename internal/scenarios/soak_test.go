@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/dshfs/dshfs/internal/mounttest"
 )
 
 // soakAgent adds numbered lines to shared files: it reads, thinks, and saves its
@@ -81,7 +83,7 @@ func TestSoak(t *testing.T) {
 		"yes | vim -u NONE -i NONE -N -n --not-a-term -S ../editor.vim > /dev/null 2>&1; cat ../editor.out",
 		fmt.Sprintf(repeat, "inotifywait -qq -t 1 -e close_write,moved_to . && gofmt -l . > /dev/null 2>&1", "0.2"),
 		fmt.Sprintf(repeat, goEnvironment(t)+" go build -o ../built . > /dev/null 2>&1", "1"),
-		fmt.Sprintf(repeat, "git commit -qam soak > /dev/null 2>&1", "2"),
+		fmt.Sprintf(repeat, "{ git add --ignore-removal '*.go' && git commit -qm soak; } > /dev/null 2>&1", "2"),
 		fmt.Sprintf(repeat, "dshfs commit --by agent0 -m own > /dev/null 2>&1", "5"),
 	}
 	for i := range 8 {
@@ -100,36 +102,39 @@ func TestSoak(t *testing.T) {
 	for line := range strings.Lines(string(slices.Concat(outputs...))) {
 		var s soakSave
 		if _, err := fmt.Sscan(line, &s.outcome, &s.file, &s.mark, &s.start, &s.end); err != nil || strings.HasPrefix(s.outcome, "failed") {
-			t.Fatalf("unexpected output: %s", line)
+			t.Errorf("unexpected output: %s", line)
+			continue
 		}
 		saves[s.file] = append(saves[s.file], s)
 		counts[strings.TrimRight(s.mark, "x0123456789")+" "+s.outcome]++
 	}
 	for file, list := range saves {
-		checkSoakedFile(t, w.Read(file), list)
+		checkSoakedFile(t, w, file, list)
 	}
 	t.Log(counts, "commits:", strings.TrimSpace(w.Must("git rev-list --count HEAD")), w.Must(`grep VmHWM /proc/$1/status`, fmt.Sprint(w.PID())))
 	if counts["agent saved"] == 0 || counts["agent refused"] == 0 || counts["editor saved"] == 0 {
 		t.Fatal("the writers did not contend")
 	}
-	equal(t, w.Must("git fsck --no-dangling; git ls-files --others"), "")
+	// vim keeps its backup when it loses a race after its open.
+	equal(t, w.Must("git fsck --no-dangling; git ls-files --others --exclude '*~'"), "")
 }
 
-func checkSoakedFile(t *testing.T, content string, saves []soakSave) {
+func checkSoakedFile(t *testing.T, w *mounttest.Workspace, file string, saves []soakSave) {
 	present := map[string]int{}
-	for word := range strings.FieldsSeq(content) {
+	for word := range strings.FieldsSeq(w.Read(file)) {
 		present[word]++
 	}
 	for _, s := range saves {
 		if want := map[string]int{"saved": 1}[s.outcome]; present[s.mark] != want {
 			t.Errorf("%s was %s, and is in %s %d times", s.mark, s.outcome, s.file, present[s.mark])
+			t.Log(w.Run(`dshfs log -p "$1" | grep -E "^[@ ]+[0-9]* +20|^[-+]var $2 " | grep -B4 -A4 -e "$2 "`, file, s.mark).Output)
 		}
 		// A real conflict: another save of that file succeeded between this one's read and
 		// its end, or the editor had moved the file aside for a save of its own.
 		if s.outcome == "refused" && !slices.ContainsFunc(saves, func(other soakSave) bool {
 			return (other.outcome == "saved" || other != s && strings.HasPrefix(other.mark, "editor")) && other.end >= s.start && other.start <= s.end
 		}) {
-			t.Errorf("%s was refused in %s without a conflict", s.mark, s.file)
+			t.Errorf("%s was refused in %s without a conflict, at %s", s.mark, s.file, time.Unix(0, s.end))
 		}
 	}
 }
