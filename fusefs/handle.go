@@ -145,7 +145,7 @@ func (f *filesystem) detach(h *handle) {
 	if o.wake(); len(o.handles) == 0 {
 		o.closeDescriptors()
 		n.open = nil
-		n.held.Add(-1)
+		f.tree.letGo(n)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -108,7 +108,9 @@ func (f *filesystem) Forget(id, lookups uint64) {
 	f.offload(func() { // the disk frees a deleted file at its last close
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		f.unpin(n)
+		if f.tree.forget(id, 0) != nil { // unless another name has led to it since
+			f.unpin(n)
+		}
 	})
 }
 
@@ -124,7 +126,7 @@ func (f *filesystem) unpin(n *node) {
 	}
 	unix.Close(n.pin)
 	n.pin = noFD
-	n.held.Add(-1)
+	f.tree.letGo(n)
 }
 
 // pin keeps n's file reachable after it loses its name. A request that found

@@ -270,8 +270,18 @@ func (t *tree) forget(id, lookups uint64) *node {
 	return n
 }
 
+// letGo ends one reason for which n is held. The kernel may have forgotten it
+// meanwhile: a save is committed after its RELEASE has been answered.
+func (t *tree) letGo(n *node) {
+	if n.held.Add(-1) == 0 {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.prune(n)
+	}
+}
+
 func (t *tree) prune(n *node) {
-	if n.lookups > 0 || len(n.children) > 0 || n.linked.Load() && len(n.names) > 0 || t.byID[n.id] == nil {
+	if n.lookups > 0 || n.held.Load() > 0 || len(n.children) > 0 || n.linked.Load() && len(n.names) > 0 || t.byID[n.id] == nil {
 		return
 	}
 	delete(t.byID, n.id)

@@ -195,7 +195,7 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 	}
 	if target.tracked() {
 		op := history.MoveIn
-		if !source.tracked() {
+		if !source.tracked() || replaces {
 			op = history.Write
 		}
 		change, differs := target.arrive(op, final, &revision{})

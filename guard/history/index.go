@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -14,6 +15,12 @@ const maxDecoded = 4096
 
 // index finds changes by path. It is rebuilt from the journal, never stored.
 type index struct {
+	// only, if set, is the one path that is indexed: a command that asks about
+	// one file need not parse the others' lines.
+	only string
+	// incomplete is set if that path came from another.
+	incomplete bool
+
 	all     []*entry
 	refused []*entry
 	paths   map[string]*chains
@@ -33,9 +40,12 @@ type entry struct {
 
 // add indexes whole lines that continue the segment's journal.
 func (x *index) add(g *segment, lines []byte) {
+	needle := fmt.Appendf(nil, "%q", x.only)
 	for line := range bytes.Lines(lines) {
 		id := ID(g.number)<<32 | ID(g.indexed)
-		g.indexed += int64(len(line))
+		if g.indexed += int64(len(line)); x.only != "" && !hasPath(line, needle) {
+			continue
+		}
 		h, err := split(line)
 		if err != nil {
 			x.damaged++
@@ -52,6 +62,7 @@ func (x *index) add(g *segment, lines []byte) {
 			at = &chains{}
 			x.paths[string(h.path)] = at
 		}
+		x.incomplete = x.incomplete || x.only != "" && Op(h.op) == MoveIn && at.change == nil
 		switch source := x.paths[string(h.other)]; {
 		case Op(h.op) == Refuse:
 			e.previous, at.refusal = at.refusal, e
@@ -65,28 +76,39 @@ func (x *index) add(g *segment, lines []byte) {
 	}
 }
 
-// reading runs do on an index that has every change recorded so far.
-func (s *Store) reading(do func(*index)) error {
+// reading runs do on an index that has every change recorded so far: of path, or of all if it is empty.
+func (s *Store) reading(path string, do func(*index)) error {
 	return s.extend(func(*segment) error {
-		if s.index == nil {
-			s.index = &index{paths: map[string]*chains{}, actors: map[string]*identity.Actor{}}
+		if s.index == nil && s.Lease == 0 {
+			s.resetIndex(path)
+		}
+		for {
+			if x := s.index; x == nil || x.only != "" && (x.only != path || x.incomplete) {
+				s.resetIndex("")
+			}
 			for _, g := range s.segments {
-				g.indexed = 0
+				if err := s.index.load(g); err != nil {
+					return err
+				}
+			}
+			if !s.index.incomplete {
+				do(s.index)
+				return nil
 			}
 		}
-		for _, g := range s.segments {
-			if err := s.index.load(g); err != nil {
-				return err
-			}
-		}
-		do(s.index)
-		return nil
 	})
+}
+
+func (s *Store) resetIndex(only string) {
+	s.index = &index{only: only, paths: map[string]*chains{}, actors: map[string]*identity.Actor{}}
+	for _, g := range s.segments {
+		g.indexed = 0
+	}
 }
 
 func (x *index) load(g *segment) error {
 	var buffer []byte
-	for size := int64(1 << 20); g.indexed < g.journalSize; {
+	for size := int64(256 << 10); g.indexed < g.journalSize; {
 		rest := g.journalSize - g.indexed
 		buffer = slices.Grow(buffer[:0], int(min(size, rest)))[:min(size, rest)]
 		if _, err := g.journal.ReadAt(buffer, g.indexed); err != nil {
@@ -147,7 +169,7 @@ func (s *Store) change(id ID) (Change, bool) {
 func (s *Store) chain(path string, pick func(*chains) *entry) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var e *entry
-		_ = s.reading(func(x *index) { // an unreadable history is an empty one; Usage reports it
+		_ = s.reading(path, func(x *index) { // an unreadable history is an empty one; Usage reports it
 			if at := x.paths[path]; at != nil {
 				e = pick(at)
 			}
@@ -183,7 +205,7 @@ func (s *Store) AllRefusals(actor identity.Actor) iter.Seq[Change] {
 func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var all []*entry
-		_ = s.reading(func(x *index) { all = pick(x) })
+		_ = s.reading("", func(x *index) { all = pick(x) })
 		for _, e := range slices.Backward(all) {
 			if actor != "" && *e.actor != actor {
 				continue
@@ -197,7 +219,7 @@ func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[
 
 // Paths returns, sorted, the paths that actor has changed (that anyone has, if it is empty).
 func (s *Store) Paths(actor identity.Actor) (paths []string, err error) {
-	err = s.reading(func(x *index) {
+	err = s.reading("", func(x *index) {
 		for path, at := range x.paths {
 			e := at.change
 			for e != nil && actor != "" && *e.actor != actor {

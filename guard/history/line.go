@@ -58,6 +58,11 @@ func split(line []byte) (h header, err error) {
 	return h, nil
 }
 
+// hasPath reports whether a line is about the quoted path. The path has the line's first quote.
+func hasPath(line, quoted []byte) bool {
+	return bytes.HasPrefix(line[max(0, bytes.IndexByte(line, '"')):], quoted)
+}
+
 func unquote(quoted []byte) ([]byte, bool) {
 	if len(quoted) >= 2 && bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1], true

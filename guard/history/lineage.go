@@ -16,9 +16,6 @@ func (s *Store) Lineage(path string) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var arrival *Change // a change that may continue the one before it
 		for c := range s.Records(path) {
-			if c.Op == MoveIn && c.Before.Exists() {
-				c.Op = Write
-			}
 			if arrival != nil {
 				joined, absorbed := join(*arrival, c)
 				arrival = nil

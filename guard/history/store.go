@@ -174,7 +174,7 @@ func (s *Store) Reserve() error {
 
 // Preload reads now what the first question would otherwise wait for.
 func (s *Store) Preload() error {
-	return s.reading(func(*index) {
+	return s.reading("", func(*index) {
 		for _, g := range s.segments {
 			_ = g.list() // tried again when content is asked for
 		}
@@ -189,7 +189,7 @@ type Usage struct {
 
 // Usage reads the whole journal if it has not been read yet.
 func (s *Store) Usage() (usage Usage, err error) {
-	err = s.reading(func(index *index) {
+	err = s.reading("", func(index *index) {
 		usage.Changes, usage.Damaged = len(index.all), index.damaged
 		for _, segment := range s.segments {
 			usage.Bytes += segment.size()

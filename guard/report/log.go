@@ -160,9 +160,6 @@ func absorb(later []history.Change, c history.Change) bool {
 		arrived := !next.Before.Exists() && next.After.Exists()
 		switch {
 		case next.Other == c.Path && next.After.Exists() && c.Op == history.MoveOut:
-			if !arrived {
-				next.Op = history.Write
-			}
 			return true
 		case next.Other == c.Path && next.After.Exists() && c.Op == history.Create:
 			if next.Other = ""; arrived {

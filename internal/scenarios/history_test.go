@@ -115,8 +115,8 @@ func TestH3Restore(t *testing.T) {
 func TestLogShowAndRenames(t *testing.T) {
 	t.Parallel()
 	need(t, "vim")
-	w := mounted(t, files{"d/f": "one\n"})
-	w.Agent("A").Must("echo two > d/f; echo three >> d/f; mv d/f d/g; mv d e; sed -i s/two/four/ e/g")
+	w := mounted(t, files{"d/f": "one\n", "h": "old\n"})
+	w.Must(`dshfs run --as A -- bash -c "echo two > d/f; echo three >> d/f; mv d/f d/g; mv d e; sed -i s/two/four/ e/g; exit"`)
 	w.Must(`vim -u NONE -i NONE -N -es -c 's/three/five/' -c wq e/g; touch e/g`)
 	var log []string
 	for _, entry := range decode[[]struct{ Actor, Program, Op, Path string }](t, w.Must("dshfs log --json e/g")) {
@@ -128,6 +128,10 @@ func TestLogShowAndRenames(t *testing.T) {
 		equal(t, w.Must(fmt.Sprintf("dshfs show e/g@%d", n)), want)
 	}
 	equal(t, w.Must("cd e; dshfs show g"), "four\nthree\n")
+	w.Must("sed -i s/old/new/ h")
+	equal(t, len(decode[[]any](t, w.Must("dshfs log --json h"))), 1) // not the past of sed's temporary file
+	w.Unmount()
+	equal(t, w.Must("dshfs show e/g@4"), "one\n")
 	contains(t, w.Run("dshfs show e/g@5").Output, "has 4 earlier versions")
 	w.Must("dshfs restore e/g@4")
 	w.Has("e/g", "one\n")
