@@ -104,7 +104,7 @@ func (s *Save) foresee(size int64, finished bool) Reason {
 	}
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	if !finished && s.merging == nil && len(s.unseen()) == 0 {
+	if !finished && s.merging == nil && len(s.unseen()) == 0 && (s.seen.trusted || s.ownsAll) {
 		return ""
 	}
 	content, whole, _ := s.stagedContent()
@@ -127,7 +127,13 @@ func (s *Save) foresee(size int64, finished bool) Reason {
 	}
 	situation := s.situation()
 	situation.fallsBack = false
-	situation.objection = func() Reason { return s.review(completed, false) }
+	situation.objection = func() Reason {
+		// As many lines as the file had, and none of them its own: that is no heading for the old text.
+		if old := string(s.now.content); completed == old && compare(old, string(content)).wipes(merge.Lines(old)) {
+			return s.review(string(content), true)
+		}
+		return s.review(completed, false)
+	}
 	return verdict(situation)
 }
 

@@ -14,6 +14,9 @@ import (
 	"github.com/dshfs/dshfs/guard/workspace"
 )
 
+// maxHookDiffs is the size of an answer past which further refusals go without a diff. Agents cut long ones.
+const maxHookDiffs = 3000
+
 func hookCommand() *cobra.Command {
 	var plain bool
 	cmd := &cobra.Command{
@@ -45,7 +48,15 @@ func untoldRefusals(dir string) string {
 	}
 	defer t.Close()
 	refusals, _ := workspace.Untold.Do(t.Workspace, workspace.None{})
-	return strings.Join(convert(refusals, func(r *guard.Refusal) string { return r.Brief(t.name(r.Path)) }), "\n\n")
+	size := 0
+	return strings.Join(convert(refusals, func(r *guard.Refusal) string {
+		if size > maxHookDiffs {
+			r.Diff, r.Next = "", "`dshfs why FILE` has the diff."
+		}
+		brief := r.Brief(t.name(r.Path))
+		size += len(brief)
+		return brief
+	}), "\n\n")
 }
 
 func answerHook(event, message string) error {

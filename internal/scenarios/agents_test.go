@@ -115,6 +115,17 @@ func TestE7ReplacingAnothersFileWholly(t *testing.T) {
 	}
 }
 
+func TestE7ShellsAreToldAtTheWrite(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, nil)
+	a := w.Agent("A")
+	w.Agent("B").Must("echo one > f; printf 'one\\ntwo\\n' > g")
+	a.Refused("cat f; echo other > f")
+	w.Has("f", "one\n")
+	a.Must(`old=$(cat g); { echo heading; echo "$old"; } > g`)
+	w.Has("g", "heading\none\ntwo\n")
+}
+
 func TestE8DeliberateRevert(t *testing.T) {
 	t.Parallel()
 	need(t, "python3", "vim")
