@@ -15,6 +15,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 )
 
@@ -147,3 +148,20 @@ func Marshal(v any) ([]byte, error) {
 	}
 	return buf.Bytes()[:buf.Len()-1], nil
 }
+
+// Each yields the data of the events of one type, in order. It passes over any that is not a T.
+func Each[T any](events []Event, eventType string) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, e := range events {
+			if e.Type != eventType {
+				continue
+			}
+			if data, err := Decode[T](e); err == nil && !yield(data) {
+				return
+			}
+		}
+	}
+}
+
+// Own returns a session's events without those that it was forked from.
+func (h Header) Own(events []Event) []Event { return events[max(0, min(h.SeedLength, len(events))):] }

@@ -61,6 +61,9 @@ func (v View) Inbox(q Queue) []Message {
 	return v.nextStep
 }
 
+// Waiting reports whether either queue holds a message.
+func (v View) Waiting() bool { return len(v.nextTurn)+len(v.nextStep) > 0 }
+
 // Cursor lets a reader of history look at each entry once.
 type Cursor struct {
 	seen  int

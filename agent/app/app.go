@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -31,13 +33,22 @@ type Launch struct {
 	Mode  sandbox.Mode
 
 	Approver permit.Approver // nil if there is nobody to ask
+	Asker    ask.Asker       // nil leaves out ask_user_question
+	Reviewer plan.Reviewer   // nil if nobody can approve a plan
 	Warn     func(string)
+	// WatchChild, if set, is shown each subagent's session when it opens, from any goroutine.
+	WatchChild func(*Session)
+	// Merge lets a stale edit land if it touches other lines, whatever the configuration says.
+	Merge bool
 	// Offline is for looking at a session that will make no request, and so needs no key.
 	Offline bool
 	// Plugins adds to the built-in plugins, or replaces them, by name.
 	Plugins map[string]kernel.Plugin
 
 	keyVariable string // set by the model's row
+	shared      *shared
+	session     *Session
+	parent      *Session // of a subagent
 }
 
 // Store returns the sessions under a home folder.
@@ -76,18 +87,22 @@ type Session struct {
 	Hooks  *loop.Hooks
 	Tools  *tool.Registry
 	Kernel *kernel.Kernel
+	Actor  string
+	Plan   *plan.Mode // nil if its row is disabled
 }
 
 // Start loads every enabled row. A row that fails, or is left waiting, fails the start.
 func Start(l *Launch) (*Session, error) {
-	composition, err := l.Compose()
+	l, err := l.Settled()
 	if err != nil {
 		return nil, err
 	}
+	composition := l.shared.composition
 	catalogue := maps.Clone(plugins)
 	maps.Copy(catalogue, l.Plugins)
 
 	s := &Session{Hooks: &loop.Hooks{}, Tools: &tool.Registry{}, Kernel: &kernel.Kernel{}}
+	l.session = s
 	s.Kernel.Add("launch", kernel.Plugin{Apply: func(scope *kernel.Scope) error {
 		return errors.Join(kernel.Provide(scope, LaunchKey, l), kernel.Provide(scope, HooksKey, s.Hooks), kernel.Provide(scope, ToolsKey, s.Tools))
 	}}, nil)
@@ -107,6 +122,11 @@ func Start(l *Launch) (*Session, error) {
 		return nil
 	}}, nil)
 	if err := s.Kernel.Err(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.Actor = l.actor(s.Log)
+	s.Plan, _ = kernel.Lookup(s.Kernel, PlanKey)
+	if err := l.recordActor(s.Log); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

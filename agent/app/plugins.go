@@ -1,11 +1,9 @@
 package app
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/dshfs/dshfs/agent/compact"
 	"github.com/dshfs/dshfs/agent/files"
@@ -14,6 +12,7 @@ import (
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/search"
 	"github.com/dshfs/dshfs/agent/shell"
@@ -35,6 +34,7 @@ const (
 	SandboxKey  kernel.Key[sandbox.Sandbox]  = "sandbox"
 	GateKey     kernel.Key[*permit.Gate]     = "permissions"
 	ShellKey    kernel.Key[shell.Shell]      = "shell"
+	PlanKey     kernel.Key[*plan.Mode]       = "plan"
 	LoopKey     kernel.Key[loop.Runner]      = "loop"
 )
 
@@ -54,6 +54,8 @@ var plugins = map[string]kernel.Plugin{
 	"tool-search":  plugin(applySearch, "files", "permissions"),
 	"tool-bash":    plugin(applyBash, "session", "files", "shell", "permissions"),
 	"tool-todo":    plugin(applyTodo),
+	"tool-ask":     plugin(applyAsk),
+	"plan":         plugin(applyPlan, "session", "permissions"),
 	"compaction":   plugin(applyCompaction, "session", "model"),
 	"loop":         plugin(applyLoop, "session", "model"),
 }
@@ -106,14 +108,7 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 	return kernel.Provide(s, LogKey, log)
 }
 
-// ShortID is the part of a session's id that people see and type.
-func ShortID(id string) string { return fmt.Sprintf("%.8s", strings.TrimPrefix(id, "session-")) }
-
-func (l *Launch) actor(log *sessionlog.Log) string {
-	return cmp.Or(l.Actor, "dsh-"+ShortID(log.Header.ID))
-}
-
-func applyFiles(s *kernel.Scope, l *Launch, _ none) error {
+func applyFiles(s *kernel.Scope, l *Launch, c struct{ Merge bool }) error {
 	actor := l.actor(kernel.Use(s, LogKey))
 	service, err := text.Open(l.Dir, actor)
 	if err == nil && service.Dir() != l.Dir {
@@ -123,6 +118,9 @@ func applyFiles(s *kernel.Scope, l *Launch, _ none) error {
 	}
 	if err != nil {
 		return err
+	}
+	if c.Merge || l.Merge {
+		service.Merge()
 	}
 	s.Defer(service.Close)
 	return kernel.Provide[files.Service](s, FilesKey, service)
@@ -165,7 +163,15 @@ func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
 	return kernel.Provide[shell.Shell](s, ShellKey, bash)
 }
 
-func applyPrompt(s *kernel.Scope, _ *Launch, c struct{ Text string }) error {
+type promptSettings struct {
+	Text       string
+	Unattended bool // only if there is nobody to ask
+}
+
+func applyPrompt(s *kernel.Scope, l *Launch, c promptSettings) error {
+	if c.Unattended && l.Asker != nil {
+		return nil
+	}
 	s.Defer(kernel.Use(s, HooksKey).Prompt.Add(c.Text))
 	return nil
 }

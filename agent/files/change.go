@@ -44,6 +44,15 @@ func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) 
 	if err != nil {
 		return tool.Result{}, err
 	}
+	if root, depth := tool.Origin(call.ID); depth > 0 {
+		// A program may replace what it has read. But the model wrote the program, so what the model last saw must hold too.
+		if known.latest != nil {
+			if report, _ := w.Service.Changes(target.Key, *known.latest); report != nil && !w.ownWork(report) {
+				return w.refused(call, target.Key, *known.latest, staleError(report))
+			}
+		}
+		known = w.ledger.knowsInProgram(target.Key, root)
+	}
 	var expected guard.Mark // of a file that the model knows nothing about: that there is none
 	if known.whole != nil {
 		expected = *known.whole
@@ -67,7 +76,11 @@ func (w *Workspace) replace(ctx context.Context, call *tool.Call, target identit
 	if err != nil {
 		return w.refused(call, target.Key, expected, err)
 	}
-	return w.changed(call, result, observation{Whole: true}), nil
+	seen := observation{By: ByWriting, Whole: true}
+	if _, depth := tool.Origin(call.ID); depth > 0 && expected.Exists() {
+		seen.Whole, seen.Since = false, &expected // the program may have carried over text that the model has not seen
+	}
+	return w.changed(call, result, seen), nil
 }
 
 // inStyle gives new content what read hid of the old: its byte order mark and CRLF
@@ -121,7 +134,7 @@ func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, app
 	if err != nil {
 		return tool.Result{}, err
 	}
-	known, err := w.knows(ctx, target.Key, byReading)
+	known, err := w.knows(ctx, target.Key, ByReading)
 	switch {
 	case err != nil:
 		return tool.Result{}, err
@@ -137,11 +150,27 @@ func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, app
 	if err != nil {
 		return w.refused(call, target.Key, *known.latest, err)
 	}
-	return w.changed(call, result, observation{Since: known.latest}), nil
+	if result.Merged != nil {
+		return w.merged(call, result, known.latest), nil
+	}
+	return w.changed(call, result, observation{By: ByWriting, Since: known.latest}), nil
+}
+
+// merged shows the change that an edit landed beside. Like a refusal's, it counts as seen from the next reply on.
+func (w *Workspace) merged(call *tool.Call, r text.Result, since *guard.Mark) tool.Result {
+	_, shown := w.explain(r.Merged, r.Target.Key, since)
+	result := w.changed(call, r, observation{By: ByMerge, Since: shown.Since})
+	change := "Read the file to see it."
+	if shown.Since != nil {
+		change = "It is kept:\n" + r.Merged.Diff
+	}
+	result.Text += fmt.Sprintf(" Your edit was merged with a change by %s. %s", strings.Join(r.Merged.Authors, " and "), change)
+	result.Tell = result.Text
+	return result
 }
 
 func (w *Workspace) changed(call *tool.Call, r text.Result, seen observation) tool.Result {
-	seen.CallID, seen.By, seen.Key, seen.Mark = call.ID, byWriting, r.Target.Key, r.Mark
+	seen.CallID, seen.Key, seen.Mark = call.ID, r.Target.Key, r.Mark
 	path, operation := w.display(r.Target.Display), "update"
 	if r.Created {
 		operation = "create"

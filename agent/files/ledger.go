@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -19,10 +20,11 @@ const (
 
 // How a version came to be observed.
 const (
-	byReading = "read"
-	byWriting = "write"
-	byRefusal = "refusal"
-	byShell   = "shell"
+	ByReading = "read"
+	ByWriting = "write"
+	ByRefusal = "refusal"
+	ByMerge   = "merge" // its own edit landed beside a change, which the result shows
+	ByShell   = "shell"
 )
 
 // observation is the data of ObservedEvent.
@@ -125,10 +127,14 @@ func (l *ledger) record(e sessionlog.Event) {
 	case e.Type == sessionlog.ToolResult && e.Op.Replace:
 		cut, _ := sessionlog.Decode[sessionlog.ResultData](e) // the log has checked it
 		l.pending = slices.DeleteFunc(l.pending, func(o observation) bool {
-			return o.CallID == cut.Message.Source.CallID && o.By != byWriting
+			root, _ := tool.Origin(o.CallID)
+			return root == cut.Message.Source.CallID && o.By != ByWriting
 		})
 	case e.Type == sessionlog.AssistantMessage:
 		for _, o := range l.pending {
+			if _, depth := tool.Origin(o.CallID); depth > 0 && o.By == ByReading && o.Mark.Exists() {
+				o.Lines, o.Total = nil, 0 // a program read it, and may have shown the model none of it
+			}
 			l.settled[o.Key], l.changed[o.Key] = l.settled[o.Key].with(o), true
 		}
 		l.pending = nil
@@ -137,12 +143,24 @@ func (l *ledger) record(e sessionlog.Event) {
 
 // knows returns what is settled, plus what its own writes and shell commands show, plus pending observations of the given kinds.
 func (l *ledger) knows(key string, pendingToo ...string) knowledge {
+	return l.knowsWith(key, func(o observation) bool { return slices.Contains(pendingToo, o.By) })
+}
+
+// knowsInProgram is knows, plus what the program that the model's call root runs has read.
+func (l *ledger) knowsInProgram(key, root string) knowledge {
+	return l.knowsWith(key, func(o observation) bool {
+		origin, _ := tool.Origin(o.CallID)
+		return origin == root && o.By == ByReading
+	})
+}
+
+func (l *ledger) knowsWith(key string, pendingToo func(observation) bool) knowledge {
 	key = string([]rune(key)) // as JSON spells a name that is not UTF-8
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	k := l.settled[key]
 	for _, o := range l.pending {
-		if o.Key == key && (o.By == byWriting || o.By == byShell || slices.Contains(pendingToo, o.By)) {
+		if o.Key == key && (o.By == ByWriting || o.By == ByShell || pendingToo(o)) {
 			k = k.with(o)
 		}
 	}

@@ -79,7 +79,7 @@ func (p page) footer() string {
 func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offset, limit, room int, render func(page) string) (tool.Result, error) {
 	file, err := w.Service.Read(ctx, path)
 	if errors.Is(err, guard.NotFound) && file.Target.Key != "" {
-		absent := observation{CallID: call.ID, By: byReading, Key: file.Target.Key, Whole: true}
+		absent := observation{CallID: call.ID, By: ByReading, Key: file.Target.Key, Whole: true}
 		return tool.Result{Notes: []sessionlog.Draft{absent.note()}}, w.failure(err)
 	} else if errors.Is(err, guard.NotText) {
 		w.notText.Store(file.Target.Key, err)
@@ -89,7 +89,7 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 	}
 
 	p := page{Path: file.Target.Display, Offset: offset}
-	seen := observation{CallID: call.ID, By: byReading, Key: file.Target.Key, Mark: file.Mark}
+	seen := observation{CallID: call.ID, By: ByReading, Key: file.Target.Key, Mark: file.Mark}
 	for line := range strings.Lines(file.Text) {
 		if p.Total++; p.Total < offset || len(p.Lines) == limit {
 			continue

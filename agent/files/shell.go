@@ -52,7 +52,7 @@ func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
 	text, notes := w.refusals(call.ID)
 	if text != "" {
 		result.Text = strings.TrimSuffix(result.Text, "\n") + "\n" + text
-		result.Notes = append(result.Notes, notes...)
+		result.Notes, result.Tell = append(result.Notes, notes...), text
 	}
 }
 
@@ -95,7 +95,7 @@ func (w *Workspace) knows(ctx context.Context, key string, pendingToo ...string)
 	if !ok || known.whole != nil && known.whole.SameBytes(seen) || !w.current(key, seen) {
 		return known, nil
 	}
-	o := observation{By: byShell, Key: key, Mark: seen, Whole: !seen.Exists()}
+	o := observation{By: ByShell, Key: key, Mark: seen, Whole: !seen.Exists()}
 	if known.whole != nil {
 		if report, err := w.Service.Changes(key, *known.whole); err == nil && (report == nil || w.ownWork(report)) {
 			o.Since = known.whole

@@ -28,6 +28,7 @@ type Service interface {
 	Resolve(path string) (identity.Target, error)
 	List(path string) ([]text.Entry, error)
 	Read(ctx context.Context, path string) (text.File, error)
+	ReadBytes(ctx context.Context, path string, limit int64) ([]byte, guard.Mark, error)
 	Write(ctx context.Context, path, content string, intent guard.Intent) (text.Result, error)
 	Edit(ctx context.Context, path string, edit text.Edit, intent guard.Intent) (text.Result, error)
 	Changes(path string, seen guard.Mark) (*guard.Refusal, error)
@@ -105,14 +106,14 @@ func (w *Workspace) refused(call *tool.Call, key string, expected guard.Mark, er
 	text, seen := w.explain(e.Refusal, key, &expected)
 	seen.CallID = call.ID
 	return tool.Result{
-		Text: "Nothing was written. " + text, Notes: []sessionlog.Draft{seen.note()},
+		Text: "Nothing was written. " + text, Tell: "A change to " + w.display(key) + " was refused. " + text, Notes: []sessionlog.Draft{seen.note()},
 		Meta: map[string]any{"refusal": map[string]any{"path": key, "authors": e.Refusal.Authors}},
 	}, w.failure(err)
 }
 
 // explain words a refusal whose diff starts from since, if that is known.
 func (w *Workspace) explain(r *guard.Refusal, key string, since *guard.Mark) (string, observation) {
-	seen := observation{By: byRefusal, Key: key, Mark: r.Current}
+	seen := observation{By: ByRefusal, Key: key, Mark: r.Current}
 	switch {
 	case !r.Current.Exists():
 		seen.Whole = true

@@ -3,16 +3,13 @@
 package headless
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/inspect"
-	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -33,8 +30,7 @@ func Run(ctx context.Context, s *app.Session, task string, out Output) error {
 		writeJSON(out.Stdout, s.Log.Header)
 	}
 
-	before := s.Log.View()
-	if err := submit(s, task, before); err != nil {
+	if err := s.Submit(task); err != nil {
 		return err
 	}
 	end, err := s.Run(ctx)
@@ -49,60 +45,13 @@ func Run(ctx context.Context, s *app.Session, task string, out Output) error {
 	if err != nil {
 		return err
 	}
-	return explain(end)
-}
-
-func submit(s *app.Session, task string, view sessionlog.View) error {
-	switch {
-	case task != "":
-		return s.Followup(sessionlog.HumanMessage(task))
-	case len(view.Inbox(sessionlog.NextTurn))+len(view.Inbox(sessionlog.NextStep)) > 0:
-		return nil
-	case len(view.History) == 0 || view.LastEnd.Kind == sessionlog.Completed:
-		return errors.New("that session has nothing unfinished: give it a task")
+	if err = app.Explain(end); err != nil && end.Kind != sessionlog.Failed {
+		return fmt.Errorf("%w; dsh --continue carries on", err)
 	}
-	return s.Followup(sessionlog.PluginMessage("resume", "Your work was cut short. Carry on from where it stopped."))
-}
-
-func explain(end sessionlog.EndReason) error {
-	switch end.Kind {
-	case sessionlog.Completed:
-		return nil
-	case sessionlog.Failed:
-		return end.Error
-	}
-	why := map[sessionlog.EndKind]string{
-		sessionlog.Aborted:      "interrupted",
-		sessionlog.MaxTokens:    "the reply reached the model's output limit",
-		sessionlog.StepBudget:   "the turn used all its steps (maxSteps)",
-		sessionlog.TokenBudget:  "the turn used all its tokens (maxTokens)",
-		sessionlog.RepeatedCall: "the model kept making the same call",
-	}[end.Kind]
-	return sessionlog.Fail(strings.ToUpper(strings.ReplaceAll(string(end.Kind), "-", "_")), "%s; dsh --continue carries on", why)
+	return err
 }
 
 func writeJSON(w io.Writer, v any) {
 	line, _ := sessionlog.Marshal(v) // the log has just encoded the same value
 	fmt.Fprintln(w, plain.Text(string(line)))
-}
-
-// AskOn returns an approver that asks on a terminal.
-func AskOn(in io.Reader, out io.Writer) permit.Approver {
-	answers := bufio.NewReader(in)
-	return func(ctx context.Context, r permit.Request) (bool, error) {
-		// In full: the user must see all of what they approve.
-		subject := strings.ReplaceAll(plain.Text(r.Call.Subject.Command+r.Call.Subject.Path), "\n", "\n    ")
-		fmt.Fprintf(out, "dsh: %s\n  %s: %s\nAllow this once? [y/N] ", plain.Line(r.Reason, 400), r.Call.Tool.Name, subject)
-		answer := make(chan string, 1)
-		go func() {
-			line, _ := answers.ReadString('\n') // the end of input is a no
-			answer <- strings.ToLower(strings.TrimSpace(line))
-		}()
-		select {
-		case said := <-answer:
-			return said == "y" || said == "yes", nil
-		case <-ctx.Done():
-			return false, ctx.Err()
-		}
-	}
 }

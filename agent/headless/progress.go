@@ -2,12 +2,12 @@ package headless
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/agent/todo"
@@ -58,7 +58,7 @@ func (p *progress) see(e sessionlog.Event) {
 		}
 	case sessionlog.ToolCall:
 		d, _ := sessionlog.Decode[sessionlog.CallData](e)
-		p.note(plain.Line("> "+d.Name+" "+subject(d.Arguments), lineWidth))
+		p.note(plain.Line("> "+inspect.CallLine(d.Name, d.Arguments), lineWidth))
 	case sessionlog.ToolResult:
 		if d, _ := sessionlog.Decode[sessionlog.ResultData](e); d.Error != nil && !e.Op.Replace {
 			first, _, _ := strings.Cut(d.Message.Text(), "\n")
@@ -80,17 +80,4 @@ func (p *progress) see(e sessionlog.Event) {
 			fmt.Fprintln(p.Stderr, "dsh: the summary failed:", plain.Line(d.Error, lineWidth))
 		}
 	}
-}
-
-// subject picks the arguments that say most about a call.
-func subject(arguments string) string {
-	var fields map[string]any
-	_ = json.Unmarshal([]byte(arguments), &fields) // the call's result reports bad arguments
-	var parts []string
-	for _, name := range []string{"command", "pattern", "file_path", "path", "job_id"} {
-		if value, ok := fields[name].(string); ok {
-			parts = append(parts, value)
-		}
-	}
-	return strings.Join(parts, " ")
 }

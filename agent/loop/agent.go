@@ -6,9 +6,11 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -33,10 +35,20 @@ type Runner interface {
 type Hooks struct {
 	// Prompt holds the sections of the system prompt. Anything that can change belongs in a Notice.
 	Prompt kernel.List[string]
+	// Generated sections follow those. They should change only when the tools do.
+	Generated kernel.List[func() string]
 	// Notices are asked before each request for what the model should be told.
 	Notices kernel.List[func() []Notice]
 	// Fitters keep history within the model's window.
 	Fitters kernel.List[Fitter]
+	// Input hooks see what the user says before the model does. They may add messages, or refuse it.
+	Input kernel.List[func(ctx context.Context, text string) ([]sessionlog.Message, error)]
+	// Stopping hooks are asked when the model has answered. A message from one earns it another step.
+	Stopping kernel.List[func(context.Context) *sessionlog.Message]
+	// Background work is waited for before Run returns, and stopped if Run is cancelled.
+	Background kernel.List[Background]
+	// Idle hooks are asked when nothing else is left. A message from one starts another turn.
+	Idle kernel.List[func() (*sessionlog.Message, error)]
 }
 
 // System joins the prompt's sections.
@@ -44,6 +56,9 @@ func (h *Hooks) System() string {
 	var sections []string
 	for section := range h.Prompt.All() {
 		sections = append(sections, strings.TrimSpace(section))
+	}
+	for generate := range h.Generated.All() {
+		sections = append(sections, generate())
 	}
 	return strings.Join(sections, "\n\n")
 }
@@ -74,6 +89,8 @@ type Agent struct {
 	Limits
 
 	inbox    sync.Mutex // makes reading a queue and splicing it one act
+	prepare  sync.Once
+	arrived  chan struct{} // signalled for each message
 	preamble *sessionlog.Preamble
 	told     told
 	repeats  repeats
@@ -88,6 +105,12 @@ func (a *Agent) Steer(m sessionlog.Message) error { return a.enqueue(sessionlog.
 func (a *Agent) enqueue(queue sessionlog.Queue, m sessionlog.Message) error {
 	a.inbox.Lock()
 	defer a.inbox.Unlock()
+	defer func() {
+		select {
+		case a.arrivals() <- struct{}{}:
+		default:
+		}
+	}()
 	return a.Log.Add(sessionlog.InboxSpliced, sessionlog.SpliceData{
 		Target: queue, Start: len(a.Log.View().Inbox(queue)), Inserted: []sessionlog.Message{m},
 	})
@@ -95,10 +118,16 @@ func (a *Agent) enqueue(queue sessionlog.Queue, m sessionlog.Message) error {
 
 // Run implements Runner.
 func (a *Agent) Run(ctx context.Context) (sessionlog.EndReason, error) {
+	defer a.stopBackground() // there is none left, unless a turn did not complete
 	for {
+		more, err := a.await(ctx)
 		view := a.Log.View()
-		if len(view.Inbox(sessionlog.NextTurn))+len(view.Inbox(sessionlog.NextStep)) == 0 {
-			return view.LastEnd, nil
+		if err != nil && errors.Is(err, ctx.Err()) {
+			// An empty turn records that the work is unfinished, so that a resume carries it on.
+			more, err = true, a.Followup(sessionlog.PluginMessage("resume", "You were interrupted while your subagents worked, and so were they."))
+		}
+		if err != nil || !more {
+			return view.LastEnd, err
 		}
 		if end, err := a.turn(ctx, view.Turn+1); err != nil || end.Kind != sessionlog.Completed {
 			return end, err
@@ -144,7 +173,13 @@ func (a *Agent) steps(ctx context.Context, turn int) (sessionlog.EndKind, error)
 			return "", err
 		}
 		steered := kind == sessionlog.Completed && len(a.Log.View().Inbox(sessionlog.NextStep)) > 0
-		if kind != "" && !steered {
+		if kind == sessionlog.Completed && !steered {
+			if stop, err := a.mayStop(ctx); err != nil {
+				return "", err
+			} else if stop {
+				return kind, nil
+			}
+		} else if kind != "" && !steered {
 			return kind, nil
 		}
 		if err := ctx.Err(); err != nil {
@@ -156,11 +191,11 @@ func (a *Agent) steps(ctx context.Context, turn int) (sessionlog.EndKind, error)
 // step returns how the turn ends, or nothing if it goes on.
 func (a *Agent) step(ctx context.Context, at sessionlog.Position) (sessionlog.EndKind, error) {
 	if at.Step == 1 {
-		if err := a.claim(sessionlog.NextTurn); err != nil {
+		if err := a.claim(ctx, sessionlog.NextTurn); err != nil {
 			return "", err
 		}
 	}
-	if err := a.claim(sessionlog.NextStep); err != nil {
+	if err := a.claim(ctx, sessionlog.NextStep); err != nil {
 		return "", err
 	}
 	reply, err := a.ask(ctx, at)
@@ -180,9 +215,7 @@ func (a *Agent) step(ctx context.Context, at sessionlog.Position) (sessionlog.En
 }
 
 // claim moves waiting messages into history: one that starts a turn, or all that steer.
-func (a *Agent) claim(queue sessionlog.Queue) error {
-	a.inbox.Lock()
-	defer a.inbox.Unlock()
+func (a *Agent) claim(ctx context.Context, queue sessionlog.Queue) error {
 	view := a.Log.View()
 	messages := view.Inbox(queue)
 	if len(messages) == 0 {
@@ -192,20 +225,23 @@ func (a *Agent) claim(queue sessionlog.Queue) error {
 		messages = messages[:1]
 	}
 	drafts := []sessionlog.Draft{removal(queue, len(messages), "")}
-	for _, m := range messages {
+	admitted, refusal := a.admit(ctx, messages) // not under the lock: a hook may be slow, and others only add to the end
+	for _, m := range admitted {
 		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.UserMessage, Data: m})
 	}
-	last := messages[len(messages)-1]
+	a.inbox.Lock()
 	seq, err := a.Log.Append(drafts...)
-	if err != nil || last.Source.Kind != sessionlog.FromUser {
+	a.inbox.Unlock()
+	said := slices.IndexFunc(admitted, func(m sessionlog.Message) bool { return m.Source.Kind == sessionlog.FromUser })
+	if err = cmp.Or(err, refusal); err != nil || said < 0 {
 		return err
 	}
 	a.repeats = repeats{}
 	if view.Title != "" {
 		return nil
 	}
-	title := fmt.Sprintf("%.60s", strings.Join(strings.Fields(last.Text()), " "))
-	return a.Log.Add(sessionlog.Title, sessionlog.TitleData{Title: title, MessageSeqs: []int{seq}, Source: sessionlog.Source{Kind: "fallback"}})
+	title := fmt.Sprintf("%.60s", strings.Join(strings.Fields(admitted[said].Text()), " "))
+	return a.Log.Add(sessionlog.Title, sessionlog.TitleData{Title: title, MessageSeqs: []int{seq - len(admitted) + 1 + said}, Source: sessionlog.Source{Kind: "fallback"}})
 }
 
 func (a *Agent) clearInbox() error {

@@ -89,15 +89,14 @@ func (a *Agent) announce(ctx context.Context, at sessionlog.Position, p *pending
 
 func (a *Agent) commit(at sessionlog.Position, p *pending) error {
 	data := sessionlog.ResultData{Position: at}
-	text := p.result.Text
+	if p.result.Tell != "" {
+		a.repeats.refused(p.result.Tell)
+	}
 	if p.failure != nil {
-		text = "Error: " + p.failure.Error()
-		if p.result.Text != "" {
-			text += "\n" + p.result.Text
-		}
 		data.Error = &sessionlog.ToolError{Name: "ToolError", Code: p.failure.Code}
 	}
-	data.Message = sessionlog.ResultMessage(p.block.ID, text, p.failure != nil)
+	data.Message = sessionlog.ResultMessage(p.block.ID, p.result.Outcome(p.failure), p.failure != nil)
+	data.Message.Content[0].Content = append(data.Message.Content[0].Content, p.result.Images...)
 	var metaErr error
 	if p.result.Meta != nil {
 		data.Meta, metaErr = sessionlog.Marshal(p.result.Meta)

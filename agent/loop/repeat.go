@@ -12,6 +12,7 @@ type repeats struct {
 	last    string
 	count   int
 	warning []Notice
+	refusal string // the latest
 }
 
 // note counts a call, and reports whether it is one too many.
@@ -27,6 +28,13 @@ func (r *repeats) note(call sessionlog.Block, limit int) (stop bool) {
 			call.Name, r.count, limit)}}
 	}
 	return limit > 0 && r.count >= limit
+}
+
+// refused forgives a call that met somebody else's new change: making it again is what the refusal asks for.
+func (r *repeats) refused(refusal string) {
+	if refusal != r.refusal {
+		*r = repeats{refusal: refusal}
+	}
 }
 
 func (r *repeats) takeWarning() []Notice {

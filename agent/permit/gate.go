@@ -56,6 +56,12 @@ func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	case Ask:
 		reasons = append(reasons, "a rule asks for approval")
 	}
+	if call.Doubt != "" {
+		reasons = append(reasons, call.Doubt)
+	}
+	if call.Tool.Unconfined && g.Policy.Mode == sandbox.ReadOnly {
+		reasons = append(reasons, "the session is read-only, and this tool may change things outside the sandbox")
+	}
 	if wanted := call.Subject.Escalation; wanted.Mode.WiderThan(g.Policy.Mode) {
 		if strings.TrimSpace(wanted.Justification) == "" {
 			return sessionlog.Fail(tool.InvalidArgs, "sandbox_permissions needs a justification")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,10 +15,16 @@ import (
 // Registry holds a session's tools and the hooks around them.
 type Registry struct {
 	Tools kernel.List[*Tool]
+	// BehindCode offers the model only the direct tools. It is set before the first request.
+	BehindCode bool
+	// Before are the gates that come ahead of the user's being asked.
+	Before kernel.List[func(context.Context, *Call) error]
 	// Gates run before a call. An error stops it, and becomes its result.
 	Gates kernel.List[func(context.Context, *Call) error]
 	// After hooks see each call that ran, and may add to its result.
 	After kernel.List[func(*Call, *Result)]
+	// Succeeded hooks come last, and see only the calls that did not fail.
+	Succeeded kernel.List[func(context.Context, *Call, *Result)]
 }
 
 // byName lets a tool that is added later take the place of one with the same name.
@@ -29,26 +36,51 @@ func (r *Registry) byName() map[string]*Tool {
 	return tools
 }
 
-// Specs describes the tools in name order, so that the order of rows does not change a request.
+// Offered returns what the model can call. Name order keeps the order of rows from changing a request.
+func (r *Registry) Offered() []*Tool { return r.sorted(r.offers) }
+
+// ForPrograms returns what the model's programs can call.
+func (r *Registry) ForPrograms() []*Tool { return r.sorted(indirect) }
+
+func (r *Registry) offers(t *Tool) bool { return t.Direct || !r.BehindCode }
+func indirect(t *Tool) bool             { return !t.Direct }
+
+// Has reports whether a name is taken.
+func (r *Registry) Has(name string) bool { return r.byName()[name] != nil }
+
+func (r *Registry) sorted(keep func(*Tool) bool) []*Tool {
+	tools := slices.SortedFunc(maps.Values(r.byName()), func(a, b *Tool) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(tools, func(t *Tool) bool { return !keep(t) })
+}
+
+// Specs describes the offered tools.
 func (r *Registry) Specs() []sessionlog.ToolSpec {
 	var specs []sessionlog.ToolSpec
-	for _, t := range r.byName() {
+	for _, t := range r.Offered() {
 		specs = append(specs, sessionlog.ToolSpec{Name: t.Name, Description: t.Description, Parameters: t.parameters})
 	}
-	slices.SortFunc(specs, func(a, b sessionlog.ToolSpec) int { return strings.Compare(a.Name, b.Name) })
 	return specs
 }
 
 // Prepare finds the tool and checks the arguments. If either is wrong, Run says so.
 func (r *Registry) Prepare(id, name, arguments string) *Call {
-	call := &Call{ID: id, Tool: r.byName()[name]}
-	if call.Tool != nil {
+	return r.prepare(r.offers, id, name, arguments)
+}
+
+// PrepareForProgram is Prepare for a call that a program makes.
+func (r *Registry) PrepareForProgram(id, name, arguments string) *Call {
+	return r.prepare(indirect, id, name, arguments)
+}
+
+func (r *Registry) prepare(available func(*Tool) bool, id, name, arguments string) *Call {
+	call := &Call{ID: id, Tool: r.byName()[name], Arguments: arguments}
+	if call.Tool != nil && available(call.Tool) {
 		call.err = call.Tool.bind(call, arguments)
 		return call
 	}
 	var names []string
-	for _, spec := range r.Specs() {
-		names = append(names, spec.Name)
+	for _, t := range r.sorted(available) {
+		names = append(names, t.Name)
 	}
 	call.Tool = &Tool{Name: name, Parallel: true, ReadOnly: true}
 	call.err = sessionlog.Fail(Unknown, "there is no tool %q; the tools are %s", name, strings.Join(names, ", "))
@@ -80,7 +112,7 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 	if call.err != nil {
 		return Result{}, call.err
 	}
-	for gate := range r.Gates.All() {
+	for _, gate := range slices.AppendSeq(slices.Collect(r.Before.All()), r.Gates.All()) {
 		if err := gate(ctx, call); err != nil {
 			return Result{}, err
 		}
@@ -88,6 +120,11 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 	result, err = call.run(ctx)
 	for after := range r.After.All() {
 		after(call, &result)
+	}
+	if err == nil {
+		for hook := range r.Succeeded.All() {
+			hook(ctx, call, &result)
+		}
 	}
 	return result, err
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -25,6 +26,12 @@ type Tool struct {
 	Parallel bool
 	// ReadOnly calls change nothing, so they do not wait for the log to reach the disk.
 	ReadOnly bool
+	// Unconfined calls may change things where the sandbox cannot stop them.
+	Unconfined bool
+	// Direct tools are for the model alone: it has them in every mode, and its programs do not.
+	Direct bool
+	// Returns is the TypeScript type of Result.Value. Without one, a program gets Result.Text.
+	Returns string
 	// Refine adds to the schema what struct tags cannot say.
 	Refine func(*jsonschema.Schema)
 
@@ -37,6 +44,10 @@ type Call struct {
 	ID      string
 	Tool    *Tool
 	Subject Subject
+	// Arguments is the JSON that the caller gave.
+	Arguments string
+	// Doubt, if a hook sets it, is a reason to ask the user first.
+	Doubt string
 	// Policy says where this call may write. The permission gate sets it; without one, nowhere.
 	Policy sandbox.Policy
 
@@ -65,8 +76,40 @@ type Result struct {
 	Text  string // for the model
 	Value any    // the same as data, for programs
 	Meta  any    // logged for front ends
+	// Tell is the part of Text that the model must see, even if a program made the call.
+	Tell string
+	// Images follow the text.
+	Images []sessionlog.Block
 	// Notes are logged together with the result, also when the call fails.
 	Notes []sessionlog.Draft
+}
+
+// Data is a result whose text is its value, as JSON.
+func Data(value any) (Result, error) {
+	text, err := sessionlog.Marshal(value)
+	return Result{Text: string(text), Value: value}, err
+}
+
+// Outcome is the text of a call that may have failed.
+func (r Result) Outcome(failure *sessionlog.Failure) string {
+	if failure == nil {
+		return r.Text
+	} else if r.Text == "" {
+		return "Error: " + failure.Error()
+	}
+	return "Error: " + failure.Error() + "\n" + r.Text
+}
+
+// programMark separates the id of a call that runs a program from the number of a call that the program makes.
+const programMark = ":code:"
+
+// SubCallID names the nth call of the program that a call runs.
+func SubCallID(parent string, n int) string { return fmt.Sprint(parent, programMark, n) }
+
+// Origin returns the id of the model's own call that led to this one, and how many programs lie between.
+func Origin(id string) (root string, depth int) {
+	root, _, _ = strings.Cut(id, programMark)
+	return root, strings.Count(id, programMark)
 }
 
 // Codes of failures that any tool can have.
@@ -91,7 +134,32 @@ func New[A any](t Tool, run func(context.Context, *Call, A) (Result, error)) *To
 	if err != nil {
 		panic(fmt.Sprintf("tool %s: %v", t.Name, err)) // A is fixed at compile time
 	}
-	resolve := sync.OnceValues(func() (*jsonschema.Resolved, error) { return schema.Resolve(nil) })
+	return bound(t, sync.OnceValues(func() (*jsonschema.Resolved, error) { return schema.Resolve(nil) }), run)
+}
+
+// Described completes a tool whose parameters are known only at run time, as the JSON Schema of an object.
+func Described(t Tool, parameters map[string]any, run func(context.Context, *Call, map[string]any) (Result, error)) (*Tool, error) {
+	whole := map[string]any{"type": "object", "properties": map[string]any{}}
+	if maps.Copy(whole, parameters); whole["type"] != "object" {
+		return nil, errors.New("its parameters must be the schema of an object")
+	}
+	delete(whole, "$schema") // some model servers refuse it
+	var schema jsonschema.Schema
+	var err error
+	if t.parameters, err = json.Marshal(whole); err == nil {
+		err = json.Unmarshal(t.parameters, &schema)
+	}
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := schema.Resolve(nil)
+	return bound(t, func() (*jsonschema.Resolved, error) { return resolved, nil }, run), err
+}
+
+// Parameters returns the JSON Schema of the tool's arguments.
+func (t *Tool) Parameters() json.RawMessage { return t.parameters }
+
+func bound[A any](t Tool, resolve func() (*jsonschema.Resolved, error), run func(context.Context, *Call, A) (Result, error)) *Tool {
 	t.bind = func(call *Call, arguments string) error {
 		resolved, err := resolve()
 		if err != nil {

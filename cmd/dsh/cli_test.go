@@ -24,7 +24,7 @@ func TestFixTheFailingTest(t *testing.T) {
 
 	first := u.server.Requests()[0]
 	expect(t, []string{first.Model, first.Told(), strings.Join(first.ToolNames(), " ")}, "^deepseek-v4-flash$", "^fix the failing test\n.*workspace-write",
-		"^bash edit glob grep job_kill job_list job_output read str_replace_editor todo_write write$")
+		"^bash .*edit .*glob grep .*read .*write$")
 	var sent string
 	for _, request := range u.server.Requests() {
 		sent += string(request.Body) + "\n"

@@ -26,7 +26,8 @@ const maxTaskBytes = 4 << 20
 type runFlags struct {
 	resume             string
 	latest, dump, json bool
-	quiet              bool
+	quiet, plan        bool
+	planGiven          bool
 }
 
 func newRoot(env config.Env) *cobra.Command {
@@ -58,14 +59,15 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 			if cmd.Flags().Changed("resume") && f.resume == "" {
 				return errors.New("--resume needs a session id")
 			}
+			f.planGiven = cmd.Flags().Changed("plan")
 			return runTask(launch, f, args)
 		},
 	}
 	flags := root.Flags()
 	flags.SetInterspersed(false) // a task may hold words that start with a dash
 	addLayerFlags(root, launch)
-	flags.StringVarP(&launch.Model, "model", "m", "", "the model to use")
-	flags.StringVar((*string)(&launch.Mode), "permission", "", "read-only, workspace-write (the default) or danger-full-access")
+	addAgentFlags(root, launch)
+	flags.BoolVar(&f.plan, "plan", false, "change nothing until a plan is approved; --plan=false ends that for a resumed session")
 	flags.StringVar(&launch.Actor, "as", "", "the `name` that dshfs credits with the changes")
 	flags.StringVarP(&f.resume, "resume", "r", "", "carry on the session whose `id` starts so")
 	flags.BoolVarP(&f.latest, "continue", "c", false, "carry on this directory's latest session")
@@ -77,7 +79,7 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 	root.MarkFlagsMutuallyExclusive("resume", "continue")
 	root.MarkFlagsMutuallyExclusive("dump-config", "dump-default-config")
 	root.MarkFlagsMutuallyExclusive("patch", "dump-default-config")
-	root.AddCommand(newSessions(launch), newCost(launch))
+	root.AddCommand(newSessions(launch), newCost(launch), newTeam(launch))
 
 	// Unquoted, a task may start with, or hold, a word that is also a command.
 	root.TraverseChildren = true
@@ -89,6 +91,12 @@ func addLayerFlags(cmd *cobra.Command, launch *app.Launch) {
 	cmd.Flags().StringVar(&launch.Profile, "profile", config.DefaultProfile, "the profile's `name`")
 	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default) or minimal")
 	cmd.Flags().StringArrayVar(&launch.Patches, "patch", nil, "a patch `file` to apply last; may be repeated")
+}
+
+func addAgentFlags(cmd *cobra.Command, launch *app.Launch) {
+	cmd.Flags().StringVarP(&launch.Model, "model", "m", "", "the model to use")
+	cmd.Flags().StringVar((*string)(&launch.Mode), "permission", "", "read-only, workspace-write (the default) or danger-full-access")
+	cmd.Flags().BoolVar(&launch.Merge, "merge", false, "let a stale edit land if it touches other lines")
 }
 
 func version() string {
@@ -129,12 +137,21 @@ func runTask(launch *app.Launch, f runFlags, args []string) error {
 		}
 	}
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
-		launch.Approver = headless.AskOn(os.Stdin, os.Stderr)
+		headless.Attend(launch, os.Stdin, os.Stderr)
 	}
 	ctx := cancelOnSignal()
 	session, err := app.Start(launch)
 	if err != nil {
 		return adviseOnDamage(err)
+	}
+	if f.planGiven {
+		err = errors.New("--plan needs the plan row, which this configuration disables")
+		if session.Plan != nil {
+			err = session.Plan.Set(f.plan)
+		}
+		if err != nil {
+			return errors.Join(err, session.Close())
+		}
 	}
 	err = headless.Run(ctx, session, task, headless.Output{Stdout: os.Stdout, Stderr: os.Stderr, JSON: f.json, Quiet: f.quiet})
 	if err != nil {

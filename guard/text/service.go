@@ -18,8 +18,10 @@ import (
 
 // Service acts for one actor. It is safe for concurrent use.
 type Service struct {
-	dir   string
-	label identity.Label
+	dir    string
+	label  identity.Label
+	merge  bool
+	mounts sync.Map // by workspace: its status, for the flags that it was mounted with
 
 	mu         sync.Mutex
 	workspaces map[workspace.Place]*workspace.Workspace

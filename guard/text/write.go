@@ -22,6 +22,8 @@ type Result struct {
 	// Before is nil for a new file, and if either side is too large or not text.
 	Before *string
 	After  string
+	// Merged is set if a stale edit landed. It is what else had changed.
+	Merged *guard.Refusal
 }
 
 // Write replaces or creates a file with exactly content, if intent holds.
@@ -45,12 +47,13 @@ func (s *Service) Write(ctx context.Context, path, content string, intent guard.
 }
 
 // Edit replaces literal text in a file, if intent holds. Staleness is checked
-// before any matching. Every byte outside the replaced text stays as it is.
+// before any matching; see Merge for the exception. Every byte outside the replaced text stays as it is.
 func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard.Intent) (Result, error) {
 	f, err := s.locate(path)
 	if err != nil {
 		return Result{}, err
 	}
+	mayMerge := !intent.Unconditional && intent.Expect.Exists() && s.merges(f)
 	for {
 		old, mark, err := f.ws.Read(f.path, MaxText, false)
 		err = f.classify(err)
@@ -59,6 +62,13 @@ func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard
 			return Result{}, err
 		}
 		if !intent.Unconditional && !intent.Expect.SameBytes(mark) {
+			if mayMerge {
+				if merged, err := s.editMerging(ctx, f, edit, intent.Expect); err != nil {
+					return Result{}, err
+				} else if merged != nil {
+					return *merged, nil
+				}
+			}
 			if err := s.explain(f, intent, f.ws.Check(f.path, intent)); err != nil {
 				return Result{}, err
 			}
@@ -72,10 +82,11 @@ func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard
 			return Result{}, f.classify(err)
 		}
 		result := Result{Target: f.Target, Before: new(forDiff(string(old))), After: forDiff(content)}
-		if !intent.Unconditional {
-			return s.apply(ctx, f, content, intent, result)
+		stated := intent
+		if intent.Unconditional {
+			stated = guard.ReplaceIfUnchanged(mark)
 		}
-		if result, err = s.apply(ctx, f, content, guard.ReplaceIfUnchanged(mark), result); !guard.IsRefusal(err) {
+		if result, err = s.apply(ctx, f, content, stated, result); !guard.IsRefusal(err) || !intent.Unconditional && !mayMerge {
 			return result, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -124,4 +125,26 @@ func mustJSON(v any) string {
 		panic(err)
 	}
 	return string(text)
+}
+
+// Agents answers several agents at once. Each is known by the latest of these tasks that starts a
+// user message of its request, and gets that task's replies in order, and then a final answer.
+func Agents(scripts map[string][]Reply) Script {
+	return func(r *Request) Reply {
+		step := 0
+		for _, m := range slices.Backward(r.Messages) {
+			if m.Role == "assistant" {
+				step++
+			}
+			for task, replies := range scripts {
+				if m.Role != "user" || !strings.HasPrefix(*m.Content, task) {
+					continue
+				} else if step < len(replies) {
+					return replies[step]
+				}
+				return Say("finished " + task)
+			}
+		}
+		return Error(http.StatusBadRequest, "no script has that task")
+	}
 }

@@ -11,6 +11,8 @@
         idleTimeoutMs: 300000
     - id: files
       name: files
+      config:
+        merge: false
     - id: observer
       name: observer
     - id: sandbox
@@ -57,6 +59,10 @@
         persistent: false
     - id: tool-todo
       name: tool-todo
+    - id: tool-ask
+      name: tool-ask
+    - id: plan
+      name: plan
     - id: compaction
       name: compaction
       config:

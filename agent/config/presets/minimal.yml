@@ -9,3 +9,5 @@
 - {id: tool-todo, disabled: true}
 - {id: instructions, disabled: true}
 - {id: compaction, disabled: true}
+- {id: tool-ask, disabled: true}
+- {id: plan, disabled: true}

@@ -1,0 +1,64 @@
+package app
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/dshfs/dshfs/agent/ask"
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/plan"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Submit queues a task. With none, it lets an unfinished session carry on.
+func (s *Session) Submit(task string) error {
+	switch view := s.Log.View(); {
+	case task != "":
+		return s.Followup(sessionlog.HumanMessage(task))
+	case view.Waiting():
+		return nil
+	case len(view.History) == 0 || view.LastEnd.Kind == sessionlog.Completed:
+		return errors.New("that session has nothing unfinished: give it a task")
+	}
+	return s.Followup(sessionlog.PluginMessage("resume", "Your work was cut short. Carry on from where it stopped."))
+}
+
+// Explain returns nil for a turn that completed, and otherwise why it did not.
+func Explain(end sessionlog.EndReason) error {
+	switch end.Kind {
+	case sessionlog.Completed:
+		return nil
+	case sessionlog.Failed:
+		return end.Error
+	}
+	why := map[sessionlog.EndKind]string{
+		sessionlog.Aborted:      "interrupted",
+		sessionlog.MaxTokens:    "the reply reached the model's output limit",
+		sessionlog.StepBudget:   "the turn used all its steps (maxSteps)",
+		sessionlog.TokenBudget:  "the turn used all its tokens (maxTokens)",
+		sessionlog.RepeatedCall: "the model kept making the same call",
+	}[end.Kind]
+	return sessionlog.Fail(strings.ToUpper(strings.ReplaceAll(string(end.Kind), "-", "_")), "%s", why)
+}
+
+func applyAsk(s *kernel.Scope, l *Launch, _ none) error {
+	if l.Asker == nil {
+		return nil
+	}
+	return addTools(s, ask.Tool(l.Asker))
+}
+
+func applyPlan(s *kernel.Scope, l *Launch, _ none) error {
+	var mode *plan.Mode
+	tools := kernel.Use(s, ToolsKey)
+	if l.parent != nil {
+		mode = l.parent.Plan
+	} else {
+		mode = plan.New(kernel.Use(s, LogKey))
+		s.Defer(tools.Tools.Add(mode.Tool(l.Reviewer)))
+	}
+	s.Defer(tools.Before.Add(mode.Refuse))
+	s.Defer(tools.Gates.Add(mode.Confine))
+	addNotices(s, mode.Notices)
+	return kernel.Provide(s, PlanKey, mode)
+}

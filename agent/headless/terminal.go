@@ -1,0 +1,93 @@
+package headless
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/agent/ask"
+	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/plain"
+)
+
+// terminal asks the user one thing at a time.
+type terminal struct {
+	in  *bufio.Reader
+	out io.Writer
+	mu  sync.Mutex
+}
+
+// Attend lets a launch ask for approvals, answers and plan reviews on a terminal.
+func Attend(launch *app.Launch, in io.Reader, out io.Writer) {
+	t := &terminal{in: bufio.NewReader(in), out: out}
+	launch.Approver, launch.Asker, launch.Reviewer = t.approve, t.ask, t.review
+}
+
+func (t *terminal) prompt(ctx context.Context, text string) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	fmt.Fprint(t.out, plain.Text(text))
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := t.in.ReadString('\n') // the end of input is an empty answer, and so a no
+		answer <- strings.TrimSpace(line)
+	}()
+	select {
+	case said := <-answer:
+		return said, nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func isYes(said string) bool { return strings.EqualFold(said, "y") || strings.EqualFold(said, "yes") }
+
+func (t *terminal) approve(ctx context.Context, r permit.Request) (bool, error) {
+	// In full: the user must see all of what they approve.
+	subject := r.Call.Subject.Command + r.Call.Subject.Path
+	if subject == "" {
+		subject = r.Call.Arguments
+	}
+	said, err := t.prompt(ctx, fmt.Sprintf("dsh: %s\n  %s: %s\nAllow this once? [y/N] ",
+		plain.Line(r.Reason, 400), r.Call.Tool.Name, strings.ReplaceAll(subject, "\n", "\n    ")))
+	return isYes(said), err
+}
+
+func (t *terminal) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
+	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ")
+	return isYes(said), said, err
+}
+
+func (t *terminal) ask(ctx context.Context, questions []ask.Question) ([]ask.Answer, error) {
+	var answers []ask.Answer
+	for _, q := range questions {
+		text := strings.TrimSpace(q.Header+"\n"+q.Question) + "\n"
+		for i, option := range q.Options {
+			text += fmt.Sprintf("  %d. %s  %s\n", i+1, option.Label, option.Description)
+		}
+		said, err := t.prompt(ctx, text+"Your answer: ")
+		if err != nil {
+			return nil, err
+		}
+		answers = append(answers, answerTo(q, said))
+	}
+	return answers, nil
+}
+
+// answerTo takes numbers for options, and anything else for the user's own words.
+func answerTo(q ask.Question, said string) ask.Answer {
+	answer := ask.Answer{ID: q.ID}
+	for word := range strings.FieldsSeq(strings.ReplaceAll(said, ",", " ")) {
+		n, err := strconv.Atoi(word)
+		if err != nil || n < 1 || n > len(q.Options) || answer.Selected != nil && !q.MultiSelect {
+			return ask.Answer{ID: q.ID, Custom: said}
+		}
+		answer.Selected = append(answer.Selected, q.Options[n-1].Label)
+	}
+	return answer
+}

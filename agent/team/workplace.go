@@ -1,0 +1,182 @@
+package team
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/agent/plain"
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// recentChanges is how far back in the journal a teammate's shell commands are looked for.
+const recentChanges = 500
+
+// workplace is the team's workspace. It is mounted, compared and committed by the dshfs
+// program, so that dsh need not link a FUSE server.
+type workplace struct {
+	root, dir string
+	program   string
+	warn      func(string)
+	mounted   bool     // by this team
+	held      *os.File // keeps another team from unmounting it
+}
+
+func enter(dir string, o Options) (*workplace, error) {
+	place, _ := workspace.Locate(dir)
+	w := &workplace{root: place.Root, dir: dir, warn: o.Launch.Warn}
+	if place.Loose {
+		w.root = dir
+	}
+	var err error
+	if w.program, err = findDshfs(); err != nil {
+		return nil, err
+	}
+	if o.Commit {
+		if _, err := w.run("git", "rev-parse", "--git-dir"); err != nil {
+			return nil, fmt.Errorf("nothing could be committed here: %w", err)
+		}
+	}
+	if !place.Mounted() && !o.NoMount {
+		_, err := w.run(w.program, "mount", w.root)
+		// Another team may have mounted it in the meantime.
+		if _, mounted := workspace.MountAt(w.root); !mounted {
+			return nil, fmt.Errorf("cannot mount %s (%w). With --no-mount the team runs anyway, but its shell commands are not guarded", w.root, err)
+		}
+		w.mounted = err == nil
+	}
+	if w.held, err = os.Open(w.root); err != nil {
+		w.leave()
+	}
+	return w, err
+}
+
+func findDshfs() (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), "dshfs")); err == nil {
+			return beside, nil
+		}
+	}
+	program, err := exec.LookPath("dshfs")
+	if err != nil {
+		return "", errors.New("a team needs the dshfs program, beside dsh or on PATH")
+	}
+	return program, nil
+}
+
+func (w *workplace) run(program string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command(program, args...)
+	if cmd.Dir, cmd.Stderr = w.root, &stderr; args[0] == "mount" || args[0] == "unmount" {
+		cmd.Dir = "/"
+	}
+	output, err := cmd.Output()
+	if err != nil {
+		return "", errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "dshfs: "), err.Error()))
+	}
+	return strings.TrimSpace(string(output)), nil
+}
+
+// leave does not force the unmount: whoever has come in since relies on the guard.
+func (w *workplace) leave() {
+	w.held.Close()
+	if !w.mounted {
+		return
+	}
+	if _, err := w.run(w.program, "unmount", w.root); err != nil {
+		w.warn(fmt.Sprintf("the workspace stays mounted until `dshfs unmount`: %v", err))
+	}
+}
+
+// changedSince lists the files that each actor has lately changed through the mount, if there is one.
+func (w *workplace) changedSince(since time.Time) map[string][]string {
+	place, mounted := workspace.MountAt(w.root)
+	if !mounted {
+		return nil
+	}
+	ws := workspace.Open(place, identity.Label{})
+	defer ws.Close()
+	entries, _ := workspace.Log.Do(ws, report.LogQuery{Path: ".", Limit: recentChanges}) // the agents' own logs still name most
+	changed := map[string][]string{}
+	for _, entry := range slices.Backward(entries) {
+		if actor := string(entry.Actor); entry.Time.After(since) && entry.Code == "" {
+			changed[actor] = including(changed[actor], tool.Display(w.dir, filepath.Join(w.root, entry.Path)))
+		}
+	}
+	return changed
+}
+
+func (w *workplace) addDiffs(statuses []Status) (failure error) {
+	_, mounted := workspace.MountAt(w.root)
+	if _, err := os.Stat(filepath.Join(w.root, history.Dir)); err != nil && !mounted {
+		return nil // no history was kept
+	}
+	for i := range statuses {
+		s := &statuses[i]
+		for _, actor := range s.actors() {
+			var changes []Change
+			output, err := w.run(w.program, "diff", "--json", "--by="+actor)
+			if err == nil {
+				err = json.Unmarshal([]byte(output), &changes)
+			}
+			if err != nil {
+				failure = errors.Join(failure, fmt.Errorf("no diff for %s: %w", actor, err))
+			}
+			for _, change := range changes {
+				change.Actor = actor
+				s.Changes = append(s.Changes, change)
+			}
+		}
+	}
+	return failure
+}
+
+// commit goes round until it gets no further, since lines that build on another agent's can be committed only after those.
+func (w *workplace) commit(statuses []Status) error {
+	done := map[string]bool{}
+	for {
+		var failure error
+		before := len(done)
+		for i := range statuses {
+			s := &statuses[i]
+			for _, actor := range s.actors() {
+				if done[actor] || s.State != Completed || !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Actor == actor }) {
+					continue
+				}
+				commit, err := w.commitFor(actor, s.Task)
+				if err != nil {
+					failure = errors.Join(failure, fmt.Errorf("%s's work is not committed: %w", actor, err))
+					continue
+				}
+				done[actor], s.Commits = true, append(s.Commits, commit)
+			}
+		}
+		if failure == nil || len(done) == before {
+			return failure
+		}
+	}
+}
+
+func (w *workplace) commitFor(actor, task string) (string, error) {
+	first, _, _ := strings.Cut(task, "\n")
+	message := plain.Line(first, 72)
+	if message != task {
+		message += "\n\n" + plain.Text(fmt.Sprintf("%.4000s", task))
+	}
+	if _, err := w.run(w.program, "commit", "--by="+actor, "--message="+message+"\n\nAgent: "+actor); err != nil {
+		return "", err
+	}
+	return w.run("git", "rev-parse", "--short", "HEAD")
+}
