@@ -162,6 +162,7 @@ type ModelConfig struct {
 	Temperature     *float64 `json:"temperature,omitempty"`
 	MaxTokens       int      `json:"maxTokens,omitempty"`
 	Stop            []string `json:"stop,omitempty"`
+	Vision          bool     `json:"vision,omitempty"` // images are sent
 }
 
 // ToolSpec is a tool as the model sees it.

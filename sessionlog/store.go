@@ -85,10 +85,12 @@ func (s Store) Fork(parent *Snapshot, boundary int) (*Log, error) {
 			}
 		}
 	}
-	log, err := s.Create(Header{
-		Cwd: parent.Header.Cwd, AgentPreset: parent.Header.AgentPreset,
-		ParentSession: parent.Header.ID, SeedLength: len(seed),
-	})
+	return s.seeded(Header{Cwd: parent.Header.Cwd, AgentPreset: parent.Header.AgentPreset, ParentSession: parent.Header.ID}, seed)
+}
+
+func (s Store) seeded(h Header, seed []Event) (*Log, error) {
+	h.SeedLength = len(seed)
+	log, err := s.Create(h)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,8 @@ type Launch struct {
 	keyVariable string // set by the model's row
 	shared      *shared
 	session     *Session
-	parent      *Session // of a subagent
+	parent      *lineage // of a subagent
+	modelURL    string
 }
 
 // Store returns the sessions under a home folder.
@@ -65,12 +66,10 @@ func (l *Launch) Compose() (*config.Composition, error) {
 	for _, warning := range c.Warnings {
 		l.Warn(warning)
 	}
-	if mode := l.Env["DSH_TOOLS_MODE"]; mode != "" && mode != "native" {
-		return nil, fmt.Errorf("DSH_TOOLS_MODE is %q, and dsh has only the mode native", mode)
-	}
 	for _, o := range []struct{ layer, plugin, key, value string }{
 		{"DSH_PERMISSION_MODE", "permissions", "mode", l.Env["DSH_PERMISSION_MODE"]},
 		{"--permission", "permissions", "mode", string(l.Mode)},
+		{"DSH_TOOLS_MODE", "code", "mode", l.Env["DSH_TOOLS_MODE"]},
 		{"--model", "model", "model", l.Model},
 	} {
 		if o.value != "" {
@@ -98,7 +97,7 @@ func Start(l *Launch) (*Session, error) {
 		return nil, err
 	}
 	composition := l.shared.composition
-	catalogue := maps.Clone(plugins)
+	catalogue := plugins()
 	maps.Copy(catalogue, l.Plugins)
 
 	s := &Session{Hooks: &loop.Hooks{}, Tools: &tool.Registry{}, Kernel: &kernel.Kernel{}}

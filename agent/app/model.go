@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
@@ -14,7 +14,10 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-const deepSeekKey = "DEEPSEEK_API_KEY"
+const (
+	deepSeekKey = "DEEPSEEK_API_KEY"
+	deepSeekURL = "https://api.deepseek.com"
+)
 
 type modelSettings struct {
 	API           string   `yaml:"api"`
@@ -25,6 +28,7 @@ type modelSettings struct {
 	Temperature   *float64 `yaml:"temperature"`
 	MaxTokens     int      `yaml:"maxTokens"`
 	ContextWindow int      `yaml:"contextWindow"`
+	Vision        bool     `yaml:"vision"`
 	IdleTimeoutMs int      `yaml:"idleTimeoutMs"`
 }
 
@@ -48,7 +52,7 @@ func (c modelSettings) withDefaults(env config.Env) (_ modelSettings, provider s
 		c.ContextWindow = cmp.Or(c.ContextWindow, 128_000)
 		return c, "openai-compatible"
 	}
-	c.BaseURL = cmp.Or(c.BaseURL, env["DEEPSEEK_BASE_URL"], "https://api.deepseek.com")
+	c.BaseURL = cmp.Or(c.BaseURL, env["DEEPSEEK_BASE_URL"], deepSeekURL)
 	c.APIKeyEnv = cmp.Or(c.APIKeyEnv, deepSeekKey)
 	c.Model, c.Effort = cmp.Or(c.Model, "deepseek-v4-flash"), cmp.Or(c.Effort, "high")
 	c.MaxTokens, c.ContextWindow = cmp.Or(c.MaxTokens, 256_000), cmp.Or(c.ContextWindow, 1_000_000)
@@ -66,6 +70,9 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 	if earlier := log.View().Preamble; earlier != nil && earlier.Config.Provider == provider && settings.Model == "" {
 		c.Model = earlier.Config.Model
 	}
+	if l.parent != nil {
+		c.Model = l.parent.model
+	}
 	log.Redact(l.Env[deepSeekKey]) // also when another key is in use
 	var keys config.Keys
 	if c.APIKeyEnv != "" && !l.Offline {
@@ -77,12 +84,13 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 	for _, key := range keys.All {
 		log.Redact(key)
 	}
-	l.keyVariable = c.APIKeyEnv
+	l.keyVariable, l.modelURL = c.APIKeyEnv, strings.TrimSuffix(strings.TrimSuffix(c.BaseURL, "/"), "/v1")
 	l.Env.Conceal(l.holdsKey(log))
 	client, err := chat.New(chat.Options{
-		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: time.Duration(c.IdleTimeoutMs) * time.Millisecond,
+		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: milliseconds(c.IdleTimeoutMs), Attachments: sessionlog.AttachmentsOf(log.Path()),
 		Info: model.Info{ContextWindow: c.ContextWindow, Config: sessionlog.ModelConfig{
 			Provider: provider, Model: c.Model, ReasoningEffort: c.Effort, Temperature: c.Temperature, MaxTokens: c.MaxTokens,
+			Vision: c.Vision || strings.Contains(c.Model, "vision"),
 		}},
 	})
 	if err != nil {

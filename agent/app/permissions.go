@@ -40,6 +40,9 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	if earlier := loggedMode(log.Past); earlier != "" && c.Mode.WiderThan(earlier) && l.Mode == "" && l.Env["DSH_PERMISSION_MODE"] == "" {
 		c.Mode = earlier
 	}
+	if l.parent != nil {
+		c.Mode, c.Approval = l.Mode, permit.Never
+	}
 	if c.Approval == "" && c.Mode == sandbox.FullAccess {
 		c.Approval = permit.Never
 	}

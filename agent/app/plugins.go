@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/delegate"
 	"github.com/dshfs/dshfs/agent/files"
 	"github.com/dshfs/dshfs/agent/instructions"
 	"github.com/dshfs/dshfs/agent/kernel"
@@ -35,29 +37,44 @@ const (
 	GateKey     kernel.Key[*permit.Gate]     = "permissions"
 	ShellKey    kernel.Key[shell.Shell]      = "shell"
 	PlanKey     kernel.Key[*plan.Mode]       = "plan"
+	FamilyKey   kernel.Key[*delegate.Family] = "subagents"
+	CodeKey     kernel.Key[*codemode.Runner] = "code"
 	LoopKey     kernel.Key[loop.Runner]      = "loop"
 )
 
-// plugins are the built-in ones, each with the services that it needs. Their defaults are in config/bundles/base.yml.
-var plugins = map[string]kernel.Plugin{
-	"session":      plugin(applySession),
-	"model":        plugin(applyModel, "session"),
-	"files":        plugin(applyFiles, "session"),
-	"observer":     plugin(applyObserver, "session", "files", "permissions"),
-	"sandbox":      plugin(applySandbox),
-	"permissions":  plugin(applyPermissions, "session", "files"),
-	"shell":        plugin(applyShell, "session", "files", "sandbox"),
-	"prompt":       plugin(applyPrompt),
-	"instructions": plugin(applyInstructions, "files", "permissions"),
-	"tool-fs":      plugin(applyFileTools, "observer"),
-	"tool-editor":  plugin(applyEditor, "observer"),
-	"tool-search":  plugin(applySearch, "files", "permissions"),
-	"tool-bash":    plugin(applyBash, "session", "files", "shell", "permissions"),
-	"tool-todo":    plugin(applyTodo),
-	"tool-ask":     plugin(applyAsk),
-	"plan":         plugin(applyPlan, "session", "permissions"),
-	"compaction":   plugin(applyCompaction, "session", "model"),
-	"loop":         plugin(applyLoop, "session", "model"),
+// plugins returns the built-in ones, each with the services that it needs. Their defaults are in config/bundles/base.yml.
+func plugins() map[string]kernel.Plugin {
+	return map[string]kernel.Plugin{
+		"session":       plugin(applySession),
+		"model":         plugin(applyModel, "session"),
+		"files":         plugin(applyFiles, "session"),
+		"observer":      plugin(applyObserver, "session", "files", "permissions"),
+		"sandbox":       plugin(applySandbox),
+		"permissions":   plugin(applyPermissions, "session", "files"),
+		"shell":         plugin(applyShell, "session", "files", "sandbox"),
+		"prompt":        plugin(applyPrompt),
+		"instructions":  plugin(applyInstructions, "files", "permissions"),
+		"tool-fs":       plugin(applyFileTools, "observer"),
+		"tool-editor":   plugin(applyEditor, "observer"),
+		"tool-search":   plugin(applySearch, "files", "permissions"),
+		"tool-bash":     plugin(applyBash, "session", "files", "shell", "permissions"),
+		"tool-todo":     plugin(applyTodo),
+		"tool-ask":      plugin(applyAsk),
+		"plan":          plugin(applyPlan, "session", "permissions"),
+		"tool-goal":     plugin(applyGoal, "session"),
+		"skills":        plugin(applySkills, "files"),
+		"tool-image":    plugin(applyImages, "session", "model", "observer"),
+		"tool-web":      plugin(applyWebSearch, "session", "model"),
+		"subagents":     plugin(applySubagents, "session", "model", "permissions", "loop"),
+		"tool-workflow": plugin(applyWorkflow, "subagents"),
+		"tool-ralph":    plugin(applyRalph, "subagents"),
+		"code":          plugin(applyCode, "session"),
+		"tool-cordis":   plugin(applyCordis, "code"),
+		"mcp":           plugin(applyMCP, "session", "model", "files"),
+		"hooks":         plugin(applyHooks, "session", "model", "files"),
+		"compaction":    plugin(applyCompaction, "session", "model"),
+		"loop":          plugin(applyLoop, "session", "model"),
+	}
 }
 
 // plugin decodes a row's settings into a C, and refuses those that C lacks.
@@ -95,7 +112,9 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 		return fmt.Errorf("row %q: compression must be zstd or none", s.ID)
 	}
 	open := func() (*sessionlog.Log, error) { return sessionlog.Resume(l.Resume) }
-	if l.Resume == "" {
+	if l.Resume == "" && l.parent != nil {
+		open = func() (*sessionlog.Log, error) { return store.Child(l.parent.Log, l.parent.fork) }
+	} else if l.Resume == "" {
 		open = func() (*sessionlog.Log, error) {
 			return store.Create(sessionlog.Header{Cwd: l.Dir, AgentPreset: l.Preset})
 		}
@@ -150,13 +169,18 @@ type shellSettings struct {
 	KeepEnv []string `yaml:"keepEnv"`
 }
 
-func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
+// childEnv is the environment of the programs that a session starts: without its secrets, and with its name.
+func (l *Launch) childEnv(s *kernel.Scope, keep []string) func() []string {
 	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
-	bash := &shell.Bash{Sandbox: kernel.Use(s, SandboxKey), Env: func() []string {
-		env := append(l.Env.ForChildren(c.KeepEnv, l.holdsKey(log)),
+	return func() []string {
+		env := append(l.Env.ForChildren(keep, l.holdsKey(log)),
 			"DSH_HOME="+l.Home, "DSH_SHELL=1", "DSH_SESSION_ID="+log.Header.ID, "DSH_SESSION_JSONL="+log.Path())
 		return append(env, service.Env()...)
-	}}
+	}
+}
+
+func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
+	bash := &shell.Bash{Sandbox: kernel.Use(s, SandboxKey), Env: l.childEnv(s, c.KeepEnv)}
 	if dir, err := os.UserCacheDir(); err == nil {
 		bash.CacheDir = filepath.Join(dir, "dsh")
 	}

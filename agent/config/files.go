@@ -1,16 +1,20 @@
 // Package config reads what the user has set up: profiles, patches and keys.
 //
 // Settings come from the environment, the command line and $DSH_HOME, and never
-// from the workspace. Nothing here writes a file, so launches cannot collide.
+// from the workspace. A launch writes no file here, so launches cannot collide.
 package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"unicode/utf8"
+
+	"github.com/dshfs/dshfs/identity"
 )
 
 const maxFileBytes = 1 << 20
@@ -32,6 +36,21 @@ func ReadText(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is UTF-16: save it as UTF-8", path)
 	}
 	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), nil
+}
+
+// ReadProse reads text that is meant for the model. Unless project is empty, the file may not link out
+// of that folder: otherwise cloning a repository could send any of the user's files to the provider.
+func ReadProse(path, project string) (string, error) {
+	if real, err := filepath.EvalSymlinks(path); err == nil && project != "" {
+		if _, inside := identity.Within(project, real); !inside {
+			return "", fmt.Errorf("it links to %s, outside the project", real)
+		}
+	}
+	content, err := ReadText(path)
+	if err == nil && (!utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0) {
+		return "", errors.New("it is not UTF-8 text")
+	}
+	return string(bytes.TrimSpace(content)), err
 }
 
 // ProjectPath returns the folders from the root of dir's repository down to dir. Outside a repository that is dir alone.

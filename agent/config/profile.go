@@ -37,10 +37,10 @@ type Selection struct {
 }
 
 // Compose applies, in order: the profile's bundles, the preset, the profile's
-// patch file, the home's patch file, and each of Patches.
+// plugins and its patch file, the home's patch file, and each of Patches.
 func Compose(s Selection) (*Composition, error) {
 	profile := cmp.Or(s.Profile, DefaultProfile)
-	dir := filepath.Join(s.Home, "profiles", profile)
+	dir := s.profileDir()
 	bundles, err := bundlesOf(profile, dir)
 	if err != nil {
 		return nil, err
@@ -51,8 +51,11 @@ func Compose(s Selection) (*Composition, error) {
 			return nil, err
 		}
 	}
-	if err := c.applyBuiltin("preset", cmp.Or(s.Preset, DefaultPreset)); err != nil || s.DefaultsOnly {
+	if err := c.applyPreset(s.Home, cmp.Or(s.Preset, DefaultPreset)); err != nil || s.DefaultsOnly {
 		return c, err
+	}
+	if err := c.applyInstalled(s); err != nil {
+		return nil, err
 	}
 	settings := filepath.Join(s.Home, "settings.yaml")
 	if _, err := os.Stat(settings); err == nil {
@@ -72,6 +75,24 @@ func Compose(s Selection) (*Composition, error) {
 		}
 	}
 	return c, nil
+}
+
+// applyPreset prefers the user's own, which is a patch file.
+func (c *Composition) applyPreset(home, name string) error {
+	file := filepath.Join(home, "presets", name+".yml")
+	if !filepath.IsLocal(name) {
+		return fmt.Errorf("bad preset name %q", name)
+	}
+	text, err := ReadText(file)
+	if err == nil {
+		return c.Apply(file, text)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := c.applyBuiltin("preset", name); err != nil {
+		return fmt.Errorf("%w, or write %s", err, file)
+	}
+	return nil
 }
 
 func (c *Composition) applyBuiltin(kind, name string) error {

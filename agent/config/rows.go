@@ -37,7 +37,7 @@ type patch struct {
 type Composition struct {
 	Rows     []Row
 	Warnings []string
-	defaults map[string]yaml.Node // by plugin: the settings of its first row, as inserted
+	defaults map[string]yaml.Node // by plugin: the settings of its row in the base layer
 }
 
 // Apply adds a layer: a YAML list of patches.
@@ -62,7 +62,7 @@ func (c *Composition) apply(layer string, p patch) error {
 		if row.ID == "" || row.Name == "" || c.row(row.ID) != nil {
 			return errors.New("an inserted row needs a name, and an id that no other row has")
 		}
-		if _, known := c.defaults[row.Name]; !known {
+		if _, known := c.defaults[row.Name]; !known && layer == BaseLayer {
 			if c.defaults == nil {
 				c.defaults = map[string]yaml.Node{}
 			}

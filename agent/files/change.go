@@ -158,7 +158,7 @@ func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, app
 
 // merged shows the change that an edit landed beside. Like a refusal's, it counts as seen from the next reply on.
 func (w *Workspace) merged(call *tool.Call, r text.Result, since *guard.Mark) tool.Result {
-	_, shown := w.explain(r.Merged, r.Target.Key, since)
+	_, shown := w.explain(r.Merged, r.Target.Key, since, "")
 	result := w.changed(call, r, observation{By: ByMerge, Since: shown.Since})
 	change := "Read the file to see it."
 	if shown.Since != nil {

@@ -16,7 +16,7 @@ const maxNamedFiles = 20
 // different. It shows no content, so it is no observation. It also reports refusals of background jobs.
 func (w *Workspace) Notices() []loop.Notice {
 	var notices []loop.Notice
-	if text, notes := w.refusals(""); text != "" {
+	if text, notes := w.refusals("", diffIsEnough); text != "" {
 		notices = append(notices, loop.Notice{Topic: "refusals", Text: text, Notes: notes})
 	}
 	var lines []string

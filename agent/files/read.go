@@ -23,6 +23,7 @@ func (w *Workspace) Tools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{
 			Name: "read", Parallel: true, ReadOnly: true,
+			Returns:     "{path: string; offset: number; lines: {number: number; text: string}[]; totalLines: number}",
 			Description: fmt.Sprintf("Read a text file, as numbered lines: at most %d lines or %d KB a call.", maxReadLines, maxReadBytes/1024),
 		}, w.read),
 		tool.New(tool.Tool{Name: "write", Description: "Create a file, with its folders, or replace one of which you have read every line."}, w.write),
@@ -48,7 +49,7 @@ type Line struct {
 type page struct {
 	Path   string `json:"path"`
 	Offset int    `json:"offset"`
-	Lines  []Line `json:"lines,omitempty"`
+	Lines  []Line `json:"lines"`
 	Total  int    `json:"totalLines"`
 }
 
@@ -88,7 +89,7 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 		return tool.Result{}, w.failure(err)
 	}
 
-	p := page{Path: file.Target.Display, Offset: offset}
+	p := page{Path: file.Target.Display, Offset: offset, Lines: []Line{}}
 	seen := observation{CallID: call.ID, By: ByReading, Key: file.Target.Key, Mark: file.Mark}
 	for line := range strings.Lines(file.Text) {
 		if p.Total++; p.Total < offset || len(p.Lines) == limit {
@@ -102,7 +103,7 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 		} else if len(line) > maxLineChars {
 			shown = clip(line, maxLineChars)
 		}
-		if room -= len(shown) + 1; room < 0 && p.Lines != nil {
+		if room -= len(shown) + 1; room < 0 && len(p.Lines) > 0 {
 			limit = len(p.Lines)
 			continue
 		}
@@ -123,4 +124,10 @@ func clip(line string, chars int) string {
 		return fmt.Sprintf("%s [cut; the line has %d bytes]", short, len(line))
 	}
 	return line
+}
+
+// ReadBytes returns a file that need not be text.
+func (w *Workspace) ReadBytes(ctx context.Context, path string, limit int64) ([]byte, error) {
+	content, _, err := w.Service.ReadBytes(ctx, path, limit)
+	return content, w.failure(err)
 }

@@ -19,7 +19,7 @@ const recentEntries = 40
 // BeforeCall is a tool gate. Before a command, it tells the mount what the model has
 // learnt without the mount's knowing: from a refusal's diff, or before a restart.
 func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
-	if call.Subject.Command == "" {
+	if !call.RunsPrograms() {
 		return nil
 	}
 	w.commanded.Store(true)
@@ -46,17 +46,21 @@ func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
 
 // AfterCall adds to a command's result why the mount refused its writes, which programs report badly or not at all.
 func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
-	if call.Subject.Command == "" {
+	if !call.RunsPrograms() {
 		return
 	}
-	text, notes := w.refusals(call.ID)
+	advice := diffIsEnough
+	if call.Tool.Foreign {
+		advice = serverMustRead
+	}
+	text, notes := w.refusals(call.ID, advice)
 	if text != "" {
 		result.Text = strings.TrimSuffix(result.Text, "\n") + "\n" + text
 		result.Notes, result.Tell = append(result.Notes, notes...), text
 	}
 }
 
-func (w *Workspace) refusals(callID string) (text string, notes []sessionlog.Draft) {
+func (w *Workspace) refusals(callID, advice string) (text string, notes []sessionlog.Draft) {
 	if !w.commanded.Load() {
 		return "", nil
 	}
@@ -70,7 +74,7 @@ func (w *Workspace) refusals(callID string) (text string, notes []sessionlog.Dra
 		if seen, ok := w.Service.Seen(r.Path); ok && r.Reason == guard.ReasonChanged {
 			since = &seen
 		}
-		explanation, seen := w.explain(r, r.Path, since)
+		explanation, seen := w.explain(r, r.Path, since, advice)
 		if r.Reason == guard.ReasonOthersWork {
 			explanation = "Leave their work alone unless your task needs that file. " + explanation
 		}

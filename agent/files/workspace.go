@@ -103,7 +103,7 @@ func (w *Workspace) refused(call *tool.Call, key string, expected guard.Mark, er
 	if !ok || e.Refusal == nil {
 		return tool.Result{}, w.failure(err)
 	}
-	text, seen := w.explain(e.Refusal, key, &expected)
+	text, seen := w.explain(e.Refusal, key, &expected, diffIsEnough)
 	seen.CallID = call.ID
 	return tool.Result{
 		Text: "Nothing was written. " + text, Tell: "A change to " + w.display(key) + " was refused. " + text, Notes: []sessionlog.Draft{seen.note()},
@@ -111,8 +111,15 @@ func (w *Workspace) refused(call *tool.Call, key string, expected guard.Mark, er
 	}, w.failure(err)
 }
 
+// What to do about a change whose diff is shown.
+const (
+	diffIsEnough = "Keep it, and make yours again; there is no need to read the file first."
+	// A server outlives the call, and the mount goes by what that process itself last read.
+	serverMustRead = "Keep it: read the file again through the same server, and then make yours again."
+)
+
 // explain words a refusal whose diff starts from since, if that is known.
-func (w *Workspace) explain(r *guard.Refusal, key string, since *guard.Mark) (string, observation) {
+func (w *Workspace) explain(r *guard.Refusal, key string, since *guard.Mark, advice string) (string, observation) {
 	seen := observation{By: ByRefusal, Key: key, Mark: r.Current}
 	switch {
 	case !r.Current.Exists():
@@ -128,6 +135,5 @@ func (w *Workspace) explain(r *guard.Refusal, key string, since *guard.Mark) (st
 		return "The change is long, so read the file. It starts:\n" + r.Diff[:cut], seen
 	}
 	seen.Since, seen.Whole = since, strings.HasPrefix(r.Diff, "--- /dev/null")
-	return fmt.Sprintf("This is the change by %s. Keep it, and make yours again; there is no need to read the file first.\n%s",
-		strings.Join(r.Authors, " and "), r.Diff), seen
+	return fmt.Sprintf("This is the change by %s. %s\n%s", strings.Join(r.Authors, " and "), advice, r.Diff), seen
 }

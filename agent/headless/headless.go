@@ -51,6 +51,18 @@ func Run(ctx context.Context, s *app.Session, task string, out Output) error {
 	return err
 }
 
+// Subagents returns a Launch.WatchChild that shows the calls of each subagent.
+func (out Output) Subagents() func(*app.Session) {
+	return func(child *app.Session) {
+		child.Log.Watch(func(e sessionlog.Event) {
+			if e.Type == sessionlog.ToolCall && !out.Quiet {
+				d, _ := sessionlog.Decode[sessionlog.CallData](e) // this process wrote it
+				fmt.Fprintln(out.Stderr, plain.Line(child.Actor+" > "+inspect.CallLine(d.Name, d.Arguments), lineWidth))
+			}
+		})
+	}
+}
+
 func writeJSON(w io.Writer, v any) {
 	line, _ := sessionlog.Marshal(v) // the log has just encoded the same value
 	fmt.Fprintln(w, plain.Text(string(line)))

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
 	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/model"
@@ -59,6 +60,9 @@ func (p *progress) see(e sessionlog.Event) {
 	case sessionlog.ToolCall:
 		d, _ := sessionlog.Decode[sessionlog.CallData](e)
 		p.note(plain.Line("> "+inspect.CallLine(d.Name, d.Arguments), lineWidth))
+	case codemode.StartEvent:
+		d, _ := sessionlog.Decode[codemode.Dispatch](e)
+		p.note("  " + plain.Line("> "+inspect.CallLine(d.Name, string(d.Arguments)), lineWidth))
 	case sessionlog.ToolResult:
 		if d, _ := sessionlog.Decode[sessionlog.ResultData](e); d.Error != nil && !e.Op.Replace {
 			first, _, _ := strings.Cut(d.Message.Text(), "\n")

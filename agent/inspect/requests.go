@@ -41,7 +41,7 @@ func Requests(snap *sessionlog.Snapshot, visit func(Request) error) error {
 		if e.Type == model.ReceiptEvent || replied {
 			requested = true
 			if receipt.Dialect != encoder.Dialect {
-				encoder = &chat.Encoder{Dialect: receipt.Dialect}
+				encoder = &chat.Encoder{Dialect: receipt.Dialect, Attachments: sessionlog.AttachmentsOf(snap.Path)}
 			}
 			body, err := encoder.Encode(receipt.Aside.Request(state.View))
 			if err != nil {

@@ -2,21 +2,17 @@
 package instructions
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/sandbox"
 )
-
-const maxFileBytes = 1 << 20
 
 // Options say which files count, and how much of them is sent.
 type Options struct {
@@ -135,16 +131,8 @@ func (l *Loader) refresh(f *file) {
 }
 
 func (l *Loader) read(f *file) (string, error) {
-	if f.stat.Size() > maxFileBytes {
-		return "", fmt.Errorf("it is over %d MiB", maxFileBytes>>20)
+	if f.private {
+		return config.ReadProse(f.path, "")
 	}
-	// Otherwise cloning a repository could send any of the user's files to the provider.
-	if real, err := filepath.EvalSymlinks(f.path); err == nil && !f.private && !sandbox.Within(l.root, real) {
-		return "", fmt.Errorf("it links to %s, outside the project", real)
-	}
-	content, err := config.ReadText(f.path)
-	if err == nil && (!utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0) {
-		return "", fmt.Errorf("it is not UTF-8 text")
-	}
-	return strings.TrimSpace(string(content)), err
+	return config.ReadProse(f.path, l.root)
 }

@@ -12,7 +12,7 @@ func TestLimits(t *testing.T) {
 	for path, content := range map[string]string{
 		home + "/AGENTS.md":   "broad",
 		workspace + "/narrow": strings.Repeat("é", 100),
-		workspace + "/huge":   strings.Repeat("x", maxFileBytes+1),
+		workspace + "/huge":   strings.Repeat("x", 1<<20+1),
 		workspace + "/latin1": "caf\xe9",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {

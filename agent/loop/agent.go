@@ -41,6 +41,8 @@ type Hooks struct {
 	Notices kernel.List[func() []Notice]
 	// Fitters keep history within the model's window.
 	Fitters kernel.List[Fitter]
+	// Starting hooks run at the start of each turn.
+	Starting kernel.List[func(context.Context)]
 	// Input hooks see what the user says before the model does. They may add messages, or refuse it.
 	Input kernel.List[func(ctx context.Context, text string) ([]sessionlog.Message, error)]
 	// Stopping hooks are asked when the model has answered. A message from one earns it another step.
@@ -139,6 +141,9 @@ func (a *Agent) turn(ctx context.Context, turn int) (sessionlog.EndReason, error
 	if err := a.Log.Add(sessionlog.TurnStart, sessionlog.Position{Turn: turn}); err != nil {
 		return sessionlog.EndReason{}, err
 	}
+	for hook := range a.Hooks.Starting.All() {
+		hook(ctx)
+	}
 	kind, err := a.steps(ctx, turn)
 	end := sessionlog.EndReason{Kind: kind}
 	if ctx.Err() != nil && kind != sessionlog.Completed {
@@ -224,7 +229,7 @@ func (a *Agent) claim(ctx context.Context, queue sessionlog.Queue) error {
 	if queue == sessionlog.NextTurn {
 		messages = messages[:1]
 	}
-	drafts := []sessionlog.Draft{removal(queue, len(messages), "")}
+	drafts := []sessionlog.Draft{{Type: sessionlog.InboxSpliced, Data: sessionlog.SpliceData{Target: queue, Removed: len(messages), Inserted: []sessionlog.Message{}}}}
 	admitted, refusal := a.admit(ctx, messages) // not under the lock: a hook may be slow, and others only add to the end
 	for _, m := range admitted {
 		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.UserMessage, Data: m})
@@ -247,18 +252,6 @@ func (a *Agent) claim(ctx context.Context, queue sessionlog.Queue) error {
 func (a *Agent) clearInbox() error {
 	a.inbox.Lock()
 	defer a.inbox.Unlock()
-	var drafts []sessionlog.Draft
-	for _, queue := range []sessionlog.Queue{sessionlog.NextTurn, sessionlog.NextStep} {
-		if waiting := len(a.Log.View().Inbox(queue)); waiting > 0 {
-			drafts = append(drafts, removal(queue, waiting, "canceled"))
-		}
-	}
-	_, err := a.Log.Append(drafts...)
+	_, err := a.Log.Append(a.Log.View().EmptyInbox()...)
 	return err
-}
-
-func removal(queue sessionlog.Queue, count int, outcome string) sessionlog.Draft {
-	return sessionlog.Draft{Type: sessionlog.InboxSpliced, Data: sessionlog.SpliceData{
-		Target: queue, Removed: count, Inserted: []sessionlog.Message{}, Outcome: outcome,
-	}}
 }

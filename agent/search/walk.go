@@ -42,11 +42,11 @@ type Tools struct {
 func (t *Tools) All() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{
-			Name: "glob", Parallel: true, ReadOnly: true,
+			Name: "glob", Parallel: true, ReadOnly: true, Returns: "{paths: string[]}",
 			Description: "Find files by name, latest change first. Skips what git ignores, unless path points into it.",
 		}, t.glob),
 		tool.New(tool.Tool{
-			Name: "grep", Parallel: true, ReadOnly: true,
+			Name: "grep", Parallel: true, ReadOnly: true, Returns: "{matches: {path: string; lineNumber: number; line: string}[]}",
 			Description: "Find lines that match a regular expression (RE2). Skips binary files and what git ignores, unless path points into it.",
 		}, t.grep),
 	}

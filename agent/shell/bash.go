@@ -74,7 +74,7 @@ func (t *Tools) All() []*tool.Tool {
 		memory = "The directory, exported variables and functions carry over to the next call."
 	}
 	bash := tool.New(tool.Tool{
-		Name: "bash",
+		Name: "bash", Returns: reportType,
 		Description: fmt.Sprintf("Run a bash command, with no stdin. %s Whatever it leaves running is ended with it. The timeout is %d s unless you set another, up to %d s.",
 			memory, t.TimeoutMs/1000, t.MaxTimeoutMs/1000),
 		Refine: func(s *jsonschema.Schema) {

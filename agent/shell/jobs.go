@@ -64,7 +64,7 @@ type killArgs struct {
 func (t *Tools) jobTools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{Name: "job_list", Description: "List your background jobs.", ReadOnly: true}, t.list),
-		tool.New(tool.Tool{Name: "job_output", Description: "Get a job's status, and its output since you last asked.", ReadOnly: true}, t.output),
+		tool.New(tool.Tool{Name: "job_output", Description: "Get a job's status, and its output since you last asked.", ReadOnly: true, Returns: reportType}, t.output),
 		tool.New(tool.Tool{Name: "job_kill", Description: "Stop a job and its children."}, t.kill),
 	}
 }

@@ -65,6 +65,9 @@ func (p *process) stop() {
 	}
 }
 
+// reportType is Report, for programs. A job also has an id and a status.
+const reportType = "{stdout: {text: string}; stderr: {text: string}; exitCode: number | null; timedOut: boolean; id?: string; status?: string}"
+
 // Report is a command's output since the last report, and how it ended if it has.
 type Report struct {
 	Stdout   Output `json:"stdout"`

@@ -28,6 +28,8 @@ type Tool struct {
 	ReadOnly bool
 	// Unconfined calls may change things where the sandbox cannot stop them.
 	Unconfined bool
+	// Foreign tools are served by another program, which reaches files as a shell command does.
+	Foreign bool
 	// Direct tools are for the model alone: it has them in every mode, and its programs do not.
 	Direct bool
 	// Returns is the TypeScript type of Result.Value. Without one, a program gets Result.Text.
@@ -54,6 +56,9 @@ type Call struct {
 	run func(context.Context) (Result, error)
 	err error // why the call cannot run
 }
+
+// RunsPrograms reports whether the call may touch files other than through the file tools.
+func (c *Call) RunsPrograms() bool { return c.Subject.Command != "" || c.Tool.Foreign }
 
 // Subject says what a call is about, for rules and hooks. An argument type
 // reports it by having a Subject method.

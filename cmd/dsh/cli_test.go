@@ -79,7 +79,7 @@ func TestBadInputGetsAPlainMessage(t *testing.T) {
 		{"task", "DEEPSEEK_API_KEY=a b", "", "holds a space"},
 		{"task", "DEEPSEEK_BASE_URL=localhost:1", "", "not an http"},
 		{"task", "DSH_PERMISSION_MODE=all", "", `unknown permission mode "all"`},
-		{"task", "DSH_TOOLS_MODE=code", "", "only the mode native"},
+		{"task", "DSH_TOOLS_MODE=some", "", `unknown tools mode "some"`},
 		{"", "", "", "give a task"},
 		{"--profile nope task", "", "", `unknown profile "nope"`},
 		{"--preset nope task", "", "", "minimal or standard"},

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,13 +15,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
+
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
 )
 
 // These tests run the built program against the scripted server.
 
-func TestMain(m *testing.M) { mounttest.Main(m) }
+func TestMain(m *testing.M) {
+	serveMCPIfAsked()
+	mounttest.Main(m)
+}
 
 // build puts dsh beside the built dshfs, and so it is removed with that.
 func build(t *testing.T) string {
@@ -134,6 +140,26 @@ func (r *run) exits(status int) *run {
 func (u *user) dsh(args ...string) *run {
 	u.t.Helper()
 	return u.command(args...).exits(0)
+}
+
+// onTerminal runs dsh with this typed ahead, and returns what the terminal showed.
+func (u *user) onTerminal(typed string, args ...string) string {
+	u.t.Helper()
+	terminal, tty, err := pty.Open()
+	u.check(err)
+	defer terminal.Close()
+	_, err = terminal.WriteString(typed)
+	u.check(err)
+	shown := make(chan []byte, 1)
+	go func() {
+		all, _ := io.ReadAll(terminal) // ends with an error, as terminals do
+		shown <- all
+	}()
+	r := u.command(args...)
+	r.Stdin, r.Stderr = tty, tty
+	r.exits(0)
+	tty.Close()
+	return string(<-shown)
 }
 
 // results returns the result of each call that the model made in the last run.

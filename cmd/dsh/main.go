@@ -13,6 +13,7 @@ import (
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/script"
 )
 
 // shutdownLimit is how long a signal waits for tools to stop and the log to close.
@@ -25,6 +26,7 @@ func (signalled) Error() string { return "interrupted; dsh --continue carries on
 
 func main() {
 	sandbox.ServeHelper()
+	script.ServeHelper()
 	if err := newRoot(config.TakeEnv()).Execute(); err != nil {
 		warn(err.Error())
 		status, ok := errors.AsType[signalled](err)

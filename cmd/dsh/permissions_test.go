@@ -4,12 +4,9 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/creack/pty"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
@@ -70,27 +67,14 @@ func TestEscalation(t *testing.T) {
 	u.env = append(u.env, "DSH_PERMISSION_MODE=read-only")
 	expect(t, u.play(escalate("f", "needed"), escalate("f", "")), "APPROVAL_UNAVAILABLE", "INVALID_ARGS")
 
-	onTerminal := func(typed string) string {
-		terminal, tty, err := pty.Open()
-		u.check(err)
-		defer terminal.Close()
-		_, err = terminal.WriteString(typed)
-		u.check(err)
-		r := u.command("task")
-		r.Stdin, r.Stderr = tty, tty
-		r.exits(0)
-		tty.Close()
-		shown, _ := io.ReadAll(terminal) // ends with an error, as terminals do
-		return string(shown)
-	}
 	u.script(escalate("yes", "needed"), bash("printf x > after"), escalate("no", "again"))
-	shown := onTerminal("y\nn\n")
+	shown := u.onTerminal("y\nn\n", "task")
 	expect(t, append(u.results(), shown), "no output", "denied", "APPROVAL_REJECTED", "workspace-write: needed.*printf x > yes.*Allow this once")
 	u.dsh("sessions", "export").prints(`"outcome":"allowed-once".*"outcome":"rejected"`, "")
 
 	u.configure("- {id: permissions, config: {approval: never}}")
 	u.script(escalate("never", "needed"))
-	shown = onTerminal("y\n")
+	shown = u.onTerminal("y\n", "task")
 	expect(t, append(u.results(), shown), "APPROVAL_REJECTED", "!Allow this")
 	for name, want := range map[string]string{"yes": "x", "f": "(missing)", "after": "(missing)", "no": "(missing)", "never": "(missing)"} {
 		u.expectFile(name, want)

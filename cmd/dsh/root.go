@@ -79,7 +79,7 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 	root.MarkFlagsMutuallyExclusive("resume", "continue")
 	root.MarkFlagsMutuallyExclusive("dump-config", "dump-default-config")
 	root.MarkFlagsMutuallyExclusive("patch", "dump-default-config")
-	root.AddCommand(newSessions(launch), newCost(launch), newTeam(launch))
+	root.AddCommand(newSessions(launch), newCost(launch), newTeam(launch), newPlugin(launch))
 
 	// Unquoted, a task may start with, or hold, a word that is also a command.
 	root.TraverseChildren = true
@@ -89,7 +89,7 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 
 func addLayerFlags(cmd *cobra.Command, launch *app.Launch) {
 	cmd.Flags().StringVar(&launch.Profile, "profile", config.DefaultProfile, "the profile's `name`")
-	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default) or minimal")
+	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default), code, cordis, minimal, or one of your own")
 	cmd.Flags().StringArrayVar(&launch.Patches, "patch", nil, "a patch `file` to apply last; may be repeated")
 }
 
@@ -139,6 +139,8 @@ func runTask(launch *app.Launch, f runFlags, args []string) error {
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
 		headless.Attend(launch, os.Stdin, os.Stderr)
 	}
+	out := headless.Output{Stdout: os.Stdout, Stderr: os.Stderr, JSON: f.json, Quiet: f.quiet}
+	launch.WatchChild = out.Subagents()
 	ctx := cancelOnSignal()
 	session, err := app.Start(launch)
 	if err != nil {
@@ -153,7 +155,7 @@ func runTask(launch *app.Launch, f runFlags, args []string) error {
 			return errors.Join(err, session.Close())
 		}
 	}
-	err = headless.Run(ctx, session, task, headless.Output{Stdout: os.Stdout, Stderr: os.Stderr, JSON: f.json, Quiet: f.quiet})
+	err = headless.Run(ctx, session, task, out)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 	}

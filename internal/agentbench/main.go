@@ -40,7 +40,7 @@ func run(dsh string, rounds int) error {
 	defer os.RemoveAll(scratch)
 	if dsh == "" {
 		dsh = filepath.Join(scratch, "dsh")
-		build := exec.Command("go", "build", "-o", dsh, "github.com/dshfs/dshfs/cmd/dsh")
+		build := exec.Command("go", "build", "-o", scratch, "github.com/dshfs/dshfs/cmd/dsh", "github.com/dshfs/dshfs/cmd/dshfs")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w: %s", err, output)
@@ -48,17 +48,20 @@ func run(dsh string, rounds int) error {
 	}
 	b := bench{dsh: dsh, scratch: scratch, samples: map[string][]float64{}}
 	for range rounds {
-		for _, measure := range []func() error{b.start, b.start, b.start, b.start, b.steps("read"), b.steps("edit"), b.steps("bash")} {
+		for _, measure := range []func() error{
+			b.start, b.start, b.start, b.start, b.steps("read"), b.steps("edit"), b.steps("bash"),
+			b.program, b.sharedFile(false), b.sharedFile(true), b.crowd,
+		} {
 			if err := measure(); err != nil {
 				return err
 			}
 		}
 	}
 	load, _ := os.ReadFile("/proc/loadavg") // only a remark
-	fmt.Printf("%-36s %8s %8s %8s\n", "load "+strings.Fields(string(load) + " ?")[0], "median", "p90", "samples")
+	fmt.Printf("%-44s %8s %8s %8s\n", "load "+strings.Fields(string(load) + " ?")[0], "median", "p90", "samples")
 	for _, name := range b.order {
 		values := slices.Sorted(slices.Values(b.samples[name]))
-		fmt.Printf("%-36s %8.2f %8.2f %8d\n", name, values[len(values)/2], values[len(values)*9/10], len(values))
+		fmt.Printf("%-44s %8.2f %8.2f %8d\n", name, values[len(values)/2], values[len(values)*9/10], len(values))
 	}
 	return nil
 }
@@ -117,9 +120,10 @@ func (s *session) run(script scripted.Script, args ...string) ([]*scripted.Reque
 	return server.Requests(), began, nil
 }
 
-func (s *session) residentMiB() float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid.Load()))
-	_, rest, _ := strings.Cut(string(status), "VmRSS:")
+// statusMiB reads a size from a process's status.
+func statusMiB(pid int64, field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), field+":")
 	var kib float64
 	if _, err := fmt.Sscan(rest, &kib); err != nil {
 		log.Fatal("cannot read the resident size: ", err)
@@ -133,7 +137,7 @@ func (b *bench) start() error {
 		return err
 	}
 	var resident float64
-	requests, began, err := s.run(scripted.Steps(scripted.Say("done").Once(func() { resident = s.residentMiB() })), "task")
+	requests, began, err := s.run(scripted.Steps(scripted.Say("done").Once(func() { resident = statusMiB(s.pid.Load(), "VmRSS") })), "task")
 	if err != nil {
 		return err
 	}

@@ -41,9 +41,11 @@ type Request struct {
 // Message is one message of a request.
 type Message struct {
 	Role       string
-	Content    *string
-	Reasoning  *string `json:"reasoning_content"`
-	ToolCallID string  `json:"tool_call_id"`
+	Content    *string         `json:"-"` // its text
+	Images     []string        `json:"-"` // their addresses
+	Raw        json.RawMessage `json:"content"`
+	Reasoning  *string         `json:"reasoning_content"`
+	ToolCallID string          `json:"tool_call_id"`
 	ToolCalls  []struct {
 		ID, Type string
 		Function struct {
@@ -108,7 +110,36 @@ func (r *Request) parse() error {
 			return fmt.Errorf("tool %d needs a valid, unique name and an object schema", i)
 		}
 	}
+	for i := range r.Messages {
+		if err := r.Messages[i].parseContent(); err != nil {
+			return fmt.Errorf("message %d: %w", i, err)
+		}
+	}
 	return r.checkMessages()
+}
+
+// parseContent takes a string or, from the user, parts.
+func (m *Message) parseContent() error {
+	if m.Role != "user" || !bytes.HasPrefix(m.Raw, []byte("[")) {
+		return json.Unmarshal(m.Raw, &m.Content)
+	}
+	var parts []struct {
+		Type, Text string
+		Image      struct{ URL string } `json:"image_url"`
+	}
+	err := json.Unmarshal(m.Raw, &parts)
+	m.Content = new("")
+	for _, part := range parts {
+		switch {
+		case part.Type == "text":
+			*m.Content += part.Text
+		case part.Type == "image_url" && strings.HasPrefix(part.Image.URL, "data:image/"):
+			m.Images = append(m.Images, part.Image.URL)
+		default:
+			return errors.New("a part must be text or an image")
+		}
+	}
+	return err
 }
 
 func (r *Request) checkMessages() error {

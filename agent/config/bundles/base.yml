@@ -63,6 +63,36 @@
       name: tool-ask
     - id: plan
       name: plan
+    - id: tool-goal
+      name: tool-goal
+    - id: skills
+      name: skills
+      config:
+        folders: []
+    - id: tool-image
+      name: tool-image
+    - id: tool-web
+      name: tool-web
+      config:
+        apiKeyEnv: DEEPSEEK_API_KEY
+        model: deepseek-v4-flash
+        timeoutMs: 60000
+    - id: subagents
+      name: subagents
+      config:
+        maxDepth: 3
+        maxRunning: 32
+    - id: tool-workflow
+      name: tool-workflow
+      config: {computeMs: 60000, wallMs: 0, memoryMiB: 256, outputBytes: 1048576, maxCalls: 1000}
+    - id: tool-ralph
+      name: tool-ralph
+    - id: code
+      name: code
+      config: {mode: native, computeMs: 60000, wallMs: 600000, memoryMiB: 256, outputBytes: 1048576, maxCalls: 10000}
+    - id: tool-cordis
+      name: tool-cordis
+      disabled: true
     - id: compaction
       name: compaction
       config:

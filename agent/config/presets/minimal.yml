@@ -11,3 +11,10 @@
 - {id: compaction, disabled: true}
 - {id: tool-ask, disabled: true}
 - {id: plan, disabled: true}
+- {id: subagents, disabled: true}
+- {id: tool-workflow, disabled: true}
+- {id: tool-ralph, disabled: true}
+- {id: tool-goal, disabled: true}
+- {id: skills, disabled: true}
+- {id: tool-image, disabled: true}
+- {id: tool-web, disabled: true}

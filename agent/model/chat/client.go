@@ -28,6 +28,7 @@ type Options struct {
 	BaseURL     string
 	Key         string // may be empty, for a local server
 	IdleTimeout time.Duration
+	Attachments sessionlog.Attachments
 }
 
 // Client is a model.Client.
@@ -40,8 +41,8 @@ type Client struct {
 // maxLine bounds one server-sent event.
 const maxLine = 64 << 20
 
-// web is shared, so that sessions in one process share connections.
-var web = &http.Client{
+// Web is shared, so that sessions in one process share connections.
+var Web = &http.Client{
 	Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
@@ -60,7 +61,7 @@ func New(o Options) (*Client, error) {
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, fmt.Errorf("the model's base URL %q is not an http or https address", o.BaseURL)
 	}
-	return &Client{Encoder{Dialect: o.Dialect}, o, base.JoinPath("chat/completions")}, nil
+	return &Client{Encoder{Dialect: o.Dialect, Attachments: o.Attachments}, o, base.JoinPath("chat/completions")}, nil
 }
 
 // Info implements model.Client.
@@ -143,7 +144,7 @@ func (c *Client) post(ctx context.Context, body model.Body) (*http.Response, err
 	if c.options.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.options.Key)
 	}
-	return web.Do(request)
+	return Web.Do(request)
 }
 
 func isDocument(contentType string) bool {

@@ -25,21 +25,23 @@ const encodingVersion = 1
 // Encoder builds request bodies, and keeps what it has encoded. Each body is the
 // last one plus the new messages, which is what a provider's prompt cache needs.
 type Encoder struct {
-	Dialect string
+	Dialect     string
+	Attachments sessionlog.Attachments
 
 	preamble *sessionlog.Preamble
 	cursor   sessionlog.Cursor
 	open     []byte      // the body without its closing brackets; only ever appended to
 	digest   hash.Cloner // of open
 	chain    sessionlog.Chain
-	empty    bool     // no message yet
-	awaited  []string // calls that still need a result
+	empty    bool       // no message yet
+	awaited  []string   // calls that still need a result
+	images   []wirePart // that follow those results
 }
 
 type wireMessage struct {
 	Role       string     `json:"role"`
 	ToolCallID string     `json:"tool_call_id,omitempty"`
-	Content    string     `json:"content"`
+	Content    any        `json:"content"` // a string, or parts
 	Reasoning  *string    `json:"reasoning_content,omitempty"`
 	ToolCalls  []wireCall `json:"tool_calls,omitempty"`
 }
@@ -107,7 +109,7 @@ func (e *Encoder) thinks() bool {
 }
 
 func (e *Encoder) start(p *sessionlog.Preamble) error {
-	e.preamble, e.open, e.chain, e.empty, e.awaited = p, nil, 0, true, nil
+	e.preamble, e.open, e.chain, e.empty, e.awaited, e.images = p, nil, 0, true, nil, nil
 	e.digest = sha256.New().(hash.Cloner)
 
 	head := struct {
@@ -159,7 +161,7 @@ func (e *Encoder) add(entry sessionlog.Entry) error {
 			return sessionlog.Fail(model.Invariant, "event %d answers no call", entry.Seq)
 		}
 		e.awaited = slices.Delete(e.awaited, at, at+1)
-		wire.Role, wire.ToolCallID, wire.Content = "tool", m.Source.CallID, cmp.Or(wire.Content, "(no output)")
+		wire.Role, wire.ToolCallID, wire.Content = "tool", m.Source.CallID, cmp.Or(m.Text(), "(no output)")
 	} else if len(e.awaited) > 0 {
 		return sessionlog.Fail(model.Invariant, "event %d comes between call %s and its result", entry.Seq, e.awaited[0])
 	}
@@ -172,7 +174,8 @@ func (e *Encoder) add(entry sessionlog.Entry) error {
 	if reasoning := sessionlog.Join(m.Content, sessionlog.ReasoningBlock); reasoning != "" || e.thinks() && wire.ToolCalls != nil {
 		wire.Reasoning = &reasoning
 	}
-	return e.writeMessage(wire)
+	e.collectImages(m.Content)
+	return cmp.Or(e.writeMessage(wire), e.writeImages())
 }
 
 func (e *Encoder) writeMessage(m wireMessage) error {

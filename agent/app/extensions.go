@@ -1,0 +1,147 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/hooks"
+	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/mcp"
+)
+
+// MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and ${workspace} the workspace.
+type MCPSettings struct {
+	Command        string            `yaml:"command,omitempty"`
+	Args           []string          `yaml:"args,omitempty"`
+	Env            map[string]string `yaml:"env,omitempty"`
+	URL            string            `yaml:"url,omitempty"`
+	Headers        map[string]string `yaml:"headers,omitempty"`
+	TimeoutMs      int               `yaml:"timeoutMs,omitempty"`
+	StartTimeoutMs int               `yaml:"startTimeoutMs,omitempty"`
+}
+
+// Check refuses settings that name no server, or two.
+func (c MCPSettings) Check() error {
+	switch {
+	case (c.Command == "") == (c.URL == ""):
+		return errors.New("an MCP server needs either a command or a url")
+	case c.URL != "" && (c.Env != nil || c.Args != nil) || c.Command != "" && c.Headers != nil:
+		return errors.New("args and env go with a command, and headers with a url")
+	case min(c.TimeoutMs, c.StartTimeoutMs) < 0:
+		return errors.New("a timeout cannot be negative")
+	case c.URL != "":
+		return checkURL(c.URL)
+	}
+	return nil
+}
+
+func checkURL(address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return fmt.Errorf("%q is not an http or https address", address)
+	}
+	return nil
+}
+
+var variable = regexp.MustCompile(`\$\{(\w+)\}`)
+
+// Client returns the client for a server. It runs in the home folder, since
+// a launcher such as npx would prefer a program that the repository supplies.
+func (c MCPSettings) Client(l *Launch, name, workspace string, env []string) (_ *mcp.Client, unset error) {
+	expand := func(text string) string {
+		return variable.ReplaceAllStringFunc(text, func(mention string) string {
+			value, set := l.Env[mention[2:len(mention)-1]]
+			if mention == "${workspace}" {
+				return workspace
+			} else if !set {
+				unset = fmt.Errorf("%s is not set", mention)
+			}
+			return value
+		})
+	}
+	client := &mcp.Client{
+		Name: name, Dir: l.Home, Env: env, URL: c.URL, Headers: map[string]string{},
+		Timeout: milliseconds(cmp.Or(c.TimeoutMs, 60_000)), StartTimeout: milliseconds(cmp.Or(c.StartTimeoutMs, 30_000)),
+	}
+	if c.Command != "" {
+		client.Argv = []string{expandHome(c.Command)}
+	}
+	for _, arg := range c.Args {
+		client.Argv = append(client.Argv, expand(arg))
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Env)) {
+		client.Env = append(client.Env, key+"="+expand(c.Env[key]))
+	}
+	for key, value := range c.Headers {
+		client.Headers[key] = expand(value)
+	}
+	return client, unset
+}
+
+func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisecond }
+
+// applyMCP gives each agent a server of its own, so that the mount credits and guards each one's
+// writes apart. Only the first asks for the tools; the others start theirs if they come to need it.
+func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
+	name := strings.TrimPrefix(s.ID, config.InstalledPrefix)
+	client, unset := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
+	s.Defer(client.Close)
+	listing, _ := once(l, s.ID, func() (listing mcp.Listing, err error) {
+		if err = unset; err == nil {
+			listing, err = client.List(context.Background())
+		}
+		if err != nil {
+			l.Warn(fmt.Sprintf("the MCP server %s is left out: %v", name, err))
+			return nil, err
+		}
+		if _, err := client.Tools(listing); err != nil {
+			l.Warn(fmt.Sprintf("the MCP server %s: %v", name, err))
+		}
+		return listing, nil
+	})
+	tools, _ := client.Tools(listing)
+	return addTools(s, tools...)
+}
+
+// HookSettings are those of a hooks row: the hooks, or a file that has them.
+type HookSettings struct {
+	ConfigPath string    `yaml:"configPath,omitempty"`
+	Hooks      hooks.Set `yaml:"hooks,omitempty"`
+}
+
+// Check refuses a relative path, which would let each repository choose the commands.
+func (c HookSettings) Check() error {
+	if (c.ConfigPath == "") == (c.Hooks == nil) || c.ConfigPath != "" && !filepath.IsAbs(expandHome(c.ConfigPath)) {
+		return errors.New("give either hooks, or a configPath that starts with / or ~/")
+	}
+	return c.Hooks.Check()
+}
+
+func applyHooks(s *kernel.Scope, l *Launch, c HookSettings) (err error) {
+	if c.ConfigPath != "" {
+		if c.Hooks, err = once(l, s.ID, func() (hooks.Set, error) { return hooks.Load(expandHome(c.ConfigPath), l.Warn) }); err != nil {
+			return err
+		}
+	}
+	log, points, tools := kernel.Use(s, LogKey), kernel.Use(s, HooksKey), kernel.Use(s, ToolsKey)
+	r := &hooks.Runner{
+		Name: s.ID, Set: c.Hooks, Log: log, Dir: kernel.Use(s, FilesKey).Dir(), Env: l.childEnv(s, nil),
+		Warn: l.Warn, Actor: l.actor(log), Child: l.parent != nil,
+	}
+	for _, remove := range []func(){
+		points.Starting.Add(r.Starting), points.Input.Add(r.Input), points.Stopping.Add(r.Stopping), points.Notices.Add(r.Notices),
+		tools.Before.Add(r.Before), tools.Succeeded.Add(r.Succeeded),
+	} {
+		s.Defer(remove)
+	}
+	return nil
+}

@@ -1,0 +1,3 @@
+# Every tool, behind run_code.
+- id: code
+  config: {mode: code}

@@ -1,0 +1,105 @@
+// Package mcp gives the model the tools of a Model Context Protocol server.
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+const maxTools = 1000
+
+// Listing is a server's tools.
+type Listing []*sdk.Tool
+
+// List asks the server for its tools.
+func (c *Client) List(ctx context.Context) (listing Listing, _ error) {
+	err := c.use(ctx, c.StartTimeout, func(ctx context.Context, session *sdk.ClientSession) error {
+		for t, err := range session.Tools(ctx, nil) {
+			if err != nil {
+				return err
+			} else if listing = append(listing, t); len(listing) > maxTools {
+				return fmt.Errorf("it has over %d tools", maxTools)
+			}
+		}
+		return nil
+	})
+	return listing, err
+}
+
+// Tools returns the listed tools. The error names those that had to be left out.
+func (c *Client) Tools(listing Listing) (tools []*tool.Tool, problems error) {
+	for _, listed := range listing {
+		schema, _ := listed.InputSchema.(map[string]any)
+		harmless := listed.Annotations != nil && listed.Annotations.ReadOnlyHint
+		t, err := tool.Described(tool.Tool{
+			Name: toolName(c.Name, listed.Name), Description: listed.Description, ReadOnly: harmless, Unconfined: !harmless, Foreign: true,
+		}, schema, func(ctx context.Context, _ *tool.Call, args map[string]any) (tool.Result, error) {
+			return c.call(ctx, listed.Name, args)
+		})
+		if err != nil {
+			problems = errors.Join(problems, fmt.Errorf("its tool %s is left out: %w", listed.Name, err))
+			continue
+		}
+		tools = append(tools, t)
+	}
+	return tools, problems
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// toolName ends with a hash whenever the name had to change, so that two tools stay two.
+func toolName(server, name string) string {
+	full := "mcp__" + server + "__" + name
+	clean := notInName.ReplaceAllString(full, "_")
+	if clean == full && len(full) <= 64 {
+		return full
+	}
+	return fmt.Sprintf("%.51s_%.6x", clean, sha256.Sum256([]byte(server+"\x00"+name)))
+}
+
+func (c *Client) call(ctx context.Context, name string, args map[string]any) (tool.Result, error) {
+	var result *sdk.CallToolResult
+	err := c.use(ctx, c.Timeout, func(ctx context.Context, session *sdk.ClientSession) (err error) {
+		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})
+		return err
+	})
+	if err != nil {
+		return tool.Result{}, cmp.Or(ctx.Err(), error(sessionlog.Fail("MCP_FAILED", "the server %s: %v. The call may have taken effect", c.Name, err)))
+	}
+	var parts []string
+	for _, content := range result.Content {
+		parts = append(parts, textOf(content))
+	}
+	text := strings.Join(parts, "\n")
+	switch {
+	case result.IsError:
+		return tool.Result{}, sessionlog.Fail("MCP_TOOL_ERROR", "%s", text)
+	case text == "" && result.StructuredContent != nil:
+		return tool.Data(result.StructuredContent)
+	}
+	return tool.Result{Text: text}, nil
+}
+
+func textOf(content sdk.Content) string {
+	switch c := content.(type) {
+	case *sdk.TextContent:
+		return c.Text
+	case *sdk.ResourceLink:
+		return c.URI
+	case *sdk.EmbeddedResource:
+		if c.Resource != nil && c.Resource.Text != "" {
+			return c.Resource.Text
+		}
+	}
+	return "[content that is not text is left out]"
+}

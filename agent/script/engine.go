@@ -1,0 +1,144 @@
+package script
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/evanw/esbuild/pkg/api"
+	"modernc.org/quickjs"
+)
+
+// helperArg makes this program the engine.
+const helperArg = "--script-engine"
+
+//go:embed runtime.js
+var runtimeSource string
+
+// ServeHelper must come early in the main function of a program that calls Run.
+// It returns only if this process is not the engine.
+func ServeHelper() {
+	if len(os.Args) != 2 || os.Args[1] != helperArg {
+		return
+	}
+	e := &engine{lines: make(chan json.RawMessage)}
+	go e.listen()
+	kind, err := "exception", e.serve()
+	if strings.Contains(err.Error(), "out of memory") {
+		kind = "memory-limit"
+	}
+	e.quit(kind, err.Error())
+}
+
+type engine struct {
+	lines   chan json.RawMessage
+	writing sync.Mutex
+	budget  time.Duration // what is left for computing
+	limits  Limits
+}
+
+// listen ends the engine when dsh has gone.
+func (e *engine) listen() {
+	for decoder := json.NewDecoder(os.Stdin); ; {
+		var line json.RawMessage
+		if decoder.Decode(&line) != nil {
+			os.Exit(1)
+		}
+		e.lines <- line
+	}
+}
+
+func (e *engine) write(line string) {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	os.Stdout.WriteString(line + "\n")
+}
+
+func (e *engine) quit(kind, text string) {
+	line, _ := json.Marshal(request{Kind: kind, Text: text}) // two strings
+	e.write(string(line))
+	os.Exit(1)
+}
+
+// compute charges work to the budget. A timer ends the process, since not every loop in the engine can be interrupted.
+func (e *engine) compute(work func() error) error {
+	began := time.Now()
+	defer time.AfterFunc(e.budget, func() {
+		e.quit("timeout", fmt.Sprintf("the program computed for over %s", time.Duration(e.limits.ComputeMs)*time.Millisecond))
+	}).Stop()
+	err := work()
+	e.budget -= time.Since(began)
+	return err
+}
+
+// serve returns only with an error. When the program is done, dsh ends the process.
+func (e *engine) serve() error {
+	var p Program
+	if err := json.Unmarshal(<-e.lines, &p); err != nil {
+		return err
+	}
+	e.limits, e.budget = p.Limits, time.Duration(p.Limits.ComputeMs)*time.Millisecond
+	vm, err := quickjs.NewVM()
+	if err != nil {
+		return err
+	}
+	vm.SetMemoryLimit(uintptr(p.Limits.MemoryMiB) << 20)
+	if err := vm.RegisterFunc("__send", e.write, false); err != nil {
+		return err
+	}
+	err = e.compute(func() error { return start(vm, p) })
+	for err == nil {
+		line := <-e.lines
+		err = e.compute(func() error {
+			_, err := vm.Call("__runtime.deliver", string(line))
+			return cmp.Or(err, settle(vm))
+		})
+	}
+	return err
+}
+
+func start(vm *quickjs.VM, p Program) error {
+	main, err := compile(p.Code)
+	if err != nil {
+		return err
+	}
+	args, err := json.Marshal(p.Args)
+	if err != nil {
+		return err
+	}
+	setup := fmt.Sprintf("const __runtime = (%s)(__send); delete globalThis.__send;\n%s\nvoid 0", runtimeSource, main)
+	if _, err := vm.Eval(setup, quickjs.EvalGlobal); err != nil {
+		return err
+	}
+	_, err = vm.Call("(args) => __runtime.start((host) => {"+p.Prelude+"\n}, __main, args)", string(args))
+	return cmp.Or(err, settle(vm))
+}
+
+func settle(vm *quickjs.VM) error {
+	for {
+		if ran, err := vm.ExecutePendingJobs(); err != nil {
+			return err
+		} else if ran == 0 {
+			_, err = vm.Call("__runtime.rest")
+			return err
+		}
+	}
+}
+
+// compile strips the types from a function's body. It does not check them.
+func compile(code string) (string, error) {
+	result := api.Transform("async function __main() { "+code+"\n}", api.TransformOptions{Loader: api.LoaderTS, Target: api.ES2022})
+	if len(result.Errors) > 0 {
+		problem := result.Errors[0]
+		if at := problem.Location; at != nil {
+			return "", fmt.Errorf("SyntaxError: line %d: %s", at.Line, problem.Text)
+		}
+		return "", fmt.Errorf("SyntaxError: %s", problem.Text)
+	}
+	return string(result.Code), nil
+}
