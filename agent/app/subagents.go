@@ -27,6 +27,7 @@ func applySubagents(s *kernel.Scope, l *Launch, c delegate.Options) error {
 	pattern.parent = &lineage{Session: l.session, model: kernel.Use(s, ModelKey).Info().Config.Model}
 	family := delegate.New(c, delegate.Parent{Name: l.actor(log), Log: log, Agent: kernel.Use(s, LoopKey), Explain: Explain, Open: pattern.openChild})
 	s.Defer(family.Stop)
+	addNotices(s, family.Notices)
 	s.Defer(kernel.Use(s, HooksKey).Background.Add(family))
 	if err := kernel.Provide(s, FamilyKey, family); err != nil {
 		return err

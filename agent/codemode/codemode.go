@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -70,6 +71,10 @@ func (r *Runner) run(ctx context.Context, call *tool.Call, code string, args any
 	p := &program{Runner: r, id: call.ID, slots: make(chan struct{}, maxParallel)}
 	printed, err := script.Run(ctx, script.Program{Code: code, Prelude: prelude, Args: args, Limits: r.Limits}, p.take)
 	told := p.told.String()
+	if err == nil && p.failed > 0 {
+		// The program may have caught the error, or never have awaited the call.
+		told += fmt.Sprintf("[Of the calls that change things, %d failed. The first: %.300s]\n", p.failed, p.firstFailure)
+	}
 	return tool.Result{Text: strings.TrimSpace(printed + "\n" + told), Value: printed, Tell: told, Images: p.images}, err
 }
 
@@ -81,9 +86,11 @@ type program struct {
 	slots chan struct{}
 	alone sync.RWMutex // held for writing by a call that may not run beside others
 
-	mu     sync.Mutex // guards all below
-	told   strings.Builder
-	images []sessionlog.Block
+	mu           sync.Mutex // guards all below
+	told         strings.Builder
+	images       []sessionlog.Block
+	failed       int
+	firstFailure string
 }
 
 // take is the script.Host. It waits for the call's turn, so calls begin in the order made.
@@ -124,6 +131,9 @@ func (p *program) dispatch(ctx context.Context, call *tool.Call, args json.RawMe
 	}
 	result, failure := p.Tools.Run(ctx, call)
 	event.IsError, event.Content = new(failure != nil), sessionlog.Text(result.Outcome(failure))
+	if failure != nil && !call.Tool.ReadOnly {
+		p.countFailure(call.Tool.Name + ": " + failure.Error())
+	}
 	if !p.relay(result) {
 		result.Notes = nil // they would say that the model has seen it
 	}
@@ -131,6 +141,12 @@ func (p *program) dispatch(ctx context.Context, call *tool.Call, args json.RawMe
 		return result, cmp.Or(failure, sessionlog.AsFailure(err))
 	}
 	return result, failure
+}
+
+func (p *program) countFailure(what string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failed, p.firstFailure = p.failed+1, cmp.Or(p.firstFailure, what)
 }
 
 // relay keeps what the model must see whatever the program prints, and reports whether there was room.

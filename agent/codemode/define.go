@@ -91,7 +91,7 @@ func (w *Workshop) change(d definition, done string) (tool.Result, error) {
 	return tool.Result{Text: d.Name + done, Notes: []sessionlog.Draft{{Type: definedEvent, Data: definedData{1, d}}}}, nil
 }
 
-var toolName = regexp.MustCompile(`^[A-Za-z_]\w{0,63}$`)
+var toolName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 func (w *Workshop) set(d definition) error {
 	w.mu.Lock()
@@ -100,7 +100,7 @@ func (w *Workshop) set(d definition) error {
 	switch {
 	case d.Code == "" && !own:
 		return sessionlog.Fail(tool.Unknown, "you have defined no tool %q", d.Name)
-	case !toolName.MatchString(d.Name) || !own && w.runner.Tools.Has(d.Name):
+	case !toolName.MatchString(d.Name) || len(d.Name) > 64 || !own && w.runner.Tools.Has(d.Name):
 		return sessionlog.Fail(tool.InvalidArgs, "the name must be up to 64 letters, digits and underscores, and not that of a built-in tool")
 	case !own && len(w.defined) == maxDefined:
 		return sessionlog.Fail(tool.InvalidArgs, "%d tools are defined: remove one first", maxDefined)

@@ -28,10 +28,10 @@ func (s Selection) profileDir() string {
 	return filepath.Join(s.Home, "profiles", cmp.Or(s.Profile, DefaultProfile))
 }
 
-var installedName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,31}$`)
+var installedName = regexp.MustCompile(`^[A-Za-z0-9][\w-]*$`)
 
 func (s Selection) installedPath(name string) (string, error) {
-	if !installedName.MatchString(name) {
+	if !installedName.MatchString(name) || len(name) > 32 {
 		return "", fmt.Errorf("bad plugin name %q: use up to 32 letters, digits, dashes and underscores", name)
 	}
 	if !filepath.IsLocal(cmp.Or(s.Profile, DefaultProfile)) {

@@ -79,6 +79,7 @@ type Family struct {
 type child struct {
 	Record
 	shift *shift // nil while it rests
+	owes  bool   // the parent expects an answer
 }
 
 // shift is a child's work from a message until it has none left.
@@ -98,6 +99,7 @@ func New(options Options, parent Parent) *Family {
 	for record := range sessionlog.Each[Record](parent.Log.Header.Own(parent.Log.Past), ChildEvent) {
 		f.children = append(f.children, &child{Record: record})
 	}
+	f.recallDebts()
 	return f
 }
 
@@ -130,6 +132,9 @@ func (f *Family) begin(c *child, e errand) error {
 	if err == nil && c.Session == "" {
 		c.Session, f.children = session.Log.Header.ID, append(f.children, c)
 		err = f.parent.Log.Add(ChildEvent, c.Record)
+	}
+	if err == nil && e.background {
+		_, err = f.parent.Log.Append(c.owing(true))
 	}
 	if err != nil {
 		return errors.Join(err, session.Close())
@@ -166,7 +171,9 @@ func (f *Family) work(ctx context.Context, c *child, s *shift) {
 	if s.err != nil {
 		news = fmt.Sprintf("Subagent %s stopped early (%v). send_message lets it carry on.", c.Name, s.err)
 	}
-	_ = f.parent.Agent.Steer(sessionlog.PluginMessage("subagent", news)) // a log that has failed also fails the parent's next step
+	// A log that has failed also fails the parent's next step.
+	_ = f.parent.Agent.Steer(sessionlog.PluginMessage("subagent", news))
+	_, _ = f.parent.Log.Append(c.owing(false))
 }
 
 // run starts a child and waits for its answer.

@@ -20,17 +20,17 @@ const redrawEvery = 100 * time.Millisecond
 // Board shows a line for each agent of a team.
 type Board struct {
 	Out io.Writer
-	// Rows gives a terminal's height. If it is nil, a line is printed for each change and none is redrawn.
-	Rows func() int
+	// Size gives a terminal's size. If it is nil, a line is printed for each change and none is redrawn.
+	Size func() (columns, rows int)
 
 	mu    sync.Mutex // guards all below
-	drawn int
+	drawn string
 	last  map[string]string
 }
 
 // NewBoard returns an empty board.
-func NewBoard(out io.Writer, rows func() int) *Board {
-	return &Board{Out: out, Rows: rows, last: map[string]string{}}
+func NewBoard(out io.Writer) *Board {
+	return &Board{Out: out, last: map[string]string{}}
 }
 
 // Follow draws the team until stop is called.
@@ -55,15 +55,17 @@ func (b *Board) Follow(t *team.Team) (stop func()) {
 func (b *Board) Say(line string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	fmt.Fprint(b.Out, b.erase(), plain.Text(line), "\n")
+	b.replace(plain.Text(line) + "\n")
+	b.drawn = ""
 }
 
-func (b *Board) erase() string {
-	lines := b.drawn
-	if b.drawn = 0; lines == 0 {
-		return ""
+// replace writes over the board row by row. Erasing it first would flicker, and some terminals would keep each frame in their history.
+func (b *Board) replace(text string) {
+	up := ""
+	if rows := strings.Count(b.drawn, "\n"); rows > 0 {
+		up = fmt.Sprintf("\r\x1b[%dA", rows)
 	}
-	return fmt.Sprintf("\r\x1b[%dA\x1b[J", lines)
+	fmt.Fprint(b.Out, up, strings.ReplaceAll(text, "\n", "\x1b[K\n"), "\x1b[J")
 }
 
 func doing(s team.Status) string { return plain.Line(cmp.Or(s.Error, s.Activity), lineWidth) }
@@ -71,7 +73,7 @@ func doing(s team.Status) string { return plain.Line(cmp.Or(s.Error, s.Activity)
 func (b *Board) draw(statuses []team.Status) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.Rows == nil {
+	if b.Size == nil {
 		for _, s := range statuses {
 			if line := strings.TrimSpace(fmt.Sprintf("%s: %s %s", s.Name, s.State, doing(s))); line != b.last[s.Name] {
 				b.last[s.Name] = line
@@ -82,7 +84,8 @@ func (b *Board) draw(statuses []team.Status) {
 	}
 	var lines strings.Builder
 	table := tabwriter.NewWriter(&lines, 0, 0, 2, ' ', 0)
-	room := max(b.Rows()-2, 1)
+	columns, rows := b.Size()
+	room := max(rows-2, 1)
 	if len(statuses) > room {
 		slices.SortStableFunc(statuses, func(x, y team.Status) int { return cmp.Compare(rank[x.State], rank[y.State]) })
 	}
@@ -93,9 +96,16 @@ func (b *Board) draw(statuses []team.Status) {
 		fmt.Fprintf(table, "and %d more\n", len(statuses)-room)
 	}
 	table.Flush()
-	// Wrapping is off while the lines are drawn, so that each takes one row.
-	fmt.Fprint(b.Out, b.erase(), "\x1b[?7l", lines.String(), "\x1b[?7h")
-	b.drawn = strings.Count(lines.String(), "\n")
+	var frame string
+	for line := range strings.Lines(lines.String()) {
+		frame += fmt.Sprintf("%.*s\n", max(columns-1, 1), strings.TrimRight(line, " \n"))
+	}
+	if frame != b.drawn {
+		fmt.Fprint(b.Out, "\x1b[?7l") // wide characters must not wrap a line either
+		b.replace(frame)
+		fmt.Fprint(b.Out, "\x1b[?7h")
+		b.drawn = frame
+	}
 }
 
 // rank says who is shown first when the terminal is too short for all.

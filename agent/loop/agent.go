@@ -126,7 +126,7 @@ func (a *Agent) Run(ctx context.Context) (sessionlog.EndReason, error) {
 		view := a.Log.View()
 		if err != nil && errors.Is(err, ctx.Err()) {
 			// An empty turn records that the work is unfinished, so that a resume carries it on.
-			more, err = true, a.Followup(sessionlog.PluginMessage("resume", "You were interrupted while your subagents worked, and so were they."))
+			more, err = true, a.Followup(sessionlog.PluginMessage("resume", "You were interrupted while you waited."))
 		}
 		if err != nil || !more {
 			return view.LastEnd, err

@@ -42,7 +42,8 @@
           returned = true;
         })
         // The engine throws null when it has no memory left for an error.
-        .catch((error) => say(error === null || error?.message === "out of memory" ? "memory-limit" : "exception", show(error ?? "out of memory")));
+        .catch((error) => say(error === null || error?.message === "out of memory" ? "memory-limit" : "exception", show(error ?? "out of memory")))
+        .catch(() => say("exception", "the program threw a value that cannot be shown"));
     },
     deliver(line) {
       const { id, value, error } = parse(line);

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/agent/delegate"
 	"github.com/dshfs/dshfs/agent/files"
 	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/tool"
@@ -131,4 +132,16 @@ func (m *member) stopped(err error, interrupted bool) {
 			s.State, s.Error = Failed, err.Error()
 		}
 	})
+}
+
+// descendants names the subagents that a resumed session has had, whose work is also its own.
+func descendants(store sessionlog.Store, events []sessionlog.Event) (names []string) {
+	for child := range sessionlog.Each[delegate.Record](events, delegate.ChildEvent) {
+		names = append(names, child.Name)
+		info, _ := store.Find(child.Session)
+		if snap, err := sessionlog.Load(info.Path); err == nil && snap.Header.ID == child.Session {
+			names = append(names, descendants(store, snap.Header.Own(snap.Events))...)
+		}
+	}
+	return names
 }

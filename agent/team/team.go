@@ -48,6 +48,12 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 	if err != nil {
 		return nil, err
 	}
+	var warned sync.Map // every agent comes upon the same faults
+	launch.Warn = func(message string) {
+		if _, again := warned.LoadOrStore(message, true); !again {
+			o.Launch.Warn(message)
+		}
+	}
 	t := &Team{options: o, ctx: ctx, began: time.Now()}
 	t.finish = sync.OnceValues(t.conclude)
 	if t.members, err = enrol(o.Tasks, launch.Dir); err != nil {
@@ -82,6 +88,7 @@ func (t *Team) join(m *member, launch app.Launch) (err error) {
 		return err
 	}
 	m.status.Session = m.session.Log.Header.ID
+	m.status.Subagents = descendants(app.Store(launch.Home), m.session.Log.Header.Own(m.session.Log.Past))
 	m.session.Log.Watch(func(e sessionlog.Event) { m.see(e, true) })
 	t.equip(m)
 	if t.options.Joined != nil {

@@ -149,16 +149,23 @@ func Described(t Tool, parameters map[string]any, run func(context.Context, *Cal
 		return nil, errors.New("its parameters must be the schema of an object")
 	}
 	delete(whole, "$schema") // some model servers refuse it
-	var schema jsonschema.Schema
 	var err error
-	if t.parameters, err = json.Marshal(whole); err == nil {
-		err = json.Unmarshal(t.parameters, &schema)
-	}
-	if err != nil {
+	if t.parameters, err = json.Marshal(whole); err != nil {
 		return nil, err
 	}
-	resolved, err := schema.Resolve(nil)
+	resolved, err := resolveSchema(t.parameters)
+	if err != nil && t.Foreign {
+		resolved, err = resolveSchema([]byte("{}")) // its server can check what we cannot, such as a pattern with look-ahead
+	}
 	return bound(t, func() (*jsonschema.Resolved, error) { return resolved, nil }, run), err
+}
+
+func resolveSchema(text []byte) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(text, &schema); err != nil {
+		return nil, err
+	}
+	return schema.Resolve(nil)
 }
 
 // Parameters returns the JSON Schema of the tool's arguments.

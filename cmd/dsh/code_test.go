@@ -31,10 +31,12 @@ func TestCodeModeRunsTypeScript(t *testing.T) {
 		try { await tools.read({file_path: "gone"}) } catch (e) { console.log(e instanceof ToolCallError, e.toolName, e.code) }
 		tools.bash({command: "echo late > c"});
 		return {said: (await tools.bash({command: "cat a.txt"})).stdout.text};`),
-		code("const x: = 1"), code("await tools.run_code({code: '1'})"), code("console.log('so far'); await new Promise(() => {})"))
+		code("const x: = 1"), code("await tools.run_code({code: '1'})"), code("console.log('so far'); await new Promise(() => {})"),
+		code("[1, 2].forEach(async () => await tools.write({file_path: 'b.txt', content: ''})); return 'all done'"))
 	u.dsh("--preset", "code", "task").prints("done", "> run_code\n  > glob")
 	expect(t, u.results(), "UNKNOWN_TOOL.*the tools are run_code$", "^true read FS_NOT_FOUND\n{\"said\":\"one\\+two\"}$",
-		"exception: SyntaxError: line 1", "exception: ToolCallError.*UNKNOWN_TOOL", "nothing can settle\nso far")
+		"exception: SyntaxError: line 1", "exception: ToolCallError.*UNKNOWN_TOOL", "nothing can settle\nso far",
+		"^all done\n.*2 failed. The first: write: FS_NOT_OBSERVED")
 	u.expectFile("c", "late\n")
 	first := u.server.Requests()[0]
 	expect(t, []string{fmt.Sprint(first.ToolNames()), *first.Messages[0].Content, u.dsh("sessions", "export").stdout.String()}, `^\[run_code\]$`,

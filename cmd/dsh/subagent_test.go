@@ -71,8 +71,9 @@ func TestInterruptStopsSubagents(t *testing.T) {
 	u.check(r.Process.Signal(syscall.SIGINT))
 	r.exits(130)
 	u.dsh("sessions", "list").prints("aborted.*aborted", "")
-	u.script()
+	u.script(bash("true"))
 	u.dsh("--continue")
+	expect(t, []string{u.server.Requests()[0].Told(), u.server.Requests()[1].Told()}, `\.1 was stopped before it answered`, "^$")
 }
 
 func TestForkStartsFromTheConversation(t *testing.T) {

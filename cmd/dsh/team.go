@@ -35,7 +35,10 @@ The workspace is mounted for the run, unless it is already.
 Exit status: 0 if every agent completed, 128+N after signal N, and otherwise 1.`,
 		Example: `  dsh team "@api add a /health route" "@docs document the flags"
   dsh team --merge --commit --file tasks.txt`,
-		RunE: func(_ *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if cmd.Root().Flags().NFlag() > 0 {
+				return errors.New("put a team's flags after the word team") // or one such as --plan would be ignored
+			}
 			if options.Tasks, err = f.tasks(launch, args); err != nil {
 				return err
 			}
@@ -79,13 +82,13 @@ func (f teamFlags) tasks(launch *app.Launch, args []string) (tasks []team.Task, 
 }
 
 func runTeam(options team.Options, f teamFlags) error {
-	board := headless.NewBoard(os.Stderr, nil)
+	board := headless.NewBoard(os.Stderr)
 	if f.quiet {
 		board.Out = io.Discard
 	} else if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
-		board.Rows = func() int {
-			_, height, _ := term.GetSize(int(os.Stderr.Fd()))
-			return cmp.Or(height, 24)
+		board.Size = func() (int, int) {
+			width, height, _ := term.GetSize(int(os.Stderr.Fd()))
+			return cmp.Or(width, 80), cmp.Or(height, 24)
 		}
 		options.Launch.Warn = func(message string) { board.Say("dsh: " + message) }
 	}

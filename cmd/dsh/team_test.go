@@ -123,7 +123,8 @@ func TestTeamIsResumableAfterFailureAndInterrupt(t *testing.T) {
 	w := u.forTeam(nil)
 	refused, hanging := newCue(t), newCue(t)
 	u.cast(map[string][]Reply{
-		"fail": {write("a", "1\n"), Error(402, "Insufficient balance").Once(refused.give)},
+		"help": {write("c", "1\n")},
+		"fail": {Together(write("a", "1\n"), delegateTo("help", false)), Error(402, "Insufficient balance").Once(refused.give)},
 		"hang": {write("b", "1\n"), Reply{Hang: true}.Once(func() { refused.await(); hanging.give() })},
 	})
 	r := u.command("team", "--commit", "@x fail", "@y hang")
@@ -139,7 +140,7 @@ func TestTeamIsResumableAfterFailureAndInterrupt(t *testing.T) {
 
 	u.cast(map[string][]Reply{"fail": {{}, edit("a", "1", "2")}, "hang": {{}, Error(402, "Insufficient balance")}})
 	u.command("team", "--commit", "--resume", ids[1]).exits(1).prints("QUOTA.*x +completed.*y +failed", "not every agent")
-	expect(t, []string{w.Must("git show HEAD:a"), w.Must("git status --short")}, "^2", `^\?\? b`)
+	expect(t, []string{w.Must("git show HEAD:a HEAD:c"), w.Must("git status --short")}, "^2\n1", `^\?\? b`)
 
 	u.script(edit("b", "1", "2"))
 	u.dsh("--resume", ids[1][strings.Index(ids[1], ",")+1:])
@@ -154,6 +155,13 @@ func TestTeamKeepsAMountThatItFound(t *testing.T) {
 	if !mounttest.IsMounted(w.Dir) {
 		t.Error("the mount is gone")
 	}
+}
+
+func TestTeamRedrawsItsLinesOnATerminal(t *testing.T) {
+	u := newUser(t)
+	u.cast(map[string][]Reply{"one": {bash("sleep 0.3 # \x1b]0;title\a")}, "two": nil})
+	shown := u.onTerminal("", "team", "--no-mount", "@a one", "@b two")
+	expect(t, []string{shown, shown}, "dsh: not mounted.*\x1b\\[2A[^\n]*a +completed +\\d+s +step 2[^\n]*\nb +completed[^\n]*\n[^\n]*$", "!\a")
 }
 
 func TestTeamRefusesBadInput(t *testing.T) {
@@ -171,6 +179,7 @@ func TestTeamRefusesBadInput(t *testing.T) {
 	} {
 		u.command(append([]string{"team"}, args...)...).exits(1).prints("^$", "^dsh: [^\n]*"+want)
 	}
+	u.command("--plan", "team", "x").exits(1).prints("^$", "after the word team")
 	if len(u.server.Requests()) > 0 {
 		t.Error("an agent ran")
 	}
