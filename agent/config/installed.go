@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +14,7 @@ import (
 
 const installedVersion = 1
 
-// Installed is a row that `dsh plugin add` put in a profile. Each has a file of its own, so no two commands can lose each other's work.
+// Installed is a row that `dsh plugin add` made. Each has a file of its own, so no two commands can lose each other's work.
 type Installed struct {
 	Name    string    `yaml:"-"`
 	Path    string    `yaml:"-"`
@@ -24,25 +23,31 @@ type Installed struct {
 	Config  yaml.Node `yaml:"config"`
 }
 
-func (s Selection) profileDir() string {
-	return filepath.Join(s.Home, "profiles", cmp.Or(s.Profile, DefaultProfile))
+// Shelf is a folder of installed plugins.
+type Shelf string
+
+// ShelfOf returns a profile's plugins or, if profile is empty, those that every profile has.
+func ShelfOf(home, profile string) (Shelf, error) {
+	if profile == "" {
+		return Shelf(filepath.Join(home, "plugins")), nil
+	} else if !filepath.IsLocal(profile) {
+		return "", fmt.Errorf("bad profile name %q", profile)
+	}
+	return Shelf(filepath.Join(home, "profiles", profile, "plugins")), nil
 }
 
 var installedName = regexp.MustCompile(`^[A-Za-z0-9][\w-]*$`)
 
-func (s Selection) installedPath(name string) (string, error) {
+func (s Shelf) installedPath(name string) (string, error) {
 	if !installedName.MatchString(name) || len(name) > 32 {
 		return "", fmt.Errorf("bad plugin name %q: use up to 32 letters, digits, dashes and underscores", name)
 	}
-	if !filepath.IsLocal(cmp.Or(s.Profile, DefaultProfile)) {
-		return "", fmt.Errorf("bad profile name %q", s.Profile)
-	}
-	return filepath.Join(s.profileDir(), "plugins", name+".yml"), nil
+	return filepath.Join(string(s), name+".yml"), nil
 }
 
-// Installed returns the profile's plugins, by name.
-func (s Selection) Installed() (all []Installed, _ error) {
-	dir := filepath.Join(s.profileDir(), "plugins")
+// Installed returns the plugins, by name.
+func (s Shelf) Installed() (all []Installed, _ error) {
+	dir := string(s)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -67,8 +72,8 @@ func (s Selection) Installed() (all []Installed, _ error) {
 	return all, nil
 }
 
-// Install adds a plugin to the profile, which it makes if need be. It replaces none.
-func (s Selection) Install(name, plugin string, settings any) error {
+// Install adds a plugin, and makes the folder if need be. It replaces none.
+func (s Shelf) Install(name, plugin string, settings any) error {
 	path, err := s.installedPath(name)
 	if err != nil {
 		return err
@@ -87,19 +92,19 @@ func (s Selection) Install(name, plugin string, settings any) error {
 		return err
 	}
 	if err = os.Link(f.Name(), path); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("the profile has a plugin %q already: remove it first", name)
+		return fmt.Errorf("there is a plugin %q already: remove it first", name)
 	}
 	return err
 }
 
-// Uninstall removes a plugin from the profile.
-func (s Selection) Uninstall(name string) error {
+// Uninstall removes a plugin.
+func (s Shelf) Uninstall(name string) error {
 	path, err := s.installedPath(name)
 	if err == nil {
 		err = os.Remove(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the profile has no plugin %q: `dsh plugin list` shows them", name)
+		return fmt.Errorf("there is no plugin %q in %s", name, s)
 	}
 	return err
 }
@@ -107,12 +112,27 @@ func (s Selection) Uninstall(name string) error {
 // InstalledPrefix starts the row id of an installed plugin, so that none clashes with a built-in row.
 const InstalledPrefix = "plugin-"
 
-func (c *Composition) applyInstalled(s Selection) error {
-	all, err := s.Installed()
-	for _, p := range all {
-		if err := c.apply(p.Path, patch{Insert: []Row{{ID: InstalledPrefix + p.Name, Name: p.Plugin, Config: p.Config}}}); err != nil {
-			return fmt.Errorf("%s: %w", p.Path, err)
+// applyInstalled lets a profile's own plugin take the place of a common one with its name.
+func (c *Composition) applyInstalled(home, profile string) error {
+	taken := map[string]bool{}
+	for _, owner := range []string{profile, ""} {
+		shelf, err := ShelfOf(home, owner)
+		if err != nil {
+			return err
+		}
+		all, err := shelf.Installed()
+		if err != nil {
+			return err
+		}
+		for _, p := range all {
+			if taken[p.Name] {
+				continue
+			}
+			taken[p.Name] = true
+			if err := c.apply(p.Path, patch{Insert: []Row{{ID: InstalledPrefix + p.Name, Name: p.Plugin, Config: p.Config}}}); err != nil {
+				return fmt.Errorf("%s: %w", p.Path, err)
+			}
 		}
 	}
-	return err
+	return nil
 }

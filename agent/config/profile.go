@@ -40,7 +40,7 @@ type Selection struct {
 // plugins and its patch file, the home's patch file, and each of Patches.
 func Compose(s Selection) (*Composition, error) {
 	profile := cmp.Or(s.Profile, DefaultProfile)
-	dir := s.profileDir()
+	dir := filepath.Join(s.Home, "profiles", profile)
 	bundles, err := bundlesOf(profile, dir)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func Compose(s Selection) (*Composition, error) {
 	if err := c.applyPreset(s.Home, cmp.Or(s.Preset, DefaultPreset)); err != nil || s.DefaultsOnly {
 		return c, err
 	}
-	if err := c.applyInstalled(s); err != nil {
+	if err := c.applyInstalled(s.Home, profile); err != nil {
 		return nil, err
 	}
 	settings := filepath.Join(s.Home, "settings.yaml")

@@ -17,23 +17,41 @@ import (
 	"github.com/dshfs/dshfs/agent/hooks"
 )
 
+// plugins is the shelf that a command works on.
+type plugins struct {
+	launch  *app.Launch
+	profile string
+	config.Shelf
+}
+
 func newPlugin(launch *app.Launch) *cobra.Command {
+	p := &plugins{launch: launch}
 	cmd := &cobra.Command{
-		Use: "plugin", Short: "Add, list and remove a profile's MCP servers and hooks", Args: cobra.NoArgs,
+		Use: "plugin", Short: "Add, list and remove MCP servers and hooks", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) (err error) {
+			root := cmd.Root()
+			if root.Flags().Changed("profile") {
+				p.profile = cmp.Or(p.profile, launch.Profile)
+			}
+			if err = root.PersistentPreRunE(cmd, args); err == nil {
+				p.Shelf, err = config.ShelfOf(launch.Home, p.profile)
+			}
+			return err
+		},
 	}
-	cmd.PersistentFlags().StringVar(&launch.Profile, "profile", config.DefaultProfile, "the profile's `name`")
-	cmd.AddCommand(newPluginAdd(launch), &cobra.Command{
-		Use: "list", Short: "List the profile's plugins", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return listPlugins(launch) },
+	cmd.PersistentFlags().StringVar(&p.profile, "profile", "", "the profile's `name`; without it, the plugins that every profile has")
+	cmd.AddCommand(p.newAdd(), &cobra.Command{
+		Use: "list", Short: "List the plugins", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return p.list() },
 	}, &cobra.Command{
 		Use: "remove NAME", Short: "Remove a plugin", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return launch.Uninstall(args[0]) },
+		RunE: func(_ *cobra.Command, args []string) error { return p.Uninstall(args[0]) },
 	})
 	return cmd
 }
 
-func newPluginAdd(launch *app.Launch) *cobra.Command {
+func (p *plugins) newAdd() *cobra.Command {
 	var server app.MCPSettings
 	var hookFile string
 	var env, headers []string
@@ -50,7 +68,7 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
 			if (len(args) > 1) == (server.URL != "" || hookFile != "") {
 				return errors.New("give one of --url, --hooks, or a command after --")
 			} else if hookFile != "" {
-				return addHooks(launch, args[0], hookFile)
+				return p.addHooks(args[0], hookFile)
 			}
 			var envErr, headerErr error
 			server.Env, envErr = pairs(env, "=")
@@ -58,7 +76,7 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
 			if err := cmp.Or(envErr, headerErr); err != nil {
 				return err
 			}
-			return addServer(launch, args[0], server, args[1:])
+			return p.addServer(args[0], server, args[1:])
 		},
 	}
 	cmd.Flags().StringVar(&server.URL, "url", "", "the address of a server that speaks streamable HTTP")
@@ -84,10 +102,10 @@ func pairs(entries []string, separator string) (all map[string]string, _ error) 
 	return all, nil
 }
 
-func addHooks(launch *app.Launch, name, file string) error {
+func (p *plugins) addHooks(name, file string) error {
 	set, err := hooks.Load(file, warn)
 	if err == nil {
-		err = launch.Install(name, "hooks", app.HookSettings{Hooks: set})
+		err = p.Install(name, "hooks", app.HookSettings{Hooks: set})
 	}
 	if err != nil {
 		return err
@@ -95,7 +113,8 @@ func addHooks(launch *app.Launch, name, file string) error {
 	return printText(fmt.Sprintf("Added %s. Its hooks run in every workspace, outside the sandbox.\n", name))
 }
 
-func addServer(launch *app.Launch, name string, server app.MCPSettings, argv []string) error {
+func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) error {
+	launch := p.launch
 	if len(argv) > 0 {
 		if server.Command, server.Args = argv[0], argv[1:]; strings.Contains(server.Command, "/") && !filepath.IsAbs(server.Command) {
 			server.Command = filepath.Join(launch.Dir, server.Command)
@@ -115,26 +134,26 @@ func addServer(launch *app.Launch, name string, server app.MCPSettings, argv []s
 	} else if err != nil {
 		return fmt.Errorf("%s was not added: %w", name, err)
 	}
-	if err := launch.Install(name, "mcp", server); err != nil {
+	if err := p.Install(name, "mcp", server); err != nil {
 		return err
 	}
 	return printText(fmt.Sprintf("Added %s, with %d tools. They run outside the sandbox.\n", name, len(listing)))
 }
 
-// listPlugins leaves out headers and variables, which may hold secrets.
-func listPlugins(launch *app.Launch) error {
-	installed, err := launch.Installed()
+// list leaves out headers and variables, which may hold secrets.
+func (p *plugins) list() error {
+	installed, err := p.Installed()
 	if err == nil && installed == nil {
-		warn("the profile has no plugins")
+		warn("no plugins in " + string(p.Shelf))
 	}
-	for _, p := range installed {
+	for _, one := range installed {
 		var settings struct {
 			app.MCPSettings  `yaml:",inline"`
 			app.HookSettings `yaml:",inline"`
 		}
-		err = errors.Join(err, p.Config.Decode(&settings))
+		err = errors.Join(err, one.Config.Decode(&settings))
 		what := slices.Concat([]string{settings.URL + settings.Command + settings.ConfigPath}, settings.Args, slices.Sorted(maps.Keys(settings.Hooks)))
-		err = errors.Join(err, printText(fmt.Sprintf("%s\t%s\t%s\n", p.Name, p.Plugin, strings.TrimSpace(strings.Join(what, " ")))))
+		err = errors.Join(err, printText(fmt.Sprintf("%s\t%s\t%s\n", one.Name, one.Plugin, strings.TrimSpace(strings.Join(what, " ")))))
 	}
 	return err
 }

@@ -187,8 +187,13 @@ func TestPluginCommands(t *testing.T) {
 	}
 	u.dsh("plugin", "list", "--profile", "mine").prints("^h\thooks\tStop\ns\tmcp\t\\S+ "+mcpServerArg+"\n$", "")
 	u.dsh("plugin", "list").prints("^$", "no plugins")
-	u.dsh("plugin", "remove", "s", "--profile", "mine")
+	u.dsh("--profile", "mine", "plugin", "remove", "s")
+	u.write("common.json", hookFile(map[string]string{"Stop": "echo >> common"}))
+	for _, name := range []string{"h", "other"} { // the profile's own h takes the place of this one
+		u.dsh("plugin", "add", name, "--hooks", "common.json")
+	}
 	u.dsh("--profile", "mine", "task")
+	u.expectFile("common", "\n")
 	u.expectFile("stopped", "\n")
 	expect(t, []string{fmt.Sprint(u.server.Requests()[0].ToolNames())}, "!mcp")
 }
