@@ -131,7 +131,7 @@ func TestLayersApplyInOrder(t *testing.T) {
 		"^two 256000 disabled$", "way.\n\nBe brief.$", "!todo")
 
 	u.dsh("--profile", "mine", "-m", "three", "--dump-config").prints(`# == base \+ \S+ \+ \S+ \+ --model\n- id: model.*model: three\n +reasoningEffort`, "")
-	u.dsh("--profile", "mine", "--dump-default-config").prints("!two|disabled|cordis.patch", "^$")
+	u.dsh("--profile", "mine", "--dump-default-config").prints(`!two|tool-todo\s+disabled|cordis.patch`, "^$")
 }
 
 func TestOpenAICompatibleEndpoint(t *testing.T) {

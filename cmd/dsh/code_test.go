@@ -4,10 +4,8 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
-	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
 )
 
@@ -76,9 +74,6 @@ func TestRunawayProgramsEnd(t *testing.T) {
 		var want []string
 		for _, c := range cases {
 			replies, want = append(replies, code(c[0])), append(want, "^Error: CODE_RUN_FAILED: .*("+c[1]+")")
-		}
-		if mounttest.Race && strings.HasPrefix(limit, "memory") {
-			replies, want = replies[:1], want[:1] // the detector's own stack is smaller than the engine's limit
 		}
 		expect(t, u.play(replies...), want...)
 	}
