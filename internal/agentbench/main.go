@@ -26,13 +26,14 @@ const window = 20
 func main() {
 	dsh := flag.String("dsh", "", "the program to measure; by default it is built")
 	rounds := flag.Int("rounds", 5, "long sessions for each tool; there are four times as many starts")
+	parts := flag.String("parts", "start,steps,code,team", "what to measure")
 	flag.Parse()
-	if err := run(*dsh, *rounds); err != nil {
+	if err := run(*dsh, *rounds, strings.Split(*parts, ",")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(dsh string, rounds int) error {
+func run(dsh string, rounds int, parts []string) error {
 	scratch, err := os.MkdirTemp("", "agentbench-")
 	if err != nil {
 		return err
@@ -47,11 +48,21 @@ func run(dsh string, rounds int) error {
 		}
 	}
 	b := bench{dsh: dsh, scratch: scratch, samples: map[string][]float64{}}
+	all := map[string][]func() error{
+		"start": {b.start, b.start, b.start, b.start},
+		"steps": {b.steps("read"), b.steps("edit"), b.steps("bash")},
+		"code":  {b.program},
+		"team":  {b.sharedFile(false), b.sharedFile(true), b.crowd},
+	}
+	var measures []func() error
+	for _, part := range parts {
+		if all[part] == nil {
+			return fmt.Errorf("there is no part %q", part)
+		}
+		measures = append(measures, all[part]...)
+	}
 	for range rounds {
-		for _, measure := range []func() error{
-			b.start, b.start, b.start, b.start, b.steps("read"), b.steps("edit"), b.steps("bash"),
-			b.program, b.sharedFile(false), b.sharedFile(true), b.crowd,
-		} {
+		for _, measure := range measures {
 			if err := measure(); err != nil {
 				return err
 			}
