@@ -46,6 +46,9 @@ func ReadProse(path, project string) (string, error) {
 			return "", fmt.Errorf("it links to %s, outside the project", real)
 		}
 	}
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
+		return "", fmt.Errorf("it is over %d MiB", maxFileBytes>>20)
+	}
 	content, err := ReadText(path)
 	if err == nil && (!utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0) {
 		return "", errors.New("it is not UTF-8 text")
