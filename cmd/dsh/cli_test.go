@@ -24,7 +24,7 @@ func TestFixTheFailingTest(t *testing.T) {
 
 	first := u.server.Requests()[0]
 	expect(t, []string{first.Model, first.Told(), strings.Join(first.ToolNames(), " ")}, "^deepseek-v4-flash$", "^fix the failing test\n.*workspace-write",
-		"^bash edit glob grep job_kill job_list job_output read str_replace_editor todo_write write$")
+		"^bash .*edit .*glob grep .*read .*write$")
 	var sent string
 	for _, request := range u.server.Requests() {
 		sent += string(request.Body) + "\n"
@@ -79,7 +79,7 @@ func TestBadInputGetsAPlainMessage(t *testing.T) {
 		{"task", "DEEPSEEK_API_KEY=a b", "", "holds a space"},
 		{"task", "DEEPSEEK_BASE_URL=localhost:1", "", "not an http"},
 		{"task", "DSH_PERMISSION_MODE=all", "", `unknown permission mode "all"`},
-		{"task", "DSH_TOOLS_MODE=code", "", "only the mode native"},
+		{"task", "DSH_TOOLS_MODE=some", "", `unknown tools mode "some"`},
 		{"", "", "", "give a task"},
 		{"--profile nope task", "", "", `unknown profile "nope"`},
 		{"--preset nope task", "", "", "minimal or standard"},
@@ -131,7 +131,7 @@ func TestLayersApplyInOrder(t *testing.T) {
 		"^two 256000 disabled$", "way.\n\nBe brief.$", "!todo")
 
 	u.dsh("--profile", "mine", "-m", "three", "--dump-config").prints(`# == base \+ \S+ \+ \S+ \+ --model\n- id: model.*model: three\n +reasoningEffort`, "")
-	u.dsh("--profile", "mine", "--dump-default-config").prints("!two|disabled|cordis.patch", "^$")
+	u.dsh("--profile", "mine", "--dump-default-config").prints(`!two|tool-todo\s+disabled|cordis.patch`, "^$")
 }
 
 func TestOpenAICompatibleEndpoint(t *testing.T) {

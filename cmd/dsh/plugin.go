@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/hooks"
+)
+
+// plugins is the shelf that a command works on.
+type plugins struct {
+	launch  *app.Launch
+	profile string
+	config.Shelf
+}
+
+func newPlugin(launch *app.Launch) *cobra.Command {
+	p := &plugins{launch: launch}
+	cmd := &cobra.Command{
+		Use: "plugin", Short: "Add, list and remove MCP servers and hooks", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) (err error) {
+			root := cmd.Root()
+			if root.Flags().Changed("profile") {
+				p.profile = cmp.Or(p.profile, launch.Profile)
+			}
+			if err = root.PersistentPreRunE(cmd, args); err == nil {
+				p.Shelf, err = config.ShelfOf(launch.Home, p.profile)
+			}
+			return err
+		},
+	}
+	cmd.PersistentFlags().StringVar(&p.profile, "profile", "", "the profile's `name`; without it, the plugins that every profile has")
+	cmd.AddCommand(p.newAdd(), &cobra.Command{
+		Use: "list", Short: "List the plugins", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return p.list() },
+	}, &cobra.Command{
+		Use: "remove NAME", Short: "Remove a plugin", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return p.Uninstall(args[0]) },
+	})
+	return cmd
+}
+
+func (p *plugins) newAdd() *cobra.Command {
+	var server app.MCPSettings
+	var hookFile string
+	var env, headers []string
+	cmd := &cobra.Command{
+		Use:   "add NAME (--url URL | --hooks FILE | -- COMMAND [ARG]...)",
+		Short: "Add an MCP server, or a copy of the hooks in a settings file",
+		Long: `A server is tried once, and added only if it answers. In its arguments, --env and --header,
+${NAME} stands for a variable of the environment, and ${workspace} for the working directory of each run.`,
+		Example: `  dsh plugin add files -- mcp-server-filesystem '${workspace}'
+  dsh plugin add tracker --url https://tracker.example.com/mcp --header 'Authorization: Bearer ${TRACKER_TOKEN}'
+  dsh plugin add checks --hooks .claude/settings.json`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if (len(args) > 1) == (server.URL != "" || hookFile != "") {
+				return errors.New("give one of --url, --hooks, or a command after --")
+			} else if hookFile != "" {
+				return p.addHooks(args[0], hookFile)
+			}
+			var envErr, headerErr error
+			server.Env, envErr = pairs(env, "=")
+			server.Headers, headerErr = pairs(headers, ":")
+			if err := cmp.Or(envErr, headerErr); err != nil {
+				return err
+			}
+			return p.addServer(args[0], server, args[1:])
+		},
+	}
+	cmd.Flags().StringVar(&server.URL, "url", "", "the address of a server that speaks streamable HTTP")
+	cmd.Flags().StringArrayVar(&headers, "header", nil, "a `Name: value` to send it; may be repeated")
+	cmd.Flags().StringArrayVar(&env, "env", nil, "a `NAME=value` for the command; may be repeated")
+	cmd.Flags().StringVar(&hookFile, "hooks", "", "a JSON `file` with hooks in Claude Code's dialect")
+	for _, flag := range []string{"url", "header", "env"} {
+		cmd.MarkFlagsMutuallyExclusive("hooks", flag)
+	}
+	return cmd
+}
+
+func pairs(entries []string, separator string) (all map[string]string, _ error) {
+	for _, entry := range entries {
+		name, value, ok := strings.Cut(entry, separator)
+		if !ok || name == "" {
+			return nil, fmt.Errorf("each --env and --header needs a name, then %q, then a value", separator)
+		} else if all == nil {
+			all = map[string]string{}
+		}
+		all[name] = strings.TrimSpace(value)
+	}
+	return all, nil
+}
+
+func (p *plugins) addHooks(name, file string) error {
+	set, err := hooks.Load(file, warn)
+	if err == nil {
+		err = p.Install(name, "hooks", app.HookSettings{Hooks: set})
+	}
+	if err != nil {
+		return err
+	}
+	return printText(fmt.Sprintf("Added %s. Its hooks run in every workspace, outside the sandbox.\n", name))
+}
+
+func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) error {
+	launch := p.launch
+	if len(argv) > 0 {
+		if server.Command, server.Args = argv[0], argv[1:]; strings.Contains(server.Command, "/") && !filepath.IsAbs(server.Command) {
+			server.Command = filepath.Join(launch.Dir, server.Command)
+		}
+	}
+	if err := cmp.Or(server.Check(), os.MkdirAll(launch.Home, 0o700)); err != nil {
+		return err
+	}
+	client, err := server.Client(launch, name, launch.Dir, launch.Env.ForChildren(nil, func(string, string) bool { return false }))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	listing, err := client.List(cancelOnSignal())
+	if err != nil && len(argv) > 0 {
+		return fmt.Errorf("%s was not added: %w. Servers start in %s, so give whole paths", name, err, launch.Home)
+	} else if err != nil {
+		return fmt.Errorf("%s was not added: %w", name, err)
+	}
+	if err := p.Install(name, "mcp", server); err != nil {
+		return err
+	}
+	return printText(fmt.Sprintf("Added %s, with %d tools. They run outside the sandbox.\n", name, len(listing)))
+}
+
+// list leaves out headers and variables, which may hold secrets.
+func (p *plugins) list() error {
+	installed, err := p.Installed()
+	if err == nil && installed == nil {
+		warn("no plugins in " + string(p.Shelf))
+	}
+	for _, one := range installed {
+		var settings struct {
+			app.MCPSettings  `yaml:",inline"`
+			app.HookSettings `yaml:",inline"`
+		}
+		err = errors.Join(err, one.Config.Decode(&settings))
+		what := slices.Concat([]string{settings.URL + settings.Command + settings.ConfigPath}, settings.Args, slices.Sorted(maps.Keys(settings.Hooks)))
+		err = errors.Join(err, printText(fmt.Sprintf("%s\t%s\t%s\n", one.Name, one.Plugin, strings.TrimSpace(strings.Join(what, " ")))))
+	}
+	return err
+}
