@@ -43,6 +43,9 @@ func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.At
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
+	if in.Flags()&fuse.FUSE_GETATTR_FH != 0 { // a read is asking where the file ends
+		f.distrust(f.handle(in.Fh()))
+	}
 	return f.status(f.stat(n, out))
 }
 

@@ -23,8 +23,8 @@ type handle struct {
 	opened time.Time
 	// direct handles bypass the page cache, so they can be given other bytes than readers get.
 	direct bool
-	// midway is set while a direct handle has read from the start, but not to the end.
-	midway atomic.Bool
+	// started is set once it has read a published file, and follows once it has met the end or begun again.
+	started, follows atomic.Bool
 	// former is the file that a save has replaced under it, for it to finish reading.
 	former *os.File
 	// lazy is set while it may lack a real file.
@@ -45,6 +45,10 @@ type handle struct {
 func (h *handle) reads() bool     { return h.flags&unix.O_ACCMODE != unix.O_WRONLY }
 func (h *handle) writes() bool    { return h.flags&unix.O_ACCMODE != unix.O_RDONLY || h.truncates() }
 func (h *handle) truncates() bool { return h.flags&unix.O_TRUNC != 0 }
+
+// sheltered reports whether h is kept from others' saves until it has read the
+// file once. After that it follows them, as `tail -f` must.
+func (h *handle) sheltered() bool { return h.direct && !h.follows.Load() }
 
 // openFile is what the handles of one node share. They share descriptors, so
 // that all of them follow a save to its new inode.

@@ -14,7 +14,7 @@ import (
 
 // source returns the descriptor that h reads. Its node must be locked.
 func (h *handle) source() int {
-	if o := h.node.open; h.direct && o.staged() && !o.save.shares(h) {
+	if o := h.node.open; h.sheltered() && o.staged() && !o.save.shares(h) {
 		return o.real()
 	}
 	return h.node.open.view()
@@ -27,8 +27,12 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 		return nil, f.status(err)
 	}
 	defer n.mu.RUnlock()
+	if in.Offset == 0 && h.started.Load() {
+		h.follows.Store(true)
+	}
+	f.distrust(h)
 	fd := h.source()
-	if h.former != nil && h.midway.Load() && in.Offset > 0 {
+	if h.former != nil && h.sheltered() && in.Offset > 0 {
 		fd = int(h.former.Fd())
 	}
 	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
@@ -40,13 +44,15 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	if err != nil {
 		return nil, f.status(err)
 	}
-	if h.direct && (in.Offset == 0 || size == 0) {
-		h.midway.Store(size > 0 && h.former == nil && (n.open.save == nil || !n.open.save.shares(h)))
+	if size == 0 {
+		h.follows.Store(true)
+	} else if n.open.save == nil || !n.open.save.shares(h) {
+		h.started.Store(true)
 	}
 	if stat := identity.FromSyscall(&before); fromStart {
 		if path, named := f.tree.path(n); named && stat.Size == int64(size) && versionOf(fd) == stat.Version {
 			if h.direct && h.writes() && time.Since(h.opened) > readerGrace {
-				f.guard.Observe(h.writer, path, stat, false) // it has gone back to read the file again
+				f.guard.Observe(h.writer, path, stat) // it has gone back to read the file again
 			}
 			f.guard.Learn(path, stat.Version, buffer[:size])
 		}

@@ -248,7 +248,9 @@ func (r *renaming) file() error {
 	// The kernel has locked both files, so no other rename can want them in another order.
 	r.source.mu.Lock()
 	defer r.source.mu.Unlock()
-	f.endSaveQuietly(r.source)
+	if err := f.endSaveBeforeMove(r.source, r.writer); err != nil {
+		return err
+	}
 	if err := r.findPaths(); err != nil {
 		return err
 	}
@@ -263,6 +265,9 @@ func (r *renaming) file() error {
 	})
 	if err == nil {
 		r.source.aside = nil
+		if r.target.id != 0 {
+			r.source.contended = time.Now()
+		}
 		if r.writer.SetsAside(r.fromPath, r.toPath) {
 			r.source.aside = &setAside{r.fromPath, r.writer, time.Now()}
 		}

@@ -85,7 +85,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		if h.writes() {
 			return unix.ESTALE
 		}
-		f.guard.Observe(h.writer, a.from, identity.Stat{Version: identity.Version{Ino: 1}}, true)
+		f.guard.ObserveUnknown(h.writer, a.from)
 	}
 	if h.truncates() && n.open != nil {
 		f.endSaveQuietly(n)
@@ -149,13 +149,13 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 		h.node.linked.Store(true)
 	}
 	for _, path := range paths {
-		f.guard.Observe(h.writer, path, stat, false)
+		f.guard.Observe(h.writer, path, stat)
 	}
 	if len(paths) > 0 {
 		return
 	}
 	if last, _ := f.tree.path(h.node); last != "" {
-		f.guard.Observe(h.writer, last, stat, true)
+		f.guard.ObserveUnknown(h.writer, last)
 	}
 }
 
@@ -171,7 +171,7 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
 	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
-	contended := time.Since(h.node.contended) < longestHold
+	contended := time.Since(h.node.contended) < 2*longestHold && h.node.cached.Size < maxTransfer
 	if h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}

@@ -11,19 +11,11 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// When saves begin and end, and who waits for them. Everything here needs its node entered.
+// When saves begin and end. Everything here needs its node entered.
 
-const (
-	// longestHold is how long a save may keep others waiting. It is then
-	// published as it stands, and goes on in place.
-	longestHold = time.Second
-	// readerGrace is how long a truncation waits for someone who has just opened
-	// to read. The kernel has one size and one cache for both of them.
-	readerGrace = 100 * time.Millisecond
-	// releaseGrace is how long a flushed save is given to end. RELEASE is sent
-	// after close has returned, so the next request can overtake it.
-	releaseGrace = 100 * time.Millisecond
-)
+// longestHold is how long a save may keep others waiting. It is then published
+// as it stands, and goes on in place.
+const longestHold = time.Second
 
 // openSave is a guard.Save, and the handle that began it.
 type openSave struct {
@@ -43,45 +35,6 @@ type openSave struct {
 
 // shares reports whether h sees and adds to the save: its opener, and their descendants.
 func (s *openSave) shares(h *handle) bool { return h == s.handle || h.writer.Under(s.Writer()) }
-
-// mustQueue reports whether h has to wait its turn to open.
-func (f *filesystem) mustQueue(h *handle) bool {
-	if h.writer == nil || !h.truncates() && !h.reads() {
-		return false
-	}
-	if o := h.node.open; o != nil && o.save != nil && o.save.shares(h) {
-		if !h.truncates() && !o.save.released && !o.save.rejected {
-			return false
-		}
-		// One writer's saves must leave gaps for the others, and it must not read back what was refused.
-		f.endSaveQuietly(h.node)
-	}
-	return true
-}
-
-// obstacle returns how long h may still have to wait before it opens.
-func (o *openFile) obstacle(h *handle) time.Duration {
-	if o.save != nil && o.save.holds && !o.save.shares(h) {
-		return longestHold
-	}
-	if h.truncates() {
-		return o.readersNeed(h, true)
-	}
-	return 0
-}
-
-// readersNeed returns how long those who have just opened the file may still need to read it.
-func (o *openFile) readersNeed(truncating *handle, writersToo bool) (longest time.Duration) {
-	for _, h := range o.handles {
-		if h.reads() && (writersToo || !h.writes()) && !h.wrote && h.writer != nil && !h.writer.Beside(truncating.writer) {
-			longest = max(longest, readerGrace-time.Since(h.opened))
-		}
-	}
-	if longest > 0 && truncating.node.cached.Size == 0 && versionOf(o.real()).Size == 0 {
-		return 0 // a lock file: nothing can be torn
-	}
-	return longest
-}
 
 // begin asks the guard, and makes h the writer of the node's save, if it gets one.
 func (f *filesystem) begin(h *handle, kind guard.Kind) error {
@@ -131,6 +84,9 @@ func (f *filesystem) track(h *handle, save *guard.Save, whole bool) {
 				f.endSaveQuietly(n)
 			}
 		})
+	}
+	if save.Informed() {
+		n.contended = time.Now()
 	}
 	n.open.save, h.informed = s, h.informed || !h.wrote && save.Informed()
 	f.mu.Lock()
@@ -207,64 +163,6 @@ func (f *filesystem) joins(h *handle, kind guard.Kind) bool {
 	return h.writer != nil && s.Writer().Locked && f.withLocks(h.writer, path).Locked
 }
 
-// step is what a writer is about to do to a node.
-type step uint8
-
-const (
-	stepWrite step = iota
-	stepReplace
-	stepRemove
-)
-
-// makeWay ends another writer's save so that w can take a step, or refuses w.
-// The kernel holds locks that the other may need, so it waits only for a RELEASE.
-func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
-	stranger := func() *openSave {
-		if n.open == nil || n.open.save == nil || !n.open.save.holds || w == nil || w.Under(n.open.save.Writer()) {
-			return nil
-		}
-		return n.open.save
-	}
-	first := stranger()
-	_ = f.await(n, nil, func() time.Duration {
-		if first == nil || stranger() != first {
-			return 0
-		}
-		return first.patience()
-	})
-	if s := stranger(); s != nil {
-		if step != stepWrite && s.Doubtful() {
-			return nil // see overtake
-		}
-		path, _ := f.tree.path(n)
-		if err := s.Interrupt(f.withLocks(w, path), step == stepRemove); err != nil {
-			return err
-		}
-	}
-	f.endSaveQuietly(n)
-	return nil
-}
-
-// patience returns how much longer a flushed save is given to end. A shell
-// flushes before it writes, and that write may need the lock that the waiter holds.
-func (s *openSave) patience() time.Duration {
-	if s.released {
-		return longestHold
-	}
-	if !s.Wrote() || s.handle.unflushed {
-		return releaseGrace/20 - time.Since(s.active)
-	}
-	return releaseGrace - time.Since(s.flushed)
-}
-
-// overtake ends the save that makeWay left open, if w has now taken the node's name.
-func (f *filesystem) overtake(n *node, w *guard.Writer, stepErr error) {
-	if stepErr == nil && n.open != nil && n.open.save != nil {
-		n.open.save.Overtaken(w)
-		f.endSaveQuietly(n)
-	}
-}
-
 // endSaveQuietly is endSave where nobody can be told the outcome. A refusal is
 // in history, and its writer meets it at its next write.
 func (f *filesystem) endSaveQuietly(n *node) { _ = f.endSave(n, false) }
@@ -308,7 +206,7 @@ func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
 	if f.root.Lstat(path, &there) == nil && syscall.Fstat(successor, &staged) == nil && inodeOf(&there) == inodeOf(&staged) {
 		f.tree.rebind(n, inodeOf(&there))
 		for _, h := range o.handles {
-			if h.midway.Load() && h.former == nil && !h.wrote {
+			if h.sheltered() && h.started.Load() && h.former == nil && !h.wrote {
 				if fd, err := unix.FcntlInt(uintptr(o.reader), unix.F_DUPFD_CLOEXEC, 0); err == nil {
 					h.former = os.NewFile(uintptr(fd), path)
 				}
@@ -328,47 +226,4 @@ func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
 		n.cached = identity.Version{}
 		go f.dropContent(n)
 	}
-}
-
-// Settled implements workspace.Daemon.
-func (f *filesystem) Settled(path string, do func()) {
-	if n := f.tree.find(path); path != "" && n != nil && n.kind == syscall.S_IFREG {
-		f.enter(n)
-		defer f.leave(n)
-		var first *openSave
-		if n.open != nil {
-			first = n.open.save
-		}
-		_ = f.await(n, nil, func() time.Duration {
-			if first == nil || n.open.save != first || !first.holds {
-				return 0
-			}
-			return longestHold
-		})
-		if n.open != nil && n.open.save != nil && !n.open.save.holds {
-			f.endSaveQuietly(n)
-		}
-		do()
-		return
-	}
-	for _, n := range f.savingNodes() {
-		f.enter(n)
-		_ = f.await(n, nil, func() time.Duration {
-			if n.open.save == nil {
-				return 0
-			}
-			return n.open.save.patience()
-		})
-		f.leave(n)
-	}
-	do()
-}
-
-func (f *filesystem) savingNodes() (nodes []*node) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	for n := range f.saving {
-		nodes = append(nodes, n)
-	}
-	return nodes
 }

@@ -47,7 +47,7 @@ type node struct {
 	aside *setAside
 	// cached is the version whose bytes the kernel's page cache holds.
 	cached identity.Version
-	// contended is when a reader and a save last had to wait for each other.
+	// contended is when a writer that had read it last saved it, or when someone had to wait for it.
 	contended time.Time
 	// touched is when it was last changed through the mount, in Unix seconds.
 	touched int64

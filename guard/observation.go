@@ -77,9 +77,17 @@ func (o observation) afterAttempt(now int64) observation {
 	return o
 }
 
-// Observe records that w opened path to read it, and found stat. If replaced
-// is set, the file that it opened has left that path meanwhile.
-func (g *Guard) Observe(w *Writer, path string, stat identity.Stat, replaced bool) {
+// ObserveUnknown records that w has read something other than what path holds:
+// a file that has just left it, or a save that may never be published.
+func (g *Guard) ObserveUnknown(w *Writer, path string) {
+	g.Observe(w, path, identity.Stat{Version: unknownVersion})
+}
+
+// unknownVersion is of a file that exists, and equals no real one.
+var unknownVersion = identity.Version{Ino: 1}
+
+// Observe records that w opened path to read it, and found stat.
+func (g *Guard) Observe(w *Writer, path string, stat identity.Stat) {
 	if w.is(identity.Unseeing) {
 		return
 	}
@@ -87,7 +95,7 @@ func (g *Guard) Observe(w *Writer, path string, stat identity.Stat, replaced boo
 	defer g.unlockFile(f)
 	s := sight{version: stat.Version, at: time.Now().UnixNano()}
 	switch {
-	case replaced:
+	case stat.Version == unknownVersion:
 		s.rev = &revision{}
 	case f.save != nil:
 		s.rev = f.save.shown()

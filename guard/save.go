@@ -114,7 +114,7 @@ func (g *Guard) Judge(w *Writer, path string) error {
 	}
 	defer a.end()
 	if a.f.save != nil && a.seen != nil {
-		a.now.rev, a.now.State = a.f.save.shown(), Mark{Version: identity.Version{Ino: 1}}
+		a.now.rev, a.now.State = a.f.save.shown(), Mark{Version: identity.Version{Ino: 1, CtimeNs: time.Now().UnixNano()}}
 	}
 	return a.judge()
 }

@@ -78,6 +78,30 @@ func TestWriterDoesNotReadBackItsRefusedSave(t *testing.T) {
 	equal(t, a.Must("cat f"), program+functionB)
 }
 
+func TestReaderOfARefusedSaveIsStale(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": program})
+	a, slow := w.Agent("A"), w.Terminal()
+	a.Must("old=$(cat f)")
+	w.Agent("B").Must("echo 'var b = 1' >> f")
+	slow.Must("exec 3< f")
+	a.Must(`cat f > /dev/null; exec 3> f; echo "$old" >&3`)
+	slow.Must(`read -rd '' text <&3; exec 3<&-`)
+	a.Must("exec 3>&-")
+	slow.Refused(`echo "$text" > f`)
+	w.Has("f", program+"var b = 1\n")
+}
+
+func TestSaveDoesNotFollowItsFileIntoABackup(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	saver, editor := w.Terminal(), w.Terminal()
+	saver.Must("cat f; exec 3> f")
+	editor.Must("mv f f~")
+	saver.Refused("echo two >&3")
+	w.Has("f~", "one\n")
+}
+
 func TestE6PatchOfTheFreshText(t *testing.T) {
 	t.Parallel()
 	need(t, "python3")

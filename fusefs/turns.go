@@ -1,0 +1,183 @@
+package fusefs
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/dshfs/dshfs/guard"
+)
+
+// What others do about an open save: wait for it, end it, or be refused.
+
+const (
+	// readerGrace is how long a truncation waits for someone who has just opened
+	// to read. The kernel has one size and one cache for both of them.
+	readerGrace = 100 * time.Millisecond
+	// releaseGrace is how long a flushed save is given to end. RELEASE is sent
+	// after close has returned, so the next request can overtake it.
+	releaseGrace = 100 * time.Millisecond
+)
+
+// mustQueue reports whether h has to wait its turn to open.
+func (f *filesystem) mustQueue(h *handle) bool {
+	if h.writer == nil || !h.truncates() && !h.reads() {
+		return false
+	}
+	if o := h.node.open; o != nil && o.save != nil && o.save.shares(h) {
+		if !h.truncates() && !o.save.released && !o.save.rejected {
+			return false
+		}
+		// One writer's saves must leave gaps for the others, and it must not read back what was refused.
+		f.endSaveQuietly(h.node)
+	}
+	return true
+}
+
+// obstacle returns how long h may still have to wait before it opens.
+func (o *openFile) obstacle(h *handle) time.Duration {
+	if o.save != nil && o.save.holds && !o.save.shares(h) {
+		return longestHold
+	}
+	if h.truncates() {
+		return o.readersNeed(h, true)
+	}
+	return 0
+}
+
+// readersNeed returns how long those who have just opened the file may still need to read it.
+func (o *openFile) readersNeed(truncating *handle, writersToo bool) (longest time.Duration) {
+	for _, h := range o.handles {
+		if h.reads() && (writersToo || !h.writes()) && !h.wrote && h.writer != nil && !h.writer.Beside(truncating.writer) {
+			longest = max(longest, readerGrace-time.Since(h.opened))
+		}
+	}
+	if longest > 0 && truncating.node.cached.Size == 0 && versionOf(o.real()).Size == 0 {
+		return 0 // a lock file: nothing can be torn
+	}
+	return longest
+}
+
+// step is what a writer is about to do to a node.
+type step uint8
+
+const (
+	stepWrite step = iota
+	stepReplace
+	stepRemove
+)
+
+// makeWay ends another writer's save so that w can take a step, or refuses w.
+// The kernel holds locks that the other may need, so it waits only for a RELEASE.
+func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
+	stranger := func() *openSave {
+		if n.open == nil || n.open.save == nil || !n.open.save.holds || w == nil || w.Under(n.open.save.Writer()) {
+			return nil
+		}
+		return n.open.save
+	}
+	first := stranger()
+	_ = f.await(n, nil, func() time.Duration {
+		if first == nil || stranger() != first {
+			return 0
+		}
+		return first.patience()
+	})
+	if s := stranger(); s != nil {
+		if step != stepWrite && s.Doubtful() {
+			return nil // see overtake
+		}
+		path, _ := f.tree.path(n)
+		if err := s.Interrupt(f.withLocks(w, path), step == stepRemove); err != nil {
+			return err
+		}
+	}
+	f.endSaveQuietly(n)
+	return nil
+}
+
+// patience returns how much longer a flushed save is given to end. A shell
+// flushes before it writes, and that write may need the lock that the waiter holds.
+func (s *openSave) patience() time.Duration {
+	if s.released {
+		return longestHold
+	}
+	if !s.Wrote() || s.handle.unflushed {
+		return releaseGrace/20 - time.Since(s.active)
+	}
+	return releaseGrace - time.Since(s.flushed)
+}
+
+// overtake ends the save that makeWay left open, if w has now taken the node's name.
+func (f *filesystem) overtake(n *node, w *guard.Writer, stepErr error) {
+	if stepErr == nil && n.open != nil && n.open.save != nil {
+		n.open.save.Overtaken(w)
+		f.endSaveQuietly(n)
+	}
+}
+
+// endSaveBeforeMove keeps another writer's save from following its file to a
+// new name, such as an editor's backup, where it would be lost.
+func (f *filesystem) endSaveBeforeMove(n *node, w *guard.Writer) error {
+	if w != nil && n.open != nil && n.open.staged() && !n.open.save.released && !w.Under(n.open.save.Writer()) {
+		if s := n.open.save; s.Doubtful() || s.Informed() && !s.Wrote() {
+			s.Overtaken(w)
+		} else if err := s.Interrupt(w, true); err != nil {
+			return err
+		}
+	}
+	f.endSaveQuietly(n)
+	return nil
+}
+
+// distrust is called when h reads through the kernel's cache. If that shows
+// another's staged save, h is getting other bytes than its observation names.
+func (f *filesystem) distrust(h *handle) {
+	if h != nil && h.writer != nil && !h.sheltered() && h.node.open.staged() && !h.node.open.save.shares(h) {
+		for _, path := range f.tree.paths(h.node) {
+			f.guard.ObserveUnknown(h.writer, path)
+		}
+	}
+}
+
+// Settled implements workspace.Daemon.
+func (f *filesystem) Settled(path string, do func()) {
+	if n := f.tree.find(path); path != "" && n != nil && n.kind == syscall.S_IFREG {
+		f.enter(n)
+		defer f.leave(n)
+		var first *openSave
+		if n.open != nil {
+			first = n.open.save
+		}
+		_ = f.await(n, nil, func() time.Duration {
+			if first == nil || n.open.save != first || !first.holds {
+				return 0
+			}
+			return longestHold
+		})
+		if n.open != nil && n.open.save != nil && !n.open.save.holds {
+			f.endSaveQuietly(n)
+		}
+		do()
+		return
+	}
+	for _, n := range f.savingNodes() {
+		f.enter(n)
+		_ = f.await(n, nil, func() time.Duration {
+			if n.open.save == nil {
+				return 0
+			}
+			return n.open.save.patience()
+		})
+		f.leave(n)
+	}
+	do()
+}
+
+func (f *filesystem) savingNodes() (nodes []*node) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for n := range f.saving {
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
