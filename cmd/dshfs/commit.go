@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/identity"
@@ -35,12 +36,13 @@ func commitCommand() *cobra.Command {
 }
 
 func commit(t target, actor identity.Actor, message string) error {
-	r, err := openRepo(t.Root)
+	opened, err := mend.OpenGit(t.Root)
 	if err != nil {
 		return err
 	}
+	r := repo{*opened}
 	for _, state := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"} {
-		if _, err := r.git("", "rev-parse", "--quiet", "--verify", state); err == nil {
+		if _, err := r.Run("", "rev-parse", "--quiet", "--verify", state); err == nil {
 			return errors.New("a merge, cherry-pick or revert is under way: finish or abort it first")
 		}
 	}
@@ -48,7 +50,7 @@ func commit(t target, actor identity.Actor, message string) error {
 	if err != nil {
 		return err
 	}
-	shares, err := findShares(t, actor, report.ForCommit)
+	shares, err := t.mender().Shares(t.path, actor, report.ForCommit)
 	if err != nil {
 		return err
 	}
@@ -61,7 +63,7 @@ func commit(t target, actor identity.Actor, message string) error {
 	}
 	defer os.RemoveAll(scratch)
 	index := "GIT_INDEX_FILE=" + filepath.Join(scratch, "index")
-	if err := (&repo{r.dir, r.prefix, append(slices.Clone(r.env), index)}).stage(parent, shares); err != nil {
+	if err := (&repo{mend.Git{Dir: r.Dir, Prefix: r.Prefix, Env: append(slices.Clone(r.Env), index)}}).stage(parent, shares); err != nil {
 		return err
 	}
 	// On top of another commit, this index would revert it.
@@ -69,7 +71,7 @@ func commit(t target, actor identity.Actor, message string) error {
 		return errors.New("someone has just committed: run this again")
 	}
 	git := exec.Command("git", "commit", "--message", message)
-	git.Dir, git.Env, git.Stdin, git.Stdout, git.Stderr = r.dir, append(os.Environ(), index, acrossMounts), os.Stdin, os.Stdout, os.Stderr
+	git.Dir, git.Env, git.Stdin, git.Stdout, git.Stderr = r.Dir, append(os.Environ(), index, mend.AcrossMounts), os.Stdin, os.Stdout, os.Stderr
 	if err := git.Run(); err != nil {
 		return fmt.Errorf("git commit: %w: nothing was committed", err)
 	}
@@ -79,18 +81,21 @@ func commit(t target, actor identity.Actor, message string) error {
 	return nil
 }
 
+// repo builds a commit.
+type repo struct{ mend.Git }
+
 // headTree returns the tree of HEAD, which is empty before the first commit.
 func (r *repo) headTree() (string, error) {
-	tree, err := r.git("", "rev-parse", "--quiet", "--verify", "HEAD^{tree}")
+	tree, err := r.Run("", "rev-parse", "--quiet", "--verify", "HEAD^{tree}")
 	if err != nil {
-		tree, err = r.git("", "mktree")
+		tree, err = r.Run("", "mktree")
 	}
 	return strings.TrimSpace(tree), err
 }
 
 // stage fills r's index with a tree and the shares.
 func (r *repo) stage(tree string, shares []report.Share) error {
-	if _, err := r.git("", "read-tree", tree); err != nil {
+	if _, err := r.Run("", "read-tree", tree); err != nil {
 		return err
 	}
 	var entries strings.Builder
@@ -105,24 +110,24 @@ func (r *repo) stage(tree string, shares []report.Share) error {
 				mode = "100755"
 			}
 			var err error
-			if object, err = r.git(share.Text.Content, "hash-object", "-w", "--stdin", filter); err != nil {
+			if object, err = r.Run(share.Text.Content, "hash-object", "-w", "--stdin", filter); err != nil {
 				return err
 			}
 		}
-		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, strings.TrimSpace(object), r.prefix+share.Path)
+		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, strings.TrimSpace(object), r.Prefix+share.Path)
 	}
-	_, err := r.git(entries.String(), "update-index", "-z", "--index-info")
+	_, err := r.Run(entries.String(), "update-index", "-z", "--index-info")
 	return err
 }
 
 // catchUpIndex applies the new commit to the real index, so that what was staged
 // there is still exactly what differs from HEAD.
 func (r *repo) catchUpIndex(parent string) error {
-	committed, err := r.records("diff-tree", "-r", "-z", "--no-renames", parent, "HEAD")
+	committed, err := r.Records("diff-tree", "-r", "-z", "--no-renames", parent, "HEAD")
 	if err != nil {
 		return err
 	}
-	staged, err := r.records("diff-index", "--cached", "-z", "--no-renames", parent)
+	staged, err := r.Records("diff-index", "--cached", "-z", "--no-renames", parent)
 	if err != nil {
 		return err
 	}
@@ -144,7 +149,7 @@ func (r *repo) catchUpIndex(parent string) error {
 		}
 		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, object, pair[1])
 	}
-	_, err = r.git(entries.String(), "update-index", "-z", "--index-info")
+	_, err = r.Run(entries.String(), "update-index", "-z", "--index-info")
 	return err
 }
 
@@ -152,7 +157,7 @@ func (r *repo) mergeBlobs(objects ...string) (string, bool) {
 	var texts [3]string
 	for i, object := range objects {
 		var err error
-		if texts[i], err = r.git("", "cat-file", "blob", object); err != nil {
+		if texts[i], err = r.Run("", "cat-file", "blob", object); err != nil {
 			return "", false
 		}
 	}
@@ -160,6 +165,6 @@ func (r *repo) mergeBlobs(objects ...string) (string, bool) {
 	if !clean {
 		return "", false
 	}
-	object, err := r.git(merged, "hash-object", "-w", "--stdin", "--no-filters")
+	object, err := r.Run(merged, "hash-object", "-w", "--stdin", "--no-filters")
 	return strings.TrimSpace(object), err == nil
 }

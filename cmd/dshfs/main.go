@@ -71,7 +71,7 @@ func rootCommand() *cobra.Command {
 		{"Writing:", []*cobra.Command{runCommand(), statCommand(), writeCommand(), whyCommand(), allowCommand()}},
 		{"History:", []*cobra.Command{
 			logCommand(), showCommand(), restoreCommand(), blameCommand(), diffCommand(), undoCommand(), commitCommand(),
-			conflictsCommand(), resolveCommand(),
+			conflictsCommand(), resolveCommand(), watchCommand(),
 		}},
 		{"Other agents:", []*cobra.Command{setupCommand(), hookCommand(), mcpCommand()}},
 	} {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/dshfs/dshfs/fusefs"
 	"github.com/dshfs/dshfs/guard/gitrepo"
+	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -202,7 +203,7 @@ func announceMount(options fusefs.Options) {
 	}
 	if _, err := os.Lstat(filepath.Join(options.Mountpoint, ".git")); err != nil {
 		if top := gitrepo.Enclosing(options.Mountpoint); top != "" {
-			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), acrossMounts)
+			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), mend.AcrossMounts)
 		}
 	}
 	if users := fusefs.Underneath(options.Dir, options.Mountpoint); len(users) > 0 {

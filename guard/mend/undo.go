@@ -1,0 +1,63 @@
+package mend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Shares returns one actor's uncommitted work at or below path.
+func (m Mender) Shares(path string, actor identity.Actor, use report.Use) ([]report.Share, error) {
+	paths := []string{path}
+	if repo, err := OpenGit(m.Root); err == nil {
+		if paths, err = repo.dirtyPaths(path); err != nil {
+			return nil, err
+		}
+		if use == report.ForCommit {
+			paths = slices.DeleteFunc(paths, repo.isFolder) // other repositories
+		}
+	}
+	shares, err := workspace.Shares.Do(m.Workspace, report.ShareQuery{Actor: actor, Use: use, Paths: paths})
+	if err != nil {
+		return nil, err
+	}
+	var problems []string
+	for _, share := range shares {
+		if share.Problem != "" {
+			problems = append(problems, m.Name(share.Path)+": "+share.Problem)
+		}
+	}
+	if len(problems) > 0 {
+		return nil, fmt.Errorf("nothing was changed, because %s's lines cannot be separated in %s (see `dshfs blame`, or name other paths)",
+			actor, strings.Join(problems, "; "))
+	}
+	return shares, nil
+}
+
+// Undo takes back one actor's uncommitted changes at or below path. If any overlaps another actor's, nothing is changed.
+func (m Mender) Undo(ctx context.Context, path string, actor identity.Actor) error {
+	shares, err := m.Shares(path, actor, report.ForUndo)
+	if err != nil {
+		return err
+	}
+	if len(shares) == 0 {
+		m.Say(fmt.Sprintf("%s has no uncommitted changes.", actor))
+		return nil
+	}
+	for _, share := range shares {
+		if err := m.put(ctx, share.Content); err != nil {
+			return err
+		}
+		m.Say("Undone in " + m.Name(share.Path))
+	}
+	last, err := workspace.Log.Do(m.Workspace, report.LogQuery{Path: shares[len(shares)-1].Path, Limit: 1})
+	if len(last) > 0 {
+		m.Say("To take this back: dshfs restore --command " + last[0].Command)
+	}
+	return err
+}
