@@ -25,6 +25,7 @@ type Launch struct {
 	Env    config.Env
 	Dir    string // the workspace, as a real path
 	Resume string // the log to continue; empty for a new session
+	ID     string // of a new session; by default a fresh one
 	Actor  string // who is credited with changes; by default named after the session
 	// Model and Mode, if set, override the configuration and a resumed session's own.
 	Model string

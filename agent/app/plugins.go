@@ -95,7 +95,7 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 	open := func() (*sessionlog.Log, error) { return sessionlog.Resume(l.Resume) }
 	if l.Resume == "" {
 		open = func() (*sessionlog.Log, error) {
-			return store.Create(sessionlog.Header{Cwd: l.Dir, AgentPreset: l.Preset})
+			return store.Create(sessionlog.Header{ID: l.ID, Cwd: l.Dir, AgentPreset: l.Preset})
 		}
 	}
 	log, err := open()

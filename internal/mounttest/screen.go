@@ -70,3 +70,27 @@ func (s *Screen) WaitExit() {
 	s.w.T.Helper()
 	Eventually(s.w.T, "the program ends", func() bool { return s.w.RunIn("/", `tmux -S "$1" has-session`, s.socket).Code != 0 })
 }
+
+// Resize changes the terminal's size.
+func (s *Screen) Resize(columns, rows int) {
+	s.w.T.Helper()
+	s.tmux("resize-window", "-x", fmt.Sprint(columns), "-y", fmt.Sprint(rows))
+}
+
+// Paste pastes text, as the terminal does from the clipboard.
+func (s *Screen) Paste(text string) {
+	s.w.T.Helper()
+	s.tmux("set-buffer", text, ";", "paste-buffer", "-p")
+}
+
+// Styled is Text with the escape sequences that set each cell's style.
+func (s *Screen) Styled() string {
+	s.w.T.Helper()
+	return s.tmux("capture-pane", "-p", "-e")
+}
+
+// WaitGone returns once the text is not on the screen.
+func (s *Screen) WaitGone(text string) {
+	s.w.T.Helper()
+	Eventually(s.w.T, fmt.Sprintf("%q leaves the screen", text), func() bool { return !strings.Contains(s.Text(), text) })
+}

@@ -142,3 +142,6 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
+
+// Width is how many cells a line takes.
+func Width(line string) int { return ansi.StringWidth(line) }

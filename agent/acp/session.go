@@ -1,0 +1,168 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/dshfs/dshfs/agent/view"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// session is a conversation, and how much of it the editor has been sent.
+type session struct {
+	id     sdk.SessionId
+	chat   *view.Conversation
+	editor *sdk.AgentSideConnection
+
+	busy sync.Mutex // held for a prompt or a replay; guards the rest
+	rev  int
+	sent map[int]view.Item // by index, as last sent
+}
+
+var errOneAtATime = errors.New("that session is still answering a prompt")
+
+func (s *session) modes() *sdk.SessionModeState {
+	now, _ := s.chat.Since(math.MaxInt)
+	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(now.Mode)}
+	for _, mode := range view.Modes {
+		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail})
+	}
+	return state
+}
+
+func (s *session) catchUp(ctx context.Context, replay bool) error {
+	if !s.busy.TryLock() {
+		return invalid(errOneAtATime)
+	}
+	defer s.busy.Unlock()
+	all, _ := s.chat.Since(0)
+	if s.sent = nil; !replay {
+		all.Items = nil
+	}
+	return s.forward(ctx, all, true)
+}
+
+func (s *session) forward(ctx context.Context, u view.Update, replay bool) error {
+	if s.rev = u.Rev; s.sent == nil {
+		s.sent = map[int]view.Item{}
+	}
+	for _, item := range u.Items {
+		for _, update := range translate(s.sent[item.Index], item, u.Dir, replay) {
+			if err := s.notify(ctx, update); err != nil {
+				return err
+			}
+		}
+		s.sent[item.Index] = item
+	}
+	return nil
+}
+
+func (s *session) notify(ctx context.Context, update sdk.SessionUpdate) error {
+	return s.editor.SessionUpdate(ctx, sdk.SessionNotification{SessionId: s.id, Update: update})
+}
+
+// prompt runs a turn. After a cancellation it still sends the turn's last updates, as the protocol asks.
+func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.StopReason, error) {
+	if !s.busy.TryLock() {
+		return "", invalid(errOneAtATime)
+	}
+	defer s.busy.Unlock()
+	text, err := messageOf(blocks)
+	if err == nil {
+		err = s.chat.Send(text)
+	}
+	if err != nil {
+		return "", invalid(err)
+	}
+	defer context.AfterFunc(ctx, func() { s.chat.Stop() })()
+	lasting := context.WithoutCancel(ctx)
+	var asked *view.Ask
+	for {
+		u, changed := s.chat.Since(s.rev)
+		if err := s.forward(lasting, u, false); err != nil {
+			s.chat.Stop()
+			return "", err
+		}
+		if !u.Running {
+			_ = s.notify(lasting, sdk.SessionUpdate{UsageUpdate: &sdk.SessionUsageUpdate{Used: int64(u.Context), Size: int64(u.Window)}}) // the reply fails too
+			return stopReason(s.chat.Outcome(), ctx.Err() != nil)
+		}
+		if u.Ask != nil && u.Ask != asked {
+			asked = u.Ask
+			go s.ask(ctx, u.Ask, u.Dir)
+		}
+		<-changed
+	}
+}
+
+func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error) {
+	switch {
+	case cancelled || end.Kind == sessionlog.Aborted:
+		return sdk.StopReasonCancelled, nil
+	case end.Error != nil:
+		return "", failed(end.Error)
+	case end.Kind == sessionlog.Completed:
+		return sdk.StopReasonEndTurn, nil
+	case end.Kind == sessionlog.MaxTokens || end.Kind == sessionlog.TokenBudget:
+		return sdk.StopReasonMaxTokens, nil
+	}
+	return sdk.StopReasonMaxTurnRequests, nil
+}
+
+// ask puts an approval or a question as a permission request. Anything but one of its options stops the turn.
+func (s *session) ask(ctx context.Context, ask *view.Ask, dir string) {
+	if len(ask.Options) == 0 {
+		_ = s.chat.Answer(ask.ID, view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}) // it may have been withdrawn
+		return
+	}
+	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(ask.ID), Title: sdk.PatchSet(ask.Title)}}
+	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
+	if call := ask.Call; call != nil {
+		request.ToolCall = sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(call.ID), Title: sdk.PatchSet(title(*call)), Kind: sdk.PatchSet(kindOf(*call))}
+		content = append(content, diffs(*call, dir)...)
+	}
+	request.ToolCall.Content = sdk.PatchSet(content)
+	for i, option := range ask.Options {
+		kind := sdk.PermissionOptionKindAllowOnce
+		if ask.Call != nil && i == view.Deny {
+			kind = sdk.PermissionOptionKindRejectOnce
+		}
+		request.Options = append(request.Options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i)), Name: option.Label, Kind: kind})
+	}
+	response, err := s.editor.RequestPermission(ctx, request)
+	if selected := response.Outcome.Selected; err == nil && selected != nil {
+		if i, err := strconv.Atoi(string(selected.OptionId)); err == nil && s.chat.Answer(ask.ID, view.Reply{Chosen: []int{i}}) == nil {
+			return
+		}
+	}
+	if now, _ := s.chat.Since(math.MaxInt); now.Ask == ask {
+		s.chat.Stop()
+	}
+}
+
+func messageOf(blocks []sdk.ContentBlock) (string, error) {
+	var text, attached strings.Builder
+	for _, b := range blocks {
+		switch {
+		case b.Text != nil:
+			text.WriteString(b.Text.Text)
+		case b.ResourceLink != nil:
+			text.WriteString(mention(b.ResourceLink.Uri))
+		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
+			r := b.Resource.Resource.TextResourceContents
+			text.WriteString(mention(r.Uri))
+			fmt.Fprintf(&attached, "\n\n<attached uri=%q>\n%s\n</attached>", r.Uri, r.Text)
+		default:
+			return "", errors.New("dsh takes text and files in a prompt, and no images, sound or other binary data")
+		}
+	}
+	return text.String() + attached.String(), nil
+}

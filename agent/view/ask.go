@@ -1,0 +1,119 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dshfs/dshfs/agent/ask"
+	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Ask is something that the agent waits for the person to decide. It never changes.
+type Ask struct {
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	// Text is Markdown.
+	Text string `json:"text,omitzero"`
+	// Call is set for an approval, whose options are Allow and Deny.
+	Call    *Call    `json:"call,omitzero"`
+	Options []Option `json:"options,omitempty"`
+	Many    bool     `json:"many,omitzero"` // several options may be chosen
+
+	reply chan Reply
+}
+
+// Option is one possible answer.
+type Option struct {
+	Label  string `json:"label"`
+	Detail string `json:"detail,omitzero"`
+}
+
+// The options of an approval.
+const (
+	Allow = iota
+	Deny
+)
+
+// Reply answers an Ask, with options or, unless it is an approval, in the person's own words.
+type Reply struct {
+	Chosen []int  `json:"chosen"`
+	Text   string `json:"text"`
+}
+
+// Answer gives a reply to the Ask with this id.
+func (c *Conversation) Answer(id string, reply Reply) error {
+	err := errors.New("that question is no longer open")
+	c.change(func() {
+		at := slices.IndexFunc(c.asks, func(a *Ask) bool { return a.ID == id })
+		if at < 0 {
+			return
+		}
+		open := c.asks[at]
+		if slices.ContainsFunc(reply.Chosen, func(i int) bool { return i < 0 || i >= len(open.Options) }) ||
+			len(reply.Chosen) > 1 && !open.Many || len(reply.Chosen) == 0 && (reply.Text == "" || open.Call != nil) {
+			err = errors.New("choose one of the options")
+			return
+		}
+		c.asks, err = slices.Delete(c.asks, at, at+1), nil
+		open.reply <- reply
+	})
+	return err
+}
+
+func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
+	open.ID, open.reply = sessionlog.NewID(), make(chan Reply, 1)
+	c.change(func() { c.asks = append(c.asks, open) })
+	select {
+	case reply := <-open.reply:
+		return reply, nil
+	case <-ctx.Done():
+		c.change(func() { c.asks = slices.DeleteFunc(c.asks, func(a *Ask) bool { return a == open }) })
+		return Reply{}, ctx.Err()
+	}
+}
+
+func (c *Conversation) approve(ctx context.Context, r permit.Request) (bool, error) {
+	call := Call{ID: r.Call.ID, Name: r.Call.Tool.Name}
+	c.change(func() {
+		if logged := c.thread.call(call.ID); logged != nil && logged.Name == call.Name {
+			call = *logged
+		}
+	})
+	// What will run, as the gate understood it, and in full.
+	call.Subject = cmp.Or(r.Call.Subject.Command+r.Call.Subject.Path, call.Arguments)
+	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, Options: []Option{Allow: {Label: "Allow once"}, Deny: {Label: "Deny"}}})
+	return err == nil && reply.Chosen[0] == Allow, err
+}
+
+// question puts the model's questions one after another.
+func (c *Conversation) question(ctx context.Context, questions []ask.Question) (answers []ask.Answer, _ error) {
+	for i, q := range questions {
+		open := &Ask{Title: q.Question, Many: q.MultiSelect}
+		if len(questions) > 1 {
+			open.Title += fmt.Sprintf(" (%d of %d)", i+1, len(questions))
+		}
+		for _, option := range q.Options {
+			open.Options = append(open.Options, Option{option.Label, option.Description})
+		}
+		reply, err := c.await(ctx, open)
+		if err != nil {
+			return nil, err
+		}
+		answer := ask.Answer{ID: q.ID, Custom: reply.Text}
+		for _, chosen := range reply.Chosen {
+			answer.Selected = append(answer.Selected, q.Options[chosen].Label)
+		}
+		answers = append(answers, answer)
+	}
+	return answers, nil
+}
+
+// review takes the person's own words as a wish for another plan.
+func (c *Conversation) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
+	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, Options: []Option{Allow: {Label: "Approve"}, Deny: {Label: "Keep planning"}}})
+	return slices.Contains(reply.Chosen, Allow), reply.Text, err
+}

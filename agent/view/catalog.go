@@ -1,0 +1,108 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sahilm/fuzzy"
+
+	"github.com/dshfs/dshfs/agent/inspect"
+	"github.com/dshfs/dshfs/agent/search"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Catalog lists the sessions of one directory. It reads a log again only when that has changed.
+type Catalog struct {
+	Store sessionlog.Store
+	Dir   string
+
+	mu    sync.Mutex
+	known map[string]Listed // by path
+}
+
+// Listed is a session in a list.
+type Listed struct {
+	ID       string          `json:"id"`
+	Title    string          `json:"title"`
+	Status   string          `json:"status"`
+	Modified time.Time       `json:"modified"`
+	Forked   bool            `json:"forked,omitzero"`
+	Info     sessionlog.Info `json:"-"`
+
+	said string // by the user and the model, in lower case
+}
+
+// Search returns the latest sessions in which every word of the query was said.
+func (c *Catalog) Search(query string, limit int) ([]Listed, error) {
+	infos, err := c.Store.List(c.Dir)
+	words, found := strings.Fields(strings.ToLower(query)), []Listed{}
+	for _, info := range infos {
+		if len(found) == limit {
+			break
+		}
+		if l := c.describe(info); !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(l.said, word) }) {
+			found = append(found, l)
+		}
+	}
+	return found, err
+}
+
+func (c *Catalog) describe(info sessionlog.Info) Listed {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l, ok := c.known[info.Path]; ok && l.Modified.Equal(info.Modified) {
+		return l
+	}
+	l := Listed{ID: info.ID, Title: "Untitled", Status: "unreadable", Modified: info.Modified, Forked: info.SeedLength > 0, Info: info}
+	said := []string{info.ID}
+	if snap, err := sessionlog.Load(info.Path); err == nil {
+		l.Title, l.Status = cmp.Or(snap.Title, l.Title), inspect.Status(snap.View)
+		said = append(said, l.Title)
+		for _, entry := range snap.History {
+			if m := entry.Message; m.Source.Kind == sessionlog.FromUser || m.Source.Kind == sessionlog.FromModel || m.Source.CompactionID != "" {
+				said = append(said, m.Text())
+			}
+		}
+	}
+	l.said = strings.ToLower(strings.Join(said, "\n"))
+	if c.known == nil {
+		c.known = map[string]Listed{}
+	}
+	c.known[info.Path] = l
+	return l
+}
+
+const (
+	maxFiles     = 50_000
+	listingLimit = 2 * time.Second
+)
+
+// Files lists what git does not ignore under dir, for completion. In a huge tree it gives what it found in time.
+func Files(dir string) (paths []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), listingLimit)
+	defer cancel()
+	_ = search.Walk(ctx, dir, func(path string) error {
+		if paths = append(paths, path); len(paths) == maxFiles {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return paths
+}
+
+// Complete returns the paths that match what has been typed, best first.
+func Complete(paths []string, typed string, limit int) (best []string) {
+	if typed == "" {
+		return paths[:min(len(paths), limit)]
+	}
+	matches := fuzzy.Find(typed, paths)
+	for _, match := range matches[:min(len(matches), limit)] {
+		best = append(best, match.Str)
+	}
+	return best
+}

@@ -1,0 +1,94 @@
+package view
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/dshfs/dshfs/agent/inspect"
+	"github.com/dshfs/dshfs/agent/model"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// Step says where the time of one request and its calls went. Times are Unix milliseconds, and 0 until reached.
+type Step struct {
+	sessionlog.Position
+	Start      int64 `json:"start"`
+	FirstToken int64 `json:"firstToken"`
+	Replied    int64 `json:"replied"`
+	End        int64 `json:"end"`
+	// Input is time spent waiting for the person: before the step's turn, and for approvals.
+	Input []Span           `json:"input,omitempty"`
+	Tools []Span           `json:"tools,omitempty"`
+	Usage sessionlog.Usage `json:"usage"`
+	// Request is the event by which the step's request had been sent.
+	Request int `json:"request"`
+}
+
+// Span is a stretch of time.
+type Span struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject,omitzero"`
+	Start   int64  `json:"start"`
+	End     int64  `json:"end"`
+	State   State  `json:"state,omitzero"`
+}
+
+// step returns the latest step, or a spare one for an event that is outside any.
+func (t *Thread) step() *Step {
+	if len(t.Steps) == 0 {
+		return &Step{}
+	}
+	return &t.Steps[len(t.Steps)-1]
+}
+
+func (t *Thread) time(e sessionlog.Event) {
+	switch step := t.step(); e.Type {
+	case sessionlog.StepStart:
+		next := Step{Position: decode[sessionlog.Position](e), Start: e.Time}
+		if next.Step == 1 && step.End != 0 {
+			next.Input = []Span{{Name: "message", Start: step.End, End: e.Time}}
+		}
+		t.Steps = append(t.Steps, next)
+	case model.ReceiptEvent:
+		if step.Replied == 0 && step.End == 0 {
+			step.Request = e.Seq
+		}
+	case sessionlog.AssistantChunk:
+		step.FirstToken, step.Request = cmp.Or(step.FirstToken, e.Time), cmp.Or(step.Request, e.Seq)
+	case sessionlog.AssistantMessage:
+		step.Replied, step.Request = e.Time, cmp.Or(step.Request, e.Seq)
+	case sessionlog.ApprovalAsked:
+		step.Input = append(step.Input, Span{Name: "approval", Start: e.Time, End: e.Time})
+	case sessionlog.ApprovalDecided:
+		if len(step.Input) > 0 {
+			step.Input[len(step.Input)-1].End = e.Time
+		}
+	case sessionlog.StepEnd:
+		step.End = e.Time
+	}
+}
+
+// Request is the body that was sent for a step.
+type Request struct {
+	Body string `json:"body"`
+	// Proven means that the body has the hash that was logged when it was sent.
+	Proven bool `json:"proven"`
+}
+
+// Request rebuilds the request that a Step names.
+func (c *Conversation) Request(event int) (Request, error) {
+	snap, err := c.snapshot()
+	if err != nil {
+		return Request{}, err
+	}
+	var last *inspect.Request
+	if event > 0 && event < len(snap.Events) {
+		snap.Events = snap.Events[:event+1]
+		err = inspect.Requests(snap, func(r inspect.Request) error { last = &r; return nil })
+	}
+	if err != nil || last == nil {
+		return Request{}, cmp.Or(err, fmt.Errorf("there is no request at event %d", event))
+	}
+	return Request{string(bytes.Join(last.Body.Parts, nil)), last.Proven}, nil
+}

@@ -1,0 +1,88 @@
+import { useState } from "preact/hooks";
+import { often, post, report, useFeed } from "./api";
+import { Diff } from "./diff";
+import { count, duration, visible } from "./format";
+import { Markdown } from "./markdown";
+import { Fold } from "./transcript";
+import type { Status, Team } from "./types";
+
+export function TeamPage() {
+  const team = useFeed<Team>("team", often).value;
+  const [starting, setStarting] = useState(false);
+  const start = async (form: HTMLFormElement) => {
+    const fields = new FormData(form);
+    setStarting(true);
+    await post("team", { tasks: fields.get("tasks"), merge: fields.has("merge"), commit: fields.has("commit") }).catch(report);
+    setStarting(false);
+  };
+  return (
+    <>
+      <header>
+        <h1>Team</h1>
+        <span class="muted clip">Several agents at once, in this one checkout</span>
+      </header>
+      <div class="transcript">
+        <div class="column">
+          <form
+            class="composer"
+            onSubmit={(event) => {
+              event.preventDefault();
+              start(event.currentTarget);
+            }}
+          >
+            <textarea
+              name="tasks"
+              rows={4}
+              required
+              aria-label="Tasks"
+              placeholder={"A task on each line. @NAME names its agent.\n@api add a /health route\n@docs document the flags"}
+            />
+            <div class="controls">
+              <label>
+                <input type="checkbox" name="merge" /> Merge edits to different lines
+              </label>
+              <label>
+                <input type="checkbox" name="commit" /> Commit each agent's work
+              </label>
+              <span class="figures" />
+              {team?.running && (
+                <button type="button" onClick={() => post("team/stop").catch(report)}>
+                  Stop
+                </button>
+              )}
+              <button type="submit" class="primary" disabled={starting || team?.running}>
+                Start
+              </button>
+            </div>
+          </form>
+          {team?.error && <p class="note problem">{team.error}</p>}
+          {team?.agents?.map((agent) => (
+            <Agent key={agent.session} agent={agent} />
+          ))}
+        </div>
+      </div>
+    </>
+  );
+}
+
+function Agent({ agent }: { agent: Status }) {
+  return (
+    <section class="panel agent">
+      <h2>
+        <span class={`dot ${agent.state}`} />
+        <a href={`#/session/${agent.session}`}>{agent.name}</a>
+        <span class="clip muted">{agent.task}</span>
+        <small class="actions">
+          {agent.state} · {count(agent.steps, "step")} · {agent.refused} refused · {duration(agent.milliseconds)}
+        </small>
+      </h2>
+      {agent.error && <p class="note problem">{agent.error}</p>}
+      {agent.state === "running" ? <code class="clip">{visible(agent.activity)}</code> : <Markdown text={agent.answer ?? ""} />}
+      {agent.changes?.map((change) => (
+        <Fold key={change.path} class="card" summary={<code>{visible(change.path)}</code>}>
+          <Diff text={change.diff} />
+        </Fold>
+      ))}
+    </section>
+  );
+}

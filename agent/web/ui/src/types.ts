@@ -1,0 +1,100 @@
+// What the API sends. The Go types of the same names, in agent/view, agent/team and guard/activity, explain the fields.
+
+export type Option = { label: string; detail?: string };
+export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };
+export type Listed = { id: string; title: string; status: string; modified: string; forked?: boolean };
+export type Usage = { inputTokens: number; outputTokens: number; cacheReadTokens?: number };
+export type State = "waiting" | "running" | "done" | "failed" | "refused";
+
+export type Call = {
+  id: string;
+  name: string;
+  subject?: string;
+  state: State;
+  output?: string;
+  diff?: string;
+  added?: number;
+  removed?: number;
+  conflict?: { summary: string; diff?: string };
+  todos?: { content: string; status: string }[];
+  millis?: number;
+};
+
+export type Item = {
+  index: number;
+  rev: number;
+  kind: "user" | "answer" | "reasoning" | "tool" | "notice" | "info" | "problem" | "withdrawn";
+  text?: string;
+  topic?: string;
+  streaming?: boolean;
+  call?: Call;
+  boundary?: number;
+};
+
+export type Ask = { id: string; title: string; text?: string; call?: Call; options?: Option[]; many?: boolean };
+
+export type Update = {
+  id: string;
+  rev: number;
+  title: string;
+  actor: string;
+  model: string;
+  mode: string;
+  preset: string;
+  planning: boolean;
+  usage: Usage;
+  context: number;
+  window: number;
+  running: boolean;
+  unfinished: boolean;
+  queued?: string[];
+  ask?: Ask;
+  items?: Item[];
+};
+
+export type Span = { name: string; subject?: string; start: number; end: number; state?: State };
+export type Step = {
+  turn: number;
+  step: number;
+  start: number;
+  firstToken: number;
+  replied: number;
+  end: number;
+  input?: Span[];
+  tools?: Span[];
+  usage: Usage;
+  request: number;
+};
+
+export type Change = {
+  id: string;
+  time: string;
+  actor: string;
+  program?: string;
+  op: string;
+  verb: string;
+  path: string;
+  other?: string;
+  against?: string[];
+  restorable?: boolean;
+  conflict?: { id: string; outlook: string; clean: boolean; diff: string };
+};
+export type Actor = { name: string; saves: number; refusals: number; last: string; files: string[] };
+export type Contested = { path: string; actors: string[]; saves: number; refusals: number };
+export type Picture = { version: number; mounted: boolean; changes?: Change[]; actors?: Actor[]; contested?: Contested[] };
+export type Detail = { diff: string; summary: string; changedSince: boolean };
+
+export type Status = {
+  name: string;
+  task: string;
+  session: string;
+  state: string;
+  activity?: string;
+  answer?: string;
+  error?: string;
+  steps: number;
+  refused: number;
+  milliseconds: number;
+  changes: { path: string; diff: string }[] | null;
+};
+export type Team = { running: boolean; agents?: Status[]; error?: string };

@@ -1,0 +1,190 @@
+//go:build linux
+
+package main
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/dshfs/dshfs/internal/mounttest"
+	. "github.com/dshfs/dshfs/internal/scripted"
+)
+
+// cable carries the page's connections, and can be pulled.
+func cable(u *user, link string) (through string, pull func(bool)) {
+	target, err := url.Parse(link)
+	u.check(err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	var pulled atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if pulled.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	u.t.Cleanup(server.Close)
+	return server.URL + "/#" + target.Fragment, func(out bool) {
+		pulled.Store(out)
+		server.CloseClientConnections()
+	}
+}
+
+func TestPageStory(t *testing.T) {
+	s := newStory(t)
+	p := browse(t, s.serve("--no-open"))
+	p.fill("Message", "first try\r")
+	p.wait("Here is the start of it")
+	expect(t, []string{p.text(), evaluate[string](p, "location.href")}, "!pondering", "!token")
+	p.fill("Message", "typed ahead\r")
+	p.wait("waits for the next step")
+	p.fill("Message", kb.Escape)
+	p.answered("Stopped.")
+	p.until(`document.querySelector("textarea").value === "typed ahead"`)
+
+	p.fill("Message", "\r")
+	p.wait("bash: echo approved-$((6*7))")
+	p.press("Allow once")
+	p.answered("All finished.")
+	expect(t, []string{p.text()}, `approved-42.*refused.*alice.*five.*FIVE.*\+1 −1.*one.*ONE.*<img src=x.*\d+% cached`)
+	p.until(`!window.owned && !document.querySelector("main img, main a[href^=javascript]")`)
+	s.expectFile("notes.txt", bothEdits)
+
+	p.press("Trajectory")
+	p.press("2.2 read notes.txt")
+	p.wait("Request of step 2.2")
+	p.wait("matches the hash of what was sent")
+	p.press("Exact bytes")
+	p.until(`document.querySelector(".detail > pre")`)
+	if shown := evaluate[string](p, `document.querySelector(".detail > pre").textContent`); shown != string(s.server.Requests()[2].Body) {
+		t.Errorf("the request shown is not the one sent: %s", shown)
+	}
+
+	p.confirm("Undo")
+	p.press("Chat")
+	p.wait("Undone in notes.txt")
+	s.expectFile("notes.txt", alicesAlone)
+
+	p.press("Workspace")
+	p.wait("1 refused")
+	p.until(`document.querySelectorAll(".lane").length === 3 && document.querySelectorAll(".event.refuse").length === 1`)
+	p.press("user changed notes.txt")
+	p.confirm("Restore")
+	p.wait("Restored notes.txt")
+	s.expectFile("notes.txt", bothEdits)
+	p.press("alice changed notes.txt")
+	p.confirm("Undo alice")
+	p.wait("Undone in notes.txt")
+	s.expectFile("notes.txt", "ONE\ntwo\nthree\nfour\nfive\n")
+}
+
+func TestPageSessionsAndTeam(t *testing.T) {
+	u := newUser(t)
+	u.inRepository(true)
+	u.write("src/parser.go", "")
+	gate := make(chan struct{})
+	u.server = Start(t, Agents(map[string][]Reply{
+		"earlier": {Say("about walruses")},
+		"look at": {Say("while you were away").Once(func() { <-gate })},
+		"paint":   {question("Which colour?", false, "red"), Use("exit_plan_mode", Args{"plan": "# Paint it"})},
+		"write a": {write("a.txt", "from ann\n")},
+		"write b": {write("b.txt", "from ben\n")},
+	}))
+	u.dsh("earlier task")
+	link, pull := cable(u, u.serve("--no-open"))
+	p := browse(t, link)
+	p.choose("Preset", "minimal")
+	p.choose("Model", "deepseek-v4-pro")
+	p.choose("Permission", "read-only")
+	p.fill("Message", "look at @prs")
+	p.wait("src/parser.go")
+	p.fill("Message", "\t")
+	p.waitGone("src/parser.go")
+	p.press("Send")
+	p.wait("Working…")
+	pull(true)
+	p.wait("The connection to dsh is lost")
+	close(gate)
+	mounttest.Eventually(t, "the turn ends", func() bool { return strings.Count(u.dsh("sessions", "list").stdout.String(), "completed") == 2 })
+	pull(false)
+	p.answered("while you were away")
+	request := u.server.Requests()[1]
+	expect(t, []string{p.text(), request.Model, request.Told(), strings.Join(request.ToolNames(), " ")}, "!is lost", "pro", "@src/parser.go.*read-only", "!grep")
+
+	p.fill("Search sessions", "WALRUS")
+	p.until(`document.querySelectorAll(".sessions a").length === 1`)
+	p.press("earlier task")
+	p.wait("about walruses")
+	p.press("Fork")
+	p.until(`document.querySelector(".sessions [aria-current]")?.innerText.includes("fork")`)
+	p.press("Plan")
+	p.until(`document.querySelector(".controls [aria-pressed=true]")`)
+	p.fill("Message", "paint\r")
+	p.fill("Your own answer", "mauve\r")
+	p.press("Approve")
+	p.answered("finished paint")
+	expect(t, u.results(), `"custom":"mauve"`, "approved")
+	expect(t, []string{u.told()}, "earlier task.*Plan mode is on")
+
+	p.press("Team")
+	p.fill("Tasks", "@ann write a\r@ben write b")
+	p.press("Start")
+	p.wait("a.txt\n")
+	p.wait("finished write b")
+	u.expectFile("b.txt", "from ben\n")
+	p.press("ann")
+	p.wait("from ann")
+}
+
+func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
+	u := newUser(t)
+	u.write(u.root+"/bin/xdg-open", "#!/bin/sh\necho \"$1\" > opening && mv opening opened\n")
+	u.check(os.Chmod(u.root+"/bin/xdg-open", 0o755))
+	u.env = append(u.env, "PATH="+u.root+"/bin:"+os.Getenv("PATH"))
+	address, token, _ := strings.Cut(u.serve(), "/#token=")
+	mounttest.Eventually(t, "a browser is started", func() bool { return u.read("opened") != "(missing)" })
+	_, ticket, _ := strings.Cut(strings.TrimSpace(u.read("opened")), "/#ticket=")
+	expect(t, []string{address, u.read("opened")}, `^http://127\.0\.0\.1:\d+$`, "!"+token)
+
+	for _, c := range []struct{ request, secret, host, origin, body, want string }{
+		{"GET /", "", "", "", "", "^200.*<title>dsh"},
+		{"GET /api/sessions", "", "", "", "", "^401"},
+		{"GET /api", "", "", "", "", "^401"},
+		{"GET /api/nothing", "", "", "", "", "^401"},
+		{"POST /api/sessions", token + "x", "", "", "", "^401"},
+		{"GET /api/sessions", ticket, "", "", "", "^401"},
+		{"GET /api/sessions", token, "", address, "", `^200.*\[\]`},
+		{"GET /api/sessions", token, "other.example", "", "", "^403"},
+		{"GET /", "", "127.0.0.1.other.example", "", "", "^403"},
+		{"POST /api/sessions", token, "", "http://other.example", "", "^403"},
+		{"POST /api/sessions", token, "", "http://127.0.0.1:1", "", "^403"},
+		{"POST /enter", "", "", "", "", "^401"},
+		{"POST /enter", ticket, "", "", "", "^200.*" + token},
+		{"POST /enter", ticket, "", "", "", "^401"},
+		{"GET /api/sessions/none", token, "", "", "", "^404.*no session"},
+		{"POST /api/team", token, "", "", "{", "^400.*malformed"},
+		{"POST /api/team", token, "", "", "{}", "^409.*a task on each line"},
+		{"POST /api/workspace/remedy", token, "", "", `{"action":"undo"}`, "^409.*no history"},
+	} {
+		method, path, _ := strings.Cut(c.request, " ")
+		request, err := http.NewRequest(method, address+path, strings.NewReader(c.body))
+		u.check(err)
+		request.Host = c.host
+		request.Header = http.Header{"Authorization": {"Bearer " + c.secret}, "Origin": {c.origin}}
+		response, err := http.DefaultClient.Do(request)
+		u.check(err)
+		body, _ := io.ReadAll(response.Body)
+		response.Body.Close()
+		expect(t, []string{response.Status + " " + c.request + " " + string(body), response.Header.Get("Content-Security-Policy")}, c.want, "default-src 'self'")
+	}
+	u.command("web", "--no-open", "--port", address[strings.LastIndex(address, ":")+1:]).exits(1).prints("^$", "in use.*--port")
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+package watch_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/dshfs/dshfs/internal/mounttest"
+)
+
+func TestMain(m *testing.M) { mounttest.Main(m) }
+
+const start = "one\ntwo\nthree\nfour\nfive\n"
+
+func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
+	w := mounttest.Mounted(t, map[string]string{"f": start})
+	screen := w.Screen("dshfs watch")
+	screen.Resize(80, 24)
+	screen.Wait("No changes yet")
+	confirm := func(key, question, outcome string) {
+		t.Helper()
+		screen.Keys(key)
+		screen.Wait(question)
+		screen.Keys("y")
+		screen.Wait(outcome)
+	}
+
+	ann, ben := w.Agent("ann"), w.Agent("ben")
+	ben.Must(`mine=$(sed s/five/FIVE/ f)`)
+	ann.Must("sed -i s/one/ONE/ f")
+	ben.Refused(`echo "$mine" > f.new && mv f.new f`)
+	screen.Wait("kept; merges cleanly")
+	screen.Keys("c", "Enter")
+	screen.Wait("+ FIVE")
+	mounttest.Contains(t, screen.Text(), "1 conflict", "ann", "+ ONE")
+	screen.Keys("x", "n")
+	confirm("m", "Merge the refused content into f?", "Merged into f")
+	w.Has("f", "ONE\ntwo\nthree\nfour\nFIVE\n")
+
+	ann.Must(`printf 'gone \033]0;owned\a\n' > f`)
+	screen.Wait(`+ gone \u001b]0;owned`, "- ONE")
+	screen.Keys("Enter")
+	screen.Wait(`+ gone \u001b]0;owned`)
+	confirm("r", "Make f what it was before this change?", "Restored f")
+	w.Has("f", "ONE\ntwo\nthree\nfour\nFIVE\n")
+
+	w.Agent("cid").Must("echo new > g")
+	screen.Wait("cid created g")
+	confirm("u", "Take back all of cid's", "Undone in g")
+	w.Must("test ! -e g")
+	screen.Keys("q")
+	screen.WaitExit()
+}
+
+func TestWatchInAPipe(t *testing.T) {
+	w := mounttest.Mounted(t, map[string]string{"f": start})
+	w.Must("echo old > older; echo old > earlier")
+	lines := func(flags ...string) func() string {
+		cmd := w.Command(append([]string{"dshfs", "watch", "-n", "1"}, flags...)...)
+		stdout, _ := cmd.StdoutPipe()
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _, _ = cmd.Cancel(), cmd.Wait() })
+		reader := bufio.NewReader(stdout)
+		next := func() string { line, _ := reader.ReadString('\n'); return line }
+		mounttest.Contains(t, next(), "earlier")
+		return next
+	}
+	plain, asJSON := lines(), lines("--json")
+
+	ann := w.Agent("ann")
+	ann.Must("cat f")
+	w.Must("echo theirs > f")
+	ann.Refused("echo mine > f")
+	mounttest.Contains(t, plain(), "user", "changed f\n")
+	mounttest.Contains(t, plain(), "ann", "refused f (FS_STALE_VERSION)\n")
+	for _, want := range []string{"user write f", "ann refuse f FS_STALE_VERSION"} {
+		var got struct{ Actor, Op, Path, Code string }
+		if err := json.Unmarshal([]byte(asJSON()), &got); err != nil || strings.TrimSpace(got.Actor+" "+got.Op+" "+got.Path+" "+got.Code) != want {
+			t.Errorf("got %+v (%v), want %s", got, err, want)
+		}
+	}
+}
