@@ -19,7 +19,7 @@ var builtin embed.FS
 const (
 	// BaseLayer holds every built-in row, with its defaults.
 	BaseLayer = "base"
-	// DefaultProfile is the one that ships: one task, no interface.
+	// DefaultProfile is for scripts: one task, no interface.
 	DefaultProfile = "headless"
 	// DefaultPreset has the whole tool set.
 	DefaultPreset = "standard"
@@ -89,8 +89,9 @@ func (c *Composition) applyBuiltin(kind, name string) error {
 
 // bundlesOf reads the profile's package.json. A profile that lists none is built on the default one.
 func bundlesOf(profile, dir string) ([]string, error) {
-	if info, err := os.Stat(dir); profile != DefaultProfile && (err != nil || !info.IsDir() || !filepath.IsLocal(profile)) {
-		return nil, fmt.Errorf("unknown profile %q: use %s, or make the folder %s", profile, DefaultProfile, dir)
+	defaults, builtIn := builtinProfiles[profile]
+	if info, err := os.Stat(dir); !builtIn && (err != nil || !info.IsDir() || !filepath.IsLocal(profile)) {
+		return nil, fmt.Errorf("unknown profile %q: use headless, tui, web or acp, or make the folder %s", profile, dir)
 	}
 	var manifest struct {
 		Dsh struct{ Profile struct{ Bundles []string } }
@@ -105,7 +106,7 @@ func bundlesOf(profile, dir string) ([]string, error) {
 	}
 	bundles := manifest.Dsh.Profile.Bundles
 	if bundles == nil {
-		return []string{BaseLayer, DefaultProfile}, nil
+		return []string{BaseLayer, cmp.Or(defaults, DefaultProfile)}, nil
 	}
 	for i, name := range bundles {
 		bundles[i] = strings.TrimPrefix(path.Base(name), "dsh-") // DeepSeek Harness lists npm packages

@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
@@ -102,12 +104,26 @@ func (p page) waitGone(text string) {
 	p.until(fmt.Sprintf("!document.body.innerText.includes(%q)", text))
 }
 
+// keys sends a key's text with its keydown, as a keyboard does, so that the page can hold it back.
+func (p page) keys(keys string) {
+	p.t.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		events[0].Text = events[1].Text
+		for _, event := range []*input.DispatchKeyEventParams{events[0], events[len(events)-1]} {
+			if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, *event); err != nil {
+				p.t.Fatal(err)
+			}
+		}
+	}
+}
+
 // press moves the focus to the first control that has this text, and presses Enter: all of the page works by keyboard.
 func (p page) press(label string) {
 	p.t.Helper()
 	p.until(fmt.Sprintf(`[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button:enabled")].some(e =>
 		e.innerText.replace(/\s+/g, " ").includes(%q) && (e.focus(), document.activeElement === e))`, label))
-	p.do(chromedp.KeyEvent("\r"))
+	p.keys("\r")
 }
 
 // confirm presses a button, and then its namesake in the dialog.
@@ -121,7 +137,7 @@ func (p page) confirm(label string) {
 func (p page) fill(label, keys string) {
 	p.t.Helper()
 	p.until(fmt.Sprintf(`[...document.querySelectorAll('[aria-label=%q]')].some(e => (e.focus(), document.activeElement === e))`, label))
-	p.do(chromedp.KeyEvent(keys))
+	p.keys(keys)
 }
 
 func (p page) choose(label, value string) {

@@ -37,7 +37,8 @@ func newRoot(env config.Env) *cobra.Command {
 		Use:   "dsh [flags] [TASK...]",
 		Short: "A coding agent that never overwrites what it has not seen",
 		Long: `dsh does a task in the current directory, prints its answer on stdout and its
-progress on stderr. With no TASK, or with -, it reads the task from stdin.
+progress on stderr. With no TASK it opens its terminal interface, or in a pipe
+reads the task from stdin, as it does after a last -.
 It needs DEEPSEEK_API_KEY, or another model in $DSH_HOME/cordis.patch.yml.
 
 Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1.`,
@@ -60,7 +61,7 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 				return errors.New("--resume needs a session id")
 			}
 			f.planGiven = cmd.Flags().Changed("plan")
-			return runTask(launch, f, args)
+			return runProfile(cmd, launch, f, args)
 		},
 	}
 	flags := root.Flags()
@@ -79,7 +80,7 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 	root.MarkFlagsMutuallyExclusive("resume", "continue")
 	root.MarkFlagsMutuallyExclusive("dump-config", "dump-default-config")
 	root.MarkFlagsMutuallyExclusive("patch", "dump-default-config")
-	root.AddCommand(newSessions(launch), newCost(launch), newTeam(launch))
+	root.AddCommand(newSessions(launch), newCost(launch), newTeam(launch), newWeb(launch), newACP(launch))
 
 	// Unquoted, a task may start with, or hold, a word that is also a command.
 	root.TraverseChildren = true

@@ -59,8 +59,8 @@ func TestTerminalInput(t *testing.T) {
 	gate := make(chan struct{})
 	u.script(read("src/parser.go").Once(func() { <-gate }), Say("steered"), Say("again"))
 	screen := u.screen(w, "env NO_COLOR=1 dsh")
-	screen.Resize(80, 24)
 	screen.Wait("Ask for a change")
+	screen.Resize(80, 24)
 	screen.Keys("-l", "看看 @prs")
 	screen.Wait("▸ @src/parser.go")
 	screen.Keys("Tab", "C-j")
@@ -123,7 +123,7 @@ func TestTerminalCommands(t *testing.T) {
 	screen.Wait("Carry out this plan?")
 	screen.Keys("Enter")
 	answered(screen, "planned")
-	expect(t, u.results()[1:], `\["red","blue"\]`, "approved")
+	expect(t, u.results()[2:], `\["red","blue"\]`, "approved")
 	expect(t, []string{u.told(), screen.Text()}, "short notes.*Plan mode is on", "!· plan mode")
 
 	say(screen, "/export out.md")

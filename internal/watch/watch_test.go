@@ -18,8 +18,8 @@ const start = "one\ntwo\nthree\nfour\nfive\n"
 func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
 	w := mounttest.Mounted(t, map[string]string{"f": start})
 	screen := w.Screen("dshfs watch")
-	screen.Resize(80, 24)
 	screen.Wait("No changes yet")
+	screen.Resize(80, 24)
 	confirm := func(key, question, outcome string) {
 		t.Helper()
 		screen.Keys(key)
@@ -40,7 +40,7 @@ func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
 	confirm("m", "Merge the refused content into f?", "Merged into f")
 	w.Has("f", "ONE\ntwo\nthree\nfour\nFIVE\n")
 
-	ann.Must(`printf 'gone \033]0;owned\a\n' > f`)
+	ann.Must(`cat f; printf 'gone \033]0;owned\a\n' > f`)
 	screen.Wait(`+ gone \u001b]0;owned`, "- ONE")
 	screen.Keys("Enter")
 	screen.Wait(`+ gone \u001b]0;owned`)

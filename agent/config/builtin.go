@@ -1,0 +1,28 @@
+package config
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// The profiles of the interactive front ends.
+const (
+	TerminalProfile = "tui"
+	WebProfile      = "web"
+	EditorProfile   = "acp"
+)
+
+// builtinProfiles names the bundle that each puts on the base.
+var builtinProfiles = map[string]string{
+	DefaultProfile: DefaultProfile, TerminalProfile: "interactive", WebProfile: "interactive", EditorProfile: "interactive",
+}
+
+// Presets lists those that can be chosen.
+func Presets(home string) (names []string) {
+	files, _ := fs.Glob(builtin, "presets/*.yml") // the pattern is sound
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(path.Base(file), ".yml"))
+	}
+	return names
+}
