@@ -67,6 +67,7 @@ func (a *agent) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initiali
 		AuthMethods:     []sdk.AuthMethod{},
 		AgentCapabilities: sdk.AgentCapabilities{
 			LoadSession:        true,
+			McpCapabilities:    sdk.McpCapabilities{Http: true},
 			PromptCapabilities: sdk.PromptCapabilities{EmbeddedContext: true},
 			SessionCapabilities: sdk.SessionCapabilities{
 				List: &sdk.SessionListCapabilities{}, Resume: &sdk.SessionResumeCapabilities{}, Close: &sdk.SessionCloseCapabilities{},
@@ -86,9 +87,9 @@ func realDir(cwd string) (string, error) {
 	return dir, nil
 }
 
-func (a *agent) NewSession(_ context.Context, r sdk.NewSessionRequest) (_ sdk.NewSessionResponse, err error) {
-	launch := a.launch
-	if launch.Dir, err = realDir(r.Cwd); err != nil {
+func (a *agent) NewSession(_ context.Context, r sdk.NewSessionRequest) (sdk.NewSessionResponse, error) {
+	launch, err := a.launchIn(r.Cwd, r.McpServers)
+	if err != nil {
 		return sdk.NewSessionResponse{}, err
 	}
 	s, err := a.adopt(view.New(launch))
@@ -120,21 +121,21 @@ func (a *agent) find(id sdk.SessionId) (*session, error) {
 }
 
 // open makes an earlier session ready for prompts, and with replay sends the editor all of it.
-func (a *agent) open(ctx context.Context, id sdk.SessionId, cwd string, replay bool) (*sdk.SessionModeState, error) {
-	dir, err := realDir(cwd)
+func (a *agent) open(ctx context.Context, id sdk.SessionId, cwd string, servers []sdk.McpServer, replay bool) (*sdk.SessionModeState, error) {
+	launch, err := a.launchIn(cwd, servers)
 	if err != nil {
 		return nil, err
 	}
 	s, err := a.find(id)
 	if err != nil {
 		info, err := app.Store(a.launch.Home).Find(string(id))
-		if err == nil && (info.ID != string(id) || info.Cwd != dir) {
+		if err == nil && (info.ID != string(id) || info.Cwd != launch.Dir) {
 			err = cmp.Or(info.Err, fmt.Errorf("that is session %s, of %s", info.ID, info.Cwd))
 		}
 		if err != nil {
 			return nil, invalid(err)
 		}
-		chat, err := view.Open(a.launch, info)
+		chat, err := view.Open(launch, info)
 		if err != nil {
 			return nil, failed(err)
 		}
@@ -146,12 +147,12 @@ func (a *agent) open(ctx context.Context, id sdk.SessionId, cwd string, replay b
 }
 
 func (a *agent) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (sdk.LoadSessionResponse, error) {
-	modes, err := a.open(ctx, r.SessionId, r.Cwd, true)
+	modes, err := a.open(ctx, r.SessionId, r.Cwd, r.McpServers, true)
 	return sdk.LoadSessionResponse{Modes: modes}, err
 }
 
 func (a *agent) ResumeSession(ctx context.Context, r sdk.ResumeSessionRequest) (sdk.ResumeSessionResponse, error) {
-	modes, err := a.open(ctx, r.SessionId, r.Cwd, false)
+	modes, err := a.open(ctx, r.SessionId, r.Cwd, r.McpServers, false)
 	return sdk.ResumeSessionResponse{Modes: modes}, err
 }
 

@@ -32,6 +32,8 @@ type Launch struct {
 	// Model and Mode, if set, override the configuration and a resumed session's own.
 	Model string
 	Mode  sandbox.Mode
+	// Layer is a patch from the front end, applied after the user's.
+	Layer []byte
 
 	Approver permit.Approver // nil if there is nobody to ask
 	Asker    ask.Asker       // nil leaves out ask_user_question
@@ -66,6 +68,9 @@ func (l *Launch) Compose() (*config.Composition, error) {
 	}
 	for _, warning := range c.Warnings {
 		l.Warn(warning)
+	}
+	if l.Layer != nil {
+		err = c.Apply("the front end", l.Layer)
 	}
 	for _, o := range []struct{ layer, plugin, key, value string }{
 		{"DSH_PERMISSION_MODE", "permissions", "mode", l.Env["DSH_PERMISSION_MODE"]},

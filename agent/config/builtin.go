@@ -2,7 +2,9 @@ package config
 
 import (
 	"io/fs"
+	"os"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -20,9 +22,25 @@ var builtinProfiles = map[string]string{
 
 // Presets lists those that can be chosen.
 func Presets(home string) (names []string) {
-	files, _ := fs.Glob(builtin, "presets/*.yml") // the pattern is sound
-	for _, file := range files {
-		names = append(names, strings.TrimSuffix(path.Base(file), ".yml"))
+	for _, tree := range []fs.FS{builtin, os.DirFS(home)} {
+		files, _ := fs.Glob(tree, "presets/*.yml") // the pattern is sound
+		for _, file := range files {
+			names = append(names, strings.TrimSuffix(path.Base(file), ".yml"))
+		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// inForce returns the profile's plugins. Those that were added without --profile count in every built-in one.
+func (s Selection) inForce() ([]Installed, error) {
+	own, err := s.Installed()
+	if err != nil || builtinProfiles[s.Profile] == "" || s.Profile == DefaultProfile {
+		return own, err
+	}
+	common, err := Selection{Home: s.Home}.Installed()
+	replaced := func(p Installed) bool {
+		return slices.ContainsFunc(own, func(o Installed) bool { return o.Name == p.Name })
+	}
+	return append(slices.DeleteFunc(common, replaced), own...), err
 }

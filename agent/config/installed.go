@@ -108,7 +108,7 @@ func (s Selection) Uninstall(name string) error {
 const InstalledPrefix = "plugin-"
 
 func (c *Composition) applyInstalled(s Selection) error {
-	all, err := s.Installed()
+	all, err := s.inForce()
 	for _, p := range all {
 		if err := c.apply(p.Path, patch{Insert: []Row{{ID: InstalledPrefix + p.Name, Name: p.Plugin, Config: p.Config}}}); err != nil {
 			return fmt.Errorf("%s: %w", p.Path, err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dshfs/dshfs/agent/todo"
 	"github.com/dshfs/dshfs/agent/view"
 	"github.com/dshfs/dshfs/internal/paint"
 )
@@ -16,27 +17,35 @@ const (
 	foldedMessage = 12
 )
 
-// draw returns an item's lines, or nil if it does not show.
-func draw(item view.Item, width int, expanded bool) []string {
-	fold := func(lines []string, limit int) []string {
-		if expanded || len(lines) <= limit+1 {
-			return lines
-		}
-		return append(lines[:limit:limit], paint.Dim.On(fmt.Sprintf("… %d more lines (ctrl+o)", len(lines)-limit)))
+// look is all that decides how an item is drawn.
+type look struct {
+	paint.Palette
+	width    int
+	expanded bool
+}
+
+func (l look) fold(lines []string, limit int) []string {
+	if l.expanded || len(lines) <= limit+1 {
+		return lines
 	}
-	inner := width - 2
+	return append(lines[:limit:limit], paint.Dim.On(fmt.Sprintf("… %d more lines (ctrl+o)", len(lines)-limit)))
+}
+
+// draw returns an item's lines, or nil if it does not show.
+func (l look) draw(item view.Item) []string {
+	inner := l.width - 2
 	switch item.Kind {
 	case view.User:
 		bar := paint.Blue.On("┃ ")
-		return paint.Indent(fold(paint.Prose(strings.TrimSpace(item.Text), inner, paint.Bold), foldedMessage), bar, bar)
+		return l.Band(paint.Indent(l.fold(paint.Prose(strings.TrimSpace(item.Text), inner, paint.Bold), foldedMessage), bar, bar), l.width)
 	case view.Answer:
 		return paint.Indent(markdown(item.Text, inner), "  ", "  ")
 	case view.Reasoning:
-		return paint.Indent(reasoning(item, inner, expanded), paint.Dim.On("∴ "), "  ")
+		return paint.Indent(reasoning(item, inner, l.expanded), paint.Dim.On("∴ "), "  ")
 	case view.Tool:
-		return card(item.Call, inner, expanded, fold)
+		return l.card(item.Call, inner)
 	case view.Notice:
-		if expanded {
+		if l.expanded {
 			return paint.Indent(paint.Prose("Told the model ("+item.Topic+"): "+item.Text, inner, paint.Dim), paint.Dim.On("· "), "  ")
 		} else if item.Topic == "changes" {
 			return paint.Indent(paint.Prose(strings.Replace(item.Text, "Since you last looked:\n", "", 1), inner, paint.Yellow), paint.Yellow.On("⇄ "), "  ")
@@ -71,45 +80,45 @@ var marks = map[view.State]string{
 // quiet tools say enough in their first line.
 var quiet = []string{"read", "glob", "grep", "skill"}
 
-func card(c view.Call, width int, expanded bool, fold func([]string, int) []string) []string {
+func (l look) card(c view.Call, width int) []string {
 	var note string
 	var body []string
 	switch {
 	case c.State == view.Refused:
 		note = paint.Yellow.On("refused")
-		body = append(paint.Prose(c.Conflict.Summary, width-2, paint.Yellow), fold(paint.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
+		body = append(paint.Prose(c.Conflict.Summary, width-2, paint.Yellow), l.fold(l.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
 	case c.State == view.Failed:
-		body = fold(paint.Prose(strings.TrimSpace(c.Output), width-2, paint.Red), foldedOutput)
+		body = l.fold(paint.Prose(strings.TrimSpace(c.Output), width-2, paint.Red), foldedOutput)
 	case c.Todos != nil:
 		body = todos(c.Todos, width-2)
 	case c.State != view.Done:
 	case c.Diff != "":
 		note = paint.Green.On(fmt.Sprint("+", c.Added)) + " " + paint.Red.On(fmt.Sprint("-", c.Removed))
-		body = fold(paint.Diff(c.Diff, width-2), foldedDiff)
-	case slices.Contains(quiet, c.Name) && !expanded:
+		body = l.fold(l.Diff(c.Diff, width-2), foldedDiff)
+	case slices.Contains(quiet, c.Name) && !l.expanded:
 	case c.Output != "":
-		body = fold(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
+		body = l.fold(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
 	}
 	if c.Millis >= 1000 && note == "" {
 		note = paint.Dim.On(fmt.Sprintf("%.1f s", float64(c.Millis)/1000))
 	}
 	title := paint.Bold.On(paint.OneLine(c.Name)) + " " + paint.Cyan.On(paint.OneLine(c.Subject))
-	if expanded && (paint.Width(title) > width || strings.Contains(c.Subject, "\n")) {
+	if l.expanded && (paint.Width(title) > width || strings.Contains(c.Subject, "\n")) {
 		body = append(paint.Verbatim(c.Subject, width-2, paint.Cyan), body...)
 	}
 	bar := paint.Dim.On("  │ ")
 	return append([]string{marks[c.State] + " " + paint.Clip(title, width-paint.Width(note)-2) + "  " + note}, paint.Indent(body, bar, bar)...)
 }
 
-func todos(list []view.Todo, width int) (lines []string) {
-	for _, todo := range list {
-		switch todo.Status {
+func todos(list []todo.Item, width int) (lines []string) {
+	for _, task := range list {
+		switch task.Status {
 		case "completed":
-			lines = append(lines, paint.Indent(paint.Prose(todo.Content, width-2, paint.Dim), paint.Green.On("✓ "), "  ")...)
+			lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2, paint.Dim), paint.Green.On("✓ "), "  ")...)
 		case "in_progress":
-			lines = append(lines, paint.Indent(paint.Prose(todo.Content, width-2, paint.Bold), paint.Blue.On("▸ "), "  ")...)
+			lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2, paint.Bold), paint.Blue.On("▸ "), "  ")...)
 		default:
-			lines = append(lines, paint.Indent(paint.Prose(todo.Content, width-2), "○ ", "  ")...)
+			lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2), "○ ", "  ")...)
 		}
 	}
 	return lines

@@ -129,7 +129,7 @@ func (d *dialog) body(width int) []string {
 	}
 	lines := paint.Prose(d.ask.Title, width, paint.Bold)
 	if call := d.ask.Call; call != nil {
-		lines = slices.Concat(lines, paint.Verbatim(call.Name+": "+call.Subject, width, paint.Yellow), paint.Diff(call.Diff, width))
+		lines = slices.Concat(lines, paint.Verbatim(call.Name+": "+call.Subject, width, paint.Yellow), paint.Palette{}.Diff(call.Diff, width))
 	}
 	return append(lines, markdown(d.ask.Text, width)...)
 }

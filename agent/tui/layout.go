@@ -27,6 +27,7 @@ func (s *screen) View() tea.View {
 	above, input := s.controls(width)
 	below := []string{paint.Rule("", width), s.status(width)}
 	room := max(0, s.height-len(above)-len(input)-len(below))
+	s.transcript.restyle(s.look)
 	lines := s.transcript.window(room)
 	if len(s.transcript.items) == 0 {
 		lines = s.welcome()
@@ -50,6 +51,9 @@ func (s *screen) controls(width int) (above, input []string) {
 	}
 	e := &s.editor
 	above = []string{""}
+	for _, doing := range s.state.Subagents[:min(len(s.state.Subagents), 4)] {
+		above = append(above, paint.Magenta.On("◆ ")+paint.Dim.On(paint.OneLine(doing)))
+	}
 	for _, text := range s.state.Queued[max(0, len(s.state.Queued)-3):] {
 		above = append(above, paint.Dim.On("↳ next step: "+paint.OneLine(text)))
 	}

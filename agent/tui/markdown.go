@@ -62,7 +62,7 @@ func (s source) block(n ast.Node, width int) []string {
 		return paint.Verbatim(string(raw), width)
 	case *ast.FencedCodeBlock:
 		if string(n.Language(s)) == "diff" {
-			return paint.Indent(paint.Diff(string(n.Lines().Value(s)), width-2), "  ", "  ")
+			return paint.Indent(paint.Palette{}.Diff(string(n.Lines().Value(s)), width-2), "  ", "  ")
 		}
 	}
 	return paint.Indent(paint.Verbatim(string(n.Lines().Value(s)), width-2, paint.Cyan), "  ", "  ")

@@ -4,11 +4,11 @@ import "github.com/dshfs/dshfs/agent/view"
 
 // transcript is a scrolling list that draws only the items in sight, so a long session costs no more than a short one.
 type transcript struct {
-	items         []view.Item
-	drawn         map[int][]string // by index
-	width, height int
-	expanded      bool
-	top           *place // nil follows the end
+	items  []view.Item
+	drawn  map[int][]string // by index
+	height int
+	look   look
+	top    *place // nil follows the end
 }
 
 // place is a line of an item.
@@ -24,14 +24,16 @@ func (t *transcript) take(items []view.Item) {
 	}
 }
 
-func (t *transcript) resize(width int) { t.width, t.drawn = width, nil }
-
-func (t *transcript) toggle() { t.expanded, t.drawn = !t.expanded, nil }
+func (t *transcript) restyle(l look) {
+	if l != t.look {
+		t.look, t.drawn = l, nil
+	}
+}
 
 func (t *transcript) lines(index int) []string {
 	lines, ok := t.drawn[index]
 	if !ok {
-		if lines = draw(t.items[index], t.width, t.expanded); lines != nil {
+		if lines = t.look.draw(t.items[index]); lines != nil {
 			lines = append([]string{""}, lines...)
 		}
 		if t.drawn == nil {

@@ -43,6 +43,7 @@ type screen struct {
 	state view.Update
 	began time.Time // when the work under way did
 
+	look       look
 	transcript transcript
 	editor     editor
 	dialog     *dialog // a picker, or the agent's question; it takes the keys
@@ -76,7 +77,7 @@ func (s *screen) Init() tea.Cmd {
 // show puts a conversation on the screen.
 func (s *screen) show(c *view.Conversation) tea.Cmd {
 	s.chat, s.state, s.dialog = c, view.Update{}, nil
-	s.transcript = transcript{width: s.transcript.width, expanded: s.transcript.expanded}
+	s.transcript = transcript{}
 	update, changed := c.Since(0)
 	for _, item := range update.Items {
 		if item.Kind == view.User {
@@ -113,7 +114,7 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
-		s.transcript.resize(msg.Width - 2)
+		s.look.width = msg.Width - 2
 		s.editor.SetWidth(msg.Width - 2)
 	case updated:
 		if msg.chat == s.chat {
@@ -139,7 +140,7 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		return s, s.press(msg)
 	}
-	return s, nil
+	return s, s.look.Learn(msg)
 }
 
 func (s *screen) scroll(lines int) {
@@ -161,7 +162,7 @@ func (s *screen) press(key tea.KeyPressMsg) tea.Cmd {
 	case "ctrl+end":
 		s.transcript.top = nil
 	case "ctrl+o":
-		s.transcript.toggle()
+		s.look.expanded = !s.look.expanded
 	case "ctrl+z":
 		return tea.Suspend
 	case "ctrl+c":

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/files"
+	"github.com/dshfs/dshfs/agent/inspect"
+	"github.com/dshfs/dshfs/agent/todo"
 	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -36,10 +38,10 @@ type Call struct {
 	Added   int    `json:"added,omitzero"`
 	Removed int    `json:"removed,omitzero"`
 	// Conflict says whose change stood in the way.
-	Conflict Conflict `json:"conflict,omitzero"`
-	Todos    []Todo   `json:"todos,omitzero"`
-	Started  int64    `json:"-"` // Unix milliseconds
-	Millis   int64    `json:"millis,omitzero"`
+	Conflict Conflict    `json:"conflict,omitzero"`
+	Todos    []todo.Item `json:"todos,omitzero"`
+	Started  int64       `json:"-"` // Unix milliseconds
+	Millis   int64       `json:"millis,omitzero"`
 
 	Arguments string       `json:"-"`
 	Hunks     []files.Hunk `json:"-"` // Diff, as texts
@@ -64,8 +66,7 @@ func newCall(block sessionlog.Block) Call {
 		return text
 	}
 	c.Path = first("file_path", "path")
-	c.Subject = strings.TrimSpace(first("command", "pattern") + " " + c.Path)
-	c.Subject = cmp.Or(c.Subject, first("description", "query", "objective", "name", "job_id", "prompt", "message"))
+	c.Subject = cmp.Or(strings.TrimSpace(inspect.CallLine("", block.Arguments)), first("query", "prompt", "code"))
 	_ = json.Unmarshal(fields["todos"], &c.Todos)
 	if before, after := first("old_string", "old_str"), first("new_string", "new_str", "content", "file_text"); c.Path != "" && before+after != "" {
 		c.setHunks([]files.Hunk{{Path: c.Path, Old: before, New: after}})
@@ -107,20 +108,17 @@ func (c *Call) setHunks(hunks []files.Hunk) {
 // refusal finds the guard's verdict in the result of a file tool, or of a command on a mount.
 var refusal = regexp.MustCompile(`(?m)\AError: FS_(?:STALE_VERSION|NOT_OBSERVED): (.*)$|^\[FS_(?:STALE_VERSION|NOT_OBSERVED): (the command did not change .*)\]$`)
 
-func (c *Call) finish(d sessionlog.ResultData, now int64) {
-	c.State, c.Output, c.Millis = Done, d.Message.Text(), now-cmp.Or(c.Started, now)
-	var meta struct {
-		Diffs   []files.Hunk
-		Refusal *struct{}
-	}
-	_ = json.Unmarshal(d.Meta, &meta) // most results have none
-	if d.Error != nil {
+func (c *Call) finish(output string, failed bool, rawMeta json.RawMessage, now int64) {
+	c.State, c.Output, c.Millis = Done, output, now-cmp.Or(c.Started, now)
+	var meta struct{ Diffs []files.Hunk }
+	_ = json.Unmarshal(rawMeta, &meta) // most results have none
+	if failed {
 		c.State = Failed
 		c.setHunks(nil)
 	} else if meta.Diffs != nil {
 		c.setHunks(meta.Diffs)
 	}
-	if meta.Refusal == nil && (c.Name != "bash" || !strings.Contains(c.Output, "[FS_")) {
+	if !failed && (c.Name != "bash" || !strings.Contains(c.Output, "[FS_")) {
 		return
 	}
 	if at := refusal.FindStringSubmatchIndex(c.Output); at != nil {

@@ -20,6 +20,8 @@ import (
 type Catalog struct {
 	Store sessionlog.Store
 	Dir   string
+	// Subagents lists their sessions too.
+	Subagents bool
 
 	mu    sync.Mutex
 	known map[string]Listed // by path
@@ -31,7 +33,7 @@ type Listed struct {
 	Title    string          `json:"title"`
 	Status   string          `json:"status"`
 	Modified time.Time       `json:"modified"`
-	Forked   bool            `json:"forked,omitzero"`
+	Origin   string          `json:"origin,omitzero"` // "fork" or "subagent"
 	Info     sessionlog.Info `json:"-"`
 
 	said string // by the user and the model, in lower case
@@ -44,6 +46,8 @@ func (c *Catalog) Search(query string, limit int) ([]Listed, error) {
 	for _, info := range infos {
 		if len(found) == limit {
 			break
+		} else if info.Origin != "" && !c.Subagents {
+			continue
 		}
 		if l := c.describe(info); !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(l.said, word) }) {
 			found = append(found, l)
@@ -58,7 +62,10 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 	if l, ok := c.known[info.Path]; ok && l.Modified.Equal(info.Modified) {
 		return l
 	}
-	l := Listed{ID: info.ID, Title: "Untitled", Status: "unreadable", Modified: info.Modified, Forked: info.SeedLength > 0, Info: info}
+	l := Listed{ID: info.ID, Title: "Untitled", Status: "unreadable", Modified: info.Modified, Origin: info.Origin, Info: info}
+	if l.Origin == "" && info.ParentSession != "" {
+		l.Origin = "fork"
+	}
 	said := []string{info.ID}
 	if snap, err := sessionlog.Load(info.Path); err == nil {
 		l.Title, l.Status = cmp.Or(snap.Title, l.Title), inspect.Status(snap.View)

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math"
+	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
@@ -47,7 +44,8 @@ type Conversation struct {
 	running  bool
 	end      sessionlog.EndReason
 	asks     []*Ask
-	changed  chan struct{} // closed at the next change
+	children map[string]string // by actor: what each subagent at work is doing
+	changed  chan struct{}     // closed at the next change
 }
 
 // Settings are what a person can choose about a session.
@@ -71,6 +69,7 @@ type Update struct {
 	// Unfinished means that the log ends inside a turn which this process is not running.
 	Unfinished bool     `json:"unfinished"`
 	Queued     []string `json:"queued,omitempty"`
+	Subagents  []string `json:"subagents,omitempty"`
 	Ask        *Ask     `json:"ask,omitempty"`
 	Items      []Item   `json:"items,omitempty"`
 }
@@ -97,6 +96,7 @@ func newConversation(launch app.Launch) *Conversation {
 	c := &Conversation{ID: launch.ID, launch: launch, dir: launch.Dir, changed: make(chan struct{})}
 	c.settings = Settings{Model: launch.Model, Mode: launch.Mode, Preset: cmp.Or(launch.Preset, config.DefaultPreset)}
 	c.launch.Approver, c.launch.Asker, c.launch.Reviewer = c.approve, c.question, c.review
+	c.launch.WatchChild, c.children = c.watchChild, map[string]string{}
 	c.launch.Warn = func(warning string) { c.Say(Info, warning) }
 	return c
 }
@@ -124,6 +124,7 @@ func (c *Conversation) Since(rev int) (Update, <-chan struct{}) {
 		ID: c.ID, Rev: t.Rev, Title: t.Title, Dir: c.dir, Actor: c.actor, Settings: c.settings, Figures: t.Figures,
 		Planning: t.Planning, Running: c.running, Unfinished: t.turnOpen && !c.running, Queued: t.Queued(),
 	}
+	u.Subagents = slices.Sorted(maps.Values(c.children))
 	if len(c.asks) > 0 {
 		u.Ask = c.asks[0]
 	}
@@ -224,94 +225,4 @@ func (c *Conversation) release() error {
 		c.launch.Resume = session.Log.Path()
 	}
 	return session.Close()
-}
-
-// Send starts a turn or, during one, steers its next step.
-func (c *Conversation) Send(text string) error {
-	switch {
-	case strings.TrimSpace(text) == "":
-		return errors.New("the message is empty")
-	case len(text) > MaxMessage:
-		return fmt.Errorf("the message is over %d MiB: put it in a file, and name the file", MaxMessage>>20)
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return errors.New("the message is not UTF-8 text")
-	}
-	c.control.Lock()
-	defer c.control.Unlock()
-	if err := c.start(); err != nil {
-		return err
-	}
-	if c.cancel != nil {
-		return c.session.Steer(sessionlog.HumanMessage(text))
-	}
-	if now, _ := c.Since(math.MaxInt); now.Planning {
-		if err := c.plan(true); err != nil {
-			return err
-		}
-	}
-	if err := c.session.Followup(sessionlog.HumanMessage(text)); err != nil {
-		return err
-	}
-	c.work(c.session.Run)
-	return nil
-}
-
-// work runs a job in the background, and then the turns that were asked for meanwhile. The caller holds control.
-func (c *Conversation) work(job func(context.Context) (sessionlog.EndReason, error)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	if c.cancel == nil {
-		c.idle = make(chan struct{})
-	}
-	c.cancel = cancel
-	c.change(func() { c.running = true })
-	go func() {
-		defer cancel()
-		end, err := job(ctx)
-		c.control.Lock()
-		defer c.control.Unlock()
-		if err == nil && !c.closed && c.session.Log.View().Waiting() {
-			c.work(c.session.Run)
-			return
-		}
-		c.cancel = nil
-		close(c.idle)
-		c.change(func() {
-			if c.running, c.end = false, end; err != nil {
-				c.end = sessionlog.EndReason{Kind: sessionlog.Failed, Error: sessionlog.AsFailure(err)}
-				c.thread.Say(Problem, err.Error())
-			}
-		})
-	}()
-}
-
-// Outcome says how the latest work ended.
-func (c *Conversation) Outcome() sessionlog.EndReason {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.end
-}
-
-// Stop aborts the turn. That drops the messages which still wait, so it returns them.
-func (c *Conversation) Stop() (unsent []string) {
-	c.control.Lock()
-	defer c.control.Unlock()
-	if c.cancel != nil {
-		c.change(func() { unsent = c.thread.Queued() })
-		c.cancel()
-	}
-	return unsent
-}
-
-// Close stops the turn and the session's jobs, and releases the log.
-func (c *Conversation) Close() error {
-	c.control.Lock()
-	defer c.control.Unlock()
-	if c.closed = true; c.cancel != nil {
-		c.cancel()
-		idle := c.idle
-		c.control.Unlock()
-		<-idle
-		c.control.Lock()
-	}
-	return c.release()
 }

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
 	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/agent/todo"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -96,6 +96,15 @@ func (t *Thread) Apply(e sessionlog.Event) {
 		}
 	case sessionlog.ToolResult:
 		t.result(e)
+	case codemode.StartEvent:
+		d := decode[codemode.Dispatch](e)
+		call := t.addCall(sessionlog.Block{ID: d.ID, Name: d.Name, Arguments: string(d.Arguments)})
+		call.State, call.Started = Running, e.Time
+	case codemode.EndEvent:
+		d := decode[codemode.Dispatch](e)
+		if call := t.call(d.ID); call != nil {
+			call.finish(sessionlog.Join(d.Content, sessionlog.TextBlock), d.IsError != nil && *d.IsError, nil, e.Time)
+		}
 	case sessionlog.Retry:
 		d := decode[sessionlog.RetryData](e)
 		t.withdraw()
@@ -201,15 +210,23 @@ func (t *Thread) reply(d sessionlog.AssistantData) {
 	finish(Reasoning, sessionlog.ReasoningBlock)
 	finish(Answer, sessionlog.TextBlock)
 	t.withdraw()
-	t.calls = map[string]int{}
+	clear(t.calls)
 	for _, block := range d.Message.Calls() {
-		item := t.Say(Tool, "")
-		item.Call, t.calls[block.ID] = newCall(block), item.Index
+		t.addCall(block)
 	}
 	if d.Usage != nil {
 		t.Usage, t.Context = t.Usage.Plus(*d.Usage), d.Usage.Total()
 		t.step().Usage = *d.Usage
 	}
+}
+
+func (t *Thread) addCall(block sessionlog.Block) *Call {
+	if t.calls == nil {
+		t.calls = map[string]int{}
+	}
+	item := t.Say(Tool, "")
+	item.Call, t.calls[block.ID] = newCall(block), item.Index
+	return &item.Call
 }
 
 func (t *Thread) call(id string) *Call {
@@ -222,7 +239,7 @@ func (t *Thread) call(id string) *Call {
 func (t *Thread) result(e sessionlog.Event) {
 	d := decode[sessionlog.ResultData](e)
 	if call := t.call(d.Message.Source.CallID); call != nil {
-		call.finish(d, e.Time)
+		call.finish(d.Message.Text(), d.Error != nil, d.Meta, e.Time)
 		step := t.step()
 		step.Tools = append(step.Tools, Span{call.Name, call.Subject, cmp.Or(call.Started, e.Time), e.Time, call.State})
 	}
@@ -262,6 +279,3 @@ func (t *Thread) Queued() (texts []string) {
 	}
 	return texts
 }
-
-// Todo is one task of the model's list.
-type Todo = todo.Item

@@ -55,7 +55,7 @@ func Listen(launch app.Launch, port int) (*Server, error) {
 	}
 	return &Server{
 		launch: launch, listener: listener, chats: map[string]*view.Conversation{}, monitor: view.NewMonitor(launch.Dir),
-		catalog: &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir},
+		catalog: &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir, Subagents: true},
 		door:    door{token: rand.Text(), ticket: rand.Text()},
 	}, nil
 }

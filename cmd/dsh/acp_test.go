@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -74,8 +75,8 @@ func (z *zed) RequestPermission(_ context.Context, r acp.RequestPermissionReques
 	return response, nil
 }
 
-func (z *zed) open() acp.SessionId {
-	session, err := z.conn.NewSession(z.u.t.Context(), acp.NewSessionRequest{Cwd: z.u.dir, McpServers: []acp.McpServer{}})
+func (z *zed) open(servers ...acp.McpServer) acp.SessionId {
+	session, err := z.conn.NewSession(z.u.t.Context(), acp.NewSessionRequest{Cwd: z.u.dir, McpServers: append([]acp.McpServer{}, servers...)})
 	z.u.check(err)
 	return session.SessionId
 }
@@ -135,4 +136,18 @@ func TestEditorRefusalsAndErrors(t *testing.T) {
 	expect(t, []string{z.prompt(id, hello), z.prompt(id, hello), z.prompt(id, hello)}, "cancelled", "AUTH", "max_tokens")
 	u.expectFile("f", "(missing)")
 	u.dsh("sessions", "verify", string(id)).prints("^ok", "")
+}
+
+func TestEditorsServersAndTheUsersPluginsAreUsed(t *testing.T) {
+	u := newUser(t)
+	self, err := os.Executable()
+	u.check(err)
+	u.dsh("plugin", "add", "s", "--", self, mcpServerArg)
+	u.script(Use("mcp__editor-my-server__pid", Args{}), call("pid"))
+	z := u.zed()
+	defer z.hangUp()
+	id := z.open(acp.McpServer{Stdio: &acp.McpServerStdio{
+		Name: "my server", Command: "sh", Args: []string{"-c", `exec "$SELF" ` + mcpServerArg}, Env: []acp.EnvVariable{{Name: "SELF", Value: self}},
+	}})
+	expect(t, append([]string{z.prompt(id, acp.TextBlock("task"))}, u.results()...), "end_turn", `^\d+$`, `^\d+$`)
 }

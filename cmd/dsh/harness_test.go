@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 // build puts dsh beside the built dshfs, and so it is removed with that.
-func build(t *testing.T) string {
+func build(t testing.TB) string {
 	binary := filepath.Join(filepath.Dir(mounttest.Binary(t)), "dsh")
 	if _, err := os.Stat(binary); err != nil {
 		if output, err := exec.Command("go", "build", fmt.Sprint("-race=", mounttest.Race), "-o", binary, ".").CombinedOutput(); err != nil {
@@ -41,14 +41,14 @@ func build(t *testing.T) string {
 
 // user is somebody with a workspace, a home and a model of their own.
 type user struct {
-	t         *testing.T
+	t         testing.TB
 	root      string // holds the home and temporary folders
 	dir, home string
 	env       []string
 	server    *Server
 }
 
-func newUser(t *testing.T) *user {
+func newUser(t testing.TB) *user {
 	root := t.TempDir()
 	u := &user{t: t, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, ".dsh")}
 	for _, dir := range []string{u.dir, u.home, filepath.Join(root, "tmp")} {
@@ -112,7 +112,7 @@ func (u *user) logPath() string {
 // run is a dsh process.
 type run struct {
 	*exec.Cmd
-	t              *testing.T
+	t              testing.TB
 	stdout, stderr bytes.Buffer
 }
 
@@ -180,7 +180,7 @@ func (u *user) play(replies ...Reply) []string {
 }
 
 // expect matches each text against its pattern. A pattern that starts with ! must not match.
-func expect(t *testing.T, texts []string, patterns ...string) {
+func expect(t testing.TB, texts []string, patterns ...string) {
 	t.Helper()
 	if len(texts) != len(patterns) {
 		t.Fatalf("got %d texts, want %d: %q", len(texts), len(patterns), texts)

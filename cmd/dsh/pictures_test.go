@@ -49,6 +49,9 @@ class Fetch(unittest.TestCase):
         self.assertEqual(client.fetch("url", opener), 1)
 `}
 
+// trueColour starts a program in a terminal that has true colour, and tells its background.
+const trueColour = `sh -c 'printf "\033]11;#14161b\007"; exec "$@"' - env -u TMUX TERM=xterm-256color COLORTERM=truecolor `
+
 const request = "Make fetch in @client.py retry when the network fails"
 
 func scene(t *testing.T) story {
@@ -68,7 +71,7 @@ func scene(t *testing.T) story {
 			think(retry, "", func() { s.w.Run("dshfs run --as tuner -- sed -i 's/= 30/= 10/' client.py") }),
 			think(retry, "tuner lowered the timeout while I worked. That stays; my change goes on top.", func() {}),
 			think(bash("python3 -m unittest 2>&1 | tail -n 1"), "", func() {}),
-			think(Say("`fetch` now makes **three attempts**, 0.5 s and 1 s apart, and the test passes. I kept tuner's `TIMEOUT = 10`."), "", func() {}),
+			think(Say("`fetch` now makes **three attempts**, 0.5 s and 1 s apart, and the test passes.\nI kept tuner's `TIMEOUT = 10`."), "", func() {}),
 		},
 		"Where": {Say("In cache.py.")}, "List": {Say("There are none.")},
 	}))
@@ -86,8 +89,8 @@ func (s story) crowd() {
 		{tests, "echo 'import cli' > test_cli.py"}, {docs, "x=$(cat cli.py)"}, {me, "sed -i 's/client/cache, client/' cli.py"},
 		{docs, `printf '"""The command line."""\n%s\n' "$x" > cli.py`}, {docs, `sed -i '1i """The command line."""' cli.py`},
 		{tests, "echo 'assert cache.TTL' >> test_cache.py"}, {docs, "echo 'Run cli.py.' >> README.md"},
-		{docs, `x=$(sed 's/at url\./at url. Retry twice if the network fails./' client.py)`},
-		{me, "sed -i 's/^import json/import json\\nimport logging/' client.py"}, {docs, `echo "$x" > .new && mv .new client.py; rm -f .new`},
+		{docs, `v=$(dshfs stat client.py); x=$(sed 's/at url\./at url. Retry twice if the network fails./' client.py)`},
+		{me, "sed -i 's/^import json/import json\\nimport logging/' client.py"}, {docs, `echo "$x" > ../new && dshfs write client.py --if-version "$v" < ../new`},
 	} {
 		step.who.Run(step.command)
 		time.Sleep(600 * time.Millisecond)
@@ -95,7 +98,7 @@ func (s story) crowd() {
 }
 
 func (p page) save(name string, width, height int64) {
-	p.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(1.5)), chromedp.Sleep(time.Second))
+	p.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(2)), chromedp.Sleep(time.Second))
 	image, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
 	if err == nil {
 		err = os.WriteFile("../../docs/images/"+name+".png", image, 0o644)
@@ -112,7 +115,7 @@ func TestPictureOfThePage(t *testing.T) {
 	p := browse(t, s.serve("--no-open"))
 	p.fill("Message", request+"\r")
 	p.answered("three attempts")
-	p.save("web-chat", 1280, 1000)
+	p.save("web-chat", 1280, 1010)
 	s.crowd()
 	p.press("◐")
 	p.press("Workspace")
@@ -123,15 +126,15 @@ func TestPictureOfThePage(t *testing.T) {
 
 func TestPictureOfTheTerminal(t *testing.T) {
 	s := scene(t)
-	screen := s.screen(s.w, "dsh")
+	screen := s.screen(s.w, trueColour+"dsh")
 	screen.Wait("Ask for a change")
-	screen.Resize(100, 50)
+	screen.Resize(100, 44)
 	say(screen, request)
 	answered(screen, "three attempts")
 	photograph(t, screen, "terminal")
 
 	s.crowd()
-	screen = s.w.Screen("dshfs watch")
+	screen = s.w.Screen(trueColour + "dshfs watch")
 	screen.Wait("Actors")
 	screen.Resize(100, 40)
 	screen.Keys("c")
@@ -154,14 +157,18 @@ func photograph(t *testing.T, screen *mounttest.Screen, name string) {
 		case match[0] == "\n":
 			cells.WriteString("<br>")
 		case match[0][0] != '\x1b':
-			fmt.Fprintf(&cells, `<span style="width:%dpx;%s;%s;%s;color:%s">%s</span>`,
-				9*paint.Width(match[0]), style["1"], style["2"], style["3"], style["colour"], html.EscapeString(match[0]))
+			fmt.Fprintf(&cells, `<span style="width:%dpx;%s;%s;%s;color:%s;background:%s">%s</span>`,
+				9*paint.Width(match[0]), style["1"], style["2"], style["3"], style["colour"], style["48"], html.EscapeString(match[0]))
+		case strings.HasPrefix(match[1], "48;2;"):
+			style["48"] = "rgb(" + strings.ReplaceAll(match[1][5:], ";", ",") + ")"
 		default:
 			for code := range strings.SplitSeq(match[1], ";") {
 				if look := map[string]string{"1": "font-weight:bold", "2": "opacity:.6", "3": "font-style:italic"}[code]; look != "" {
 					style[code] = look
 				} else if code == "0" || code == "" {
 					clear(style)
+				} else if code == "49" {
+					delete(style, "48")
 				} else if code == "39" || colours[code] != "" {
 					style["colour"] = colours[code]
 				}
@@ -169,7 +176,7 @@ func photograph(t *testing.T, screen *mounttest.Screen, name string) {
 		}
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<!doctype html><meta charset=utf-8><style>span{display:inline-block;white-space:pre;height:19px;vertical-align:top}</style>`,
+		fmt.Fprint(w, `<!doctype html><meta charset=utf-8><style>span{display:inline-block;white-space:pre;height:19px;vertical-align:top;overflow:hidden}</style>`,
 			`<body style="margin:14px;overflow:hidden;background:#14161b;color:#e3e6ec;font:15px/19px 'JetBrains Mono','DejaVu Sans Mono',monospace">`, &cells)
 	}))
 	defer server.Close()

@@ -138,3 +138,44 @@ func TestTerminalCommands(t *testing.T) {
 func TestTerminalProfileNeedsATerminal(t *testing.T) {
 	newUser(t).command("--profile", "tui").exits(1).prints("^$", "needs a terminal")
 }
+
+func TestTerminalShowsProgramsAndSubagents(t *testing.T) {
+	u := newUser(t)
+	w := u.inRepository(false)
+	u.server = Start(t, Agents(map[string][]Reply{
+		"lead":  {Use("run_code", Args{"code": `await tools.write({file_path: "f", content: "by a program"})`}), delegateTo("child", false)},
+		"child": {read("f"), {Hang: true}},
+	}))
+	screen := u.screen(w, "env DSH_TOOLS_MODE=both dsh --profile tui --as boss lead")
+	screen.Wait("boss.1: read f")
+	screen.Wait("+ by a program")
+	screen.Keys("Escape")
+	answered(screen, "Stopped.")
+	screen.WaitGone("boss.1: read f")
+	screen.Keys("C-d")
+	screen.WaitExit()
+}
+
+func TestTerminalTypingApprovesNothing(t *testing.T) {
+	u := newUser(t)
+	w := u.inRepository(false)
+	u.configure("- {id: permissions, config: {rules: [{tool: write, action: ask}]}}")
+	typing := make(chan struct{})
+	u.script(write("f", "x").Once(func() { <-typing }))
+	screen := u.screen(w, "dsh --profile tui task")
+	screen.Wait("Working")
+	screen.Keys("-l", "wait, ")
+	screen.Wait("❯ wait,")
+	// From one tmux command, so that a busy machine puts no pause between the keys.
+	keys := []string{"y"}
+	for range 40 {
+		keys = append(keys, ";", "run-shell", "sleep 0.02", ";", "send-keys", "y")
+	}
+	close(typing)
+	screen.Keys(keys...)
+	screen.Wait("Allow once")
+	screen.Keys("Escape")
+	answered(screen, "Stopped.")
+	screen.Wait("❯ wait, yyy")
+	u.expectFile("f", "(missing)")
+}

@@ -85,6 +85,16 @@ func TestPageStory(t *testing.T) {
 	p.confirm("Undo alice")
 	p.wait("Undone in notes.txt")
 	s.expectFile("notes.txt", "ONE\ntwo\nthree\nfour\nfive\n")
+
+	ben := s.w.Agent("ben")
+	ben.Must("mine=$(sed s/five/5/ notes.txt)")
+	s.w.Must("sed -i s/two/2/ notes.txt")
+	ben.Refused(`echo "$mine" > new && mv new notes.txt`)
+	p.press("1 conflict to resolve")
+	p.confirm("Merge")
+	p.wait("Merged into notes.txt")
+	p.waitGone("to resolve")
+	s.expectFile("notes.txt", "ONE\n2\nthree\nfour\n5\n")
 }
 
 func TestPageSessionsAndTeam(t *testing.T) {

@@ -86,7 +86,7 @@ func (s *Screen) Paste(text string) {
 // Styled is Text with the escape sequences that set each cell's style.
 func (s *Screen) Styled() string {
 	s.w.T.Helper()
-	return s.tmux("capture-pane", "-p", "-e")
+	return s.tmux("capture-pane", "-p", "-e", "-N")
 }
 
 // WaitGone returns once the text is not on the screen.

@@ -1,4 +1,4 @@
-// Package paint is how the terminal interfaces look. It uses the terminal's own
+// Package paint is how the terminal interfaces look. Text has the terminal's own
 // sixteen colours, so it suits light and dark themes, and no meaning rests on colour alone.
 package paint
 
@@ -86,26 +86,6 @@ func inked(text string, inks []Ink) []string {
 	for i := range lines {
 		for _, ink := range inks {
 			lines[i] = ink.On(lines[i])
-		}
-	}
-	return lines
-}
-
-// Diff colours a unified diff, without its file names.
-func Diff(diff string, width int) (lines []string) {
-	if at := strings.Index(diff, "\n@@"); at >= 0 && strings.HasPrefix(diff, "--- ") {
-		diff = diff[at+1:]
-	}
-	for line := range strings.Lines(diff) {
-		switch line[0] {
-		case '+':
-			lines = append(lines, Indent(Verbatim(line[1:], width-2, Green), Green.On("+ "), "  ")...)
-		case '-':
-			lines = append(lines, Indent(Verbatim(line[1:], width-2, Red), Red.On("- "), "  ")...)
-		case ' ':
-			lines = append(lines, Indent(Verbatim(line[1:], width-2, Dim), "  ", "  ")...)
-		default:
-			lines = append(lines, Verbatim(line, width, Cyan, Dim)...)
 		}
 	}
 	return lines

@@ -53,8 +53,8 @@ func (s *screen) header() string {
 }
 
 func (s *screen) body(room int) []string {
-	change, any := s.selected()
-	if !any {
+	change, some := s.selected()
+	if !some {
 		return []string{"", paint.Dim.On(" No changes yet. Saves and refusals appear here as they happen.")}
 	}
 	title := paint.Rule(s.name(change.Actor)+" "+verb(change)+" "+paint.Bold.On(paint.OneLine(change.Path)), s.width)
@@ -134,7 +134,7 @@ func (s *screen) diffLines(c activity.Change) (lines []string) {
 		if len(text) > maxDiffBytes {
 			text = text[:maxDiffBytes] + "\n(cut here: `dshfs log -p` shows all of it)"
 		}
-		return paint.Diff(text, width)
+		return s.palette.Diff(text, width)
 	}
 	switch d := s.detail; {
 	case d.id != c.ID:

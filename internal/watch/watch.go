@@ -13,6 +13,7 @@ import (
 	"github.com/dshfs/dshfs/guard/activity"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/internal/paint"
 )
 
 // Interval is how often the journal is looked at.
@@ -27,6 +28,7 @@ func Run(monitor *activity.Monitor) error {
 type screen struct {
 	monitor       *activity.Monitor
 	width, height int
+	palette       paint.Palette
 
 	picture activity.Picture
 	lost    error      // why the picture is out of date
@@ -89,7 +91,7 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		return s, s.press(msg.String())
 	}
-	return s, nil
+	return s, s.palette.Learn(msg)
 }
 
 // cursor is the place of the selected change in the list.
@@ -122,7 +124,7 @@ var actions = map[string]activity.Action{
 func (s *screen) press(key string) tea.Cmd {
 	pending := s.pending
 	s.pending, s.outcome = nil, remedied{}
-	change, any := s.selected()
+	change, some := s.selected()
 	steps := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.height / 2, "pgdown": s.height / 2, "space": s.height / 2}
 	switch {
 	case pending != nil && key == "y":
@@ -132,7 +134,7 @@ func (s *screen) press(key string) tea.Cmd {
 		}
 	case key == "ctrl+c", key == "q" && !s.open && pending == nil:
 		return tea.Quit
-	case pending != nil || !any:
+	case pending != nil || !some:
 	case s.open && steps[key] != 0:
 		s.offset = max(0, min(s.offset+steps[key], len(s.diffLines(change))-s.height/2))
 	case s.open && (key == "esc" || key == "q" || key == "enter"):

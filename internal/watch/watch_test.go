@@ -40,8 +40,8 @@ func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
 	confirm("m", "Merge the refused content into f?", "Merged into f")
 	w.Has("f", "ONE\ntwo\nthree\nfour\nFIVE\n")
 
-	ann.Must(`cat f; printf 'gone \033]0;owned\a\n' > f`)
-	screen.Wait(`+ gone \u001b]0;owned`, "- ONE")
+	w.Must(`printf 'gone \033]0;owned\a\n' > f`)
+	screen.Wait("user changed f")
 	screen.Keys("Enter")
 	screen.Wait(`+ gone \u001b]0;owned`)
 	confirm("r", "Make f what it was before this change?", "Restored f")

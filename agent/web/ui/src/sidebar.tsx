@@ -59,7 +59,7 @@ export function Sidebar({ home, current }: { home: Home; current?: string }) {
             <span class={`dot ${s.status}`} role="img" aria-label={s.status} />
             <span class="clip">{s.title}</span>
             <small>
-              {s.forked && "fork · "}
+              {s.origin && `${s.origin} · `}
               {ago(s.modified)}
             </small>
           </a>

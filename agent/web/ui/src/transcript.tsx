@@ -55,6 +55,11 @@ export function Transcript({ state, name, fork }: { state: Update; name: string;
             {text} <small>waits for the next step</small>
           </div>
         ))}
+        {state.subagents?.map((doing) => (
+          <p key={doing} class="note clip">
+            {visible(doing.slice(0, 200))}
+          </p>
+        ))}
         {state.running && !state.ask && <p class="working">Working…</p>}
         {state.unfinished && <p class="note">This turn has not ended. Another dsh is running it, or was.</p>}
       </div>

@@ -2,7 +2,7 @@
 
 export type Option = { label: string; detail?: string };
 export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };
-export type Listed = { id: string; title: string; status: string; modified: string; forked?: boolean };
+export type Listed = { id: string; title: string; status: string; modified: string; origin?: string };
 export type Usage = { inputTokens: number; outputTokens: number; cacheReadTokens?: number };
 export type State = "waiting" | "running" | "done" | "failed" | "refused";
 
@@ -48,6 +48,7 @@ export type Update = {
   running: boolean;
   unfinished: boolean;
   queued?: string[];
+  subagents?: string[];
   ask?: Ask;
   items?: Item[];
 };

@@ -188,7 +188,7 @@ function ChangeDetail({ change, latest, hold }: DetailProps) {
       {conflict && (
         <>
           <h2>
-            The refused content is kept, and {conflict.outlook}
+            The refused content {conflict.outlook}
             <span class="actions">
               <Confirm label="Merge" run={remedy(conflict.clean ? "merge" : "markers")}>
                 {conflict.clean ? `Merge the refused content into ${path}?` : `The changes overlap. Write conflict markers into ${path}?`}
