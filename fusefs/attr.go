@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -29,7 +30,7 @@ func (f *filesystem) statOpen(n *node, st *syscall.Stat_t) {
 
 func (f *filesystem) stat(n *node, out *fuse.AttrOut) error {
 	var st syscall.Stat_t
-	if n.open != nil {
+	if n.open != nil && n.open.real() != noFD {
 		f.statOpen(n, &st)
 	} else if err := f.withFile(n, func(fd int) error { return syscall.Fstat(fd, &st) }); err != nil {
 		return err
@@ -43,6 +44,14 @@ func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.At
 	f.enter(n)
 	defer f.leave(n)
 	return f.status(f.stat(n, out))
+}
+
+// Access is asked only of a mount for its owner alone.
+func (f *filesystem) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
+	n := f.tree.node(in.NodeId)
+	f.enter(n)
+	defer f.leave(n)
+	return f.status(f.withFile(n, func(fd int) error { return unix.Access(publish.FDPath(fd), in.Mask) }))
 }
 
 func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
@@ -75,25 +84,39 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 	if err == nil {
 		err = f.stat(n, out)
 	}
+	if err == nil && n.kind == syscall.S_IFDIR && out.Mode&0o500 != 0o500 {
+		go f.dropFolder(n) // what is cached would be served with no check of the new mode
+	}
 	return f.status(err)
 }
 
 // retouch runs a change that gives n a new version, but not new bytes. n must be entered.
 func (f *filesystem) retouch(n *node, w *guard.Writer, change func(fd int) error) error {
 	n.touched = time.Now().Unix()
+	if n.open != nil && n.open.staged() && n.open.save.KeepsInode() {
+		f.endSaveQuietly(n) // only the staged bytes will reach the file
+	}
+	_ = f.openReader(n) // while its mode still allows
 	return f.withFile(n, func(fd int) error {
 		before := versionOf(fd)
-		do := func() error { return change(fd) }
-		for _, path := range f.tree.paths(n) {
-			inner := do
-			do = func() error { return f.guard.Retouch(w, path, inner) }
-		}
-		err := do()
+		err := f.retouchAt(f.tree.paths(n), w, func() error { return change(fd) })
 		if n.cached == before {
 			n.cached = versionOf(fd)
 		}
 		return err
 	})
+}
+
+func (f *filesystem) retouchAt(paths []string, w *guard.Writer, change func() error) error {
+	if len(paths) == 0 {
+		return change()
+	}
+	return f.guard.Retouch(w, paths[0], func() error { return f.retouchAt(paths[1:], w, change) })
+}
+
+// otherNames lists the names of n, but for one. A change to that one changes their version too.
+func (f *filesystem) otherNames(n *node, except string) []string {
+	return slices.DeleteFunc(f.tree.paths(n), func(path string) bool { return path == except })
 }
 
 func versionOf(fd int) identity.Version {

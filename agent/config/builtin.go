@@ -31,16 +31,3 @@ func Presets(home string) (names []string) {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
-
-// inForce returns the profile's plugins. Those that were added without --profile count in every built-in one.
-func (s Selection) inForce() ([]Installed, error) {
-	own, err := s.Installed()
-	if err != nil || builtinProfiles[s.Profile] == "" || s.Profile == DefaultProfile {
-		return own, err
-	}
-	common, err := Selection{Home: s.Home}.Installed()
-	replaced := func(p Installed) bool {
-		return slices.ContainsFunc(own, func(o Installed) bool { return o.Name == p.Name })
-	}
-	return append(slices.DeleteFunc(common, replaced), own...), err
-}

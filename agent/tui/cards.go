@@ -31,6 +31,14 @@ func (l look) fold(lines []string, limit int) []string {
 	return append(lines[:limit:limit], paint.Dim.On(fmt.Sprintf("… %d more lines (ctrl+o)", len(lines)-limit)))
 }
 
+// tail keeps the end of a command's output, which says how it went.
+func (l look) tail(lines []string) []string {
+	slices.Reverse(lines)
+	lines = l.fold(lines, foldedOutput)
+	slices.Reverse(lines)
+	return lines
+}
+
 // draw returns an item's lines, or nil if it does not show.
 func (l look) draw(item view.Item) []string {
 	inner := l.width - 2
@@ -87,6 +95,10 @@ func (l look) card(c view.Call, width int) []string {
 	case c.State == view.Refused:
 		note = paint.Yellow.On("refused")
 		body = append(paint.Prose(c.Conflict.Summary, width-2, paint.Yellow), l.fold(l.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
+	case c.Name == "bash" && c.Output != "":
+		body = l.tail(paint.Verbatim(c.Output, width-2, paint.Dim))
+	case c.Plan != "" && c.State == view.Done:
+		body = markdown(c.Plan, width-2)
 	case c.State == view.Failed:
 		body = l.fold(paint.Prose(strings.TrimSpace(c.Output), width-2, paint.Red), foldedOutput)
 	case c.Todos != nil:

@@ -59,7 +59,7 @@ func FuzzTextStaysText(f *testing.F) {
 			items = append(items, view.Item{Kind: kind, Text: text, Topic: text, Streaming: true})
 		}
 		for state := range marks {
-			call := view.Call{Name: text, Subject: text, State: state, Output: text, Conflict: view.Conflict{Summary: text, Diff: text}}
+			call := view.Call{Name: text, Subject: text, State: state, Output: text, Plan: text, Conflict: view.Conflict{Summary: text, Diff: text}}
 			items = append(items, view.Item{Kind: view.Tool, Call: call})
 			call.Diff, call.Todos = text, []todo.Item{{Content: text}}
 			items = append(items, view.Item{Kind: view.Tool, Call: call})

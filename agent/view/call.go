@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/files"
 	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/todo"
@@ -40,7 +41,8 @@ type Call struct {
 	// Conflict says whose change stood in the way.
 	Conflict Conflict    `json:"conflict,omitzero"`
 	Todos    []todo.Item `json:"todos,omitzero"`
-	Started  int64       `json:"-"` // Unix milliseconds
+	Plan     string      `json:"plan,omitzero"` // Markdown
+	Started  int64       `json:"-"`             // Unix milliseconds
 	Millis   int64       `json:"millis,omitzero"`
 
 	Arguments string       `json:"-"`
@@ -68,6 +70,13 @@ func newCall(block sessionlog.Block) Call {
 	c.Path = first("file_path", "path")
 	c.Subject = cmp.Or(strings.TrimSpace(inspect.CallLine("", block.Arguments)), first("query", "prompt", "code"))
 	_ = json.Unmarshal(fields["todos"], &c.Todos)
+	var questions []ask.Question
+	if json.Unmarshal(fields["questions"], &questions) == nil && len(questions) > 0 {
+		c.Subject = questions[0].Question
+	}
+	if c.Name == "exit_plan_mode" {
+		c.Plan = first("plan")
+	}
 	if before, after := first("old_string", "old_str"), first("new_string", "new_str", "content", "file_text"); c.Path != "" && before+after != "" {
 		c.setHunks([]files.Hunk{{Path: c.Path, Old: before, New: after}})
 	}
@@ -108,11 +117,14 @@ func (c *Call) setHunks(hunks []files.Hunk) {
 // refusal finds the guard's verdict in the result of a file tool, or of a command on a mount.
 var refusal = regexp.MustCompile(`(?m)\AError: FS_(?:STALE_VERSION|NOT_OBSERVED): (.*)$|^\[FS_(?:STALE_VERSION|NOT_OBSERVED): (the command did not change .*)\]$`)
 
+// badExit finds the remark with which a command's result ends, if it failed.
+var badExit = regexp.MustCompile(`(?m)^\[(exit code: \d+|ended by a signal: .*)\]$`)
+
 func (c *Call) finish(output string, failed bool, rawMeta json.RawMessage, now int64) {
 	c.State, c.Output, c.Millis = Done, output, now-cmp.Or(c.Started, now)
 	var meta struct{ Diffs []files.Hunk }
 	_ = json.Unmarshal(rawMeta, &meta) // most results have none
-	if failed {
+	if failed || c.Name == "bash" && badExit.MatchString(output[max(0, len(output)-200):]) {
 		c.State = Failed
 		c.setHunks(nil)
 	} else if meta.Diffs != nil {

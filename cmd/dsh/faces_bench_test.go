@@ -3,9 +3,7 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -57,30 +55,37 @@ func BenchmarkTerminal(b *testing.B) {
 		start := time.Now()
 		terminal, err := pty.StartWithSize(r.Cmd, &pty.Winsize{Rows: 40, Cols: 120})
 		u.check(err)
-		buffer := make([]byte, 1<<16)
-		await := func(text string) {
-			for seen := []byte{}; !bytes.Contains(seen, []byte(text)); {
-				n, err := terminal.Read(buffer)
-				u.check(err)
-				seen = append(seen, buffer[:n]...)
+		output := make(chan string, 1<<10)
+		go func() {
+			defer close(output)
+			buffer := make([]byte, 1<<16)
+			for n, err := terminal.Read(buffer); err == nil; n, err = terminal.Read(buffer) {
+				output <- string(buffer[:n])
 			}
+		}()
+		await := func(text string) {
+			var seen string
+			for part := range output {
+				if seen += part; strings.Contains(seen, text) {
+					return
+				}
+			}
+			b.Fatalf("dsh ended with %q", seen)
 		}
 		await("THE-END")
 		opens = append(opens, since(start))
 		for range 20 {
-			for u.check(terminal.SetReadDeadline(time.Now().Add(50 * time.Millisecond))); err == nil; {
-				_, err = terminal.Read(buffer) // the rest of the last frame
+			for time.Sleep(50 * time.Millisecond); len(output) > 0; {
+				<-output // the rest of the last frame
 			}
-			u.check(terminal.SetReadDeadline(time.Time{}))
 			start = time.Now()
-			_, err = terminal.WriteString("\x1b[5~")
+			_, _ = terminal.WriteString("\x1b[5~")
 			await("\x1b")
 			scrolls = append(scrolls, since(start))
 		}
 		_, _ = terminal.WriteString("\x04")
-		_, _ = io.Copy(io.Discard, terminal)
-		terminal.Close()
 		r.exits(0)
+		terminal.Close()
 	}
 	report(b, "open", opens)
 	report(b, "scroll", scrolls)

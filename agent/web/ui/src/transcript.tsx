@@ -177,6 +177,7 @@ function Card({ call }: { call: Call }) {
       ) : (
         call.output && <pre>{visible(call.output.trimEnd())}</pre>
       )}
+      {call.plan && <Markdown text={call.plan} />}
       {call.conflict && <p class="why">{visible(call.conflict.summary)}</p>}
       {call.conflict?.diff && <Diff text={call.conflict.diff} limit={40} />}
     </Fold>

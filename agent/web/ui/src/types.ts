@@ -17,6 +17,7 @@ export type Call = {
   removed?: number;
   conflict?: { summary: string; diff?: string };
   todos?: { content: string; status: string }[];
+  plan?: string;
   millis?: number;
 };
 
