@@ -47,7 +47,7 @@ const (
 // screen starts dsh in a terminal.
 func (u *user) screen(w *mounttest.Workspace, command string) *mounttest.Screen {
 	build(u.t)
-	w.Env = slices.Concat(w.Env, u.env[1:], []string{"DEEPSEEK_BASE_URL=" + u.server.URL})
+	w.Env = slices.Concat(w.Env, u.env[1:], []string{"DEEPSEEK_BASE_URL=" + u.server.URL, "GORACE=atexit_sleep_ms=0 halt_on_error=1"})
 	return w.Screen(command)
 }
 
