@@ -6,7 +6,7 @@ import { Markdown } from "./markdown";
 import type { Call, Item, Update } from "./types";
 
 /** How many items are drawn at first, and added each time the reader nears the top. */
-const page = 40;
+const page = 20;
 
 export function Transcript({ state, name, fork }: { state: Update; name: string; fork: (boundary: number) => void }) {
   const items = state.items ?? [];
