@@ -27,10 +27,13 @@ type Launch struct {
 	Env    config.Env
 	Dir    string // the workspace, as a real path
 	Resume string // the log to continue; empty for a new session
+	ID     string // of a new session; by default a fresh one
 	Actor  string // who is credited with changes; by default named after the session
 	// Model and Mode, if set, override the configuration and a resumed session's own.
 	Model string
 	Mode  sandbox.Mode
+	// Layer is a patch from the front end, applied after the user's.
+	Layer []byte
 
 	Approver permit.Approver // nil if there is nobody to ask
 	Asker    ask.Asker       // nil leaves out ask_user_question
@@ -65,6 +68,9 @@ func (l *Launch) Compose() (*config.Composition, error) {
 	}
 	for _, warning := range c.Warnings {
 		l.Warn(warning)
+	}
+	if l.Layer != nil {
+		err = c.Apply("the front end", l.Layer)
 	}
 	for _, o := range []struct{ layer, plugin, key, value string }{
 		{"DSH_PERMISSION_MODE", "permissions", "mode", l.Env["DSH_PERMISSION_MODE"]},

@@ -116,7 +116,7 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 		open = func() (*sessionlog.Log, error) { return store.Child(l.parent.Log, l.parent.fork) }
 	} else if l.Resume == "" {
 		open = func() (*sessionlog.Log, error) {
-			return store.Create(sessionlog.Header{Cwd: l.Dir, AgentPreset: l.Preset})
+			return store.Create(sessionlog.Header{ID: l.ID, Cwd: l.Dir, AgentPreset: l.Preset})
 		}
 	}
 	log, err := open()

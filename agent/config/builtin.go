@@ -1,0 +1,33 @@
+package config
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// The profiles of the interactive front ends.
+const (
+	TerminalProfile = "tui"
+	WebProfile      = "web"
+	EditorProfile   = "acp"
+)
+
+// builtinProfiles names the bundle that each puts on the base.
+var builtinProfiles = map[string]string{
+	DefaultProfile: DefaultProfile, TerminalProfile: "interactive", WebProfile: "interactive", EditorProfile: "interactive",
+}
+
+// Presets lists those that can be chosen.
+func Presets(home string) (names []string) {
+	for _, tree := range []fs.FS{builtin, os.DirFS(home)} {
+		files, _ := fs.Glob(tree, "presets/*.yml") // the pattern is sound
+		for _, file := range files {
+			names = append(names, strings.TrimSuffix(path.Base(file), ".yml"))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
