@@ -124,7 +124,7 @@ var operations = map[string]func(s *subject) (any, error){
 	"getxattr": func(s *subject) (any, error) {
 		value := make([]byte, s.pick(0, 1, 8))
 		n, err := unix.Getxattr(s.path(), "user.x", value)
-		return fmt.Sprint(n, value), err
+		return fmt.Sprintf("%d %q", n, value), err
 	},
 	"removexattr": func(s *subject) (any, error) { return nil, unix.Removexattr(s.path(), "user.x") },
 }
