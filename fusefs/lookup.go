@@ -147,7 +147,7 @@ func (f *filesystem) unlink(n *node, w *guard.Writer, step func() error) error {
 	if _, named := f.tree.path(n); named {
 		f.unpin(n)
 	} else {
-		n.remover = w
+		n.remover, n.removed = w, time.Now()
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"syscall"
 	"time"
 
@@ -39,7 +40,7 @@ func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Wr
 
 func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	n := f.tree.node(in.NodeId)
-	h := &handle{node: n, flags: int(in.Flags)}
+	h := &handle{node: n, flags: int(in.Flags), opened: time.Now()}
 	if h.flags&flagExec == 0 {
 		var err error
 		if h.writer, err = f.caller(&in.InHeader, n, h.writes()); err != nil {
@@ -81,7 +82,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	if h.writes() && h.reads() {
 		access = unix.O_RDWR
 	}
-	if a := n.aside; a != nil && time.Since(a.at) < longestHold && h.writer != nil && !h.writer.Beside(a.by) {
+	if a := n.aside; a != nil && h.opened.Sub(a.at) < longestHold && h.writer != nil && !h.writer.Beside(a.by) {
 		if h.writes() {
 			return unix.ESTALE
 		}
@@ -102,7 +103,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		}
 	}
 	stat := identity.FromSyscall(&st)
-	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.successor(h) != nil) {
+	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.displaced(h)) {
 		unix.Close(fd)
 		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
 	}
@@ -142,6 +143,22 @@ func (f *filesystem) successor(h *handle) *node {
 		}
 	}
 	return nil
+}
+
+// displaced reports whether h has a nameless file only because it lost a race
+// for the name. The successor may be away too, in the middle of an editor's save.
+func (f *filesystem) displaced(h *handle) bool {
+	n := h.node
+	if f.successor(h) != nil {
+		return true
+	}
+	if n.remover == nil || h.writer.Beside(n.remover) || h.opened.Sub(n.removed) > longestHold {
+		return false
+	}
+	// `exec 3> tmp; rm tmp` makes a scratch file for the shell and its children.
+	return !slices.ContainsFunc(n.open.handles, func(holder *handle) bool {
+		return holder.writer != nil && h.writer.Under(holder.writer) && n.remover.Under(holder.writer)
+	})
 }
 
 func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {

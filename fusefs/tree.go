@@ -41,8 +41,9 @@ type node struct {
 	open *openFile // nil while it has no handle
 	// pin keeps a deleted file reachable for as long as the kernel can ask for it.
 	pin int
-	// remover is who last took a name from it.
+	// remover is who last took a name from it, and removed is when.
 	remover *guard.Writer
+	removed time.Time
 	// aside is set while it is an editor's backup.
 	aside *setAside
 	// cached is the version whose bytes the kernel's page cache holds.

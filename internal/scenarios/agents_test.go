@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
@@ -100,6 +101,22 @@ func TestSaveDoesNotFollowItsFileIntoABackup(t *testing.T) {
 	editor.Must("mv f f~")
 	saver.Refused("echo two >&3")
 	w.Has("f~", "one\n")
+}
+
+// An open can find a file by name, and reach it after both it and its successor have left that name.
+func TestSaveDoesNotGoIntoAReplacedFile(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n", "next": "two\n"})
+	saver, other := w.Terminal(), w.Terminal()
+	saver.Must("exec 3< f")
+	start := time.Now()
+	other.Must("mv next f; mv f f~")
+	result := saver.Run("echo three > /dev/fd/3")
+	if time.Since(start) < time.Second && !strings.Contains(result.Output, "Stale file handle") {
+		t.Errorf("the save went nowhere: %+v", result)
+	}
+	saver.Must("exec 4> scratch; rm scratch; echo own > /dev/fd/4")
+	equal(t, saver.Must("cat /dev/fd/4"), "own\n")
 }
 
 func TestE6PatchOfTheFreshText(t *testing.T) {
