@@ -15,7 +15,8 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
   const mention = /(?:^|\s)@(\S*)$/.exec(text)?.[1];
   const path = `sessions/${state.id}`;
 
-  useEffect(() => box.current?.focus(), []);
+  // A deferred effect would take the focus from wherever a quick user has put it.
+  useLayoutEffect(() => box.current?.focus(), []);
   useLayoutEffect(() => {
     drafts.set(state.id, text);
     box.current?.style.setProperty("height", "auto");
