@@ -121,6 +121,9 @@ func (a *attempt) whatWasSeen(reason Reason, trail *credit.Trail) (sight, credit
 // findText returns the content of an earlier state. One that was replaced from
 // outside is not in history, but may be what is committed.
 func (g *Guard) findText(trail *credit.Trail, state history.State) credit.Text {
+	if state.Version == unknownVersion {
+		return credit.Text{Exists: true, Lost: true} // its size of 0 does not mean empty
+	}
 	text := trail.Find(state)
 	if !text.Lost {
 		return text

@@ -119,6 +119,15 @@ func TestSaveDoesNotGoIntoAReplacedFile(t *testing.T) {
 	equal(t, saver.Must("cat /dev/fd/4"), "own\n")
 }
 
+func TestAgentThatFirstReadAReplacedFileCanEditAfterARead(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"counter": "0\n"})
+	w.Must(`exec 3< counter; echo 1 > next; mv next counter; dshfs run --as A -- bash -c "$1"`, `read n < /dev/fd/3
+		for i in 2 3; do dshfs run --as B --force -- sh -c "echo $i > counter"; done
+		read n < counter; echo $((n + 1)) > counter`)
+	w.Has("counter", "4\n")
+}
+
 func TestE6PatchOfTheFreshText(t *testing.T) {
 	t.Parallel()
 	need(t, "python3")

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
@@ -65,14 +66,14 @@ while [ $i -lt $1 ]; do
 	case $n in *[!0-9]* | '') echo "torn: $n"; continue ;; esac
 	%s && i=$((i + 1))
 done 2>/dev/null`
-	pythonCounter = `import os, sys
+	pythonCounter = `import errno, os, sys
 done = 0
 while done < int(sys.argv[1]):
     try:
 %s
         done += 1
-    except OSError:
-        pass`
+    except OSError as error:
+        if error.errno != errno.ESTALE: raise`
 )
 
 func counterWorkers() map[string][]string {
@@ -98,7 +99,9 @@ func race(w *mounttest.Workspace, commands [][]string) {
 	var all sync.WaitGroup
 	for _, command := range commands {
 		all.Go(func() {
-			if output, err := w.Command(command...).CombinedOutput(); err != nil || len(output) > 0 {
+			cmd := w.Command(command...)
+			defer time.AfterFunc(mounttest.Deadline, func() { _ = cmd.Cancel() }).Stop()
+			if output, err := cmd.CombinedOutput(); err != nil || len(output) > 0 {
 				w.T.Errorf("%s: %v\n%.2000s", command[0], err, output)
 			}
 		})
