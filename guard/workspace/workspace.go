@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"os"
 	"path"
 	"sync"
@@ -83,6 +84,14 @@ func (ws *Workspace) Read(file string, limit int64, shown bool) ([]byte, guard.M
 		return nil, guard.Mark{}, err
 	}
 	defer root.Close()
+	if stat, err := root.Stat(file); err == nil && stat.Mode.IsRegular() && stat.Links > 1 {
+		// It is saved in place, so only its lock keeps a read from being torn.
+		lock, err := lockKey(context.Background(), inodeKey(stat))
+		if err != nil {
+			return nil, guard.Mark{}, err
+		}
+		defer lock.Close()
+	}
 	return guard.ReadFile(root, file, limit)
 }
 

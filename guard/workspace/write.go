@@ -45,8 +45,7 @@ func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err e
 	file := filepath.Join(ws.Root, w.Path)
 	key := file
 	if info, err := os.Lstat(file); err == nil && identity.StatOf(info).Links > 1 {
-		stat := identity.StatOf(info)
-		key = fmt.Sprint(stat.Dev, ":", stat.Ino) // all its names share one queue
+		key = inodeKey(identity.StatOf(info))
 	}
 	if err = ctx.Err(); err == nil {
 		err = turns.Acquire(ctx, key)
@@ -61,6 +60,9 @@ func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err e
 	}
 	return mark, guard.Classify(w.Path, err)
 }
+
+// inodeKey gives all the names of a hard-linked file one queue.
+func inodeKey(stat identity.Stat) string { return fmt.Sprint(stat.Dev, ":", stat.Ino) }
 
 func (ws *Workspace) applyDirectly(ctx context.Context, key string, w Write) (guard.Mark, error) {
 	call, err := ws.localCall()
