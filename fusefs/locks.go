@@ -73,7 +73,10 @@ func (l *heldLock) endsAtRelease() bool { return l.flock || l.handle.unflushed }
 func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	n := h.node
 	flock := in.LkFlags&fuse.LK_FLOCK != 0
-	isOwn := func(lock *heldLock) bool { return lock.owner == in.Owner && lock.flock == flock }
+	// A flock's owner is the address of the kernel's file, which can be reused before its RELEASE is handled.
+	isOwn := func(lock *heldLock) bool {
+		return lock.owner == in.Owner && lock.flock == flock && (!flock || lock.handle == h)
+	}
 	at := slices.IndexFunc(n.open.locks, isOwn)
 	if in.Lk.Typ == unix.F_UNLCK && (at < 0 || flock || in.Lk.Start == 0 && in.Lk.End == math.MaxInt64) {
 		f.dropLocks(n, isOwn)

@@ -72,7 +72,8 @@ func (a *attempt) findUnseen() (unseen []unseenChange) {
 // actor adds a line and another edits it.
 func (a *attempt) combined(trail *credit.Trail, unseen []unseenChange) (sums []unseenChange) {
 	base := a.g.findText(trail, a.seen.base.state())
-	if base.Lost || a.w.is(identity.Editor) {
+	// An empty base may be a glimpse of a save in place. replacesWholly covers a real one.
+	if base.Lost || base.Content == "" || a.w.is(identity.Editor) {
 		return nil
 	}
 	authors := map[string]history.Author{}

@@ -128,6 +128,16 @@ func TestAgentThatFirstReadAReplacedFileCanEditAfterARead(t *testing.T) {
 	w.Has("counter", "4\n")
 }
 
+func TestAgentThatFirstReadAnEmptyFileCanEditAfterARead(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"counter": ""})
+	a, b := w.Agent("A"), w.Agent("B")
+	a.Must("cat counter")
+	b.Must("echo 1 > counter; echo 2 > counter")
+	a.Must("n=$(cat counter); echo $((n + 1)) > counter")
+	w.Has("counter", "3\n")
+}
+
 func TestE6PatchOfTheFreshText(t *testing.T) {
 	t.Parallel()
 	need(t, "python3")
