@@ -3,13 +3,12 @@ package history
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -97,10 +96,11 @@ func (g *segment) close() {
 func (g *segment) size() int64 { return g.journalSize + g.packSize + g.tableSize }
 
 func (g *segment) measure() error {
-	var journal, pack, table unix.Stat_t
-	err := errors.Join(unix.Fstat(int(g.journal.Fd()), &journal), unix.Fstat(int(g.pack.Fd()), &pack), unix.Fstat(int(g.table.Fd()), &table))
-	g.journalSize, g.packSize, g.tableSize = journal.Size, pack.Size, table.Size
-	return err
+	var errs [3]error
+	g.journalSize, errs[0] = g.journal.Seek(0, io.SeekEnd)
+	g.packSize, errs[1] = g.pack.Seek(0, io.SeekEnd)
+	g.tableSize, errs[2] = g.table.Seek(0, io.SeekEnd)
+	return errors.Join(errs[:]...)
 }
 
 // rotate starts a new segment once the newest has had its share of the budget.
@@ -161,8 +161,7 @@ func (g *segment) reserve() error {
 	if g.reserved-g.journalSize > reserveSize/2 {
 		return nil
 	}
-	err := unix.Fallocate(int(g.journal.Fd()), unix.FALLOC_FL_KEEP_SIZE, g.journalSize, reserveSize)
-	if err != nil && !errors.Is(err, unix.EOPNOTSUPP) {
+	if err := allocate(g.journal, g.journalSize, reserveSize); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return fmt.Errorf("history: %w", err)
 	}
 	g.reserved = g.journalSize + reserveSize

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/dshfs/dshfs/guard/config"
 	"github.com/dshfs/dshfs/publish"
 )
@@ -30,7 +28,7 @@ type Store struct {
 
 	state  *publish.Root
 	budget config.History
-	lock   *os.File // flocked by whoever appends
+	lock   *os.File // locked by whoever appends
 
 	mu       sync.Mutex
 	leased   bool
@@ -116,7 +114,7 @@ func (s *Store) exclusively(do func(shared bool) error) error {
 	if s.leased {
 		return do(false)
 	}
-	if err := unix.Flock(int(s.lock.Fd()), unix.LOCK_EX); err != nil {
+	if err := lockFile(s.lock); err != nil {
 		return err
 	}
 	if s.leased = s.Lease > 0; s.leased {
@@ -133,7 +131,7 @@ func (s *Store) exclusively(do func(shared bool) error) error {
 
 func (s *Store) unlock() {
 	s.leased = false
-	_ = unix.Flock(int(s.lock.Fd()), unix.LOCK_UN) // fails only once it is closed
+	_ = unlockFile(s.lock) // fails only once it is closed
 }
 
 // extend runs do on the newest segment, which may first have to be started.
