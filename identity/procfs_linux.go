@@ -10,13 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// procStat is the part of /proc/PID/stat that identifies a process.
-type procStat struct {
-	comm            string
-	parent, session int
-	start           uint64
-}
-
 // readProc reads one file of /proc/PID. It runs once for every process that
 // opens a file, so it avoids the extra system calls of os.ReadFile.
 func readProc(pid int, name string) ([]byte, error) {
