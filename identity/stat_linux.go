@@ -1,39 +1,5 @@
 package identity
 
-import (
-	"io/fs"
-	"syscall"
-)
+import "syscall"
 
-// StatOf converts the result of os.Stat, os.Lstat or File.Stat.
-func StatOf(info fs.FileInfo) Stat { return FromSyscall(info.Sys().(*syscall.Stat_t)) }
-
-// FromSyscall converts the kernel's stat structure.
-func FromSyscall(st *syscall.Stat_t) Stat {
-	mode := fs.FileMode(st.Mode & 0o777)
-	switch st.Mode & syscall.S_IFMT {
-	case syscall.S_IFREG:
-	case syscall.S_IFDIR:
-		mode |= fs.ModeDir
-	case syscall.S_IFLNK:
-		mode |= fs.ModeSymlink
-	default:
-		mode |= fs.ModeIrregular
-	}
-	if st.Mode&syscall.S_ISUID != 0 {
-		mode |= fs.ModeSetuid
-	}
-	if st.Mode&syscall.S_ISGID != 0 {
-		mode |= fs.ModeSetgid
-	}
-	if st.Mode&syscall.S_ISVTX != 0 {
-		mode |= fs.ModeSticky
-	}
-	return Stat{
-		Version: Version{Dev: st.Dev, Ino: st.Ino, Size: st.Size, MtimeNs: st.Mtim.Nano(), CtimeNs: st.Ctim.Nano()},
-		Mode:    mode,
-		Links:   uint64(st.Nlink), //nolint:unconvert // 32 bits on arm64
-		UID:     st.Uid,
-		GID:     st.Gid,
-	}
-}
+func changeTimes(st *syscall.Stat_t) (mtimeNs, ctimeNs int64) { return st.Mtim.Nano(), st.Ctim.Nano() }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -31,7 +32,11 @@ func Resolve(dir, path string) (Target, error) {
 	if strings.TrimSpace(path) == "" {
 		return Target{}, ErrBlankPath
 	}
-	if !filepath.IsAbs(path) {
+	switch {
+	case filepath.IsAbs(path):
+	case os.IsPathSeparator(path[0]): // on Windows, the top of dir's drive
+		path = filepath.VolumeName(dir) + path
+	default:
 		// Not Join: it would fold "link/.." before the link is followed.
 		path = dir + string(filepath.Separator) + path
 	}
@@ -44,12 +49,19 @@ func realpath(path string) (string, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return resolved, err
 	}
+	// Windows has one error for a missing folder and for a file in a folder's place.
+	maybeFile := errors.Is(err, syscall.ENOTDIR)
 	parent, name := filepath.Split(strings.TrimRightFunc(path, func(r rune) bool { return r == '/' || r == filepath.Separator }))
 	if parent == "" {
 		return "", syscall.ENOENT
 	}
 	if parent, err = realpath(parent); err != nil {
 		return "", err
+	}
+	if maybeFile {
+		if info, err := os.Stat(parent); err == nil && !info.IsDir() {
+			return "", syscall.ENOTDIR
+		}
 	}
 	if name == ".." {
 		return "", syscall.ENOENT // as for the kernel, a missing folder has no parent

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"syscall"
 
 	"github.com/dshfs/dshfs/identity"
 )
@@ -99,19 +98,10 @@ func stage(root *Root, dir string, perm fs.FileMode) (*Pending, error) {
 	return p, nil
 }
 
-// Stat describes an open file.
-func Stat(file *os.File) (identity.Stat, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return identity.Stat{}, err
-	}
-	return identity.StatOf(info), nil
-}
-
 // Name returns the path of the staged file.
 func (p *Pending) Name() string { return p.name }
 
-// File returns the staged file. It is valid until Discard.
+// File returns the staged file. It is valid until Discard, or on Windows until it is published.
 func (p *Pending) File() *os.File { return p.file }
 
 // Set makes data the whole staged content.
@@ -127,9 +117,9 @@ func (p *Pending) Set(data []byte) error {
 // Sync makes the staged content durable.
 func (p *Pending) Sync() error { return p.root.step(StepSync, p.file.Sync) }
 
-// Create publishes by hard link, which never replaces anything.
+// Create publishes in a way that never replaces anything.
 func (p *Pending) Create(target string) error {
-	err := p.root.step(StepLink, func() error { return p.root.link(p.name, target) })
+	err := p.root.step(StepLink, func() error { return p.link(target) })
 	if err == nil {
 		p.cleanUp()
 		return nil
@@ -155,11 +145,11 @@ func (p *Pending) Copies() bool {
 // is copied into the old file instead, which is not atomic.
 func (p *Pending) Replace(target string) error {
 	if !p.Copies() {
-		err := p.root.step(StepRename, func() error { return p.root.Rename(p.name, target) })
+		err := p.root.step(StepRename, func() error { return p.rename(target) })
 		if err == nil {
 			p.name = ""
 		}
-		if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EXDEV) && !errors.Is(err, syscall.EBUSY) {
+		if !cannotRename(err) {
 			return err
 		}
 	}
@@ -231,10 +221,9 @@ func (r *Root) step(step Step, do func() error) (err error) {
 // Within one tick of a coarse clock, a disk that reuses inode numbers could
 // repeat a version, so the modification time is moved just past the last one.
 func Advance(root *Root, target string, now identity.Stat, last identity.Version) identity.Stat {
-	const tick = 10e6
 	behind := last.MtimeNs - now.MtimeNs
 	setByHand := now.CtimeNs-now.MtimeNs > tick || now.CtimeNs < now.MtimeNs
-	if behind < 0 || behind > tick || setByHand || root.SetMtime(target, last.MtimeNs+1) != nil {
+	if behind < 0 || behind > tick || setByHand || root.SetMtime(target, last.MtimeNs+timeGrain) != nil {
 		return now
 	}
 	if advanced, err := root.Stat(target); err == nil {

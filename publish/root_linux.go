@@ -1,116 +1,33 @@
 package publish
 
 import (
-	"errors"
-	"io/fs"
-	"os"
-	"path"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/dshfs/dshfs/identity"
 )
 
-// Root is an open folder. Its methods take slash-separated relative paths and
-// follow no symlink, so nothing outside can be reached, even by a race. It
-// keeps working when a filesystem is mounted over the folder.
-type Root struct {
-	fd int
-	// Fault, if set, is called before each named disk step, and fails it by
-	// returning an error. It is for tests.
-	Fault func(step Step) error
-}
+const (
+	folderFlags = unix.O_PATH | unix.O_DIRECTORY
+	// noAccessTime keeps the guard's reading of a file from showing in its times.
+	noAccessTime = unix.O_NOATIME
+	omitTime     = unix.UTIME_OMIT
+)
 
-// OpenRoot opens the folder dir.
-func OpenRoot(dir string) (*Root, error) {
-	fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
-	}
-	return &Root{fd: fd}, nil
+func openBeneath(dir int, rel string, flags int, mode uint32) (int, error) {
+	return unix.Openat2(dir, rel, &unix.OpenHow{
+		Flags:   uint64(flags | unix.O_NOFOLLOW),
+		Mode:    uint64(mode),
+		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	})
 }
-
-// Sub opens a folder below r.
-func (r *Root) Sub(dir string) (*Root, error) {
-	fd, err := r.OpenFD(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
-	}
-	return &Root{fd: fd}, nil
-}
-
-// Close releases the folder.
-func (r *Root) Close() error { return unix.Close(r.fd) }
 
 // Path returns a name for rel that ordinary calls accept, and that leads under
 // any mount on top of r. Unlike the other methods, such calls follow symlinks.
 func (r *Root) Path(rel string) string { return FDPath(r.fd) + "/" + rel }
 
-// FD returns the descriptor of the folder.
-func (r *Root) FD() int { return r.fd }
-
 // FDPath returns a name for the file that fd refers to, deleted or not.
 func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
-
-// OpenFD is open(2). With O_PATH it opens a symlink itself.
-func (r *Root) OpenFD(rel string, flags int, mode uint32) (int, error) {
-	if len(rel) >= unix.PathMax {
-		cut := strings.LastIndexByte(rel[:unix.PathMax], '/')
-		if cut < 0 {
-			return -1, unix.ENAMETOOLONG
-		}
-		sub, err := r.Sub(rel[:cut])
-		if err != nil {
-			return -1, errors.Unwrap(err)
-		}
-		defer sub.Close()
-		return sub.OpenFD(rel[cut+1:], flags, mode)
-	}
-	how := unix.OpenHow{
-		Flags:   uint64(flags | unix.O_CLOEXEC | unix.O_NOFOLLOW),
-		Mode:    uint64(mode & 0o7777),
-		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
-	}
-	for {
-		if fd, err := unix.Openat2(r.fd, rel, &how); !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
-	}
-}
-
-// Open is os.OpenFile. It does not block on a named pipe.
-func (r *Root) Open(rel string, flags int, perm fs.FileMode) (*os.File, error) {
-	fd, err := r.OpenFD(rel, flags|unix.O_NONBLOCK, uint32(perm.Perm()))
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
-	}
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags&unix.O_APPEND) // keeps it out of Go's poller
-	return os.NewFile(uintptr(fd), rel), nil
-}
-
-// At calls do with the folder that holds rel, and the last element of rel.
-func (r *Root) At(rel string, do func(dir int, name string) error) error {
-	parent, name := path.Split(rel)
-	if parent == "" {
-		return do(r.fd, name)
-	}
-	dir, err := r.OpenFD(parent[:len(parent)-1], unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(dir)
-	return do(dir, name)
-}
-
-// Between is At for two paths.
-func (r *Root) Between(from, to string, do func(fromDir int, fromName string, toDir int, toName string) error) error {
-	return r.At(from, func(fromDir int, fromName string) error {
-		return r.At(to, func(toDir int, toName string) error { return do(fromDir, fromName, toDir, toName) })
-	})
-}
 
 // Lstat fills st with the kernel's view of rel.
 func (r *Root) Lstat(rel string, st *syscall.Stat_t) error {
@@ -122,19 +39,6 @@ func (r *Root) Lstat(rel string, st *syscall.Stat_t) error {
 	return syscall.Fstat(fd, st)
 }
 
-// Stat describes rel without following a symlink. A missing file is the zero Stat.
-func (r *Root) Stat(rel string) (identity.Stat, error) {
-	var st syscall.Stat_t
-	switch err := r.Lstat(rel, &st); {
-	case err == nil:
-		return identity.FromSyscall(&st), nil
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP):
-		return identity.Stat{}, nil
-	default:
-		return identity.Stat{}, &fs.PathError{Op: "stat", Path: rel, Err: err}
-	}
-}
-
 // Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
 func (r *Root) Born(rel string) (ns int64) {
 	_ = r.At(rel, func(dir int, name string) error {
@@ -144,100 +48,4 @@ func (r *Root) Born(rel string) (ns int64) {
 		return err
 	})
 	return ns
-}
-
-// ErrTooLarge is returned for a file that is over the caller's limit.
-var ErrTooLarge = errors.New("file too large")
-
-// ReadFile returns the content of rel, or ErrTooLarge if it is over limit bytes.
-func (r *Root) ReadFile(rel string, limit int64) ([]byte, error) {
-	fd, err := r.OpenFD(rel, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOATIME, 0)
-	if errors.Is(err, unix.EPERM) { // only a file's owner may leave its access time alone
-		fd, err = r.OpenFD(rel, unix.O_RDONLY|unix.O_NONBLOCK, 0)
-	}
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
-	}
-	defer unix.Close(fd)
-	return readAll(fd, limit)
-}
-
-// ReadAll returns the content of an open file, or ErrTooLarge if it is over limit bytes.
-func ReadAll(file *os.File, limit int64) ([]byte, error) { return readAll(int(file.Fd()), limit) }
-
-func readAll(fd int, limit int64) ([]byte, error) {
-	var st unix.Stat_t
-	if err := unix.Fstat(fd, &st); err != nil {
-		return nil, err
-	}
-	if st.Size > limit {
-		return nil, ErrTooLarge
-	}
-	data := make([]byte, st.Size)
-	for size := 0; size < len(data); {
-		n, err := unix.Pread(fd, data[size:], int64(size))
-		if err != nil || n == 0 {
-			return data[:size], err
-		}
-		size += n
-	}
-	return data, nil
-}
-
-// Readlink returns the target of the symlink rel.
-func (r *Root) Readlink(rel string) (target []byte, err error) {
-	err = r.At(rel, func(dir int, name string) error {
-		target = make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(dir, name, target)
-		target = target[:max(n, 0)]
-		return err
-	})
-	return target, err
-}
-
-// ReadDir lists the folder rel. Only names and types are valid in the result.
-func (r *Root) ReadDir(rel string) ([]fs.DirEntry, error) {
-	dir, err := r.Open(rel, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	return dir.ReadDir(-1)
-}
-
-// MkdirAll creates the folder rel and those above it.
-func (r *Root) MkdirAll(rel string, perm fs.FileMode) error {
-	mkdir := func(dir int, name string) error { return unix.Mkdirat(dir, name, uint32(perm)) }
-	err := r.At(rel, mkdir)
-	if errors.Is(err, unix.ENOENT) && path.Dir(rel) != "." {
-		if err = r.MkdirAll(path.Dir(rel), perm); err == nil {
-			err = r.At(rel, mkdir)
-		}
-	}
-	if errors.Is(err, unix.EEXIST) {
-		return nil
-	}
-	return err
-}
-
-// Remove unlinks the file rel.
-func (r *Root) Remove(rel string) error {
-	return r.At(rel, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
-}
-
-// Rename moves from over to.
-func (r *Root) Rename(from, to string) error { return r.Between(from, to, unix.Renameat) }
-
-func (r *Root) link(from, to string) error {
-	return r.Between(from, to, func(fromDir int, fromName string, toDir int, toName string) error {
-		return unix.Linkat(fromDir, fromName, toDir, toName, 0)
-	})
-}
-
-// SetMtime sets the modification time of rel, and leaves the access time.
-func (r *Root) SetMtime(rel string, ns int64) error {
-	return r.At(rel, func(dir int, name string) error {
-		times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(ns)}
-		return unix.UtimesNanoAt(dir, name, times, unix.AT_SYMLINK_NOFOLLOW)
-	})
 }

@@ -1,0 +1,38 @@
+package identity
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// zombie is SZOMB: the process has ended, and its parent has not yet asked how.
+const zombie = 5
+
+func readStat(pid int) (procStat, error) {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return procStat{}, err
+	}
+	if info.Proc.P_stat == zombie {
+		return procStat{}, os.ErrProcessDone
+	}
+	session, _ := unix.Getsid(pid)
+	return procStat{
+		comm:   unix.ByteSliceToString(info.Proc.P_comm[:]),
+		parent: int(info.Eproc.Ppid), session: max(session, 0), start: uint64(info.Proc.P_starttime.Nano()),
+	}, nil
+}
+
+// readArguments returns nothing for another user's process.
+func readArguments(pid int) procArgs {
+	block, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return parseProcArgs(block)
+}
+
+func readProgram(table Programs, pid int, comm string) Program {
+	started := readArguments(pid)
+	return table.Identify(comm, started.args, started.executable)
+}
+
+func readLabel(pid int) Label { return readArguments(pid).label() }

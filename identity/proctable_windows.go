@@ -1,0 +1,46 @@
+package identity
+
+import (
+	"os"
+	"path/filepath"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+func readStat(pid int) (procStat, error) {
+	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
+	if err != nil {
+		return procStat{}, err
+	}
+	defer windows.CloseHandle(process)
+	var started, ended, kernel, user windows.Filetime
+	if err := windows.GetProcessTimes(process, &started, &ended, &kernel, &user); err != nil {
+		return procStat{}, err
+	}
+	var basic windows.PROCESS_BASIC_INFORMATION
+	if err := windows.NtQueryInformationProcess(process, windows.ProcessBasicInformation, unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil); err != nil {
+		return procStat{}, err
+	}
+	if basic.ExitStatus != windows.STATUS_PENDING {
+		return procStat{}, os.ErrProcessDone
+	}
+	var name [1024]uint16
+	size := uint32(len(name))
+	_ = windows.QueryFullProcessImageName(process, 0, &name[0], &size) // it stays nameless
+	return procStat{
+		comm:   filepath.Base(windows.UTF16ToString(name[:])),
+		parent: int(basic.InheritedFromUniqueProcessId), start: uint64(started.Nanoseconds()),
+	}, nil
+}
+
+func readProgram(table Programs, _ int, comm string) Program { return table.Identify(comm, nil, "") }
+
+// readLabel knows only this process's label, which is enough without a mount:
+// no other process writes through our guard, and the environment is inherited.
+func readLabel(pid int) Label {
+	if pid != os.Getpid() {
+		return Label{}
+	}
+	return ParseLabel(os.Getenv(LabelVariable))
+}

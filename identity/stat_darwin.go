@@ -1,0 +1,7 @@
+package identity
+
+import "syscall"
+
+func changeTimes(st *syscall.Stat_t) (mtimeNs, ctimeNs int64) {
+	return st.Mtimespec.Nano(), st.Ctimespec.Nano()
+}

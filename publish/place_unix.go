@@ -1,0 +1,31 @@
+//go:build unix
+
+package publish
+
+import (
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// RenameIsAtomic reports whether a reader always finds a file that is being replaced.
+	RenameIsAtomic = true
+	// tick is the longest that the clock of file times stands still, and
+	// timeGrain the least by which those times can differ, in nanoseconds.
+	tick, timeGrain = 10e6, 1
+)
+
+func (p *Pending) link(target string) error {
+	return p.root.Between(p.name, target, func(fromDir int, fromName string, toDir int, toName string) error {
+		return unix.Linkat(fromDir, fromName, toDir, toName, 0)
+	})
+}
+
+func (p *Pending) rename(target string) error { return p.root.Rename(p.name, target) }
+
+// cannotRename reports whether err leaves copying as the way to replace a file.
+func cannotRename(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EXDEV) || errors.Is(err, unix.EBUSY)
+}

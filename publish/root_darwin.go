@@ -1,0 +1,49 @@
+package publish
+
+import (
+	"path/filepath"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	folderFlags  = unix.O_RDONLY | unix.O_DIRECTORY
+	noAccessTime = 0  // there is no such flag
+	omitTime     = -2 // UTIME_OMIT
+)
+
+// openBeneath can go by the name alone, because no symlink is followed.
+func openBeneath(dir int, rel string, flags int, mode uint32) (int, error) {
+	if !filepath.IsLocal(rel) {
+		return -1, unix.EXDEV
+	}
+	return unix.Openat(dir, rel, flags|unix.O_NOFOLLOW_ANY, mode)
+}
+
+// Path returns a name for rel that ordinary calls accept. Unlike the other
+// methods, such calls follow symlinks, and lead into any mount on top of r.
+func (r *Root) Path(rel string) string {
+	var dir [unix.PathMax]byte
+	_, _, _ = syscall.Syscall(syscall.SYS_FCNTL, uintptr(r.fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&dir)))
+	return unix.ByteSliceToString(dir[:]) + "/" + rel
+}
+
+// Lstat fills st with the kernel's view of rel.
+func (r *Root) Lstat(rel string, st *syscall.Stat_t) error {
+	if !filepath.IsLocal(rel) {
+		return unix.EXDEV
+	}
+	return r.At(rel, func(dir int, name string) error {
+		// Both types are the kernel's structure, with other names for the fields.
+		return unix.Fstatat(dir, name, (*unix.Stat_t)(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
+// Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
+func (r *Root) Born(rel string) int64 {
+	var st syscall.Stat_t
+	_ = r.Lstat(rel, &st)
+	return max(st.Birthtimespec.Nano(), 0)
+}
