@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -19,6 +21,8 @@ type permissionSettings struct {
 	Mode     sandbox.Mode
 	Approval permit.Approval
 	Writable []string
+	Hidden   []string
+	Sockets  []string
 	Rules    permit.Rules
 }
 
@@ -26,9 +30,9 @@ func (c permissionSettings) Check() error {
 	if c.Approval != "" && c.Approval != permit.AskUser && c.Approval != permit.Never {
 		return errors.New("approval must be ask or never")
 	}
-	for _, dir := range c.Writable {
+	for _, dir := range slices.Concat(c.Writable, c.Hidden, c.Sockets) {
 		if !strings.HasPrefix(dir, "/") && !filepath.IsAbs(expandHome(dir)) {
-			return fmt.Errorf("the writable folder %q must start with / or ~/", dir)
+			return fmt.Errorf("the path %q must start with / or ~/", dir)
 		}
 	}
 	return cmp.Or(c.Mode.Check(), c.Rules.Check())
@@ -56,15 +60,21 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 		}
 		return []string{target.Display, target.Key}
 	}
-	real := func(path string) string { return slices.Concat(names(path), []string{path})[1] }
+	real := func(paths ...string) []string {
+		for i, path := range paths {
+			both := names(expandHome(path))
+			paths[i] = both[len(both)-1]
+		}
+		return paths
+	}
+	if control, err := identity.RuntimeDir(); err == nil {
+		c.Sockets = append(c.Sockets, control) // for the dshfs command
+	}
 
 	workspace := service.Dir()
-	policy := sandbox.Policy{Mode: c.Mode, Shielded: real(l.Home)}
-	for _, dir := range append(c.Writable, workspace, os.TempDir()) {
-		policy.Roots = append(policy.Roots, real(expandHome(dir)))
-	}
-	if c.Mode == sandbox.WorkspaceWrite && sandbox.Within(workspace, policy.Shielded) {
-		l.Warn(fmt.Sprintf("%s is inside the workspace, so shell commands can change dsh's own settings", l.Home))
+	policy := sandbox.Policy{
+		Mode: c.Mode, Shielded: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
+		Hidden: real(append(c.Hidden, config.Private(l.Home)...)...), Sockets: real(c.Sockets...),
 	}
 	gate := &permit.Gate{
 		Policy: policy, Approval: cmp.Or(c.Approval, permit.AskUser), Rules: c.Rules,

@@ -15,6 +15,19 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
+const (
+	credentialsName = ".credentials.yaml"
+	dotenvName      = ".env"
+)
+
+// Private lists the files and folders in dsh's home that may hold a key or a token.
+func Private(home string) (paths []string) {
+	for _, name := range []string{credentialsName, dotenvName, patchName, "settings.yaml", "plugins", "profiles", "presets"} {
+		paths = append(paths, filepath.Join(home, name))
+	}
+	return paths
+}
+
 // Keys is the outcome of looking for an API key.
 type Keys struct {
 	Use string
@@ -36,14 +49,14 @@ func FindKey(name, baseURL string, env Env, home, workspace string) (Keys, error
 		}
 	}
 	found(env[name], nil)
-	found(fromCredentials(filepath.Join(home, ".credentials.yaml"), name))
-	found(fromDotenv(filepath.Join(workspace, ".env"), name, baseURL))
-	found(fromDotenv(filepath.Join(home, ".env"), name, baseURL))
+	found(fromCredentials(filepath.Join(home, credentialsName), name))
+	found(fromDotenv(filepath.Join(workspace, dotenvName), name, baseURL))
+	found(fromDotenv(filepath.Join(home, dotenvName), name, baseURL))
 	switch {
 	case problem != nil:
 		return keys, problem
 	case keys.Use == "":
-		return keys, sessionlog.Fail("MISSING_CREDENTIAL", "no API key: set %s, or put it in %s", name, filepath.Join(home, ".env"))
+		return keys, sessionlog.Fail("MISSING_CREDENTIAL", "no API key: set %s, or put it in %s", name, filepath.Join(home, dotenvName))
 	case strings.ContainsFunc(keys.Use, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):
 		return keys, fmt.Errorf("%s holds a space or another character that no key has", name)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -49,6 +50,9 @@ type Gate struct {
 // Check is a tool gate. It sets the call's policy, or refuses the call.
 func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	call.Policy = g.Policy
+	if path := call.Subject.Path; path != "" && !call.Subject.Mode.WiderThan(g.Policy.Mode) && slices.ContainsFunc(g.Names(path), g.Policy.Hides) {
+		return sessionlog.Fail("FS_SANDBOX_DENIED", "the %s sandbox hides %s, which may hold secrets", g.Policy.Mode, path)
+	}
 	var reasons []string
 	switch g.decide(call.Subject, call.Tool.Name) {
 	case Deny:
@@ -75,9 +79,9 @@ func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	return g.approve(ctx, Request{call, strings.Join(reasons, "; ")})
 }
 
-// Readable reports whether the rules let a file be read without asking. Searches leave out the others.
+// Readable reports whether the sandbox and the rules let a file be read without asking. Searches leave out the others.
 func (g *Gate) Readable(path string) bool {
-	return g.Rules.decide(query{tools: []string{"read"}, root: g.Workspace, path: path}) == Allow
+	return !g.Policy.Hides(path) && g.Rules.decide(query{tools: []string{"read"}, root: g.Workspace, path: path}) == Allow
 }
 
 func (g *Gate) decide(subject tool.Subject, name string) Action {

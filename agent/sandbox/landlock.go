@@ -3,11 +3,15 @@ package sandbox
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
+	"github.com/dshfs/dshfs/identity"
 )
 
 // helperArg makes this program confine itself and become the command. Landlock
@@ -25,8 +29,21 @@ func probeLandlock() error {
 	return err
 }
 
-func wrapLandlock(writable, argv []string) []string {
-	return slices.Concat([]string{"/proc/self/exe", helperArg}, writable, []string{"--"}, argv)
+// The helper's arguments are paths, each after the mark of its kind, and then "--" and the command.
+const (
+	writableMark = "write="
+	hiddenMark   = "hide="
+	socketMark   = "connect="
+)
+
+func wrapLandlock(policy Policy, argv []string) []string {
+	wrapped := []string{"/proc/self/exe", helperArg}
+	for mark, paths := range map[string][]string{writableMark: policy.Writable(), hiddenMark: policy.hiddenNow(), socketMark: policy.Sockets} {
+		for _, path := range paths {
+			wrapped = append(wrapped, mark+path)
+		}
+	}
+	return slices.Concat(wrapped, []string{"--"}, argv)
 }
 
 // ServeHelper must come first in the main function of a program that uses
@@ -36,16 +53,70 @@ func ServeHelper() {
 	if end < 2 || end == len(os.Args)-1 || os.Args[1] != helperArg {
 		return
 	}
-	writable, argv := os.Args[2:end], os.Args[end+1:]
-	rules := []landlock.Rule{landlock.RODirs("/"), landlock.RWFiles("/dev/null")}
-	if len(writable) > 0 {
-		// Refer allows renames between folders. Semaphores and shared memory live in /dev/shm.
-		rules = append(rules, landlock.RWDirs(slices.Concat(writable, []string{"/dev/shm"})...).WithRefer().IgnoreIfMissing())
+	marked := func(mark string) (paths []string) {
+		for _, arg := range os.Args[2:end] {
+			if path, ok := strings.CutPrefix(arg, mark); ok {
+				paths = append(paths, path)
+			}
+		}
+		return paths
 	}
-	err := landlock.V3.RestrictPaths(rules...)
-	if err == nil {
+	err := restrictSelf(marked(writableMark), marked(hiddenMark), marked(socketMark))
+	if argv := os.Args[end+1:]; err == nil {
 		err = syscall.Exec(argv[0], argv, os.Environ())
 	}
 	fmt.Fprintln(os.Stderr, "dsh: SANDBOX_UNAVAILABLE:", err)
 	os.Exit(HelperFailed)
+}
+
+// writeAccess leaves out making devices, with which root could write to any disk. Refer allows renames between folders.
+const writeAccess = llsyscall.AccessFSReadFile | llsyscall.AccessFSExecute | llsyscall.AccessFSWriteFile | llsyscall.AccessFSTruncate |
+	llsyscall.AccessFSRemoveDir | llsyscall.AccessFSRemoveFile | llsyscall.AccessFSRefer |
+	llsyscall.AccessFSMakeDir | llsyscall.AccessFSMakeReg | llsyscall.AccessFSMakeSock | llsyscall.AccessFSMakeFifo | llsyscall.AccessFSMakeSym
+
+func restrictSelf(writable, hidden, sockets []string) error {
+	// Best effort, below, would otherwise go as low as no confinement at all.
+	if err := probeLandlock(); err != nil {
+		return err
+	}
+	hidden = slices.DeleteFunc(hidden, func(path string) bool { return withinAny(writable, path) }) // see Policy.exception
+	if writable != nil {
+		writable = append(writable, "/dev/shm") // semaphores and shared memory
+	}
+	// Where the kernel knows how, this also stops signals to other programs, their sockets, and ioctl on a terminal.
+	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: landlock.V9.Scoped}
+	return config.BestEffort().Restrict(
+		landlock.PathAccess(llsyscall.AccessFSReadDir, "/"),
+		landlock.ROFiles(allBut(hidden, "/")...).IgnoreIfMissing(),
+		landlock.RWFiles("/dev/null", "/dev/zero", "/dev/full").WithIoctlDev().IgnoreIfMissing(),
+		landlock.PathAccess(writeAccess, writable...).IgnoreIfMissing(),
+		landlock.PathAccess(llsyscall.AccessFSResolveUnix, sockets...).IgnoreIfMissing(),
+	)
+}
+
+// allBut covers everything under path except what is hidden. Landlock can only
+// allow, so it names each neighbour of the folders on the way to a hidden path.
+func allBut(hidden []string, path string) (open []string) {
+	if slices.Contains(hidden, path) {
+		return nil
+	} else if !slices.ContainsFunc(hidden, func(h string) bool { return Within(path, h) }) {
+		return []string{path}
+	}
+	entries, _ := os.ReadDir(path) // what cannot be listed stays closed
+	names := make([]string, 0, len(entries))
+	for _, entry := range entries {
+		if entry.Type() != os.ModeSymlink { // a rule would apply to its target
+			names = append(names, entry.Name())
+		}
+	}
+	for _, h := range hidden {
+		if rest, below := identity.Within(path, h); below {
+			next, _, _ := strings.Cut(rest, "/")
+			names = append(names, next)
+		}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		open = append(open, allBut(hidden, filepath.Join(path, name))...)
+	}
+	return open
 }

@@ -193,5 +193,5 @@ func denial(r Report, policy sandbox.Policy) []string {
 	if !r.failed() || !denied || policy.Mode == sandbox.FullAccess {
 		return nil
 	}
-	return []string{fmt.Sprintf("the %s sandbox may have denied a write", policy.Mode)}
+	return []string{fmt.Sprintf("the %s sandbox may have denied this", policy.Mode)}
 }

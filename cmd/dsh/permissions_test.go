@@ -4,9 +4,12 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
+
+	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
@@ -152,4 +155,69 @@ func TestRepositoryCannotRedirectOrWiden(t *testing.T) {
 	if len(trap.Requests()) > 0 {
 		t.Error("the repository's endpoint was used")
 	}
+}
+
+// forEachBackend gives a user whose /tmp is closed, so that their home is outside the writable folders.
+func forEachBackend(t *testing.T, test func(*testing.T, *user)) {
+	for _, backend := range []string{"landlock", "bwrap"} {
+		t.Run(backend, func(t *testing.T) {
+			u := newUser(t)
+			u.configure(closeTmp + "- {id: sandbox, config: {backends: [" + backend + "]}}")
+			if got := u.play(bash("true"))[0]; strings.Contains(got, "SANDBOX_UNAVAILABLE") {
+				mounttest.Missing(t, "%s", got)
+			}
+			test(t, u)
+		})
+	}
+}
+
+func TestFilesWithKeysCannotBeRead(t *testing.T) {
+	forEachBackend(t, func(t *testing.T, u *user) {
+		for _, name := range []string{".dsh/.env", ".dsh/plugins/notes", "dotfiles/ssh/id"} {
+			u.write(u.root+"/"+name, "# swordfish\n")
+		}
+		u.write(u.root+"/.gitconfig", "neighbour\n")
+		u.write(u.home+"/skills/notes.txt", "neighbour\n")
+		u.check(os.Symlink("dotfiles/ssh", u.root+"/.ssh"))
+		u.check(os.Symlink(u.root, u.root+"/again"))
+		u.check(os.Symlink(u.home+"/.env", u.path("alias")))
+		const denied = "FS_SANDBOX_DENIED"
+		expect(t, u.play(Together(
+			bash("cat ~/.dsh/.env ~/.dsh/plugins/* ~/.ssh/id ~/again/.dsh/.env alias; ln ~/.dsh/.env hard; cat hard"),
+			bash("cat ~/.gitconfig ~/.dsh/skills/notes.txt"), read(u.home+"/.env"), read("alias"), read(u.root+"/.ssh/id"),
+			Use("grep", Args{"pattern": "sword[f]ish", "path": u.root}),
+		)), "!swordfish", "^neighbour\nneighbour\n$", denied, denied, denied, "No lines match")
+	})
+}
+
+func TestHomeInsideTheWorkspaceStaysProtected(t *testing.T) {
+	u := newUser(t)
+	mounttest.Need(t, "bwrap")
+	u.dir = u.root
+	u.write(u.home+"/.env", "# swordfish\n")
+	attempt := bash("printf x > fine; cat .dsh/.env; echo '[]' > .dsh/cordis.patch.yml")
+	expect(t, u.play(attempt), "!swordfish")
+	u.expectFile("fine", "x")
+	u.expectFile(u.home+"/cordis.patch.yml", "(missing)")
+	u.configure("- {id: sandbox, config: {backends: [landlock]}}")
+	expect(t, u.play(attempt), "SANDBOX_UNAVAILABLE.*cannot protect")
+}
+
+func TestCommandsReachNoOtherProgram(t *testing.T) {
+	if version, _ := llsyscall.LandlockGetABIVersion(); version < 9 {
+		t.Skip("this kernel's Landlock does not cover Unix sockets")
+	}
+	mounttest.Need(t, "python3")
+	u := newUser(t)
+	var calls []Reply
+	for _, name := range []string{"allowed", "other"} {
+		listener, err := net.Listen("unix", u.root+"/tmp/"+name)
+		u.check(err)
+		defer listener.Close()
+		calls = append(calls, bash(`python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('$TMPDIR/`+name+`')"`))
+	}
+	u.configure("- {id: permissions, config: {sockets: [~/tmp/allowed]}}")
+	expect(t, u.play(Together(append(calls, bash("kill -0 $PPID"), bash("sleep 9 & kill $!"), bash("mknod null c 1 3"),
+		bash(`mkdir $TMPDIR/d && python3 -c "import os; os.rename('$TMPDIR/d', 'd')"`))...)),
+		"no output", "Permission denied", "not permitted", "!exit code", "exit code: 1", "no output")
 }

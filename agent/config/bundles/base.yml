@@ -24,6 +24,8 @@
       config:
         mode: workspace-write
         writable: [/tmp]
+        hidden: [~/.ssh, ~/.aws]
+        sockets: []
         rules: []
     - id: shell
       name: shell

@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Mode is how much may be written.
+type Mode string
+
+// The modes, narrowest first.
+const (
+	ReadOnly       Mode = "read-only"
+	WorkspaceWrite Mode = "workspace-write"
+	FullAccess     Mode = "danger-full-access"
+)
+
+var modes = []Mode{ReadOnly, WorkspaceWrite, FullAccess}
+
+// Check refuses a mode that does not exist.
+func (m Mode) Check() error {
+	if !slices.Contains(modes, m) {
+		return fmt.Errorf("unknown permission mode %q: use %s, %s or %s", m, ReadOnly, WorkspaceWrite, FullAccess)
+	}
+	return nil
+}
+
+// WiderThan reports whether m allows more than other.
+func (m Mode) WiderThan(other Mode) bool { return slices.Index(modes, m) > slices.Index(modes, other) }
+
+// Policy says what one call may reach, by real paths. The zero Policy allows no write.
+type Policy struct {
+	Mode  Mode
+	Roots []string // writable under WorkspaceWrite
+	// Shielded cannot be written even inside a root. It is dsh's own home.
+	Shielded string
+	// Hidden can be neither read nor written.
+	Hidden []string
+	// Sockets are the Unix sockets, or folders of them, that may be connected to.
+	// Any other could be of a program, such as tmux or docker, that runs what it is sent.
+	Sockets []string
+}
+
+// Writable returns the roots that the mode opens.
+func (p Policy) Writable() []string {
+	if p.Mode == WorkspaceWrite {
+		return p.Roots
+	}
+	return nil
+}
+
+// Allows reports whether a real path may be written.
+func (p Policy) Allows(path string) bool {
+	return p.Mode == FullAccess || withinAny(p.Writable(), path) && !Within(p.Shielded, path) && !p.Hides(path)
+}
+
+// Hides reports whether a real path may not be read.
+func (p Policy) Hides(path string) bool { return p.Mode != FullAccess && withinAny(p.Hidden, path) }
+
+// hiddenNow leaves out what does not exist, which is usually all of it.
+func (p Policy) hiddenNow() []string {
+	return slices.DeleteFunc(slices.Clone(p.Hidden), func(path string) bool {
+		_, err := os.Lstat(path)
+		return err != nil
+	})
+}
+
+// exception returns a path that must stay closed though it is inside a writable root, if there is one.
+// The temporary folders do not count: whoever keeps dsh's home there has made it one to throw away.
+func (p Policy) exception() string {
+	temporary, _ := filepath.EvalSymlinks(os.TempDir())
+	roots := slices.DeleteFunc(slices.Clone(p.Writable()), func(root string) bool { return root == "/tmp" || root == temporary })
+	for _, path := range append([]string{p.Shielded}, p.hiddenNow()...) {
+		if path != "" && withinAny(roots, path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// Within reports whether path is dir or below it, going by the names alone.
+func Within(dir, path string) bool {
+	_, inside := identity.Within(dir, path)
+	return inside
+}
+
+func withinAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(dir, path) })
+}
