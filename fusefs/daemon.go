@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -60,6 +61,10 @@ type Daemon struct {
 func Mount(options Options) (_ *Daemon, err error) {
 	if err := CheckFUSE(options.AllowOther); err != nil {
 		return nil, err
+	}
+	// Requests name their callers by the pids of our namespace.
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return nil, errors.New("/proc is not that of this pid namespace, so writers cannot be told apart: mount one that is (unshare --mount-proc)")
 	}
 	d := &Daemon{options: options, since: time.Now()}
 	g, err := guard.Open(options.Dir, guard.Options{Strict: options.Strict, Merge: options.Merge, Mountpoint: options.Mountpoint, Warn: d.warning})

@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"errors"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -53,7 +54,13 @@ func (w *watcher) start() {
 
 // add and remove need tree.mu.
 func (w *watcher) add(n *node) {
-	n.watched.Store(w.notify != nil && w.notify.Add(w.f.root.Path(n.prefix)) == nil)
+	err := errors.ErrUnsupported
+	if w.notify != nil {
+		err = w.notify.Add(w.f.root.Path(n.prefix))
+	}
+	if n.watched.Store(err == nil); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		w.f.guard.Scope.Unwatched()
+	}
 }
 
 func (w *watcher) remove(n *node) {
@@ -94,6 +101,7 @@ func (w *watcher) work() {
 		w.pending, w.overflow = map[string]fsnotify.Op{}, false
 		w.mu.Unlock()
 		if overflow {
+			w.f.guard.Scope.Forget()
 			w.suspectEverything(events)
 		}
 		w.reconcile(events)

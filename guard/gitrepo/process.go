@@ -23,6 +23,13 @@ const (
 	// patience bounds each exchange, in case git does find its way into the mount.
 	patience = 5 * time.Second
 	maxTrees = 512
+	// fatalExit is git's exit code for a repository that it cannot use.
+	fatalExit = 128
+)
+
+var (
+	errRejected = errors.New("git cannot read the repository")
+	errTooSlow  = errors.New("git took too long")
 )
 
 // repo is one repository, read through a long-running `git cat-file`.
@@ -97,7 +104,7 @@ func (r *repo) start() error {
 	}
 	answers, err := cmd.StdoutPipe()
 	if err != nil {
-		return err
+		return errors.Join(err, r.ask.Close(), cmd.Stdin.(io.Closer).Close())
 	}
 	if err := cmd.Start(); err != nil {
 		return err
@@ -124,11 +131,17 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 			return "", nil, err
 		}
 	}
-	process := r.process.Process
-	defer time.AfterFunc(patience, func() { _ = process.Kill() }).Stop()
+	git := r.process
+	timer := time.AfterFunc(patience, func() { _ = git.Process.Kill() })
 	defer func() {
-		if err != nil {
-			r.stop()
+		inTime := timer.Stop()
+		if err == nil {
+			return
+		}
+		if r.stop(); !inTime {
+			err = errTooSlow
+		} else if git.ProcessState.ExitCode() == fatalExit {
+			err = errRejected
 		}
 	}()
 	if _, err := fmt.Fprintln(r.ask, name); err != nil {

@@ -10,8 +10,11 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
@@ -68,10 +71,13 @@ func (r *Repos) closeAll() {
 
 // Entry is what HEAD has at one path.
 type Entry struct {
-	// InRepo is false where there is no repository, or git could not answer.
+	// InRepo is false where there is no repository, or no git.
 	InRepo bool
 	// Exists reports whether HEAD has a file or folder there.
 	Exists bool
+	// Err is why git could not answer this time. The entry then exists, with
+	// content that cannot be read: the assumption under which the most is guarded.
+	Err error
 	// RepoBorn is when the checkout was made, in Unix nanoseconds, if known.
 	RepoBorn int64
 
@@ -85,19 +91,29 @@ type Entry struct {
 func (r *Repos) Head(file string) Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	repo, inside := r.find(file)
-	if repo == nil {
-		return Entry{}
+	repo, inside, err := r.find(file)
+	var object string
+	if repo != nil {
+		running := repo.process != nil
+		if object, err = repo.lookUp(inside); err != nil && running && !errors.Is(err, errTooSlow) {
+			object, err = repo.lookUp(inside) // somebody has killed the old git
+		}
 	}
-	object, err := repo.lookUp(inside)
-	if err != nil {
+	switch {
+	case repo == nil && err == nil, errors.Is(err, errRejected), errors.Is(err, fs.ErrNotExist),
+		errors.Is(err, fs.ErrPermission), errors.Is(err, exec.ErrNotFound):
 		return Entry{}
+	case err != nil:
+		return Entry{InRepo: true, Exists: true, Err: fmt.Errorf("cannot ask git: %w", err)}
 	}
 	return Entry{InRepo: true, Exists: object != "", RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object}
 }
 
 // Content returns the committed bytes.
 func (e Entry) Content() (string, error) {
+	if e.Err != nil {
+		return "", e.Err
+	}
 	e.repos.mu.Lock()
 	defer e.repos.mu.Unlock()
 	_, content, err := e.repo.read(e.object)
@@ -123,7 +139,7 @@ func (e Entry) hashes(content []byte) bool {
 // the committed one. That covers files whose checkout is filtered (LFS, for
 // one), and those too large to hash.
 func (e Entry) Indexed(version identity.Version) bool {
-	if !e.Exists {
+	if e.object == "" {
 		return false
 	}
 	listing := e.repo.indexEntry(e.path)
@@ -133,42 +149,50 @@ func (e Entry) Indexed(version identity.Version) bool {
 }
 
 // find returns the nearest repository above file, and file's path in it.
-func (r *Repos) find(file string) (*repo, string) {
+func (r *Repos) find(file string) (*repo, string, error) {
 	for dir := file; dir != "."; {
 		dir = path.Dir(dir)
 		marker := path.Join(dir, ".git")
-		if stat, _ := r.root.Stat(marker); stat.Exists() {
-			return r.repoAt(r.root.Path(dir), r.root.Born(marker)), strings.TrimPrefix(file, dir+"/")
+		if stat, err := r.root.Stat(marker); err != nil {
+			return nil, "", err
+		} else if stat.Exists() {
+			repo, err := r.repoAt(r.root.Path(dir), r.root.Born(marker))
+			return repo, strings.TrimPrefix(file, dir+"/"), err
 		}
 	}
 	if r.Above == "" {
-		return nil, ""
+		return nil, "", nil
 	}
 	prefix, _ := identity.Within(r.Above, r.aliases[0])
-	return r.repoAt(r.Above, 0), path.Join(prefix, file)
+	repo, err := r.repoAt(r.Above, 0)
+	return repo, path.Join(prefix, file), err
 }
 
-func (r *Repos) repoAt(top string, born int64) *repo {
+func (r *Repos) repoAt(top string, born int64) (*repo, error) {
 	known := r.open[top]
 	if known != nil && known.born == born {
-		return known
+		return known, nil
 	}
 	if known != nil || len(r.open) == maxOpen {
 		r.closeAll()
 	}
-	gitDir, commonDir := r.Dirs(top)
+	gitDir, commonDir, err := r.Dirs(top)
+	if err != nil {
+		return nil, err
+	}
 	r.open[top] = &repo{gitDir: gitDir, commonDir: commonDir, born: born}
-	return r.open[top]
+	return r.open[top], nil
 }
 
 // Dirs returns where git keeps the checkout at top: its own folder, and the
 // one that it shares with other worktrees. Neither leads into the mount.
-func (r *Repos) Dirs(top string) (gitDir, commonDir string) {
+func (r *Repos) Dirs(top string) (gitDir, commonDir string, err error) {
 	follow := func(file, prefix, base, otherwise string) string {
-		data, err := os.ReadFile(file)
-		if err != nil {
+		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 			return otherwise
 		}
+		data, readErr := os.ReadFile(file)
+		err = errors.Join(err, readErr)
 		target := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
 		if !filepath.IsAbs(target) {
 			return base + "/" + target
@@ -181,5 +205,6 @@ func (r *Repos) Dirs(top string) (gitDir, commonDir string) {
 		return target
 	}
 	gitDir = follow(top+"/.git", "gitdir:", top, top+"/.git")
-	return gitDir, follow(gitDir+"/commondir", "", gitDir, gitDir)
+	commonDir = follow(gitDir+"/commondir", "", gitDir, gitDir)
+	return gitDir, commonDir, err
 }

@@ -2,12 +2,17 @@
 package scope
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/git-pkgs/gitignore"
 
@@ -39,6 +44,8 @@ const (
 
 	maxIgnoreFile = 4 << 20
 	maxCached     = 50_000
+	// doubtLife is how long what may be wrong is remembered.
+	doubtLife = time.Second
 )
 
 // Scope classifies the paths of one workspace.
@@ -49,8 +56,11 @@ type Scope struct {
 	global                 []byte
 	scratch, guard, ignore *gitignore.Matcher
 
+	unwatched atomic.Bool
+
 	mu      sync.Mutex
 	folders map[string]*folder
+	expires time.Time // of folders; zero if they last until a change
 }
 
 // folder is what applies to the entries of one folder.
@@ -60,6 +70,8 @@ type folder struct {
 	prefix string
 	// ignored is set if git ignores the folder, and committed if HEAD has it all the same.
 	ignored, committed bool
+	// unknown is set if some of its rules could not be read. Nothing in it is then ignored.
+	unknown bool
 	// excepted caches, for ignored entries, whether HEAD has them.
 	excepted map[string]bool
 }
@@ -106,6 +118,7 @@ func (s *Scope) Classify(file string) Class {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expire()
 	parent := s.folder(path.Dir(file))
 	switch ignored, committed := s.entry(parent, file, false); {
 	case !ignored || committed:
@@ -126,6 +139,7 @@ func (s *Scope) Passes(dir string) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expire()
 	f := s.folder(dir)
 	return s.ignore.MatchPath(dir, true) || f.ignored && !f.committed
 }
@@ -146,18 +160,41 @@ func (s *Scope) Forget() {
 	clear(s.folders)
 }
 
+// Unwatched tells s that files may change without a call of Changed. It takes no lock.
+func (s *Scope) Unwatched() { s.unwatched.Store(true) }
+
+func (s *Scope) expire() {
+	if !s.expires.IsZero() && time.Now().After(s.expires) {
+		clear(s.folders)
+		s.expires = time.Time{}
+	}
+	if s.unwatched.Load() {
+		s.doubt()
+	}
+}
+
+// doubt has everything read again soon.
+func (s *Scope) doubt() {
+	if s.expires.IsZero() {
+		s.expires = time.Now().Add(doubtLife)
+	}
+}
+
 // entry applies git's rule that ignore patterns do not affect committed files.
 func (s *Scope) entry(parent *folder, file string, isDir bool) (ignored, committed bool) {
 	name := path.Base(file)
 	if parent.ignored && !parent.committed {
 		return true, false
 	}
-	if !parent.ignored && !parent.rules.matcher.MatchPath(parent.prefix+name, isDir) {
+	if parent.unknown || !parent.ignored && !parent.rules.matcher.MatchPath(parent.prefix+name, isDir) {
 		return false, false
 	}
 	committed, known := parent.excepted[name]
 	if !known {
-		committed = s.repos.Head(file).Exists
+		head := s.repos.Head(file)
+		if committed = head.Exists; head.Err != nil {
+			s.doubt()
+		}
 		if parent.excepted == nil || len(parent.excepted) == maxCached {
 			parent.excepted = map[string]bool{}
 		}
@@ -175,15 +212,18 @@ func (s *Scope) folder(dir string) *folder {
 		f = s.outermost()
 	} else {
 		parent := s.folder(path.Dir(dir))
-		f = &folder{rules: parent.rules, prefix: parent.prefix + path.Base(dir) + "/"}
+		f = &folder{rules: parent.rules, prefix: parent.prefix + path.Base(dir) + "/", unknown: parent.unknown}
 		f.ignored, f.committed = s.entry(parent, dir, true)
 	}
 	if !f.ignored {
-		if marker, _ := s.root.Stat(path.Join(dir, ".git")); marker.Exists() {
+		marker, err := s.root.Stat(path.Join(dir, ".git"))
+		if f.add(nil, err); marker.Exists() {
 			f = s.topOfRepository(s.root.Path(dir))
 		}
-		patterns, _ := s.root.ReadFile(path.Join(dir, ".gitignore"), maxIgnoreFile)
-		f.add(patterns)
+		f.add(s.root.ReadFile(path.Join(dir, ".gitignore"), maxIgnoreFile))
+	}
+	if f.unknown {
+		s.doubt()
 	}
 	if len(s.folders) == maxCached {
 		clear(s.folders)
@@ -196,35 +236,39 @@ func (s *Scope) folder(dir string) *folder {
 func (s *Scope) outermost() *folder {
 	if s.repos.Above == "" {
 		f := &folder{rules: &rules{}}
-		f.add([]byte(withoutGit))
+		f.add([]byte(withoutGit), nil)
 		return f
 	}
 	f := s.topOfRepository(s.repos.Above)
 	below, _ := identity.Within(s.repos.Above, s.dir)
 	for name := range strings.SplitSeq(below, "/") {
-		patterns, _ := os.ReadFile(filepath.Join(s.repos.Above, f.prefix, ".gitignore"))
-		f.add(patterns)
+		f.add(os.ReadFile(filepath.Join(s.repos.Above, f.prefix, ".gitignore")))
 		f.prefix += name + "/"
 	}
 	if f.rules.matcher.Match(f.prefix) {
 		// The enclosing repository ignores the whole workspace, which was not mounted to be ignored.
 		f = &folder{rules: &rules{}}
-		f.add([]byte(withoutGit))
+		f.add([]byte(withoutGit), nil)
 	}
 	return f
 }
 
 func (s *Scope) topOfRepository(top string) *folder {
 	f := &folder{rules: &rules{}}
-	_, commonDir := s.repos.Dirs(top)
-	exclude, _ := os.ReadFile(commonDir + "/info/exclude")
-	f.add(s.global)
-	f.add(exclude)
+	_, commonDir, err := s.repos.Dirs(top)
+	f.add(s.global, err)
+	f.add(os.ReadFile(commonDir + "/info/exclude"))
 	return f
 }
 
-// add puts an ignore file that lives in f on top of its rules.
-func (f *folder) add(patterns []byte) {
+// passedOver are the errors at which git itself does without an ignore file.
+var passedOver = []error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP}
+
+// add puts an ignore file that lives in f on top of its rules. err is that of reading it.
+func (f *folder) add(patterns []byte, err error) {
+	if err != nil && !slices.ContainsFunc(passedOver, func(usual error) bool { return errors.Is(err, usual) }) {
+		f.unknown = true
+	}
 	if len(patterns) == 0 {
 		return
 	}
