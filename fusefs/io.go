@@ -157,7 +157,9 @@ func (f *filesystem) modify(h *handle, offset int64, change func(fd int) error) 
 
 func (f *filesystem) truncate(h *handle, size int64) error {
 	n := h.node
-	own := n.open.save != nil && n.open.save.shares(h) && (n.open.staged() || n.open.save.handle == h)
+	// Emptying the file begins a save of h's own: the handle of its writer's last one may be closing.
+	s := n.open.save
+	own := s != nil && (s.handle == h || size > 0 && n.open.staged() && s.shares(h))
 	switch {
 	case own || h.writer == nil:
 	case size == 0 && h.failed == nil:

@@ -145,6 +145,21 @@ func TestG3Counter(t *testing.T) {
 	})
 }
 
+// The kernel tells of a close late, so a writer's next save can begin before its last has ended.
+func TestEndOfOneSaveDoesNotPublishTheNext(t *testing.T) {
+	t.Parallel()
+	need(t, "python3")
+	w := mounted(t, files{"f": "0\n"})
+	w.Must(`python3 -c '
+import os, time
+first = os.open("f", os.O_RDWR); os.ftruncate(first, 0); os.write(first, b"1\n")
+second = os.open("f", os.O_RDWR); os.ftruncate(second, 0)
+os.close(first); time.sleep(0.05)
+os.write(second, b"2\n")'`)
+	w.Has("f", "2\n")
+	equal(t, w.Must("dshfs show f@1; dshfs show f@2"), "1\n0\n")
+}
+
 func TestSlowReaderOfAContendedFileIsNotTorn(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": "one\n"})
