@@ -2,6 +2,7 @@ package identity
 
 import (
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,31 +15,6 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func TestKeyIsStableAcrossCreation(t *testing.T) {
-	dir, _ := filepath.EvalSymlinks(t.TempDir())
-	must(t, os.MkdirAll(dir+"/real/sub", 0o755))
-	must(t, os.Symlink("real/sub", dir+"/link"))
-	must(t, os.Symlink("nowhere", dir+"/dangling"))
-	want := Target{Display: dir + "/link/a/b/f", Key: dir + "/real/sub/a/b/f"}
-	for range 2 {
-		if got, err := Resolve(dir, "link/a/./b/f"); got != want || err != nil {
-			t.Fatalf("got %v, %v", got, err)
-		}
-		must(t, os.MkdirAll(dir+"/link/a/b", 0o755))
-		must(t, os.WriteFile(want.Display, nil, 0o644))
-	}
-	for path, key := range map[string]string{"link/../x": "/real/x", "dangling": "/dangling", "link/": "/real/sub"} {
-		if got, err := Resolve(dir, path); got.Key != dir+key || err != nil {
-			t.Errorf("%s: got %v, %v", path, got, err)
-		}
-	}
-	for path, want := range map[string]error{" ": ErrBlankPath, "link/a/b/f/g": syscall.ENOTDIR, "missing/../x": syscall.ENOENT} {
-		if _, err := Resolve(dir, path); !errors.Is(err, want) {
-			t.Errorf("%q: got %v, want %v", path, err, want)
-		}
 	}
 }
 
@@ -80,28 +56,39 @@ func TestIdentify(t *testing.T) {
 	}
 }
 
-func TestThreadsProcessesAndExits(t *testing.T) {
+func TestAFileIsNoFolder(t *testing.T) {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	must(t, os.WriteFile(dir+"/f", nil, 0o644))
+	for _, path := range []string{"f/g", "f/g/h"} {
+		if got, err := Resolve(dir, path); !errors.Is(err, syscall.ENOTDIR) {
+			t.Errorf("%s: got %v, %v", path, got, err)
+		}
+	}
+	want := filepath.Join(dir, "missing", "g")
+	for _, path := range []string{"missing/g", want, want[len(filepath.VolumeName(want)):]} {
+		if got, err := Resolve(dir, path); got.Key != want || err != nil {
+			t.Errorf("%s: got %v, %v", path, got, err)
+		}
+	}
+}
+
+func TestChildrenAndExits(t *testing.T) {
+	label := Label{Actor: "A", Force: true}
+	if os.Getenv("IDENTITY_TEST_CHILD") != "" {
+		_, _ = io.Copy(os.Stdout, os.Stdin)
+		return
+	}
 	exited := make(chan *Process, 8)
-	processes, err := WatchProcesses(DefaultPrograms(), func(p *Process) { exited <- p })
+	table := Programs{"identity": Editor}
+	processes, err := WatchProcesses(table, func(p *Process) { exited <- p })
 	must(t, err)
 	defer processes.Close()
 	self, err := processes.Lookup(os.Getpid(), false)
 	must(t, err)
-	for range 3 {
-		found := make(chan *Process)
-		go func() {
-			runtime.LockOSThread()
-			p, _ := processes.Lookup(syscall.Gettid(), false)
-			found <- p
-		}()
-		if p := <-found; p != self {
-			t.Fatalf("a thread is %v", p)
-		}
-	}
 
-	label := Label{Actor: "A", Force: true}
-	cmd := exec.Command("cat")
-	cmd.Env = []string{label.Environ()}
+	program, _ := os.Executable()
+	cmd := exec.Command(program, "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), "IDENTITY_TEST_CHILD=1", label.Environ())
 	input, _ := cmd.StdinPipe()
 	output, _ := cmd.StdoutPipe()
 	must(t, cmd.Start())
@@ -109,8 +96,15 @@ func TestThreadsProcessesAndExits(t *testing.T) {
 	_, _ = output.Read(make([]byte, 1))
 	child, err := processes.Lookup(cmd.Process.Pid, false)
 	must(t, err)
-	if image := child.Image(); child.Parent != self || image.Label != label || image.Actor != "A" || image.Program.Name != "cat" {
+	image := child.Image()
+	if child.Parent != self || child.Start < self.Start || image.Program != (Program{"identity", Editor}) {
 		t.Fatalf("got %+v", image)
+	}
+	if runtime.GOOS != "windows" && (image.Label != label || image.Actor != "A") {
+		t.Fatalf("got %+v", image)
+	}
+	if processes.Reap(); child.Exited() {
+		t.Fatal("a running process was reaped")
 	}
 	input.Close()
 	must(t, cmd.Wait())

@@ -8,6 +8,15 @@ import (
 	"syscall"
 )
 
+// Lstat describes a file without following a symlink.
+func Lstat(path string) (Stat, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return Stat{}, err
+	}
+	return StatOf(info), nil
+}
+
 // StatFile describes an open file.
 func StatFile(file *os.File) (Stat, error) {
 	info, err := file.Stat()

@@ -15,6 +15,22 @@ type fileBasicInfo struct {
 	attributes, _                       uint32
 }
 
+// Lstat describes a file without following a symlink. It asks for no access, and so gets in nobody's way.
+func Lstat(path string) (Stat, error) {
+	var opened windows.Handle
+	name, err := windows.UTF16PtrFromString(path)
+	if err == nil {
+		opened, err = windows.CreateFile(name, 0, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE|windows.FILE_SHARE_DELETE,
+			nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS|windows.FILE_FLAG_OPEN_REPARSE_POINT, 0)
+	}
+	if err != nil {
+		return Stat{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	file := os.NewFile(uintptr(opened), path)
+	defer file.Close()
+	return StatFile(file)
+}
+
 // StatFile describes an open file. Its volume's serial number and its index
 // there stand for the device and the inode.
 func StatFile(file *os.File) (Stat, error) {

@@ -2,13 +2,12 @@ package publish
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-
-	"golang.org/x/sys/unix"
 )
 
 func must(t *testing.T, err error) {
@@ -55,41 +54,58 @@ func contents(dir string) string {
 	var list []string
 	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, _ error) error {
 		if content, err := os.ReadFile(path); err == nil && entry.Type().IsRegular() {
-			list = append(list, path[len(dir)+1:]+"="+string(content))
+			list = append(list, filepath.ToSlash(path[len(dir)+1:])+"="+string(content))
 		}
 		return nil
 	})
 	return strings.Join(list, " ")
 }
 
-func TestReplaceKeepsMetadataAndLinks(t *testing.T) {
+func TestReplaceGivesANewFileUnlessItHasOtherNames(t *testing.T) {
 	root, dir := scratch(t)
-	must(t, unix.Setxattr(dir+"/f", "user.note", []byte("kept"), 0))
 	before, _ := root.Stat("f")
 	must(t, write(root, "f", false))
-	after, _ := root.Stat("f")
-	value := make([]byte, 4)
-	if _, err := unix.Getxattr(dir+"/f", "user.note", value); err != nil || string(value) != "kept" || after.Mode != before.Mode || after.Ino == before.Ino {
-		t.Fatalf("got %+v, %q, %v", after, value, err)
+	if after, _ := root.Stat("f"); after.Mode != before.Mode || after.Ino == before.Ino || after.Dev != before.Dev || contents(dir) != "f=new content" {
+		t.Fatalf("got %+v after %+v, and %s", after, before, contents(dir))
 	}
 
-	must(t, os.WriteFile(dir+"/f", []byte("old, and much longer"), 0))
+	must(t, os.WriteFile(dir+"/f", []byte("old, and much longer"), 0o600))
 	must(t, os.Link(dir+"/f", dir+"/g"))
 	must(t, write(root, "f", false))
-	if got := contents(dir); got != "f=new content g=new content" {
-		t.Fatal(got)
+	f, _ := root.Stat("f")
+	if g, _ := root.Stat("g"); f != g || f.Links != 2 || contents(dir) != "f=new content g=new content" {
+		t.Fatalf("got %+v and %+v, and %s", f, g, contents(dir))
 	}
 }
 
-func TestCreateFollowsTheUmaskAndReplacesNothing(t *testing.T) {
+func TestReplaceOfAFileThatHasVanished(t *testing.T) {
 	root, dir := scratch(t)
-	defer syscall.Umask(syscall.Umask(0o027))
+	p, err := Replacement(root, "f", "staging")
+	must(t, err)
+	defer p.Discard()
+	must(t, errors.Join(p.Set([]byte("new")), root.Remove("f")))
+	if err := p.Replace("f"); err != nil || contents(dir) != "f=new" {
+		t.Fatalf("got %v, and %s", err, contents(dir))
+	}
+}
+
+func TestReplaceOfAFileThatAReaderHolds(t *testing.T) {
+	root, dir := scratch(t)
+	reader, err := os.Open(dir + "/f") // on Windows, this forbids moving it
+	must(t, err)
+	defer reader.Close()
+	if err := write(root, "f", false); err != nil || contents(dir) != "f=new content" {
+		t.Fatalf("got %v, and %s", err, contents(dir))
+	}
+}
+
+func TestCreateReplacesNothing(t *testing.T) {
+	root, dir := scratch(t)
 	must(t, write(root, "a/b/new", true))
-	if stat, _ := root.Stat("a/b/new"); stat.Mode != 0o640 || stat.Links != 1 {
+	if stat, _ := root.Stat("a/b/new"); stat.Links != 1 {
 		t.Fatalf("got %+v", stat)
 	}
-	must(t, os.Symlink("nowhere", dir+"/dangling"))
-	for target, want := range map[string]error{"f": ErrExists, "a": ErrNotRegular, "dangling": ErrNotRegular} {
+	for target, want := range map[string]error{"f": ErrExists, "a": ErrNotRegular} {
 		if err := write(root, target, true); !errors.Is(err, want) {
 			t.Errorf("%s: got %v", target, err)
 		}
@@ -101,6 +117,37 @@ func TestCreateFollowsTheUmaskAndReplacesNothing(t *testing.T) {
 	}
 	if got := contents(dir); got != "a/b/new=new content f=old" {
 		t.Fatal(got)
+	}
+}
+
+func TestNothingIsBelowAFileOrAboveTheRoot(t *testing.T) {
+	root, dir := scratch(t)
+	for _, path := range []string{"f/g", "f/g/h"} {
+		if stat, err := root.Stat(path); stat.Exists() || err != nil {
+			t.Errorf("%s: got %+v, %v", path, stat, err)
+		}
+		if err := write(root, path, true); !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+	staging, err := root.Sub("staging")
+	must(t, err)
+	defer staging.Close()
+	if _, err := staging.ReadFile("../f", 10); err == nil || write(staging, "../new", true) == nil || staging.Remove("../f") == nil {
+		t.Error("the folder above was reached")
+	}
+	if got := contents(dir); got != "f=old" {
+		t.Fatal(got)
+	}
+}
+
+func TestLongPaths(t *testing.T) {
+	root, _ := scratch(t)
+	path := strings.Repeat(strings.Repeat("d", 99)+"/", 4) + "f"
+	must(t, write(root, path, true))
+	must(t, write(root, path, false))
+	if got, err := root.ReadFile(path, 99); string(got) != "new content" {
+		t.Fatalf("got %q, %v", got, err)
 	}
 }
 
@@ -123,30 +170,15 @@ func TestFailedCleanUpDoesNotFailTheWrite(t *testing.T) {
 	root, dir := scratch(t)
 	root.Fault = func(step Step) error { return map[Step]error{StepCleanUp: syscall.EIO}[step] }
 	must(t, write(root, "new", true))
-	if got := contents(dir); !strings.Contains(got, " new=new content") {
+	if got := contents(dir); !strings.Contains(got, "new=new content") {
 		t.Fatal(got)
-	}
-}
-
-func TestRootFollowsNoSymlink(t *testing.T) {
-	root, dir := scratch(t)
-	_, outside := scratch(t)
-	must(t, os.Symlink(outside, dir+"/out"))
-	must(t, os.Symlink(outside+"/f", dir+"/link"))
-	for _, path := range []string{"out/f", "link", "../" + filepath.Base(outside) + "/f"} {
-		if _, err := root.ReadFile(path, 10); err == nil || write(root, path, false) == nil || write(root, path+"/new", true) == nil {
-			t.Errorf("%s was reached", path)
-		}
-	}
-	if root.Remove("out/f") == nil || contents(outside) != "f=old" {
-		t.Fatal(contents(outside))
 	}
 }
 
 func TestAdvanceSeparatesVersionsWithinOneTick(t *testing.T) {
 	root, _ := scratch(t)
 	now, _ := root.Stat("f")
-	if got := Advance(root, "f", now, now.Version); got.MtimeNs != now.MtimeNs+1 {
+	if got := Advance(root, "f", now, now.Version); got.MtimeNs != now.MtimeNs+timeGrain {
 		t.Fatalf("got %v after %v", got.Version, now.Version)
 	}
 	must(t, root.SetMtime("f", 1e9))

@@ -91,22 +91,14 @@ func (r *Root) Open(rel string, flags int, perm fs.FileMode) (*os.File, error) {
 }
 
 // Stat describes rel without following a symlink. A missing file is the zero Stat.
-func (r *Root) Stat(rel string) (identity.Stat, error) {
-	var opened windows.Handle
-	name, err := r.nativeName(rel)
-	if err == nil {
-		// Asking for no access, it gets in nobody's way.
-		opened, err = windows.CreateFile(name, 0, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE|windows.FILE_SHARE_DELETE,
-			nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS|windows.FILE_FLAG_OPEN_REPARSE_POINT, 0)
+func (r *Root) Stat(rel string) (stat identity.Stat, err error) {
+	if err = r.checkWay(rel); err == nil {
+		stat, err = identity.Lstat(r.Path(rel))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return identity.Stat{}, nil
-	} else if err != nil {
-		return identity.Stat{}, &fs.PathError{Op: "stat", Path: rel, Err: err}
+		err = nil
 	}
-	file := os.NewFile(uintptr(opened), rel)
-	defer file.Close()
-	return Stat(file)
+	return stat, err
 }
 
 // Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.

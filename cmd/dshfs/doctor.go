@@ -3,21 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/fusefs"
 	"github.com/dshfs/dshfs/guard/config"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
-
-// enoughWatches is about the number of folders in a large checkout with its dependencies.
-const enoughWatches = 30_000
 
 type finding struct {
 	Check string `json:"check"`
@@ -47,43 +40,32 @@ func doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func examine(arg string) (findings []finding) {
-	note := func(check, severity string, problem error, fine string) {
-		if problem == nil {
-			findings = append(findings, finding{check, "ok", exact(fine)})
-		} else {
-			findings = append(findings, finding{check, severity, exact(problem.Error())})
-		}
+// examined reports a problem with the given severity, or else what is fine.
+func examined(check, severity string, problem error, fine string) finding {
+	if problem == nil {
+		return finding{check, "ok", exact(fine)}
 	}
-	note("fuse", "failed", fusefs.CheckFUSE(false), "this user can mount")
+	return finding{check, severity, exact(problem.Error())}
+}
+
+func examine(arg string) []finding {
+	findings := examineMounting()
 	runtime, err := identity.RuntimeDir()
-	note("sockets", "failed", err, runtime)
+	findings = append(findings, examined("sockets", "failed", err, runtime))
 	git, err := exec.LookPath("git")
 	if err != nil {
 		err = errors.New("git is not installed, so committed work cannot be told from uncommitted: install it")
 	}
-	note("git", "warning", err, git)
-	limit, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	watches, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
-	if err = nil; watches < enoughWatches {
-		err = fmt.Errorf("only %d watches, and folders past that are slower: raise fs.inotify.max_user_watches", watches)
-	}
-	note("inotify", "warning", err, fmt.Sprintf("%d watches", watches))
-	for _, mountpoint := range fusefs.Mountpoints() {
-		if err = nil; fusefs.IsDead(mountpoint) {
-			err = fmt.Errorf("the daemon of %s has died: run `dshfs unmount` on it", identity.Quote(mountpoint))
-		}
-		note("mount", "failed", err, identity.Quote(mountpoint))
-	}
+	findings = append(findings, examined("git", "warning", err, git))
 	t, err := openTarget(arg)
 	if err == nil {
 		if t.Loose {
 			t.Root += t.path
 		}
 		err = checkConfig(t.Root)
-		note("workspace", "failed", err, identity.Quote(t.Root))
+		findings = append(findings, examined("workspace", "failed", err, identity.Quote(t.Root)))
 	} else {
-		note("workspace", "failed", err, "")
+		findings = append(findings, examined("workspace", "failed", err, ""))
 	}
 	return findings
 }

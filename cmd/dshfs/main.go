@@ -67,7 +67,7 @@ func rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Mounting:", []*cobra.Command{mountCommand(), unmountCommand(), statusCommand(), doctorCommand(), demoCommand()}},
+		{"Mounting:", append(mountingCommands(), statusCommand(), doctorCommand())},
 		{"Writing:", []*cobra.Command{runCommand(), statCommand(), writeCommand(), whyCommand(), allowCommand()}},
 		{"History:", []*cobra.Command{
 			logCommand(), showCommand(), restoreCommand(), blameCommand(), diffCommand(), undoCommand(), commitCommand(),
@@ -81,7 +81,6 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(watchdogCommand())
 	return root
 }
 

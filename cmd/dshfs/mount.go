@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -15,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
@@ -30,6 +33,10 @@ const (
 	readyFD   = 3
 	readyWord = "ready"
 )
+
+func mountingCommands() []*cobra.Command {
+	return []*cobra.Command{mountCommand(), unmountCommand(), demoCommand(), watchdogCommand()}
+}
 
 func mountCommand() *cobra.Command {
 	var options fusefs.Options
@@ -47,7 +54,10 @@ func mountCommand() *cobra.Command {
 				return err
 			}
 			if foreground {
-				return serve(options, func() { announceMount(options) })
+				return serve(options, func() {
+					announceMount(options)
+					_, _ = systemd.SdNotify(false, systemd.SdNotifyReady) // if it fails, systemd says so
+				})
 			}
 			if err := startDaemon(options); err != nil {
 				return err
@@ -149,15 +159,6 @@ func startDaemon(options fusefs.Options) error {
 	return errors.New(strings.Join(lines, "; "))
 }
 
-func modeFlags(strict, merge, allowOther bool) (flags []string) {
-	for i, on := range []bool{strict, merge, allowOther} {
-		if on {
-			flags = append(flags, []string{"--strict", "--merge", "--allow-other"}[i])
-		}
-	}
-	return flags
-}
-
 // serveInBackground keeps its parent's pipe as stderr only until it is serving.
 func serveInBackground(options fusefs.Options) error {
 	unix.CloseOnExec(readyFD)
@@ -195,6 +196,14 @@ func serve(options fusefs.Options, ready func()) error {
 	return nil
 }
 
+func processes(users []fusefs.User) []process {
+	return convert(users, func(u fusefs.User) process { return process{u.PID, exact(u.Program)} })
+}
+
+func underneath(dir, mountpoint string) []process {
+	return processes(fusefs.Underneath(dir, mountpoint))
+}
+
 func announceMount(options fusefs.Options) {
 	if options.Dir == options.Mountpoint {
 		fmt.Printf("Guarding %s\n", identity.Quote(options.Dir))
@@ -206,21 +215,9 @@ func announceMount(options fusefs.Options) {
 			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), mend.AcrossMounts)
 		}
 	}
-	if users := fusefs.Underneath(options.Dir, options.Mountpoint); len(users) > 0 {
+	if users := underneath(options.Dir, options.Mountpoint); len(users) > 0 {
 		fmt.Println(printable(describeUnderneath(users, options.Dir, options.Mountpoint)))
 	}
-}
-
-func describeUnderneath(users []fusefs.User, dir, mountpoint string) string {
-	remedy := "Run `cd \"$PWD\"` in each shell, and restart the other programs."
-	if dir != mountpoint {
-		remedy = "Move them to " + identity.Quote(mountpoint) + "."
-	}
-	return "Not guarded, because they are working underneath the mount: " + describeUsers(users) + ".\n" + remedy
-}
-
-func describeUsers(users []fusefs.User) string {
-	return strings.Join(convert(users, func(u fusefs.User) string { return fmt.Sprintf("%s (pid %d)", identity.Quote(u.Program), u.PID) }), ", ")
 }
 
 // clearDeadMount removes the mount at arg if its daemon has died, and reports whether there was one.

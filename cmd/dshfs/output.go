@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // output is where a report goes: JSON, or text with colour and a pager as git has them.
@@ -36,10 +36,7 @@ func reportFlags(cmd *cobra.Command) *output {
 	return out
 }
 
-func isTerminal(file *os.File) bool {
-	_, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
-	return err == nil
-}
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // report prints value as JSON if that was asked for, and otherwise calls text.
 func (o *output) report(value any, text func()) error {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +63,7 @@ func run(label identity.Label, args []string) error {
 	}
 	program, err := exec.LookPath(args[0])
 	if err == nil || errors.Is(err, exec.ErrDot) {
-		err = syscall.Exec(program, args, os.Environ())
+		err = become(program, args)
 	}
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitError{fmt.Errorf("%s: command not found", identity.Quote(args[0])), exitNotFound}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/fusefs"
 	"github.com/dshfs/dshfs/guard/config"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
@@ -29,15 +28,15 @@ type statusJSON struct {
 		MaxBytes int64 `json:"maxBytes"`
 		MaxFile  int64 `json:"maxFile"`
 	} `json:"history"`
-	Conflicts  int           `json:"conflicts"`
-	NotKept    []exact       `json:"contentNotKept"`
-	Underneath []processJSON `json:"underneath"`
-	Outside    []exact       `json:"changedOutside"`
-	Unwatched  int           `json:"unwatchedFolders"`
-	Warnings   []exact       `json:"warnings"`
+	Conflicts  int       `json:"conflicts"`
+	NotKept    []exact   `json:"contentNotKept"`
+	Underneath []process `json:"underneath"`
+	Outside    []exact   `json:"changedOutside"`
+	Unwatched  int       `json:"unwatchedFolders"`
+	Warnings   []exact   `json:"warnings"`
 }
 
-type processJSON struct {
+type process struct {
 	PID     int   `json:"pid"`
 	Program exact `json:"program"`
 }
@@ -55,29 +54,29 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var underneath []fusefs.User
+			var unguarded []process
 			if t.Mounted() {
-				underneath = fusefs.Underneath(status.Dir, status.Mountpoint)
+				unguarded = underneath(status.Dir, status.Mountpoint)
 			}
-			return out.report(statusView(status, underneath), func() { printStatus(out, t, status, underneath) })
+			return out.report(statusView(status, unguarded), func() { printStatus(out, t, status, unguarded) })
 		})
 	}
 	return cmd
 }
 
-func statusView(s workspace.Status, underneath []fusefs.User) statusJSON {
+func statusView(s workspace.Status, underneath []process) statusJSON {
 	view := statusJSON{
 		Mounted: s.PID != 0, Dir: exact(s.Dir), Mountpoint: exact(s.Mountpoint), PID: s.PID, Since: s.Since,
 		Strict: s.Strict, Merge: s.Merge, AllowOther: s.AllowOther, Conflicts: s.Conflicts,
 		NotKept: exactAll(s.Unkept), Outside: exactAll(s.Outside), Unwatched: s.Unwatched, Warnings: exactAll(s.Warnings),
-		Underneath: convert(underneath, func(u fusefs.User) processJSON { return processJSON{u.PID, exact(u.Program)} }),
+		Underneath: append([]process{}, underneath...),
 	}
 	view.History.Changes, view.History.Damaged, view.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
 	view.History.MaxBytes, view.History.MaxFile = int64(s.Budget.MaxSize), int64(s.Budget.MaxFile)
 	return view
 }
 
-func printStatus(out *output, t target, s workspace.Status, underneath []fusefs.User) {
+func printStatus(out *output, t target, s workspace.Status, underneath []process) {
 	if !t.Mounted() {
 		out.line("%s is %s. Only dsh and `dshfs write` are guarded.", identity.Quote(s.Dir), out.paint(yellow, "not mounted"))
 	} else {
@@ -108,4 +107,25 @@ func printStatus(out *output, t target, s workspace.Status, underneath []fusefs.
 	for _, warning := range s.Warnings {
 		attention(true, "Warning: %s", strings.TrimSpace(warning))
 	}
+}
+
+func modeFlags(strict, merge, allowOther bool) (flags []string) {
+	for i, on := range []bool{strict, merge, allowOther} {
+		if on {
+			flags = append(flags, []string{"--strict", "--merge", "--allow-other"}[i])
+		}
+	}
+	return flags
+}
+
+func describeUnderneath(users []process, dir, mountpoint string) string {
+	remedy := "Run `cd \"$PWD\"` in each shell, and restart the other programs."
+	if dir != mountpoint {
+		remedy = "Move them to " + identity.Quote(mountpoint) + "."
+	}
+	return "Not guarded, because they are working underneath the mount: " + describeProcesses(users) + ".\n" + remedy
+}
+
+func describeProcesses(users []process) string {
+	return strings.Join(convert(users, func(u process) string { return fmt.Sprintf("%s (pid %d)", identity.Quote(string(u.Program)), u.PID) }), ", ")
 }

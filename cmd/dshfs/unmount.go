@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -82,7 +84,7 @@ func unmountBusy(mountpoint string) error {
 	}
 	who := "some process"
 	if len(holders) > 0 {
-		who = describeUsers(holders)
+		who = describeProcesses(processes(holders))
 	}
 	return fmt.Errorf("%s is busy, in use by %s: leave the folder and close its files, or use --lazy", identity.Quote(mountpoint), who)
 }

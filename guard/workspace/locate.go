@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -19,8 +17,6 @@ const (
 	SocketAttribute = "user.dshfs.socket"
 	// DaemonFile, under the state folder, is locked by the daemon and holds its Address.
 	DaemonFile = "daemon"
-
-	fuseMagic = 0x65735546
 )
 
 // Address is the content of DaemonFile.
@@ -47,11 +43,12 @@ func (p Place) Mounted() bool { return p.Socket != "" }
 // Locate finds the workspace of a key, and the key's path in it. A mount above
 // the key wins; failing that, the nearest folder with .dshfs or .git does.
 func Locate(key string) (Place, string) {
-	place, top := Place{Root: "/", Loose: true}, "/"
+	volume := filepath.VolumeName(key) + string(filepath.Separator)
+	place, top := Place{Root: volume, Loose: true}, volume
 	for dir := key; ; dir = filepath.Dir(dir) {
 		if mounted, ok := mountOf(dir); ok {
 			if place, top = mounted, dir; mounted.Loose {
-				top = "/"
+				top = volume
 			}
 			break
 		}
@@ -91,19 +88,12 @@ const SourceAttribute = "user.dshfs.source"
 
 // MountAt reports whether dir is the root of a dshfs mount.
 func MountAt(dir string) (Place, bool) {
-	var filesystem unix.Statfs_t
 	socket := attribute(dir, SocketAttribute)
-	if socket == "" || unix.Statfs(dir, &filesystem) != nil || filesystem.Type != fuseMagic {
+	if socket == "" || !isFUSE(dir) {
 		return Place{}, false
 	}
 	if runtime, err := identity.RuntimeDir(); err != nil || filepath.Dir(socket) != runtime {
 		return Place{Root: "/", Loose: true, Foreign: dir}, true
 	}
 	return Place{Root: dir, Socket: socket}, true
-}
-
-func attribute(dir, name string) string {
-	value := make([]byte, unix.PathMax)
-	n, _ := unix.Getxattr(dir, name, value)
-	return string(value[:max(n, 0)])
 }

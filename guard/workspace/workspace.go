@@ -2,11 +2,13 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"os"
-	"path"
+	"path/filepath"
 	"sync"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
@@ -50,15 +52,10 @@ func (ws *Workspace) localCall() (*Call, error) {
 	}
 	var options guard.Options
 	if ws.Loose {
-		runtime, err := identity.RuntimeDir()
-		if err != nil {
+		var err error
+		if options.StateDir, err = looseState(ws.Root); err != nil {
 			return nil, err
 		}
-		target, err := identity.Resolve("/", path.Join(runtime, "loose"))
-		if err != nil {
-			return nil, err
-		}
-		options.StateDir, _ = identity.Within("/", target.Key)
 	}
 	g, err := guard.Open(ws.Root, options)
 	if err != nil {
@@ -73,26 +70,36 @@ func (ws *Workspace) localCall() (*Call, error) {
 	return ws.local, nil
 }
 
+// looseState returns the state folder of the files that are in no workspace, relative to their volume.
+func looseState(volume string) (string, error) {
+	runtime, err := identity.RuntimeDir()
+	if err != nil {
+		return "", err
+	}
+	target, err := identity.Resolve(runtime, "loose")
+	if err != nil {
+		return "", err
+	}
+	dir, ok := identity.Within(volume, target.Key)
+	if !ok {
+		return "", fmt.Errorf("on %s only files in a workspace have a history: run `git init`, or make a folder %s, above this one", volume, history.Dir)
+	}
+	return dir, nil
+}
+
 // Read returns a file's content and mark. On a mount, that is an observation if shown is set.
 func (ws *Workspace) Read(file string, limit int64, shown bool) ([]byte, guard.Mark, error) {
 	if ws.Mounted() {
 		got, err := read.Do(ws, readRequest{file, limit, shown})
 		return got.Content, got.Mark, err
 	}
-	root, err := publish.OpenRoot(ws.Root)
-	if err != nil {
-		return nil, guard.Mark{}, err
-	}
-	defer root.Close()
-	if stat, err := root.Stat(file); err == nil && stat.Mode.IsRegular() && stat.Links > 1 {
-		// It is saved in place, so only its lock keeps a read from being torn.
-		lock, err := lockKey(context.Background(), inodeKey(stat))
-		if err != nil {
-			return nil, guard.Mark{}, err
-		}
-		defer lock.Close()
-	}
-	return guard.ReadFile(root, file, limit)
+	var content []byte
+	var mark guard.Mark
+	err := ws.look(file, func(root *publish.Root) (err error) {
+		content, mark, err = guard.ReadFile(root, file, limit)
+		return err
+	})
+	return content, mark, err
 }
 
 // Stat describes the real file, or returns the zero Stat. Through a mount,
@@ -101,10 +108,28 @@ func (ws *Workspace) Stat(file string) (identity.Stat, error) {
 	if ws.Mounted() {
 		return stat.Do(ws, file)
 	}
+	var found identity.Stat
+	err := ws.look(file, func(root *publish.Root) (err error) {
+		found, err = root.Stat(file)
+		return err
+	})
+	return found, err
+}
+
+// look runs do without a mount, at a moment when no save of file is half done.
+func (ws *Workspace) look(file string, do func(*publish.Root) error) error {
 	root, err := publish.OpenRoot(ws.Root)
 	if err != nil {
-		return identity.Stat{}, err
+		return err
 	}
 	defer root.Close()
-	return root.Stat(file)
+	// A hard-linked file is saved in place.
+	if stat, _ := root.Stat(file); stat.Mode.IsRegular() && stat.Links > 1 || !publish.RenameIsAtomic {
+		lock, err := lockKey(context.Background(), lockName(filepath.Join(ws.Root, file), stat))
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+	}
+	return do(root)
 }

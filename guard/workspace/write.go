@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
@@ -43,10 +45,8 @@ type Write struct {
 // Apply makes the change if its intent holds, and returns the new mark.
 func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err error) {
 	file := filepath.Join(ws.Root, w.Path)
-	key := file
-	if info, err := os.Lstat(file); err == nil && identity.StatOf(info).Links > 1 {
-		key = inodeKey(identity.StatOf(info))
-	}
+	stat, _ := identity.Lstat(file)
+	key := lockName(file, stat)
 	if err = ctx.Err(); err == nil {
 		err = turns.Acquire(ctx, key)
 	}
@@ -61,8 +61,14 @@ func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err e
 	return mark, guard.Classify(w.Path, err)
 }
 
-// inodeKey gives all the names of a hard-linked file one queue.
-func inodeKey(stat identity.Stat) string { return fmt.Sprint(stat.Dev, ":", stat.Ino) }
+// lockName gives all the names of a file one queue: its hard links, and the
+// spellings that some disks take for the same name.
+func lockName(file string, stat identity.Stat) string {
+	if stat.Links > 1 {
+		return fmt.Sprint(stat.Dev, ":", stat.Ino)
+	}
+	return strings.ToLower(norm.NFC.String(file))
+}
 
 func (ws *Workspace) applyDirectly(ctx context.Context, key string, w Write) (guard.Mark, error) {
 	call, err := ws.localCall()
@@ -158,7 +164,7 @@ func writeFile(name string, w Write, exists bool) error {
 	if w.Delete {
 		return os.Remove(name)
 	}
-	flags := os.O_WRONLY | os.O_TRUNC | syscall.O_NOFOLLOW
+	flags := os.O_WRONLY | os.O_TRUNC | noFollow
 	if !exists {
 		if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 			return err

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command bench times repository work on the plain disk, on dshfs and on other
 // FUSE mirrors. Subjects take turns, and only medians of one run are compared.
 //

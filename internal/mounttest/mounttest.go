@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package mounttest gives tests a scratch git repository, mounted by the built dshfs.
 package mounttest
 

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package scenarios tests the built dshfs on real mounts, with real programs.
 // A and B are agents; the user's terminals are plain shells.
 package scenarios

@@ -1,0 +1,20 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+)
+
+// become waits for program and exits as it did, because Windows has no exec.
+func become(program string, args []string) error {
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // the console tells the child too
+	child, err := os.StartProcess(program, args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	if err != nil {
+		return err
+	}
+	state, err := child.Wait()
+	if err == nil {
+		os.Exit(state.ExitCode())
+	}
+	return err
+}
