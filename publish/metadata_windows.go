@@ -1,7 +1,9 @@
 package publish
 
 import (
+	"errors"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 
@@ -16,12 +18,23 @@ func copyMetadata(to, from *os.File, _ identity.Stat) error {
 	if err != nil {
 		return err
 	}
-	list, _, err := security.DACL()
-	if err != nil {
+	return protect(to.Name(), security)
+}
+
+// Unlike its successors, this call sets the list as it is given, and merges nothing in.
+var setFileSecurityW = windows.NewLazySystemDLL("advapi32.dll").NewProc("SetFileSecurityW")
+
+// protect makes the list in security the file's whole list.
+func protect(path string, security *windows.SECURITY_DESCRIPTOR) error {
+	name, err := windows.UTF16PtrFromString(path)
+	if err = errors.Join(err, security.SetControl(windows.SE_DACL_PROTECTED, windows.SE_DACL_PROTECTED)); err != nil {
 		return err
 	}
 	const what = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
-	return windows.SetNamedSecurityInfo(to.Name(), windows.SE_FILE_OBJECT, what, nil, nil, list, nil)
+	if done, _, err := setFileSecurityW.Call(uintptr(unsafe.Pointer(name)), what, uintptr(unsafe.Pointer(security))); done == 0 {
+		return err
+	}
+	return nil
 }
 
 // privateToUser describes a folder that, with all that is put in it, only this user can open.

@@ -94,7 +94,8 @@ func TestReplaceOfAFileThatAReaderHolds(t *testing.T) {
 	reader, err := os.Open(dir + "/f") // on Windows, this forbids moving it
 	must(t, err)
 	defer reader.Close()
-	if err := write(root, "f", false); err != nil || contents(dir) != "f=new content" {
+	must(t, write(root, "f", false))
+	if got, err := os.ReadFile(dir + "/f"); string(got) != "new content" || contents(dir+"/staging") != "" {
 		t.Fatalf("got %v, and %s", err, contents(dir))
 	}
 }

@@ -25,10 +25,7 @@ func setAccessList(t *testing.T, name, entries string) {
 	must(t, err)
 	security, err := windows.SecurityDescriptorFromString("D:(A;OICI;FA;;;" + user.User.Sid.String() + ")" + entries)
 	must(t, err)
-	list, _, err := security.DACL()
-	must(t, err)
-	const what = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
-	must(t, windows.SetNamedSecurityInfo(name, windows.SE_FILE_OBJECT, what, nil, nil, list, nil))
+	must(t, protect(name, security))
 }
 
 func TestTheAccessListComesBeforeTheContentAndStays(t *testing.T) {

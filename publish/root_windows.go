@@ -189,7 +189,7 @@ func (r *Root) Remove(rel string) error {
 	if info.IsDir() {
 		return syscall.EISDIR
 	}
-	return r.dir.Remove(rel)
+	return os.Remove(r.Path(rel))
 }
 
 // Rename moves from over to.

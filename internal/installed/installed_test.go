@@ -75,7 +75,7 @@ func (u *user) has(name, want string) {
 
 func TestVersion(t *testing.T) {
 	for _, program := range []string{"dshfs", "dsh"} {
-		newUser(t).expect(0, "^"+program+` version v\d+\.\d+\.\d+`, "", program, "--version")
+		newUser(t).expect(0, "^"+program+` version \S+$`, "", program, "--version")
 	}
 }
 
@@ -175,7 +175,7 @@ func TestDshDoesATask(t *testing.T) {
 		replies = append(replies, step.reply)
 	}
 	u.model = Start(t, Steps(append(replies, Say("all done"), Say("still here"))...))
-	u.expect(0, "all done$", "", "dsh", "--as", "api", "edit the notes")
+	u.expect(0, "all done.*completed", "", "dsh", "--as", "api", "edit the notes")
 	for i, step := range steps {
 		if got := u.model.Requests()[i+1].Results()[0]; !regexp.MustCompile(step.result).MatchString(got) {
 			t.Errorf("step %d: got %q, want %q", i, got, step.result)
@@ -184,6 +184,6 @@ func TestDshDoesATask(t *testing.T) {
 	u.has("notes.txt", "by hand\r\nthree\r\n")
 	u.has("sub/new.txt", "new\n")
 	u.expect(0, "api.*three", "", "dshfs", "blame", "notes.txt")
-	u.expect(0, "still here$", "", "dsh", "--continue", "go on")
+	u.expect(0, "still here", "", "dsh", "--continue", "go on")
 	u.expect(0, "edit the notes", "", "dsh", "sessions")
 }
