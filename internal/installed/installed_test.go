@@ -185,5 +185,5 @@ func TestDshDoesATask(t *testing.T) {
 	u.has("sub/new.txt", "new\n")
 	u.expect(0, "api.*three", "", "dshfs", "blame", "notes.txt")
 	u.expect(0, "still here", "", "dsh", "--continue", "go on")
-	u.expect(0, "edit the notes", "", "dsh", "sessions")
+	u.expect(0, "edit the notes", "", "dsh", "sessions", "list")
 }
