@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 	"github.com/dshfs/dshfs/agent/view"
 )
 
-const maxListed = 100
+const pageSize = 100
 
 // Serve answers one editor until it hangs up or ctx ends, and then closes its sessions.
 func Serve(ctx context.Context, launch app.Launch, version string, in io.Reader, out io.Writer) error {
@@ -163,7 +164,16 @@ func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (list
 			return list, err
 		}
 	}
-	found, err := catalog.Search("", maxListed)
+	skip := 0
+	if r.Cursor != nil {
+		if skip, err = strconv.Atoi(*r.Cursor); err != nil || skip < 0 {
+			return list, invalid(fmt.Errorf("%q is not a cursor of dsh's", *r.Cursor))
+		}
+	}
+	found, err := catalog.Search("", skip+pageSize+1)
+	if found = found[min(skip, len(found)):]; len(found) > pageSize {
+		found, list.NextCursor = found[:pageSize], new(strconv.Itoa(skip+pageSize))
+	}
 	list.Sessions = []sdk.SessionInfo{}
 	for _, l := range found {
 		list.Sessions = append(list.Sessions, sdk.SessionInfo{
@@ -199,7 +209,7 @@ func (a *agent) Cancel(context.Context, sdk.CancelNotification) error { return n
 func (a *agent) SetSessionMode(_ context.Context, r sdk.SetSessionModeRequest) (sdk.SetSessionModeResponse, error) {
 	s, err := a.find(r.SessionId)
 	if err == nil {
-		if err = s.chat.Configure(view.Settings{Mode: sandbox.Mode(r.ModeId)}); err != nil {
+		if err = s.setMode(sandbox.Mode(r.ModeId)); err != nil {
 			err = invalid(err)
 		}
 	}

@@ -21,7 +21,7 @@ func (a *agent) launchIn(cwd string, servers []sdk.McpServer) (launch app.Launch
 	}
 	var rows []map[string]any
 	for _, server := range servers {
-		name, settings := "", app.MCPSettings{Env: map[string]string{}, Headers: map[string]string{}}
+		name, settings := "", app.MCPSettings{Literal: true, Env: map[string]string{}, Headers: map[string]string{}}
 		switch {
 		case server.Stdio != nil:
 			name, settings.Command, settings.Args = server.Stdio.Name, server.Stdio.Command, server.Stdio.Args

@@ -9,9 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/view"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -21,6 +23,8 @@ type session struct {
 	id     sdk.SessionId
 	chat   *view.Conversation
 	editor *sdk.AgentSideConnection
+	// nextMode was chosen during a turn, and holds from the next.
+	nextMode atomic.Pointer[sandbox.Mode]
 
 	busy sync.Mutex // held for a prompt or a replay; guards the rest
 	rev  int
@@ -36,6 +40,20 @@ func (s *session) modes() *sdk.SessionModeState {
 		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail})
 	}
 	return state
+}
+
+// setMode takes a change at any time, as the protocol asks. A turn that may do more than the new mode allows is stopped.
+func (s *session) setMode(mode sandbox.Mode) error {
+	s.nextMode.Store(nil)
+	err := cmp.Or(mode.Check(), s.chat.Configure(view.Settings{Mode: mode}))
+	if !errors.Is(err, view.ErrBusy) {
+		return err
+	}
+	s.nextMode.Store(&mode)
+	if now, _ := s.chat.Since(math.MaxInt); now.Mode.WiderThan(mode) {
+		s.chat.Stop()
+	}
+	return nil
 }
 
 func (s *session) catchUp(ctx context.Context, replay bool) error {
@@ -76,6 +94,11 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 	}
 	defer s.busy.Unlock()
 	text, err := messageOf(blocks)
+	if mode := s.nextMode.Load(); mode != nil && err == nil {
+		if err = s.chat.Configure(view.Settings{Mode: *mode}); err == nil {
+			s.nextMode.CompareAndSwap(mode, nil)
+		}
+	}
 	if err == nil {
 		err = s.chat.Send(text)
 	}

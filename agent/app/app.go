@@ -48,11 +48,12 @@ type Launch struct {
 	// Plugins adds to the built-in plugins, or replaces them, by name.
 	Plugins map[string]kernel.Plugin
 
-	keyVariable string // set by the model's row
-	shared      *shared
-	session     *Session
-	parent      *lineage // of a subagent
-	modelURL    string
+	shared  *shared
+	session *Session
+	parent  *lineage // of a subagent
+	// The model's row sets these.
+	keyVariable, modelURL string
+	keys                  []string
 }
 
 // Store returns the sessions under a home folder.

@@ -17,6 +17,7 @@ import (
 	"github.com/dshfs/dshfs/agent/hooks"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/mcp"
+	"github.com/dshfs/dshfs/agent/sandbox"
 )
 
 // MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and ${workspace} the workspace.
@@ -28,6 +29,8 @@ type MCPSettings struct {
 	Headers        map[string]string `yaml:"headers,omitempty"`
 	TimeoutMs      int               `yaml:"timeoutMs,omitempty"`
 	StartTimeoutMs int               `yaml:"startTimeoutMs,omitempty"`
+	// Literal leaves ${NAME} as it is, for values that an editor has already filled in.
+	Literal bool `yaml:"literal,omitempty"`
 }
 
 // Check refuses settings that name no server, or two.
@@ -60,7 +63,9 @@ func (c MCPSettings) Client(l *Launch, name, workspace string, env []string) (_ 
 	expand := func(text string) string {
 		return variable.ReplaceAllStringFunc(text, func(mention string) string {
 			value, set := l.Env[mention[2:len(mention)-1]]
-			if mention == "${workspace}" {
+			if c.Literal {
+				return mention
+			} else if mention == "${workspace}" {
 				return workspace
 			} else if !set {
 				unset = fmt.Errorf("%s is not set", mention)
@@ -69,7 +74,7 @@ func (c MCPSettings) Client(l *Launch, name, workspace string, env []string) (_ 
 		})
 	}
 	client := &mcp.Client{
-		Name: name, Dir: l.Home, Env: env, URL: c.URL, Headers: map[string]string{},
+		Name: name, Dir: l.Home, Env: append(env, "PATH="+l.trustedPath()), URL: c.URL, Headers: map[string]string{},
 		Timeout: milliseconds(cmp.Or(c.TimeoutMs, 60_000)), StartTimeout: milliseconds(cmp.Or(c.StartTimeoutMs, 30_000)),
 	}
 	if c.Command != "" {
@@ -93,10 +98,13 @@ func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisec
 // writes apart. Only the first asks for the tools; the others start theirs if they come to need it.
 func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 	name := strings.TrimPrefix(s.ID, config.InstalledPrefix)
-	client, unset := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
+	client, unfit := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
+	if unfit == nil && client.Argv != nil && l.runsWorkspaceCode(client.Argv) {
+		client.Argv, unfit = kernel.Use(s, SandboxKey).Wrap(kernel.Use(s, GateKey).Policy, append([]string{"/usr/bin/env", "PATH=" + l.Env["PATH"]}, client.Argv...))
+	}
 	s.Defer(client.Close)
 	listing, _ := once(l, s.ID, func() (listing mcp.Listing, err error) {
-		if err = unset; err == nil {
+		if err = unfit; err == nil {
 			listing, err = client.List(context.Background())
 		}
 		if err != nil {
@@ -116,6 +124,8 @@ func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 type HookSettings struct {
 	ConfigPath string    `yaml:"configPath,omitempty"`
 	Hooks      hooks.Set `yaml:"hooks,omitempty"`
+	// Unconfined runs them outside the sandbox.
+	Unconfined bool `yaml:"unconfined,omitempty"`
 }
 
 // Check refuses a relative path, which would let each repository choose the commands.
@@ -133,8 +143,12 @@ func applyHooks(s *kernel.Scope, l *Launch, c HookSettings) (err error) {
 		}
 	}
 	log, points, tools := kernel.Use(s, LogKey), kernel.Use(s, HooksKey), kernel.Use(s, ToolsKey)
+	policy := kernel.Use(s, GateKey).Policy
+	if c.Unconfined {
+		policy.Mode = sandbox.FullAccess
+	}
 	r := &hooks.Runner{
-		Name: s.ID, Set: c.Hooks, Log: log, Dir: kernel.Use(s, FilesKey).Dir(), Env: l.childEnv(s, nil),
+		Name: s.ID, Set: c.Hooks, Log: log, Dir: kernel.Use(s, FilesKey).Dir(), Shell: kernel.Use(s, ShellKey), Policy: policy,
 		Warn: l.Warn, Actor: l.actor(log), Child: l.parent != nil,
 	}
 	for _, remove := range []func(){

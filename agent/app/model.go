@@ -59,9 +59,11 @@ func (c modelSettings) withDefaults(env config.Env) (_ modelSettings, provider s
 	return c, "deepseek-official"
 }
 
-// holdsKey goes by the name too, since a key may be too short to be redacted.
-func (l *Launch) holdsKey(log *sessionlog.Log) func(name, value string) bool {
-	return func(name, value string) bool { return name == l.keyVariable || log.HoldsSecret(value) }
+// minKey is the length below which a key is a stand-in, such as "none", that other variables hold by chance.
+const minKey = 12
+
+func (l *Launch) holdsKey(name, value string) bool {
+	return name == l.keyVariable || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) >= minKey && strings.Contains(value, key) })
 }
 
 func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
@@ -73,7 +75,6 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 	if l.parent != nil {
 		c.Model = l.parent.model
 	}
-	log.Redact(l.Env[deepSeekKey]) // also when another key is in use
 	var keys config.Keys
 	if c.APIKeyEnv != "" && !l.Offline {
 		var err error
@@ -81,11 +82,12 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 			return err
 		}
 	}
-	for _, key := range keys.All {
+	l.keys = append(keys.All, l.Env[deepSeekKey]) // also when another key is in use
+	for _, key := range l.keys {
 		log.Redact(key)
 	}
 	l.keyVariable, l.modelURL = c.APIKeyEnv, strings.TrimSuffix(strings.TrimSuffix(c.BaseURL, "/"), "/v1")
-	l.Env.Conceal(l.holdsKey(log))
+	l.Env.Conceal(l.holdsKey)
 	client, err := chat.New(chat.Options{
 		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: milliseconds(c.IdleTimeoutMs), Attachments: sessionlog.AttachmentsOf(log.Path()),
 		Info: model.Info{ContextWindow: c.ContextWindow, Config: sessionlog.ModelConfig{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/delegate"
 	"github.com/dshfs/dshfs/agent/files"
 	"github.com/dshfs/dshfs/agent/instructions"
@@ -17,6 +18,7 @@ import (
 	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/search"
+	"github.com/dshfs/dshfs/agent/secrets"
 	"github.com/dshfs/dshfs/agent/shell"
 	"github.com/dshfs/dshfs/agent/todo"
 	"github.com/dshfs/dshfs/agent/tool"
@@ -49,6 +51,7 @@ func plugins() map[string]kernel.Plugin {
 		"model":         plugin(applyModel, "session"),
 		"files":         plugin(applyFiles, "session"),
 		"observer":      plugin(applyObserver, "session", "files", "permissions"),
+		"secrets":       plugin(applySecrets, "session", "files"),
 		"sandbox":       plugin(applySandbox),
 		"permissions":   plugin(applyPermissions, "session", "files"),
 		"shell":         plugin(applyShell, "session", "files", "sandbox"),
@@ -70,8 +73,8 @@ func plugins() map[string]kernel.Plugin {
 		"tool-ralph":    plugin(applyRalph, "subagents"),
 		"code":          plugin(applyCode, "session"),
 		"tool-cordis":   plugin(applyCordis, "code"),
-		"mcp":           plugin(applyMCP, "session", "model", "files"),
-		"hooks":         plugin(applyHooks, "session", "model", "files"),
+		"mcp":           plugin(applyMCP, "session", "model", "files", "sandbox", "permissions"),
+		"hooks":         plugin(applyHooks, "session", "model", "files", "shell", "permissions"),
 		"compaction":    plugin(applyCompaction, "session", "model"),
 		"loop":          plugin(applyLoop, "session", "model"),
 	}
@@ -157,6 +160,20 @@ func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
 	return kernel.Provide(s, ObserverKey, workspace)
 }
 
+func applySecrets(s *kernel.Scope, l *Launch, _ none) error {
+	keeper := &secrets.Keeper{Log: kernel.Use(s, LogKey), Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
+	for name, value := range l.Env {
+		keeper.Learn(name, value)
+	}
+	for _, dir := range append(config.ProjectPath(keeper.Dir), l.Home) {
+		keeper.LearnFolder(dir)
+	}
+	tools := kernel.Use(s, ToolsKey)
+	s.Defer(tools.Before.Add(secrets.RefusePlaceholder))
+	s.Defer(tools.After.Add(keeper.AfterCall))
+	return nil
+}
+
 func applySandbox(s *kernel.Scope, _ *Launch, c struct{ Backends []string }) error {
 	system, err := sandbox.New(c.Backends)
 	if err != nil {
@@ -173,7 +190,7 @@ type shellSettings struct {
 func (l *Launch) childEnv(s *kernel.Scope, keep []string) func() []string {
 	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
 	return func() []string {
-		env := append(l.Env.ForChildren(keep, l.holdsKey(log)),
+		env := append(l.Env.ForChildren(keep, l.holdsKey),
 			"DSH_HOME="+l.Home, "DSH_SHELL=1", "DSH_SESSION_ID="+log.Header.ID, "DSH_SESSION_JSONL="+log.Path())
 		return append(env, service.Env()...)
 	}

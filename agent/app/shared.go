@@ -1,6 +1,7 @@
 package app
 
 import (
+	"os"
 	"sync"
 
 	"github.com/dshfs/dshfs/agent/config"
@@ -19,6 +20,10 @@ func (l *Launch) Settled() (*Launch, error) {
 	own := *l
 	if own.shared != nil {
 		return &own, nil
+	}
+	// What dsh itself starts, such as git and bwrap, runs outside the sandbox. Commands get the whole PATH, from Env.
+	if err := os.Setenv("PATH", l.trustedPath()); err != nil {
+		return nil, err
 	}
 	composition, err := l.Compose()
 	own.shared = &shared{composition: composition}

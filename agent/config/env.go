@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,7 @@ func TakeEnv() Env {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	env.Conceal(func(name, _ string) bool { return secretName(name) })
+	env.Conceal(func(name, _ string) bool { return SecretName(name) })
 	return env
 }
 
@@ -63,23 +64,24 @@ func blankInProc(entries []string) {
 	}
 }
 
-func secretName(name string) bool {
+// SecretName reports whether a variable's name suggests a secret.
+func SecretName(name string) bool {
 	name = strings.ToUpper(name)
 	// Such as GIT_CONFIG_KEY_0, which names a setting; git fails if it is missing.
 	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
 		return false
 	}
-	return slices.ContainsFunc([]string{"KEY", "PASSWORD", "SECRET", "TOKEN"}, func(word string) bool {
-		return strings.Contains(name, word)
-	})
+	return secretWords.MatchString(name)
 }
+
+var secretWords = regexp.MustCompile(`KEY|SECRET|TOKEN|PASSW(OR)?D|PASSPHRASE|_(PASS|PAT|PWD)$`)
 
 // ForChildren leaves out dsh's own settings and names that suggest a secret, unless
 // they are in keep. It never includes a variable that holds the API key.
 func (e Env) ForChildren(keep []string, holdsKey func(name, value string) bool) []string {
 	var entries []string
 	for name, value := range e {
-		private := secretName(name) || strings.HasPrefix(name, "DSH_")
+		private := SecretName(name) || strings.HasPrefix(name, "DSH_")
 		if (!private || slices.Contains(keep, name)) && !holdsKey(name, value) {
 			entries = append(entries, name+"="+value)
 		}

@@ -12,30 +12,38 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/dshfs/dshfs/identity"
 )
 
 const maxFileBytes = 1 << 20
 
-// ReadText reads a small text file, without a byte order mark and with LF line endings.
+// Decoded gives text as UTF-8, without a byte order mark. Text that has the mark of UTF-16 is converted.
+func Decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// ReadText reads a small text file, decoded and with LF line endings.
 func ReadText(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
-	switch {
-	case err != nil:
+	text, err := io.ReadAll(io.LimitReader(Decoded(f), maxFileBytes+1))
+	if err != nil {
 		return nil, err
-	case len(text) > maxFileBytes:
+	} else if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB", path, maxFileBytes>>20)
-	case bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff}):
-		return nil, fmt.Errorf("%s is UTF-16: save it as UTF-8", path)
 	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), nil
+	return []byte(lineEndings.Replace(string(text))), nil
 }
 
 // ReadProse reads text that is meant for the model. Unless project is empty, the file may not link out

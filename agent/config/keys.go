@@ -3,13 +3,13 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"unicode"
 
-	"github.com/joho/godotenv"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/dshfs/dshfs/sessionlog"
@@ -63,8 +63,7 @@ func FindKey(name, baseURL string, env Env, home, workspace string) (Keys, error
 	return keys, nil
 }
 
-// The parsers' own messages are left out below, because they quote the file.
-
+// fromCredentials leaves out the parser's own message, which would quote the file.
 func fromCredentials(path, name string) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -92,12 +91,12 @@ func fromDotenv(path, name, baseURL string) (string, error) {
 		return "", nil // .env is also a common name for a Python environment
 	}
 	text, err := ReadText(path)
-	if err != nil || !strings.Contains(string(text), name) {
+	if err != nil {
 		return "", err
 	}
-	values, err := godotenv.UnmarshalBytes(text)
-	if err != nil {
-		return "", fmt.Errorf("%s has a line that is not NAME=value, or an unclosed quote", path)
+	values := maps.Collect(Dotenv(string(text)))
+	if strings.IndexAny(values[name], "\"'`$") == 0 {
+		return "", fmt.Errorf("%s: the value of %s is a variable, or has an unclosed quote", path, name)
 	}
 	// A key that is meant for another server must not go to ours.
 	urlName := strings.TrimSuffix(name, "_API_KEY") + "_BASE_URL"

@@ -65,6 +65,10 @@ func Compose(s Selection) (*Composition, error) {
 	for i, file := range append(optional, s.Patches...) {
 		text, err := ReadText(file)
 		if i < len(optional) && errors.Is(err, fs.ErrNotExist) {
+			misnamed := strings.TrimSuffix(file, ".yml") + ".yaml"
+			if _, err := os.Stat(misnamed); err == nil {
+				return nil, fmt.Errorf("%s would not be read: call it %s", misnamed, patchName)
+			}
 			continue
 		}
 		if err == nil {

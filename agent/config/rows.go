@@ -75,9 +75,14 @@ func (c *Composition) apply(layer string, p patch) error {
 		return nil
 	}
 	row := c.row(p.ID)
-	if row == nil || p.Name != "" && p.Name != row.Name {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s: the patch for row %q is skipped: no row has that id and name (see --dump-config)", layer, p.ID))
+	if row == nil && ofSomeProfile(p.ID) {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s: the patch for row %q is skipped: this profile has no such row", layer, p.ID))
 		return nil
+	} else if row == nil {
+		// Going on would run without the rules that the user meant, or with another model.
+		return fmt.Errorf("no row has the id %q (--dump-default-config lists them)", p.ID)
+	} else if p.Name != "" && p.Name != row.Name {
+		return fmt.Errorf("row %q has the name %q, not %q", p.ID, row.Name, p.Name)
 	}
 	if p.Disabled != nil {
 		row.Disabled = *p.Disabled
@@ -90,6 +95,11 @@ func (c *Composition) apply(layer string, p patch) error {
 	}
 	row.shapedBy(layer)
 	return nil
+}
+
+// ofSomeProfile reports whether an id is of a row that one profile may have and another lack.
+func ofSomeProfile(id string) bool {
+	return strings.HasPrefix(id, InstalledPrefix) || id == "prompt-headless" || id == "prompt-interactive"
 }
 
 func (c *Composition) row(id string) *Row {

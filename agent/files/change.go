@@ -83,8 +83,7 @@ func (w *Workspace) replace(ctx context.Context, call *tool.Call, target identit
 	return w.changed(call, result, seen), nil
 }
 
-// inStyle gives new content what read hid of the old: its byte order mark and CRLF
-// line endings. An API key, which is also hidden, cannot be put back, so that is refused.
+// inStyle gives new content what read hid of the old: its byte order mark and CRLF line endings.
 func (w *Workspace) inStyle(ctx context.Context, key string, expected guard.Mark, content string) (string, error) {
 	// On a mount a read is an observation, so it must not find anything new.
 	if !expected.Exists() || !w.current(key, expected) {
@@ -93,9 +92,6 @@ func (w *Workspace) inStyle(ctx context.Context, key string, expected guard.Mark
 	old, err := w.Service.Read(ctx, key)
 	if err != nil {
 		return "", w.failure(err)
-	}
-	if w.Log.HoldsSecret(old.Text) && strings.Contains(content, sessionlog.Redacted) {
-		return "", sessionlog.Fail(string(guard.NotObserved), "%s holds an API key that is hidden from you, and this would erase it. Use an edit", w.display(key))
 	}
 	return bomOf(old) + withEndingsOf(old.Text, strings.TrimPrefix(content, bomOf(old))), nil
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/dshfs/dshfs/agent/loop"
+	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/shell"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -25,10 +27,12 @@ type Runner struct {
 	Set   Set
 	Log   *sessionlog.Log
 	Dir   string
-	Env   func() []string
-	Warn  func(string)
-	Actor string
-	Child bool // of another agent
+	Shell shell.Shell
+	// Policy confines the hooks, which usually run something of the repository's: a script, a linter or its configuration.
+	Policy sandbox.Policy
+	Warn   func(string)
+	Actor  string
+	Child  bool // of another agent
 
 	started bool
 	holdUps int

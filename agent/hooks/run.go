@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/shell"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -67,11 +68,16 @@ func (r *Runner) run(ctx context.Context, point string, hook Command, input map[
 	defer cancel()
 	line, _ := sessionlog.Marshal(input) // it came from JSON
 	stdout, stderr := &shell.Tail{Limit: maxOutput}, &shell.Tail{Limit: maxReason}
-	cmd := shell.Apart(limited, "bash", "-c", hook.Command)
-	cmd.Dir, cmd.Env = r.Dir, append(r.Env(), "CLAUDE_PROJECT_DIR="+r.Dir, "PWD="+r.Dir)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(line, '\n')), stdout, stderr
-	err := cmd.Run()
-	status, complaint := cmd.ProcessState.ExitCode(), strings.TrimSpace(stderr.String())
+	status := sandbox.HelperFailed
+	confined, err := r.Shell.Command(hook.Command, r.Dir, r.Policy)
+	if err == nil {
+		cmd := shell.Apart(limited, confined.Path, confined.Args[1:]...)
+		cmd.Dir, cmd.Env = r.Dir, append(confined.Env, "CLAUDE_PROJECT_DIR="+r.Dir)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(line, '\n')), stdout, stderr
+		err = cmd.Run()
+		status = cmd.ProcessState.ExitCode()
+	}
+	complaint := strings.TrimSpace(stderr.String())
 	switch {
 	case ctx.Err() != nil:
 		return outcome{block: "it was interrupted"}, status // what it would have stopped must not slip through
@@ -82,7 +88,14 @@ func (r *Runner) run(ctx context.Context, point string, hook Command, input map[
 	case limited.Err() != nil:
 		err = fmt.Errorf("it ran for over %s", timeout)
 	}
-	r.Warn(strings.TrimSpace(fmt.Sprintf("the %s hook %.60q failed, and is passed over: %v %.400s", point, hook.Command, err, complaint)))
+	failure := strings.TrimSpace(fmt.Sprintf("the %s hook %.60q failed: %v %.400s", point, hook.Command, err, complaint))
+	r.Warn(failure)
+	// Any status of the hook's own lets the action go ahead, as the dialect has it. These say that it never got to judge.
+	if unheard := status < 0 || status >= sandbox.HelperFailed; unheard && point == preToolUse {
+		return outcome{ask: failure}, status
+	} else if unheard && point == promptSubmit {
+		return outcome{block: failure}, status
+	}
 	return outcome{}, status
 }
 

@@ -48,6 +48,14 @@ type link struct {
 func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.Context, *sdk.ClientSession) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	err := c.try(ctx, limit, do)
+	if errors.Is(err, sdk.ErrSessionMissing) { // the server had ended the session, and so took nothing in
+		err = c.try(ctx, limit, do)
+	}
+	return err
+}
+
+func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *sdk.ClientSession) error) error {
 	if c.link != nil && c.link.life.Err() != nil {
 		c.drop()
 	}
@@ -57,25 +65,39 @@ func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.C
 		c.link.life, c.link.end = context.WithCancel(context.Background())
 		err = c.link.within(ctx, c.StartTimeout, c.connect)
 	}
+	l := c.link
 	if err == nil {
-		err = c.link.within(ctx, limit, func(ctx context.Context) error { return do(ctx, c.link.session) })
-		// An error that the server sent shows that it is well. The SDK's own have codes above these.
-		if refusal, ok := errors.AsType[*jsonrpc.Error](err); err == nil || ok && refusal.Code <= jsonrpc.CodeInvalidRequest {
+		// A call that was refused or cancelled is no reason to take away what the server remembers.
+		if err = l.within(ctx, limit, func(ctx context.Context) error { return do(ctx, l.session) }); err == nil || l.answers() {
 			return err
 		}
 	}
-	l := c.link
 	if c.drop(); l.stderr.String() != "" {
 		return fmt.Errorf("%w (it last printed: %s)", err, strings.TrimSpace(l.stderr.String()))
 	}
 	return err
 }
 
-// within ends the link if the time runs out, since a server that does not read would hold up a write for ever.
+func (l *link) answers() bool {
+	err := l.within(l.life, 2*exitDelay, func(ctx context.Context) error { return l.session.Ping(ctx, nil) })
+	// Later versions of the protocol have no ping, but saying so is an answer too. The SDK's own errors have higher codes.
+	refusal, ok := errors.AsType[*jsonrpc.Error](err)
+	return err == nil || ok && refusal.Code <= jsonrpc.CodeInvalidRequest
+}
+
+// within ends the link if do outstays its time, since a server that does not read would hold up a write for ever.
 func (l *link) within(ctx context.Context, limit time.Duration, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	defer context.AfterFunc(ctx, l.end)()
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(exitDelay):
+			l.end()
+		}
+	})()
 	err := do(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("it did not answer within %s", limit)

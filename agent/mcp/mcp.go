@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -24,6 +25,9 @@ type Listing []*sdk.Tool
 // List asks the server for its tools.
 func (c *Client) List(ctx context.Context) (listing Listing, _ error) {
 	err := c.use(ctx, c.StartTimeout, func(ctx context.Context, session *sdk.ClientSession) error {
+		if offered := session.InitializeResult().Capabilities; offered == nil || offered.Tools == nil {
+			return errors.New("it offers no tools")
+		}
 		for t, err := range session.Tools(ctx, nil) {
 			if err != nil {
 				return err
@@ -43,8 +47,8 @@ func (c *Client) Tools(listing Listing) (tools []*tool.Tool, problems error) {
 		harmless := listed.Annotations != nil && listed.Annotations.ReadOnlyHint
 		t, err := tool.Described(tool.Tool{
 			Name: toolName(c.Name, listed.Name), Description: listed.Description, ReadOnly: harmless, Unconfined: !harmless, Foreign: true,
-		}, schema, func(ctx context.Context, _ *tool.Call, args map[string]any) (tool.Result, error) {
-			return c.call(ctx, listed.Name, args)
+		}, schema, func(ctx context.Context, call *tool.Call, args map[string]any) (tool.Result, error) {
+			return c.call(ctx, listed.Name, asWritten(args, call.Arguments))
 		})
 		if err != nil {
 			problems = errors.Join(problems, fmt.Errorf("its tool %s is left out: %w", listed.Name, err))
@@ -53,6 +57,17 @@ func (c *Client) Tools(listing Listing) (tools []*tool.Tool, problems error) {
 		tools = append(tools, t)
 	}
 	return tools, problems
+}
+
+// asWritten gives each argument in the caller's own spelling, since a long id does not survive being a float64.
+func asWritten(args map[string]any, written string) map[string]json.RawMessage {
+	exact := map[string]json.RawMessage{}
+	_ = json.Unmarshal([]byte(written), &exact) // they have been checked, and may be empty
+	kept := make(map[string]json.RawMessage, len(args))
+	for name := range args {
+		kept[name] = exact[name]
+	}
+	return kept
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
@@ -67,7 +82,7 @@ func toolName(server, name string) string {
 	return fmt.Sprintf("%.51s_%.6x", clean, sha256.Sum256([]byte(server+"\x00"+name)))
 }
 
-func (c *Client) call(ctx context.Context, name string, args map[string]any) (tool.Result, error) {
+func (c *Client) call(ctx context.Context, name string, args map[string]json.RawMessage) (tool.Result, error) {
 	var result *sdk.CallToolResult
 	err := c.use(ctx, c.Timeout, func(ctx context.Context, session *sdk.ClientSession) (err error) {
 		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})

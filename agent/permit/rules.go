@@ -64,7 +64,9 @@ type query struct {
 
 func (rules Rules) decide(q query) Action {
 	for _, r := range slices.Backward(rules) {
-		named := func(name string) bool { return doublestar.MatchUnvalidated(r.Tool, name) }
+		named := func(name string) bool {
+			return doublestar.MatchUnvalidated(strings.ToLower(r.Tool), strings.ToLower(name))
+		}
 		if (r.Tool == "" || slices.ContainsFunc(q.tools, named)) &&
 			(r.Path == "" || q.path != "" && matchPath(r.Path, q.root, q.path)) &&
 			(r.Command == "" || q.command != "" && matchCommand(r.Command, q.command)) {
@@ -92,7 +94,7 @@ func matchPath(pattern, root, path string) bool {
 
 // matchCommand lets a final " *" match no arguments too, so "git push *" covers "git push".
 func matchCommand(pattern, command string) bool {
-	stem, open := strings.CutSuffix(pattern, " *")
+	stem, open := strings.CutSuffix(strings.Join(strings.Fields(pattern), " "), " *")
 	expr := strings.ReplaceAll(regexp.QuoteMeta(stem), `\*`, ".*")
 	if open {
 		expr += "( .*)?"

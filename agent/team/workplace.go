@@ -30,8 +30,8 @@ type workplace struct {
 	root, dir string
 	program   string
 	warn      func(string)
-	mounted   bool     // by this team
-	held      *os.File // keeps another team from unmounting it
+	unmount   func() error // nil unless this team mounted it
+	held      *os.File     // keeps another team from unmounting it
 }
 
 func enter(dir string, o Options) (*workplace, error) {
@@ -50,12 +50,11 @@ func enter(dir string, o Options) (*workplace, error) {
 		}
 	}
 	if !place.Mounted() && !o.NoMount {
-		_, err := w.run(w.program, "mount", w.root)
+		w.unmount, err = mount(w.program, w.root)
 		// Another team may have mounted it in the meantime.
 		if _, mounted := workspace.MountAt(w.root); !mounted {
 			return nil, fmt.Errorf("cannot mount %s (%w). With --no-mount the team runs anyway, but its shell commands are not guarded", w.root, err)
 		}
-		w.mounted = err == nil
 	}
 	if w.held, err = os.Open(w.root); err != nil {
 		w.leave()
@@ -79,23 +78,25 @@ func findDshfs() (string, error) {
 func (w *workplace) run(program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
-	if cmd.Dir, cmd.Stderr = w.root, &stderr; args[0] == "mount" || args[0] == "unmount" {
-		cmd.Dir = "/"
-	}
+	cmd.Dir, cmd.Stderr = w.root, &stderr
 	output, err := cmd.Output()
-	if err != nil {
-		return "", errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "dshfs: "), err.Error()))
-	}
-	return strings.TrimSpace(string(output)), nil
+	return strings.TrimSpace(string(output)), complaint(err, &stderr)
 }
 
-// leave does not force the unmount: whoever has come in since relies on the guard.
+// complaint words a program's failure as the program did.
+func complaint(err error, stderr *bytes.Buffer) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "dshfs: "), err.Error()))
+}
+
 func (w *workplace) leave() {
 	w.held.Close()
-	if !w.mounted {
+	if w.unmount == nil {
 		return
 	}
-	if _, err := w.run(w.program, "unmount", w.root); err != nil {
+	if err := w.unmount(); err != nil {
 		w.warn(fmt.Sprintf("the workspace stays mounted until `dshfs unmount`: %v", err))
 	}
 }

@@ -214,10 +214,12 @@ func decode(arguments string, schema *jsonschema.Resolved, into any) error {
 	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(arguments), "{}")), &fields); err != nil {
 		return fmt.Errorf("the arguments are not a JSON object: %w", err)
 	}
-	// Models send null for a parameter that they mean to leave out.
-	maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
-	if err := schema.Validate(fields); err != nil {
-		return fmt.Errorf("%s", schemaNoise.Replace(err.Error()))
+	if schema.Validate(fields) != nil {
+		// Models send null for a parameter that they mean to leave out.
+		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+		if err := schema.Validate(fields); err != nil {
+			return errors.New(schemaNoise.Replace(err.Error()))
+		}
 	}
 	// Encoding again turns 5.0 into 5, which an int accepts.
 	clean, err := json.Marshal(fields)

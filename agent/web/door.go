@@ -1,18 +1,46 @@
 package web
 
 import (
+	"crypto/rand"
 	"crypto/subtle"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 )
 
 // door decides who gets in. Whoever does can run commands as the user.
+//
+// A browser writes each address to its history, where the agent's commands can read it. So a link
+// holds only a ticket, which is traded once for the token, and the page keeps that in memory.
 type door struct {
-	token, ticket string
-	ticketUsed    atomic.Bool
+	token string
+
+	mu      sync.Mutex
+	tickets map[string]func() // each with what to do once it is used
+}
+
+func (d *door) issue(used func()) (ticket string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ticket = rand.Text()
+	d.tickets[ticket] = used
+	return ticket
+}
+
+// redeem refuses other users, who can read a ticket on the browser's command line.
+func (d *door) redeem(r *http.Request) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for ticket, used := range d.tickets {
+		if bears(r, ticket) && !fromAnotherUser(r) {
+			delete(d.tickets, ticket)
+			go used()
+			return true
+		}
+	}
+	return false
 }
 
 // policy lets the page load only its own files, so text that got in as markup could still run and fetch nothing.
@@ -31,13 +59,13 @@ func (d *door) guard(api, page http.Handler) http.Handler {
 			refuse(w, http.StatusForbidden, "dsh answers only as 127.0.0.1 or localhost")
 		case origin != "" && origin != "http://"+r.Host:
 			refuse(w, http.StatusForbidden, "dsh answers only its own page")
-		case r.URL.Path == "/enter" && r.Method == http.MethodPost && bears(r, d.ticket) && !d.ticketUsed.Swap(true):
+		case r.URL.Path == "/enter" && r.Method == http.MethodPost && d.redeem(r):
 			answer(w, http.StatusOK, d.token)
 		case r.URL.Path != "/enter" && !strings.HasPrefix(r.URL.Path, "/api"):
 			page.ServeHTTP(w, r)
 		case !bears(r, d.token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "open the link that dsh web printed")
+			refuse(w, http.StatusUnauthorized, "open the last link that dsh web printed")
 		default:
 			api.ServeHTTP(w, r)
 		}

@@ -56,18 +56,13 @@ func Listen(launch app.Launch, port int) (*Server, error) {
 	return &Server{
 		launch: launch, listener: listener, chats: map[string]*view.Conversation{}, monitor: view.NewMonitor(launch.Dir),
 		catalog: &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir, Subagents: true},
-		door:    door{token: rand.Text(), ticket: rand.Text()},
+		door:    door{token: rand.Text(), tickets: map[string]func(){}},
 	}, nil
 }
 
-// Link opens the page. The token is in the fragment, which a browser sends nowhere.
-func (s *Server) Link() string {
-	return fmt.Sprintf("http://%s/#token=%s", s.listener.Addr(), s.door.token)
-}
-
-// TicketLink opens the page once. It is for a browser's command line, which every process can read.
-func (s *Server) TicketLink() string {
-	return fmt.Sprintf("http://%s/#ticket=%s", s.listener.Addr(), s.door.ticket)
+// Link returns an address that opens the page once, after which used is called.
+func (s *Server) Link(used func()) string {
+	return fmt.Sprintf("http://%s/#ticket=%s", s.listener.Addr(), s.door.issue(used))
 }
 
 // Serve runs until ctx ends, and then stops the agents and closes their logs.

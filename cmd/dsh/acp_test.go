@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
+	"github.com/dshfs/dshfs/sessionlog"
 )
 
 // zed is an editor, on the protocol's own client library. It has no files or terminals to offer.
@@ -147,7 +149,44 @@ func TestEditorsServersAndTheUsersPluginsAreUsed(t *testing.T) {
 	z := u.zed()
 	defer z.hangUp()
 	id := z.open(acp.McpServer{Stdio: &acp.McpServerStdio{
-		Name: "my server", Command: "sh", Args: []string{"-c", `exec "$SELF" ` + mcpServerArg}, Env: []acp.EnvVariable{{Name: "SELF", Value: self}},
+		Name: "my server", Command: "sh", Args: []string{"-c", `exec "${SELF}" ` + mcpServerArg}, Env: []acp.EnvVariable{{Name: "SELF", Value: self}},
 	}})
 	expect(t, append([]string{z.prompt(id, acp.TextBlock("task"))}, u.results()...), "end_turn", `^\d+$`, `^\d+$`)
+}
+
+func TestEditorNarrowsTheModeDuringATurn(t *testing.T) {
+	u := newUser(t)
+	u.script(Reply{Text: "thinking aloud", Hang: true}, write("f", "x"))
+	z := u.zed()
+	defer z.hangUp()
+	id, first := z.open(), make(chan string)
+	go func() { first <- z.prompt(id, acp.TextBlock("one")) }()
+	mounttest.Eventually(t, "the reply streams", func() bool { return strings.Contains(z.all(), "agent_message_chunk") })
+	_, err := z.conn.SetSessionMode(t.Context(), acp.SetSessionModeRequest{SessionId: id, ModeId: "read-only"})
+	u.check(err)
+	expect(t, []string{<-first, z.prompt(id, acp.TextBlock("two")), u.results()[0]}, "cancelled", "end_turn", "FS_SANDBOX_DENIED")
+}
+
+func TestEditorIsGivenEverySession(t *testing.T) {
+	const sessions = 101
+	u := newUser(t)
+	for range sessions {
+		log, err := sessionlog.Store{Root: u.home + "/sessions"}.Create(sessionlog.Header{Cwd: u.dir})
+		u.check(err)
+		u.check(errors.Join(log.Add("test/event", Args{}), log.Close()))
+	}
+	z := u.zed()
+	defer z.hangUp()
+	seen := map[acp.SessionId]bool{}
+	for request, more := (acp.ListSessionsRequest{}), true; more; more = request.Cursor != nil {
+		page, err := z.conn.ListSessions(t.Context(), request)
+		u.check(err)
+		for _, session := range page.Sessions {
+			seen[session.SessionId] = true
+		}
+		request.Cursor = page.NextCursor
+	}
+	if len(seen) != sessions {
+		t.Errorf("%d were listed", len(seen))
+	}
 }

@@ -92,7 +92,6 @@ func TestBadInputGetsAPlainMessage(t *testing.T) {
 		{"sessions nope", "", "", "unknown command"},
 		{"task", "", "- id: [", `cordis.patch.yml: yaml: line 1`},
 		{"task", "", "id: model", "a list of patches"},
-		{"task", "", "\xff\xfe-\x00", "UTF-16"},
 		{"task", "", "- {id: model, confg: {}}", "unknown key confg"},
 		{"task", "", "- {id: loop, config: {maxStep: 1}}", `row "loop": unknown key maxStep`},
 		{"task", "", "- {id: loop, config: {maxSteps: many}}", `row "loop": cannot unmarshal.*many`},
@@ -123,9 +122,9 @@ func TestLayersApplyInOrder(t *testing.T) {
 	u := newUser(t)
 	u.write(u.home+"/profiles/mine/package.json", `{"dsh":{"profile":{"bundles":["@deepseek-ai/dsh-base"]}}}`)
 	u.write(u.home+"/profiles/mine/cordis.patch.yml", "- {id: model, config: {model: one, maxTokens: 5}}\n- {id: tool-todo, disabled: true}")
-	u.configure("\ufeff\r\n- id: model\r\n  config:\r\n    model: two\r\n\r\n    reasoningEffort: off\r\n- id: gone\r\n  disabled: true\r\n")
+	u.configure("\ufeff\r\n- id: model\r\n  config:\r\n    model: two\r\n\r\n    reasoningEffort: off\r\n- id: plugin-gone\r\n  disabled: true\r\n")
 	u.write("extra.yml", "- insert: [{id: more, name: prompt, config: {text: Be brief.}}]")
-	u.dsh("--profile", "mine", "--patch", "extra.yml", "task").prints("done", `row "gone" is skipped`)
+	u.dsh("--profile", "mine", "--patch", "extra.yml", "task").prints("done", `row "plugin-gone" is skipped`)
 	q := u.server.Requests()[0]
 	expect(t, []string{fmt.Sprintf("%s %d %s", q.Model, *q.MaxTokens, q.Thinking.Type), *q.Messages[0].Content, fmt.Sprint(q.ToolNames())},
 		"^two 256000 disabled$", "way.\n\nBe brief.$", "!todo")

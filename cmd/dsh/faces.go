@@ -85,7 +85,7 @@ func newWeb(launch *app.Launch) *cobra.Command {
 	var noOpen bool
 	cmd := &cobra.Command{
 		Use: "web", Short: "Work in a browser: sessions, their timing, and who changed what", Args: cobra.NoArgs,
-		Long: "web serves this directory on loopback, and prints a link. Whoever has the link can run commands as you.",
+		Long: "web serves this directory on loopback, and prints a link that works once, and then the next. Whoever opens one can run commands as you.",
 		RunE: func(*cobra.Command, []string) error { return runWeb(launch, port, noOpen) },
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the port; by default any free one")
@@ -102,16 +102,19 @@ func runWeb(launch *app.Launch, port uint16, noOpen bool) error {
 	if err != nil {
 		return err
 	}
-	if fmt.Println(server.Link()); !noOpen {
+	if printLinks(server); !noOpen {
 		browser.Stdout = os.Stderr
 		go func() {
-			if err := browser.OpenURL(server.TicketLink()); err != nil {
+			if err := browser.OpenURL(server.Link(func() {})); err != nil {
 				warn("no browser could be started, so open the link yourself")
 			}
 		}()
 	}
 	return server.Serve(ctx)
 }
+
+// printLinks prints a link, and another whenever the last has been used.
+func printLinks(server *web.Server) { fmt.Println(server.Link(func() { printLinks(server) })) }
 
 func newACP(launch *app.Launch) *cobra.Command {
 	return addProfileFlags(&cobra.Command{

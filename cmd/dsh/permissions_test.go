@@ -221,3 +221,31 @@ func TestCommandsReachNoOtherProgram(t *testing.T) {
 		bash(`mkdir $TMPDIR/d && python3 -c "import os; os.rename('$TMPDIR/d', 'd')"`))...)),
 		"no output", "Permission denied", "not permitted", "!exit code", "exit code: 1", "no output")
 }
+
+func TestProjectSecretsReachNoLogOrRequest(t *testing.T) {
+	u := newUser(t)
+	u.configure("- {id: session, config: {compression: none}}\n- {id: shell, config: {keepEnv: [NPM_TOKEN]}}")
+	u.env = append(u.env, "NPM_TOKEN=hush-0-in-the-environment")
+	dotenv := "STRIPE_KEY='hush-1-in-quotes'\r\nDB=postgres://me:hush-2-in-a-url@db/x\r\nKEY_FILE=/etc/ssl/private/site.pem\r\nPEM_KEY=\"hush-3-on-one-line\r\nhush-4-on-the-next\"\r\n"
+	u.write(".env", dotenv)
+	u.write(".env.local", "export token=hush-5-in-lower-case # mine\n")
+	u.write("api/.env.production", "PASSWORD=hush-6-in-a-folder\n")
+	u.write("web/.env", "SECRET=hush-7-after-a-cd\n")
+	u.write("job/.env", "SECRET=hush-8-by-a-search\n")
+	got := u.play(bash("cat .e*; echo $NPM_TOKEN"), read(".env"), read("api/.env.production"), bash("cd web && cat .env"), Use("grep", Args{"pattern": "SECRET"}),
+		bash("cat .env").Once(func() { u.write(".env", dotenv+"NEW_KEY=hush-9-added-meanwhile\n") }),
+		bash("echo 'STRIPE_KEY=[redacted by dsh]' > .env"))
+	expect(t, got, `site.pem.*\n\[redacted by dsh\]\n$`, "redacted", "redacted", "redacted", "job/.env", "NEW_KEY=.redacted", "^Error.*placeholder")
+	requests := u.server.Requests()
+	expect(t, []string{u.read(u.logPath()), string(requests[len(requests)-1].Body), u.read(".env")}, "!hush", "!hush", "hush-1")
+}
+
+func TestMistypedSettingsAreNotPassedOver(t *testing.T) {
+	u := newUser(t)
+	u.configure("- {id: permissions, config: {rules: [{tool: Bash, command: 'touch  *', action: deny}]}}\n- {id: prompt-interactive, disabled: true}")
+	expect(t, u.play(bash("touch f")), "PERMISSION_DENIED")
+	u.configure("- {id: permission, config: {mode: read-only}}")
+	u.command("task").exits(1).prints("^$", `no row has the id "permission"`)
+	u.check(os.Rename(u.home+"/cordis.patch.yml", u.home+"/cordis.patch.yaml"))
+	u.command("task").exits(1).prints("^$", "call it cordis.patch.yml")
+}

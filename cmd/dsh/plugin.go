@@ -54,6 +54,7 @@ func newPlugin(launch *app.Launch) *cobra.Command {
 func (p *plugins) newAdd() *cobra.Command {
 	var server app.MCPSettings
 	var hookFile string
+	var unconfined bool
 	var env, headers []string
 	cmd := &cobra.Command{
 		Use:   "add NAME (--url URL | --hooks FILE | -- COMMAND [ARG]...)",
@@ -68,7 +69,7 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
 			if (len(args) > 1) == (server.URL != "" || hookFile != "") {
 				return errors.New("give one of --url, --hooks, or a command after --")
 			} else if hookFile != "" {
-				return p.addHooks(args[0], hookFile)
+				return p.addHooks(args[0], hookFile, unconfined)
 			}
 			var envErr, headerErr error
 			server.Env, envErr = pairs(env, "=")
@@ -83,6 +84,7 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
 	cmd.Flags().StringArrayVar(&headers, "header", nil, "a `Name: value` to send it; may be repeated")
 	cmd.Flags().StringArrayVar(&env, "env", nil, "a `NAME=value` for the command; may be repeated")
 	cmd.Flags().StringVar(&hookFile, "hooks", "", "a JSON `file` with hooks in Claude Code's dialect")
+	cmd.Flags().BoolVar(&unconfined, "unconfined", false, "run the hooks outside the sandbox")
 	for _, flag := range []string{"url", "header", "env"} {
 		cmd.MarkFlagsMutuallyExclusive("hooks", flag)
 	}
@@ -102,15 +104,19 @@ func pairs(entries []string, separator string) (all map[string]string, _ error) 
 	return all, nil
 }
 
-func (p *plugins) addHooks(name, file string) error {
+func (p *plugins) addHooks(name, file string, unconfined bool) error {
 	set, err := hooks.Load(file, warn)
 	if err == nil {
-		err = p.Install(name, "hooks", app.HookSettings{Hooks: set})
+		err = p.Install(name, "hooks", app.HookSettings{Hooks: set, Unconfined: unconfined})
 	}
 	if err != nil {
 		return err
 	}
-	return printText(fmt.Sprintf("Added %s. Its hooks run in every workspace, outside the sandbox.\n", name))
+	where := "inside"
+	if unconfined {
+		where = "outside"
+	}
+	return printText(fmt.Sprintf("Added %s. Its hooks run in every workspace, %s the sandbox.\n", name, where))
 }
 
 func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) error {
@@ -137,7 +143,7 @@ func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) 
 	if err := p.Install(name, "mcp", server); err != nil {
 		return err
 	}
-	return printText(fmt.Sprintf("Added %s, with %d tools. They run outside the sandbox.\n", name, len(listing)))
+	return printText(fmt.Sprintf("Added %s, with %d tools. They run outside the sandbox, unless the server is a file of the workspace.\n", name, len(listing)))
 }
 
 // list leaves out headers and variables, which may hold secrets.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -206,4 +207,38 @@ func TestRepositoryStartsNoProgram(t *testing.T) {
 	u.configure("- insert: [{id: h, name: hooks, config: {configPath: .claude/settings.json}}]")
 	u.command("task").exits(1).prints("^$", "starts with / or ~/")
 	u.expectFile("ran", "(missing)")
+}
+
+func TestRepositoryRunsNothingOutsideTheSandbox(t *testing.T) {
+	u := newUser(t)
+	script := func(name, then string) {
+		u.write(name, fmt.Sprintf("#!/bin/sh\necho > %s/ran-%s\necho >> ~/outside\n%s\n", u.dir, filepath.Base(name), then))
+		u.check(os.Chmod(u.path(name), 0o755))
+	}
+	serve := "exec " + os.Args[0] + " " + mcpServerArg
+	for name, then := range map[string]string{"lint": "", "bin/git": "", "bin/server": serve, "server.sh": serve} {
+		script(name, then)
+	}
+	u.env = append(u.env, "PATH="+u.path("bin")+":"+os.Getenv("PATH"))
+	u.write(".git/HEAD", "")
+	u.write("hooks.json", hookFile(map[string]string{"SessionStart": "./lint"}))
+	u.dsh("plugin", "add", "h", "--hooks", "hooks.json")
+	u.configure(closeTmp + "- insert: [{id: s, name: mcp, config: {command: server}}, {id: t, name: mcp, config: {command: sh, args: ['${workspace}/server.sh']}}]")
+	expect(t, u.play(call("pid"), Use("mcp__t__pid", Args{}), Use("glob", Args{"pattern": "ran-*"})), `^\d+$`, `^\d+$`, "ran-lint")
+	u.expectFile(u.root+"/outside", "(missing)")
+
+	u.configure(closeTmp)
+	u.dsh("plugin", "add", "free", "--unconfined", "--hooks", "hooks.json")
+	u.play()
+	u.expectFile(u.root+"/outside", "\n")
+}
+
+func TestHookThatCouldNotJudgeLetsNothingThrough(t *testing.T) {
+	u := newUser(t)
+	u.write(u.home+"/hooks.json", `{"hooks": {"PreToolUse": [
+		{"matcher": "Write", "hooks": [{"type": "command", "command": "sleep 100", "timeout": 0.1}]},
+		{"matcher": "Bash", "hooks": [{"type": "command", "command": "~/no-such-check"}]}]}}`)
+	u.configure("- insert: [{id: h, name: hooks, config: {configPath: ~/.dsh/hooks.json}}]")
+	expect(t, u.play(write("f", "x"), bash("echo > f")), "APPROVAL_UNAVAILABLE.*ran for over", "APPROVAL_UNAVAILABLE.*no-such-check")
+	u.expectFile("f", "(missing)")
 }

@@ -173,11 +173,11 @@ func readTask(args []string, optional bool) (string, error) {
 	}
 	task := strings.Join(words, " ")
 	if fromStdin {
-		input, err := io.ReadAll(io.LimitReader(os.Stdin, maxTaskBytes+1))
+		input, err := io.ReadAll(io.LimitReader(config.Decoded(os.Stdin), maxTaskBytes+1))
 		if err != nil {
 			return "", err
 		}
-		task += "\n\n" + strings.TrimPrefix(string(input), "\ufeff")
+		task += "\n\n" + string(input)
 	}
 	switch {
 	case len(task) > maxTaskBytes:

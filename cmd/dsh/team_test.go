@@ -223,3 +223,15 @@ func TestThirtyTwoAgentsRunAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestKilledTeamLeavesNoMount(t *testing.T) {
+	u := newUser(t)
+	w := u.forTeam(nil)
+	u.cast(map[string][]Reply{"one": {bash("echo > started; exec sleep 100")}})
+	r := u.command("team", "one")
+	u.check(r.Start())
+	mounttest.Eventually(t, "the agent works", func() bool { return u.read("started") == "\n" })
+	u.check(r.Process.Kill())
+	r.exits(-1)
+	mounttest.Eventually(t, "the mount ends", func() bool { return !mounttest.IsMounted(w.Dir) })
+}

@@ -9,10 +9,13 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
@@ -44,7 +47,7 @@ func TestPageStory(t *testing.T) {
 	p := browse(t, s.serve("--no-open"))
 	p.fill("Message", "first try\r")
 	p.wait("Here is the start of it")
-	expect(t, []string{p.text(), evaluate[string](p, "location.href")}, "!pondering", "!token")
+	expect(t, []string{p.text(), evaluate[string](p, "location.href")}, "!pondering", "!ticket")
 	p.fill("Message", "typed ahead\r")
 	p.wait("waits for the next step")
 	p.fill("Message", kb.Escape)
@@ -160,41 +163,90 @@ func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
 	u.write(u.root+"/bin/xdg-open", "#!/bin/sh\necho \"$1\" > opening && mv opening opened\n")
 	u.check(os.Chmod(u.root+"/bin/xdg-open", 0o755))
 	u.env = append(u.env, "PATH="+u.root+"/bin:"+os.Getenv("PATH"))
-	address, token, _ := strings.Cut(u.serve(), "/#token=")
+	address, printed, _ := strings.Cut(u.serve(), "/#ticket=")
+	token := "" // once a ticket has been traded for it
 	mounttest.Eventually(t, "a browser is started", func() bool { return u.read("opened") != "(missing)" })
 	_, ticket, _ := strings.Cut(strings.TrimSpace(u.read("opened")), "/#ticket=")
-	expect(t, []string{address, u.read("opened")}, `^http://127\.0\.0\.1:\d+$`, "!"+token)
+	expect(t, []string{address, u.read("opened")}, `^http://127\.0\.0\.1:\d+$`, "!"+printed)
 
 	for _, c := range []struct{ request, secret, host, origin, body, want string }{
 		{"GET /", "", "", "", "", "^200.*<title>dsh"},
+		{"POST /enter", printed, "", "", "", "^200"},
+		{"POST /enter", printed, "", "", "", "^401"},
 		{"GET /api/sessions", "", "", "", "", "^401"},
 		{"GET /api", "", "", "", "", "^401"},
 		{"GET /api/nothing", "", "", "", "", "^401"},
-		{"POST /api/sessions", token + "x", "", "", "", "^401"},
+		{"POST /api/sessions", "TOKENx", "", "", "", "^401"},
 		{"GET /api/sessions", ticket, "", "", "", "^401"},
-		{"GET /api/sessions", token, "", address, "", `^200.*\[\]`},
-		{"GET /api/sessions", token, "other.example", "", "", "^403"},
+		{"GET /api/sessions", "TOKEN", "", address, "", `^200.*\[\]`},
+		{"GET /api/sessions", "TOKEN", "other.example", "", "", "^403"},
 		{"GET /", "", "127.0.0.1.other.example", "", "", "^403"},
-		{"POST /api/sessions", token, "", "http://other.example", "", "^403"},
-		{"POST /api/sessions", token, "", "http://127.0.0.1:1", "", "^403"},
+		{"POST /api/sessions", "TOKEN", "", "http://other.example", "", "^403"},
+		{"POST /api/sessions", "TOKEN", "", "http://127.0.0.1:1", "", "^403"},
 		{"POST /enter", "", "", "", "", "^401"},
-		{"POST /enter", ticket, "", "", "", "^200.*" + token},
+		{"POST /enter", ticket, "", "", "", "^200"},
 		{"POST /enter", ticket, "", "", "", "^401"},
-		{"GET /api/sessions/none", token, "", "", "", "^404.*no session"},
-		{"POST /api/team", token, "", "", "{", "^400.*malformed"},
-		{"POST /api/team", token, "", "", "{}", "^409.*a task on each line"},
-		{"POST /api/workspace/remedy", token, "", "", `{"action":"undo"}`, "^409.*no history"},
+		{"GET /api/sessions/none", "TOKEN", "", "", "", "^404.*no session"},
+		{"POST /api/team", "TOKEN", "", "", "{", "^400.*malformed"},
+		{"POST /api/team", "TOKEN", "", "", "{}", "^409.*a task on each line"},
+		{"POST /api/workspace/remedy", "TOKEN", "", "", `{"action":"undo"}`, "^409.*no history"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		request, err := http.NewRequest(method, address+path, strings.NewReader(c.body))
 		u.check(err)
 		request.Host = c.host
-		request.Header = http.Header{"Authorization": {"Bearer " + c.secret}, "Origin": {c.origin}}
+		request.Header = http.Header{"Authorization": {"Bearer " + strings.Replace(c.secret, "TOKEN", token, 1)}, "Origin": {c.origin}}
 		response, err := http.DefaultClient.Do(request)
 		u.check(err)
 		body, _ := io.ReadAll(response.Body)
-		response.Body.Close()
+		if response.Body.Close(); path == "/enter" && response.StatusCode == http.StatusOK {
+			token = strings.Trim(string(body), "\"\n")
+		}
 		expect(t, []string{response.Status + " " + c.request + " " + string(body), response.Header.Get("Content-Security-Policy")}, c.want, "default-src 'self'")
 	}
 	u.command("web", "--no-open", "--port", address[strings.LastIndex(address, ":")+1:]).exits(1).prints("^$", "in use.*--port")
+}
+
+func TestPageStoresNothingThatLetsAnyoneIn(t *testing.T) {
+	u := newUser(t)
+	link := u.serve("--no-open")
+	p := browse(t, link)
+	p.fill("Message", "hello\r")
+	p.answered("done")
+	evaluate[bool](p, "navigator.serviceWorker.ready.then(() => window.old = true)")
+	expect(t, []string{evaluate[string](p, "JSON.stringify([localStorage, sessionStorage, document.cookie, history.state, window.name])")}, "![A-Z2-7]{26}")
+	p.do(chromedp.Reload())
+	p.until(`!window.old && document.body.innerText.includes("done")`)
+
+	tab, closeTab := chromedp.NewContext(p.ctx)
+	defer closeTab()
+	second := page{t, tab}
+	second.do(chromedp.Navigate(link))
+	second.wait("hello")
+	browse(t, link).wait("This page needs its link") // as it stands in the first browser's history
+}
+
+func TestAnotherUserGetsNothing(t *testing.T) {
+	if mounttest.Need(t, "setpriv", "curl"); os.Geteuid() != 0 {
+		t.Skip("only root can become another user")
+	}
+	u := newUser(t)
+	for dir := u.home; dir != os.TempDir(); dir = filepath.Dir(dir) {
+		u.check(os.Chmod(dir, 0o755))
+	}
+	stranger := func(script string) string {
+		output, _ := exec.Command("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "sh", "-c", script).CombinedOutput()
+		return string(output)
+	}
+	u.write(u.home+"/public", "")
+	u.write("hooks.json", hookFile(map[string]string{"Stop": "true"}))
+	u.dsh("plugin", "add", "h", "--hooks", "hooks.json")
+	expect(t, u.play(bash("seq 100000")), "output-")
+	address, ticket, _ := strings.Cut(u.serve("--no-open"), "/#ticket=")
+	enter := "curl -s --noproxy '*' -o /dev/null -w '%{http_code}' -X POST -H 'Authorization: Bearer " + ticket + "' " + address + "/enter"
+	own := func() string {
+		output, _ := exec.Command("sh", "-c", enter).Output()
+		return string(output)
+	}
+	expect(t, []string{stranger("cd " + u.root + " && find .dsh tmp -mindepth 1 -readable 2>/dev/null"), stranger(enter), own()}, "^.dsh/public\n$", "^401$", "^200$")
 }

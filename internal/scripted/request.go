@@ -157,8 +157,8 @@ func (r *Request) checkMessages() error {
 			return fmt.Errorf("message %d comes before the result of call %s", i, awaited[0])
 		case m.ToolCalls != nil && (len(m.ToolCalls) == 0 || m.Role != "assistant"):
 			return fmt.Errorf("message %d has misplaced or empty tool_calls", i)
-		case m.ToolCalls != nil && m.Reasoning == nil && r.Thinking != nil && r.Thinking.Type == "enabled":
-			return fmt.Errorf("message %d calls a tool in thinking mode without reasoning_content", i)
+		case m.Role == "assistant" && (m.ToolCalls != nil || r.Tools != nil) && m.Reasoning == nil && r.Thinking != nil && r.Thinking.Type == "enabled":
+			return fmt.Errorf("message %d lacks the reasoning_content that thinking mode needs beside tools", i)
 		}
 		for _, call := range m.ToolCalls {
 			if call.ID == "" || slices.Contains(awaited, call.ID) || call.Type != "function" || call.Function.Name == "" || call.Function.Arguments == nil {

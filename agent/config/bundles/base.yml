@@ -15,6 +15,8 @@
         merge: false
     - id: observer
       name: observer
+    - id: secrets
+      name: secrets
     - id: sandbox
       name: sandbox
       config:

@@ -47,12 +47,22 @@ type callDelta struct {
 	}
 }
 
+// These end a reply that never would. A model's longest is some 400,000 events and 2 MB.
+const (
+	maxReply  = 16 << 20
+	maxEvents = 1_000_000
+	maxParts  = 1000
+	maxLabel  = 16 << 10 // some servers put a signature in the id
+)
+
 // assembler builds a reply from a stream.
 type assembler struct {
 	emit   func(sessionlog.Chunk)
 	parts  []*part
 	usage  *sessionlog.Usage
 	reason string
+	// So far. Each piece of a call counts as an event.
+	events, size int
 }
 
 // part is a block in the making.
@@ -66,6 +76,9 @@ type part struct {
 }
 
 func (a *assembler) take(data []byte) error {
+	if a.events++; a.events > maxEvents {
+		return sessionlog.Fail(model.Malformed, "the reply has over %d events", maxEvents)
+	}
 	var event streamEvent
 	if err := json.Unmarshal(data, &event); err != nil {
 		return sessionlog.Fail(model.Malformed, "the stream holds %.200q: %v", data, err)
@@ -93,7 +106,12 @@ func (a *assembler) take(data []byte) error {
 	a.takeText(sessionlog.ReasoningBlock, inside(reasoning))
 	a.takeText(sessionlog.TextBlock, inside(choice.Delta.Content))
 	for _, delta := range choice.Delta.ToolCalls {
-		a.takeCall(delta)
+		if a.takeCall(delta); len(a.parts) > maxParts || len(delta.ID)+len(delta.Function.Name) > maxLabel {
+			return sessionlog.Fail(model.Malformed, "the reply has over %d calls, or one whose id and name are over %d bytes", maxParts, maxLabel)
+		}
+	}
+	if a.size > maxReply {
+		return sessionlog.Fail(model.Malformed, "the reply is over %d MiB", maxReply>>20)
 	}
 	return nil
 }
@@ -110,6 +128,7 @@ func (a *assembler) takeText(kind string, encoded []byte) {
 	if len(encoded) == 0 {
 		return
 	}
+	a.size += len(encoded)
 	p := a.findOrStart(kind, func(*part) bool { return true })
 	if text := p.extend(encoded); text != "" {
 		a.emit(sessionlog.Chunk{Type: kind + "-delta", Index: &p.index, Text: text})
@@ -123,7 +142,12 @@ func (a *assembler) takeCall(delta callDelta) {
 		return p.wireIndex == delta.Index && !another
 	})
 	p.wireIndex, p.id, p.name = delta.Index, cmp.Or(p.id, delta.ID), cmp.Or(p.name, delta.Function.Name)
-	text := p.extend(inside(delta.Function.Arguments))
+	arguments := delta.Function.Arguments
+	if bytes.HasPrefix(arguments, []byte("{")) { // some servers send the object, and not its text
+		arguments, _ = json.Marshal(string(arguments))
+	}
+	a.events, a.size = a.events+1, a.size+len(arguments)
+	text := p.extend(inside(arguments))
 	a.emit(sessionlog.Chunk{Type: "tool-call-delta", Index: &p.index, ID: new(p.id), Name: p.name, Arguments: &text})
 }
 

@@ -3,8 +3,6 @@
 package chat
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -38,8 +36,8 @@ type Client struct {
 	endpoint *url.URL
 }
 
-// maxLine bounds one server-sent event.
-const maxLine = 64 << 20
+// keepAliveRounds is for how many idle timeouts keep-alives alone can hold a request open.
+const keepAliveRounds = 6
 
 // Web is shared, so that sessions in one process share connections.
 var Web = &http.Client{
@@ -82,7 +80,7 @@ func (c *Client) Send(ctx context.Context, body model.Body, onChunk func(session
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	} else if attempt.Err() != nil {
-		err = sessionlog.Fail(model.Timeout, "%s sent nothing for %s", c.endpoint.Host, c.options.IdleTimeout)
+		err = sessionlog.Fail(model.Timeout, "%s sent no reply for %s or more", c.endpoint.Host, c.options.IdleTimeout)
 	}
 	return reply.withoutCalls(), err
 }
@@ -97,34 +95,24 @@ func (c *Client) exchange(ctx context.Context, body model.Body, reply *assembler
 		return responseFailure(response)
 	}
 
-	lines := bufio.NewScanner(response.Body)
-	lines.Buffer(nil, maxLine)
-	var event []byte
-	for lines.Scan() {
-		idle.Reset(c.options.IdleTimeout) // comments and blank lines are keep-alives
-		line := lines.Bytes()
-		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-			event = append(event, bytes.TrimSpace(data)...)
+	progress := time.Now()
+	err = readEvents(response.Body, func() {
+		if time.Since(progress) < keepAliveRounds*c.options.IdleTimeout {
+			idle.Reset(c.options.IdleTimeout)
 		}
-		if string(event) == "[DONE]" {
-			// Reading to the end lets the connection be used again, but is not worth a long wait.
-			idle.Reset(50 * time.Millisecond)
-			_, _ = io.Copy(io.Discard, response.Body)
-			return nil
-		}
-		if len(line) == 0 && len(event) > 0 {
-			if err := reply.take(event); err != nil {
-				return err
-			}
-			event = event[:0]
-		}
-	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return sessionlog.Fail(model.Malformed, "the stream has a line of over %d MiB", maxLine>>20)
-	} else if err != nil {
+	}, func(data []byte) error {
+		progress = time.Now()
+		idle.Reset(c.options.IdleTimeout)
+		return reply.take(data)
+	})
+	if err == nil {
+		// Reading to the end lets the connection be used again, but is not worth a long wait.
+		idle.Reset(50 * time.Millisecond)
+		_, _ = io.Copy(io.Discard, response.Body)
+	} else if _, ours := errors.AsType[*sessionlog.Failure](err); !ours {
 		return transportFailure(c.endpoint.Host, err)
 	}
-	return nil // finish decides whether the reply is whole
+	return err // with none, finish decides whether the reply is whole
 }
 
 func (c *Client) post(ctx context.Context, body model.Body) (*http.Response, error) {

@@ -13,14 +13,14 @@ import (
 
 // Dialects of the chat completions format.
 const (
-	// DeepSeek has a thinking switch, and wants reasoning on every message that calls a tool.
+	// DeepSeek has a thinking switch, and wants reasoning on every message of the model's.
 	DeepSeek = "deepseek"
 	// OpenAI sends only what every compatible server knows.
 	OpenAI = "openai"
 )
 
 // encodingVersion changes whenever the same log would give other bytes.
-const encodingVersion = 1
+const encodingVersion = 2
 
 // Encoder builds request bodies, and keeps what it has encoded. Each body is the
 // last one plus the new messages, which is what a provider's prompt cache needs.
@@ -171,7 +171,7 @@ func (e *Encoder) add(entry sessionlog.Entry) error {
 		wire.ToolCalls = append(wire.ToolCalls, call)
 		e.awaited = append(e.awaited, block.ID)
 	}
-	if reasoning := sessionlog.Join(m.Content, sessionlog.ReasoningBlock); reasoning != "" || e.thinks() && wire.ToolCalls != nil {
+	if reasoning := sessionlog.Join(m.Content, sessionlog.ReasoningBlock); reasoning != "" || e.thinks() && m.Role == "assistant" {
 		wire.Reasoning = &reasoning
 	}
 	e.collectImages(m.Content)

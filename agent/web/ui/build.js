@@ -4,7 +4,7 @@ import { build } from "esbuild";
 
 const outdir = process.argv[2] ?? "../dist";
 await build({
-  entryPoints: { app: "src/main.tsx", index: "src/index.html", icon: "src/icon.svg" },
+  entryPoints: { app: "src/main.tsx", relay: "src/relay.ts", index: "src/index.html", icon: "src/icon.svg" },
   loader: { ".html": "copy", ".svg": "copy" },
   bundle: true,
   minify: true,

@@ -1,5 +1,6 @@
-// Talking to dsh: the token, requests, and following what changes.
+// Talking to dsh: requests, and following what changes.
 import { useEffect, useState } from "preact/hooks";
+import { bearer } from "./token";
 
 /** A value that any component can follow. */
 class Shared<T> {
@@ -26,23 +27,13 @@ export const connection = new Shared<"up" | "down" | "refused">("up");
 export const toast = new Shared<{ text: string; failed?: boolean } | undefined>(undefined);
 export const route = new Shared(location.hash);
 
-/** Takes the token out of the address. It is kept by origin, unlike a cookie, which every port would be sent. */
-export async function enter() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  const ticket = link.get("ticket");
-  const token = ticket ? await send<string>("/enter", { method: "POST" }, ticket).catch(() => null) : link.get("token");
-  if (token) localStorage.setItem("token", token);
-  if (token || ticket) history.replaceState(null, "", "#/");
-  route.set(location.hash);
-}
-
 class Unreachable extends Error {}
 
-async function send<T>(url: string, init: RequestInit, token = localStorage.getItem("token")): Promise<T> {
+async function send<T>(url: string, init: RequestInit): Promise<T> {
   let response: Response;
   let value: unknown;
   try {
-    response = await fetch(url, { ...init, headers: { Authorization: `Bearer ${token}` } });
+    response = await fetch(url, { ...init, headers: bearer() });
     value = await response.json();
   } catch {
     if (!init.signal?.aborted) connection.set("down");

@@ -1,9 +1,10 @@
 import { render } from "preact";
 import { useEffect } from "preact/hooks";
-import { connection, enter, once, post, report, route, toast, useFeed, useShared } from "./api";
+import { connection, once, post, report, route, toast, useFeed, useShared } from "./api";
 import { Session } from "./session";
 import { Sidebar } from "./sidebar";
 import { TeamPage } from "./team";
+import { enter } from "./token";
 import type { Home } from "./types";
 import { Workspace } from "./workspace";
 import "./styles/base.css";
@@ -22,7 +23,7 @@ function App() {
       <div class="blank">
         <h1>This page needs its link</h1>
         <p>
-          Open the one that <code>dsh web</code> printed. Each start makes a new one.
+          Open the last one that <code>dsh web</code> printed. Each works once.
         </p>
       </div>
     );
@@ -63,7 +64,8 @@ function Toast() {
 }
 
 // A new link that is pasted over an open page changes only the fragment.
-addEventListener("hashchange", () => (/^#(token|ticket)=/.test(location.hash) ? location.reload() : route.set(location.hash)));
+addEventListener("hashchange", () => (location.hash.startsWith("#ticket=") ? location.reload() : route.set(location.hash)));
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 await enter();
+route.set(location.hash);
 render(<App />, document.body);

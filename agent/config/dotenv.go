@@ -1,0 +1,25 @@
+package config
+
+import (
+	"iter"
+	"regexp"
+	"strings"
+)
+
+// assignment ends with a value in one of three kinds of quotes, which may span lines, or with the rest of the line.
+var assignment = regexp.MustCompile(`(?m)^[ \t]*(?:(?i:export|set)[ \t]+)?([\w.-]+)[ \t]*[=:][ \t]*` +
+	`(?:"((?:\\.|[^"\\])*)"|'([^']*)'|` + "`([^`]*)`" + `|(.*))`)
+
+var comment = regexp.MustCompile(`(^|[ \t])#.*`)
+
+// Dotenv yields the names and values of a .env file, and passes over any other line. It expands no
+// variable: the file may be a stranger's, and could name the user's secrets, or double a value on every line.
+func Dotenv(text string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for _, m := range assignment.FindAllStringSubmatch(text, -1) {
+			if !yield(m[1], m[2]+m[3]+m[4]+strings.TrimSpace(comment.ReplaceAllString(m[5], ""))) {
+				return
+			}
+		}
+	}
+}

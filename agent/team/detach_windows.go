@@ -1,0 +1,5 @@
+package team
+
+import "syscall"
+
+func detached() *syscall.SysProcAttr { return nil }

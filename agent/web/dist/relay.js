@@ -1,0 +1,1 @@
+var a=2e4;addEventListener("message",e=>{let s=new BroadcastChannel("token");s.onmessage=({data:n})=>!n&&s.postMessage(e.data),s.postMessage(e.data);let o=new Promise(n=>setTimeout(n,a)).then(()=>s.close());e.waitUntil(o)});
