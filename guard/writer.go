@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"errors"
+	"syscall"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
@@ -68,6 +70,9 @@ func (w *Writer) author() history.Author {
 	return history.Author{Actor: w.Actor(), Program: w.image.Program.Name, PID: w.process.PID, Command: w.process.Command()}
 }
 
+// The kernel gives pid 0 for all such programs, so nobody can tell what one of them has read.
+var errUnseenWriter = errors.New("a program outside the daemon's pid namespace was not let write, because it cannot be guarded: mount from the outer namespace")
+
 // Access returns the caller of an operation on the paths, or nil if the guard
 // has no interest in any of them. See Caller for when it may be called.
 func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, error) {
@@ -91,6 +96,10 @@ func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, erro
 	}
 	if !tracked {
 		return nil, nil
+	}
+	if writing && thread == 0 {
+		g.warn(errUnseenWriter)
+		return nil, syscall.EPERM
 	}
 	return w, nil
 }

@@ -49,6 +49,21 @@ func TestWritersInAChildPidNamespaceAreGuarded(t *testing.T) {
 	contains(t, w.Must("dshfs log g"), "A")
 }
 
+// The kernel gives pid 0 for a caller outside the daemon's pid namespace.
+func TestWritersThatTheDaemonCannotSee(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	need(t, "unshare", "nsenter")
+	w := mounttest.Repo(t, files{"f": "one\n", ".gitignore": "out/\n", "out/f": "one\n"})
+	inner := w.Shell("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bash")
+	inner.Must(`dshfs mount . && cd "$PWD"`)
+	outer := w.Shell("bash", "-c", `exec nsenter -t $(pgrep -nf "^[^ ]*dshfs mount --daemon $PWD") --mount bash`)
+	outer.Must("cd " + w.Dir + "; cat f; echo two > out/f")
+	contains(t, outer.Run("echo two > f").Output, "Operation not permitted")
+	equal(t, inner.Must("cat f out/f"), "one\ntwo\n")
+	contains(t, inner.Must("dshfs status"), "pid namespace")
+}
+
 func TestMountNeedsItsOwnProc(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
