@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"syscall"
 
 	"github.com/dshfs/dshfs/identity"
 )
@@ -70,7 +71,12 @@ func Replacement(root *Root, target, staging string) (*Pending, error) {
 		return nil, err
 	}
 	p.old = old
-	if p.inPlace = copyMetadata(p.file, old, like) != nil; p.inPlace {
+	err = copyMetadata(p.file, old, like)
+	if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		p.Discard() // a failing disk is no place for a copy that is not atomic
+		return nil, err
+	}
+	if p.inPlace = err != nil; p.inPlace {
 		_ = p.file.Chmod(like.Mode.Perm() & 0o700) // its group is not the file's
 	}
 	return p, nil
@@ -153,11 +159,24 @@ func (p *Pending) Replace(target string) error {
 			return err
 		}
 	}
-	if err := p.root.step(StepWrite, p.copyIntoOld); err != nil {
+	if err := p.root.step(StepWrite, func() error { return p.copyOrRollBack(target) }); err != nil {
 		return err
 	}
 	p.cleanUp()
 	return nil
+}
+
+// maxRollBack bounds the old content that is held in memory during a copy.
+const maxRollBack = 64 << 20
+
+func (p *Pending) copyOrRollBack(target string) error {
+	before, readErr := p.root.ReadFile(target, maxRollBack)
+	err := p.copyIntoOld()
+	if err != nil && readErr == nil {
+		_, writeErr := p.old.WriteAt(before, 0)
+		err = errors.Join(err, writeErr, p.old.Truncate(int64(len(before))))
+	}
+	return err
 }
 
 func (p *Pending) copyIntoOld() error {

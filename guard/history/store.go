@@ -18,6 +18,8 @@ const (
 	Dir = ".dshfs"
 	// Format is the version of everything under Dir.
 	Format = "1"
+
+	maxUnwritten = 1 << 20
 )
 
 // Store is the history of one workspace. Several processes may have it open.
@@ -35,6 +37,8 @@ type Store struct {
 	segments []*segment // oldest first; never empty
 	index    *index     // nil until needed
 	decoded  map[ID]Change
+	// unwritten is lines that could not be appended yet.
+	unwritten []byte
 }
 
 // Open opens the history in the folder state, and sets up an empty one.
@@ -159,7 +163,17 @@ func (s *Store) Append(changes ...Change) error {
 			return err
 		}
 	}
-	return s.extend(func(newest *segment) error { return newest.appendLines(lines) })
+	return s.extend(func(newest *segment) (err error) {
+		// The change has been made, so a record that the disk refuses is tried again, now and with the next.
+		s.unwritten = append(s.unwritten, lines...)
+		if err = newest.appendLines(s.unwritten); err != nil {
+			err = newest.appendLines(s.unwritten)
+		}
+		if err == nil || len(s.unwritten) > maxUnwritten {
+			s.unwritten = nil
+		}
+		return err
+	})
 }
 
 // Reserve makes sure that the journal has room, so that a change that is
