@@ -4,7 +4,6 @@ import (
 	"slices"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -13,11 +12,6 @@ import (
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
-
-func lstatAt(dir int, base string, st *syscall.Stat_t) error {
-	// Both types are the kernel's struct stat.
-	return unix.Fstatat(dir, base, (*unix.Stat_t)(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW)
-}
 
 // statOpen describes an open node as its readers see it.
 func (f *filesystem) statOpen(n *node, st *syscall.Stat_t) {
@@ -32,8 +26,10 @@ func (f *filesystem) stat(n *node, out *fuse.AttrOut) error {
 	var st syscall.Stat_t
 	if n.open != nil && n.open.real() != noFD {
 		f.statOpen(n, &st)
-	} else if err := f.withFile(n, func(fd int) error { return syscall.Fstat(fd, &st) }); err != nil {
-		return err
+	} else if path, named := f.tree.path(n); !named || f.root.Peek(path, &st) != nil || !f.tree.is(n, &st) {
+		if err := f.withFile(n, func(fd int) error { return syscall.Fstat(fd, &st) }); err != nil {
+			return err
+		}
 	}
 	out.SetTimeout(f.fillAttr(n, &st, &out.Attr))
 	return nil

@@ -196,6 +196,20 @@ func nonBlocking(flags int) int {
 	return unix.O_NONBLOCK
 }
 
+func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
+
+// spareDescriptors are kept from new opens, so that the saves under way can end.
+const spareDescriptors = 32
+
+// affordable fails if fd is one of the spare ones: the kernel gives out the lowest that is free.
+func affordable(fd int) error {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && uint64(fd+spareDescriptors) >= limit.Cur {
+		return unix.ENFILE
+	}
+	return nil
+}
+
 func reopen(fd, flags int) (int, error) {
 	return unix.Open(publish.FDPath(fd), flags|unix.O_CLOEXEC, 0)
 }

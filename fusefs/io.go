@@ -217,7 +217,7 @@ func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) 
 	if err := f.lockForReading(from.node); err != nil {
 		return 0, f.status(err)
 	}
-	source, err := unix.FcntlInt(uintptr(from.source()), unix.F_DUPFD_CLOEXEC, 0)
+	source, err := duplicate(from.source())
 	if from.node.mu.RUnlock(); err != nil {
 		return 0, f.status(err)
 	}

@@ -22,8 +22,7 @@ var daemonUID = uint32(os.Geteuid())
 // isCached reports whether the kernel's cache is of the file that is there now,
 // and that may be read. n must be entered.
 func (f *filesystem) isCached(n *node, paths []string, st *syscall.Stat_t) bool {
-	// Symlinks on the way are followed, but only a version is compared.
-	if !n.cached.Exists() || len(paths) == 0 || lstatAt(f.root.FD(), paths[0], st) != nil {
+	if !n.cached.Exists() || len(paths) == 0 || f.root.Peek(paths[0], st) != nil {
 		return false
 	}
 	readable := daemonUID == 0 || st.Uid == daemonUID && st.Mode&syscall.S_IRUSR != 0

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/publish"
 )
 
 const (
@@ -166,7 +167,7 @@ func (f *filesystem) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.D
 		slot := out.AddDirLookupEntry(entry)
 		if slot != nil && entry.Name != "." && entry.Name != ".." {
 			// On failure the slot stays empty, and the kernel takes only the name.
-			_ = f.lookUp(parent, entry.Name, slot, func(st *syscall.Stat_t) error { return lstatAt(dir, entry.Name, st) })
+			_ = f.lookUp(parent, entry.Name, slot, func(st *syscall.Stat_t) error { return publish.LstatAt(dir, entry.Name, st) })
 		}
 		return slot != nil
 	})

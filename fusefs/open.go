@@ -98,6 +98,10 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		if fd, err = f.openNode(n, access, &st); err != nil {
 			return err
 		}
+		if err := affordable(fd); err != nil {
+			unix.Close(fd)
+			return err
+		}
 		if len(paths) > 1 {
 			paths = f.tree.paths(n) // some may have proved wrong
 		}
@@ -202,16 +206,20 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 	}
 	err := f.withName(&in.InHeader, base, func(at place) error {
 		fd := noFD
-		create := func() (err error) {
-			if fd, err = f.root.OpenFD(at.path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, in.Mode); err == nil {
-				f.giveTo(in.Owner, at)
+		create := func() (created identity.Version, err error) {
+			if fd, err = f.root.OpenFD(at.path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, in.Mode); err != nil {
+				return created, err
 			}
-			return err
+			if err = affordable(fd); err != nil {
+				return created, errors.Join(err, f.root.Remove(at.path))
+			}
+			f.giveTo(in.Owner, at)
+			return versionOf(fd), nil
 		}
 		var save *guard.Save
 		var err error
 		if h.writer = at.writer; h.writer == nil {
-			err = create()
+			_, err = create()
 		} else {
 			save, err = f.guard.Create(f.withLocks(h.writer, at.path), at.path, kind, create)
 		}
@@ -255,7 +263,7 @@ func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, save 
 	h.node, n.cached, n.touched = n, identity.FromSyscall(&st).Version, time.Now().Unix()
 	f.attach(h, fd, true, true)
 	if save != nil {
-		f.track(h, save, true)
+		h.failed = f.track(h, save, true)
 	}
 	if parent == nil {
 		parent = f.tree.root

@@ -20,7 +20,8 @@ const longestHold = time.Second
 // openSave is a guard.Save, and the handle that began it.
 type openSave struct {
 	*guard.Save
-	handle   *handle
+	handle *handle
+	// stagedFD is a descriptor of its own, which becomes the node's when the save is published.
 	stagedFD int
 	// whole saves end within longestHold, and keep others out once holds is set.
 	whole, holds bool
@@ -55,7 +56,7 @@ func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 		for _, other := range f.otherNames(h.node, path) {
 			save.AlsoAt(other)
 		}
-		f.track(h, save, !w.Locked && (kind == guard.Replace || kind == guard.Revise || kind == guard.Modify && !h.wrote))
+		return f.track(h, save, !w.Locked && (kind == guard.Replace || kind == guard.Revise || kind == guard.Modify && !h.wrote))
 	}
 	return err
 }
@@ -70,11 +71,17 @@ func (f *filesystem) guardedPath(n *node) (best string, named bool) {
 	return best, named
 }
 
-func (f *filesystem) track(h *handle, save *guard.Save, whole bool) {
+func (f *filesystem) track(h *handle, save *guard.Save, whole bool) error {
 	n := h.node
 	s := &openSave{Save: save, handle: h, active: time.Now(), stagedFD: noFD, whole: whole && !save.Writer().Locked, holds: save.Resumes() && !save.Writer().Locked}
 	if staged := save.Staged(); staged != nil {
-		s.stagedFD, s.holds = int(staged.Fd()), true
+		fd, err := duplicate(int(staged.Fd()))
+		if err != nil {
+			save.Fail(err)
+			_, err = save.Commit(false)
+			return err
+		}
+		s.stagedFD, s.holds = fd, true
 	}
 	if whole {
 		s.timer = time.AfterFunc(longestHold, func() {
@@ -92,6 +99,7 @@ func (f *filesystem) track(h *handle, save *guard.Save, whole bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saving[n] = s
+	return nil
 }
 
 // beginTruncation starts a save that replaces the whole content.
@@ -176,13 +184,6 @@ func (f *filesystem) endSave(n *node, durable bool) error {
 	if s.timer != nil {
 		s.timer.Stop()
 	}
-	successor := noFD
-	if s.stagedFD != noFD {
-		var err error
-		if successor, err = unix.FcntlInt(uintptr(s.stagedFD), unix.F_DUPFD_CLOEXEC, 0); err != nil {
-			s.Fail(err)
-		}
-	}
 	asWritten, err := s.Commit(durable || s.handle.flags&unix.O_DSYNC != 0)
 	o.save = nil
 	f.mu.Lock()
@@ -190,7 +191,7 @@ func (f *filesystem) endSave(n *node, durable bool) error {
 	f.mu.Unlock()
 	o.wake()
 	if s.stagedFD != noFD {
-		f.followSave(n, successor, asWritten)
+		f.followSave(n, s.stagedFD, asWritten)
 	}
 	if err != nil {
 		s.handle.failed = err
@@ -203,11 +204,11 @@ func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
 	o := n.open
 	path, _ := f.guardedPath(n)
 	var there, staged syscall.Stat_t
-	if f.root.Lstat(path, &there) == nil && syscall.Fstat(successor, &staged) == nil && inodeOf(&there) == inodeOf(&staged) {
+	if f.root.Peek(path, &there) == nil && syscall.Fstat(successor, &staged) == nil && inodeOf(&there) == inodeOf(&staged) {
 		f.tree.rebind(n, inodeOf(&there))
 		for _, h := range o.handles {
 			if h.sheltered() && h.started.Load() && h.former == nil && !h.wrote {
-				if fd, err := unix.FcntlInt(uintptr(o.reader), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+				if fd, err := duplicate(o.reader); err == nil {
 					h.former = os.NewFile(uintptr(fd), path)
 				}
 			}

@@ -45,6 +45,8 @@ type attempt struct {
 	now      snapshot
 	rejoined bool
 	kept     bool
+	// incoming is the inode that is to take the path, if that is known.
+	incoming identity.Version
 
 	seen   *observation
 	holder *observer
@@ -88,7 +90,7 @@ func (a *attempt) limit() int64 {
 // reload brings now up to date with the real file.
 func (a *attempt) reload() (err error) {
 	if a.now.Exists() {
-		if stat, err := a.g.Root.Stat(a.f.path); err != nil || stat.Version == a.now.Version {
+		if stat, err := a.g.Root.Restat(a.f.path, a.now.Version); err != nil || stat.Version == a.now.Version {
 			return err
 		}
 	}
@@ -159,7 +161,7 @@ func (a *attempt) situation() situation {
 		return s
 	}
 	if a.seen != nil {
-		s.observed, s.inherited, s.sawAbsent = true, a.inherited, a.seen.gone
+		s.observed, s.inherited, s.sawAbsent, s.sawPart = true, a.inherited, a.seen.gone, a.seen.partial
 		s.sameVersion, s.sameBytes = a.seen.version == a.now.Version, a.sawCurrent()
 		// One that the writer itself removed, and knew to be gone, was judged then.
 		s.harmless = s.harmless || a.rejoined && a.seen.gone && !s.sameBytes
@@ -268,14 +270,14 @@ func (a *attempt) landed(op history.Op, content []byte) Mark {
 // arrive brings f up to date after a write, and returns the change to record.
 func (a *attempt) arrive(op history.Op, content []byte, rev *revision) (change history.Change, differs bool) {
 	g, f := a.g, a.f
-	stat, err := g.Root.Stat(f.path)
+	stat, err := g.Root.Restat(f.path, cmp.Or(a.incoming, f.stat.Version))
 	g.warn(err)
 	read := content != nil && int64(len(content)) <= a.limit()
 	if content == nil {
 		content, read, err = g.readContent(f.path, stat, a.limit())
 		g.warn(err)
 	}
-	if read || content != nil {
+	if (read || content != nil) && !rev.known().Known() {
 		rev.learn(history.Sum(content))
 	}
 	before := a.now.State

@@ -47,11 +47,12 @@ func (s *Save) commit(durable bool) (asWritten bool, err error) {
 		s.commitInPlace()
 		return true, nil
 	}
-	defer s.g.openSaves.end(s.logged)
-	defer s.pending.Discard()
-	if asWritten, err = s.publish(durable); err != nil {
-		s.abandon(err)
+	if asWritten, err = s.publish(durable); err != nil && !s.abandon(err) {
+		s.pending.Leave() // with its line in the log, for Recover
+		return false, err
 	}
+	s.pending.Discard()
+	s.g.openSaves.end(s.logged)
 	return asWritten, err
 }
 
@@ -67,7 +68,7 @@ func (s *Save) commitInPlace() {
 	if differs && (s.class == scope.Guarded || change.Before.Exists()) {
 		s.g.warn(s.g.History.Append(change))
 	}
-	if s.caughtUp() || s.kind == Rewrite || s.created != (inode{}) && s.seen != nil {
+	if s.caughtUp() || s.kind == Rewrite || s.created.Exists() && s.seen != nil {
 		s.advance(sight{rev: s.f.rev, version: change.After.Version}, differs)
 	}
 }
@@ -159,11 +160,11 @@ func (s *Save) stagedContent() (content []byte, whole bool, err error) {
 
 // noticeOutsideChange makes the final verdict rest on the real file.
 func (s *Save) noticeOutsideChange() error {
-	stat, err := s.g.Root.Stat(s.f.path)
-	if err != nil || stat.Version == s.f.stat.Version || s.created == (inode{stat.Dev, stat.Ino}) && stat.Size == 0 {
+	stat, err := s.g.Root.Restat(s.f.path, s.f.stat.Version)
+	if err != nil || stat.Version == s.f.stat.Version || s.created.Exists() && s.created.SameInode(stat.Version) && stat.Size == 0 {
 		return err
 	}
-	s.carried, s.rejoined, s.created = nil, false, inode{}
+	s.carried, s.rejoined, s.created = nil, false, identity.Version{}
 	if err := s.reload(); err != nil {
 		return err
 	}
@@ -254,30 +255,35 @@ func (s *Save) carriedChanges(from, end Mark) (changes []history.Change) {
 }
 
 // abandon leaves the file as it was before a staged save that is not published.
-func (s *Save) abandon(cause error) {
+// It returns false if the staged file is the only copy of what its writer takes for saved.
+func (s *Save) abandon(cause error) (dispensable bool) {
 	g, f := s.g, s.f
+	dispensable = s.w.intent != nil || IsRefusal(cause) || s.failed != nil // else close may have succeeded
 	if own, whole, _ := s.stagedContent(); whole && s.w.intent == nil {
 		switch {
 		case s.early.reason != "" && !s.wrote:
 			_ = s.refuse(s.early.reason, nil)
 		case s.early.reason != "":
 			_ = s.refuse(s.early.reason, &own)
-		case !IsRefusal(cause) && s.failed == nil:
-			g.tell(s.recordRefusal(ReasonInterrupted, &own)) // close may have succeeded
+		case !dispensable:
+			refusal := s.recordRefusal(ReasonInterrupted, &own)
+			g.tell(refusal)
+			dispensable = refusal.Conflict != ""
 		}
 	}
 	switch {
-	case s.created != inode{} && s.now.read:
+	case s.created.Exists() && s.now.read:
 		// Its writer has moved the old file away, and may not notice the refusal.
 		g.warn(errors.Join(s.pending.Set(s.now.content), s.pending.File().Chmod(s.now.Mode), s.pending.Replace(f.path)))
 		removal := f.removal
 		change, _ := s.arrive(history.Write, nil, &revision{})
 		g.warn(g.History.Append(change))
 		f.removal = removal
-	case s.created != inode{}:
+	case s.created.Exists():
 		g.warn(g.Root.Remove(f.path))
 	case len(s.carried) > 0:
 		f.become(f.stat, &revision{})
 		g.warn(g.History.Append(s.carriedChanges(s.now.State, f.state())...))
 	}
+	return dispensable || s.created.Exists()
 }

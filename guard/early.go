@@ -65,7 +65,7 @@ func (s *Save) MayBeRefused() bool { return s.pending != nil && (s.merging != ni
 // Doubtful reports whether a staged save looks like being refused for its content.
 // Nobody should then be refused for its sake: see Overtaken.
 func (s *Save) Doubtful() bool {
-	if !s.MayBeRefused() || s.created != (inode{}) || len(s.carried) > 0 {
+	if !s.MayBeRefused() || s.created.Exists() || len(s.carried) > 0 {
 		return false
 	}
 	if s.wrote {

@@ -192,7 +192,7 @@ func (g *Guard) load(f *file, limit int64) (snapshot, error) {
 	if f.save != nil {
 		return f.save.now, nil // what it has written is not published, or not recorded yet
 	}
-	stat, err := g.Root.Stat(f.path)
+	stat, err := g.Root.Restat(f.path, f.stat.Version)
 	if err != nil {
 		return snapshot{}, err
 	}

@@ -105,7 +105,6 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		g.Repos = gitrepo.New(g.Root, dir)
 		return g, nil
 	}
-	g.History.Lease = 20 * time.Millisecond
 	g.Repos = gitrepo.New(g.Root, dir, options.Mountpoint)
 	g.Scope = scope.New(g.Root, dir, g.Repos, g.Config)
 	return g, nil
@@ -132,7 +131,7 @@ func (g *Guard) Resume() error {
 	if g.openSaves, err = openSaveLog(g.state); err != nil {
 		return err
 	}
-	if err := g.History.Preload(); err != nil {
+	if err := g.History.Serve(); err != nil {
 		return err
 	}
 	return g.loadObservations()

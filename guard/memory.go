@@ -112,7 +112,7 @@ func appendObservation(buffer []byte, o *observer, f *file, seen *observation) [
 	line := append(strconv.AppendUint(make([]byte, 0, 384), pid, 10), ' ')
 	line = append(strconv.AppendUint(line, start, 10), ' ')
 	line = append(append(line, o.actor...), ' ')
-	for _, flag := range []bool{seen.gone, seen.read, seen.own, seen.trusted} {
+	for _, flag := range []bool{seen.gone, seen.read, seen.own, seen.trusted, seen.partial} {
 		line = append(line, strconv.FormatBool(flag)[0])
 	}
 	for _, s := range []sight{seen.sight, seen.base} {
@@ -159,7 +159,7 @@ func (g *Guard) loadObservations() error {
 	}
 	processes := map[string]*identity.Process{}
 	for _, line := range lines {
-		if fields := strings.SplitN(string(line), " ", 11); thisBoot && len(fields) == 11 && len(fields[3]) == 4 {
+		if fields := strings.SplitN(string(line), " ", 11); thisBoot && len(fields) == 11 && len(fields[3]) == 5 {
 			g.loadObservation(fields, processes)
 		}
 	}
@@ -188,7 +188,7 @@ func (g *Guard) loadObservation(fields []string, processes map[string]*identity.
 	}
 	seen := observation{
 		sight: parseSight(fields[4:7]), base: parseSight(fields[7:10]),
-		gone: flags[0] == 't', read: flags[1] == 't', own: flags[2] == 't', trusted: flags[3] == 't',
+		gone: flags[0] == 't', read: flags[1] == 't', own: flags[2] == 't', trusted: flags[3] == 't', partial: flags[4] == 't',
 	}
 	if seen.read && seen.sight.version == seen.base.version {
 		seen.glances = []sight{seen.base}

@@ -92,11 +92,14 @@ func (g *Guard) Retouch(w *Writer, path string, change func() error) error {
 	}
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
-	before, _ := g.Root.Stat(path)
-	if err := change(); err != nil || f.save != nil || before.Version != f.stat.Version {
+	if f.save != nil {
+		return change()
+	}
+	before, _ := g.Root.Restat(path, f.stat.Version)
+	if err := change(); err != nil || before.Version != f.stat.Version {
 		return err
 	}
-	after, _ := g.Root.Stat(path)
+	after, _ := g.Root.Restat(path, f.stat.Version)
 	if !after.SameInode(before.Version) || after.Size != before.Size {
 		return nil
 	}
@@ -198,7 +201,11 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		if !source.tracked() || replaces {
 			op = history.Write
 		}
-		change, differs := target.arrive(op, final, &revision{})
+		arriving := &revision{}
+		if target.incoming = own.Version; !merged {
+			arriving.learn(own.Hash)
+		}
+		change, differs := target.arrive(op, final, arriving)
 		if change.Other = source.f.path; differs {
 			changes = append(changes, change)
 		}

@@ -31,6 +31,8 @@ type observation struct {
 	gone bool
 	// read is set if it rests on a read, and own if that was not a child's.
 	read, own bool
+	// partial is set if its observer is known to have been shown only a part.
+	partial bool
 	// wrote is set if a save advanced it.
 	wrote bool
 	// note marks a save that gives its writer no observation, but advances an ancestor's.
@@ -59,7 +61,7 @@ func (o observation) afterRead(s sight, w *Writer) observation {
 	if o = o.matured(s.at); w.is(identity.Editor) && !first && !o.gone {
 		o.prior = new(o.sight)
 	}
-	o.sight, o.gone, o.read, o.own, o.note = s, false, true, true, false
+	o.sight, o.gone, o.read, o.own, o.note, o.partial = s, false, true, true, false, false
 	if first {
 		o.base = s
 	}
@@ -154,8 +156,8 @@ func (g *Guard) Learn(path string, version identity.Version, content []byte) {
 // Learns reports whether Learn is worth calling for what w reads.
 func (w *Writer) Learns() bool { return w != nil && !w.is(identity.Scanner) }
 
-// Show records that w was shown this state of path, or that there was none.
-func (g *Guard) Show(w *Writer, path string, mark Mark) {
+// Show records that w was shown this state of path, or a part of it, or that there was none.
+func (g *Guard) Show(w *Writer, path string, mark Mark, partial bool) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
 	s := sight{rev: revisionOf(mark.Hash), version: mark.Version, at: time.Now().UnixNano()}
@@ -168,7 +170,7 @@ func (g *Guard) Show(w *Writer, path string, mark Mark) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.set(g.observerOf(w), f, observation{sight: s, gone: !mark.Exists(), read: true, own: true, base: s, trusted: true})
+	g.set(g.observerOf(w), f, observation{sight: s, gone: !mark.Exists(), read: true, own: true, partial: partial, base: s, trusted: true})
 }
 
 // Seen returns what w last observed of path.

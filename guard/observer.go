@@ -71,7 +71,7 @@ func (g *Guard) allObservers() iter.Seq[*observer] {
 func (g *Guard) set(o *observer, f *file, seen observation) {
 	previous := o.seen[f]
 	o.seen[f] = &seen
-	if previous == nil || previous.version != seen.version || previous.gone != seen.gone || previous.base != seen.base {
+	if previous == nil || previous.version != seen.version || previous.gone != seen.gone || previous.partial != seen.partial || previous.base != seen.base {
 		g.remember(o, f, &seen)
 	}
 }

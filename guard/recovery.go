@@ -75,7 +75,7 @@ func (l *saveLog) begin(s *Save) int {
 		return 0
 	}
 	entry := openSave{
-		Path: []byte(s.f.path), Created: s.created.ino, Time: time.Now(),
+		Path: []byte(s.f.path), Created: s.created.Ino, Time: time.Now(),
 		Actor: s.w.Actor(), Program: s.w.image.Program.Name, Old: s.now.State,
 	}
 	if s.rejoined {

@@ -38,8 +38,8 @@ type Save struct {
 	*attempt
 	kind    Kind
 	pending *publish.Pending // nil if the writes go in place
-	created inode
-	logged  int // its entry in the log of open saves
+	created identity.Version // of the new file, while it was empty
+	logged  int              // its entry in the log of open saves
 
 	wrote bool
 	// view is the revision that readers have seen since the last write. It needs f.mu.
@@ -54,8 +54,6 @@ type Save struct {
 	// twins are the file's other names.
 	twins []*attempt
 }
-
-type inode struct{ dev, ino uint64 }
 
 type carriedAppend struct {
 	by   *Writer
@@ -121,10 +119,11 @@ func (g *Guard) Judge(w *Writer, path string) error {
 
 // Create gives the verdict on a new file, and calls create to make it, empty.
 // It returns nil if the guard has no interest in the file.
-func (g *Guard) Create(w *Writer, path string, kind Kind, create func() error) (*Save, error) {
+func (g *Guard) Create(w *Writer, path string, kind Kind, create func() (identity.Version, error)) (*Save, error) {
 	g.discountBackup(w, path)
 	if g.classify(w, path) == scope.Free {
-		return nil, create()
+		_, err := create()
+		return nil, err
 	}
 	a, err := g.attempt(w, path, routeWrite)
 	if err != nil {
@@ -143,11 +142,10 @@ func (g *Guard) Create(w *Writer, path string, kind Kind, create func() error) (
 	if err := g.History.Reserve(); err != nil {
 		return nil, err
 	}
-	if err := create(); err != nil {
+	if s.created, err = create(); err != nil {
 		return nil, err
 	}
-	stat, _ := g.Root.Stat(path)
-	s.created = inode{stat.Dev, stat.Ino}
+	s.incoming = s.created
 	// Content that may yet be refused or merged, or is promised whole, is staged.
 	if w.intent != nil || s.merging != nil || a.now.Exists() && a.isReviewed() {
 		if err := s.stage(); w.intent != nil && err != nil {

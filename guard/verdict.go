@@ -46,7 +46,7 @@ type situation struct {
 
 	// The observation that counts, or the stated intent.
 	observed, inherited, stated bool
-	sawAbsent                   bool
+	sawAbsent, sawPart          bool
 	sameVersion, sameBytes      bool
 
 	// These cost disk reads, so they are asked only when they decide.
@@ -74,6 +74,8 @@ func verdict(s situation) Reason {
 		return ReasonFallback
 	case !s.agent && !s.strict && s.removes && s.inherited && !s.justRefused:
 		return ""
+	case s.observed && s.exists && current && s.sawPart && s.othersWork():
+		return ReasonOthersWork
 	case s.observed && s.exists && current:
 		if s.objection != nil {
 			return s.objection()

@@ -19,6 +19,7 @@ func TestVerdict(t *testing.T) {
 		"blind agent":             {situation{exists: true, agent: true, othersWork: no}, ""},
 		"agent on others' work":   {situation{exists: true, agent: true, othersWork: yes}, ReasonOthersWork},
 		"current":                 {situation{exists: true, observed: true, sameVersion: true, agent: true, othersWork: yes}, ""},
+		"saw a part":              {situation{exists: true, observed: true, sameVersion: true, sawPart: true, othersWork: yes}, ReasonOthersWork},
 		"same bytes":              {situation{exists: true, observed: true, sameBytes: true}, ""},
 		"current, but undoing":    {situation{exists: true, observed: true, sameVersion: true, objection: undoes}, ReasonUndoes},
 		"stale":                   {situation{exists: true, observed: true}, ReasonChanged},

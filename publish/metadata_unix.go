@@ -14,7 +14,11 @@ import (
 
 // copyMetadata gives a staged file the owner, extended attributes and mode of from.
 func copyMetadata(to, from *os.File, like identity.Stat) error {
-	if err := to.Chown(int(like.UID), int(like.GID)); err != nil {
+	staged, err := Stat(to)
+	if err == nil && (staged.UID != like.UID || staged.GID != like.GID) {
+		err = to.Chown(int(like.UID), int(like.GID))
+	}
+	if err != nil {
 		return err
 	}
 	fromFD, toFD := int(from.Fd()), int(to.Fd())

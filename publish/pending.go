@@ -215,6 +215,12 @@ func (p *Pending) Discard() {
 	}
 }
 
+// Leave is Discard, but lets the staged file stay.
+func (p *Pending) Leave() {
+	p.name = ""
+	p.Discard()
+}
+
 // cleanUp ignores failure: by now the write has succeeded or failed for its own reasons.
 func (p *Pending) cleanUp() {
 	if p.name != "" {

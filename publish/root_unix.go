@@ -9,6 +9,7 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -65,11 +66,16 @@ func (r *Root) OpenFD(rel string, flags int, mode uint32) (int, error) {
 
 // Open is os.OpenFile. It does not block on a named pipe.
 func (r *Root) Open(rel string, flags int, perm fs.FileMode) (*os.File, error) {
-	fd, err := r.OpenFD(rel, flags|unix.O_NONBLOCK, uint32(perm.Perm()))
+	if flags&unix.O_EXCL == 0 {
+		flags |= unix.O_NONBLOCK
+	}
+	fd, err := r.OpenFD(rel, flags, uint32(perm.Perm()))
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
 	}
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags&unix.O_APPEND) // keeps it out of Go's poller
+	if flags&unix.O_NONBLOCK != 0 {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags&unix.O_APPEND) // keeps it out of Go's poller
+	}
 	return os.NewFile(uintptr(fd), rel), nil
 }
 
@@ -90,6 +96,9 @@ func (r *Root) At(rel string, do func(dir int, name string) error) error {
 // Between is At for two paths.
 func (r *Root) Between(from, to string, do func(fromDir int, fromName string, toDir int, toName string) error) error {
 	return r.At(from, func(fromDir int, fromName string) error {
+		if parent, toName := path.Split(to); parent+fromName == from {
+			return do(fromDir, fromName, fromDir, toName)
+		}
 		return r.At(to, func(toDir int, toName string) error { return do(fromDir, fromName, toDir, toName) })
 	})
 }
@@ -105,6 +114,28 @@ func (r *Root) Stat(rel string) (identity.Stat, error) {
 	default:
 		return identity.Stat{}, &fs.PathError{Op: "stat", Path: rel, Err: err}
 	}
+}
+
+// Peek is Lstat in one system call, which follows symlinks on the way to rel.
+// So its result may only be compared with a file that is known to be inside.
+func (r *Root) Peek(rel string, st *syscall.Stat_t) error { return LstatAt(r.fd, rel, st) }
+
+// LstatAt is lstat(2) from the open folder dir.
+func LstatAt(dir int, rel string, st *syscall.Stat_t) error {
+	// Both types are the kernel's struct stat.
+	return unix.Fstatat(dir, rel, (*unix.Stat_t)(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// Restat is Stat, and cheaper if rel is still the inode of known.
+func (r *Root) Restat(rel string, known identity.Version) (identity.Stat, error) {
+	var st syscall.Stat_t
+	if known.Exists() {
+		err := r.Peek(rel, &st)
+		if stat := identity.FromSyscall(&st); err == nil && stat.SameInode(known) {
+			return stat, nil
+		}
+	}
+	return r.Stat(rel)
 }
 
 // ReadFile returns the content of rel, or ErrTooLarge if it is over limit bytes.

@@ -207,3 +207,6 @@ func (r *Root) SetMtime(rel string, ns int64) error {
 	}
 	return r.dir.Chtimes(rel, time.Time{}, time.Unix(0, ns))
 }
+
+// Restat is Stat.
+func (r *Root) Restat(rel string, _ identity.Version) (identity.Stat, error) { return r.Stat(rel) }

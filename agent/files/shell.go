@@ -31,14 +31,18 @@ func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
 	}
 	for key := range w.ledger.takeChanged() {
 		known := w.ledger.knows(key)
-		if known.whole == nil {
-			continue
-		}
 		// The mount takes any read for a whole one. If a command has seen something newer, that stands.
-		if seen, ok := w.Service.Seen(key); !ok || seen.SameBytes(*known.latest) || w.current(key, *known.whole) {
-			if err := w.Service.Observe(key, *known.whole); err != nil {
-				w.Warn(err.Error())
-			}
+		seen, ok := w.Service.Seen(key)
+		stands := ok && known.latest != nil && seen.SameBytes(*known.latest)
+		var err error
+		switch {
+		case known.whole != nil && (!ok || stands || w.current(key, *known.whole)):
+			err = w.Service.Observe(key, *known.whole)
+		case known.whole == nil && stands:
+			err = w.Service.ObservePart(key, *known.latest)
+		}
+		if err != nil {
+			w.Warn(err.Error())
 		}
 	}
 	return nil

@@ -33,6 +33,7 @@ type Service interface {
 	Edit(ctx context.Context, path string, edit text.Edit, intent guard.Intent) (text.Result, error)
 	Changes(path string, seen guard.Mark) (*guard.Refusal, error)
 	Observe(path string, seen guard.Mark) error
+	ObservePart(path string, seen guard.Mark) error
 	Seen(path string) (guard.Mark, bool)
 	Refusals() []*guard.Refusal
 }

@@ -74,6 +74,15 @@ func TestResultCountsOnlyOnceTheModelHasSeenIt(t *testing.T) {
 	})
 }
 
+func TestPartialReadDoesNotLetTheShellOverwriteOthersWork(t *testing.T) {
+	u := newUser(t)
+	u.inRepository(true)
+	u.write("f", "one\ntwo\n")
+	u.bob("two", "TWO")()
+	expect(t, u.play(Use("read", Args{"file_path": "f", "limit": 1}), bash("sleep 2.1; echo mine > f")), ok, "FS_NOT_OBSERVED")
+	u.expectFile("f", "one\nTWO\n")
+}
+
 func TestT3PartialReadPermitsNoOverwrite(t *testing.T) {
 	var text string
 	for n := 1; n <= 1000; n++ {

@@ -38,6 +38,13 @@ var (
 // Put stores content, whose hash is given. Content is shared only within a
 // segment, so that dropping an old segment takes nothing from a newer change.
 func (s *Store) Put(hash Hash, content []byte) error {
+	if s.inNewest(hash) || s.spool.add(hash, content) {
+		return nil
+	}
+	return s.pack(hash, content)
+}
+
+func (s *Store) pack(hash Hash, content []byte) error {
 	if s.inNewest(hash) {
 		return nil
 	}
@@ -75,6 +82,10 @@ func (s *Store) inNewest(hash Hash) bool {
 func (s *Store) Get(hash Hash) ([]byte, bool) {
 	if !hash.Known() {
 		return nil, false
+	}
+	// Content moves from the spool to a pack, so it cannot slip between the two looks.
+	if content, ok := s.spooled(hash); ok {
+		return content, true
 	}
 	frame := s.frame(hash)
 	if frame == nil {

@@ -79,7 +79,7 @@ func (x *index) add(g *segment, lines []byte) {
 // reading runs do on an index that has every change recorded so far: of path, or of all if it is empty.
 func (s *Store) reading(path string, do func(*index)) error {
 	return s.extend(func(*segment) error {
-		if s.index == nil && s.Lease == 0 {
+		if s.index == nil && s.lease == 0 {
 			s.resetIndex(path)
 		}
 		for {

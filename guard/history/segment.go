@@ -126,8 +126,12 @@ func (s *Store) rotate() error {
 	}
 }
 
+func (s *Store) segmentSize() int64 {
+	return min(int64(s.budget.MaxSize)/segmentsPerBudget, maxSegmentSize)
+}
+
 func (s *Store) isFull(g *segment) bool {
-	if g.size() >= min(int64(s.budget.MaxSize)/segmentsPerBudget, maxSegmentSize) {
+	if g.size() >= s.segmentSize() {
 		return g.size() > 0
 	}
 	return g.journalSize > 0 && time.Since(g.born) > time.Duration(s.budget.MaxAge)/segmentsPerBudget

@@ -24,9 +24,10 @@ const (
 
 // Store is the history of one workspace. Several processes may have it open.
 type Store struct {
-	// Lease is how long the lock is kept once taken. It spares a busy daemon
+	// lease is how long the lock is kept once taken. It spares a busy daemon
 	// the system calls of locking and of looking for others' changes.
-	Lease time.Duration
+	lease time.Duration
+	spool spool
 
 	state  *publish.Root
 	budget config.History
@@ -102,6 +103,8 @@ func (s *Store) writeFile(name string, data []byte) error {
 
 // Close releases the files.
 func (s *Store) Close() {
+	s.packSpool()
+	s.spool.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, segment := range s.segments {
@@ -121,8 +124,8 @@ func (s *Store) exclusively(do func(shared bool) error) error {
 	if err := lockFile(s.lock); err != nil {
 		return err
 	}
-	if s.leased = s.Lease > 0; s.leased {
-		time.AfterFunc(s.Lease, func() {
+	if s.leased = s.lease > 0; s.leased {
+		time.AfterFunc(s.lease, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.unlock()
@@ -184,15 +187,6 @@ func (s *Store) Reserve() error {
 	return s.newest().reserve()
 }
 
-// Preload reads now what the first question would otherwise wait for.
-func (s *Store) Preload() error {
-	return s.reading("", func(*index) {
-		for _, g := range s.segments {
-			_ = g.list() // tried again when content is asked for
-		}
-	})
-}
-
 // Usage describes a store.
 type Usage struct {
 	Bytes            int64
@@ -207,5 +201,7 @@ func (s *Store) Usage() (usage Usage, err error) {
 			usage.Bytes += segment.size()
 		}
 	})
+	spool, _ := s.state.Stat(spoolFile)
+	usage.Bytes += spool.Size
 	return usage, err
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/config"
@@ -62,6 +63,43 @@ func TestTwoProcessesShareAStore(t *testing.T) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestSpooledContentSurvivesItsDaemon(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, budget := t.TempDir(), config.Default().History
+		spooled := func() int64 {
+			info, err := os.Stat(filepath.Join(dir, spoolFile))
+			must(t, err)
+			return info.Size()
+		}
+		killed, reader := open(t, dir, budget), open(t, dir, budget)
+		must(t, killed.Serve())
+		for _, content := range []string{"one", "two", "one", "torn"} {
+			record(t, killed, "f", []byte(content))
+		}
+		killed.spool.close()
+		must(t, os.Truncate(filepath.Join(dir, spoolFile), spooled()-1))
+		expect := func(when string, want ...string) {
+			t.Helper()
+			time.Sleep(killed.lease)
+			synctest.Wait()
+			if got := contents(reader, "f"); !slices.Equal(got, want) {
+				t.Fatalf("%s: got %q, want %q", when, got, want)
+			}
+		}
+		expect("with no daemon", "", "one", "two", "one")
+
+		next := open(t, dir, budget)
+		must(t, next.Serve())
+		record(t, next, "f", []byte("three"))
+		expect("spooled", "three", "", "one", "two", "one")
+		time.Sleep(spoolRest)
+		expect("packed", "three", "", "one", "two", "one")
+		if size := spooled(); size != 0 {
+			t.Fatalf("the spool still has %d bytes", size)
+		}
+	})
 }
 
 func TestDamageCostsOnlyTheDamagedRecord(t *testing.T) {

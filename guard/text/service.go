@@ -108,12 +108,18 @@ func (s *Service) Env() []string {
 
 // Observe tells the mount, if there is one, that the actor has been shown this
 // state of a file by other means: in a refusal's diff, or before a restart.
-func (s *Service) Observe(path string, mark guard.Mark) error {
+func (s *Service) Observe(path string, mark guard.Mark) error { return s.show(path, mark, false) }
+
+// ObservePart is Observe for a part of the file. That does not let the actor's
+// commands overwrite or remove another actor's uncommitted work in it.
+func (s *Service) ObservePart(path string, mark guard.Mark) error { return s.show(path, mark, true) }
+
+func (s *Service) show(path string, mark guard.Mark, partial bool) error {
 	f, err := s.locate(path)
 	if err != nil || !f.ws.Mounted() {
 		return err
 	}
-	_, err = workspace.Show.Do(f.ws, workspace.Sighting{Path: f.path, Mark: mark})
+	_, err = workspace.Show.Do(f.ws, workspace.Sighting{Path: f.path, Mark: mark, Partial: partial})
 	return f.classify(err)
 }
 

@@ -23,6 +23,8 @@ type Sighting struct {
 	Mark guard.Mark
 	// Content is what was seen, if that is still at hand.
 	Content []byte
+	// Partial is set if only a part was seen.
+	Partial bool
 }
 
 func (s Sighting) path() string { return s.Path }
@@ -61,14 +63,14 @@ var (
 	read = define("read", func(r readRequest) string { return r.Path }, func(c *Call, r readRequest) (Sighting, error) {
 		content, mark, err := guard.ReadFile(c.Guard.Root, r.Path, r.Limit)
 		if r.Shown && (err == nil || errors.Is(err, fs.ErrNotExist)) {
-			c.Guard.Show(c.Writer, r.Path, mark)
+			c.Guard.Show(c.Writer, r.Path, mark, false)
 		}
-		return Sighting{r.Path, mark, content}, guard.Classify(r.Path, err)
+		return Sighting{Path: r.Path, Mark: mark, Content: content}, guard.Classify(r.Path, err)
 	})
 
 	// Show records that the caller has been shown a state of a file.
 	Show = define("show", Sighting.path, func(c *Call, s Sighting) (None, error) {
-		c.Guard.Show(c.Writer, s.Path, s.Mark)
+		c.Guard.Show(c.Writer, s.Path, s.Mark, s.Partial)
 		return None{}, nil
 	})
 

@@ -72,6 +72,26 @@ func TestFewDescriptorsNeverUnguard(t *testing.T) {
 	}
 }
 
+func TestSaveThatEndsWithNoDescriptorLeftIsNotLost(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"d/f": "old\n"})
+	w.Warns = true
+	shell := w.Terminal()
+	for spare := range 3 {
+		text := fmt.Sprint("saved with ", spare)
+		shell.Must("read line < d/f; exec 3> d/f; echo " + text + " >&3")
+		lift := leaveDescriptors(t, w.PID(), spare)
+		shell.Must("exec 3>&-; sleep 0.05")
+		lift()
+		w.Must("dshfs stat d/f")
+		shell.Must("cd /")
+		w.Unmount()
+		contains(t, w.Must("cat d/f; dshfs conflicts"), text)
+		w.Mount()
+		shell.Must("cd " + w.Dir)
+	}
+}
+
 func TestGuardedWithoutInotify(t *testing.T) {
 	t.Parallel()
 	need(t, "unshare")

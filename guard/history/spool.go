@@ -1,0 +1,168 @@
+package history
+
+import (
+	"encoding/binary"
+	"io"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	spoolFile = "history/spool"
+	// An entry is a hash and a length, then that many bytes.
+	entryHeaderSize = len(Hash{}) + 4
+	maxSpoolSize    = 64 << 20
+	// spoolRest is the pause in a burst of changes after which their content is packed.
+	spoolRest = 100 * time.Millisecond
+)
+
+// spool holds content that is safe but not compressed yet, so that no save
+// waits for that. Only the daemon adds to it; anyone may read it.
+type spool struct {
+	mu      sync.Mutex
+	file    *os.File // nil if there is none
+	limit   int64    // zero unless this process adds to it
+	size    int64
+	scanned time.Time // its modification time when another's entries were listed
+	blobs   map[blobKey]extent
+	waiting []Hash // oldest first
+	rest    *time.Timer
+	scratch []byte
+
+	packing sync.Mutex // held while it is emptied into the packs
+}
+
+// Serve makes s the store of the workspace's daemon, of which there is one. It
+// keeps the lock for a moment once taken, spools content, and reads now what
+// the first question would otherwise wait for.
+func (s *Store) Serve() (err error) {
+	s.lease = 20 * time.Millisecond
+	p := &s.spool
+	p.mu.Lock()
+	p.file.Close()
+	if p.file, err = s.state.Open(spoolFile, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		p.scan()
+		p.limit, p.rest = min(s.segmentSize(), maxSpoolSize), time.AfterFunc(spoolRest, s.packSpool)
+	}
+	p.mu.Unlock()
+	return s.reading("", func(*index) { // without a spool, content goes straight to the packs
+		for _, g := range s.segments {
+			_ = g.list() // tried again when content is asked for
+		}
+	})
+}
+
+// add returns false if the content must go to a pack instead.
+func (p *spool) add(hash Hash, content []byte) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.limit == 0 {
+		return false
+	}
+	if _, there := p.blobs[hash.key()]; there {
+		return true
+	}
+	if p.size+int64(len(content)) > p.limit {
+		return false
+	}
+	entry := append(binary.LittleEndian.AppendUint32(append(p.scratch[:0], hash[:]...), uint32(len(content))), content...)
+	if cap(entry) <= 1<<20 {
+		p.scratch = entry
+	}
+	p.rest.Reset(spoolRest)
+	if _, err := p.file.WriteAt(entry, p.size); err != nil {
+		_ = p.file.Truncate(p.size)
+		return false
+	}
+	p.note(hash, uint32(len(content)))
+	return true
+}
+
+func (p *spool) note(hash Hash, length uint32) {
+	p.size += int64(entryHeaderSize)
+	p.blobs[hash.key()], p.waiting = extent{p.size, length}, append(p.waiting, hash)
+	p.size += int64(length)
+}
+
+// scan lists what another process has spooled, up to any torn entry.
+func (p *spool) scan() {
+	info, err := p.file.Stat()
+	if err != nil || p.blobs != nil && info.Size() == p.size && info.ModTime().Equal(p.scanned) {
+		return
+	}
+	p.blobs, p.waiting, p.size, p.scanned = map[blobKey]extent{}, nil, 0, info.ModTime()
+	for header := make([]byte, entryHeaderSize); ; {
+		_, err := p.file.ReadAt(header, p.size)
+		length := binary.LittleEndian.Uint32(header[len(Hash{}):])
+		if err != nil || !Hash(header).Known() || p.size+int64(entryHeaderSize)+int64(length) > info.Size() {
+			return
+		}
+		p.note(Hash(header), length)
+	}
+}
+
+// spooled returns content from the spool, if it is there and matches its hash.
+func (s *Store) spooled(hash Hash) ([]byte, bool) {
+	p := &s.spool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.file == nil {
+		p.file, _ = s.state.Open(spoolFile, os.O_RDONLY, 0)
+	}
+	if p.limit == 0 {
+		p.scan()
+	}
+	content, err := p.read(hash)
+	return content, err == nil && Sum(content) == hash
+}
+
+func (p *spool) read(hash Hash) ([]byte, error) {
+	at, there := p.blobs[hash.key()]
+	if !there {
+		return nil, io.EOF
+	}
+	content := make([]byte, at.length)
+	_, err := p.file.ReadAt(content, at.offset)
+	return content, err
+}
+
+// packSpool moves everything to the newest pack. What cannot be moved stays, for the next time.
+func (s *Store) packSpool() {
+	p := &s.spool
+	p.packing.Lock()
+	defer p.packing.Unlock()
+	for done := 0; ; done++ {
+		hash, content, more := p.next(done)
+		// Content that does not match was torn by a power cut.
+		if !more || Sum(content) == hash && s.pack(hash, content) != nil {
+			return
+		}
+	}
+}
+
+// next returns the entry after those that are done, or empties the spool if there is none.
+func (p *spool) next(done int) (hash Hash, content []byte, more bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.limit == 0 {
+		return hash, nil, false
+	}
+	if done < len(p.waiting) {
+		content, err := p.read(p.waiting[done])
+		return p.waiting[done], content, err == nil
+	}
+	if p.file.Truncate(0) == nil {
+		p.blobs, p.waiting, p.size = map[blobKey]extent{}, nil, 0
+	}
+	return hash, nil, false
+}
+
+func (p *spool) close() {
+	p.packing.Lock()
+	defer p.packing.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.limit = 0
+	p.file.Close()
+}
