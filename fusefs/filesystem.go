@@ -57,10 +57,11 @@ type filesystem struct {
 	locks      map[*heldLock]bool
 }
 
-// kernel is how the daemon drops what the kernel has cached.
+// kernel is how the daemon changes what the kernel has cached.
 type kernel interface {
 	InodeNotify(node uint64, offset, length int64) fuse.Status
 	EntryNotify(parent uint64, name string) fuse.Status
+	InodeNotifyStoreCache(node uint64, offset int64, data []byte) fuse.Status
 }
 
 func (f *filesystem) String() string { return "dshfs" }

@@ -107,7 +107,7 @@ func (f *filesystem) handle(id uint64) *handle {
 func (f *filesystem) attach(h *handle, fd int, readable, writable bool) {
 	n := h.node
 	if n.open == nil {
-		n.open = &openFile{reader: noFD, writer: noFD}
+		n.open, n.opened = &openFile{reader: noFD, writer: noFD}, true
 		n.held.Add(1)
 	}
 	o := n.open

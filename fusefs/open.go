@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -112,6 +113,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
 	}
 	current := stat.Version == n.cached || n.open != nil && n.open.save != nil
+	first := !n.opened
 	f.attach(h, fd, h.reads(), h.writes())
 	if h.truncates() {
 		if err := f.beginTruncation(h); err != nil {
@@ -127,10 +129,13 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 			return err
 		}
 	}
-	if !current {
-		// The observation must name the bytes that the reader gets.
-		h.refreshes = stat.Version
-		if n.cached.Exists() || time.Now().UnixNano()-stat.CtimeNs < int64(watcherLag) {
+	// The observation must name the bytes that the reader gets.
+	switch settled := time.Now().UnixNano()-stat.CtimeNs >= int64(watcherLag); {
+	case current:
+	case first && settled && !h.writes() && f.preload(h, stat):
+		n.cached, current = stat.Version, true
+	default:
+		if h.refreshes = stat.Version; n.cached.Exists() || !settled {
 			f.dropAttributes(n)
 		}
 	}
@@ -178,6 +183,30 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	if last, _ := f.tree.path(h.node); last != "" {
 		f.guard.ObserveUnknown(h.writer, last)
 	}
+}
+
+// maxPreload is the size up to which a file's first reader is taken to want all of it.
+const maxPreload = 64 << 10
+
+var preloadBuffers = sync.Pool{New: func() any { return new([maxPreload]byte) }}
+
+// preload puts a small file into the kernel's cache, which spares its first
+// reader a request. No request can hold pages of a node that was never open.
+func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
+	if stat.Size == 0 || stat.Size > maxPreload {
+		return false
+	}
+	buffer := preloadBuffers.Get().(*[maxPreload]byte)
+	defer preloadBuffers.Put(buffer)
+	content, fd := buffer[:stat.Size], h.node.open.reader
+	if size, _ := unix.Pread(fd, content, 0); size != len(content) || versionOf(fd) != stat.Version {
+		return false
+	}
+	if h.writer.Learns() {
+		path, _ := f.tree.path(h.node)
+		f.guard.Learn(path, stat.Version, content)
+	}
+	return f.kernel.InodeNotifyStoreCache(h.node.id, 0, content).Ok()
 }
 
 func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {

@@ -48,6 +48,8 @@ type node struct {
 	aside *setAside
 	// cached is the version whose bytes the kernel's page cache holds.
 	cached identity.Version
+	// opened is set once it has been opened, and so may have pages there.
+	opened bool
 	// contended is when a writer that had read it last saved it, or when someone had to wait for it.
 	contended time.Time
 	// touched is when it was last changed through the mount, in Unix seconds.
