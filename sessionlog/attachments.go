@@ -40,20 +40,15 @@ func (a Attachments) path(id string) string {
 // Put keeps an image, and returns the block that stands for it.
 func (a Attachments) Put(content []byte, about Attachment) (Block, error) {
 	about.ID, about.Bytes = attachmentID(content), len(content)
-	if err := os.MkdirAll(string(a), 0o700); err != nil {
+	d := realDisk{}
+	if err := d.mkdirAll(string(a)); err != nil {
 		return Block{}, err
 	}
-	f, err := os.CreateTemp(string(a), "new-")
-	if err != nil {
-		return Block{}, err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(content)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+	if err := writeWhole(d, a.path("new-"+NewID()), a.path(about.ID), content, true); err != nil {
 		return Block{}, err
 	}
 	described, err := Marshal(about)
-	return Block{Type: ImageBlock, Attachment: described}, errors.Join(err, os.Rename(f.Name(), a.path(about.ID)))
+	return Block{Type: ImageBlock, Attachment: described}, errors.Join(err, d.syncDir(string(a)))
 }
 
 // Get returns a block's image, if it is still there and unchanged.

@@ -49,6 +49,10 @@ type Event struct {
 
 // Decode returns the event's data as a T.
 func Decode[T any](e Event) (T, error) {
+	var scanned T
+	if scanData(e.Data, &scanned) {
+		return scanned, nil
+	}
 	var data T
 	if err := json.Unmarshal(e.Data, &data); err != nil {
 		return data, fmt.Errorf("event %d (%s): %w", e.Seq, e.Type, err)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/gofrs/flock"
 )
@@ -15,19 +14,21 @@ var ErrBusy = errors.New("another process is writing this session")
 
 // file is the disk side of a Log. A new one appears with its first batch.
 type file struct {
+	disk   disk
 	path   string
 	header []byte // the first line, until it is written
 	lock   *flock.Flock
-	f      *os.File
+	f      handle
 	size   int64
-	dirty  bool     // written since the last sync
-	fresh  []string // folders whose new entries are not yet synced
+	synced int64 // how much of it this process has synced
 }
+
+func (f *file) beside(name string) string { return filepath.Join(filepath.Dir(f.path), name) }
 
 // acquire locks a side file, since the log itself is renamed into place. The
 // kernel drops the lock when its holder dies.
 func (f *file) acquire() error {
-	f.lock = flock.New(filepath.Join(filepath.Dir(f.path), "session.lock"))
+	f.lock = flock.New(f.beside("session.lock"))
 	if ok, err := f.lock.TryLock(); err != nil {
 		return err
 	} else if !ok {
@@ -49,40 +50,32 @@ func (f *file) append(lines []byte) error {
 	}
 	n, err := f.f.WriteAt(f.frame(lines), f.size)
 	if err != nil {
-		return errors.Join(fmt.Errorf("session log: %w", err), f.f.Truncate(f.size))
+		return errors.Join(err, f.f.Truncate(f.size))
 	}
 	f.size += int64(n)
-	f.dirty = true
 	return nil
 }
 
 // create publishes the header and first batch as one, so no reader finds a log without a header.
 func (f *file) create(data []byte) error {
-	dir := filepath.Dir(f.path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("session log: %w", err)
+	if err := f.disk.mkdirAll(filepath.Dir(f.path)); err != nil {
+		return err
 	}
 	if err := f.acquire(); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(f.path); err == nil {
-		return fmt.Errorf("session log %s: %w", f.path, os.ErrExist)
+		return fmt.Errorf("%s: %w", f.path, os.ErrExist)
 	}
-	staged := filepath.Join(dir, "session.new")
-	if err := os.WriteFile(staged, data, 0o600); err != nil {
-		return fmt.Errorf("session log: %w", err)
-	}
-	if err := os.Rename(staged, f.path); err != nil {
+	if err := writeWhole(f.disk, f.beside(stagedName), f.path, data, false); err != nil {
 		return err
 	}
-	project := filepath.Dir(dir)
-	f.dirty, f.fresh = true, []string{dir, project, filepath.Dir(project)}
 	return f.open(int64(len(data)))
 }
 
 func (f *file) open(size int64) (err error) {
 	f.size = size
-	f.f, err = os.OpenFile(f.path, os.O_WRONLY, 0)
+	f.f, err = f.disk.open(f.path, 0)
 	return err
 }
 
@@ -91,8 +84,7 @@ func (f *file) reopen(s *Snapshot) error {
 	if err := f.open(int64(s.sound)); err != nil || !s.Torn() {
 		return err
 	}
-	kept := filepath.Join(filepath.Dir(f.path), "torn-"+NewID())
-	if err := os.WriteFile(kept, s.torn, 0o600); err != nil {
+	if err := writeWhole(f.disk, f.beside(stagedName), f.beside("torn-"+NewID()), s.torn, true); err != nil {
 		return err
 	}
 	if err := f.f.Truncate(f.size); err != nil || len(s.salvaged) == 0 {
@@ -102,26 +94,32 @@ func (f *file) reopen(s *Snapshot) error {
 }
 
 func (f *file) sync() error {
-	if !f.dirty {
+	if f.synced == f.size {
 		return nil
 	}
-	err := f.f.Sync()
-	for _, dir := range f.fresh {
-		err = errors.Join(err, syncDir(dir))
-	}
-	f.dirty, f.fresh = false, nil
-	return err
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a folder, and journals the entry anyway
-	}
-	dir, err := os.Open(path)
-	if err != nil {
+	if err := f.f.Sync(); err != nil {
+		f.rewriteUnsynced()
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	// Also after a resume: the process that made these folders may have died before it synced them.
+	const folders = 4 // of the session, the project, the store and its parent
+	for i, dir := 0, f.path; f.synced == 0 && i < folders; i++ {
+		dir = filepath.Dir(dir)
+		if err := f.disk.syncDir(dir); err != nil {
+			return err
+		}
+	}
+	f.synced = f.size
+	return nil
+}
+
+// rewriteUnsynced follows a failed sync, after which Linux counts the pages as written. The
+// next process to sync would otherwise succeed, and leave a hole in the middle of the log.
+func (f *file) rewriteUnsynced() {
+	unsynced := make([]byte, f.size-f.synced)
+	if _, err := f.f.ReadAt(unsynced, f.synced); err == nil {
+		_, _ = f.f.WriteAt(unsynced, f.synced) // the sync's error is the one to report
+	}
 }
 
 func (f *file) close() (err error) {

@@ -2,15 +2,19 @@ package sessionlog
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
 
 var frameMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+
+const checksumSize = 4
 
 // The options are constant and valid, so neither constructor can fail.
 var (
@@ -27,30 +31,28 @@ var (
 
 // contents is a log file, split at the point where a crash cut it short.
 type contents struct {
-	lines    []byte // the whole lines of the sound part
-	sound    int    // that part's length in the file
-	salvaged []byte // the whole lines that the rest still yields
+	batches  [][]byte // the sound part, in runs of whole lines
+	sound    int      // that part's length in the file
+	salvaged []byte   // the whole lines that the rest still yields
 }
 
 func splitPlain(file []byte) contents {
 	lines := wholeLines(file)
-	return contents{lines: lines, sound: len(lines)}
+	c := contents{batches: [][]byte{lines}, sound: len(lines)}
+	if last := file[len(lines):]; json.Valid(last) { // all but the newline, as an editor may save it
+		c.salvaged = slices.Concat(last, []byte("\n"))
+	}
+	return c
 }
 
 func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
 
 // splitFrames decodes concatenated zstd frames. With an error it returns those before the damage.
 func splitFrames(file []byte) (c contents, _ error) {
-	var batches [][]byte
-	defer func() { c.lines = bytes.Join(batches, nil) }()
 	for c.sound < len(file) {
 		rest := file[c.sound:]
-		// A power cut can leave zeros where the last blocks should be.
-		if rest[0] == 0 && len(bytes.TrimLeft(rest, "\x00")) == 0 {
-			break
-		}
 		batch, size, err := decodeFrame(rest)
-		if errors.Is(err, io.ErrUnexpectedEOF) && !holdsFrame(rest[1:]) {
+		if err != nil && isTorn(rest) {
 			c.salvaged = salvage(rest)
 			break
 		}
@@ -60,7 +62,7 @@ func splitFrames(file []byte) (c contents, _ error) {
 		if err != nil {
 			return c, fmt.Errorf("the frame at byte %d: %w", c.sound, err)
 		}
-		batches = append(batches, batch)
+		c.batches = append(c.batches, batch)
 		c.sound += size
 	}
 	return c, nil
@@ -89,7 +91,7 @@ func decodeFrame(data []byte) (batch []byte, size int, err error) {
 		size, last = size+3+length, block&1 == 1
 	}
 	if h.HasCheckSum {
-		size += 4
+		size += checksumSize
 	}
 	if size > len(data) {
 		return nil, 0, io.ErrUnexpectedEOF
@@ -98,6 +100,21 @@ func decodeFrame(data []byte) (batch []byte, size int, err error) {
 		return nil, 0, errors.New(err.Error()) // unwrapped, so that it never reads as a short file
 	}
 	return batch, size, nil
+}
+
+// isTorn reports whether a crash explains data, which does not start with a sound frame.
+func isTorn(data []byte) bool {
+	data = beforeZeros(data)
+	_, _, err := decodeFrame(data)
+	return len(data) == 0 || errors.Is(err, io.ErrUnexpectedEOF) && !holdsFrame(data[1:])
+}
+
+// beforeZeros drops what a power cut can leave in place of the last blocks. Fewer zeros than fill a checksum may be a part of one.
+func beforeZeros(data []byte) []byte {
+	if kept := bytes.TrimRight(data, "\x00"); len(kept) == 0 || len(data)-len(kept) >= checksumSize {
+		return kept
+	}
+	return data
 }
 
 // holdsFrame tells a damaged length field in the middle of a log from a torn end.
@@ -115,7 +132,7 @@ func holdsFrame(data []byte) bool {
 }
 
 func salvage(torn []byte) []byte {
-	dec, err := streamFrames(bytes.NewReader(torn))
+	dec, err := streamFrames(bytes.NewReader(beforeZeros(torn)))
 	if err != nil {
 		return nil
 	}

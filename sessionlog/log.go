@@ -3,6 +3,7 @@ package sessionlog
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -41,6 +42,7 @@ func (l *Log) Path() string { return l.file.path }
 func (l *Log) View() View {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.state.shared = true
 	view := l.state.View
 	view.History = slices.Clip(view.History)
 	return view
@@ -114,14 +116,15 @@ func (l *Log) take(e Event) error {
 	if l.err != nil {
 		return l.err
 	}
-	line, err := Marshal(e)
-	if err != nil {
-		return err
+	batch := e.appendLine(l.batch)
+	// Redaction or deep nesting can spoil a line, and one such line would close the log to every reader.
+	if _, err := parseRow(batch[len(l.batch) : len(batch)-1]); err != nil {
+		return fmt.Errorf("encode %s: %w", e.Type, err)
 	}
 	if err := l.state.Apply(e); err != nil {
 		return err
 	}
-	l.batch = append(append(l.batch, line...), '\n')
+	l.batch = batch
 	if l.timer == nil {
 		l.timer = time.AfterFunc(batchDelay, func() { _ = l.Flush() }) // the next call reports a failure
 	}
@@ -150,15 +153,24 @@ func (l *Log) write(durable bool) error {
 		l.timer.Stop()
 		l.timer = nil
 	}
-	if l.err == nil && len(l.batch) > 0 {
-		l.err = l.file.append(l.batch)
+	if l.err != nil {
+		return l.err
+	}
+	var err error
+	if len(l.batch) > 0 {
+		err = l.file.append(l.batch)
 		l.batch = l.batch[:0]
 	}
-	if l.err == nil && durable {
-		l.err = l.file.sync()
+	if err == nil && durable {
+		err = l.file.sync()
+	}
+	if err != nil {
+		l.err = cannotWrite(err)
 	}
 	return l.err
 }
+
+func cannotWrite(cause error) error { return fmt.Errorf("cannot write the session log: %w", cause) }
 
 var errClosed = errors.New("the session log is closed")
 
@@ -169,7 +181,13 @@ func (l *Log) Close() error {
 	if errors.Is(l.err, errClosed) {
 		return nil
 	}
-	err := errors.Join(l.write(true), l.file.close())
+	err := l.write(true)
+	if err == nil && l.file.size > 0 {
+		leaveOutline(l.file.path, l.state.View)
+	}
+	if closing := l.file.close(); closing != nil && err == nil {
+		err = cannotWrite(closing)
+	}
 	l.err = errClosed
 	return err
 }

@@ -2,6 +2,7 @@ package sessionlog
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -20,7 +21,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -35,26 +36,31 @@ func texts(v View) []string {
 	return all
 }
 
-// story writes a turn with two calls, each event in a batch of its own, and returns the closed log.
-func story(t *testing.T, store Store) *Log {
-	log := must(store.Create(Header{Cwd: "/srv/demo"}))
+// storyDrafts are a turn with two calls.
+func storyDrafts() []Draft {
 	at := Position{1, 1}
 	reply := Message{ID: "m", Role: "assistant", Source: Source{Kind: FromModel}, Content: []Block{
 		{Type: CallBlock, ID: "a", Name: "read"}, {Type: CallBlock, ID: "b", Name: "bash"},
 	}}
-	for _, d := range []Draft{
+	return []Draft{
 		{Type: TurnStart, Data: Position{Turn: 1}},
 		{Type: StepStart, Data: at},
 		{Type: UserMessage, Data: HumanMessage("task")},
-		{Type: AssistantMessage, Data: AssistantData{Position: at, Message: reply}},
+		{Type: AssistantMessage, Data: AssistantData{Position: at, Message: reply, Usage: &Usage{Input: 9, Output: 2, CacheRead: 5}}},
 		{Type: ToolCall, Data: CallData{at, "a", "read", ""}},
-		{Type: ToolResult, Data: ResultData{Position: at, Message: ResultMessage("a", "one", false), Meta: []byte(`{"k":1}`)}},
+		{Type: ToolResult, Data: ResultData{Position: at, Message: ResultMessage("a", "one", false), Meta: []byte(`{"k":1}`)}, Sources: []int{4}},
 		{Type: "plugin/custom", Data: map[string]int{"n": 1}},
 		{Type: ToolCall, Data: CallData{at, "b", "bash", ""}},
 		{Type: ToolResult, Data: ResultData{Position: at, Message: ResultMessage("b", "two", false)}},
 		{Type: StepEnd, Data: at},
 		{Type: TurnEnd, Data: TurnEndData{1, EndReason{Kind: Completed}}},
-	} {
+	}
+}
+
+// story writes each of storyDrafts in a batch of its own, and returns the closed log.
+func story(t testing.TB, store Store) *Log {
+	log := must(store.Create(Header{Cwd: "/srv/demo"}))
+	for _, d := range storyDrafts() {
 		must(log.Append(d))
 		check(t, log.Flush())
 	}
@@ -182,6 +188,56 @@ func TestBadLinesAreNamed(t *testing.T) {
 	}
 }
 
+func TestLastLineNeedsNoNewline(t *testing.T) {
+	path := story(t, Store{t.TempDir(), true}).Path()
+	check(t, os.Truncate(path, must(os.Stat(path)).Size()-1))
+	check(t, must(Resume(path)).Close())
+	if end := must(Load(path)).LastEnd.Kind; end != Completed {
+		t.Errorf("the turn ended as %s", end)
+	}
+}
+
+func TestZerosAfterAPowerCutAreATornEnd(t *testing.T) {
+	bothCompressions(t, func(t *testing.T, store Store) {
+		path := story(t, store).Path()
+		file := must(os.ReadFile(path))
+		for from := len(file) / 2; from <= len(file)-checksumSize; from += 7 {
+			zeroed := append(bytes.Clone(file[:from]), make([]byte, len(file)-from)...)
+			if snap, err := parse(path, zeroed); err != nil || !snap.Torn() || len(snap.Events) < 3 {
+				t.Fatalf("zeros from byte %d: %v", from, err)
+			}
+		}
+	})
+}
+
+func TestLineThatNoReaderCouldParseIsRefused(t *testing.T) {
+	log := must(Store{Root: t.TempDir()}.Create(Header{}))
+	log.Redact("123456789012")
+	deepest := json.RawMessage(strings.Repeat("[", 10_000) + strings.Repeat("]", 10_000))
+	for _, data := range []any{123456789012, deepest} {
+		if log.Add("plugin/custom", data) == nil {
+			t.Errorf("%.20v was logged", data)
+		}
+	}
+	check(t, errors.Join(log.Add(EndSeed, struct{}{}), log.Close()))
+	must(Load(log.Path()))
+}
+
+func TestGlanceTrustsOnlyACurrentOutline(t *testing.T) {
+	path := story(t, Store{t.TempDir(), true}).Path()
+	outline := must(os.ReadFile(outlinePath(path)))
+	check(t, os.WriteFile(outlinePath(path), bytes.Replace(outline, []byte(`"title":""`), []byte(`"title":"outlined"`), 1), 0o600))
+	if v := must(Glance(path)); v.Title != "outlined" || v.LastEnd.Kind != Completed {
+		t.Errorf("the outline was not used: %+v", v)
+	}
+	log := must(Resume(path))
+	defer log.Close()
+	check(t, errors.Join(log.Add(TurnStart, Position{Turn: 2}), log.Flush()))
+	if v := must(Glance(path)); v.Title != "" || !v.TurnOpen {
+		t.Errorf("an old outline was used: %+v", v)
+	}
+}
+
 func TestOneWriterAtATime(t *testing.T) {
 	path := story(t, Store{Root: t.TempDir()}).Path()
 	first := must(Resume(path))
@@ -280,15 +336,17 @@ func TestLayout(t *testing.T) {
 	}
 }
 
-func TestPackedRowsAndOldShapes(t *testing.T) {
-	path := filepath.Join(t.TempDir(), plainName)
-	check(t, os.WriteFile(path, []byte(`{"type":"session","version":0,"id":"s","createdAt":1,"delegationDepth":0}
+const oldShapes = `{"type":"session","version":0,"id":"s","createdAt":1,"delegationDepth":0}
 {"type":"steering/message","seq":0,"time":1,"data":{"content":[{"type":"text","text":"go"}],"source":{"kind":"other","model":{}}},"surfaceOp":"append"}
 {"type":"tool-call-chunks","seq0":1,"time0":10,"data":{"turn":1,"step":1,"index":0,"dt":[5,-2],"id":"c","args":["{","","}"]}}
 {"type":"assistant/message","seq":4,"time":1,"data":{"turn":1,"step":1,"content":[{"type":"tool-call","id":"c","name":"f","arguments":"{}"}],"provenance":{"model":"m"}},"surfaceOp":"append"}
 {"type":"tool/result","seq":5,"time":1,"data":{"turn":1,"step":1,"callId":"c","content":[{"type":"text","text":"ok"}],"isError":false},"surfaceOp":"append"}
 {"type":"turn/end","seq":6,"time":1,"data":{"turn":1,"reason":{"kind":"error","step":1,"message":"boom"}}}
-`), 0o600))
+`
+
+func TestPackedRowsAndOldShapes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), plainName)
+	check(t, os.WriteFile(path, []byte(oldShapes), 0o600))
 	snap := must(Load(path))
 	if e := snap.Events[3]; e.Time != 13 || string(e.Data) != `{"turn":1,"step":1,"chunk":{"type":"tool-call-delta","index":0,"id":"c","argumentsDelta":"}"}}` {
 		t.Errorf("unpacked %d %s", e.Time, e.Data)

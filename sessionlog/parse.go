@@ -20,24 +20,38 @@ func parseHeader(line []byte) (Header, error) {
 	return h, nil
 }
 
-// parseLine returns the event on a line, or the several that a packed row holds.
-func parseLine(line []byte, sessionID string) ([]Event, error) {
-	row := struct {
-		Event
-		Seq0  int   `json:"seq0"`
-		Time0 int64 `json:"time0"`
-	}{Event: Event{Seq: -1}}
-	if err := json.Unmarshal(line, &row); err != nil {
+// parseLine appends the event on a line, or the several that a packed row holds. Their data may share the line's bytes.
+func parseLine(events []Event, line []byte, sessionID string) ([]Event, error) {
+	r, err := parseRow(line)
+	if err != nil {
 		return nil, err
 	}
-	switch row.Type {
+	switch r.Type {
 	case "":
 		return nil, errors.New("the event has no type")
 	case "text-chunks", "reasoning-chunks", "tool-call-chunks":
-		return unpack(row.Event, row.Seq0, row.Time0)
+		unpacked, err := unpack(r.Event, r.Seq0, r.Time0)
+		return append(events, unpacked...), err
 	}
-	e, err := upgrade(row.Event, sessionID)
-	return []Event{e}, err
+	e, err := upgrade(r.Event, sessionID)
+	return append(events, e), err
+}
+
+// row is an event, or a packed run of chunks with the number and time of the first.
+type row struct {
+	Event
+	Seq0  int   `json:"seq0"`
+	Time0 int64 `json:"time0"`
+}
+
+func parseRow(line []byte) (row, error) {
+	s := scanner{rest: line}
+	if e := s.event(); s.done() {
+		return row{Event: e}, nil
+	}
+	r := row{Event: Event{Seq: -1}}
+	err := json.Unmarshal(line, &r)
+	return r, err
 }
 
 func unpack(row Event, seq int, time int64) ([]Event, error) {

@@ -2,10 +2,10 @@ package sessionlog
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 )
 
@@ -37,6 +37,10 @@ func Load(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(path, file)
+}
+
+func parse(path string, file []byte) (_ *Snapshot, err error) {
 	s := &Snapshot{Path: path}
 	var framing error
 	if compressed(path) {
@@ -46,17 +50,17 @@ func Load(path string) (*Snapshot, error) {
 	}
 	s.torn = bytes.Clone(file[s.sound:])
 
-	first, rest, _ := bytes.Cut(s.lines, []byte("\n"))
+	if len(s.batches) == 0 {
+		return nil, damaged(path, cmp.Or(framing, errors.New("it has no header")))
+	}
+	first, rest, _ := bytes.Cut(s.batches[0], []byte("\n"))
 	if s.Header, err = parseHeader(first); errors.Is(err, ErrUnsupported) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	} else if err != nil {
 		return nil, damaged(path, err)
 	}
-	s.lines = nil
-	if err = s.applyLines(append(rest, s.salvaged...)); err == nil {
-		err = framing
-	}
-	if err != nil {
+	s.batches[0] = rest
+	if err := cmp.Or(s.applyLines(append(s.batches, s.salvaged)), framing); err != nil {
 		return s, damaged(path, err)
 	}
 	return s, nil
@@ -68,24 +72,33 @@ func damaged(path string, cause error) error {
 
 func compressed(path string) bool { return strings.HasSuffix(path, ".zstd") }
 
-func (s *Snapshot) applyLines(lines []byte) error {
-	s.Events = slices.Grow(s.Events, bytes.Count(lines, []byte("\n")))
+func (s *Snapshot) applyLines(batches [][]byte) error {
+	lines := 0
+	for _, batch := range batches {
+		lines += bytes.Count(batch, []byte("\n"))
+	}
+	s.Events = make([]Event, 0, lines)
 	number := 1
-	for line := range bytes.Lines(lines) {
-		number++
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		events, err := parseLine(line, s.Header.ID)
-		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-		for _, e := range events {
-			if err := s.Apply(e); err != nil {
+	for _, batch := range batches {
+		for line := range bytes.Lines(batch) {
+			number++
+			if err := s.applyLine(bytes.TrimSpace(line)); err != nil {
 				return fmt.Errorf("line %d: %w", number, err)
 			}
-			s.Events = append(s.Events, e)
 		}
 	}
 	return nil
+}
+
+func (s *Snapshot) applyLine(line []byte) error {
+	if len(line) == 0 {
+		return nil
+	}
+	events, err := parseLine(s.Events, line, s.Header.ID)
+	for err == nil && len(s.Events) < len(events) {
+		if err = s.Apply(events[len(s.Events)]); err == nil {
+			s.Events = events[:len(s.Events)+1]
+		}
+	}
+	return err
 }

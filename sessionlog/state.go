@@ -26,7 +26,7 @@ func (c Chain) Next(seq int) Chain {
 	return c ^ c>>29
 }
 
-// View is the projection of a log at one moment. Later events never change it.
+// View is the projection of a log at one moment. Later events never change one that a Log has returned.
 type View struct {
 	History  []Entry
 	Preamble *Preamble // the latest request/header; nil before the first request
@@ -87,6 +87,7 @@ type State struct {
 	unanswered []openCall // of the latest assistant message
 	lastType   string
 	lastTime   int64
+	shared     bool // a view has been handed out since History was last copied
 }
 
 type openCall struct {
@@ -94,7 +95,7 @@ type openCall struct {
 	started  []int // its tool/call event, once there is one
 }
 
-// Apply takes the next event. After an error the state is as it was.
+// Apply takes the next event. After an error the state is as it was. A replacement changes History in place.
 func (s *State) Apply(e Event) error {
 	if e.Seq != s.NextSeq {
 		return fmt.Errorf("expected event %d, found event %d", s.NextSeq, e.Seq)
@@ -250,7 +251,11 @@ func (s *State) push(entry Entry) {
 
 func (s *State) replace(e Event, entry Entry) error {
 	position := func(seq int) int {
-		return slices.IndexFunc(s.History, func(old Entry) bool { return old.Seq == seq })
+		i := len(s.History) - 1 // from the end, where results are spilled
+		for i >= 0 && s.History[i].Seq != seq {
+			i--
+		}
+		return i
 	}
 	first, last := position(e.Op.Start), position(e.Op.End)
 	if first < 0 || last < first {
@@ -271,8 +276,10 @@ func (s *State) replace(e Event, entry Entry) error {
 		}
 		entry.Tool = hidden[0].Tool
 	}
-	// A new slice, because earlier views share the old one.
-	s.History = slices.Concat(s.History[:first], []Entry{entry}, s.History[last+1:])
+	if s.shared {
+		s.History, s.shared = slices.Clone(s.History), false
+	}
+	s.History = slices.Replace(s.History, first, last+1, entry)
 	for i := first; i < len(s.History); i++ {
 		s.History[i].Chain = chainOf(s.History[:i]).Next(s.History[i].Seq)
 	}

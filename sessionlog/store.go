@@ -18,6 +18,7 @@ import (
 const (
 	plainName      = "session.jsonl"
 	compressedName = "session.jsonl.zstd"
+	stagedName     = "session.new"
 )
 
 // Store is a folder of sessions: Root/<project>/<id>/session.jsonl[.zstd].
@@ -42,18 +43,22 @@ func (s Store) Create(h Header) (*Log, error) {
 		name = plainName
 	}
 	path := filepath.Join(s.Root, projectDir(h.Cwd), idDir(h.ID), name)
-	return &Log{Header: h, file: &file{path: path, header: append(line, '\n')}}, nil
+	return &Log{Header: h, file: &file{disk: realDisk{}, path: path, header: append(line, '\n')}}, nil
 }
 
 // Resume opens a log for writing, and repairs what a crash left unfinished.
-func Resume(path string) (*Log, error) {
-	f := &file{path: path}
+func Resume(path string) (*Log, error) { return resume(realDisk{}, path) }
+
+func resume(d disk, path string) (*Log, error) {
+	f := &file{disk: d, path: path}
 	if err := f.acquire(); err != nil {
 		return nil, err
 	}
 	snap, err := Load(path)
 	if err == nil {
-		err = f.reopen(snap)
+		if err = f.reopen(snap); err != nil {
+			err = cannotWrite(err)
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.close())

@@ -110,8 +110,8 @@ func list(infos []sessionlog.Info, withDir, asJSON bool) error {
 	rows := []listedSession{}
 	for _, info := range infos {
 		row := listedSession{ID: info.ID, Modified: info.Modified, Status: "unreadable", Cwd: info.Cwd, Path: info.Path}
-		if snap, err := sessionlog.Load(info.Path); err == nil {
-			row.Status, row.Title = inspect.Status(snap.View), snap.Title
+		if view, err := sessionlog.Glance(info.Path); err == nil {
+			row.Status, row.Title = inspect.Status(view), view.Title
 		}
 		rows = append(rows, row)
 	}
