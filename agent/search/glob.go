@@ -1,11 +1,13 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -31,10 +33,13 @@ func (t *Tools) glob(ctx context.Context, _ *tool.Call, args globArgs) (tool.Res
 		changed time.Time
 	}
 	var files []file
+	var mu sync.Mutex // guards files
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	err := t.walk(ctx, args.Path, args.Pattern, func(path string, entry fs.DirEntry) error {
 		if info, err := entry.Info(); err == nil { // else it has just been removed
+			mu.Lock()
+			defer mu.Unlock()
 			files = append(files, file{path, info.ModTime()})
 		}
 		return nil
@@ -42,7 +47,7 @@ func (t *Tools) glob(ctx context.Context, _ *tool.Call, args globArgs) (tool.Res
 	if err != nil {
 		return tool.Result{}, explain(err)
 	}
-	slices.SortStableFunc(files, func(a, b file) int { return b.changed.Compare(a.changed) })
+	slices.SortFunc(files, func(a, b file) int { return cmp.Or(b.changed.Compare(a.changed), strings.Compare(a.path, b.path)) })
 	workspace, paths := t.Dir(), make([]string, len(files))
 	for i, f := range files {
 		paths[i] = tool.Display(workspace, f.path)

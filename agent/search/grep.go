@@ -4,16 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"syscall"
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -42,72 +41,61 @@ type Match struct {
 	Text string `json:"line"`
 }
 
-var errEnough = errors.New("enough matches")
-
 func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Result, error) {
 	pattern, err := compile(args.Pattern)
 	if err != nil {
 		return tool.Result{}, sessionlog.Fail(invalidPattern, "%v", err)
 	}
-	type task struct {
-		path    string
-		matches []Match
-	}
 	var (
-		tasks   []*task // in walk order, whichever worker finishes first
-		queue   = make(chan *task, 256)
-		found   atomic.Int64
-		workers sync.WaitGroup
+		finders = sync.Pool{New: func() any { return pattern.newFinder() }}
+		mu      sync.Mutex // guards byPath and found
+		byPath  = map[string][]Match{}
+		found   int
 	)
-	searching, cancel := context.WithTimeout(ctx, timeLimit)
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			block := make([]byte, blockBytes)
-			for task := range queue {
-				if found.Load() < maxMatches {
-					task.matches = searchFile(searching, task.path, pattern, block)
-					found.Add(int64(len(task.matches)))
-				}
-			}
-		})
-	}
-	err = t.walk(searching, args.Path, cmp.Or(args.Include, "*"), func(path string, entry fs.DirEntry) error {
-		if found.Load() >= maxMatches {
-			return errEnough
+	err = t.walk(ctx, args.Path, cmp.Or(args.Include, "*"), func(path string, entry fs.DirEntry) error {
+		if !entry.Type().IsRegular() || !t.Readable(path) {
+			return nil
 		}
-		if entry.Type().IsRegular() && t.Readable(path) {
-			tasks = append(tasks, &task{path: path})
-			queue <- tasks[len(tasks)-1]
+		f := finders.Get().(*finder)
+		defer finders.Put(f)
+		matches := f.searchFile(ctx, path)
+		if matches == nil {
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if byPath[path], found = matches, found+len(matches); found >= maxMatches {
+			return fs.SkipAll
 		}
 		return nil
 	})
-	close(queue)
-	workers.Wait()
-	if err = cmp.Or(err, searching.Err()); err != nil && !errors.Is(err, errEnough) {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return tool.Result{}, explain(err)
 	}
 
-	workspace, matches := t.Dir(), []Match{}
-	for _, task := range tasks {
-		for _, m := range task.matches {
-			m.Path = tool.Display(workspace, task.path)
-			matches = append(matches, m)
+	workspace, matches := t.Dir(), make([]Match, 0, found)
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		name := tool.Display(workspace, path)
+		for _, m := range byPath[path] {
+			matches = append(matches, Match{name, m.Line, m.Text})
 		}
 	}
 	return tool.Result{Text: render(matches), Value: map[string]any{"matches": matches}}, nil
 }
 
 // searchFile reads in blocks of whole lines, so that memory does not grow with the file.
-func searchFile(ctx context.Context, path string, pattern *pattern, block []byte) []Match {
-	f, err := os.Open(path)
+func (f *finder) searchFile(ctx context.Context, path string) []Match {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or Go spends four calls on setting and clearing that
 	if err != nil {
 		return nil
 	}
-	defer f.Close()
+	defer file.Close()
+	block := f.block
 	var matches []Match
 	for line, held := 1, 0; ctx.Err() == nil && len(matches) < maxMatches; {
-		n, err := io.ReadFull(f, block[held:])
+		n, err := io.ReadFull(file, block[held:])
 		text := block[:held+n]
 		if bytes.IndexByte(text[held:], 0) >= 0 {
 			break
@@ -119,7 +107,7 @@ func searchFile(ctx context.Context, path string, pattern *pattern, block []byte
 		if cut := bytes.LastIndexByte(text, '\n') + 1; err == nil && (cut > 0 || len(block) < maxBlock) {
 			end = cut
 		}
-		matches = pattern.findLines(matches, text[:end], line)
+		matches = f.findLines(matches, text[:end], line)
 		if err != nil {
 			break
 		}

@@ -2,67 +2,76 @@ package search
 
 import (
 	"bytes"
-	"regexp"
 	"regexp/syntax"
 	"strings"
-	"unicode/utf8"
 )
 
-// pattern matches lines. Go's regexp is slow over long text, so it runs only on
-// lines that hold a literal which every match must contain.
+// pattern is a regular expression for lines. Only those that a probe hits, if there are probes, need the automaton.
 type pattern struct {
-	re      *regexp.Regexp
-	literal []byte // may be empty
+	prog   *syntax.Prog
+	probes []probe
 }
 
 func compile(expr string) (*pattern, error) {
-	re, err := regexp.Compile(expr)
-	if err != nil {
-		return nil, err
-	}
 	tree, err := syntax.Parse(expr, syntax.Perl)
 	if err != nil {
 		return nil, err
 	}
-	return &pattern{re, []byte(required(tree))}, nil
+	prog, err := syntax.Compile(tree.Simplify())
+	return &pattern{prog, required(tree)}, err
 }
 
-// required returns the longest text that is sure to be in every match.
-func required(re *syntax.Regexp) (literal string) {
-	switch re.Op {
-	case syntax.OpLiteral:
-		// U+FFFD also matches any byte that is not UTF-8.
-		if text := string(re.Rune); re.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(text, utf8.RuneError) {
-			return text
-		}
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		for _, sub := range re.Sub {
-			if text := required(sub); len(text) > len(literal) {
-				literal = text
-			}
-		}
-	}
-	return literal
+// finder is one goroutine's means of searching for a pattern.
+type finder struct {
+	*automaton
+	probes []probe
+	hits   []int // where each probe next hits, as far as is known
+	block  []byte
+}
+
+func (p *pattern) newFinder() *finder {
+	return &finder{newAutomaton(p.prog), p.probes, make([]int, len(p.probes)), make([]byte, blockBytes)}
 }
 
 // findLines appends the matching lines of text, whose first line has the given number.
-func (p *pattern) findLines(matches []Match, text []byte, number int) []Match {
-	for len(text) > 0 {
-		hit := bytes.Index(text, p.literal)
-		if hit < 0 {
-			break
-		}
-		start := bytes.LastIndexByte(text[:hit], '\n') + 1
-		number += bytes.Count(text[:start], []byte("\n"))
+func (f *finder) findLines(matches []Match, text []byte, number int) []Match {
+	for i := range f.hits {
+		f.hits[i] = -1
+	}
+	counted := 0 // number is that of the line that starts here
+	for start := f.candidate(text, 0); start < len(text); {
 		line, rest, _ := bytes.Cut(text[start:], []byte("\n"))
-		if line = bytes.TrimSuffix(line, []byte("\r")); p.re.Match(line) {
-			shown := strings.ToValidUTF8(string(line[:min(len(line), maxLineBytes)]), "\ufffd")
-			if len(line) > maxLineBytes {
-				shown += " [line cut]"
-			}
-			matches = append(matches, Match{Line: number, Text: shown})
+		if line = bytes.TrimSuffix(line, []byte("\r")); f.matches(line) {
+			number, counted = number+bytes.Count(text[counted:start], []byte("\n")), start
+			matches = append(matches, Match{Line: number, Text: shown(line)})
 		}
-		text, number = rest, number+1
+		start = f.candidate(text, len(text)-len(rest))
 	}
 	return matches
+}
+
+// candidate returns the start of the next line that may match, or the length of text.
+func (f *finder) candidate(text []byte, from int) int {
+	if f.probes == nil {
+		return from
+	}
+	first := len(text)
+	for i := range f.probes {
+		if f.hits[i] < from {
+			f.hits[i] = from + f.probes[i].index(text[from:])
+		}
+		first = min(first, f.hits[i])
+	}
+	if first == len(text) {
+		return first
+	}
+	return from + bytes.LastIndexByte(text[from:first], '\n') + 1
+}
+
+func shown(line []byte) string {
+	text := strings.ToValidUTF8(string(line[:min(len(line), maxLineBytes)]), "\ufffd")
+	if len(line) > maxLineBytes {
+		text += " [line cut]"
+	}
+	return text
 }

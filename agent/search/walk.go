@@ -1,65 +1,32 @@
-// Package search is glob and grep. Both follow git's ignore rules and need no other program.
 package search
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/git-pkgs/gitignore"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-const timeLimit = 30 * time.Second
-
-// Failure codes.
-const (
-	invalidPattern = "SEARCH_INVALID_PATTERN"
-	failed         = "SEARCH_FAILED"
-)
-
-// stateDirs belong to version control and to dshfs.
-var stateDirs = []string{".git", ".svn", ".hg", ".bzr", ".jj", ".sl", ".dshfs"}
-
-// Tools are glob and grep for one workspace.
-type Tools struct {
-	Dir func() string
-	// Readable keeps grep out of files that the user's rules close to the read tool.
-	Readable func(path string) bool
+// Walk visits the files that glob would find under a real path, by their names from there, in name order.
+func Walk(ctx context.Context, dir string, visit func(path string) error) error {
+	w := walker{start: dir, glob: "*", visit: func(path string, _ fs.DirEntry) error { return visit(below(dir, path)) }}
+	return w.run(ctx, 1, rulesAbove(dir, gitrepo.GlobalExcludes(dir)))
 }
 
-// All returns the tools.
-func (t *Tools) All() []*tool.Tool {
-	return []*tool.Tool{
-		tool.New(tool.Tool{
-			Name: "glob", Parallel: true, ReadOnly: true, Returns: "{paths: string[]}",
-			Description: "Find files by name, latest change first. Skips what git ignores, unless path points into it.",
-		}, t.glob),
-		tool.New(tool.Tool{
-			Name: "grep", Parallel: true, ReadOnly: true, Returns: "{matches: {path: string; lineNumber: number; line: string}[]}",
-			Description: "Find lines that match a regular expression (RE2). Skips binary files and what git ignores, unless path points into it.",
-		}, t.grep),
-	}
-}
-
-// walk visits the files under start whose path from there matches the glob, in name order.
-// Links are not followed, and a folder that cannot be read is passed over.
+// walk visits, several at a time, the files under start whose path from there matches the glob.
 func (t *Tools) walk(ctx context.Context, start, glob string, visit func(path string, entry fs.DirEntry) error) error {
 	if !doublestar.ValidatePattern(glob) {
 		return sessionlog.Fail(invalidPattern, "%q is not a valid glob", glob)
-	}
-	if glob = strings.TrimPrefix(glob, "./"); !strings.Contains(glob, "/") {
-		glob = "**/" + glob
 	}
 	if !filepath.IsAbs(start) {
 		start = filepath.Join(t.Dir(), start)
@@ -68,59 +35,81 @@ func (t *Tools) walk(ctx context.Context, start, glob string, visit func(path st
 	if err != nil {
 		return sessionlog.Fail(failed, "%v", err)
 	}
-	root, ignore := ignoreRules(start)
-	return filepath.WalkDir(start, func(path string, entry fs.DirEntry, err error) error {
-		if path == start && err != nil {
-			return sessionlog.Fail(failed, "%v", err)
-		}
-		if err != nil || ctx.Err() != nil {
-			return ctx.Err()
-		}
-		skip := path != start && (slices.Contains(stateDirs, entry.Name()) || ignore.MatchPath(below(root, path), entry.IsDir()))
-		switch {
-		case entry.IsDir() && skip:
-			return fs.SkipDir
-		case entry.IsDir():
-			ignore.AddFromFile(filepath.Join(path, ".gitignore"), below(root, path))
-		case path == start || !skip && doublestar.MatchUnvalidated(glob, below(start, path)):
-			return visit(path, entry)
-		}
-		return nil
-	})
+	if info, err := os.Stat(start); err == nil && !info.IsDir() {
+		return unlessStopped(visit(start, fs.FileInfoToDirEntry(info)))
+	}
+	t.askGit.Do(func() { t.globalExcludes = gitrepo.GlobalExcludes(t.Dir()) })
+	w := walker{start: start, glob: strings.TrimPrefix(glob, "./"), visit: visit}
+	return w.run(ctx, runtime.GOMAXPROCS(0), rulesAbove(start, t.globalExcludes))
 }
 
-func explain(err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return sessionlog.Fail("SEARCH_ABORTED", "the search took over %s: give a narrower path", timeLimit)
+// walker follows no link, and passes over a folder that cannot be read. A visit may end it with fs.SkipAll.
+type walker struct {
+	start, glob string
+	visit       func(path string, entry fs.DirEntry) error
+	workers     *errgroup.Group
+}
+
+func (w *walker) run(ctx context.Context, workers int, above *rules) error {
+	w.workers, ctx = errgroup.WithContext(ctx)
+	w.workers.SetLimit(workers)
+	w.workers.Go(func() error { return w.folder(ctx, w.start, above) })
+	return unlessStopped(w.workers.Wait())
+}
+
+func unlessStopped(err error) error {
+	if errors.Is(err, fs.SkipAll) {
+		return nil
 	}
 	return err
 }
 
-// ignoreRules loads the rules that reach start from above. If they ignore start itself,
-// the caller has asked for it by name, and only its own rules count.
-func ignoreRules(start string) (root string, rules *gitignore.Matcher) {
-	if info, err := os.Stat(start); err != nil || !info.IsDir() {
-		return start, gitignore.New("")
+func (w *walker) folder(ctx context.Context, dir string, r *rules) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && dir == w.start {
+		return sessionlog.Fail(failed, "%v", err)
 	}
-	dirs := config.ProjectPath(start)
-	root, rules = dirs[0], gitignore.New(dirs[0])
-	for _, dir := range dirs[:len(dirs)-1] {
-		rules.AddFromFile(filepath.Join(dir, ".gitignore"), below(root, dir))
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ignoreName }) {
+		r = r.withFile(dir, ignoreName)
 	}
-	if start != root && rules.MatchPath(below(root, start), true) {
-		return start, gitignore.New("")
+	prefix := strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator)
+	return w.entries(ctx, prefix, entries, r)
+}
+
+// entries gives half of what is left to any idle worker, so that neither is soon idle again.
+func (w *walker) entries(ctx context.Context, prefix string, entries []fs.DirEntry, r *rules) error {
+	for len(entries) > 0 {
+		if half := entries[(len(entries)+1)/2:]; len(half) > 0 && w.workers.TryGo(func() error { return w.entries(ctx, prefix, half, r) }) {
+			entries = entries[:len(entries)-len(half)]
+		}
+		if err := w.entry(ctx, prefix+entries[0].Name(), entries[0], r); err != nil {
+			return err
+		}
+		entries = entries[1:]
 	}
-	return root, rules
+	return nil
+}
+
+func (w *walker) entry(ctx context.Context, path string, entry fs.DirEntry, r *rules) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !entry.IsDir() && !w.wants(path, entry.Name()), slices.Contains(stateDirs, entry.Name()), r.ignore(path, entry.IsDir()):
+		return nil
+	case entry.IsDir():
+		return w.folder(ctx, path, r)
+	}
+	return w.visit(path, entry)
+}
+
+func (w *walker) wants(path, name string) bool {
+	if strings.Contains(w.glob, "/") {
+		name = below(w.start, path)
+	}
+	return w.glob == "*" || doublestar.MatchUnvalidated(w.glob, name)
 }
 
 // below returns path relative to dir, which contains it.
 func below(dir, path string) string {
 	return strings.TrimPrefix(filepath.ToSlash(path[len(dir):]), "/")
-}
-
-func overflow(shown, found int) string {
-	if found <= shown {
-		return ""
-	}
-	return fmt.Sprintf("\n(%d more are not shown. Narrow the search.)", found-shown)
 }

@@ -21,13 +21,14 @@ type query struct {
 	ripgrep       []string
 }
 
+// grep spares ripgrep Unicode's classes, since \w and \b are ASCII in dsh.
 func grep(pattern string) query {
-	return query{"grep", pattern, []string{"--line-number", "-e", pattern}}
+	return query{"grep", pattern, []string{"--line-number", "--no-unicode", "-e", pattern}}
 }
 
-// glob lists the latest change first, which costs ripgrep too a stat of each file.
+// glob spares ripgrep the sorting by time, for which it would use one thread.
 func glob(pattern string) query {
-	return query{"glob", pattern, []string{"--files", "--sortr=modified", "--type-add=one:" + pattern, "--type=one"}}
+	return query{"glob", pattern, []string{"--files", "--type-add=one:" + pattern, "--type=one"}}
 }
 
 var queries = []query{
