@@ -42,7 +42,7 @@ func checkCopy(t *testing.T, snap *Snapshot) {
 	file := append(must(Marshal(snap.Header)), '\n')
 	add := func(e Event) {
 		check(t, state.Apply(e))
-		file = e.appendLine(file)
+		file = e.AppendLine(file)
 	}
 	for _, e := range snap.Events {
 		add(e)
@@ -57,12 +57,12 @@ func checkCopy(t *testing.T, snap *Snapshot) {
 	}
 }
 
-// FuzzShortcuts holds the scanner and appendLine to encoding/json.
+// FuzzShortcuts holds the scanner and AppendLine to encoding/json.
 func FuzzShortcuts(f *testing.F) {
 	odd := Draft{Type: UserMessage, Data: PluginMessage("é", "\"\\/\b\f\n\r\t\x00\x1b\u2028😀<&>")}
 	for seq, d := range append(storyDrafts(), odd) {
 		e := must(d.event(seq, 1798769592702))
-		line := bytes.TrimSpace(e.appendLine(nil))
+		line := bytes.TrimSpace(e.AppendLine(nil))
 		if s := (scanner{rest: line}); s.event().Type != e.Type || !s.done() {
 			f.Errorf("the scanner gave up on %s", line)
 		}
@@ -74,9 +74,9 @@ func FuzzShortcuts(f *testing.F) {
 		if e := s.event(); s.done() {
 			agrees(t, text, e)
 			var written Event
-			check(t, json.Unmarshal(e.appendLine(nil), &written))
+			check(t, json.Unmarshal(e.AppendLine(nil), &written))
 			if !bytes.Equal(must(Marshal(written)), must(Marshal(e))) {
-				t.Fatalf("%s is written as %s", text, e.appendLine(nil))
+				t.Fatalf("%s is written as %s", text, e.AppendLine(nil))
 			}
 		}
 		for _, data := range []any{new(Message), new(Position), new(CallData), new(AssistantData), new(ResultData)} {

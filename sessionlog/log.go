@@ -116,7 +116,7 @@ func (l *Log) take(e Event) error {
 	if l.err != nil {
 		return l.err
 	}
-	batch := e.appendLine(l.batch)
+	batch := e.AppendLine(l.batch)
 	// Redaction or deep nesting can spoil a line, and one such line would close the log to every reader.
 	if _, err := parseRow(batch[len(l.batch) : len(batch)-1]); err != nil {
 		return fmt.Errorf("encode %s: %w", e.Type, err)

@@ -329,6 +329,11 @@ func TestLayout(t *testing.T) {
 	if must(store.Find("abc2")).Cwd != "/a-b" || must(store.Find("..")).Cwd != "/c" {
 		t.Error("found the wrong session")
 	}
+	emptied := story(t, store).Path()
+	check(t, os.Truncate(emptied, 0))
+	if info, err := store.Latest("/srv/demo"); err == nil {
+		t.Errorf("an empty log is the latest: %+v", info)
+	}
 	for _, id := range []string{"abc", "zzz", "*", ""} {
 		if _, err := store.Find(id); err == nil {
 			t.Errorf("found %q", id)

@@ -34,8 +34,8 @@ func (s *scanner) eventType() string {
 	return s.string()
 }
 
-// appendLine is Marshal and a newline, without a second pass over the data.
-func (e Event) appendLine(line []byte) []byte {
+// AppendLine is Marshal and a newline, without a second pass over the data.
+func (e Event) AppendLine(line []byte) []byte {
 	quotedType, _ := Marshal(e.Type) // a string always encodes
 	line = append(append(line, `{"type":`...), quotedType...)
 	line = strconv.AppendInt(append(line, `,"seq":`...), int64(e.Seq), 10)

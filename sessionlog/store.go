@@ -1,12 +1,8 @@
 package sessionlog
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -112,89 +108,6 @@ func (s Store) seeded(h Header, seed []Event) (*Log, error) {
 		return nil, errors.Join(err, log.Close())
 	}
 	return log, nil
-}
-
-// Info is what listing knows about a session.
-type Info struct {
-	Header
-	Path     string
-	Modified time.Time
-	Err      error // why the header cannot be read; ID is then the folder's name
-}
-
-// List returns the sessions that ran in cwd, or all if cwd is empty, latest first. It reads only headers.
-func (s Store) List(cwd string) ([]Info, error) {
-	project := "*"
-	if cwd != "" {
-		project = projectDir(cwd)
-	}
-	paths, err := s.logs(project, "*")
-	var infos []Info
-	for _, path := range paths {
-		// Project folders are lossy: /a/b and /a-b share one.
-		if info := describe(path); cwd == "" || info.Cwd == cwd || info.Err != nil {
-			infos = append(infos, info)
-		}
-	}
-	slices.SortFunc(infos, func(a, b Info) int { return b.Modified.Compare(a.Modified) })
-	return infos, err
-}
-
-// Find returns the session with this id, or the only one whose id starts so.
-// The "session-" that ids begin with may be left out.
-func (s Store) Find(id string) (Info, error) {
-	for _, pattern := range []string{idDir(id), idDir(id) + "*", "session-" + idDir(id) + "*"} {
-		switch paths, err := s.logs("*", pattern); {
-		case err != nil:
-			return Info{}, err
-		case len(paths) == 1 && id != "":
-			return describe(paths[0]), nil
-		case len(paths) > 1:
-			return Info{}, fmt.Errorf("%d sessions match %q: give more of the id", len(paths), id)
-		}
-	}
-	return Info{}, fmt.Errorf("no session %q in %s", id, s.Root)
-}
-
-func (s Store) logs(project, id string) ([]string, error) {
-	names, err := fs.Glob(os.DirFS(s.Root), project+"/"+id+"/"+plainName+"*")
-	var paths []string
-	for _, name := range names {
-		if base := filepath.Base(name); base == plainName || base == compressedName {
-			paths = append(paths, filepath.Join(s.Root, name))
-		}
-	}
-	return paths, err
-}
-
-func describe(path string) Info {
-	info := Info{Path: path}
-	if stat, err := os.Stat(path); err == nil {
-		info.Modified = stat.ModTime()
-	}
-	if info.Header, info.Err = readHeader(path); info.Err != nil {
-		info.ID = filepath.Base(filepath.Dir(path))
-	}
-	return info
-}
-
-func readHeader(path string) (Header, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return Header{}, err
-	}
-	defer f.Close()
-	var text io.Reader = f
-	if compressed(path) {
-		dec, err := streamFrames(f)
-		if err != nil {
-			return Header{}, err
-		}
-		defer dec.Close()
-		text = dec
-	}
-	line, _ := bufio.NewReader(text).ReadBytes('\n') // parseHeader judges whatever there is
-	return parseHeader(line)
 }
 
 var separators = regexp.MustCompile(`[/\\:]+`)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -129,10 +130,10 @@ func (c *Compactor) shorten(entries []sessionlog.Entry, cut func(sessionlog.Entr
 }
 
 func (c *Compactor) prune(_ sessionlog.Entry, text string) (string, error) {
-	chars := []rune(text)
-	if c.PruneOver == 0 || len(chars) <= c.PruneOver {
+	if c.PruneOver == 0 || utf8.RuneCountInString(text) <= c.PruneOver {
 		return text, nil
 	}
+	chars := []rune(text)
 	return fmt.Sprintf("%s\n[%d characters pruned to save space]\n%s",
 		string(chars[:c.PruneHead]), len(chars)-c.PruneHead-c.PruneTail, string(chars[len(chars)-c.PruneTail:])), nil
 }

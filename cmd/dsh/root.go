@@ -213,13 +213,7 @@ func findSession(launch *app.Launch, id string) (sessionlog.Info, error) {
 	if id != "" {
 		return store.Find(id)
 	}
-	infos, err := store.List(launch.Dir)
-	for _, info := range infos {
-		if info.Origin == "" { // not a subagent's
-			return info, nil
-		}
-	}
-	return sessionlog.Info{}, cmp.Or(err, fmt.Errorf("no session has run in %s", launch.Dir))
+	return store.Latest(launch.Dir)
 }
 
 func adviseOnDamage(err error) error {

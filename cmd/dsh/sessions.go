@@ -193,11 +193,11 @@ func newExport(launch *app.Launch) *cobra.Command {
 				return printText(string(bytes.Join(r.Body.Parts, nil)) + "\n")
 			})
 		case "jsonl":
-			err := printJSON(snap.Header)
+			var lines []byte
 			for _, e := range snap.Events {
-				err = cmp.Or(err, printJSON(e))
+				lines = e.AppendLine(lines)
 			}
-			return err
+			return cmp.Or(printJSON(snap.Header), printText(string(lines)))
 		}
 		return fmt.Errorf("unknown format %q: use jsonl, markdown or requests", format)
 	})

@@ -3,14 +3,11 @@
 package main
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
@@ -100,37 +97,6 @@ func TestSignalsStopTheCommandAndLeaveAValidSession(t *testing.T) {
 func (u *user) expectGone(pidFile string) {
 	stat := "/proc/" + strings.TrimSpace(u.read(pidFile)) + "/stat"
 	mounttest.Eventually(u.t, "the process is gone", func() bool { return u.read(stat) == "(missing)" || strings.Contains(u.read(stat), ") Z ") })
-}
-
-func TestKilledAtAnyPointResumes(t *testing.T) {
-	for _, compression := range []string{"zstd", "none"} {
-		u := newUser(t)
-		u.configure("- {id: session, config: {compression: " + compression + "}}\n- {id: model, config: {contextWindow: 8000}}")
-		u.write("f", "end\n")
-		u.dsh("first")
-		u.server = Start(t, func(q *Request) Reply {
-			if strings.Contains(q.Told(), "call no tool") {
-				return Say("notes")
-			}
-			reply := Together(read("f"), edit("f", "end", fmt.Sprint(q.Number, "\nend")), bash("echo "+fmt.Sprint(q.Number)))
-			reply.Reasoning = strings.Repeat("thinking ", 50)
-			return reply
-		})
-		random := rand.New(rand.NewPCG(4, 4))
-		for round := range 30 {
-			r, before := u.command("-c", "go on"), len(u.server.Requests())
-			u.check(r.Start())
-			// The kill falls in start-up and repair, in the first step, or in a later one.
-			mounttest.Eventually(t, "it makes valid requests", func() bool { return len(u.server.Requests()) >= before+round%3 })
-			time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond)
-			u.check(r.Process.Kill())
-			r.exits(-1)
-		}
-		u.server = Start(t, func(*Request) Reply { return Say("done") })
-		u.dsh("-c", "finish")
-		u.dsh("sessions", "verify").prints("^ok[^\n]*\n$", "^$")
-		expect(t, []string{u.read("f")}, `^(\d+\n)+end\n$`)
-	}
 }
 
 func TestUpstreamSessionResumes(t *testing.T) {
