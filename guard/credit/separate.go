@@ -183,6 +183,8 @@ func apply(from, to, text Text) (Text, error) {
 		return Text{}, ErrLost
 	case text == from || text == to:
 		return to, nil
+	case text.Lost:
+		return Text{}, ErrLost
 	case !from.Exists || !to.Exists || !text.Exists:
 		return Text{}, ErrOverlap
 	}
