@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -128,12 +130,12 @@ func setMetadata(fd int, in *fuse.SetAttrIn) error {
 	uid, hasUID := in.GetUID()
 	gid, hasGID := in.GetGID()
 	if hasUID || hasGID {
-		if err := unix.Fchownat(fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH); err != nil {
+		if err := changeOwner(fd, int(int32(uid)), int(int32(gid))); err != nil {
 			return err
 		}
 	}
 	if mode, ok := in.GetMode(); ok {
-		if err := unix.Chmod(publish.FDPath(fd), mode); err != nil {
+		if err := changeMode(fd, mode); err != nil {
 			return err
 		}
 	} else if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 {
@@ -145,16 +147,16 @@ func setMetadata(fd int, in *fuse.SetAttrIn) error {
 	pick := func(set, now uint32, sec uint64, nsec uint32) unix.Timespec {
 		switch {
 		case in.Valid&set == 0:
-			return unix.Timespec{Nsec: unix.UTIME_OMIT}
+			return unix.Timespec{Nsec: timeOmit}
 		case in.Valid&now != 0:
-			return unix.Timespec{Nsec: unix.UTIME_NOW}
+			return unix.Timespec{Nsec: timeNow}
 		}
 		return unix.Timespec{Sec: int64(sec), Nsec: int64(nsec)}
 	}
-	return unix.UtimesNano(publish.FDPath(fd), []unix.Timespec{
+	return unix.UtimesNanoAt(unix.AT_FDCWD, publish.FDPath(fd), []unix.Timespec{
 		pick(fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
 		pick(fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
-	})
+	}, atReferent)
 }
 
 // dropPrivileges clears set-user-id and set-group-id, as an unprivileged write
@@ -168,5 +170,5 @@ func dropPrivileges(fd int) bool {
 	if mode&syscall.S_IXGRP != 0 {
 		mode &^= syscall.S_ISGID
 	}
-	return mode != st.Mode && unix.Chmod(publish.FDPath(fd), mode&0o7777) == nil
+	return mode != st.Mode && changeMode(fd, uint32(mode&0o7777)) == nil
 }

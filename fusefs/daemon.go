@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -11,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -26,6 +27,7 @@ import (
 )
 
 const (
+	maxTransfer = 1 << 20
 	maxWarnings = 10
 	maxChores   = 16
 	maxLogSize  = 1 << 20
@@ -62,9 +64,8 @@ func Mount(options Options) (_ *Daemon, err error) {
 	if err := CheckFUSE(options.AllowOther); err != nil {
 		return nil, err
 	}
-	// Requests name their callers by the pids of our namespace.
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
-		return nil, errors.New("/proc is not that of this pid namespace, so writers cannot be told apart: mount one that is (unshare --mount-proc)")
+	if err := checkPlace(options); err != nil {
+		return nil, err
 	}
 	d := &Daemon{options: options, since: time.Now()}
 	g, err := guard.Open(options.Dir, guard.Options{Strict: options.Strict, Merge: options.Merge, Mountpoint: options.Mountpoint, Warn: d.warning})
@@ -131,26 +132,17 @@ func (d *Daemon) buildTree() error {
 	return nil
 }
 
-// serve lets go-fuse mount, agree on features and send notifications, but reads the requests itself.
-func (d *Daemon) serve() (err error) {
+func (d *Daemon) serve() error {
 	options := &fuse.MountOptions{
 		Name: fsType, FsName: d.options.Dir, Logger: log.New(warningWriter{d}, "", 0),
-		DirectMountStrict: os.Geteuid() == 0, MaxWrite: maxTransfer, MaxBackground: 64,
-		EnableLocks: true, EnableSymlinkCaching: true,
-		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
+		MaxWrite: maxTransfer, MaxBackground: 64, EnableLocks: true,
 	}
 	// For the owner alone the real files check permissions, which saves a request after each change to a folder.
 	if d.options.AllowOther {
-		options.AllowOther, options.EnableAcl, options.Options = true, true, []string{"default_permissions"}
+		options.AllowOther, options.Options = true, []string{"default_permissions"}
 	}
-	inherited := deviceDescriptors()
-	if d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, options); err != nil {
+	if err := d.connect(options); err != nil {
 		return fmt.Errorf("cannot mount at %s: %w: `dshfs doctor` checks what is needed", d.options.Mountpoint, err)
-	}
-	fd := slices.DeleteFunc(deviceDescriptors(), func(fd int) bool { return slices.Contains(inherited, fd) })[0]
-	unix.CloseOnExec(fd) // a git that inherited it would keep a dead daemon's mount hanging
-	if d.transport, err = newTransport(fd, fuse.NewProtocolServer(d.filesystem, options), d.warning); err != nil {
-		return err
 	}
 	for range max(2, runtime.NumCPU()/2) {
 		go d.doChores()
@@ -189,12 +181,10 @@ func (d *Daemon) accept() {
 		}
 		go func() {
 			defer conn.Close()
-			var peer *unix.Ucred
-			if raw, err := conn.SyscallConn(); err == nil {
-				_ = raw.Control(func(fd uintptr) { peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-			}
-			if peer != nil && int(peer.Uid) == os.Geteuid() {
-				workspace.Serve(conn, int(peer.Pid), d.guard, d)
+			var uid, pid int
+			raw, err := conn.SyscallConn()
+			if err == nil && raw.Control(func(fd uintptr) { uid, pid, err = peerOf(int(fd)) }) == nil && err == nil && uid == os.Geteuid() {
+				workspace.Serve(conn, pid, d.guard, d)
 			}
 		}()
 	}

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package fusefs serves a workspace over FUSE. It mirrors the real files, and
 // asks the guard before each step that could destroy something.
 //
@@ -50,6 +52,8 @@ type filesystem struct {
 	// chores is work that no request is waiting for.
 	chores chan func()
 
+	listings listings
+
 	mu         sync.RWMutex
 	handles    map[uint64]*handle
 	lastHandle uint64
@@ -66,10 +70,7 @@ type kernel interface {
 
 func (f *filesystem) String() string { return "dshfs" }
 
-func (f *filesystem) Init(server *fuse.Server) {
-	f.kernel = server
-	f.mapsDirect = server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
-}
+func (f *filesystem) Init(server *fuse.Server) { f.kernel = server }
 
 // offload runs a chore in the background, or at once if too many are waiting.
 func (f *filesystem) offload(chore func()) {
@@ -141,13 +142,13 @@ func (f *filesystem) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.Statf
 	return f.status(err)
 }
 
-// withFile calls do with a descriptor for n, which may be O_PATH. n must be entered.
+// withFile calls do with a descriptor for n, which may only refer to it. n must be entered.
 func (f *filesystem) withFile(n *node, do func(fd int) error) error {
 	if n.open != nil && n.open.view() != noFD {
 		return do(n.open.view())
 	}
 	var st syscall.Stat_t
-	fd, err := f.openNode(n, unix.O_PATH, &st)
+	fd, err := f.openNode(n, referOnly, &st)
 	if err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, e
 	path, named := f.tree.path(n)
 	switch {
 	case named:
-		fd, err = f.root.OpenFD(path, flags|nonBlocking(flags), 0)
+		fd, err = openNamed(f.root, path, flags)
 	case n.pin != noFD:
 		fd, err = reopen(n.pin, flags)
 	case n.open != nil && n.open.real() != noFD:
@@ -189,14 +190,6 @@ func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, e
 	return noFD, err
 }
 
-// nonBlocking keeps the daemon from hanging on a pipe that has taken a file's place.
-func nonBlocking(flags int) int {
-	if flags&unix.O_PATH != 0 {
-		return 0
-	}
-	return unix.O_NONBLOCK
-}
-
 func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
 
 // spareDescriptors are kept from new opens, so that the saves under way can end.
@@ -209,8 +202,4 @@ func affordable(fd int) error {
 		return unix.ENFILE
 	}
 	return nil
-}
-
-func reopen(fd, flags int) (int, error) {
-	return unix.Open(publish.FDPath(fd), flags|unix.O_CLOEXEC, 0)
 }

@@ -1,7 +1,8 @@
+//go:build unix
+
 package fusefs
 
 import (
-	"math"
 	"syscall"
 	"time"
 
@@ -100,7 +101,7 @@ func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (ui
 
 func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	n := h.node
-	offset, flags := int64(in.Offset), 0
+	offset := int64(in.Offset)
 	kind := h.kindOfWrite(offset)
 	switch {
 	case in.WriteFlags&fuse.WRITE_CACHE != 0:
@@ -109,22 +110,19 @@ func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fu
 			h = n.open.save.handle
 		}
 	case in.Flags&unix.O_APPEND != 0:
-		kind, flags = guard.Append, unix.RWF_APPEND
+		kind = guard.Append
 	}
-	if h.direct && in.Flags&unix.O_DSYNC != 0 {
-		flags |= unix.RWF_DSYNC
-	}
-	written := len(data)
+	appends, written := in.WriteFlags&fuse.WRITE_CACHE == 0 && in.Flags&unix.O_APPEND != 0, len(data)
 	write := func() (err error) {
-		written, err = unix.Pwritev2(n.open.writer, [][]byte{data}, offset, flags)
+		written, err = writeAt(n.open.writer, data, offset, appends, h.direct && in.Flags&unix.O_DSYNC != 0)
 		return err
 	}
 	var err error
-	if flags&unix.RWF_APPEND != 0 && h.direct && n.open.staged() && !n.open.save.shares(h) {
+	if appends && h.direct && n.open.staged() && !n.open.save.shares(h) {
 		err = n.open.save.Carry(h.writer, data, write)
 		f.dropAttributes(n)
 	} else if _, err = f.prepare(h, kind); err == nil && n.open.staged() {
-		if flags&unix.RWF_APPEND != 0 {
+		if appends {
 			offset = versionOf(n.open.view()).Size
 		}
 		err = n.open.save.Write(data, offset)
@@ -205,45 +203,6 @@ func (f *filesystem) truncateByName(n *node, w *guard.Writer, size int64) error 
 	return f.endSave(n, false)
 }
 
-func (f *filesystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	h := f.handle(in.Fh)
-	f.enter(h.node)
-	defer f.leave(h.node)
-	return f.status(f.modify(h, -1, func(fd int) error { return unix.Fallocate(fd, in.Mode, int64(in.Offset), int64(in.Length)) }))
-}
-
-func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
-	from, to := f.handle(in.FhIn), f.handle(in.FhOut)
-	if err := f.lockForReading(from.node); err != nil {
-		return 0, f.status(err)
-	}
-	source, err := duplicate(from.source())
-	if from.node.mu.RUnlock(); err != nil {
-		return 0, f.status(err)
-	}
-	defer unix.Close(source)
-	f.enter(to.node)
-	defer f.leave(to.node)
-	copied := 0
-	fromOffset, toOffset := int64(in.OffIn), int64(in.OffOut)
-	err = f.modify(to, toOffset, func(fd int) (err error) {
-		copied, err = unix.CopyFileRange(source, &fromOffset, fd, &toOffset, int(min(in.Len, math.MaxInt32/16)), 0)
-		return err
-	})
-	return uint32(max(copied, 0)), f.status(err)
-}
-
-func (f *filesystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
-	h := f.handle(in.Fh)
-	if err := f.lockForReading(h.node); err != nil {
-		return f.status(err)
-	}
-	defer h.node.mu.RUnlock()
-	offset, err := unix.Seek(h.source(), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
-	out.Offset = uint64(offset)
-	return f.status(err)
-}
-
 // Flush runs at every close of a descriptor, so many times for one open:
 // `{ echo a; /bin/echo b; } > f` flushes first while f is empty. It ends no
 // save. It must not read /proc, because its caller may be in exec.
@@ -281,7 +240,7 @@ func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	defer n.mu.RUnlock()
 	const dataOnly = 1
 	if in.FsyncFlags&dataOnly != 0 {
-		return f.status(unix.Fdatasync(n.open.real()))
+		return f.status(syncData(n.open.real()))
 	}
 	return f.status(unix.Fsync(n.open.real()))
 }

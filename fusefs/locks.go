@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -123,7 +125,7 @@ func (l *heldLock) set(in *fuse.LkIn) error {
 	}
 	var region syscall.Flock_t
 	in.Lk.ToFlockT(&region)
-	return syscall.FcntlFlock(uintptr(l.fd), unix.F_OFD_SETLK, &region)
+	return syscall.FcntlFlock(uintptr(l.fd), setOwnLock, &region)
 }
 
 func (f *filesystem) dropLocks(n *node, matches func(*heldLock) bool) {
@@ -133,7 +135,7 @@ func (f *filesystem) dropLocks(n *node, matches func(*heldLock) bool) {
 		}
 		// Closing alone is not enough while a child of ours is between fork and exec.
 		_ = unix.Flock(lock.fd, unix.LOCK_UN)
-		_ = syscall.FcntlFlock(uintptr(lock.fd), unix.F_OFD_SETLK, &syscall.Flock_t{Type: unix.F_UNLCK})
+		_ = syscall.FcntlFlock(uintptr(lock.fd), setOwnLock, &syscall.Flock_t{Type: unix.F_UNLCK})
 		unix.Close(lock.fd)
 		n.open.wake()
 		f.mu.Lock()
@@ -160,7 +162,7 @@ func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fu
 	}
 	var region syscall.Flock_t
 	in.Lk.ToFlockT(&region)
-	err := syscall.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &region)
+	err := syscall.FcntlFlock(uintptr(fd), getOwnLock, &region)
 	if out.Lk.FromFlockT(&region); region.Pid < 0 {
 		out.Lk.Pid = holder
 	}

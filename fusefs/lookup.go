@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -10,7 +12,6 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/publish"
 )
 
 const (
@@ -134,7 +135,7 @@ func (f *filesystem) unpin(n *node) {
 // the name just before can still arrive for it. n must be entered.
 func (f *filesystem) pin(n *node) {
 	var st syscall.Stat_t
-	if fd, err := f.openNode(n, unix.O_PATH, &st); err == nil {
+	if fd, err := f.openNode(n, referOnly, &st); err == nil {
 		f.unpin(n)
 		n.pin = fd
 		n.held.Add(1)
@@ -153,82 +154,13 @@ func (f *filesystem) unlink(n *node, w *guard.Writer, step func() error) error {
 	return err
 }
 
-// OpenDir's ENOSYS makes the kernel stop asking, and cache listings.
-func (f *filesystem) OpenDir(<-chan struct{}, *fuse.OpenIn, *fuse.OpenOut) fuse.Status {
-	return fuse.ENOSYS
-}
-
-func (f *filesystem) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return f.readDir(in, func(_ *node, _ int, entry fuse.DirEntry) bool { return out.AddDirEntry(entry) })
-}
-
-func (f *filesystem) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return f.readDir(in, func(parent *node, dir int, entry fuse.DirEntry) bool {
-		slot := out.AddDirLookupEntry(entry)
-		if slot != nil && entry.Name != "." && entry.Name != ".." {
-			// On failure the slot stays empty, and the kernel takes only the name.
-			_ = f.lookUp(parent, entry.Name, slot, func(st *syscall.Stat_t) error { return publish.LstatAt(dir, entry.Name, st) })
-		}
-		return slot != nil
-	})
-}
-
-// readDir keeps no state: the offsets are the real folder's own.
-func (f *filesystem) readDir(in *fuse.ReadIn, add func(parent *node, dir int, entry fuse.DirEntry) bool) fuse.Status {
-	n := f.tree.node(in.NodeId)
-	f.moves.RLock()
-	defer f.moves.RUnlock()
-	var st syscall.Stat_t
-	n.mu.RLock()
-	dir, err := f.openNode(n, unix.O_RDONLY|unix.O_DIRECTORY, &st)
-	n.mu.RUnlock()
-	if err != nil {
-		return f.status(err)
-	}
-	defer unix.Close(dir)
-	if _, err := unix.Seek(dir, int64(in.Offset), unix.SEEK_SET); err != nil {
-		return f.status(err)
-	}
-	buffer := make([]byte, min(max(in.Size/4, 1024), 16<<10))
-	for {
-		size, err := unix.Getdents(dir, buffer)
-		if err != nil || size == 0 {
-			return f.status(err)
-		}
-		for rest := buffer[:size]; len(rest) > 0; {
-			var entry fuse.DirEntry
-			if rest = rest[entry.Parse(rest):]; f.hidden(n, entry.Name) {
-				continue
-			}
-			f.tree.mu.Lock()
-			entry.Ino = f.tree.numbers.of(inode{st.Dev, entry.Ino})
-			f.tree.mu.Unlock()
-			if !add(n, dir, entry) {
-				return fuse.OK
-			}
-		}
-	}
-}
-
-func (f *filesystem) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
-	n := f.tree.node(in.NodeId)
-	f.enter(n)
-	var st syscall.Stat_t
-	dir, err := f.openNode(n, unix.O_RDONLY|unix.O_DIRECTORY, &st)
-	if f.leave(n); err != nil {
-		return f.status(err)
-	}
-	defer unix.Close(dir)
-	return f.status(unix.Fsync(dir))
-}
-
 func (f *filesystem) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, _ fuse.Status) {
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
 	err := f.withFile(n, func(fd int) error {
 		target = make([]byte, unix.PathMax)
-		size, err := unix.Readlinkat(fd, "", target)
+		size, err := readLink(fd, target)
 		target = target[:max(size, 0)]
 		return err
 	})

@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -99,7 +101,7 @@ func (f *filesystem) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out
 
 func (f *filesystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, base string, out *fuse.EntryOut) fuse.Status {
 	return f.makeEntry(&in.InHeader, base, in.Mode&syscall.S_IFMT == syscall.S_IFREG, out, func(dir int, base string) error {
-		return unix.Mknodat(dir, base, in.Mode, int(in.Rdev))
+		return makeNode(dir, base, in.Mode, int(in.Rdev))
 	})
 }
 
@@ -117,7 +119,7 @@ func (f *filesystem) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *
 		err := f.retouch(n, at.writer, func(fd int) error {
 			err := f.arrive(at, true, func() error {
 				return f.root.At(at.path, func(dir int, base string) error {
-					return unix.Linkat(unix.AT_FDCWD, publish.FDPath(fd), dir, base, unix.AT_SYMLINK_FOLLOW)
+					return unix.Linkat(unix.AT_FDCWD, publish.FDPath(fd), dir, base, linkReferent)
 				})
 			})
 			return errors.Join(err, syscall.Fstat(fd, &st))
@@ -217,7 +219,7 @@ type renaming struct {
 	writer           *guard.Writer
 }
 
-func (r *renaming) exchanges() bool { return r.flags&unix.RENAME_EXCHANGE != 0 }
+func (r *renaming) exchanges() bool { return r.flags&renameExchange != 0 }
 
 func (r *renaming) findPaths() (err error) {
 	if r.fromPath, err = r.f.tree.childPath(r.from.parent, r.from.base); err == nil {
@@ -229,7 +231,7 @@ func (r *renaming) findPaths() (err error) {
 func (r *renaming) rename() error {
 	return r.f.unlink(r.target, r.writer, func() error {
 		err := r.f.root.Between(r.fromPath, r.toPath, func(fromDir int, fromBase string, toDir int, toBase string) error {
-			return unix.Renameat2(fromDir, fromBase, toDir, toBase, r.flags)
+			return renameAt(fromDir, fromBase, toDir, toBase, r.flags)
 		})
 		if err == nil {
 			r.f.tree.move(r.from, r.to, r.exchanges())

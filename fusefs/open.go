@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -15,9 +17,6 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
 )
-
-// flagExec is set by the kernel when it opens a program to run it.
-const flagExec = 0x20
 
 // setAside is an editor's move of a file to its backup. An open that comes
 // just afterwards may have found the file by its old name, and means that.
@@ -222,7 +221,7 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	}
 	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
 	contended := time.Since(h.node.contended) < 2*longestHold && h.node.cached.Size < maxTransfer
-	if h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
+	if h.direct = bypassesCache && h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 }
@@ -263,23 +262,6 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 		return statusStale // it has just appeared underneath; the kernel will find it and open it
 	}
 	return f.status(err)
-}
-
-func (f *filesystem) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
-	parent := f.tree.node(in.NodeId)
-	f.enter(parent)
-	defer f.leave(parent)
-	return f.status(f.withFile(parent, func(dir int) error {
-		fd, err := unix.Openat(dir, ".", unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC|int(in.Flags)&unix.O_EXCL, in.Mode&0o7777)
-		if err != nil {
-			return err
-		}
-		if f.forOthers {
-			_ = unix.Fchown(fd, int(in.Uid), groupFor(in.Owner, dir))
-		}
-		f.openNew(&handle{flags: int(in.Flags) &^ unix.O_TRUNC}, nil, "", fd, nil, out)
-		return nil
-	}))
 }
 
 // openNew makes h the first handle of a file that has just been created. It needs moves.

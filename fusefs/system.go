@@ -1,118 +1,31 @@
+//go:build unix
+
 package fusefs
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"os/exec"
-	"regexp"
-	"strconv"
-	"strings"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
-// What mounting needs from the machine.
-
-const (
-	fsType = "dshfs"
-	device = "/dev/fuse"
-	helper = "fusermount3"
-)
+const fsType = "dshfs"
 
 // ErrBusy is returned by Unmount while a process is using the mount.
 var ErrBusy = errors.New("the mount is busy")
 
-// CheckFUSE returns why this user cannot mount, with the remedy.
-func CheckFUSE(allowOther bool) error {
-	if _, err := unix.Openat2(-1, "", &unix.OpenHow{}); errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
-		return errors.New("this system has no openat2: dshfs needs Linux 5.6 or later")
-	}
-	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return errors.New("no FUSE: " + device + " is closed to this user: have root run `chmod 666 " + device + "`")
-	case err != nil:
-		return fmt.Errorf("no FUSE: %s: %w: run `modprobe fuse`, or start the container with `--device %[1]s`", device, err)
-	}
-	unix.Close(fd)
-	if os.Geteuid() == 0 {
-		return nil
-	}
-	if _, err := exec.LookPath(helper); err != nil {
-		return errors.New("no FUSE: " + helper + " is not installed: install the fuse3 package")
-	}
-	if allowOther {
-		if conf, _ := os.ReadFile("/etc/fuse.conf"); !regexp.MustCompile(`(?m)^\s*user_allow_other\s*$`).Match(conf) {
-			return errors.New("--allow-other is switched off: have root add the line user_allow_other to /etc/fuse.conf")
-		}
-	}
-	return nil
-}
-
-// Mountpoints lists the dshfs mounts, dead ones included. It touches none of them.
-func Mountpoints() (mountpoints []string) {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 2 && fields[2] == "fuse."+fsType {
-			mountpoints = append(mountpoints, unescape.Replace(fields[1]))
-		}
-	}
-	return mountpoints
+// User is a process that has to do with a mount.
+type User struct {
+	PID     int
+	Program string
 }
 
 // IsMounted reports whether there is a dshfs mount, alive or dead, at a real path.
-func IsMounted(mountpoint string) bool {
-	for _, mounted := range Mountpoints() {
-		if mounted == mountpoint {
-			return true
-		}
-	}
-	return false
-}
+func IsMounted(mountpoint string) bool { return slices.Contains(Mountpoints(), mountpoint) }
 
 // IsDead reports whether a mount's daemon is gone.
 func IsDead(mountpoint string) bool {
 	var st unix.Statfs_t
 	err := unix.Statfs(mountpoint, &st)
-	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED)
-}
-
-// Unmount ends a mount. If lazy, it does so even while the mount is in use.
-func Unmount(mountpoint string, lazy bool) error {
-	flags, args := unix.UMOUNT_NOFOLLOW, []string{"-u", "--", mountpoint}
-	if lazy {
-		flags, args[0] = flags|unix.MNT_DETACH, "-uz"
-	}
-	if os.Geteuid() == 0 {
-		err := unix.Unmount(mountpoint, flags)
-		if errors.Is(err, unix.EBUSY) {
-			return ErrBusy
-		}
-		return err
-	}
-	cmd := exec.Command(helper, args...)
-	cmd.Dir, cmd.Env = "/", []string{"LC_ALL=C"}
-	output, err := cmd.CombinedOutput()
-	if bytes.Contains(output, []byte("busy")) {
-		return ErrBusy
-	} else if err != nil {
-		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
-	}
-	return nil
-}
-
-// deviceDescriptors lists this process's descriptors of the FUSE device. go-fuse does not tell its own.
-func deviceDescriptors() (fds []int) {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == device {
-			fd, _ := strconv.Atoi(entry.Name())
-			fds = append(fds, fd)
-		}
-	}
-	return fds
+	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED) || errors.Is(err, unix.ENXIO)
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -76,7 +78,7 @@ type tree struct {
 func newTree(st *syscall.Stat_t) *tree {
 	root := &node{id: fuse.FUSE_ROOT_ID, kind: syscall.S_IFDIR, inode: inodeOf(st), number: st.Ino, lookups: 1, pin: noFD}
 	return &tree{
-		root: root, lastID: root.id, numbers: newNumbers(st.Dev),
+		root: root, lastID: root.id, numbers: newNumbers(inodeOf(st).dev),
 		byID: map[uint64]*node{root.id: root}, byInode: map[inode]*node{root.inode: root},
 	}
 }
@@ -109,7 +111,7 @@ func (t *tree) find(path string) *node {
 func (t *tree) is(n *node, st *syscall.Stat_t) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return n.inode == inodeOf(st) && n.kind == st.Mode&syscall.S_IFMT
+	return n.inode == inodeOf(st) && n.kind == kindOf(st)
 }
 
 // path returns false for a deleted node, with the path that it last had.
@@ -163,7 +165,7 @@ func (t *tree) paths(n *node) (paths []string) {
 func (t *tree) adopt(parent *node, base string, st *syscall.Stat_t) *node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	at, real, kind := name{parent, base}, inodeOf(st), st.Mode&syscall.S_IFMT
+	at, real, kind := name{parent, base}, inodeOf(st), kindOf(st)
 	n := t.byInode[real]
 	// Under a new name it is the same file only if the number cannot have been reused.
 	if n == nil || n.kind != kind || !slices.Contains(n.names, at) && (kind == syscall.S_IFDIR || st.Nlink < 2 && n.held.Load() == 0) {

@@ -1,3 +1,5 @@
+//go:build unix
+
 package fusefs
 
 import (
@@ -13,6 +15,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/dshfs/dshfs/guard/scope"
+	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -38,6 +41,9 @@ type watcher struct {
 
 func newWatcher(f *filesystem) *watcher {
 	w := &watcher{f: f, prefix: path.Clean(f.root.Path(".")), ready: make(chan struct{}, 1), pending: map[string]fsnotify.Op{}}
+	if !watchesFolders {
+		return w
+	}
 	var err error
 	if w.notify, err = fsnotify.NewBufferedWatcher(1024); err != nil {
 		f.warn(errors.New("no inotify, so the kernel's cache is kept short: " + err.Error()))
@@ -167,7 +173,7 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 	same := f.root.Lstat(file, &st) == nil && f.tree.is(n, &st)
 	busy := n.open != nil && slices.ContainsFunc(n.open.handles, (*handle).writes)
 	ours := time.Since(time.Unix(n.touched, 0)) < 2*watcherLag
-	cached := n.cached.MtimeNs == st.Mtim.Nano() && n.cached.CtimeNs == st.Ctim.Nano()
+	cached := n.cached == identity.FromSyscall(&st).Version
 	n.mu.RUnlock()
 	switch {
 	case !same || !op.Has(fsnotify.Write|fsnotify.Chmod):

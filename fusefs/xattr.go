@@ -1,11 +1,8 @@
+//go:build unix
+
 package fusefs
 
-import (
-	"github.com/hanwen/go-fuse/v2/fuse"
-	"golang.org/x/sys/unix"
-
-	"github.com/dshfs/dshfs/publish"
-)
+import "github.com/hanwen/go-fuse/v2/fuse"
 
 func (f *filesystem) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string, dest []byte) (uint32, fuse.Status) {
 	if value, ok := f.rootAttributes[attr]; ok && in.NodeId == fuse.FUSE_ROOT_ID {
@@ -14,37 +11,37 @@ func (f *filesystem) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string,
 		}
 		return uint32(len(value)), fuse.OK
 	}
-	return f.readAttributes(in, func(path string) (int, error) { return unix.Getxattr(path, attr, dest) })
+	return f.readAttributes(in, func(fd int) (int, error) { return getAttribute(fd, attr, dest) })
 }
 
 func (f *filesystem) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
-	return f.readAttributes(in, func(path string) (int, error) { return unix.Listxattr(path, dest) })
+	return f.readAttributes(in, func(fd int) (int, error) { return listAttributes(fd, dest) })
 }
 
-func (f *filesystem) readAttributes(in *fuse.InHeader, read func(path string) (int, error)) (uint32, fuse.Status) {
+func (f *filesystem) readAttributes(in *fuse.InHeader, read func(fd int) (int, error)) (uint32, fuse.Status) {
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
 	var size int
 	err := f.withFile(n, func(fd int) (err error) {
-		size, err = read(publish.FDPath(fd))
+		size, err = read(fd)
 		return err
 	})
 	return uint32(max(size, 0)), f.status(err)
 }
 
 func (f *filesystem) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, attr string, value []byte) fuse.Status {
-	return f.changeAttributes(&in.InHeader, func(path string) error { return unix.Setxattr(path, attr, value, int(in.Flags)) })
+	return f.changeAttributes(&in.InHeader, func(fd int) error { return setAttribute(fd, attr, value, int(in.Flags)) })
 }
 
 func (f *filesystem) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string) fuse.Status {
-	return f.changeAttributes(in, func(path string) error { return unix.Removexattr(path, attr) })
+	return f.changeAttributes(in, func(fd int) error { return removeAttribute(fd, attr) })
 }
 
-func (f *filesystem) changeAttributes(in *fuse.InHeader, change func(path string) error) fuse.Status {
+func (f *filesystem) changeAttributes(in *fuse.InHeader, change func(fd int) error) fuse.Status {
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
 	defer f.dropAttributes(n) // an access list changes the mode
-	return f.status(f.retouch(n, nil, func(fd int) error { return change(publish.FDPath(fd)) }))
+	return f.status(f.retouch(n, nil, change))
 }

@@ -24,10 +24,13 @@ func openBeneath(dir int, rel string, flags int, mode uint32) (int, error) {
 
 // Path returns a name for rel that ordinary calls accept. Unlike the other
 // methods, such calls follow symlinks, and lead into any mount on top of r.
-func (r *Root) Path(rel string) string {
-	var dir [unix.PathMax]byte
-	_, _, _ = syscall.Syscall(syscall.SYS_FCNTL, uintptr(r.fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&dir)))
-	return unix.ByteSliceToString(dir[:]) + "/" + rel
+func (r *Root) Path(rel string) string { return FDPath(r.fd) + "/" + rel }
+
+// FDPath returns the name of the file that fd refers to.
+func FDPath(fd int) string {
+	var name [unix.PathMax]byte
+	_, _, _ = syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&name)))
+	return unix.ByteSliceToString(name[:])
 }
 
 // Lstat fills st with the kernel's view of rel.
@@ -35,10 +38,7 @@ func (r *Root) Lstat(rel string, st *syscall.Stat_t) error {
 	if !filepath.IsLocal(rel) {
 		return unix.EXDEV
 	}
-	return r.At(rel, func(dir int, name string) error {
-		// Both types are the kernel's structure, with other names for the fields.
-		return unix.Fstatat(dir, name, (*unix.Stat_t)(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW)
-	})
+	return r.At(rel, func(dir int, name string) error { return LstatAt(dir, name, st) })
 }
 
 // Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.

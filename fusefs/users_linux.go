@@ -11,12 +11,6 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// User is a process that has to do with a mount.
-type User struct {
-	PID     int
-	Program string
-}
-
 // Underneath lists the processes whose working directory is in the workspace,
 // but not in its mount. Their writes by relative paths are not guarded.
 func Underneath(dir, mountpoint string) []User {

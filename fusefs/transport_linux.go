@@ -3,7 +3,10 @@ package fusefs
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
+	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +17,6 @@ import (
 )
 
 const (
-	maxTransfer = 1 << 20
 	// pollWindow is how long a reader looks for the next request before it sleeps.
 	// Waking a thread costs more than most requests do.
 	pollWindow = 50 * time.Microsecond
@@ -47,6 +49,33 @@ type transport struct {
 }
 
 type buffers struct{ in, out [maxTransfer + 4096]byte }
+
+// connect lets go-fuse mount, agree on features and send notifications, but not read the requests.
+func (d *Daemon) connect(options *fuse.MountOptions) (err error) {
+	options.DirectMountStrict, options.EnableAcl, options.EnableSymlinkCaching = os.Geteuid() == 0, options.AllowOther, true
+	options.ExtraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP
+	inherited := deviceDescriptors()
+	if d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, options); err != nil {
+		return err
+	}
+	d.mapsDirect = d.server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
+	fd := slices.DeleteFunc(deviceDescriptors(), func(fd int) bool { return slices.Contains(inherited, fd) })[0]
+	unix.CloseOnExec(fd) // a git that inherited it would keep a dead daemon's mount hanging
+	d.transport, err = newTransport(fd, fuse.NewProtocolServer(d.filesystem, options), d.warning)
+	return err
+}
+
+// deviceDescriptors lists this process's descriptors of the FUSE device. go-fuse does not tell its own.
+func deviceDescriptors() (fds []int) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == device {
+			fd, _ := strconv.Atoi(entry.Name())
+			fds = append(fds, fd)
+		}
+	}
+	return fds
+}
 
 func newTransport(fd int, protocol *fuse.ProtocolServer, warn func(error)) (*transport, error) {
 	t := &transport{fd: fd, protocol: protocol, warn: warn, wake: make(chan struct{}, 1), ended: make(chan struct{})}

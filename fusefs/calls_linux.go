@@ -1,0 +1,72 @@
+package fusefs
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/publish"
+)
+
+// The system calls that differ between Linux and macOS. A descriptor here may be referOnly.
+
+const (
+	// referOnly opens a file of any kind without access to it.
+	referOnly = unix.O_PATH
+	// These make a call on a descriptor's path act on the file that it refers to, even a symlink.
+	atReferent, linkReferent = 0, unix.AT_SYMLINK_FOLLOW
+	// These locks belong to a descriptor, not to the daemon.
+	setOwnLock, getOwnLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
+	timeNow, timeOmit      = unix.UTIME_NOW, unix.UTIME_OMIT
+	renameExchange         = unix.RENAME_EXCHANGE
+	// flagExec is set by the kernel when it opens a program to run it.
+	flagExec = 0x20
+
+	watchesFolders = true
+	// bypassesCache is set if one handle of a file can bypass the page cache while others use it.
+	bypassesCache = true
+)
+
+var (
+	makeNode = unix.Mknodat
+	renameAt = unix.Renameat2
+	syncData = unix.Fdatasync
+)
+
+func openNamed(root *publish.Root, path string, flags int) (int, error) {
+	if flags != referOnly {
+		flags |= unix.O_NONBLOCK // a pipe may have taken the file's place
+	}
+	return root.OpenFD(path, flags, 0)
+}
+
+func reopen(fd, flags int) (int, error) {
+	return unix.Open(publish.FDPath(fd), flags|unix.O_CLOEXEC, 0)
+}
+
+func writeAt(fd int, data []byte, offset int64, appends, durable bool) (int, error) {
+	flags := 0
+	if appends {
+		flags |= unix.RWF_APPEND
+	}
+	if durable {
+		flags |= unix.RWF_DSYNC
+	}
+	return unix.Pwritev2(fd, [][]byte{data}, offset, flags)
+}
+
+func readLink(fd int, into []byte) (int, error) { return unix.Readlinkat(fd, "", into) }
+func changeOwner(fd, uid, gid int) error        { return unix.Fchownat(fd, "", uid, gid, unix.AT_EMPTY_PATH) }
+func changeMode(fd int, mode uint32) error      { return unix.Chmod(publish.FDPath(fd), mode) }
+
+func getAttribute(fd int, name string, into []byte) (int, error) {
+	return unix.Getxattr(publish.FDPath(fd), name, into)
+}
+
+func listAttributes(fd int, into []byte) (int, error) {
+	return unix.Listxattr(publish.FDPath(fd), into)
+}
+
+func setAttribute(fd int, name string, value []byte, flags int) error {
+	return unix.Setxattr(publish.FDPath(fd), name, value, flags)
+}
+
+func removeAttribute(fd int, name string) error { return unix.Removexattr(publish.FDPath(fd), name) }

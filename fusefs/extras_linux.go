@@ -1,0 +1,66 @@
+package fusefs
+
+import (
+	"math"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// The requests that only Linux sends.
+
+func (f *filesystem) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	parent := f.tree.node(in.NodeId)
+	f.enter(parent)
+	defer f.leave(parent)
+	return f.status(f.withFile(parent, func(dir int) error {
+		fd, err := unix.Openat(dir, ".", unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC|int(in.Flags)&unix.O_EXCL, in.Mode&0o7777)
+		if err != nil {
+			return err
+		}
+		if f.forOthers {
+			_ = unix.Fchown(fd, int(in.Uid), groupFor(in.Owner, dir))
+		}
+		f.openNew(&handle{flags: int(in.Flags) &^ unix.O_TRUNC}, nil, "", fd, nil, out)
+		return nil
+	}))
+}
+
+func (f *filesystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	h := f.handle(in.Fh)
+	f.enter(h.node)
+	defer f.leave(h.node)
+	return f.status(f.modify(h, -1, func(fd int) error { return unix.Fallocate(fd, in.Mode, int64(in.Offset), int64(in.Length)) }))
+}
+
+func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
+	from, to := f.handle(in.FhIn), f.handle(in.FhOut)
+	if err := f.lockForReading(from.node); err != nil {
+		return 0, f.status(err)
+	}
+	source, err := duplicate(from.source())
+	if from.node.mu.RUnlock(); err != nil {
+		return 0, f.status(err)
+	}
+	defer unix.Close(source)
+	f.enter(to.node)
+	defer f.leave(to.node)
+	copied := 0
+	fromOffset, toOffset := int64(in.OffIn), int64(in.OffOut)
+	err = f.modify(to, toOffset, func(fd int) (err error) {
+		copied, err = unix.CopyFileRange(source, &fromOffset, fd, &toOffset, int(min(in.Len, math.MaxInt32/16)), 0)
+		return err
+	})
+	return uint32(max(copied, 0)), f.status(err)
+}
+
+func (f *filesystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	h := f.handle(in.Fh)
+	if err := f.lockForReading(h.node); err != nil {
+		return f.status(err)
+	}
+	defer h.node.mu.RUnlock()
+	offset, err := unix.Seek(h.source(), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
+	out.Offset = uint64(offset)
+	return f.status(err)
+}
