@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,6 +60,13 @@ func Underneath(_, _ string) []User { return nil }
 
 // Holders is empty, as Underneath is.
 func Holders(string) []User { return nil }
+
+// AwaitExit waits for a process to end, but no longer than patience.
+func AwaitExit(pid int, patience time.Duration) {
+	for deadline := time.Now().Add(patience); pid > 0 && unix.Kill(pid, 0) == nil && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
 
 func peerOf(socket int) (uid, pid int, err error) {
 	peer, err := unix.GetsockoptXucred(socket, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -56,4 +57,12 @@ func findProcesses(matches func(proc string) bool) (users []User) {
 		}
 	}
 	return users
+}
+
+// AwaitExit waits for a process to end, but no longer than patience.
+func AwaitExit(pid int, patience time.Duration) {
+	if process, err := unix.PidfdOpen(pid, 0); err == nil {
+		defer unix.Close(process)
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+	}
 }

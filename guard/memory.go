@@ -40,10 +40,7 @@ type deferredObservation struct {
 }
 
 // bootLine is the first line of the files that mean nothing after a reboot.
-func bootLine() []byte {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return history.Seal(nil, bytes.TrimSpace(id))
-}
+func bootLine() []byte { return history.Seal(nil, []byte(identity.BootID())) }
 
 // readLog returns the whole lines of a state file, and whether this boot wrote it.
 func readLog(state *publish.Root, name string) (payloads [][]byte, thisBoot bool, err error) {

@@ -75,3 +75,9 @@ func readLabel(pid int) Label {
 	}
 	return Label{}
 }
+
+// BootID differs after each start of the machine.
+func BootID() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+}

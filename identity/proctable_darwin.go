@@ -36,3 +36,9 @@ func readProgram(table Programs, pid int, comm string) Program {
 }
 
 func readLabel(pid int) Label { return readArguments(pid).label() }
+
+// BootID differs after each start of the machine.
+func BootID() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid")
+	return id
+}

@@ -44,3 +44,6 @@ func readLabel(pid int) Label {
 	}
 	return ParseLabel(os.Getenv(LabelVariable))
 }
+
+// BootID is empty: only a daemon's state depends on it.
+func BootID() string { return "" }

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build unix
 
 package main
 
@@ -55,8 +55,6 @@ func unmount(arg string, lazy bool) error {
 	}
 	pid, _ := workspace.PID.Do(t.Workspace, workspace.None{})
 	t.Close()
-	daemon, _ := unix.PidfdOpen(pid, 0)
-	defer unix.Close(daemon)
 	if err := os.Chdir("/"); err != nil {
 		return err
 	}
@@ -69,9 +67,9 @@ func unmount(arg string, lazy bool) error {
 	if errors.Is(err, fusefs.ErrBusy) {
 		return unmountBusy(t.Root)
 	}
-	if err == nil && !lazy && daemon >= 0 {
-		// The daemon is done in milliseconds, unless the mount lives on in another namespace.
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(daemon), Events: unix.POLLIN}}, 5000)
+	if err == nil && !lazy {
+		// The daemon is done in a moment, unless the mount lives on in another namespace.
+		fusefs.AwaitExit(pid, 5*time.Second)
 	}
 	return err
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -14,15 +16,14 @@ import (
 const enoughWatches = 30_000
 
 func examineMounting() []finding {
+	findings := []finding{examined("fuse", "failed", fusefs.CheckFUSE(false), "this user can mount")}
 	var err error
-	limit, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	watches, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
-	if watches < enoughWatches {
-		err = fmt.Errorf("only %d watches, and folders past that are slower: raise fs.inotify.max_user_watches", watches)
-	}
-	findings := []finding{
-		examined("fuse", "failed", fusefs.CheckFUSE(false), "this user can mount"),
-		examined("inotify", "warning", err, fmt.Sprintf("%d watches", watches)),
+	if limit, absent := os.ReadFile("/proc/sys/fs/inotify/max_user_watches"); absent == nil {
+		watches, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
+		if watches < enoughWatches {
+			err = fmt.Errorf("only %d watches, and folders past that are slower: raise fs.inotify.max_user_watches", watches)
+		}
+		findings = append(findings, examined("inotify", "warning", err, fmt.Sprintf("%d watches", watches)))
 	}
 	for _, mountpoint := range fusefs.Mountpoints() {
 		if err = nil; fusefs.IsDead(mountpoint) {

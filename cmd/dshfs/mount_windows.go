@@ -1,20 +1,17 @@
-//go:build !linux
-
 package main
 
 import (
 	"errors"
-	"runtime"
 
 	"github.com/spf13/cobra"
 )
 
-var errNoMount = errors.New("mounting needs FUSE, which dshfs cannot use on " + runtime.GOOS + ": dsh and `dshfs write` are guarded without it")
+var errNoMount = errors.New("mounting needs FUSE, which dshfs cannot use on Windows: dsh and `dshfs write` are guarded without it")
 
 func mountingCommands() []*cobra.Command {
 	return convert([]string{"mount", "unmount", "demo"}, func(name string) *cobra.Command {
 		return &cobra.Command{
-			Use: name, Short: "Not available on " + runtime.GOOS, DisableFlagParsing: true,
+			Use: name, Short: "Not available on Windows", DisableFlagParsing: true,
 			RunE: func(*cobra.Command, []string) error { return errNoMount },
 		}
 	})
