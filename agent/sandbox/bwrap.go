@@ -8,8 +8,9 @@ import (
 	"strings"
 )
 
-func probeBwrap() error {
-	argv := wrapBwrap(Policy{}, []string{"true"})
+func probeBwrap() error { return tryCommand(wrapBwrap(Policy{}, []string{"true"})) }
+
+func tryCommand(argv []string) error {
 	if output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w %s", err, strings.TrimSpace(string(output)))
 	}

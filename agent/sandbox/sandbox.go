@@ -25,6 +25,7 @@ type backend struct {
 var backends = map[string]backend{
 	"landlock": {probe: probeLandlock, wrap: wrapLandlock},
 	"bwrap":    {probe: probeBwrap, wrap: wrapBwrap, excepts: true},
+	"seatbelt": {probe: probeSeatbelt, wrap: wrapSeatbelt, excepts: true},
 }
 
 // System is the Sandbox of the operating system.
@@ -38,7 +39,7 @@ func New(names []string) (*System, error) {
 	for _, name := range names {
 		b, ok := backends[name]
 		if !ok {
-			return nil, fmt.Errorf("unknown sandbox backend %q: use landlock or bwrap", name)
+			return nil, fmt.Errorf("unknown sandbox backend %q: use landlock, bwrap or seatbelt", name)
 		}
 		b.name, b.probe = name, sync.OnceValue(b.probe)
 		s.backends = append(s.backends, b)

@@ -20,7 +20,7 @@
     - id: sandbox
       name: sandbox
       config:
-        backends: [landlock, bwrap]
+        backends: [landlock, bwrap, seatbelt]
     - id: permissions
       name: permissions
       config:
