@@ -8,15 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -44,53 +41,31 @@ type repo struct {
 	trees   map[string][]byte
 }
 
-// command prepares git to read r without naming its path. git resolves its
-// folder to an absolute path, which would lead into an in-place mount. So it is
-// given a stand-in folder of symlinks to two inherited descriptors.
+// route is the way by which git reaches a repository.
+type route struct {
+	dir, index string
+	inherited  []*os.File
+}
+
+// command prepares git to read r. Call release once it has started.
 func (r *repo) command(ctx context.Context, args ...string) (cmd *exec.Cmd, release func(), err error) {
-	dir, err := standIn()
-	if err != nil {
-		return nil, nil, err
-	}
-	cmd = exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}, args...)...)
-	cmd.Dir = dir
-	cmd.Env = []string{
-		"GIT_DIR=" + dir, "GIT_WORK_TREE=" + dir, "GIT_INDEX_FILE=/proc/self/fd/3/index",
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1", "GIT_LITERAL_PATHSPECS=1",
-	}
+	via, err := r.route()
 	release = func() {
-		for _, file := range cmd.ExtraFiles {
+		for _, file := range via.inherited {
 			file.Close()
 		}
 	}
-	for _, name := range []string{r.gitDir, r.commonDir} {
-		file, err := os.Open(name)
-		if err != nil {
-			release()
-			return nil, nil, err
-		}
-		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	cmd = exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}, args...)...)
+	cmd.Dir, cmd.ExtraFiles = via.dir, via.inherited
+	cmd.Env = []string{
+		"GIT_DIR=" + via.dir, "GIT_WORK_TREE=" + via.dir, "GIT_INDEX_FILE=" + via.index,
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_NO_LAZY_FETCH=1", "GIT_LITERAL_PATHSPECS=1",
 	}
 	return cmd, release, nil
-}
-
-func standIn() (string, error) {
-	runtime, err := identity.RuntimeDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(runtime, "git")
-	errs := []error{os.Mkdir(dir, 0o700), os.Symlink("refs/heads/unused", filepath.Join(dir, "HEAD")),
-		os.Symlink("/proc/self/fd/3/HEAD", filepath.Join(dir, "WORK_HEAD"))}
-	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "config"} {
-		errs = append(errs, os.Symlink("/proc/self/fd/4/"+name, filepath.Join(dir, name)))
-	}
-	for _, err := range errs {
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
-		}
-	}
-	return dir, nil
 }
 
 func (r *repo) start() error {
@@ -109,7 +84,7 @@ func (r *repo) start() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	r.process, r.answers, r.trees, r.head = cmd, bufio.NewReader(answers), map[string][]byte{}, "WORK_HEAD"
+	r.process, r.answers, r.trees, r.head = cmd, bufio.NewReader(answers), map[string][]byte{}, routedHead
 	if _, err := os.Stat(r.commonDir + "/reftable"); err == nil {
 		r.head = "HEAD" // kept in the table, not in a file
 	}

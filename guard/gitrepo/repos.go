@@ -2,7 +2,7 @@
 // workspace: the one that it is part of, and any inside it.
 //
 // It is called while the kernel holds locks on the mount, so the git that it
-// runs must never touch the mount. See process.go.
+// runs must never touch the mount. See route_linux.go.
 package gitrepo
 
 import (

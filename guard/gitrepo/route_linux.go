@@ -1,0 +1,47 @@
+package gitrepo
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+const routedHead = "WORK_HEAD"
+
+// route does not name r's path. git resolves its folder to an absolute path,
+// which would lead into an in-place mount. So it is given a stand-in folder of
+// symlinks to two inherited descriptors.
+func (r *repo) route() (via route, err error) {
+	via.index = "/proc/self/fd/3/index"
+	for _, name := range []string{r.gitDir, r.commonDir} {
+		file, err := os.Open(name)
+		if err != nil {
+			return via, err
+		}
+		via.inherited = append(via.inherited, file)
+	}
+	via.dir, err = standIn()
+	return via, err
+}
+
+func standIn() (string, error) {
+	runtime, err := identity.RuntimeDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(runtime, "git")
+	errs := []error{os.Mkdir(dir, 0o700), os.Symlink("refs/heads/unused", filepath.Join(dir, "HEAD")),
+		os.Symlink("/proc/self/fd/3/HEAD", filepath.Join(dir, routedHead))}
+	for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "config"} {
+		errs = append(errs, os.Symlink("/proc/self/fd/4/"+name, filepath.Join(dir, name)))
+	}
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+	}
+	return dir, nil
+}
