@@ -64,6 +64,17 @@ func ReadProse(path, project string) (string, error) {
 	return string(bytes.TrimSpace(content)), err
 }
 
+// InAnyCase joins a name to a folder, in the letter case in which the folder has it.
+func InAnyCase(dir, name string) string {
+	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
+		entries, _ := os.ReadDir(dir) // the caller finds out that there is no such file
+		if at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); at >= 0 {
+			name = entries[at].Name()
+		}
+	}
+	return filepath.Join(dir, name)
+}
+
 // ProjectPath returns the folders from the root of dir's repository down to dir. Outside a repository that is dir alone.
 func ProjectPath(dir string) []string {
 	var dirs []string

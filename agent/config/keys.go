@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -77,8 +75,8 @@ func fromCredentials(path, name string) (string, error) {
 		Version int
 		Refs    map[string]string
 	}
-	if yaml.Unmarshal(text, &file) != nil || file.Version != 1 {
-		return "", fmt.Errorf("%s must be YAML with `version: 1` and `refs: {NAME: key}`", path)
+	if DecodeYAML(text, &file) != nil || file.Version != 1 {
+		return "", fmt.Errorf("%s must be YAML, indented with spaces, with `version: 1` and `refs: {NAME: key}`", path)
 	}
 	if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 		err = fmt.Errorf("other users can read %s: run chmod 600 on it", path)

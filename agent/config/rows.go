@@ -169,25 +169,6 @@ func (r Row) decode(into any) error {
 	return nil
 }
 
-var goTypes = regexp.MustCompile(`field (\S+) not found in type .*`)
-
-func decodeStrictly(text []byte, into any) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	err := decoder.Decode(into)
-	if err == nil && decoder.Decode(new(any)) == nil {
-		return errors.New("it holds more than one YAML document")
-	}
-	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-		message := goTypes.ReplaceAllString(mismatch.Errors[0], "unknown key $1")
-		return errors.New(strings.Replace(message, "[]config.patch", "a list of patches", 1))
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
 // Dump writes the rows as YAML, each run under the names of the layers that shaped it.
 func (c *Composition) Dump(w io.Writer) error {
 	var text bytes.Buffer

@@ -108,12 +108,13 @@ func (r *Runner) read(point, stdout string) (o outcome) {
 			UpdatedInput                                                    any
 		}
 	}
-	if !strings.HasPrefix(stdout, "{") || json.Unmarshal([]byte(stdout), &said) != nil {
+	if !strings.HasPrefix(stdout, "{") || !json.Valid([]byte(stdout)) {
 		if stdout != "" && (point == sessionStart || point == promptSubmit) {
 			o.context = []string{stdout}
 		}
 		return o
 	}
+	_ = json.Unmarshal([]byte(stdout), &said) // a field of the wrong type is left out, and the others count
 	specific, stopping := said.HookSpecificOutput, point == stop || point == subagentStop
 	reason := cmp.Or(specific.PermissionDecisionReason, said.Reason, said.StopReason, "it gave no reason")
 	switch halts := said.Continue != nil && !*said.Continue; {

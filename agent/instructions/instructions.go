@@ -51,7 +51,7 @@ type file struct {
 // New returns a loader for a workspace, given by its real path.
 func New(options Options, home, workspace string, warn func(string)) *Loader {
 	l := &Loader{options: options, warn: warn, root: config.ProjectPath(workspace)[0]}
-	l.files = []*file{{path: filepath.Join(home, "AGENTS.md"), private: true}}
+	l.files = []*file{{path: config.InAnyCase(home, "AGENTS.md"), private: true}}
 	l.enter(workspace)
 	return l
 }
@@ -74,7 +74,9 @@ func (l *Loader) enter(dir string) {
 	l.dirs = append(l.dirs, dir)
 	for _, name := range l.options.Names {
 		path := filepath.Join(dir, name)
-		if _, err := os.Lstat(path); err == nil || dir == l.root {
+		if dir == l.root { // further down, an agents.md is as likely to be a page about agents
+			l.files = append(l.files, &file{path: config.InAnyCase(dir, name)})
+		} else if _, err := os.Lstat(path); err == nil {
 			l.files = append(l.files, &file{path: path})
 		}
 	}

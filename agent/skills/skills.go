@@ -14,8 +14,6 @@ import (
 	"strings"
 	"sync"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/plain"
@@ -64,17 +62,17 @@ func (l *Library) scan() map[string]*skill {
 		entries, _ := os.ReadDir(folder.Path) // most folders do not exist
 		for _, entry := range entries {
 			path := filepath.Join(folder.Path, entry.Name())
-			if !strings.HasSuffix(path, ".md") {
-				path = filepath.Join(path, "SKILL.md")
+			if !strings.EqualFold(filepath.Ext(path), ".md") {
+				path = config.InAnyCase(path, "SKILL.md")
 			}
 			stat, err := os.Stat(path)
-			if err != nil || !stat.Mode().IsRegular() || entry.Name() == "README.md" {
+			if err != nil || !stat.Mode().IsRegular() || strings.EqualFold(entry.Name(), "README.md") {
 				continue
 			}
 			s := l.parsed[path]
 			if s == nil || !s.stat.ModTime().Equal(stat.ModTime()) || s.stat.Size() != stat.Size() {
 				s = &skill{path: path, stat: stat}
-				if s.err = s.parse(folder.Project); s.err != nil {
+				if s.err = s.load(folder.Project); s.err != nil {
 					l.Warn(fmt.Sprintf("the skill %s is not used: %v", path, s.err))
 				}
 			}
@@ -92,16 +90,20 @@ var (
 	kebabCase   = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 )
 
-func (s *skill) parse(project string) error {
+func (s *skill) load(project string) error {
 	text, err := config.ReadProse(s.path, project)
 	if err != nil {
 		return err
 	}
+	return s.parse(text)
+}
+
+func (s *skill) parse(text string) error {
 	front := frontMatter.FindStringSubmatch(text)
 	if front == nil {
 		return errors.New("it must open with a name and a description between --- lines")
 	}
-	if err := yaml.Unmarshal([]byte(front[1]), s); err != nil {
+	if err := config.DecodeYAML([]byte(front[1]), s); err != nil {
 		return err
 	}
 	if !kebabCase.MatchString(s.Name) || len(s.Name) > 64 || strings.TrimSpace(s.Description) == "" {

@@ -28,6 +28,8 @@ func setInstruction(content string, remove bool) (string, error) {
 	_, after, closed := strings.Cut(rest, endMarker)
 	after = strings.TrimPrefix(after, newline)
 	switch {
+	case strings.ContainsRune(content, 0):
+		return "", errors.New("it is UTF-16 or binary, not UTF-8")
 	case found && !closed:
 		return "", errors.New("the line " + endMarker + " is missing")
 	case found && remove && after == "":

@@ -1,0 +1,19 @@
+package tui
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+func FuzzMarkdown(f *testing.F) {
+	f.Add("# a &#27;[2J\n> - 1. *b* [c](d\\e) <f>\n\n|g|h|\n|-|-|\n|`i`|\n```diff\n+j\n```", uint8(20))
+	f.Fuzz(func(t *testing.T, content string, width uint8) {
+		for _, line := range markdown(content, int(width)) {
+			if strings.ContainsAny(ansi.Strip(line), "\x1b\a\r\n") || strings.Contains(line, "\x1b[2J") {
+				t.Errorf("the line %q is not just text and colour", line)
+			}
+		}
+	})
+}
