@@ -86,7 +86,7 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 	for _, key := range l.keys {
 		log.Redact(key)
 	}
-	l.keyVariable, l.modelURL = c.APIKeyEnv, strings.TrimSuffix(strings.TrimSuffix(c.BaseURL, "/"), "/v1")
+	l.keyVariable, l.modelURL = c.APIKeyEnv, c.BaseURL
 	l.Env.Conceal(l.holdsKey)
 	client, err := chat.New(chat.Options{
 		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: milliseconds(c.IdleTimeoutMs), Attachments: sessionlog.AttachmentsOf(log.Path()),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/goal"
 	"github.com/dshfs/dshfs/agent/images"
 	"github.com/dshfs/dshfs/agent/kernel"
@@ -97,11 +98,11 @@ type webSearchSettings struct {
 
 func applyWebSearch(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 	// Someone who has chosen another server has not chosen to send DeepSeek their queries, or that server's key.
-	if c.BaseURL = cmp.Or(c.BaseURL, l.Env["DEEPSEEK_SEARCH_BASE_URL"]); c.BaseURL == "" && l.modelURL != deepSeekURL {
+	if c.BaseURL = cmp.Or(c.BaseURL, l.Env["DEEPSEEK_SEARCH_BASE_URL"]); c.BaseURL == "" && !endpoint.Same(l.modelURL, deepSeekURL) {
 		return nil
 	}
 	c.BaseURL = cmp.Or(c.BaseURL, websearch.DefaultURL)
-	if err := checkURL(c.BaseURL); err != nil {
+	if _, err := endpoint.Parse(c.BaseURL); err != nil {
 		return fmt.Errorf("the search's base URL: %w", err)
 	}
 	log := kernel.Use(s, LogKey)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -98,10 +99,8 @@ func fromDotenv(path, name, baseURL string) (string, error) {
 	}
 	// A key that is meant for another server must not go to ours.
 	urlName := strings.TrimSuffix(name, "_API_KEY") + "_BASE_URL"
-	if other := values[urlName]; values[name] != "" && other != "" && origin(other) != origin(baseURL) {
+	if other := values[urlName]; values[name] != "" && other != "" && !endpoint.Same(other, baseURL) {
 		err = fmt.Errorf("%s sets %s, which a .env may not do: export it yourself if you trust it", path, urlName)
 	}
 	return values[name], err
 }
-
-func origin(url string) string { return strings.TrimSuffix(strings.TrimSuffix(url, "/"), "/v1") }

@@ -30,3 +30,14 @@ func TestLimits(t *testing.T) {
 		t.Errorf("warnings: %s", got)
 	}
 }
+
+func TestRootFileIsFoundInAnyLetterCase(t *testing.T) {
+	workspace := t.TempDir()
+	if err := os.WriteFile(workspace+"/Agents.md", []byte("use tabs"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	notices := New(Options{Names: []string{"AGENTS.md"}, MaxBytes: 99}, t.TempDir(), workspace, nil).Notices()
+	if len(notices) != 1 || !strings.Contains(notices[0].Text, "use tabs") {
+		t.Errorf("notices %+v", notices)
+	}
+}

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/dshfs/dshfs/agent/model/chat"
+	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/shell"
 )
 
@@ -109,7 +109,7 @@ func (c *Client) connect(ctx context.Context) (err error) {
 	l := c.link
 	var transport sdk.Transport = &sdk.StreamableClientTransport{
 		Endpoint: c.URL, MaxRetries: -1, DisableStandaloneSSE: true,
-		HTTPClient: &http.Client{Transport: courier{c.Headers, l.life}, CheckRedirect: chat.Web.CheckRedirect},
+		HTTPClient: &http.Client{Transport: courier{c.Headers, l.life}, CheckRedirect: endpoint.Client.CheckRedirect},
 	}
 	if c.Argv != nil {
 		l.cmd = shell.Apart(l.life, c.Argv[0], c.Argv[1:]...)
@@ -161,5 +161,5 @@ func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
 	for name, value := range c.headers {
 		request.Header.Set(name, value)
 	}
-	return chat.Web.Transport.RoundTrip(request)
+	return endpoint.Client.Transport.RoundTrip(request)
 }

@@ -29,13 +29,14 @@ type Options struct {
 
 // Team is a group of agents at work. Its methods are safe for concurrent use.
 type Team struct {
-	options Options
-	ctx     context.Context
-	began   time.Time
-	place   *workplace
-	members []*member
-	working sync.WaitGroup
-	finish  func() ([]Status, error)
+	options   Options
+	ctx       context.Context
+	began     time.Time
+	place     *workplace
+	committer *committer // nil unless there are commits to make
+	members   []*member
+	working   sync.WaitGroup
+	finish    func() ([]Status, error)
 
 	// mail makes sending a message and deciding to stop exclude each other. It guards each member's running and wakes.
 	mail sync.Mutex
@@ -64,6 +65,11 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 	}
 	for _, m := range t.members {
 		if err := t.join(m, *launch); err != nil {
+			return nil, errors.Join(err, t.close())
+		}
+	}
+	if o.Commit {
+		if t.committer, err = t.place.committerLike(t.members[0].session); err != nil {
 			return nil, errors.Join(err, t.close())
 		}
 	}
@@ -138,8 +144,8 @@ func (t *Team) conclude() ([]Status, error) {
 	err := t.close()
 	statuses := t.Statuses()
 	err = errors.Join(err, t.place.addDiffs(statuses))
-	if t.options.Commit && t.ctx.Err() == nil {
-		err = errors.Join(err, t.place.commit(statuses))
+	if t.committer != nil && t.ctx.Err() == nil {
+		err = errors.Join(err, t.committer.commit(statuses))
 	}
 	return statuses, err
 }

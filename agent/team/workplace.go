@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
@@ -29,6 +28,7 @@ const recentChanges = 500
 type workplace struct {
 	root, dir string
 	program   string
+	gitDir    string // if there are commits to make
 	warn      func(string)
 	unmount   func() error // nil unless this team mounted it
 	held      *os.File     // keeps another team from unmounting it
@@ -45,7 +45,7 @@ func enter(dir string, o Options) (*workplace, error) {
 		return nil, err
 	}
 	if o.Commit {
-		if _, err := w.run("git", "rev-parse", "--git-dir"); err != nil {
+		if w.gitDir, err = w.run("git", "rev-parse", "--path-format=absolute", "--git-common-dir"); err != nil {
 			return nil, fmt.Errorf("nothing could be committed here: %w", err)
 		}
 	}
@@ -76,9 +76,14 @@ func findDshfs() (string, error) {
 }
 
 func (w *workplace) run(program string, args ...string) (string, error) {
-	var stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Stderr = w.root, &stderr
+	cmd.Dir = w.root
+	return outputOf(cmd)
+}
+
+func outputOf(cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	return strings.TrimSpace(string(output)), complaint(err, &stderr)
 }
@@ -142,42 +147,4 @@ func (w *workplace) addDiffs(statuses []Status) (failure error) {
 		}
 	}
 	return failure
-}
-
-// commit goes round until it gets no further, since lines that build on another agent's can be committed only after those.
-func (w *workplace) commit(statuses []Status) error {
-	done := map[string]bool{}
-	for {
-		var failure error
-		before := len(done)
-		for i := range statuses {
-			s := &statuses[i]
-			for _, actor := range s.actors() {
-				if done[actor] || s.State != Completed || !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Actor == actor }) {
-					continue
-				}
-				commit, err := w.commitFor(actor, s.Task)
-				if err != nil {
-					failure = errors.Join(failure, fmt.Errorf("%s's work is not committed: %w", actor, err))
-					continue
-				}
-				done[actor], s.Commits = true, append(s.Commits, commit)
-			}
-		}
-		if failure == nil || len(done) == before {
-			return failure
-		}
-	}
-}
-
-func (w *workplace) commitFor(actor, task string) (string, error) {
-	first, _, _ := strings.Cut(task, "\n")
-	message := plain.Line(first, 72)
-	if message != task {
-		message += "\n\n" + plain.Text(fmt.Sprintf("%.4000s", task))
-	}
-	if _, err := w.run(w.program, "commit", "--by="+actor, "--message="+message+"\n\nAgent: "+actor); err != nil {
-		return "", err
-	}
-	return w.run("git", "rev-parse", "--short", "HEAD")
 }

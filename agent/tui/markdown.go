@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -25,7 +26,17 @@ var markdownParser = sync.OnceValue(func() parser.Parser {
 // source is a Markdown text. Whatever is taken from it is made safe after its escapes are undone.
 type source []byte
 
+// tangled matches nesting that no real text has. That, or a line over maxLine, would take the parser quadratic time.
+var tangled = regexp.MustCompile(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}`)
+
+const maxLine = 8000
+
 func markdown(content string, width int) []string {
+	for line := range strings.Lines(content) {
+		if len(line) > maxLine || tangled.MatchString(line) {
+			return paint.Verbatim(content, max(width, 4))
+		}
+	}
 	src := source(content)
 	return src.blocks(markdownParser().Parse(text.NewReader(src)), width, true)
 }

@@ -17,3 +17,12 @@ func FuzzMarkdown(f *testing.F) {
 		}
 	})
 }
+
+func TestTangledMarkdownIsShownAsItIs(t *testing.T) {
+	for _, unit := range []string{">", "- ", "[a]("} {
+		content := strings.Repeat(unit, 3000) + "*x*"
+		if shown := strings.Join(markdown(content, 80), ""); !strings.HasSuffix(shown, "*x*") {
+			t.Errorf("%q became %.80q", unit, shown)
+		}
+	}
+}

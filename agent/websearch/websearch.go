@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dshfs/dshfs/agent/model/chat"
+	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -96,16 +96,16 @@ func (s *Searcher) ask(ctx context.Context, key, query string) ([]Source, error)
 		"messages": []object{{"role": "user", "content": "Search the web, and cite what you find, for: " + query}},
 		"tools":    []object{{"type": "web_search_20250305", "name": "web_search", "max_uses": 5}},
 	})
-	endpoint, err := url.JoinPath(s.BaseURL, "messages")
+	address, err := url.JoinPath(s.BaseURL, "messages")
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header = http.Header{"Content-Type": {"application/json"}, "X-Api-Key": {key}, "Anthropic-Version": {"2023-06-01"}}
-	response, err := chat.Web.Do(request)
+	response, err := endpoint.Client.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -235,3 +235,14 @@ func TestKilledTeamLeavesNoMount(t *testing.T) {
 	r.exits(-1)
 	mounttest.Eventually(t, "the mount ends", func() bool { return !mounttest.IsMounted(w.Dir) })
 }
+
+func TestTeamsCommitRunsHooksInTheSandbox(t *testing.T) {
+	u := newUser(t)
+	w := u.forTeam(map[string]string{"f": "1\n"})
+	u.configure(closeTmp)
+	u.write(".git/hooks/pre-commit", "#!/bin/sh\necho > ~/outside\necho > \"$TMPDIR/ran\"\n")
+	u.check(os.Chmod(u.path(".git/hooks/pre-commit"), 0o755))
+	u.cast(map[string][]Reply{"one": {bash("echo 2 >> f")}})
+	u.dsh("team", "--commit", "one")
+	expect(t, []string{w.Must("git show HEAD:f"), u.read(u.root + "/tmp/ran"), u.read(u.root + "/outside")}, "^1\n2", "^\n$", "missing")
+}

@@ -209,6 +209,7 @@ func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
 
 func TestPageStoresNothingThatLetsAnyoneIn(t *testing.T) {
 	u := newUser(t)
+	u.script(Say(strings.Repeat(">", 20_000) + "done")) // too deep to draw as Markdown
 	link := u.serve("--no-open")
 	p := browse(t, link)
 	p.fill("Message", "hello\r")

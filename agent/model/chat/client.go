@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -39,25 +40,11 @@ type Client struct {
 // keepAliveRounds is for how many idle timeouts keep-alives alone can hold a request open.
 const keepAliveRounds = 6
 
-// Web is shared, so that sessions in one process share connections.
-var Web = &http.Client{
-	Transport: &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
-		IdleConnTimeout:     90 * time.Second,
-		MaxIdleConnsPerHost: 64,
-		ForceAttemptHTTP2:   true,
-	},
-	// The conversation goes to the configured address and nowhere else.
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
 // New checks the options. It makes no connection.
 func New(o Options) (*Client, error) {
-	base, err := url.Parse(o.BaseURL)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, fmt.Errorf("the model's base URL %q is not an http or https address", o.BaseURL)
+	base, err := endpoint.Parse(o.BaseURL)
+	if err != nil {
+		return nil, fmt.Errorf("the model's base URL %w", err)
 	}
 	return &Client{Encoder{Dialect: o.Dialect, Attachments: o.Attachments}, o, base.JoinPath("chat/completions")}, nil
 }
@@ -132,7 +119,7 @@ func (c *Client) post(ctx context.Context, body model.Body) (*http.Response, err
 	if c.options.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.options.Key)
 	}
-	return Web.Do(request)
+	return endpoint.Client.Do(request)
 }
 
 func isDocument(contentType string) bool {

@@ -4,7 +4,12 @@ import { type ComponentChildren, h } from "preact";
 import { Diff } from "./diff";
 import { visible } from "./format";
 
-export const Markdown = ({ text }: { text: string }) => <div class="markdown">{all(Lexer.lex(text, { gfm: true, breaks: true }))}</div>;
+/** Nesting that no real text has, or a huge line. Either could overflow the lexer's stack, or take it quadratic time. */
+const tangled = /^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}|^.{8000}/m;
+
+export const Markdown = ({ text }: { text: string }) => (
+  <div class="markdown">{tangled.test(text) ? <pre>{visible(text)}</pre> : all(Lexer.lex(text, { gfm: true, breaks: true }))}</div>
+);
 
 const entities: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" };
 const all = (tokens: Token[]): ComponentChildren => tokens.map((token) => one(token as MarkedToken));

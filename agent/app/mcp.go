@@ -6,18 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/hooks"
+	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/mcp"
-	"github.com/dshfs/dshfs/agent/sandbox"
 )
 
 // MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and ${workspace} the workspace.
@@ -43,14 +40,8 @@ func (c MCPSettings) Check() error {
 	case min(c.TimeoutMs, c.StartTimeoutMs) < 0:
 		return errors.New("a timeout cannot be negative")
 	case c.URL != "":
-		return checkURL(c.URL)
-	}
-	return nil
-}
-
-func checkURL(address string) error {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return fmt.Errorf("%q is not an http or https address", address)
+		_, err := endpoint.Parse(c.URL)
+		return err
 	}
 	return nil
 }
@@ -118,44 +109,4 @@ func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 	})
 	tools, _ := client.Tools(listing)
 	return addTools(s, tools...)
-}
-
-// HookSettings are those of a hooks row: the hooks, or a file that has them.
-type HookSettings struct {
-	ConfigPath string    `yaml:"configPath,omitempty"`
-	Hooks      hooks.Set `yaml:"hooks,omitempty"`
-	// Unconfined runs them outside the sandbox.
-	Unconfined bool `yaml:"unconfined,omitempty"`
-}
-
-// Check refuses a relative path, which would let each repository choose the commands.
-func (c HookSettings) Check() error {
-	if (c.ConfigPath == "") == (c.Hooks == nil) || c.ConfigPath != "" && !filepath.IsAbs(expandHome(c.ConfigPath)) {
-		return errors.New("give either hooks, or a configPath that starts with / or ~/")
-	}
-	return c.Hooks.Check()
-}
-
-func applyHooks(s *kernel.Scope, l *Launch, c HookSettings) (err error) {
-	if c.ConfigPath != "" {
-		if c.Hooks, err = once(l, s.ID, func() (hooks.Set, error) { return hooks.Load(expandHome(c.ConfigPath), l.Warn) }); err != nil {
-			return err
-		}
-	}
-	log, points, tools := kernel.Use(s, LogKey), kernel.Use(s, HooksKey), kernel.Use(s, ToolsKey)
-	policy := kernel.Use(s, GateKey).Policy
-	if c.Unconfined {
-		policy.Mode = sandbox.FullAccess
-	}
-	r := &hooks.Runner{
-		Name: s.ID, Set: c.Hooks, Log: log, Dir: kernel.Use(s, FilesKey).Dir(), Shell: kernel.Use(s, ShellKey), Policy: policy,
-		Warn: l.Warn, Actor: l.actor(log), Child: l.parent != nil,
-	}
-	for _, remove := range []func(){
-		points.Starting.Add(r.Starting), points.Input.Add(r.Input), points.Stopping.Add(r.Stopping), points.Notices.Add(r.Notices),
-		tools.Before.Add(r.Before), tools.Succeeded.Add(r.Succeeded),
-	} {
-		s.Defer(remove)
-	}
-	return nil
 }
