@@ -46,9 +46,8 @@ func wrapLandlock(policy Policy, argv []string) []string {
 	return slices.Concat(wrapped, []string{"--"}, argv)
 }
 
-// ServeHelper must come first in the main function of a program that uses
-// System. It returns only if this process is not the Landlock helper.
-func ServeHelper() {
+// init returns only if this process is not the helper. In main, every command would first wait for all other packages to start.
+func init() {
 	end := slices.Index(os.Args, "--")
 	if end < 2 || end == len(os.Args)-1 || os.Args[1] != helperArg {
 		return

@@ -12,7 +12,6 @@ import (
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/plain"
-	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/script"
 )
 
@@ -25,7 +24,6 @@ type signalled int
 func (signalled) Error() string { return "interrupted; dsh --continue carries on" }
 
 func main() {
-	sandbox.ServeHelper()
 	script.ServeHelper()
 	if err := newRoot(config.TakeEnv()).Execute(); err != nil {
 		warn(err.Error())

@@ -15,6 +15,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/text"
+	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -23,10 +24,13 @@ const (
 	maxContent   = 1 << 20
 	defaultLimit = 20
 	maxMarks     = 4096
+	bom          = "\ufeff"
 )
 
 type server struct {
-	files *text.Service
+	files   *text.Service
+	root    string   // nothing outside it is served
+	withBOM sync.Map // by key: whether read hid a byte order mark
 
 	mu sync.Mutex
 	// marks adds the hash to each version that was handed out, so that a touch is no change.
@@ -41,7 +45,11 @@ func Serve(ctx context.Context, version string) error {
 		return err
 	}
 	defer files.Close()
-	s := &server{files: files, marks: map[identity.Version]guard.Mark{}}
+	here, err := files.Resolve(".")
+	if err != nil {
+		return err
+	}
+	s := &server{files: files, root: rootOf(here.Key), marks: map[identity.Version]guard.Mark{}}
 	host := mcp.NewServer(&mcp.Implementation{Name: "dshfs", Version: version}, &mcp.ServerOptions{
 		Instructions: "Others edit these files too. Pass the version from read to write and edit; a stale one is refused, with their change.",
 	})
@@ -51,6 +59,22 @@ func Serve(ctx context.Context, version string) error {
 	mcp.AddTool(host, &mcp.Tool{Name: "edit", Description: "Replace literal text in a file that still has this version."}, s.edit)
 	mcp.AddTool(host, &mcp.Tool{Name: "changes", Description: "List who changed what, newest first.", Annotations: readOnly}, s.changes)
 	return host.Run(ctx, &mcp.StdioTransport{})
+}
+
+func rootOf(path string) string {
+	if place, _ := workspace.Locate(path); !place.Loose {
+		return place.Root
+	}
+	return path
+}
+
+// resolve keeps to the project, since an agent runs its servers outside its own sandbox.
+func (s *server) resolve(path string) (key string, _ error) {
+	target, err := s.files.Resolve(path)
+	if _, inside := identity.Within(s.root, rootOf(target.Key)); err == nil && !inside {
+		err = fmt.Errorf("%s is outside %s, which this server keeps to", identity.Quote(path), identity.Quote(s.root))
+	}
+	return target.Key, err
 }
 
 func (s *server) handOut(mark guard.Mark) string {
@@ -83,6 +107,9 @@ type readOutput struct {
 }
 
 func (s *server) read(ctx context.Context, _ *mcp.CallToolRequest, in readInput) (*mcp.CallToolResult, readOutput, error) {
+	if _, err := s.resolve(in.Path); err != nil {
+		return nil, readOutput{}, err
+	}
 	if stat, _ := s.files.Stat(in.Path); stat.Size > maxContent {
 		return nil, readOutput{}, &guard.Error{Code: guard.TooLarge, Path: in.Path, Message: "over 1 MiB: read it in parts with another tool"}
 	}
@@ -90,6 +117,7 @@ func (s *server) read(ctx context.Context, _ *mcp.CallToolRequest, in readInput)
 	if err != nil {
 		return nil, readOutput{}, err
 	}
+	s.withBOM.Store(file.Target.Key, file.Mark.Version.Size > int64(len(file.Text)))
 	return nil, readOutput{s.handOut(file.Mark), file.Text}, nil
 }
 
@@ -104,7 +132,12 @@ type writeOutput struct {
 }
 
 func (s *server) write(ctx context.Context, _ *mcp.CallToolRequest, in writeInput) (*mcp.CallToolResult, writeOutput, error) {
-	return s.change(in.Path, in.Version, func(intent guard.Intent) (text.Result, error) { return s.files.Write(ctx, in.Path, in.Content, intent) })
+	return s.change(in.Path, in.Version, func(key string, intent guard.Intent) (text.Result, error) {
+		if hidden, _ := s.withBOM.Load(key); hidden == true && in.Version != "" {
+			in.Content = bom + strings.TrimPrefix(in.Content, bom)
+		}
+		return s.files.Write(ctx, in.Path, in.Content, intent)
+	})
 }
 
 type editInput struct {
@@ -116,17 +149,21 @@ type editInput struct {
 }
 
 func (s *server) edit(ctx context.Context, _ *mcp.CallToolRequest, in editInput) (*mcp.CallToolResult, writeOutput, error) {
-	return s.change(in.Path, in.Version, func(intent guard.Intent) (text.Result, error) {
+	return s.change(in.Path, in.Version, func(_ string, intent guard.Intent) (text.Result, error) {
 		return s.files.Edit(ctx, in.Path, text.Edit{Old: in.Old, New: in.New, All: in.All}, intent)
 	})
 }
 
-func (s *server) change(path, version string, do func(guard.Intent) (text.Result, error)) (*mcp.CallToolResult, writeOutput, error) {
+func (s *server) change(path, version string, do func(key string, intent guard.Intent) (text.Result, error)) (*mcp.CallToolResult, writeOutput, error) {
+	key, err := s.resolve(path)
+	if err != nil {
+		return nil, writeOutput{}, err
+	}
 	intent, err := s.intent(version)
 	if err != nil {
 		return nil, writeOutput{}, err
 	}
-	result, err := do(intent)
+	result, err := do(key, intent)
 	if refused, ok := errors.AsType[*guard.Error](err); ok && refused.Refusal != nil {
 		err = errors.New(refused.Refusal.Brief(path))
 	}
@@ -145,6 +182,9 @@ type changesInput struct {
 
 func (s *server) changes(_ context.Context, _ *mcp.CallToolRequest, in changesInput) (*mcp.CallToolResult, any, error) {
 	query := report.LogQuery{Path: cmp.Or(in.Path, "."), Actor: identity.Actor(in.By), Limit: cmp.Or(max(in.Limit, 0), defaultLimit), Diffs: in.Diffs}
+	if _, err := s.resolve(query.Path); err != nil {
+		return nil, nil, err
+	}
 	entries, err := s.files.Log(query)
 	if err != nil {
 		return nil, nil, err
