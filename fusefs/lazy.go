@@ -4,6 +4,7 @@ package fusefs
 
 import (
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -75,4 +76,28 @@ func (f *filesystem) lockForReading(n *node) error {
 		n.mu.RLock()
 	}
 	return err
+}
+
+// maxPreload is the size up to which a file's first reader is taken to want all of it.
+const maxPreload = 64 << 10
+
+var preloadBuffers = sync.Pool{New: func() any { return new([maxPreload]byte) }}
+
+// preload puts a small file into the kernel's cache, which spares its first
+// reader a request. No request can hold pages of a node that was never open.
+func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
+	if stat.Size == 0 || stat.Size > maxPreload {
+		return false
+	}
+	buffer := preloadBuffers.Get().(*[maxPreload]byte)
+	defer preloadBuffers.Put(buffer)
+	content, fd := buffer[:stat.Size], h.node.open.reader
+	if size, _ := unix.Pread(fd, content, 0); size != len(content) || versionOf(fd) != stat.Version {
+		return false
+	}
+	if h.writer.Learns() {
+		path, _ := f.tree.path(h.node)
+		f.guard.Learn(path, stat.Version, content)
+	}
+	return f.kernel.InodeNotifyStoreCache(h.node.id, 0, content).Ok()
 }

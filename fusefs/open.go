@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -17,14 +15,6 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
 )
-
-// setAside is an editor's move of a file to its backup. An open that comes
-// just afterwards may have found the file by its old name, and means that.
-type setAside struct {
-	from string
-	by   *guard.Writer
-	at   time.Time
-}
 
 // caller identifies who sent a request about n. No lock may be held.
 func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Writer, error) {
@@ -82,11 +72,11 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	if h.writes() && h.reads() {
 		access = unix.O_RDWR
 	}
-	if a := n.aside; a != nil && h.opened.Sub(a.at) < longestHold && h.writer != nil && !h.writer.Beside(a.by) {
+	if h.inBackup(h.opened) {
 		if h.writes() {
 			return unix.ESTALE
 		}
-		f.guard.ObserveUnknown(h.writer, a.from)
+		f.guard.ObserveUnknown(h.writer, n.aside.from)
 	}
 	if h.truncates() && n.open != nil {
 		f.endSaveQuietly(n)
@@ -142,33 +132,6 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	return nil
 }
 
-// successor returns the file that has taken the place of h's, if someone else
-// has removed that. A program that removes its own open file means to.
-func (f *filesystem) successor(h *handle) *node {
-	if last, named := f.tree.path(h.node); !named && last != "" && !h.writer.Beside(h.node.remover) {
-		if next := f.tree.find(last); next != nil && next.kind == syscall.S_IFREG {
-			return next
-		}
-	}
-	return nil
-}
-
-// displaced reports whether h has a nameless file only because it lost a race
-// for the name. The successor may be away too, in the middle of an editor's save.
-func (f *filesystem) displaced(h *handle) bool {
-	n := h.node
-	if f.successor(h) != nil {
-		return true
-	}
-	if n.remover == nil || h.writer.Beside(n.remover) || h.opened.Sub(n.removed) > longestHold {
-		return false
-	}
-	// `exec 3> tmp; rm tmp` makes a scratch file for the shell and its children.
-	return !slices.ContainsFunc(n.open.handles, func(holder *handle) bool {
-		return holder.writer != nil && h.writer.Under(holder.writer) && n.remover.Under(holder.writer)
-	})
-}
-
 func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	if stat.Links > 1 {
 		h.node.linked.Store(true)
@@ -182,30 +145,6 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	if last, _ := f.tree.path(h.node); last != "" {
 		f.guard.ObserveUnknown(h.writer, last)
 	}
-}
-
-// maxPreload is the size up to which a file's first reader is taken to want all of it.
-const maxPreload = 64 << 10
-
-var preloadBuffers = sync.Pool{New: func() any { return new([maxPreload]byte) }}
-
-// preload puts a small file into the kernel's cache, which spares its first
-// reader a request. No request can hold pages of a node that was never open.
-func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
-	if stat.Size == 0 || stat.Size > maxPreload {
-		return false
-	}
-	buffer := preloadBuffers.Get().(*[maxPreload]byte)
-	defer preloadBuffers.Put(buffer)
-	content, fd := buffer[:stat.Size], h.node.open.reader
-	if size, _ := unix.Pread(fd, content, 0); size != len(content) || versionOf(fd) != stat.Version {
-		return false
-	}
-	if h.writer.Learns() {
-		path, _ := f.tree.path(h.node)
-		f.guard.Learn(path, stat.Version, content)
-	}
-	return f.kernel.InodeNotifyStoreCache(h.node.id, 0, content).Ok()
 }
 
 func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {

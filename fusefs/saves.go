@@ -45,12 +45,8 @@ func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 		return nil
 	}
 	path, named := f.guardedPath(h.node)
-	if !named {
-		// It was replaced between the open and this first write, which would go nowhere.
-		if last, _ := f.tree.path(h.node); !h.wrote && kind <= guard.Modify && f.successor(h) != nil {
-			return f.guard.Judge(h.writer, last)
-		}
-		return nil
+	if err := f.judgeStray(h, kind); err != nil || !named {
+		return err
 	}
 	w := f.withLocks(h.writer, path)
 	save, err := f.guard.Begin(w, path, kind)

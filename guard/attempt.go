@@ -149,10 +149,7 @@ func (a *attempt) situation() situation {
 		harmless:  a.harmless || a.class != scope.Guarded || a.now.Exists() && !a.now.Mode.IsRegular(),
 		permitted: a.w.image.Label.Force || a.f.allowed == cmp.Or(a.now.rev, absent),
 		exists:    a.now.Exists(), empty: a.now.Version.Size == 0,
-		deletedByOther: a.deletedByOther, othersWork: a.othersWork,
-	}
-	if r := a.f.removal; r != nil && r.aside && r.by != a.w.process && !r.by.Exited() {
-		s.setAside = time.Since(r.at) < fallbackWindow
+		deletedByOther: a.deletedByOther, othersWork: a.othersWork, setAside: a.f.setAsideFor(a.w),
 	}
 	if intent := a.w.intent; intent != nil {
 		s.stated, s.harmless = !intent.Unconditional, true

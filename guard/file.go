@@ -74,6 +74,12 @@ type removal struct {
 	aside bool
 }
 
+// setAsideFor reports whether another's editor is in the middle of saving f, and has moved it away.
+func (f *file) setAsideFor(w *Writer) bool {
+	r := f.removal
+	return r != nil && r.aside && r.by != w.process && !r.by.Exited() && time.Since(r.at) < fallbackWindow
+}
+
 // lockFile returns the entry for path, locked. Pair it with unlockFile.
 func (g *Guard) lockFile(path string) *file {
 	g.mu.Lock()

@@ -227,6 +227,13 @@ func isBackup(file, name string) bool {
 // SetsAside reports whether this rename by w is the first step of an editor's save.
 func (w *Writer) SetsAside(from, to string) bool { return w.is(identity.Editor) && isBackup(from, to) }
 
+// IsSetAside reports whether another's editor has moved path away to save it.
+func (g *Guard) IsSetAside(w *Writer, path string) bool {
+	f := g.lockFile(path)
+	defer g.unlockFile(f)
+	return f.setAsideFor(w)
+}
+
 func (a *attempt) advanceAfterMove(source *attempt, own snapshot, merged bool) {
 	switch {
 	case merged:

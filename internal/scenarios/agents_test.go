@@ -140,6 +140,25 @@ func TestAgentThatFirstReadAnEmptyFileCanEditAfterARead(t *testing.T) {
 	w.Has("counter", "3\n")
 }
 
+func TestAppendDoesNotGoAstrayDuringAnEditorsSave(t *testing.T) {
+	t.Parallel()
+	need(t, "vim")
+	for name, meanwhile := range map[string]string{"into the backup": "true", "into a replaced file": "mv next f"} {
+		t.Run(name, func(t *testing.T) {
+			w := mounted(t, files{"f": "one\n", "next": "two\n"})
+			shell := w.Terminal()
+			shell.Must("exec 3>> f")
+			w.Must(meanwhile)
+			// The editor stops between moving f away and creating it again.
+			output := shell.Must(`vim -u NONE -i NONE -es -c 'set shell=bash' -c 'call rename("f", "f~")' \
+				-c 'let start = reltime()' -c '!echo more >&3' -c 'call writefile([reltimefloat(reltime(start)) < 0.5], "../prompt")' -c q; true`)
+			if w.Read("../prompt") == "1\n" && !strings.Contains(output, "Stale file handle") {
+				t.Errorf("the append went nowhere: %s", output)
+			}
+		})
+	}
+}
+
 func TestE6PatchOfTheFreshText(t *testing.T) {
 	t.Parallel()
 	need(t, "python3")
