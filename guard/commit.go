@@ -53,6 +53,9 @@ func (s *Save) commit(durable bool) (asWritten bool, err error) {
 	}
 	s.pending.Discard()
 	s.g.openSaves.end(s.logged)
+	if durable && err == nil {
+		err = s.g.Root.SyncName(f.path)
+	}
 	return asWritten, err
 }
 

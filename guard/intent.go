@@ -110,7 +110,7 @@ func (g *Guard) Put(w *Writer, path string, content []byte, mode fs.FileMode, in
 	if err := a.publishStated(pending, content); err != nil {
 		return Mark{}, err
 	}
-	return a.landed(history.Write, content), nil
+	return a.landed(history.Write, content), g.Root.SyncName(path)
 }
 
 func (a *attempt) publishStated(pending *publish.Pending, content []byte) error {

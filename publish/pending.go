@@ -20,12 +20,13 @@ type Step string
 
 // The steps of a publication, in order.
 const (
-	StepStage   Step = "stage"
-	StepWrite   Step = "write"
-	StepSync    Step = "sync"
-	StepLink    Step = "link"
-	StepRename  Step = "rename"
-	StepCleanUp Step = "clean up"
+	StepStage    Step = "stage"
+	StepWrite    Step = "write"
+	StepSync     Step = "sync"
+	StepLink     Step = "link"
+	StepRename   Step = "rename"
+	StepCleanUp  Step = "clean up"
+	StepSyncName Step = "sync the folder"
 )
 
 var (
@@ -120,7 +121,7 @@ func (p *Pending) Set(data []byte) error {
 	})
 }
 
-// Sync makes the staged content durable.
+// Sync makes the staged content durable. Root.SyncName does that for its publication.
 func (p *Pending) Sync() error { return p.root.step(StepSync, p.file.Sync) }
 
 // Create publishes in a way that never replaces anything.

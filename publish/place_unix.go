@@ -5,6 +5,8 @@ package publish
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"path"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,4 +30,20 @@ func (p *Pending) rename(target string) error { return p.root.Rename(p.name, tar
 // cannotRename reports whether err leaves copying as the way to replace a file.
 func cannotRename(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EXDEV) || errors.Is(err, unix.EBUSY)
+}
+
+// SyncName makes it durable that target is the file which was last published there.
+func (r *Root) SyncName(target string) error {
+	return r.step(StepSyncName, func() error {
+		folder, err := r.Open(path.Dir(target), os.O_RDONLY, 0)
+		if err == nil {
+			defer folder.Close()
+			err = folder.Sync()
+		}
+		// Not every folder may be read, and not every filesystem syncs one.
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+			return nil
+		}
+		return err
+	})
 }

@@ -73,3 +73,6 @@ func isHeld(err error) bool {
 }
 
 func cannotRename(err error) bool { return errors.Is(err, fs.ErrPermission) || isHeld(err) }
+
+// SyncName does nothing: Windows has no documented way to sync a folder.
+func (r *Root) SyncName(string) error { return nil }
