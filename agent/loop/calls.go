@@ -37,7 +37,12 @@ func (a *Agent) runCalls(ctx context.Context, at sessionlog.Position, blocks []s
 		for n < len(calls) && calls[0].call.Tool.Parallel && calls[n].call.Tool.Parallel {
 			n++
 		}
-		go a.dispatch(ctx, at, calls[:n])
+		if n > 1 {
+			go a.dispatch(ctx, at, calls[:n])
+		} else { // in place, since each handing over wakes a thread
+			a.announce(ctx, at, calls[0])
+			a.execute(ctx, calls[0])
+		}
 		var err error
 		for _, p := range calls[:n] {
 			<-p.done
@@ -56,23 +61,21 @@ func (a *Agent) dispatch(ctx context.Context, at sessionlog.Position, group []*p
 	slots := make(chan struct{}, cmp.Or(max(a.MaxParallel, 0), len(group)))
 	for _, p := range group {
 		slots <- struct{}{}
-		if p.failure == nil {
-			p.failure = a.announce(ctx, at, p)
-		}
+		a.announce(ctx, at, p)
 		go func() {
-			if p.failure == nil {
-				p.result, p.failure = a.Tools.Run(ctx, p.call)
-			}
+			a.execute(ctx, p)
 			<-slots
-			close(p.done)
 		}()
 	}
 }
 
 // announce logs a call before it can have any effect. If that fails, the call does not run.
-func (a *Agent) announce(ctx context.Context, at sessionlog.Position, p *pending) *sessionlog.Failure {
-	if ctx.Err() != nil {
-		return sessionlog.Fail(tool.NotStarted, "the turn was cancelled before this call began")
+func (a *Agent) announce(ctx context.Context, at sessionlog.Position, p *pending) {
+	if p.failure == nil && ctx.Err() != nil {
+		p.failure = sessionlog.Fail(tool.NotStarted, "the turn was cancelled before this call began")
+	}
+	if p.failure != nil {
+		return
 	}
 	seq, err := a.Log.Append(sessionlog.Draft{Type: sessionlog.ToolCall, Data: sessionlog.CallData{
 		Position: at, CallID: p.block.ID, Name: p.block.Name, Arguments: p.block.Arguments,
@@ -81,10 +84,17 @@ func (a *Agent) announce(ctx context.Context, at sessionlog.Position, p *pending
 		err = a.Log.Sync()
 	}
 	if err != nil {
-		return sessionlog.AsFailure(err)
+		p.failure = sessionlog.AsFailure(err)
+		return
 	}
 	p.started = []int{seq}
-	return nil
+}
+
+func (a *Agent) execute(ctx context.Context, p *pending) {
+	if p.failure == nil {
+		p.result, p.failure = a.Tools.Run(ctx, p.call)
+	}
+	close(p.done)
 }
 
 func (a *Agent) commit(at sessionlog.Position, p *pending) error {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,6 +71,26 @@ func TestDamagedLogIsLeftAlone(t *testing.T) {
 	u.dsh("-c")
 	expect(t, u.server.Requests()[0].Results(), "may have taken effect")
 	u.expectFile(path, bad)
+}
+
+// A limit on file size cuts a real write short, wherever the log has got to.
+func TestFullDiskStopsTheSessionBeforeAnUnloggedChange(t *testing.T) {
+	for compression, kib := range map[string]string{"zstd": "12", "none": "40"} {
+		u := newUser(t)
+		u.configure("- {id: session, config: {compression: " + compression + "}}")
+		u.server = Start(t, func(q *Request) Reply { return write(fmt.Sprint(q.Number), "x") })
+		r := u.command("task")
+		r.Path, r.Args = "/bin/bash", append([]string{"bash", "-c", "ulimit -f " + kib + `; exec "$@"`, "bash"}, r.Args...)
+		r.exits(1).prints("^$", "dsh: cannot write the session log: write .*: file too large\n$")
+
+		made, _ := filepath.Glob(u.dir + "/[0-9]*")
+		if logged := strings.Count(u.dsh("sessions", "export").stdout.String(), `"tool/call"`); logged != len(made) || logged == 0 {
+			t.Errorf("%d files were made, and %d calls logged", len(made), logged)
+		}
+		u.script()
+		u.dsh("-c")
+		u.dsh("sessions", "verify").prints("^ok[^\n]*\n$", "^$")
+	}
 }
 
 func TestSignalsStopTheCommandAndLeaveAValidSession(t *testing.T) {

@@ -15,34 +15,50 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// sizes name the columns. Each command is timed at a usual size, and at ten times that.
-var sizes = []struct {
+// size is a column of the table. Each command is timed at a usual size, and at ten times that.
+type size struct {
 	column string
 	factor int
-}{{"Usual", 1}, {"Ten times", 10}}
+}
 
-// timeCommand times dsh to its first request if it makes one, and otherwise to its exit.
-func (b *bench) timeCommand(u *user, size, column string, args ...string) error {
-	for range b.rounds + 2 {
-		var ended time.Time
-		m := newModel(func(int, []byte) scripted.Reply {
-			if ended.IsZero() {
-				ended = time.Now()
+// timeCommands times each to its exit or, if it ends with "task", to its first request.
+func (b *bench) timeCommands(u *user, s size, usual string, commands ...string) error {
+	for _, command := range commands {
+		for range b.rounds + 2 {
+			m := newModel(func(int, []byte) scripted.Reply { return scripted.Say("done") })
+			began, err := u.run(m.URL, expand(command, s)...)
+			took := time.Since(began)
+			if m.Close(); err != nil {
+				return err
 			}
-			return scripted.Say("done")
-		})
-		began, err := u.run(m.URL, args...)
-		exited := time.Now()
-		if m.Close(); err != nil {
-			return err
+			if strings.HasSuffix(command, "task") {
+				took = m.firstRequest().Sub(began)
+			}
+			b.table.time(fmt.Sprintf("`dsh %s`; %s", command, usual), s.column, took)
 		}
-		if ended.IsZero() {
-			ended = exited
-		}
-		name := strings.ReplaceAll(strings.Join(args, " "), " session-", " ID")
-		b.table.time(fmt.Sprintf("`dsh %s`, %s", name, size), column, ended.Sub(began))
 	}
 	return nil
+}
+
+// expand fills in ID, as a prefix of the only session's, and TASKS.
+func expand(command string, s size) []string {
+	return strings.Fields(strings.NewReplacer("ID", "session-", "TASKS", strings.Repeat("work ", 3*s.factor)).Replace(command))
+}
+
+// atBothSizes gives the measure a fresh user for each size.
+func (b *bench) atBothSizes(measure func(u *user, s size) error) func() error {
+	return func() error {
+		for _, s := range []size{{"Usual", 1}, {"Ten times", 10}} {
+			u, err := b.newUser()
+			if err == nil {
+				err = measure(u, s)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 // grow takes turns until the user's one session has this many events. A step says a few lines and reads a file.
@@ -71,74 +87,54 @@ func (u *user) grow(events int) (*sessionlog.Snapshot, error) {
 
 func (u *user) store() sessionlog.Store { return app.Store(u.home + "/.dsh") }
 
-func (b *bench) longSessions() error {
-	for _, size := range sizes {
-		u, err := b.newUser()
-		if err != nil {
-			return err
-		}
-		if _, err := u.grow(10_000 * size.factor); err != nil {
-			return err
-		}
-		for _, command := range []string{
-			"--continue more", "sessions list", "sessions show", "sessions export", "sessions export -f markdown", "sessions verify",
-			"cost session-", "sessions fork",
-		} {
-			if err := b.timeCommand(u, "10,000 events", size.column, strings.Fields(command)...); err != nil {
-				return err
-			}
-		}
+func (b *bench) longSession(u *user, s size) error {
+	snap, err := u.grow(10_000 * s.factor)
+	if err != nil {
+		return err
 	}
-	return nil
+	b.table.add("Events in the long session", s.column, float64(len(snap.Events)))
+	return b.timeCommands(u, s, "the long session", "--continue task", "sessions list", "sessions show", "sessions export",
+		"sessions export -f markdown", "sessions verify", "cost ID", "sessions fork")
 }
 
-func (b *bench) manySessions() error {
-	for _, size := range sizes {
-		u, err := b.newUser()
-		if err != nil {
-			return err
-		}
-		first, err := u.grow(100)
-		if err != nil {
-			return err
-		}
-		for range 100*size.factor - 1 {
-			log, err := u.store().Fork(first, sessionlog.Whole)
-			if err == nil {
-				err = log.Close()
-			}
-			if err != nil {
-				return err
-			}
-		}
-		for _, command := range []string{"--continue more", "sessions list", "sessions list -a -n 0"} {
-			if err := b.timeCommand(u, "100 sessions", size.column, strings.Fields(command)...); err != nil {
-				return err
-			}
-		}
+// manyRequests is apart because each request repeats the last, so the output grows as the square.
+func (b *bench) manyRequests(u *user, s size) error {
+	m, err := u.work(20*s.factor, readOne.call, "task")
+	if err != nil {
+		return err
 	}
-	return nil
+	b.table.add("MB in the requests of 20 steps", s.column, float64(m.received)/1e6)
+	return b.timeCommands(u, s, "those requests", "sessions export -f requests")
 }
 
-func (b *bench) manyPlugins() error {
-	for _, size := range sizes {
-		u, err := b.newUser()
-		if err != nil {
-			return err
-		}
-		hooks := `{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}]}}`
-		err = os.WriteFile(u.dir+"/hooks.json", []byte(hooks), 0o644)
-		for n := 0; err == nil && n < 5*size.factor; n++ {
-			_, err = u.run("http://127.0.0.1:1", "plugin", "add", fmt.Sprint("hooks", n), "--hooks", "hooks.json")
-		}
-		for _, args := range [][]string{{"plugin", "list"}, {"--dump-config"}, {"cost"}, {"task"}} {
-			if err == nil {
-				err = b.timeCommand(u, "5 plugins", size.column, args...)
-			}
-		}
-		if err != nil {
-			return err
+func (b *bench) manySessions(u *user, s size) error {
+	first, err := u.grow(100)
+	for n := 1; err == nil && n < 100*s.factor; n++ {
+		var log *sessionlog.Log
+		if log, err = u.store().Fork(first, sessionlog.Whole); err == nil {
+			err = log.Close()
 		}
 	}
-	return nil
+	if err != nil {
+		return err
+	}
+	return b.timeCommands(u, s, "100 sessions", "--continue task", "sessions list", "sessions list -a -n 0")
+}
+
+func (b *bench) manyPlugins(u *user, s size) error {
+	hooks := `{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}]}}`
+	err := os.WriteFile(u.dir+"/hooks.json", []byte(hooks), 0o644)
+	for n := 0; err == nil && n < 5*s.factor; n++ {
+		var began time.Time
+		began, err = u.run("http://127.0.0.1:1", "plugin", "add", fmt.Sprint("hooks", n), "--hooks", "hooks.json")
+		b.table.time("`dsh plugin add`; up to 5 plugins", s.column, time.Since(began))
+	}
+	if err != nil {
+		return err
+	}
+	return b.timeCommands(u, s, "5 plugins", "plugin list", "--dump-config", "cost", "task")
+}
+
+func (b *bench) manyAgents(u *user, s size) error {
+	return b.timeCommands(u, s, "3 agents", "team -q TASKS")
 }

@@ -54,12 +54,14 @@ func (b *bench) run(names []string) (err error) {
 		return err
 	}
 	parts := map[string]part{
-		"start":    {newTable("Start"), b.repeat(8, b.start)},
-		"steps":    {newTable("A step, ms"), b.repeat(1, b.steps(readOne), b.steps(readEach), b.steps(editOne), b.steps(echo), b.floors)},
-		"code":     {newTable("Code Mode"), b.repeat(1, b.program)},
-		"commands": {newTable("Command, ms").withRatio(), []func() error{b.longSessions, b.manySessions, b.manyPlugins}},
-		"search":   {newTable("Search, ms").withRatio(), []func() error{b.search}},
-		"team":     {newTable("Team"), b.repeat(1, b.sharedFile(false), b.sharedFile(true), b.crowd)},
+		"start": {newTable("Start"), b.repeat(8, b.start)},
+		"steps": {newTable("A step, ms"), b.repeat(1, b.steps(readOne), b.steps(readEach), b.steps(editOne), b.steps(echo), b.steps(bareEcho), b.floors)},
+		"code":  {newTable("Code Mode"), b.repeat(1, b.program)},
+		"commands": {newTable("Command, ms").withRatio(), []func() error{
+			b.atBothSizes(b.longSession), b.atBothSizes(b.manyRequests), b.atBothSizes(b.manySessions), b.atBothSizes(b.manyPlugins), b.atBothSizes(b.manyAgents),
+		}},
+		"search": {newTable("Search, ms").withRatio(), []func() error{b.search}},
+		"team":   {newTable("Team"), b.repeat(1, b.sharedFile(false), b.sharedFile(true), b.crowd)},
 	}
 	began := time.Now()
 	load, _ := os.ReadFile("/proc/loadavg") // only a remark

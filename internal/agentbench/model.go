@@ -24,6 +24,7 @@ type model struct {
 
 	mu               sync.Mutex // guards all below
 	body             []byte
+	received         int // bytes
 	arrived, replied []time.Time
 }
 
@@ -40,6 +41,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.ReadFull(r.Body, m.body); err != nil {
 		return // dsh has died, and its runner reports that
 	}
+	m.received += len(m.body)
 	number := len(m.arrived)
 	m.arrived = append(m.arrived, time.Now())
 	events := stream(m.answer(number, m.body), number, len(m.body)/4)

@@ -71,10 +71,10 @@ func (b *bench) compare(tree string, q query) error {
 	}
 	u.dir = tree
 	var (
-		pairs           = 2*b.rounds + 2
-		took            []time.Duration
-		theirs, ours    int
-		ripgrepFailures error
+		pairs        = 2*b.rounds + 2
+		took         []time.Duration
+		theirs, ours int
+		failure      error
 	)
 	m := newModel(func(step int, body []byte) scripted.Reply {
 		if step == pairs {
@@ -84,8 +84,9 @@ func (b *bench) compare(tree string, q query) error {
 		ripgrep := u.command("rg", append(q.ripgrep, "--hidden", "--no-require-git", "--glob=!.git", ".")...)
 		began := time.Now()
 		output, err := ripgrep.Output()
-		if took, theirs = append(took, time.Since(began)), bytes.Count(output, []byte("\n")); ripgrep.ProcessState.ExitCode() > 1 || ripgrep.ProcessState == nil {
-			ripgrepFailures = err
+		took, theirs = append(took, time.Since(began)), bytes.Count(output, []byte("\n"))
+		if nothingFound := ripgrep.ProcessState.ExitCode() == 1; err != nil && !nothingFound {
+			failure = err
 		}
 		// The path varies, or the repeat guard would end the turn.
 		return scripted.Use(q.tool, scripted.Args{"pattern": q.pattern, "path": "." + strings.Repeat("/.", step)})
@@ -93,8 +94,8 @@ func (b *bench) compare(tree string, q query) error {
 	_, err = u.run(m.URL, "task")
 	if m.Close(); err != nil {
 		return err
-	} else if ripgrepFailures != nil {
-		return fmt.Errorf("ripgrep: %w", ripgrepFailures)
+	} else if failure != nil {
+		return fmt.Errorf("ripgrep: %w", failure)
 	}
 	row := fmt.Sprintf("%s `%s` in %s: %d found", q.tool, q.pattern, filepath.Base(tree), ours)
 	if ours != theirs {

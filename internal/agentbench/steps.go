@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"time"
 
@@ -46,6 +45,7 @@ func (b *bench) start() error {
 type workload struct {
 	name  string
 	files bool // there is a file for each step
+	flags []string
 	call  func(step int) scripted.Reply
 }
 
@@ -67,6 +67,7 @@ var (
 	echo = workload{name: "`bash`, running `echo` in the sandbox", call: func(step int) scripted.Reply {
 		return scripted.Use("bash", scripted.Args{"command": fmt.Sprint("echo ", step)})
 	}}
+	bareEcho = workload{name: "`bash`, with no sandbox", flags: []string{"--permission", "danger-full-access"}, call: echo.call}
 )
 
 func (b *bench) steps(w workload) func() error {
@@ -79,7 +80,7 @@ func (b *bench) steps(w workload) func() error {
 		if err != nil {
 			return err
 		}
-		m, err := u.work(steps, w.call, "task")
+		m, err := u.work(steps, w.call, append(w.flags, "task")...)
 		if err != nil {
 			return err
 		}
@@ -132,8 +133,8 @@ func (b *bench) bareRequests(column string, body []byte) error {
 			return err
 		}
 		_, err = io.Copy(io.Discard, response.Body)
-		if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
-			return fmt.Errorf("a bare request gave %s: %w", response.Status, err)
+		if err = errors.Join(err, response.Body.Close()); err != nil {
+			return err
 		}
 		if n > 0 {
 			b.table.time("Without dsh: sending a request of `read`'s size", column, m.step(n-1))
