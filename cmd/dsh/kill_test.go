@@ -173,7 +173,8 @@ func (v *victim) expectAll(these, among map[change]bool, otherwise string) {
 	}
 }
 
-var expectedFile = regexp.MustCompile(`^(list|\d+|cordis.patch.yml|session.(lock|jsonl|jsonl.zstd)|outline.json|torn-.*)$`)
+// expectedFile includes what a kill leaves of a file that was being created without a mount.
+var expectedFile = regexp.MustCompile(`^(list|\d+|cordis.patch.yml|session.(lock|jsonl|jsonl.zstd)|outline.json|torn-.*|\.dshfs-\w+\.tmp)$`)
 
 func (v *victim) finish() {
 	v.mu.Lock()
