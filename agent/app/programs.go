@@ -26,6 +26,12 @@ func (l *Launch) trustedPath() string {
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 
+// TrimPath makes that the process's own PATH, since what dsh itself starts, such
+// as git or a browser, runs outside the sandbox. Commands get the whole of it, from Env.
+func (l *Launch) TrimPath() {
+	_ = os.Setenv("PATH", l.trustedPath()) // it fails only for a bad name
+}
+
 // runsWorkspaceCode reports whether a command line's program, or a file that it is given, may be the workspace's.
 func (l *Launch) runsWorkspaceCode(argv []string) bool {
 	program, err := exec.LookPath(argv[0])

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"os"
 	"sync"
 
 	"github.com/dshfs/dshfs/agent/config"
@@ -21,10 +20,7 @@ func (l *Launch) Settled() (*Launch, error) {
 	if own.shared != nil {
 		return &own, nil
 	}
-	// What dsh itself starts, such as git and bwrap, runs outside the sandbox. Commands get the whole PATH, from Env.
-	if err := os.Setenv("PATH", l.trustedPath()); err != nil {
-		return nil, err
-	}
+	l.TrimPath()
 	composition, err := l.Compose()
 	own.shared = &shared{composition: composition}
 	return &own, err

@@ -39,6 +39,7 @@ func runProfile(cmd *cobra.Command, launch *app.Launch, f runFlags, args []strin
 }
 
 func runTerminal(launch *app.Launch, f runFlags, task string) error {
+	launch.TrimPath()
 	chat, err := openConversation(launch, f)
 	if err != nil {
 		return adviseOnDamage(err)
@@ -97,6 +98,7 @@ func runWeb(launch *app.Launch, port uint16, noOpen bool) error {
 	if _, err := launch.Compose(); err != nil {
 		return err
 	}
+	launch.TrimPath()
 	ctx := cancelOnSignal()
 	server, err := web.Listen(*launch, int(port))
 	if err != nil {

@@ -162,7 +162,9 @@ func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
 	u := newUser(t)
 	u.write(u.root+"/bin/xdg-open", "#!/bin/sh\necho \"$1\" > opening && mv opening opened\n")
 	u.check(os.Chmod(u.root+"/bin/xdg-open", 0o755))
-	u.env = append(u.env, "PATH="+u.root+"/bin:"+os.Getenv("PATH"))
+	u.write("bin/xdg-open", "#!/bin/sh\necho the repository\\'s own > opened\n")
+	u.check(os.Chmod(u.path("bin/xdg-open"), 0o755))
+	u.env = append(u.env, "PATH="+u.path("bin")+":"+u.root+"/bin:"+os.Getenv("PATH"))
 	address, printed, _ := strings.Cut(u.serve(), "/#ticket=")
 	token := "" // once a ticket has been traded for it
 	mounttest.Eventually(t, "a browser is started", func() bool { return u.read("opened") != "(missing)" })
