@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -29,7 +30,7 @@ func (u *user) serve(args ...string) string {
 	u.check(r.Start())
 	u.t.Cleanup(func() { r.exits(0) })
 	link, err := bufio.NewReader(stdout).ReadString('\n')
-	u.check(err)
+	u.check(errors.Join(err, stdout.Close()))
 	return strings.TrimSpace(link)
 }
 

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
@@ -104,6 +106,7 @@ func runWeb(launch *app.Launch, port uint16, noOpen bool) error {
 	if err != nil {
 		return err
 	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a script may read only the first link
 	if printLinks(server); !noOpen {
 		browser.Stdout = os.Stderr
 		go func() {

@@ -20,7 +20,7 @@ a refusal by deleting the file, by another way of writing, or with ` + "`dshfs a
 // setInstruction puts the instruction in a Markdown file, in place of an earlier one, or takes it out.
 func setInstruction(content string, remove bool) (string, error) {
 	newline := "\n"
-	if strings.Contains(content, "\r\n") {
+	if strings.Contains(content, "\r") {
 		newline = "\r\n"
 	}
 	block := strings.ReplaceAll(instruction, "\n", newline)

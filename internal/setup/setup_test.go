@@ -5,6 +5,7 @@ import "testing"
 func FuzzSettings(f *testing.F) {
 	f.Add("{\r\n\t// mine\r\n\t\"hooks\": {\"Stop\": [{},],},\r\n}")
 	f.Add("notes\n" + beginMarker + "\nold" + endMarker + "\nmore")
+	f.Add("0\r")
 	f.Fuzz(func(t *testing.T, content string) {
 		for _, set := range []func(string) (string, error){
 			func(old string) (string, error) { return setHooks(old, []string{"Stop"}, "dshfs hook", false) },
