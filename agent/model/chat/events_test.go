@@ -45,7 +45,7 @@ func (next endless) reader() io.Reader {
 	r, w := io.Pipe()
 	go func() {
 		for n := range 3000 { // far past each limit
-			io.WriteString(w, next(n))
+			_, _ = io.WriteString(w, next(n))
 		}
 		w.Close()
 	}()
@@ -65,7 +65,7 @@ func TestEndlessReplyIsCutOff(t *testing.T) {
 		if _, _, err := assemble(stream); err == nil || !strings.Contains(err.Error(), " over ") {
 			t.Errorf("stream %d gave %.200v", i, err)
 		}
-		io.Copy(io.Discard, stream)
+		_, _ = io.Copy(io.Discard, stream)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestKeepAlivesAloneDoNotHoldARequestForEver(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		for end := time.Now().Add(20 * time.Second); r.Context().Err() == nil && time.Now().Before(end); time.Sleep(time.Millisecond) {
-			io.WriteString(w, ": ping\n\n")
+			_, _ = io.WriteString(w, ": ping\n\n")
 			w.(http.Flusher).Flush()
 		}
 	}))
