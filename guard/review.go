@@ -27,7 +27,7 @@ func (w *Writer) isReviewed() bool { return w.Actor().IsAgent() || w.is(identity
 
 func (a *attempt) isReviewed() bool {
 	return a.w.isReviewed() && !a.w.is(identity.Filter) && a.w.intent == nil &&
-		a.seen != nil && a.seen.base.rev != nil && a.now.read && merge.IsText(string(a.now.content[:min(len(a.now.content), 8192)]))
+		a.seen != nil && a.seen.base.rev != nil && a.now.read && merge.IsText(a.now.content)
 }
 
 func (a *attempt) unseen() []unseenChange {

@@ -22,7 +22,11 @@ import (
 // FileName is the configuration file, at the root of the workspace.
 const FileName = ".dshfs.yaml"
 
-const maxBytes = 1 << 20
+const (
+	maxBytes = 1 << 20
+	// maxKeys bounds one mapping, because the decoder compares each of its keys with every other.
+	maxKeys = 100
+)
 
 // Config is the content of FileName, over the defaults.
 type Config struct {
@@ -60,6 +64,10 @@ func Default() Config {
 func Load(root *publish.Root) (Config, error) {
 	data, err := root.ReadFile(FileName, maxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
+		const misnamed = ".dshfs.yml"
+		if stat, _ := root.Stat(misnamed); stat.Exists() {
+			return Config{}, fmt.Errorf("%s is not read: rename it to %s", misnamed, FileName)
+		}
 		return Default(), nil
 	}
 	if err != nil {
@@ -73,8 +81,14 @@ func Parse(data []byte) (Config, error) {
 	config := Default()
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
-	err := decoder.Decode(&config)
-	var second yaml.Node
+	var first, second yaml.Node
+	err := yaml.Unmarshal(data, &first)
+	if err == nil {
+		err = checkWidth(&first)
+	}
+	if err == nil {
+		err = decoder.Decode(&config)
+	}
 	if err == nil && decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
 		err = fmt.Errorf("line %d: a second document", second.Line)
 	}
@@ -96,6 +110,18 @@ func Parse(data []byte) (Config, error) {
 		problem = "line 1: " + problem // the parser numbers every line but the first
 	}
 	return Config{}, fmt.Errorf("%s: %s: correct it, or remove the file", FileName, problem)
+}
+
+func checkWidth(node *yaml.Node) error {
+	if node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys {
+		return fmt.Errorf("line %d: over %d keys", node.Line, maxKeys)
+	}
+	for _, child := range node.Content {
+		if err := checkWidth(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Table returns the built-in program table with these additions.

@@ -48,6 +48,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"history:\n  max_age: 30\n":     "line 2: want an age",
 		"history:\n  max_size: -1GiB\n": "line 2: want a size",
 		"guard: []\nguard: []\n":        "line 2: ",
+		strings.Repeat("a: 1\n", 2000):  "line 1: over 100 keys",
 		"- a\n":                         "line 1: want keys and values",
 		"guard: []\n---\nignore: []\n":  "line 2: a second document",
 	} {

@@ -69,17 +69,24 @@ func (a *Account) Lines() iter.Seq[Line] {
 // unexplained is the lines that no step visited so far accounts for.
 type unexplained struct {
 	added   []placedLine // in order
-	removed map[string][]*Line
+	removed map[string][]*openLine
+}
+
+// openLine is a Line without its author, which takes most of the space.
+type openLine struct {
+	text    string
+	number  int
+	removed bool
 }
 
 // placedLine is a line with its position in the content that the walk has reached.
 type placedLine struct {
-	*Line
+	*openLine
 	at int
 }
 
 func (a *Account) openLines() *unexplained {
-	u := &unexplained{removed: map[string][]*Line{}}
+	u := &unexplained{removed: map[string][]*openLine{}}
 	base, now := split(a.Base), split(a.Now)
 	hunks := merge.Diff(base, now)
 	if a.Now.Lost || a.Base.Lost {
@@ -87,10 +94,10 @@ func (a *Account) openLines() *unexplained {
 	}
 	for _, h := range hunks {
 		for i := h.NewStart; i < h.NewEnd; i++ {
-			u.added = append(u.added, placedLine{&Line{Text: now[i], Number: i}, i})
+			u.added = append(u.added, placedLine{&openLine{now[i], i, false}, i})
 		}
 		for i := h.OldStart; i < h.OldEnd; i++ {
-			u.removed[base[i]] = append(u.removed[base[i]], &Line{Text: base[i], Number: i, Removed: true})
+			u.removed[base[i]] = append(u.removed[base[i]], &openLine{base[i], i, true})
 		}
 	}
 	return u
@@ -122,7 +129,7 @@ func changedPart(before, after Text) (oldLines, newLines []string, skipped int) 
 
 // explain credits to a change the open lines that it added or removed.
 func (u *unexplained) explain(before, after Text, by history.Change, yield func(Line) bool) bool {
-	var found []*Line
+	var found []*openLine
 	oldLines, newLines, skipped := changedPart(before, after)
 	hunks := merge.Diff(oldLines, newLines)
 	for _, h := range hunks {
@@ -141,9 +148,9 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 			shift, hunks = hunks[0].OldEnd-hunks[0].NewEnd, hunks[1:]
 		}
 		if len(hunks) > 0 && skipped+hunks[0].NewStart <= line.at {
-			found = append(found, line.Line)
+			found = append(found, line.openLine)
 		} else {
-			carried = append(carried, placedLine{line.Line, line.at + shift})
+			carried = append(carried, placedLine{line.openLine, line.at + shift})
 		}
 	}
 	u.added = carried
@@ -151,9 +158,9 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 }
 
 func (u *unexplained) explainRest(by history.Change, yield func(Line) bool) {
-	var lines []*Line
+	var lines []*openLine
 	for _, line := range u.added {
-		lines = append(lines, line.Line)
+		lines = append(lines, line.openLine)
 	}
 	for _, removed := range u.removed {
 		lines = append(lines, removed...)
@@ -161,9 +168,9 @@ func (u *unexplained) explainRest(by history.Change, yield func(Line) bool) {
 	credit(lines, by, yield)
 }
 
-func credit(lines []*Line, by history.Change, yield func(Line) bool) bool {
+func credit(lines []*openLine, by history.Change, yield func(Line) bool) bool {
 	for _, line := range lines {
-		if line.By = by; !yield(*line) {
+		if !yield(Line{line.text, line.number, line.removed, by}) {
 			return false
 		}
 	}

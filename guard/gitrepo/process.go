@@ -14,12 +14,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dshfs/dshfs/publish"
 )
 
 const (
 	// patience bounds each exchange, in case git does find its way into the mount.
 	patience = 5 * time.Second
 	maxTrees = 512
+	// maxObject bounds what is read into memory.
+	maxObject = 64 << 20
 	// fatalExit is git's exit code for a repository that it cannot use.
 	fatalExit = 128
 )
@@ -130,6 +134,9 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 	size, err := strconv.Atoi(fields[2])
 	if err != nil {
 		return "", nil, err
+	}
+	if size > maxObject {
+		return "", nil, publish.ErrTooLarge
 	}
 	content = make([]byte, size+1)
 	_, err = io.ReadFull(r.answers, content)

@@ -19,6 +19,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
@@ -100,7 +101,7 @@ func (r *Repos) Head(file string) Entry {
 		}
 	}
 	switch {
-	case repo == nil && err == nil, errors.Is(err, errRejected), errors.Is(err, fs.ErrNotExist),
+	case repo == nil && err == nil, errors.Is(err, errRejected), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR),
 		errors.Is(err, fs.ErrPermission), errors.Is(err, exec.ErrNotFound):
 		return Entry{}
 	case err != nil:

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/dshfs/dshfs/identity"
 )
@@ -17,7 +18,7 @@ const routedHead = "WORK_HEAD"
 func (r *repo) route() (via route, err error) {
 	via.index = "/proc/self/fd/3/index"
 	for _, name := range []string{r.gitDir, r.commonDir} {
-		file, err := os.Open(name)
+		file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 		if err != nil {
 			return via, err
 		}

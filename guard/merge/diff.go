@@ -11,8 +11,12 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
-// exactEdits is the number of changed lines up to which lcs finds a shortest diff.
-const exactEdits = 90
+const (
+	// exactEdits is the number of changed lines up to which lcs finds a shortest diff.
+	exactEdits = 90
+	// maxLines bounds the memory that comparing takes, which is far more for a line than its bytes.
+	maxLines = 500_000
+)
 
 // Hunk says that old[OldStart:OldEnd] became new[NewStart:NewEnd].
 type Hunk struct{ OldStart, OldEnd, NewStart, NewEnd int }
@@ -26,8 +30,11 @@ func Lines(text string) []string {
 	return lines
 }
 
-// IsText reports whether lines mean anything in content.
-func IsText(content string) bool { return !strings.Contains(content[:min(len(content), 8192)], "\x00") }
+// IsText reports whether lines mean anything in content, and are few enough to compare.
+func IsText[T string | []byte](content T) bool {
+	return !strings.Contains(string(content[:min(len(content), 8192)]), "\x00") &&
+		(len(content) <= maxLines || strings.Count(string(content), "\n") <= maxLines)
+}
 
 // Diff returns the hunks that turn before into after, in order.
 func Diff(before, after []string) []Hunk {

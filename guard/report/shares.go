@@ -44,6 +44,10 @@ func Blame(g *guard.Guard, path string) (lines []BlameLine, err error) {
 		}
 		lines = append(lines, BlameLine{line.Number + 1, line.Removed, line.Text, line.By.Author, line.By.Time})
 	}
+	if !merge.IsText(account.Base.Content) || !merge.IsText(trail.Now.Content) {
+		slices.SortFunc(lines, func(a, b BlameLine) int { return a.Number - b.Number })
+		return lines, nil
+	}
 	// Removed lines go just above what replaced them.
 	hunks := merge.Diff(merge.Lines(account.Base.Content), merge.Lines(trail.Now.Content))
 	position := func(line BlameLine) int {
