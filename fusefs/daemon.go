@@ -44,7 +44,7 @@ type Options struct {
 	LogFile bool
 }
 
-// Daemon serves one mount. The process's umask must be 0: the kernel has applied the caller's.
+// Daemon serves one mount. The process's umask must be 0, so that only the caller's applies.
 type Daemon struct {
 	*filesystem
 	options  Options

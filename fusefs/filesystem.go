@@ -100,8 +100,12 @@ func (f *filesystem) leave(n *node) {
 
 // dropAttributes is safe inside any request. dropContent is not: it waits for
 // the pages that requests hold, so it runs on its own.
-func (f *filesystem) dropAttributes(n *node) { f.kernel.InodeNotify(n.id, -1, 0) }
-func (f *filesystem) dropContent(n *node)    { f.kernel.InodeNotify(n.id, 0, 0) }
+func (f *filesystem) dropAttributes(n *node) {
+	n.umask.Store(umaskUnknown)
+	f.kernel.InodeNotify(n.id, -1, 0)
+}
+
+func (f *filesystem) dropContent(n *node) { f.kernel.InodeNotify(n.id, 0, 0) }
 
 // dropFolder drops a folder's listing and names. Like dropContent, it must run on its own.
 func (f *filesystem) dropFolder(n *node) {

@@ -67,6 +67,13 @@ type openFile struct {
 
 func (o *openFile) staged() bool { return o.save != nil && o.save.stagedFD != noFD }
 
+// stagesMode reports whether h's own save has changed the mode, which its open is to be checked against.
+func (o *openFile) stagesMode(h *handle) bool {
+	var published, staged syscall.Stat_t
+	return daemonUID != 0 && o.staged() && o.save.shares(h) && !o.save.KeepsInode() &&
+		syscall.Fstat(o.real(), &published) == nil && syscall.Fstat(o.view(), &staged) == nil && published.Mode != staged.Mode
+}
+
 // real returns a descriptor of the published file, readable if any is.
 func (o *openFile) real() int {
 	if o.reader != noFD {

@@ -192,6 +192,9 @@ func (f *filesystem) openBriefly(n *node, w *guard.Writer) (*handle, error) {
 
 // truncateByName is truncate(2): an open, a truncation and a close in one.
 func (f *filesystem) truncateByName(n *node, w *guard.Writer, size int64) error {
+	if n.open != nil && n.open.stagesMode(&handle{writer: w}) {
+		f.endSaveQuietly(n)
+	}
 	h, err := f.openBriefly(n, w)
 	if err != nil {
 		return err

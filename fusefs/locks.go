@@ -97,11 +97,9 @@ func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 		}
 		f.endSaveQuietly(n)
 	}
-	fd, err := reopen(n.open.real(), unix.O_RDWR)
+	fd, err := f.openForLocks(h)
 	if err != nil {
-		if fd, err = reopen(n.open.real(), h.flags&unix.O_ACCMODE); err != nil {
-			return unix.ENOLCK
-		}
+		return unix.ENOLCK
 	}
 	lock := &heldLock{owner: in.Owner, flock: flock, fd: fd, pid: in.Lk.Pid, handle: h}
 	if err := lock.set(in); err != nil {
@@ -113,6 +111,27 @@ func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	defer f.mu.Unlock()
 	f.locks[lock] = true
 	return nil
+}
+
+// openForLocks opens h's file anew, for at least what h may do.
+func (f *filesystem) openForLocks(h *handle) (fd int, err error) {
+	file := h.node.open.real()
+	if fd, err = reopen(file, unix.O_RDWR); err != nil {
+		fd, err = reopen(file, h.flags&unix.O_ACCMODE)
+	}
+	var st syscall.Stat_t
+	if !errors.Is(err, unix.EACCES) || syscall.Fstat(file, &st) != nil {
+		return fd, err
+	}
+	// A lock file is often made read-only by the very open that locks it.
+	_ = f.retouch(h.node, h.writer, func(int) error {
+		mode := uint32(st.Mode & 0o7777)
+		if changeMode(file, mode|0o600) == nil {
+			fd, err = reopen(file, h.flags&unix.O_ACCMODE)
+		}
+		return changeMode(file, mode)
+	})
+	return fd, err
 }
 
 func (l *heldLock) set(in *fuse.LkIn) error {

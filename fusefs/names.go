@@ -96,12 +96,14 @@ func (f *filesystem) arrive(at place, isFile bool, create func() error) error {
 }
 
 func (f *filesystem) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fuse.EntryOut) fuse.Status {
-	return f.makeEntry(&in.InHeader, base, false, out, func(dir int, base string) error { return unix.Mkdirat(dir, base, in.Mode) })
+	mode := f.masked(in.NodeId, in.Mode, in.Umask)
+	return f.makeEntry(&in.InHeader, base, false, out, func(dir int, base string) error { return unix.Mkdirat(dir, base, mode) })
 }
 
 func (f *filesystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, base string, out *fuse.EntryOut) fuse.Status {
-	return f.makeEntry(&in.InHeader, base, in.Mode&syscall.S_IFMT == syscall.S_IFREG, out, func(dir int, base string) error {
-		return makeNode(dir, base, in.Mode, int(in.Rdev))
+	mode := f.masked(in.NodeId, in.Mode, in.Umask)
+	return f.makeEntry(&in.InHeader, base, mode&syscall.S_IFMT == syscall.S_IFREG, out, func(dir int, base string) error {
+		return makeNode(dir, base, mode, int(in.Rdev))
 	})
 }
 

@@ -78,7 +78,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		}
 		f.guard.ObserveUnknown(h.writer, n.aside.from)
 	}
-	if h.truncates() && n.open != nil {
+	if n.open != nil && (h.truncates() || n.open.stagesMode(h)) {
 		f.endSaveQuietly(n)
 	}
 	var st syscall.Stat_t
@@ -97,7 +97,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		}
 	}
 	stat := identity.FromSyscall(&st)
-	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil || f.displaced(h)) {
+	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil && !h.writer.Beside(n.remover) || f.displaced(h)) {
 		unix.Close(fd)
 		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
 	}
@@ -142,7 +142,8 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	if len(paths) > 0 {
 		return
 	}
-	if last, _ := f.tree.path(h.node); last != "" {
+	// One that reads through /dev/fd a file which it has removed itself learns nothing of the name.
+	if last, _ := f.tree.path(h.node); last != "" && !h.writer.Beside(h.node.remover) {
 		f.guard.ObserveUnknown(h.writer, last)
 	}
 }
@@ -171,16 +172,17 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 	if h.flags&unix.O_APPEND != 0 {
 		kind = guard.Append
 	}
+	mode := f.masked(in.NodeId, in.Mode, in.Umask)
 	err := f.withName(&in.InHeader, base, func(at place) error {
 		fd := noFD
 		create := func() (created identity.Version, err error) {
-			if fd, err = f.root.OpenFD(at.path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, in.Mode); err != nil {
+			if fd, err = f.root.OpenFD(at.path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, mode); err != nil {
 				return created, err
 			}
 			if err = affordable(fd); err != nil {
 				return created, errors.Join(err, f.root.Remove(at.path))
 			}
-			f.giveTo(in.Owner, at)
+			keepingPrivileges(fd, mode, func() { f.giveTo(in.Owner, at) })
 			return versionOf(fd), nil
 		}
 		var save *guard.Save

@@ -3,6 +3,8 @@
 package fusefs
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"syscall"
 	"time"
@@ -39,6 +41,8 @@ type openSave struct {
 // shares reports whether h sees and adds to the save: its opener, and their descendants.
 func (s *openSave) shares(h *handle) bool { return h == s.handle || h.writer.Under(s.Writer()) }
 
+var unstaged = map[guard.Kind]guard.Kind{guard.Replace: guard.Rewrite, guard.Revise: guard.Modify}
+
 // begin asks the guard, and makes h the writer of the node's save, if it gets one.
 func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 	if h.writer == nil {
@@ -50,6 +54,10 @@ func (f *filesystem) begin(h *handle, kind guard.Kind) error {
 	}
 	w := f.withLocks(h.writer, path)
 	save, err := f.guard.Begin(w, path, kind)
+	if inPlace, stages := unstaged[kind]; stages && errors.Is(err, fs.ErrPermission) {
+		kind = inPlace // the file has become read-only, which does not bind a handle that is open
+		save, err = f.guard.Begin(w, path, kind)
+	}
 	if save != nil {
 		for _, other := range f.otherNames(h.node, path) {
 			save.AlsoAt(other)

@@ -53,7 +53,7 @@ type buffers struct{ in, out [maxTransfer + 4096]byte }
 // connect lets go-fuse mount, agree on features and send notifications, but not read the requests.
 func (d *Daemon) connect(options *fuse.MountOptions) (err error) {
 	options.DirectMountStrict, options.EnableAcl, options.EnableSymlinkCaching = os.Geteuid() == 0, options.AllowOther, true
-	options.ExtraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP
+	options.ExtraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_DONT_MASK
 	inherited := deviceDescriptors()
 	if d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, options); err != nil {
 		return err

@@ -38,6 +38,8 @@ type node struct {
 	// even after the kernel forgets them.
 	linked  atomic.Bool
 	watched atomic.Bool
+	// umask says whether that applies to what is made in a folder.
+	umask atomic.Int32
 
 	mu   sync.RWMutex
 	open *openFile // nil while it has no handle

@@ -47,6 +47,9 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 			continue
 		}
 		target := g.newAttempt(w, g.lockFile(m.to), routeRename)
+		if m.to == from || m.to == to {
+			m.stat, _ = g.Root.Stat(m.to) // the rename was its own, and gave it a new version
+		}
 		target.f.become(m.stat, m.source.now.rev)
 		change := target.change(history.Create, history.State{}, target.f.state())
 		if m.source.class == scope.Guarded {
