@@ -14,18 +14,17 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"strings"
 	"syscall"
 	"time"
 )
 
 type options struct {
-	files, rounds, changes int
-	workloads              *regexp.Regexp
-	subjects               *regexp.Regexp
-	peers                  []string
-	cold                   bool
-	dshfs, dir             string
+	files, rounds, changes, readers int
+	workloads                       *regexp.Regexp
+	subjects                        *regexp.Regexp
+	peers                           []string
+	cold, writes                    bool
+	dshfs, dir                      string
 }
 
 func main() {
@@ -37,6 +36,8 @@ func main() {
 	flag.IntVar(&o.files, "files", 0, "size of the tree; 0 is Go's source as it is")
 	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each median")
 	flag.IntVar(&o.changes, "changes", 0, "instead, time dshfs's commands after this many changes")
+	flag.IntVar(&o.readers, "readers", 0, "instead, watch the daemon's memory over this many short-lived readers")
+	flag.BoolVar(&o.writes, "writes", false, "instead, time durable writes through the Go library")
 	flag.BoolVar(&o.cold, "cold", false, "mount afresh before each measurement; the disk's own cache stays warm")
 	flag.StringVar(&o.dshfs, "dshfs", "", "the dshfs to measure; by default it is built")
 	flag.StringVar(&o.dir, "dir", "/var/tmp", "where to put the trees")
@@ -64,8 +65,11 @@ func run(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.changes > 0 {
-		o.files, o.subjects = 1000, regexp.MustCompile("^$")
+	if o.changes > 0 || o.writes {
+		o.files = 1000
+	}
+	if o.changes > 0 || o.writes || o.readers > 0 {
+		o.subjects = regexp.MustCompile("^$")
 	}
 	subjects, err := setUp(ctx, base, &o)
 	defer func() {
@@ -77,11 +81,15 @@ func run(ctx context.Context, o options) (err error) {
 			os.RemoveAll(base)
 		}
 	}()
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if o.changes > 0 {
+	case o.changes > 0:
 		return timeCommands(ctx, subjects[1], o)
+	case o.writes:
+		return timeWrites(ctx, subjects, o)
+	case o.readers > 0:
+		return watchDaemon(ctx, subjects[1], o)
 	}
 	table := newTable(subjects)
 	for _, w := range workloads {
@@ -95,8 +103,8 @@ func run(ctx context.Context, o options) (err error) {
 		table.row(w.name, medians)
 	}
 	table.end()
-	memory, err := subjects[1].shell(ctx, `grep VmHWM /proc/$(dshfs status --json | grep -m1 -oP '"pid": \K\d+')/status`)
-	fmt.Println("Peak memory of the dshfs daemon:", strings.Join(strings.Fields(memory)[1:], " "))
+	daemon, err := subjects[1].daemon(ctx)
+	fmt.Printf("Peak memory of the dshfs daemon: %d MiB\n", daemon.mebibytes("VmHWM"))
 	return err
 }
 

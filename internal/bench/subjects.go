@@ -129,9 +129,7 @@ func (s *subject) time(ctx context.Context, w workload, cold bool) (took time.Du
 			return 0, "", err
 		}
 	}
-	// The last subject's writeback, and any work that a daemon has put off, must not be charged to this one.
-	unix.Sync()
-	time.Sleep(50 * time.Millisecond)
+	settle()
 	start := time.Now()
 	output, err := s.shell(ctx, w.script)
 	took = time.Since(start)
@@ -142,4 +140,22 @@ func (s *subject) time(ctx context.Context, w workload, cold bool) (took time.Du
 		result, err = s.shell(ctx, w.check)
 	}
 	return took, sortLines(output) + result, err
+}
+
+// settle waits for the machine to fall idle. The last subject's writeback, and
+// any work that a daemon has put off, must not be charged to the next.
+func settle() {
+	busy := func() (ticks int) {
+		var user, nice, system int
+		stat, _ := os.ReadFile("/proc/stat")
+		_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d", &user, &nice, &system)
+		return user + nice + system
+	}
+	for range 20 {
+		unix.Sync()
+		before := busy()
+		if time.Sleep(130 * time.Millisecond); busy()-before <= 2 {
+			return
+		}
+	}
 }

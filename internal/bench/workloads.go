@@ -38,6 +38,7 @@ var workloads = []workload{
 		name: "go build", needsGo: true, prepare: `echo "// $(date +%N)" >> src/go/ast/ast.go`,
 		script: `GOROOT=$PWD go build -o out cmd/gofmt`, check: `echo 'package p;var  x=1' | ./out; rm out; git checkout -q -- .`,
 	},
+	{name: "go build -a", needsGo: true, script: `GOROOT=$PWD go build -a go/format`},
 	{name: "npm install", script: `npm install --silent --offline --no-audit --no-save "$BASE/package.tgz"`, check: `mv node_modules out; ` + strings.Replace(checksum, "-type f", "-type f -name '*.go'", 1)},
 	{name: "1 GiB file", script: `dd if=/dev/zero of=out bs=1M count=1024 status=none; dd if=out of=/dev/null bs=1M status=none`, check: `stat -c %s out; rm out`},
 	{name: "1,000 processes", script: `head -1000 "$BASE/all" | xargs -d '\n' -n1 cat | cksum`},
