@@ -25,6 +25,10 @@ import (
 
 const statusStale = fuse.Status(syscall.ESTALE)
 
+const scratchSize = 64 << 10
+
+var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
+
 // filesystem implements fuse.RawFileSystem.
 type filesystem struct {
 	fuse.RawFileSystem // answers ENOSYS

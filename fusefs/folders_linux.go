@@ -17,7 +17,9 @@ func (*listings) read(dir int, in *fuse.ReadIn, add func(fuse.DirEntry) bool) er
 	if _, err := unix.Seek(dir, int64(in.Offset), unix.SEEK_SET); err != nil {
 		return err
 	}
-	buffer := make([]byte, min(max(in.Size/4, 1024), 16<<10))
+	space := scratch.Get().(*[scratchSize]byte)
+	defer scratch.Put(space)
+	buffer := space[:min(max(in.Size/4, 1024), 16<<10)]
 	for {
 		size, err := unix.Getdents(dir, buffer)
 		if err != nil || size == 0 {

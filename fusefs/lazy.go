@@ -4,7 +4,6 @@ package fusefs
 
 import (
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
@@ -78,19 +77,14 @@ func (f *filesystem) lockForReading(n *node) error {
 	return err
 }
 
-// maxPreload is the size up to which a file's first reader is taken to want all of it.
-const maxPreload = 64 << 10
-
-var preloadBuffers = sync.Pool{New: func() any { return new([maxPreload]byte) }}
-
 // preload puts a small file into the kernel's cache, which spares its first
 // reader a request. No request can hold pages of a node that was never open.
 func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
-	if stat.Size == 0 || stat.Size > maxPreload {
+	if stat.Size == 0 || stat.Size > scratchSize {
 		return false
 	}
-	buffer := preloadBuffers.Get().(*[maxPreload]byte)
-	defer preloadBuffers.Put(buffer)
+	buffer := scratch.Get().(*[scratchSize]byte)
+	defer scratch.Put(buffer)
 	content, fd := buffer[:stat.Size], h.node.open.reader
 	if size, _ := unix.Pread(fd, content, 0); size != len(content) || versionOf(fd) != stat.Version {
 		return false

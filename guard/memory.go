@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/hex"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -81,13 +83,18 @@ func (g *Guard) rememberScans() {
 		return
 	}
 	var lines []byte
-	for _, d := range g.memory.later {
-		if seen := d.observer.seen[d.file]; seen != nil && !d.observer.process.Exited() {
-			lines = appendObservation(lines, d.observer, d.file, seen)
+	for batch := range slices.Chunk(g.memory.later, 256) {
+		for _, d := range batch {
+			if seen := d.observer.seen[d.file]; seen != nil && !d.observer.process.Exited() {
+				lines = appendObservation(lines, d.observer, d.file, seen)
+			}
+		}
+		if len(lines) > 0 {
+			g.writeObservations(lines)
+			lines = lines[:0]
 		}
 	}
 	g.memory.later = nil
-	g.writeObservations(lines)
 }
 
 func (g *Guard) writeObservations(lines []byte) {
@@ -124,28 +131,32 @@ func appendObservation(buffer []byte, o *observer, f *file, seen *observation) [
 
 // compactObservations replaces the log with what is observed now. It needs g.mu.
 func (g *Guard) compactObservations() error {
-	data := bootLine()
-	for o := range g.allObservers() {
-		for f, seen := range o.seen {
-			if worthRemembering(o, seen) {
-				data = appendObservation(data, o, f, seen)
-			}
-		}
-	}
-	g.memory.compactAt = max(minCompaction, 2*len(data), 2*g.memory.size-g.memory.compactAt)
+	log := g.memory
+	log.compactAt = max(minCompaction, 2*log.size) // if this fails, it is not tried again at once
 	file, err := g.state.Open(observationsFile+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	out, line := bufio.NewWriterSize(file, 64<<10), bootLine()
+	size, _ := out.Write(line) // Flush reports any failure
+	for o := range g.allObservers() {
+		for f, seen := range o.seen {
+			if worthRemembering(o, seen) {
+				line = appendObservation(line[:0], o, f, seen)
+				_, _ = out.Write(line)
+				size += len(line)
+			}
+		}
+	}
+	if err = out.Flush(); err == nil {
 		err = g.state.Rename(observationsFile+".new", observationsFile)
 	}
 	if err != nil {
 		file.Close()
 		return fmt.Errorf("observations will not outlive this daemon: %w", err)
 	}
-	g.memory.file.Close()
-	g.memory.file, g.memory.size = file, len(data)
+	log.file.Close()
+	log.file, log.size, log.compactAt = file, size, max(minCompaction, 2*size)
 	return nil
 }
 

@@ -40,7 +40,7 @@ var (
 // always be deferred.
 type Pending struct {
 	root    *Root
-	name    string   // empty once published or discarded
+	name    string   // empty if it has none, or none any more
 	file    *os.File // open for reading and writing
 	old     *os.File // the file to be replaced, or nil
 	inPlace bool     // a rename would lose old's other names, owner or attributes
@@ -85,12 +85,23 @@ func Replacement(root *Root, target, staging string) (*Pending, error) {
 
 // Creation stages a new file, and makes the folders above it. It is staged
 // beside target, so that it gets the mode, group and access list that any new
-// file there would get.
+// file there would get; and with no name if the disk can, so that a killed
+// writer leaves nothing there.
 func Creation(root *Root, target string) (*Pending, error) {
 	if err := root.MkdirAll(path.Dir(target), 0o777); err != nil {
 		return nil, err
 	}
-	return stage(root, path.Dir(target), 0o666)
+	p := &Pending{root: root}
+	err := root.step(StepStage, func() (err error) {
+		p.file, err = root.openUnnamed(path.Dir(target), 0o666)
+		return err
+	})
+	if errors.Is(err, errors.ErrUnsupported) {
+		return stage(root, path.Dir(target), 0o666)
+	} else if err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 func stage(root *Root, dir string, perm fs.FileMode) (*Pending, error) {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -172,6 +173,19 @@ func TestFailedCleanUpDoesNotFailTheWrite(t *testing.T) {
 	root.Fault = func(step Step) error { return map[Step]error{StepCleanUp: syscall.EIO}[step] }
 	must(t, write(root, "new", true))
 	if got := contents(dir); !strings.Contains(got, "new=new content") {
+		t.Fatal(got)
+	}
+}
+
+func TestNewFileLeavesNothingUntilItIsPublished(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		return // other systems have no files without a name
+	}
+	root, dir := scratch(t)
+	pending, err := Creation(root, "new")
+	must(t, err)
+	defer pending.Discard()
+	if got := contents(dir); got != "f=old" {
 		t.Fatal(got)
 	}
 }

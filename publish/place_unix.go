@@ -20,6 +20,15 @@ const (
 )
 
 func (p *Pending) link(target string) error {
+	if p.name == "" {
+		err := p.root.At(target, func(dir int, name string) error {
+			return unix.Linkat(unix.AT_FDCWD, FDPath(int(p.file.Fd())), dir, name, unix.AT_SYMLINK_FOLLOW)
+		})
+		if err == nil {
+			_ = p.file.Sync() // its count of links was zero; the write has happened either way
+		}
+		return err
+	}
 	return p.root.Between(p.name, target, func(fromDir int, fromName string, toDir int, toName string) error {
 		return unix.Linkat(fromDir, fromName, toDir, toName, 0)
 	})

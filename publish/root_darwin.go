@@ -1,6 +1,9 @@
 package publish
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"syscall"
 	"unsafe"
@@ -47,3 +50,5 @@ func (r *Root) Born(rel string) int64 {
 	_ = r.Lstat(rel, &st)
 	return max(st.Birthtimespec.Nano(), 0)
 }
+
+func (*Root) openUnnamed(string, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }

@@ -1,6 +1,9 @@
 package publish
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"strconv"
 	"syscall"
 
@@ -48,4 +51,14 @@ func (r *Root) Born(rel string) (ns int64) {
 		return err
 	})
 	return ns
+}
+
+func (r *Root) openUnnamed(dir string, perm fs.FileMode) (*os.File, error) {
+	file, err := r.Open(dir, os.O_RDWR|unix.O_TMPFILE|noAccessTime, perm)
+	var disk unix.Statfs_t
+	if err == nil && unix.Fstatfs(int(file.Fd()), &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC {
+		file.Close()
+		return nil, errors.ErrUnsupported // some make such a file, but cannot name it afterwards
+	}
+	return file, err
 }

@@ -210,3 +210,5 @@ func (r *Root) SetMtime(rel string, ns int64) error {
 
 // Restat is Stat.
 func (r *Root) Restat(rel string, _ identity.Version) (identity.Stat, error) { return r.Stat(rel) }
+
+func (*Root) openUnnamed(string, fs.FileMode) (*os.File, error) { return nil, errors.ErrUnsupported }

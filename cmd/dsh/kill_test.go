@@ -174,7 +174,7 @@ func (v *victim) expectAll(these, among map[change]bool, otherwise string) {
 }
 
 // expectedFile includes what a kill leaves of a file that was being created without a mount.
-var expectedFile = regexp.MustCompile(`^(list|\d+|cordis.patch.yml|session.(lock|jsonl|jsonl.zstd)|outline.json|torn-.*|\.dshfs-\w+\.tmp)$`)
+var expectedFile = regexp.MustCompile(`^(list|\d+|cordis.patch.yml|session.(lock|jsonl|jsonl.zstd)|outline.json|torn-.*)$`)
 
 func (v *victim) finish() {
 	v.mu.Lock()

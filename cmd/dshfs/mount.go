@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -89,15 +91,15 @@ func checkMount(dirArg, mountpointArg string) (dir, mountpoint string, err error
 	if mountpoint, err = unmountedFolder(mountpointArg); err != nil {
 		return "", "", err
 	}
-	runtime, err := identity.RuntimeDir()
+	own, err := identity.RuntimeDir()
 	if err != nil {
 		return "", "", err
 	}
 	_, inDir := identity.Within(dir, mountpoint)
 	entries, _ := os.ReadDir(mountpoint)
-	switch _, hidesRuntime := identity.Within(mountpoint, runtime); {
+	switch _, hidesRuntime := identity.Within(mountpoint, own); {
 	case hidesRuntime:
-		err = fmt.Errorf("%s holds dshfs's own %s: mount a project folder instead", identity.Quote(mountpoint), runtime)
+		err = fmt.Errorf("%s holds dshfs's own %s: mount a project folder instead", identity.Quote(mountpoint), own)
 	case dir != mountpoint && inDir:
 		err = fmt.Errorf("the mountpoint is inside %s: choose one outside it, or none", identity.Quote(dir))
 	case dir != mountpoint && len(entries) > 0:
@@ -180,6 +182,9 @@ func serve(options fusefs.Options, ready func()) error {
 		return err
 	}
 	unix.Umask(0)
+	// The heap may grow by half, and by 32 MiB more: the ballast counts as live, but is never touched.
+	debug.SetGCPercent(50)
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE)

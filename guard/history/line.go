@@ -2,10 +2,13 @@ package history
 
 import (
 	"bytes"
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 
 	"github.com/dshfs/dshfs/identity"
@@ -15,7 +18,10 @@ var errDamaged = errors.New("damaged record")
 
 // Seal appends payload to buffer as one checksummed line.
 func Seal(buffer, payload []byte) []byte {
-	return fmt.Appendf(buffer, "%08x\t%s\n", crc32.ChecksumIEEE(payload), payload)
+	var sum [4]byte
+	binary.BigEndian.PutUint32(sum[:], crc32.ChecksumIEEE(payload))
+	buffer = hex.AppendEncode(slices.Grow(buffer, len(payload)+10), sum[:])
+	return append(append(append(buffer, '\t'), payload...), '\n')
 }
 
 // Unseal returns the payload of a line that Seal wrote, if it is whole.
