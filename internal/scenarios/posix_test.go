@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
+	"github.com/dshfs/dshfs/publish"
 )
 
 // eachPlace runs a test on the plain disk, and in a guarded and an ignored folder of a mount.
@@ -204,4 +205,61 @@ func TestSpecialFilesAndLongPaths(t *testing.T) {
 		}
 		check(t, root.RemoveAll(deep[:200]))
 	})
+}
+
+func TestOwnDeletedFileMakesNobodyStale(t *testing.T) {
+	eachPlace(t, func(t *testing.T, dir string) {
+		f := dir + "/f"
+		check(t, os.WriteFile(f, []byte("old"), 0o644))
+		again := publish.FDPath(int(open(t, f, unix.O_PATH).Fd()))
+		check(t, os.Remove(f))
+		check(t, os.WriteFile(again, []byte("nameless"), 0))
+		equal(t, readFile(t, again), "nameless")
+		check(t, os.WriteFile(f, []byte("new"), 0o644))
+	})
+}
+
+func TestNamelessFileStaysItsWritersOnceLinked(t *testing.T) {
+	eachPlace(t, func(t *testing.T, dir string) {
+		file := open(t, dir, unix.O_TMPFILE|os.O_WRONLY)
+		check(t, unix.Linkat(unix.AT_FDCWD, publish.FDPath(int(file.Fd())), unix.AT_FDCWD, dir+"/f", unix.AT_SYMLINK_FOLLOW))
+		equal(t, readFile(t, dir+"/f"), "")
+		_, err := file.WriteString("late")
+		check(t, err)
+		check(t, os.Remove(dir+"/f"))
+	})
+}
+
+func TestDefaultAccessListReplacesTheUmask(t *testing.T) {
+	eachPlace(t, func(t *testing.T, dir string) {
+		check(t, os.WriteFile(dir+"/before", nil, 0o666))
+		check(t, unix.Setxattr(dir, "system.posix_acl_default", accessList(0o777), 0))
+		check(t, os.WriteFile(dir+"/f", nil, 0o666))
+		check(t, os.Mkdir(dir+"/d", 0o777))
+		check(t, unix.Mkfifo(dir+"/p", 0o666))
+		equal(t, [3]uint32{statOf(t, dir+"/f").Mode & 0o777, statOf(t, dir+"/d").Mode & 0o777, statOf(t, dir+"/p").Mode & 0o777}, [3]uint32{0o666, 0o777, 0o666})
+		check(t, unix.Removexattr(dir, "system.posix_acl_default"))
+		check(t, os.WriteFile(dir+"/after", nil, 0o666))
+		equal(t, statOf(t, dir+"/after").Mode, statOf(t, dir+"/before").Mode)
+	})
+}
+
+func TestOpenFileOutlivesItsPermissions(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"../use.py": `import fcntl, os
+fd = os.open("f", os.O_RDWR | os.O_CREAT, 0o444)
+fcntl.lockf(fd, fcntl.LOCK_EX); fcntl.lockf(fd, fcntl.LOCK_UN)
+os.write(fd, b"old"); os.fsync(fd); os.ftruncate(fd, 0); os.pwrite(fd, b"new", 0)`})
+	contains(t, privateMachine(t, w, `chown -R 65534:65534 $repo; as 65534 dshfs mount .
+as 65534 bash -ec 'python3 ../use.py; cat f; stat -c " %a" f'`), "new 444\n")
+}
+
+func TestAnothersChangeClearsSetUserID(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"written": "x", "allocated": "x", "copied": "x", "source": "y"})
+	contains(t, privateMachine(t, w, `as 0 chmod 4777 written allocated copied; dshfs mount --allow-other $repo
+as 65534 python3 -c 'import os
+def opened(name): return os.open(name, os.O_WRONLY)
+os.write(opened("written"), b"y"); os.posix_fallocate(opened("allocated"), 0, 9); os.copy_file_range(os.open("source", 0), opened("copied"), 1)'
+dshfs unmount $repo; as 0 stat -c %a written allocated copied`), "\n777\n777\n777\n")
 }
