@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/dshfs/dshfs/identity"
 )
@@ -88,6 +89,9 @@ func Within(dir, path string) bool {
 	return inside
 }
 
+// withinAny takes clean paths. It compares their starts first, since grep asks it of every file.
 func withinAny(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(dir, path) })
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		return len(path) >= len(dir) && strings.EqualFold(path[:len(dir)], dir) && Within(dir, path)
+	})
 }

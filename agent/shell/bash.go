@@ -187,7 +187,7 @@ func (t *Tools) stateFiles() (files []*os.File, finish func(), err error) {
 // denial is a guess: the kernel does not say which refusals were the sandbox's.
 func denial(r Report, policy sandbox.Policy) []string {
 	said := strings.ToLower(r.Stderr.Text + r.Stdout.Text)
-	denied := slices.ContainsFunc([]string{"permission denied", "read-only file system"}, func(phrase string) bool {
+	denied := slices.ContainsFunc([]string{"permission denied", "operation not permitted", "read-only file system"}, func(phrase string) bool {
 		return strings.Contains(said, phrase)
 	})
 	if !r.failed() || !denied || policy.Mode == sandbox.FullAccess {
