@@ -54,11 +54,9 @@ func (r *Root) Born(rel string) (ns int64) {
 }
 
 func (r *Root) openUnnamed(dir string, perm fs.FileMode) (*os.File, error) {
-	file, err := r.Open(dir, os.O_RDWR|unix.O_TMPFILE|noAccessTime, perm)
 	var disk unix.Statfs_t
-	if err == nil && unix.Fstatfs(int(file.Fd()), &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC {
-		file.Close()
+	if unix.Fstatfs(r.fd, &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC {
 		return nil, errors.ErrUnsupported // some make such a file, but cannot name it afterwards
 	}
-	return file, err
+	return r.Open(dir, os.O_RDWR|unix.O_TMPFILE|noAccessTime, perm)
 }
