@@ -95,9 +95,17 @@ func Parse(data []byte) (Config, error) {
 	if err == nil || errors.Is(err, io.EOF) {
 		return config, nil
 	}
+	return Config{}, fmt.Errorf("%s: %s: correct it, or remove the file", FileName, explain(err, data))
+}
+
+// explain words a parser's error for people, with its line.
+func explain(err error, data []byte) string {
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
 	if several, ok := errors.AsType[*yaml.TypeError](err); ok {
 		problem = several.Errors[0]
+	} else if at := pastedText.FindIndex(data); at != nil {
+		cause := map[byte]string{'\t': "a tab where YAML wants spaces", '`': "a Markdown fence", 0xa0: "a no-break space"}[data[at[1]-1]]
+		return fmt.Sprintf("line %d: %s", 1+bytes.Count(data[:at[1]], []byte("\n")), cause)
 	}
 	for goWording, plain := range map[string]string{
 		`field (.*) not found in type .*`: "unknown key $1",
@@ -109,8 +117,11 @@ func Parse(data []byte) (Config, error) {
 	if !strings.HasPrefix(problem, "line ") {
 		problem = "line 1: " + problem // the parser numbers every line but the first
 	}
-	return Config{}, fmt.Errorf("%s: %s: correct it, or remove the file", FileName, problem)
+	return problem
 }
+
+// pastedText finds what a copy from a web page or another editor brings along, outside comments.
+var pastedText = regexp.MustCompile("(?m)^(```| *\t|[^#\n]*\u00a0)")
 
 func checkWidth(node *yaml.Node) error {
 	if node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -103,7 +104,8 @@ func commandChanges(g *guard.Guard, q LossQuery) (changes []history.Change, err 
 		if len(changes) > 0 && changes[len(changes)-1].Time.Sub(c.Time) > commandGap {
 			break
 		}
-		if c.Op == history.Refuse || !inFolder(q.Path, c.Path) {
+		// A journal can come with a clone, and name any path.
+		if c.Op == history.Refuse || !inFolder(q.Path, c.Path) || !filepath.IsLocal(c.Path) {
 			continue
 		}
 		removes := c.Before.Exists() && !c.After.Exists()

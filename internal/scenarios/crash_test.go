@@ -75,7 +75,9 @@ func newLoad(t *testing.T) *load {
 	need(t, "python3")
 	l := &load{Workspace: mounttest.Repo(t, files{"../writer.py": routeWriter})}
 	for _, route := range crashRoutes {
-		l.writers = append(l.writers, l.Dialogue("-C", l.Path(".."), "python3", "writer.py", route, l.Dir))
+		// An agent's new files are staged too. It is forced, because it writes without looking.
+		actor := map[string]string{"rename": "A,force", "recreate": "B,force"}[route]
+		l.writers = append(l.writers, l.Dialogue("-C", l.Path(".."), "DSHFS_ACTOR="+actor, "python3", "writer.py", route, l.Dir))
 	}
 	return l
 }

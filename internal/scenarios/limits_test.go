@@ -97,3 +97,14 @@ func TestOtherUsersGetNoHistory(t *testing.T) {
 		})
 	}
 }
+
+func TestJournalCannotRestoreOutsideTheWorkspace(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"folder/f": "one\n"})
+	w.Must("mkdir folder/inner; rm -r folder")
+	w.Unmount()
+	journal := strings.TrimSpace(w.Must("ls .dshfs/history/*.journal"))
+	w.Write(journal, string(resealed([]byte(strings.ReplaceAll(w.Read(journal), "folder/inner", "../outside")))))
+	w.Must("dshfs restore; ! [ -e ../outside ]")
+	w.Has("folder/f", "one\n")
+}
