@@ -20,6 +20,8 @@ func (h Hash) key() blobKey { return blobKey(h[:]) }
 type extent struct {
 	offset int64
 	length uint32
+	// own is set if this process wrote the frame. An older one may not have survived a power cut.
+	own bool
 }
 
 // The options are valid, so neither constructor can fail.
@@ -53,7 +55,7 @@ func (s *Store) pack(hash Hash, content []byte) error {
 		if err := g.list(); err != nil {
 			return err
 		}
-		at := extent{g.packSize, uint32(len(frame))}
+		at := extent{g.packSize, uint32(len(frame)), true}
 		row := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(hash[:], uint64(at.offset)), at.length)
 		_, err := g.pack.WriteAt(frame, at.offset)
 		if err == nil {
@@ -73,8 +75,7 @@ func (s *Store) pack(hash Hash, content []byte) error {
 func (s *Store) inNewest(hash Hash) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, stored := s.newest().blobs[hash.key()]
-	return stored && !s.isFull(s.newest())
+	return s.newest().blobs[hash.key()].own && !s.isFull(s.newest())
 }
 
 // Get returns stored content. It is false if that was never kept, has been
@@ -106,7 +107,7 @@ func (s *Store) frame(hash Hash) []byte {
 		if g.list() != nil {
 			continue
 		}
-		if at, ok := g.blobs[hash.key()]; ok && at.offset+int64(at.length) <= g.packSize {
+		if at, ok := g.blobs[hash.key()]; ok && at.offset >= 0 && at.offset <= g.packSize-int64(at.length) {
 			frame := make([]byte, at.length)
 			if _, err := g.pack.ReadAt(frame, at.offset); err == nil {
 				return frame
@@ -131,7 +132,7 @@ func (g *segment) list() error {
 	}
 	for row := range slices.Chunk(rows, rowSize) {
 		place := row[len(Hash{}):]
-		g.blobs[Hash(row).key()] = extent{int64(binary.LittleEndian.Uint64(place)), binary.LittleEndian.Uint32(place[8:])}
+		g.blobs[Hash(row).key()] = extent{int64(binary.LittleEndian.Uint64(place)), binary.LittleEndian.Uint32(place[8:]), false}
 	}
 	g.listed += size
 	return nil

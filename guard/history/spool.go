@@ -60,7 +60,7 @@ func (p *spool) add(hash Hash, content []byte) bool {
 	if p.limit == 0 {
 		return false
 	}
-	if _, there := p.blobs[hash.key()]; there {
+	if p.blobs[hash.key()].own {
 		return true
 	}
 	if p.size+int64(len(content)) > p.limit {
@@ -75,13 +75,13 @@ func (p *spool) add(hash Hash, content []byte) bool {
 		_ = p.file.Truncate(p.size)
 		return false
 	}
-	p.note(hash, uint32(len(content)))
+	p.note(hash, uint32(len(content)), true)
 	return true
 }
 
-func (p *spool) note(hash Hash, length uint32) {
+func (p *spool) note(hash Hash, length uint32, own bool) {
 	p.size += int64(entryHeaderSize)
-	p.blobs[hash.key()], p.waiting = extent{p.size, length}, append(p.waiting, hash)
+	p.blobs[hash.key()], p.waiting = extent{p.size, length, own}, append(p.waiting, hash)
 	p.size += int64(length)
 }
 
@@ -98,7 +98,7 @@ func (p *spool) scan() {
 		if err != nil || !Hash(header).Known() || p.size+int64(entryHeaderSize)+int64(length) > info.Size() {
 			return
 		}
-		p.note(Hash(header), length)
+		p.note(Hash(header), length, false)
 	}
 }
 

@@ -168,6 +168,9 @@ func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 		}
 		handle := handlers[req.Op]
 		w, err := g.Caller(pid, true)
+		if err == nil && req.Label.Actor != "" && req.Label.Actor != identity.Outside {
+			_, err = identity.ParseActor(string(req.Label.Actor)) // it goes into the journal as it is
+		}
 		if req.Protocol != protocol || handle == nil {
 			err = errors.New("the daemon is another version of dshfs: unmount the workspace and mount it again")
 		}
