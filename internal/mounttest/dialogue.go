@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -14,9 +15,9 @@ import (
 // Dialogue is a program that a test exchanges lines with.
 type Dialogue struct {
 	t      testing.TB
-	input  io.Writer
+	input  io.WriteCloser
 	output *bufio.Reader
-	kill   func() error
+	cmd    *exec.Cmd
 }
 
 // Dialogue starts a program, which is killed when the test ends.
@@ -29,11 +30,17 @@ func (w *Workspace) Dialogue(args ...string) *Dialogue {
 	if err := cmd.Start(); err != nil {
 		w.T.Fatal(err)
 	}
-	w.T.Cleanup(func() {
-		_ = cmd.Cancel()
-		_ = cmd.Wait()
-	})
-	return &Dialogue{w.T, input, bufio.NewReader(output), cmd.Cancel}
+	d := &Dialogue{w.T, input, bufio.NewReader(output), cmd}
+	w.T.Cleanup(d.Close)
+	return d
+}
+
+// Close ends the program and its children.
+func (d *Dialogue) Close() {
+	if d.cmd.ProcessState == nil {
+		_ = d.cmd.Cancel()
+		_ = d.cmd.Wait()
+	}
 }
 
 // Say sends a line.
@@ -42,7 +49,7 @@ func (d *Dialogue) Say(line string) { fmt.Fprintln(d.input, line) }
 // Hear returns the next line of stdout or stderr.
 func (d *Dialogue) Hear() string {
 	d.t.Helper()
-	defer time.AfterFunc(Deadline, func() { _ = d.kill() }).Stop()
+	defer time.AfterFunc(Deadline, func() { _ = d.cmd.Cancel() }).Stop()
 	line, err := d.output.ReadString('\n')
 	if err != nil {
 		d.t.Fatalf("the program ended: %s", line)

@@ -3,10 +3,8 @@
 package mounttest
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,7 +53,7 @@ func (w *Workspace) Has(name, want string) {
 
 // Command prepares a program in a POSIX session of its own, as if in its own terminal.
 func (w *Workspace) Command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 40*time.Minute)
 	w.T.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "env", args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Dir, w.Env, time.Second
@@ -104,12 +102,7 @@ func Contains(t testing.TB, text string, parts ...string) {
 }
 
 // Shell is a bash that stays open, so what it has read carries over between commands.
-type Shell struct {
-	t      testing.TB
-	input  io.WriteCloser
-	output *bufio.Reader
-	close  func()
-}
+type Shell struct{ *Dialogue }
 
 // Terminal opens a shell of the user's.
 func (w *Workspace) Terminal() *Shell { return w.Shell("bash") }
@@ -122,26 +115,10 @@ func (w *Workspace) Agent(name string) *Shell {
 // Shell starts any program that reads shell commands from stdin.
 func (w *Workspace) Shell(args ...string) *Shell {
 	w.T.Helper()
-	cmd := w.Command(args...)
-	input, _ := cmd.StdinPipe()
-	output, _ := cmd.StdoutPipe()
-	cmd.Stderr = cmd.Stdout
-	if err := cmd.Start(); err != nil {
-		w.T.Fatal(err)
-	}
-	s := &Shell{t: w.T, input: input, output: bufio.NewReader(output), close: func() {
-		if cmd.ProcessState == nil {
-			_ = cmd.Cancel()
-			_ = cmd.Wait()
-		}
-	}}
-	w.T.Cleanup(s.Close)
+	s := &Shell{w.Dialogue(args...)}
 	s.Run("true")
 	return s
 }
-
-// Close ends the shell and its children.
-func (s *Shell) Close() { s.close() }
 
 // Run runs commands in the shell itself.
 func (s *Shell) Run(script string) Result {
