@@ -170,7 +170,7 @@ func dropPrivileges(fd int) bool {
 	if mode&syscall.S_IXGRP != 0 {
 		mode &^= syscall.S_ISGID
 	}
-	return mode != st.Mode && changeMode(fd, uint32(mode&0o7777)) == nil
+	return mode != st.Mode && changeMode(fd, uint32(mode&0o7777)) == nil //nolint:unconvert // 16 bits on macOS
 }
 
 // keepingPrivileges gives a new file the set-user-id and set-group-id of its mode back, after a change of owner has cleared them.
@@ -178,6 +178,6 @@ func keepingPrivileges(fd int, mode uint32, changeOwner func()) {
 	changeOwner()
 	var st syscall.Stat_t
 	if bits := mode & (syscall.S_ISUID | syscall.S_ISGID); bits != 0 && syscall.Fstat(fd, &st) == nil {
-		_ = changeMode(fd, uint32(st.Mode&0o777)|mode&syscall.S_ISVTX|bits)
+		_ = changeMode(fd, uint32(st.Mode&0o777)|mode&syscall.S_ISVTX|bits) //nolint:unconvert // 16 bits on macOS
 	}
 }

@@ -125,7 +125,7 @@ func (f *filesystem) openForLocks(h *handle) (fd int, err error) {
 	}
 	// A lock file is often made read-only by the very open that locks it.
 	_ = f.retouch(h.node, h.writer, func(int) error {
-		mode := uint32(st.Mode & 0o7777)
+		mode := uint32(st.Mode & 0o7777) //nolint:unconvert // 16 bits on macOS
 		if changeMode(file, mode|0o600) == nil {
 			fd, err = reopen(file, h.flags&unix.O_ACCMODE)
 		}
