@@ -95,7 +95,7 @@ func (ws *Workspace) Read(file string, limit int64, shown bool) ([]byte, guard.M
 	}
 	var content []byte
 	var mark guard.Mark
-	err := ws.look(file, func(root *publish.Root) (err error) {
+	_, err := ws.look(file, func(root *publish.Root) (err error) {
 		content, mark, err = guard.ReadFile(root, file, limit)
 		return err
 	})
@@ -108,28 +108,27 @@ func (ws *Workspace) Stat(file string) (identity.Stat, error) {
 	if ws.Mounted() {
 		return stat.Do(ws, file)
 	}
-	var found identity.Stat
-	err := ws.look(file, func(root *publish.Root) (err error) {
-		found, err = root.Stat(file)
-		return err
-	})
-	return found, err
+	return ws.look(file, func(*publish.Root) error { return nil })
 }
 
-// look runs do without a mount, at a moment when no save of file is half done.
-func (ws *Workspace) look(file string, do func(*publish.Root) error) error {
+// look stats file and runs do, without a mount, at a moment when no save of file is half done.
+func (ws *Workspace) look(file string, do func(*publish.Root) error) (identity.Stat, error) {
 	root, err := publish.OpenRoot(ws.Root)
 	if err != nil {
-		return err
+		return identity.Stat{}, err
 	}
 	defer root.Close()
-	// A hard-linked file is saved in place.
-	if stat, _ := root.Stat(file); stat.Mode.IsRegular() && stat.Links > 1 || !publish.RenameIsAtomic {
-		lock, err := lockKey(context.Background(), lockName(filepath.Join(ws.Root, file), stat))
-		if err != nil {
-			return err
+	stat, err := root.Stat(file)
+	if savedInPlace := stat.Mode.IsRegular() && stat.Links > 1; savedInPlace || !publish.RenameIsAtomic {
+		lock, lockErr := lockKey(context.Background(), lockName(filepath.Join(ws.Root, file), stat))
+		if lockErr != nil {
+			return identity.Stat{}, lockErr
 		}
 		defer lock.Close()
+		stat, err = root.Stat(file)
 	}
-	return do(root)
+	if err != nil {
+		return stat, err
+	}
+	return stat, do(root)
 }
