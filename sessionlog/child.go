@@ -36,13 +36,3 @@ func (s Store) Child(parent *Log, fork bool) (*Log, error) {
 	}
 	return log, nil
 }
-
-// EmptyInbox drafts the events that cancel every waiting message.
-func (v View) EmptyInbox() (drafts []Draft) {
-	for _, queue := range []Queue{NextTurn, NextStep} {
-		if waiting := len(v.Inbox(queue)); waiting > 0 {
-			drafts = append(drafts, Draft{Type: InboxSpliced, Data: SpliceData{Target: queue, Removed: waiting, Inserted: []Message{}, Outcome: "canceled"}})
-		}
-	}
-	return drafts
-}

@@ -99,3 +99,13 @@ func (s *State) closers() []Draft {
 	}
 	return append(drafts, Draft{Type: TurnEnd, Data: TurnEndData{s.Turn, EndReason{Kind: Interrupted}}})
 }
+
+// EmptyInbox drafts the events that cancel every waiting message.
+func (v View) EmptyInbox() (drafts []Draft) {
+	for _, queue := range []Queue{NextTurn, NextStep} {
+		if waiting := len(v.Inbox(queue)); waiting > 0 {
+			drafts = append(drafts, Draft{Type: InboxSpliced, Data: SpliceData{Target: queue, Removed: waiting, Inserted: []Message{}, Outcome: "canceled"}})
+		}
+	}
+	return drafts
+}

@@ -57,17 +57,6 @@ func (l *Log) Redact(secret string) {
 	}
 }
 
-// HoldsSecret reports whether logging the text would redact some of it.
-func (l *Log) HoldsSecret(text string) bool {
-	if len(text) < minSecret {
-		return false
-	}
-	quoted, _ := Marshal(text)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.ContainsFunc(l.secrets, func(secret []byte) bool { return bytes.Contains(quoted, secret) })
-}
-
 // Watch calls see for every later event, in order, until stop is called. It must not call the log.
 func (l *Log) Watch(see func(Event)) (stop func()) {
 	l.mu.Lock()

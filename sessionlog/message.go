@@ -155,3 +155,15 @@ func Estimate(content []Block) int {
 	}
 	return tokens
 }
+
+// Estimate guesses the tokens of the system prompt and tools.
+func (p *Preamble) Estimate() int {
+	if p == nil {
+		return 0
+	}
+	tokens := EstimateText(p.System)
+	for _, t := range p.Tools {
+		tokens += EstimateText(t.Name + t.Description + string(t.Parameters))
+	}
+	return tokens
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 )
 
 var (
@@ -69,8 +68,6 @@ func parse(path string, file []byte) (_ *Snapshot, err error) {
 func damaged(path string, cause error) error {
 	return fmt.Errorf("%w %s: %w", ErrDamaged, path, cause)
 }
-
-func compressed(path string) bool { return strings.HasSuffix(path, ".zstd") }
 
 func (s *Snapshot) applyLines(batches [][]byte) error {
 	lines := 0

@@ -4,17 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf16"
-)
-
-const (
-	plainName      = "session.jsonl"
-	compressedName = "session.jsonl.zstd"
-	stagedName     = "session.new"
 )
 
 // Store is a folder of sessions: Root/<project>/<id>/session.jsonl[.zstd].
@@ -108,36 +99,4 @@ func (s Store) seeded(h Header, seed []Event) (*Log, error) {
 		return nil, errors.Join(err, log.Close())
 	}
 	return log, nil
-}
-
-var separators = regexp.MustCompile(`[/\\:]+`)
-
-func projectDir(cwd string) string {
-	if cwd == "" {
-		return "_no-cwd"
-	}
-	name := strings.TrimLeft(escape(separators.ReplaceAllString(cwd, "-")), "-")
-	if name == "" {
-		name = "root"
-	}
-	return "--" + name[:min(len(name), 251)] + "--"
-}
-
-func idDir(id string) string {
-	if id == "." || id == ".." {
-		return strings.Repeat("~002E", len(id))
-	}
-	return escape(id)
-}
-
-func escape(name string) string {
-	var out []byte
-	for _, u := range utf16.Encode([]rune(name)) {
-		if 'a' <= u && u <= 'z' || 'A' <= u && u <= 'Z' || '0' <= u && u <= '9' || u == '.' || u == '_' || u == '-' {
-			out = append(out, byte(u))
-		} else {
-			out = fmt.Appendf(out, "~%04X", u)
-		}
-	}
-	return string(out)
 }

@@ -6,15 +6,10 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
-	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -29,48 +24,6 @@ type Runner interface {
 	// Run runs turns until no message waits or one does not complete, and says how
 	// the last ended. Cancel ctx to abort. An error means that the log failed.
 	Run(ctx context.Context) (sessionlog.EndReason, error)
-}
-
-// Hooks is where plugins take part in a step.
-type Hooks struct {
-	// Prompt holds the sections of the system prompt. Anything that can change belongs in a Notice.
-	Prompt kernel.List[string]
-	// Generated sections follow those. They should change only when the tools do.
-	Generated kernel.List[func() string]
-	// Notices are asked before each request for what the model should be told.
-	Notices kernel.List[func() []Notice]
-	// Fitters keep history within the model's window.
-	Fitters kernel.List[Fitter]
-	// Starting hooks run at the start of each turn.
-	Starting kernel.List[func(context.Context)]
-	// Input hooks see what the user says before the model does. They may add messages, or refuse it.
-	Input kernel.List[func(ctx context.Context, text string) ([]sessionlog.Message, error)]
-	// Stopping hooks are asked when the model has answered. A message from one earns it another step.
-	Stopping kernel.List[func(context.Context) *sessionlog.Message]
-	// Background work is waited for before Run returns, and stopped if Run is cancelled.
-	Background kernel.List[Background]
-	// Idle hooks are asked when nothing else is left. A message from one starts another turn.
-	Idle kernel.List[func() (*sessionlog.Message, error)]
-}
-
-// System joins the prompt's sections.
-func (h *Hooks) System() string {
-	var sections []string
-	for section := range h.Prompt.All() {
-		sections = append(sections, strings.TrimSpace(section))
-	}
-	for generate := range h.Generated.All() {
-		sections = append(sections, generate())
-	}
-	return strings.Join(sections, "\n\n")
-}
-
-// Fitter shortens history by logging replacements.
-type Fitter interface {
-	// Fit runs before each request.
-	Fit(context.Context) error
-	// Shrink runs after the provider refused a request as too long.
-	Shrink(context.Context) error
 }
 
 // Limits bound one turn. Zero means no limit.
@@ -96,26 +49,6 @@ type Agent struct {
 	preamble *sessionlog.Preamble
 	told     told
 	repeats  repeats
-}
-
-// Followup implements Runner.
-func (a *Agent) Followup(m sessionlog.Message) error { return a.enqueue(sessionlog.NextTurn, m) }
-
-// Steer implements Runner.
-func (a *Agent) Steer(m sessionlog.Message) error { return a.enqueue(sessionlog.NextStep, m) }
-
-func (a *Agent) enqueue(queue sessionlog.Queue, m sessionlog.Message) error {
-	a.inbox.Lock()
-	defer a.inbox.Unlock()
-	defer func() {
-		select {
-		case a.arrivals() <- struct{}{}:
-		default:
-		}
-	}()
-	return a.Log.Add(sessionlog.InboxSpliced, sessionlog.SpliceData{
-		Target: queue, Start: len(a.Log.View().Inbox(queue)), Inserted: []sessionlog.Message{m},
-	})
 }
 
 // Run implements Runner.
@@ -217,41 +150,4 @@ func (a *Agent) step(ctx context.Context, at sessionlog.Position) (sessionlog.En
 		return sessionlog.Completed, nil
 	}
 	return a.runCalls(ctx, at, calls)
-}
-
-// claim moves waiting messages into history: one that starts a turn, or all that steer.
-func (a *Agent) claim(ctx context.Context, queue sessionlog.Queue) error {
-	view := a.Log.View()
-	messages := view.Inbox(queue)
-	if len(messages) == 0 {
-		return nil
-	}
-	if queue == sessionlog.NextTurn {
-		messages = messages[:1]
-	}
-	drafts := []sessionlog.Draft{{Type: sessionlog.InboxSpliced, Data: sessionlog.SpliceData{Target: queue, Removed: len(messages), Inserted: []sessionlog.Message{}}}}
-	admitted, refusal := a.admit(ctx, messages) // not under the lock: a hook may be slow, and others only add to the end
-	for _, m := range admitted {
-		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.UserMessage, Data: m})
-	}
-	a.inbox.Lock()
-	seq, err := a.Log.Append(drafts...)
-	a.inbox.Unlock()
-	said := slices.IndexFunc(admitted, func(m sessionlog.Message) bool { return m.Source.Kind == sessionlog.FromUser })
-	if err = cmp.Or(err, refusal); err != nil || said < 0 {
-		return err
-	}
-	a.repeats = repeats{}
-	if view.Title != "" {
-		return nil
-	}
-	title := fmt.Sprintf("%.60s", strings.Join(strings.Fields(admitted[said].Text()), " "))
-	return a.Log.Add(sessionlog.Title, sessionlog.TitleData{Title: title, MessageSeqs: []int{seq - len(admitted) + 1 + said}, Source: sessionlog.Source{Kind: "fallback"}})
-}
-
-func (a *Agent) clearInbox() error {
-	a.inbox.Lock()
-	defer a.inbox.Unlock()
-	_, err := a.Log.Append(a.Log.View().EmptyInbox()...)
-	return err
 }

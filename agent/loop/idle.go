@@ -1,18 +1,6 @@
 package loop
 
-import (
-	"context"
-
-	"github.com/dshfs/dshfs/sessionlog"
-)
-
-// Background is work that goes on between turns, and sends the agent a message when it ends.
-type Background interface {
-	// Busy must turn false in the same act that sends the last message.
-	Busy() bool
-	// Stop ends the work without a message, and waits for it.
-	Stop()
-}
+import "context"
 
 // await reports whether there is another turn to take. It waits for background work to ask for one.
 func (a *Agent) await(ctx context.Context) (bool, error) {
@@ -43,49 +31,8 @@ func (a *Agent) await(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-func (a *Agent) arrivals() chan struct{} {
-	a.prepare.Do(func() { a.arrived = make(chan struct{}, 1) })
-	return a.arrived
-}
-
 func (a *Agent) stopBackground() {
 	for work := range a.Hooks.Background.All() {
 		work.Stop()
 	}
-}
-
-// admit lets plugins see what the user has said, before it enters history. It returns what they add.
-func (a *Agent) admit(ctx context.Context, messages []sessionlog.Message) (admitted []sessionlog.Message, refusal error) {
-	for _, m := range messages {
-		if added, err := a.Hooks.review(ctx, m); err != nil {
-			refusal = err
-		} else {
-			admitted = append(append(admitted, m), added...)
-		}
-	}
-	return admitted, refusal
-}
-
-func (h *Hooks) review(ctx context.Context, m sessionlog.Message) (added []sessionlog.Message, _ error) {
-	if m.Source.Kind != sessionlog.FromUser {
-		return nil, nil
-	}
-	for hook := range h.Input.All() {
-		more, err := hook(ctx, m.Text())
-		if err != nil {
-			return nil, err
-		}
-		added = append(added, more...)
-	}
-	return added, nil
-}
-
-// mayStop gives plugins the chance to ask for another step, and reports whether none did.
-func (a *Agent) mayStop(ctx context.Context) (bool, error) {
-	for hook := range a.Hooks.Stopping.All() {
-		if m := hook(ctx); m != nil {
-			return false, a.Steer(*m)
-		}
-	}
-	return true, nil
 }

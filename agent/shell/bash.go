@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,10 +126,6 @@ func await(ctx context.Context, p *process, limit time.Duration) (ended bool) {
 	return p.ended()
 }
 
-// carryState restores the last shell's state from descriptor 3, and leaves its own on descriptor 4.
-// It is one line, so that bash's messages keep the command's line numbers.
-const carryState = `{ . /dev/fd/3; } 2>/dev/null; exec 3<&- 63>&4 4>&-; trap '{ export -p; declare -f; printf "cd %q\n" "$PWD"; } >&63' EXIT; `
-
 // launch starts the command. Call finish once it has ended.
 func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(), err error) {
 	dir := args.Workdir
@@ -155,33 +150,6 @@ func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(
 		finish()
 	}
 	return p, finish, err
-}
-
-// stateFiles are nameless, and open before the sandbox closes, so they work in any mode.
-func (t *Tools) stateFiles() (files []*os.File, finish func(), err error) {
-	finish = func() {
-		if len(files) == 2 {
-			if state, _ := io.ReadAll(io.NewSectionReader(files[1], 0, 1<<20)); len(state) > 0 {
-				t.carried = string(state)
-			}
-		}
-		for _, f := range files {
-			f.Close()
-		}
-	}
-	for _, content := range []string{t.carried, ""} {
-		f, err := os.CreateTemp(t.OutputDir, "state-")
-		if err == nil {
-			files = append(files, f)
-			_, err = f.WriteAt([]byte(content), 0)
-			os.Remove(f.Name())
-		}
-		if err != nil {
-			finish()
-			return nil, nil, err
-		}
-	}
-	return files, finish, nil
 }
 
 // denial is a guess: the kernel does not say which refusals were the sandbox's.
