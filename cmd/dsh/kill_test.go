@@ -32,8 +32,9 @@ func TestKilledWhileEditing(t *testing.T) {
 			v := newVictim(t, []string{"zstd", "none"}[seed%2])
 			random := rand.New(rand.NewPCG(4, uint64(seed)))
 			for range killsASession {
-				// In start-up and repair, in the first step, or in a later one.
-				v.killAfter(random.IntN(5), time.Duration(random.IntN(25_000))*time.Microsecond)
+				// In start-up and repair, in the first step, or in a later one. Half are aimed at the first change that follows.
+				requests, delay := random.IntN(5), time.Duration(random.IntN(25_000))*time.Microsecond
+				v.killAfter(requests, requests > 0 && random.IntN(2) == 0, delay)
 				tally["killed after "+v.checkFiles()]++
 			}
 			v.finish()
@@ -96,7 +97,7 @@ func (v *victim) resume(task string) *run {
 	return v.command("-c", task)
 }
 
-func (v *victim) killAfter(requests int, delay time.Duration) {
+func (v *victim) killAfter(requests int, aimed bool, delay time.Duration) {
 	for len(v.requests) > 0 {
 		<-v.requests
 	}
@@ -109,9 +110,25 @@ func (v *victim) killAfter(requests int, delay time.Duration) {
 			r.exits(-1)
 		}
 	}
+	if aimed {
+		v.awaitWrite()
+		delay /= 10
+	}
 	time.Sleep(delay)
 	v.check(r.Process.Kill())
 	r.exits(-1)
+}
+
+// awaitWrite returns when the log next grows, which after a request is for a call.
+func (v *victim) awaitWrite() {
+	size := func() int64 {
+		stat, err := os.Stat(v.logPath())
+		v.check(err)
+		return stat.Size()
+	}
+	for before, began := size(), time.Now(); size() == before && time.Since(began) < time.Minute; {
+		time.Sleep(100 * time.Microsecond)
+	}
 }
 
 var wholeFile = regexp.MustCompile(`^(\d+\n)*$`)
@@ -173,7 +190,6 @@ func (v *victim) expectAll(these, among map[change]bool, otherwise string) {
 	}
 }
 
-// expectedFile includes what a kill leaves of a file that was being created without a mount.
 var expectedFile = regexp.MustCompile(`^(list|\d+|cordis.patch.yml|session.(lock|jsonl|jsonl.zstd)|outline.json|torn-.*)$`)
 
 func (v *victim) finish() {

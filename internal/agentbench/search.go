@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -71,7 +72,7 @@ func (b *bench) compare(tree string, q query) error {
 	}
 	u.dir = tree
 	var (
-		pairs        = 2*b.rounds + 2
+		pairs        = b.rounds + 3
 		took         []time.Duration
 		theirs, ours int
 		failure      error
@@ -97,7 +98,7 @@ func (b *bench) compare(tree string, q query) error {
 	} else if failure != nil {
 		return fmt.Errorf("ripgrep: %w", failure)
 	}
-	row := fmt.Sprintf("%s `%s` in %s: %d found", q.tool, q.pattern, filepath.Base(tree), ours)
+	row := fmt.Sprintf("%s `%s` in %s: %d found", q.tool, q.pattern, treeName(tree), ours)
 	if ours != theirs {
 		row += fmt.Sprintf(", **by ripgrep %d**", theirs)
 	}
@@ -106,6 +107,15 @@ func (b *bench) compare(tree string, q query) error {
 		b.table.time(row, "dsh", m.step(step))
 	}
 	return nil
+}
+
+// treeName leaves out where a tree is, and what its checkout happens to be called.
+func treeName(dir string) string {
+	if _, err := os.Stat(dir + "/sessionlog"); err == nil {
+		return "dshfs"
+	}
+	name, _, _ := strings.Cut(filepath.Base(dir), "@")
+	return name
 }
 
 var (

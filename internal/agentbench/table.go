@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,10 @@ func (t *table) time(row, column string, d time.Duration) {
 }
 
 func (t *table) String() string {
-	head := append([]string{t.title}, t.columns...)
+	head := []string{t.title}
+	for _, column := range t.columns {
+		head = append(head, cmp.Or(column, "Median"))
+	}
 	if t.ratio {
 		head = append(head, "Ratio")
 	}
