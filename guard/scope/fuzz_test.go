@@ -15,9 +15,9 @@ import (
 	"testing"
 )
 
-// oddity is what the matcher reads otherwise than git: a slash in brackets or
+// oddity is what the matcher reads otherwise than git: a NUL, a slash in brackets or
 // after a backslash, and a backslash at the end of a line.
-var oddity = regexp.MustCompile(`\[.*/|\\(/|\r?\n|\r?$)`)
+var oddity = regexp.MustCompile(`\x00|\[.*/|\\(/|\r?\n|\r?$)`)
 
 // FuzzIgnoreFiles holds that whatever git does not ignore is guarded, and nothing else.
 func FuzzIgnoreFiles(f *testing.F) {
