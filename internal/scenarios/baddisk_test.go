@@ -70,28 +70,28 @@ func (d *badDisk) mend() string {
 	return d.struck
 }
 
-// take counts a step. It reports whether that fails, or is a write that is cut short.
-func (d *badDisk) take(step string) (fails, short bool) {
+// take counts a step. It returns its outcome, and whether it is a write that is cut short.
+func (d *badDisk) take(step string) (status fuse.Status, short bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ahead != 0 {
 		d.ahead--
-		return false, false
+		return fuse.OK, false
 	}
 	if d.struck == "" {
 		if d.struck = step; d.fault.short && step == "write" {
-			return false, true
+			return fuse.OK, true
 		}
 	}
 	if !d.fault.lasts {
 		d.ahead--
 	}
-	return true, false
+	return fuse.Status(d.fault.errno), false
 }
 
 func (d *badDisk) step(name string, do func() fuse.Status) fuse.Status {
-	if fails, _ := d.take(name); fails {
-		return fuse.Status(d.fault.errno)
+	if status, _ := d.take(name); !status.Ok() {
+		return status
 	}
 	return do()
 }
@@ -102,9 +102,9 @@ func (d *badDisk) Writev(<-chan struct{}, *fuse.WriteIn, [][]byte) (uint32, fuse
 }
 
 func (d *badDisk) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	fails, short := d.take("write")
-	if fails {
-		return 0, fuse.Status(d.fault.errno)
+	status, short := d.take("write")
+	if !status.Ok() {
+		return 0, status
 	}
 	if short {
 		data = data[:(len(data)+1)/2]
