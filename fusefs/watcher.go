@@ -20,7 +20,9 @@ import (
 
 const (
 	// watcherPause gathers a burst of events, most of which are our own doing.
-	watcherPause = 10 * time.Millisecond
+	watcherPause = 20 * time.Millisecond
+	// watcherSpell is enough to take in the events of that pause.
+	watcherSpell = 2 * time.Millisecond
 	// watcherLag is how long a change underneath may go unnoticed.
 	watcherLag = time.Second
 	maxOutside = 20
@@ -45,7 +47,7 @@ func newWatcher(f *filesystem) *watcher {
 		return w
 	}
 	var err error
-	if w.notify, err = fsnotify.NewBufferedWatcher(1024); err != nil {
+	if w.notify, err = fsnotify.NewWatcher(); err != nil {
 		f.warn(errors.New("no inotify, so the kernel's cache is kept short: " + err.Error()))
 	}
 	return w
@@ -75,22 +77,14 @@ func (w *watcher) remove(n *node) {
 	}
 }
 
-// collect only takes notes, so that inotify's queue does not overflow while the kernel is being told.
+// collect only takes notes, so that inotify's queue does not overflow while the
+// kernel is being told. It listens in spells: in between, the queue merges the
+// events of one save, and nobody is woken for each.
 func (w *watcher) collect() {
 	defer close(w.ready)
-	for {
-		select {
-		case event, open := <-w.notify.Events:
-			if !open {
-				return
-			}
-			w.mu.Lock()
-			w.pending[path.Clean("."+strings.TrimPrefix(event.Name, w.prefix))] |= event.Op
-			w.mu.Unlock()
-		case err := <-w.notify.Errors:
-			w.mu.Lock()
-			w.overflow = w.overflow || errors.Is(err, fsnotify.ErrEventOverflow)
-			w.mu.Unlock()
+	for w.note(nil) {
+		time.Sleep(watcherPause)
+		for spell := time.After(watcherSpell); w.note(spell); {
 		}
 		select {
 		case w.ready <- struct{}{}:
@@ -99,9 +93,26 @@ func (w *watcher) collect() {
 	}
 }
 
+// note waits for one event. It returns false at the deadline, or when there will be no more.
+func (w *watcher) note(deadline <-chan time.Time) bool {
+	select {
+	case event, open := <-w.notify.Events:
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.pending[path.Clean("."+strings.TrimPrefix(event.Name, w.prefix))] |= event.Op
+		return open
+	case err, open := <-w.notify.Errors:
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.overflow = w.overflow || errors.Is(err, fsnotify.ErrEventOverflow)
+		return open
+	case <-deadline:
+		return false
+	}
+}
+
 func (w *watcher) work() {
 	for range w.ready {
-		time.Sleep(watcherPause)
 		w.mu.Lock()
 		events, overflow := w.pending, w.overflow
 		w.pending, w.overflow = map[string]fsnotify.Op{}, false
