@@ -106,6 +106,7 @@ func (f *filesystem) leave(n *node) {
 // the pages that requests hold, so it runs on its own.
 func (f *filesystem) dropAttributes(n *node) {
 	n.umask.Store(umaskUnknown)
+	n.told.Store(0)
 	f.kernel.InodeNotify(n.id, -1, 0)
 }
 

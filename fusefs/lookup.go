@@ -4,6 +4,7 @@ package fusefs
 
 import (
 	"errors"
+	"hash/maphash"
 	"syscall"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -87,6 +89,7 @@ func (f *filesystem) fillEntry(n, parent *node, st *syscall.Stat_t, out *fuse.En
 // fillAttr returns how long the attributes may be cached.
 func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time.Duration {
 	attr.FromStat(st)
+	n.told.Store(digest(st))
 	f.tree.mu.RLock()
 	defer f.tree.mu.RUnlock()
 	attr.Ino = n.number
@@ -100,6 +103,12 @@ func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time
 		return timeoutIn(n.names[0].parent)
 	}
 	return 0
+}
+
+var digestSeed = maphash.MakeSeed()
+
+func digest(st *syscall.Stat_t) uint64 {
+	return maphash.Comparable(digestSeed, identity.FromSyscall(st))
 }
 
 func (f *filesystem) Forget(id, lookups uint64) {

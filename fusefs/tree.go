@@ -38,6 +38,8 @@ type node struct {
 	// even after the kernel forgets them.
 	linked  atomic.Bool
 	watched atomic.Bool
+	// told is a digest of the attributes that the kernel has, or zero if it will ask.
+	told atomic.Uint64
 	// umask says whether that applies to what is made in a folder.
 	umask atomic.Int32
 

@@ -180,12 +180,13 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 	if n == nil {
 		return f.root.Lstat(file, &st) != nil
 	}
-	n.mu.RLock()
-	same := f.root.Lstat(file, &st) == nil && f.tree.is(n, &st)
+	n.mu.Lock()
+	same := f.root.Peek(file, &st) == nil && f.tree.is(n, &st)
 	busy := n.open != nil && slices.ContainsFunc(n.open.handles, (*handle).writes)
 	ours := time.Since(time.Unix(n.touched, 0)) < 2*watcherLag
 	cached := n.cached == identity.FromSyscall(&st).Version
-	n.mu.RUnlock()
+	told := n.told.Load()
+	n.mu.Unlock()
 	switch {
 	case !same || !op.Has(fsnotify.Write|fsnotify.Chmod):
 	case n.kind == syscall.S_IFREG && !busy && !cached:
@@ -193,6 +194,9 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 		if !ours && op.Has(fsnotify.Write) {
 			w.noteOutside(file)
 		}
+	case told == 0 || told == digest(&st):
+		// A needless notice can make the kernel discard an answer that crosses it.
+		n.umask.Store(umaskUnknown)
 	default:
 		f.dropAttributes(n)
 	}

@@ -26,6 +26,8 @@ const (
 	lockPoll  = 250 * time.Microsecond
 	// writeTries bounds the retries when the mount refuses what the check had just allowed.
 	writeTries = 20
+	// maxSentAhead is the size past which content goes to the daemon only once it has been refused.
+	maxSentAhead = 1 << 20
 )
 
 // turns orders this process's writers, whichever Workspace they use.
@@ -140,12 +142,19 @@ func (ws *Workspace) applyThroughMount(file string, w Write) (mark guard.Mark, e
 	}
 	defer ws.release(c)
 	request := announceRequest{Path: w.Path, Intent: w.Intent, Size: int64(len(w.Content))}
-	if w.Intent.KeepRefused {
+	withheld := w.Intent.KeepRefused && len(w.Content) > maxSentAhead
+	if withheld {
+		request.Intent.KeepRefused = false
+	} else if w.Intent.KeepRefused {
 		request.Content = w.Content
 	}
 	for range writeTries {
 		var exists bool
-		if exists, err = announce.over(c, request); err != nil {
+		if exists, err = announce.over(c, request); withheld && guard.IsRefusal(err) {
+			request.Intent, request.Content = w.Intent, w.Content
+			exists, err = announce.over(c, request)
+		}
+		if err != nil {
 			return mark, err
 		}
 		writeErr := writeFile(file, w, exists)

@@ -361,6 +361,14 @@ func TestG10CompareAndSwap(t *testing.T) {
 	}
 }
 
+func TestLargeRefusedWriteIsKept(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	equal(t, w.Run("seq 300000 | dshfs write f --if-absent").Code, 3)
+	equal(t, len(decode[[]any](t, w.Must("dshfs conflicts --json"))), 1)
+	w.Must("seq 300000 | dshfs write f --if-version $(dshfs stat f); seq 300000 | cmp - f")
+}
+
 func TestG11ShellThatWasAlreadyInside(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{"f": "one\n"})
