@@ -5,12 +5,17 @@ package credit
 import (
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/dshfs/dshfs/guard/history"
 )
 
-// restoreReach is how many changes back a restored content is recognised.
-const restoreReach = 64
+const (
+	// restoreReach is how many changes back a restored content is recognised.
+	restoreReach = 64
+	// A walk that has come this many steps loads as many at once, if their contents are small.
+	batchSteps, batchedSize = 32, 256 << 10
+)
 
 // Text is the content of a file at one moment.
 type Text struct {
@@ -31,6 +36,7 @@ type Trail struct {
 	known map[history.Hash]string
 	// recent holds the two sides of the step last loaded; the next step shares one.
 	recent [2]loaded
+	batch  []loaded
 }
 
 type loaded struct {
@@ -68,9 +74,9 @@ func (t *Trail) Load(state history.State) Text {
 	if content, ok := t.known[state.Hash]; ok {
 		return Text{Content: content, Exists: true}
 	}
-	for _, recent := range t.recent {
-		if state.Hash.Same(recent.hash) {
-			return Text{Content: recent.content, Exists: true}
+	for _, held := range [][]loaded{t.recent[:], t.batch} {
+		if i := slices.IndexFunc(held, func(l loaded) bool { return state.Hash.Same(l.hash) }); i >= 0 {
+			return Text{Content: held[i].content, Exists: true}
 		}
 	}
 	content, ok := t.Store.Get(state.Hash)
@@ -79,6 +85,22 @@ func (t *Trail) Load(state history.State) Text {
 	}
 	t.recent = [2]loaded{{state.Hash, string(content)}, t.recent[0]}
 	return Text{Content: t.recent[0].content, Exists: true}
+}
+
+// loadBatch loads what the steps replaced, side by side.
+func (t *Trail) loadBatch(steps []Step) {
+	t.batch = make([]loaded, len(steps))
+	var all sync.WaitGroup
+	for i, step := range steps {
+		if step.Op == history.Write && step.Before.Version.Size <= batchedSize {
+			all.Go(func() {
+				if content, ok := t.Store.Get(step.Before.Hash); ok {
+					t.batch[i] = loaded{step.Before.Hash, string(content)}
+				}
+			})
+		}
+	}
+	all.Wait()
 }
 
 // Find is Load for a state that may be known only by its version, or may have been appended to.
@@ -174,7 +196,11 @@ func (t *Trail) authored() iter.Seq[Step] {
 			}
 			return true
 		}
-		for peek(0) {
+		for walked := 0; peek(0); walked++ {
+			if walked > 0 && walked%batchSteps == 0 {
+				peek(batchSteps - 1)
+				t.loadBatch(ahead[:min(batchSteps, len(ahead))])
+			}
 			step, skip := ahead[0], 0
 			if step.Restores && step.After.Exists() {
 				peek(restoreReach)

@@ -313,3 +313,17 @@ func TestH6FullDisk(t *testing.T) {
 
 	w.Must("rm filler; echo new > f; echo new > big; dshfs show big | cmp - ../big")
 }
+
+func TestBlameOfALongHistory(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "start\n"})
+	agents := []*mounttest.Shell{w.Agent("A"), w.Agent("B")}
+	for i := range 100 {
+		agents[i%2].Must(fmt.Sprintf("sed -i '$a line %d' f", i))
+	}
+	lines := strings.Split(strings.TrimSpace(w.Must("dshfs blame f")), "\n")
+	equal(t, len(lines), 100)
+	for i, line := range lines {
+		contains(t, line, "AB"[i%2:i%2+1]+" (sed)", fmt.Sprint("+line ", i))
+	}
+}
