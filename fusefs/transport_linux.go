@@ -26,6 +26,8 @@ const (
 	idleTicks = 25
 	// backlog is how many requests in a row, with no gap, call for another reader.
 	backlog = 32
+	// heavyBacklog is how long those must take for the callers to be mostly waiting, and so to need no core of their own.
+	heavyBacklog = backlog * 25 * time.Microsecond
 )
 
 // transport carries requests from the kernel to go-fuse's protocol layer.
@@ -102,7 +104,7 @@ func (t *transport) serve() {
 	defer t.buffers.Put(b)
 	defer t.readers.Add(-1)
 	in, out := [][]byte{nil}, [][]byte{b.out[:]}
-	for streak := 0; ; streak++ {
+	for streak, since := 0, time.Now(); ; streak++ {
 		size, waited := t.receive(b.in[:])
 		if size == 0 {
 			return
@@ -112,9 +114,15 @@ func (t *transport) serve() {
 			t.wake <- struct{}{}
 		}
 		if waited {
-			streak = 0
-		} else if streak >= backlog && int(t.readers.Load()) < runtime.NumCPU()/2 {
-			t.standBy()
+			streak, since = 0, time.Now()
+		} else if streak >= backlog {
+			cores := runtime.NumCPU()
+			if time.Since(since) < heavyBacklog {
+				cores /= 2
+			}
+			if streak, since = 0, time.Now(); int(t.readers.Load()) < cores {
+				t.standBy()
+			}
 		}
 		in[0] = b.in[:size]
 		size, _ = t.protocol.HandleRequest(in, out)

@@ -182,6 +182,7 @@ func serve(options fusefs.Options, ready func()) error {
 		return err
 	}
 	unix.Umask(0)
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2) // for the reader that polls, and a handler that waits for the disk
 	// The heap may grow by half, and by 32 MiB more: the ballast counts as live, but is never touched.
 	debug.SetGCPercent(50)
 	defer runtime.KeepAlive(make([]byte, 64<<20))
