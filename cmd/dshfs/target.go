@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/dshfs/dshfs/guard"
@@ -70,10 +71,12 @@ func withHistory(args []string, do func(target) error) error {
 	return do(t)
 }
 
+var workingDir = sync.OnceValues(func() (string, error) { return resolve(".") })
+
 // name formats a path of the workspace for the user: relative to the working directory, if that is in it.
 func (t target) name(path string) string {
 	full := filepath.Join(t.Root, path)
-	if cwd, err := resolve("."); err == nil {
+	if cwd, err := workingDir(); err == nil {
 		if _, inside := identity.Within(t.Root, cwd); inside && !t.Loose {
 			full, _ = filepath.Rel(cwd, full)
 		}

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/dshfs/dshfs/guard/history"
 )
@@ -79,12 +80,17 @@ func (t *Trail) Load(state history.State) Text {
 			return Text{Content: held[i].content, Exists: true}
 		}
 	}
-	content, ok := t.Store.Get(state.Hash)
+	content, ok := t.stored(state.Hash)
 	if !ok {
 		return Text{Exists: true, Lost: state.Version.Size > 0}
 	}
-	t.recent = [2]loaded{{state.Hash, string(content)}, t.recent[0]}
+	t.recent = [2]loaded{{state.Hash, content}, t.recent[0]}
 	return Text{Content: t.recent[0].content, Exists: true}
+}
+
+func (t *Trail) stored(hash history.Hash) (string, bool) {
+	content, ok := t.Store.Get(hash)
+	return unsafe.String(unsafe.SliceData(content), len(content)), ok // nobody else has these bytes
 }
 
 // loadBatch loads what the steps replaced, side by side.
@@ -94,8 +100,8 @@ func (t *Trail) loadBatch(steps []Step) {
 	for i, step := range steps {
 		if step.Op == history.Write && step.Before.Version.Size <= batchedSize {
 			all.Go(func() {
-				if content, ok := t.Store.Get(step.Before.Hash); ok {
-					t.batch[i] = loaded{step.Before.Hash, string(content)}
+				if content, ok := t.stored(step.Before.Hash); ok {
+					t.batch[i] = loaded{step.Before.Hash, content}
 				}
 			})
 		}
