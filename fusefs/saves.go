@@ -169,6 +169,8 @@ func (f *filesystem) joins(h *handle, kind guard.Kind) bool {
 		return false
 	case s.handle == h:
 		return true
+	case s.released:
+		return false
 	case s.stagedFD != noFD:
 		return s.shares(h)
 	}

@@ -118,7 +118,8 @@ func TestLogShowAndRenames(t *testing.T) {
 	t.Parallel()
 	need(t, "vim")
 	w := mounted(t, files{"d/f": "one\n", "h": "old\n"})
-	w.Must(`dshfs run --as A -- bash -c "echo two > d/f; echo three >> d/f; mv d/f d/g; mv d e; sed -i s/two/four/ e/g; exit"`)
+	// stat waits for the first save to end: an append that overtook its RELEASE would be part of it.
+	w.Must(`dshfs run --as A -- bash -c "echo two > d/f; dshfs stat d/f; echo three >> d/f; mv d/f d/g; mv d e; sed -i s/two/four/ e/g; exit"`)
 	w.Must(`vim -u NONE -i NONE -N -es -c 's/three/five/' -c wq e/g; touch e/g`)
 	var log []string
 	for _, entry := range decode[[]struct{ Actor, Program, Op, Path string }](t, w.Must("dshfs log --json e/g")) {
