@@ -41,8 +41,8 @@ func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.At
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
-	if in.Flags()&fuse.FUSE_GETATTR_FH != 0 { // a read is asking where the file ends
-		f.distrust(f.handle(in.Fh()))
+	if h := f.handle(in.Fh()); h != nil && in.Flags()&fuse.FUSE_GETATTR_FH != 0 { // a read is asking where the file ends
+		f.distrust(h, h.sheltered())
 	}
 	return f.status(f.stat(n, out))
 }
@@ -153,10 +153,10 @@ func setMetadata(fd int, in *fuse.SetAttrIn) error {
 		}
 		return unix.Timespec{Sec: int64(sec), Nsec: int64(nsec)}
 	}
-	return unix.UtimesNanoAt(unix.AT_FDCWD, publish.FDPath(fd), []unix.Timespec{
+	return changeTimes(fd, []unix.Timespec{
 		pick(fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
 		pick(fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
-	}, atReferent)
+	})
 }
 
 // dropPrivileges clears set-user-id and set-group-id, as an unprivileged write

@@ -11,12 +11,12 @@ import (
 // See calls_linux.go.
 
 const (
-	referOnly                = unix.O_EVTONLY | unix.O_SYMLINK
-	atReferent, linkReferent = unix.AT_SYMLINK_NOFOLLOW, 0
-	setOwnLock, getOwnLock   = 90, 92 // F_OFD_SETLK and F_OFD_GETLK
-	timeNow, timeOmit        = -1, -2 // UTIME_NOW and UTIME_OMIT
-	renameExchange           = unix.RENAME_SWAP
-	flagExec                 = 0
+	referOnly              = unix.O_EVTONLY | unix.O_SYMLINK
+	linkReferent           = 0
+	setOwnLock, getOwnLock = 90, 92 // F_OFD_SETLK and F_OFD_GETLK
+	timeNow, timeOmit      = -1, -2 // UTIME_NOW and UTIME_OMIT
+	renameExchange         = unix.RENAME_SWAP
+	flagExec               = 0
 
 	// kqueue needs a descriptor for every file, so the kernel's cache is kept short instead.
 	watchesFolders = false
@@ -65,6 +65,12 @@ func writeAt(fd int, data []byte, offset int64, appends, durable bool) (int, err
 }
 
 func readLink(fd int, into []byte) (int, error) { return unix.Readlink(publish.FDPath(fd), into) }
+
+func blockingInotify(func()) (unpoll func()) { return nil } // see watchesFolders
+
+func changeTimes(fd int, times []unix.Timespec) error {
+	return unix.UtimesNanoAt(unix.AT_FDCWD, publish.FDPath(fd), times, unix.AT_SYMLINK_NOFOLLOW)
+}
 
 func makeNode(dir int, base string, mode uint32, device int) error {
 	if mode&unix.S_IFMT == unix.S_IFIFO {

@@ -1,6 +1,8 @@
 package fusefs
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/publish"
@@ -11,8 +13,8 @@ import (
 const (
 	// referOnly opens a file of any kind without access to it.
 	referOnly = unix.O_PATH
-	// These make a call on a descriptor's path act on the file that it refers to, even a symlink.
-	atReferent, linkReferent = 0, unix.AT_SYMLINK_FOLLOW
+	// linkReferent makes a link to a descriptor's path name the file that it refers to, even a symlink.
+	linkReferent = unix.AT_SYMLINK_FOLLOW
 	// These locks belong to a descriptor, not to the daemon.
 	setOwnLock, getOwnLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
 	timeNow, timeOmit      = unix.UTIME_NOW, unix.UTIME_OMIT
@@ -55,9 +57,27 @@ func writeAt(fd int, data []byte, offset int64, appends, durable bool) (int, err
 
 func readLink(fd int, into []byte) (int, error) { return unix.Readlinkat(fd, "", into) }
 func changeOwner(fd, uid, gid int) error        { return unix.Fchownat(fd, "", uid, gid, unix.AT_EMPTY_PATH) }
-func changeMode(fd int, mode uint32) error      { return unix.Chmod(publish.FDPath(fd), mode) }
+
+// The frequent calls try the descriptor first: its path takes several times as long.
+
+func changeMode(fd int, mode uint32) error {
+	if err := unix.Fchmod(fd, mode); !errors.Is(err, unix.EBADF) {
+		return err
+	}
+	return unix.Chmod(publish.FDPath(fd), mode)
+}
+
+func changeTimes(fd int, times []unix.Timespec) error {
+	if err := unix.UtimesNanoAt(fd, "", times, unix.AT_EMPTY_PATH); !errors.Is(err, unix.EINVAL) { // before Linux 5.8
+		return err
+	}
+	return unix.UtimesNanoAt(unix.AT_FDCWD, publish.FDPath(fd), times, 0)
+}
 
 func getAttribute(fd int, name string, into []byte) (int, error) {
+	if size, err := unix.Fgetxattr(fd, name, into); !errors.Is(err, unix.EBADF) {
+		return size, err
+	}
 	return unix.Getxattr(publish.FDPath(fd), name, into)
 }
 

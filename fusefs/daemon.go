@@ -29,7 +29,6 @@ import (
 const (
 	maxTransfer = 1 << 20
 	maxWarnings = 10
-	maxChores   = 16
 	maxLogSize  = 1 << 20
 )
 

@@ -56,7 +56,8 @@ func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) 
 	if err := f.lockForReading(from.node); err != nil {
 		return 0, f.status(err)
 	}
-	source, err := duplicate(from.source())
+	f.distrust(from, from.sheltered())
+	source, err := duplicate(from.source(from.sheltered()))
 	if from.node.mu.RUnlock(); err != nil {
 		return 0, f.status(err)
 	}
@@ -78,7 +79,7 @@ func (f *filesystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekO
 		return f.status(err)
 	}
 	defer h.node.mu.RUnlock()
-	offset, err := unix.Seek(h.source(), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
+	offset, err := unix.Seek(h.source(h.sheltered()), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
 	out.Offset = uint64(offset)
 	return f.status(err)
 }

@@ -10,8 +10,6 @@ package fusefs
 import (
 	"errors"
 	"io/fs"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -55,6 +53,7 @@ type filesystem struct {
 	sweeping atomic.Bool
 	// chores is work that no request is waiting for.
 	chores chan func()
+	dead   deadFiles
 
 	listings listings
 
@@ -65,31 +64,9 @@ type filesystem struct {
 	locks      map[*heldLock]bool
 }
 
-// kernel is how the daemon changes what the kernel has cached.
-type kernel interface {
-	InodeNotify(node uint64, offset, length int64) fuse.Status
-	EntryNotify(parent uint64, name string) fuse.Status
-	InodeNotifyStoreCache(node uint64, offset int64, data []byte) fuse.Status
-}
-
 func (f *filesystem) String() string { return "dshfs" }
 
 func (f *filesystem) Init(server *fuse.Server) { f.kernel = server }
-
-// offload runs a chore in the background, or at once if too many are waiting.
-func (f *filesystem) offload(chore func()) {
-	select {
-	case f.chores <- chore:
-	default:
-		chore()
-	}
-}
-
-func (f *filesystem) doChores() {
-	for chore := range f.chores {
-		chore()
-	}
-}
 
 // enter locks n, and keeps its path from moving.
 func (f *filesystem) enter(n *node) {
@@ -100,27 +77,6 @@ func (f *filesystem) enter(n *node) {
 func (f *filesystem) leave(n *node) {
 	n.mu.Unlock()
 	f.moves.RUnlock()
-}
-
-// dropAttributes is safe inside any request. dropContent is not: it waits for
-// the pages that requests hold, so it runs on its own.
-func (f *filesystem) dropAttributes(n *node) {
-	n.umask.Store(umaskUnknown)
-	n.told.Store(0)
-	f.kernel.InodeNotify(n.id, -1, 0)
-}
-
-func (f *filesystem) dropContent(n *node) { f.kernel.InodeNotify(n.id, 0, 0) }
-
-// dropFolder drops a folder's listing and names. Like dropContent, it must run on its own.
-func (f *filesystem) dropFolder(n *node) {
-	f.tree.mu.RLock()
-	names := slices.Collect(maps.Keys(n.children))
-	f.tree.mu.RUnlock()
-	f.dropContent(n)
-	for _, base := range names {
-		f.kernel.EntryNotify(n.id, base)
-	}
 }
 
 // status is the one place where an error becomes an errno. A refusal is ESTALE,

@@ -18,18 +18,25 @@ func (f *filesystem) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEn
 func (f *filesystem) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	return f.readDir(in, func(parent *node, dir int, entry fuse.DirEntry) bool {
 		slot := out.AddDirLookupEntry(entry)
-		if slot != nil && entry.Name != "." && entry.Name != ".." {
-			// On failure the slot stays empty, and the kernel takes only the name.
+		// While the slot is empty, the kernel takes only the name.
+		if slot != nil && entry.Name != "." && entry.Name != ".." && !f.isDescribed(parent, entry.Name) {
 			_ = f.lookUp(parent, entry.Name, slot, func(st *syscall.Stat_t) error { return publish.LstatAt(dir, entry.Name, st) })
 		}
 		return slot != nil
 	})
 }
 
+// isDescribed reports whether the kernel has the attributes of an entry, and the watcher keeps them true.
+func (f *filesystem) isDescribed(parent *node, base string) bool {
+	n := f.tree.child(parent, base)
+	return n != nil && n.told.Load() > toldBeforeChange && parent.watched.Load()
+}
+
 func (f *filesystem) readDir(in *fuse.ReadIn, add func(parent *node, dir int, entry fuse.DirEntry) bool) fuse.Status {
 	n := f.tree.node(in.NodeId)
 	f.moves.RLock()
 	defer f.moves.RUnlock()
+	n.listed.Store(true)
 	var st syscall.Stat_t
 	n.mu.RLock()
 	dir, err := f.openNode(n, unix.O_RDONLY|unix.O_DIRECTORY, &st)

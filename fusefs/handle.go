@@ -97,13 +97,12 @@ func (o *openFile) wake() {
 	}
 }
 
-func (o *openFile) closeDescriptors() {
-	if o.real() != noFD {
-		unix.Close(o.real())
-	}
+// closeSpare closes all its descriptors but the one that it returns, which may be noFD.
+func (o *openFile) closeSpare() int {
 	if o.writer != noFD && o.writer != o.real() {
 		unix.Close(o.writer)
 	}
+	return o.real()
 }
 
 func (f *filesystem) handle(id uint64) *handle {
@@ -116,7 +115,7 @@ func (f *filesystem) handle(id uint64) *handle {
 func (f *filesystem) attach(h *handle, fd int, readable, writable bool) {
 	n := h.node
 	if n.open == nil {
-		n.open, n.opened = &openFile{reader: noFD, writer: noFD}, true
+		n.open = &openFile{reader: noFD, writer: noFD}
 		n.held.Add(1)
 	}
 	o := n.open
@@ -156,7 +155,9 @@ func (f *filesystem) detach(h *handle) {
 		n.cached = versionOf(o.view()) // the kernel has kept its cache in step with its own writes
 	}
 	if o.wake(); len(o.handles) == 0 {
-		o.closeDescriptors()
+		if fd := o.closeSpare(); fd != noFD {
+			unix.Close(fd)
+		}
 		n.open = nil
 		f.tree.letGo(n)
 	}
@@ -169,6 +170,9 @@ func (f *filesystem) detach(h *handle) {
 // returns zero. n must be entered, and is left while waiting.
 func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.Duration) error {
 	for n.open != nil {
+		if s := n.open.save; s != nil && s.released {
+			f.endSaveQuietly(n) // sooner than its chore would
+		}
 		patience := pending()
 		if patience <= 0 {
 			break

@@ -14,8 +14,8 @@ import (
 )
 
 // source returns the descriptor that h reads. Its node must be locked.
-func (h *handle) source() int {
-	if o := h.node.open; h.sheltered() && o.staged() && !o.save.shares(h) {
+func (h *handle) source(sheltered bool) int {
+	if o := h.node.open; sheltered && o.staged() && !o.save.shares(h) {
 		return o.real()
 	}
 	return h.node.open.view()
@@ -31,9 +31,11 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	if in.Offset == 0 && h.started.Load() {
 		h.follows.Store(true)
 	}
-	f.distrust(h)
-	fd := h.source()
-	if h.former != nil && h.sheltered() && in.Offset > 0 {
+	// sendfile and mmap fill the cache that all share, even through a direct handle. Only a direct read names its owner.
+	sheltered := h.sheltered() && in.ReadFlags&fuse.READ_LOCKOWNER != 0
+	f.distrust(h, sheltered)
+	fd := h.source(sheltered)
+	if h.former != nil && sheltered && in.Offset > 0 {
 		fd = int(h.former.Fd())
 	}
 	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
@@ -50,15 +52,24 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	} else if n.open.save == nil || !n.open.save.shares(h) {
 		h.started.Store(true)
 	}
-	if stat := identity.FromSyscall(&before); fromStart {
-		if path, named := f.tree.path(n); named && stat.Size == int64(size) && versionOf(fd) == stat.Version {
-			if h.direct && h.writes() && time.Since(h.opened) > readerGrace {
-				f.guard.Observe(h.writer, path, stat) // it has gone back to read the file again
-			}
-			f.guard.Learn(path, stat.Version, buffer[:size])
-		}
+	if fromStart {
+		f.readWhole(h, fd, identity.FromSyscall(&before), buffer[:size])
 	}
 	return fuse.ReadResultData(buffer[:size]), fuse.OK
+}
+
+// readWhole reports whether content, just read from fd, is all of the version in stat. If so, it tells the guard.
+func (f *filesystem) readWhole(h *handle, fd int, stat identity.Stat, content []byte) bool {
+	if stat.Size != int64(len(content)) || versionOf(fd) != stat.Version {
+		return false
+	}
+	if path, named := f.tree.path(h.node); named && (h.direct || h.writer.Learns()) {
+		if h.direct && h.writes() && time.Since(h.opened) > readerGrace {
+			f.guard.Observe(h.writer, path, stat) // it has gone back to read the file again
+		}
+		f.guard.Learn(path, stat.Version, content)
+	}
+	return true
 }
 
 // kindOfWrite classifies a change by h at an offset.
@@ -132,6 +143,9 @@ func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fu
 	}
 	if err != nil {
 		return 0, f.status(err)
+	}
+	if in.WriteFlags&fuse.WRITE_CACHE == 0 {
+		n.told.Store(toldBeforeChange)
 	}
 	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 && dropPrivileges(n.open.view()) {
 		f.dropAttributes(n)

@@ -24,7 +24,7 @@ var daemonUID = uint32(os.Geteuid())
 // isCached reports whether the kernel's cache is of the file that is there now,
 // and that may be read. n must be entered.
 func (f *filesystem) isCached(n *node, paths []string, st *syscall.Stat_t) bool {
-	if !n.cached.Exists() || len(paths) == 0 || f.root.Peek(paths[0], st) != nil {
+	if !n.paged || !n.cached.Exists() || len(paths) == 0 || f.root.Peek(paths[0], st) != nil {
 		return false
 	}
 	readable := daemonUID == 0 || st.Uid == daemonUID && st.Mode&syscall.S_IRUSR != 0
@@ -77,8 +77,8 @@ func (f *filesystem) lockForReading(n *node) error {
 	return err
 }
 
-// preload puts a small file into the kernel's cache, which spares its first
-// reader a request. No request can hold pages of a node that was never open.
+// preload puts a small file into the kernel's cache, which spares its reader a
+// request. h must be its only handle, so that no request holds its pages.
 func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
 	if stat.Size == 0 || stat.Size > scratchSize {
 		return false
@@ -86,12 +86,6 @@ func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
 	buffer := scratch.Get().(*[scratchSize]byte)
 	defer scratch.Put(buffer)
 	content, fd := buffer[:stat.Size], h.node.open.reader
-	if size, _ := unix.Pread(fd, content, 0); size != len(content) || versionOf(fd) != stat.Version {
-		return false
-	}
-	if h.writer.Learns() {
-		path, _ := f.tree.path(h.node)
-		f.guard.Learn(path, stat.Version, content)
-	}
-	return f.kernel.InodeNotifyStoreCache(h.node.id, 0, content).Ok()
+	size, err := unix.Pread(fd, content, 0)
+	return err == nil && f.readWhole(h, fd, stat, content[:size]) && f.kernel.InodeNotifyStoreCache(h.node.id, 0, content).Ok()
 }

@@ -72,6 +72,11 @@ func (f *filesystem) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) f
 
 func (l *heldLock) endsAtRelease() bool { return l.flock || l.handle.unflushed }
 
+// abandoned reports whether the owner of an fcntl lock has exited unnoticed, because a child still has the handle.
+func (l *heldLock) abandoned() bool {
+	return !l.flock && l.handle.unflushed && l.pid != 0 && errors.Is(unix.Kill(int(l.pid), 0), unix.ESRCH)
+}
+
 func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	n := h.node
 	flock := in.LkFlags&fuse.LK_FLOCK != 0
@@ -79,6 +84,7 @@ func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	isOwn := func(lock *heldLock) bool {
 		return lock.owner == in.Owner && lock.flock == flock && (!flock || lock.handle == h)
 	}
+	f.dropLocks(n, (*heldLock).abandoned)
 	at := slices.IndexFunc(n.open.locks, isOwn)
 	if in.Lk.Typ == unix.F_UNLCK && (at < 0 || flock || in.Lk.Start == 0 && in.Lk.End == math.MaxInt64) {
 		f.dropLocks(n, isOwn)
@@ -87,6 +93,7 @@ func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	if at >= 0 {
 		err := n.open.locks[at].set(in)
 		if err == nil {
+			n.open.locks[at].handle = h // the RELEASE of one that its owner closed long ago must not end it
 			n.open.wake()
 		}
 		return err

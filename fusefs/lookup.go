@@ -4,7 +4,6 @@ package fusefs
 
 import (
 	"errors"
-	"hash/maphash"
 	"syscall"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -94,6 +92,9 @@ func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time
 	defer f.tree.mu.RUnlock()
 	attr.Ino = n.number
 	switch {
+	case n.staged.Load():
+		// Each read must then ask where the file ends, which is how distrust learns of it.
+		n.told.Store(toldNothing)
 	case n == f.tree.root && attr.Nlink > 2:
 		attr.Nlink-- // the hidden folder's ".."
 		return timeoutIn(n)
@@ -105,18 +106,12 @@ func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time
 	return 0
 }
 
-var digestSeed = maphash.MakeSeed()
-
-func digest(st *syscall.Stat_t) uint64 {
-	return maphash.Comparable(digestSeed, identity.FromSyscall(st))
-}
-
 func (f *filesystem) Forget(id, lookups uint64) {
 	n := f.tree.forget(id, lookups)
 	if n == nil || n.held.Load() == 0 {
 		return
 	}
-	f.offload(func() { // the disk frees a deleted file at its last close
+	f.offload(func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		if f.tree.forget(id, 0) != nil { // unless another name has led to it since
@@ -135,7 +130,7 @@ func (f *filesystem) unpin(n *node) {
 		f.tree.numbers.release(inodeOf(&st))
 		f.tree.mu.Unlock()
 	}
-	unix.Close(n.pin)
+	f.dead.close(n.pin, &st)
 	n.pin = noFD
 	f.tree.letGo(n)
 }

@@ -50,7 +50,10 @@ func (f *filesystem) withName(in *fuse.InHeader, base string, do func(place) err
 		return err
 	}
 	defer f.guard.Scope.Changed(at.path)
-	return do(at)
+	if err = do(at); err == nil {
+		at.parent.changedEntries()
+	}
+	return err
 }
 
 // giveTo makes a new file its creator's, when root serves another user.
@@ -161,6 +164,7 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 			err := f.root.At(at.path, func(dir int, base string) error { return unix.Unlinkat(dir, base, flags) })
 			if err == nil {
 				f.tree.remove(at.parent, base)
+				at.parent.changedEntries()
 			}
 			return err
 		})
@@ -237,6 +241,8 @@ func (r *renaming) rename() error {
 		})
 		if err == nil {
 			r.f.tree.move(r.from, r.to, r.exchanges())
+			r.from.parent.changedEntries()
+			r.to.parent.changedEntries()
 		}
 		return err
 	})

@@ -96,13 +96,17 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 			paths = f.tree.paths(n) // some may have proved wrong
 		}
 	}
+	if h.flags&flagExec != 0 && daemonUID != 0 && st.Uid == daemonUID && st.Mode&syscall.S_IXUSR == 0 {
+		unix.Close(fd)
+		return unix.EACCES // the kernel has asked only whether anyone may run it
+	}
 	stat := identity.FromSyscall(&st)
 	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil && !h.writer.Beside(n.remover) || f.displaced(h)) {
 		unix.Close(fd)
 		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
 	}
 	current := stat.Version == n.cached || n.open != nil && n.open.save != nil
-	first := !n.opened
+	alone := n.open == nil
 	f.attach(h, fd, h.reads(), h.writes())
 	if h.truncates() {
 		if err := f.beginTruncation(h); err != nil {
@@ -119,15 +123,16 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		}
 	}
 	// The observation must name the bytes that the reader gets.
-	switch settled := time.Now().UnixNano()-stat.CtimeNs >= int64(watcherLag); {
-	case current:
-	case first && settled && !h.writes() && f.preload(h, stat):
+	switch {
+	case current && (n.paged || h.writes()):
+	case alone && !h.writes() && n.told.Load() == digest(&st) && f.preload(h, stat):
 		n.cached, current = stat.Version, true
-	default:
-		if h.refreshes = stat.Version; n.cached.Exists() || !settled {
+	case !current:
+		if h.refreshes = stat.Version; n.told.Load() != digest(&st) {
 			f.dropAttributes(n)
 		}
 	}
+	n.paged = n.paged || !h.writes()
 	f.fillOpen(h, current, out)
 	return nil
 }

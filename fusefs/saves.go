@@ -88,6 +88,7 @@ func (f *filesystem) track(h *handle, save *guard.Save, whole bool) error {
 			return err
 		}
 		s.stagedFD, s.holds = fd, true
+		n.staged.Store(true)
 	}
 	if whole {
 		s.timer = time.AfterFunc(longestHold, func() {
@@ -131,7 +132,7 @@ func (f *filesystem) beginTruncation(h *handle) error {
 
 // changing must come before each change to the bytes, once it is allowed.
 func (f *filesystem) changing(h *handle) {
-	h.wrote, h.node.touched = true, time.Now().Unix()
+	h.wrote, h.node.paged, h.node.touched = true, false, time.Now().Unix()
 	if s := h.node.open.save; s != nil {
 		s.Changing()
 		s.holds, s.active, s.flushed = s.holds || s.whole, time.Now(), time.Time{}
@@ -221,13 +222,17 @@ func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
 				}
 			}
 		}
-		o.closeDescriptors()
+		replaced := o.closeSpare()
+		_ = syscall.Fstat(replaced, &there) // cannot fail on an open file
+		f.dead.close(replaced, &there)
 		o.reader, o.writer = successor, successor
 	} else {
 		unix.Close(successor)
 	}
 	f.guard.Scope.Changed(path)
-	f.dropAttributes(n)
+	if n.staged.Store(false); !asWritten || n.told.Load() > toldBeforeChange {
+		f.dropAttributes(n)
+	}
 	for _, h := range o.handles {
 		h.refreshes = identity.Version{}
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,27 +54,14 @@ type buffers struct{ in, out [maxTransfer + 4096]byte }
 func (d *Daemon) connect(options *fuse.MountOptions) (err error) {
 	options.DirectMountStrict, options.EnableAcl, options.EnableSymlinkCaching = os.Geteuid() == 0, options.AllowOther, true
 	options.ExtraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_DONT_MASK
-	inherited := deviceDescriptors()
-	if d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, options); err != nil {
+	fd := openedBy(device, func() { d.server, err = fuse.NewServer(d.filesystem, d.options.Mountpoint, options) })
+	if err != nil {
 		return err
 	}
 	d.mapsDirect = d.server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
-	fd := slices.DeleteFunc(deviceDescriptors(), func(fd int) bool { return slices.Contains(inherited, fd) })[0]
 	unix.CloseOnExec(fd) // a git that inherited it would keep a dead daemon's mount hanging
 	d.transport, err = newTransport(fd, fuse.NewProtocolServer(d.filesystem, options), d.warning)
 	return err
-}
-
-// deviceDescriptors lists this process's descriptors of the FUSE device. go-fuse does not tell its own.
-func deviceDescriptors() (fds []int) {
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == device {
-			fd, _ := strconv.Atoi(entry.Name())
-			fds = append(fds, fd)
-		}
-	}
-	return fds
 }
 
 func newTransport(fd int, protocol *fuse.ProtocolServer, warn func(error)) (*transport, error) {

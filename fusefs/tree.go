@@ -38,8 +38,12 @@ type node struct {
 	// even after the kernel forgets them.
 	linked  atomic.Bool
 	watched atomic.Bool
-	// told is a digest of the attributes that the kernel has, or zero if it will ask.
+	// told is a digest of the attributes that the kernel has.
 	told atomic.Uint64
+	// listed is set while the kernel may have a folder's listing.
+	listed atomic.Bool
+	// staged is set while a save of it is staged.
+	staged atomic.Bool
 	// umask says whether that applies to what is made in a folder.
 	umask atomic.Int32
 
@@ -54,8 +58,8 @@ type node struct {
 	aside *setAside
 	// cached is the version whose bytes the kernel's page cache holds.
 	cached identity.Version
-	// opened is set once it has been opened, and so may have pages there.
-	opened bool
+	// paged is set if it has been opened to read since it was last written, and so probably has pages there.
+	paged bool
 	// contended is when a writer that had read it last saved it, or when someone had to wait for it.
 	contended time.Time
 	// touched is when it was last changed through the mount, in Unix seconds.

@@ -100,9 +100,6 @@ func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
 // patience returns how much longer a flushed save is given to end. A shell
 // flushes before it writes, and that write may need the lock that the waiter holds.
 func (s *openSave) patience() time.Duration {
-	if s.released {
-		return longestHold
-	}
 	if !s.Wrote() || s.handle.unflushed {
 		return releaseGrace/20 - time.Since(s.active)
 	}
@@ -131,10 +128,10 @@ func (f *filesystem) endSaveBeforeMove(n *node, w *guard.Writer) error {
 	return nil
 }
 
-// distrust is called when h reads through the kernel's cache. If that shows
-// another's staged save, h is getting other bytes than its observation names.
-func (f *filesystem) distrust(h *handle) {
-	if h != nil && h.writer != nil && !h.sheltered() && h.node.open.staged() && !h.node.open.save.shares(h) {
+// distrust is called when h reads. If it is not sheltered from another's staged
+// save, it is getting other bytes than its observation names.
+func (f *filesystem) distrust(h *handle, sheltered bool) {
+	if h.writer != nil && !sheltered && h.node.open.staged() && !h.node.open.save.shares(h) {
 		for _, path := range f.tree.paths(h.node) {
 			f.guard.ObserveUnknown(h.writer, path)
 		}

@@ -26,12 +26,15 @@ const (
 	// watcherLag is how long a change underneath may go unnoticed.
 	watcherLag = time.Second
 	maxOutside = 20
+
+	renames = fsnotify.Create | fsnotify.Remove | fsnotify.Rename
 )
 
 // watcher keeps the kernel's cache true when files change underneath the mount.
 type watcher struct {
 	f      *filesystem
 	notify *fsnotify.Watcher // nil if inotify is not to be had
+	unpoll func()
 	prefix string
 	ready  chan struct{}
 
@@ -47,7 +50,7 @@ func newWatcher(f *filesystem) *watcher {
 		return w
 	}
 	var err error
-	if w.notify, err = fsnotify.NewWatcher(); err != nil {
+	if w.unpoll = blockingInotify(func() { w.notify, err = fsnotify.NewWatcher() }); err != nil {
 		f.warn(errors.New("no inotify, so the kernel's cache is kept short: " + err.Error()))
 	}
 	return w
@@ -82,7 +85,8 @@ func (w *watcher) remove(n *node) {
 // events of one save, and nobody is woken for each.
 func (w *watcher) collect() {
 	defer close(w.ready)
-	for w.note(nil) {
+	for unpoll := sync.OnceFunc(w.unpoll); w.note(nil); {
+		unpoll()
 		time.Sleep(watcherPause)
 		for spell := time.After(watcherSpell); w.note(spell); {
 		}
@@ -117,28 +121,49 @@ func (w *watcher) work() {
 		events, overflow := w.pending, w.overflow
 		w.pending, w.overflow = map[string]fsnotify.Op{}, false
 		w.mu.Unlock()
+		suspects := w.renewedFolders(events)
 		if overflow {
 			w.f.guard.Scope.Forget()
-			w.suspectEverything(events)
+			suspects = []*node{w.f.tree.root}
 		}
+		w.suspect(suspects, events)
 		w.reconcile(events)
 	}
 }
 
-// suspectEverything stands in for the events that were lost.
-func (w *watcher) suspectEverything(events map[string]fsnotify.Op) {
-	t := w.f.tree
-	var folders []string
-	t.mu.RLock()
-	t.eachFolder(t.root, func(n *node) {
-		dir := path.Clean(n.prefix)
-		folders = append(folders, dir)
-		for base := range n.children {
-			events[path.Join(dir, base)] |= fsnotify.Chmod | fsnotify.Remove
+// renewedFolders returns those that have left their names, which ends a watch.
+// One that is made in the same place often gets the same inode number.
+func (w *watcher) renewedFolders(events map[string]fsnotify.Op) (folders []*node) {
+	for file, op := range events {
+		if !op.Has(fsnotify.Remove | fsnotify.Rename) {
+			continue
 		}
-	})
-	t.mu.RUnlock()
-	for _, dir := range folders {
+		if n := w.f.tree.find(file); n != nil && n.kind == syscall.S_IFDIR {
+			folders = append(folders, n)
+		}
+	}
+	return folders
+}
+
+// suspect watches everything from the tops down afresh, and stands in for the events that were missed there.
+func (w *watcher) suspect(tops []*node, events map[string]fsnotify.Op) {
+	t, folders := w.f.tree, map[string]bool{}
+	for _, top := range tops {
+		t.mu.RLock()
+		t.eachFolder(top, func(n *node) {
+			dir, named := t.pathLocked(n)
+			if !named || folders[dir] {
+				return
+			}
+			folders[dir] = true
+			w.add(n)
+			for base := range n.children {
+				events[path.Join(dir, base)] |= fsnotify.Chmod | fsnotify.Remove
+			}
+		})
+		t.mu.RUnlock()
+	}
+	for dir := range folders {
 		entries, _ := w.f.root.ReadDir(dir)
 		for _, entry := range entries {
 			events[path.Join(dir, entry.Name())] |= fsnotify.Rename
@@ -149,16 +174,17 @@ func (w *watcher) suspectEverything(events map[string]fsnotify.Op) {
 
 func (w *watcher) reconcile(events map[string]fsnotify.Op) {
 	f := w.f
-	listings := map[*node]bool{}
+	listings := map[*node]string{}
 	var doubtful []string
 	for file, op := range events {
 		f.guard.Scope.Changed(file)
-		parent := f.tree.find(path.Dir(file))
+		dir := path.Dir(file)
+		parent := f.tree.find(dir)
 		if parent == nil || f.hidden(parent, path.Base(file)) {
 			continue
 		}
-		if op.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename) {
-			listings[parent] = true
+		if op.Has(renames) {
+			listings[parent] = dir
 		}
 		if !w.agrees(file, op) {
 			doubtful = append(doubtful, file)
@@ -167,8 +193,12 @@ func (w *watcher) reconcile(events map[string]fsnotify.Op) {
 	for _, at := range w.confirm(doubtful, events) {
 		f.kernel.EntryNotify(at.parent.id, at.base)
 	}
-	for folder := range listings {
-		f.dropContent(folder)
+	for folder, dir := range listings {
+		if folder.listed.Load() {
+			f.dropContent(folder)
+		} else {
+			w.agrees(dir, fsnotify.Write)
+		}
 	}
 }
 
@@ -182,25 +212,27 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 	}
 	n.mu.Lock()
 	same := f.root.Peek(file, &st) == nil && f.tree.is(n, &st)
-	busy := n.open != nil && slices.ContainsFunc(n.open.handles, (*handle).writes)
+	open := n.open != nil
+	busy := open && slices.ContainsFunc(n.open.handles, (*handle).writes)
 	ours := time.Since(time.Unix(n.touched, 0)) < 2*watcherLag
-	cached := n.cached == identity.FromSyscall(&st).Version
+	changed := n.kind == syscall.S_IFREG && !busy && n.cached != identity.FromSyscall(&st).Version
 	told := n.told.Load()
 	n.mu.Unlock()
+	if !same {
+		return false
+	}
+	if changed && !ours && op.Has(fsnotify.Write|fsnotify.Create) {
+		w.noteOutside(file)
+	}
 	switch {
-	case !same || !op.Has(fsnotify.Write|fsnotify.Chmod):
-	case n.kind == syscall.S_IFREG && !busy && !cached:
-		f.dropContent(n)
-		if !ours && op.Has(fsnotify.Write) {
-			w.noteOutside(file)
-		}
-	case told == 0 || told == digest(&st):
-		// A needless notice can make the kernel discard an answer that crosses it.
+	case changed && open, n.kind == syscall.S_IFLNK && op.Has(renames):
+		f.dropContent(n) // the next open would see to it, but these do not wait for one
+	case told == toldNothing, told == digest(&st):
 		n.umask.Store(umaskUnknown)
-	default:
+	case told != toldBeforeChange || op.Has(fsnotify.Chmod|fsnotify.Remove|fsnotify.Rename):
 		f.dropAttributes(n)
 	}
-	return same
+	return true
 }
 
 // confirm looks again with no request under way, because one that is looks

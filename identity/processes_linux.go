@@ -43,6 +43,7 @@ type Processes struct {
 
 type tracked struct {
 	*Process
+	nameFD      int // its /proc/PID/comm once that was needed, else -1
 	threads     []int
 	lastThread  int
 	lastRecheck time.Time
@@ -79,8 +80,10 @@ func (ps *Processes) Close() {
 	ps.exitsFD = -1
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	for fd := range ps.byPidfd {
+	for fd, t := range ps.byPidfd {
 		unix.Close(fd)
+		unix.Close(t.nameFD)
+		t.nameFD = -1
 	}
 	clear(ps.byPidfd)
 }
@@ -109,6 +112,7 @@ func (ps *Processes) forget(pidfd int) *Process {
 	// Closing alone is not enough while a child of ours is between fork and exec.
 	_ = unix.EpollCtl(ps.exitsFD, unix.EPOLL_CTL_DEL, pidfd, nil)
 	unix.Close(pidfd)
+	unix.Close(t.nameFD)
 	for _, thread := range append(t.threads, t.PID) {
 		if ps.byThread[thread] == t {
 			delete(ps.byThread, thread)
@@ -141,15 +145,27 @@ func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
 	if t == nil || doubtful && errors.Is(unix.Tgkill(t.PID, thread, 0), unix.ESRCH) {
 		return ps.discover(thread)
 	}
-	if image := t.Image(); recheck || image.Program.Is(Shell|Wrapper) {
-		comm, err := readProc(t.PID, "comm")
-		if err == nil && string(bytes.TrimSuffix(comm, []byte("\n"))) != image.comm {
-			if stat, err := readStat(t.PID); err == nil {
-				ps.reimage(t.Process, ps.readImage(t.Process, stat))
-			}
+	if image := t.Image(); (recheck || image.Program.Is(Shell|Wrapper)) && ps.isRenamed(t, image.comm) {
+		if stat, err := readStat(t.PID); err == nil {
+			ps.reimage(t.Process, ps.readImage(t.Process, stat))
 		}
 	}
 	return t.Process, nil
+}
+
+// isRenamed reports whether t no longer has the name comm. Unlike the rest of /proc, this never blocks.
+func (ps *Processes) isRenamed(t *tracked, comm string) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if t.Exited() {
+		return false
+	}
+	if t.nameFD < 0 {
+		t.nameFD, _ = openProc(t.PID, "comm") // -1 again if it fails
+	}
+	var name [64]byte
+	size, err := unix.Pread(t.nameFD, name[:], 0)
+	return err == nil && string(bytes.TrimSuffix(name[:size], []byte("\n"))) != comm
 }
 
 func (ps *Processes) discover(thread int) (*Process, error) {
@@ -186,7 +202,7 @@ func (ps *Processes) discover(thread int) (*Process, error) {
 		return nil, fmt.Errorf("process %d: %w", thread, err)
 	}
 	ps.install(p, image)
-	t := &tracked{Process: p}
+	t := &tracked{Process: p, nameFD: -1}
 	ps.byThread[thread], ps.byPidfd[pidfd] = t, t
 	return p, nil
 }

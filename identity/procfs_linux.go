@@ -10,10 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+func openProc(pid int, name string) (int, error) {
+	return unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
 // readProc reads one file of /proc/PID. It runs once for every process that
 // opens a file, so it avoids the extra system calls of os.ReadFile.
 func readProc(pid int, name string) ([]byte, error) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := openProc(pid, name)
 	if err != nil {
 		return nil, err
 	}
