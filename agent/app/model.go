@@ -92,7 +92,7 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: milliseconds(c.IdleTimeoutMs), Attachments: sessionlog.AttachmentsOf(log.Path()),
 		Info: model.Info{ContextWindow: c.ContextWindow, Config: sessionlog.ModelConfig{
 			Provider: provider, Model: c.Model, ReasoningEffort: c.Effort, Temperature: c.Temperature, MaxTokens: c.MaxTokens,
-			Vision: c.Vision || strings.Contains(c.Model, "vision"),
+			Vision: c.Vision || strings.Contains(c.Model, "vision") || c.Model == "deepseek-flash",
 		}},
 	})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/app"
@@ -23,10 +24,11 @@ var Modes = []Option{
 
 // Models are those to offer. Any other name may be typed.
 func Models(current string) []Option {
-	if current != "" && !strings.HasPrefix(current, "deepseek-v4-") {
+	offered := []Option{{Label: "deepseek-v4-flash"}, {Label: "deepseek-v4-pro"}, {Label: "deepseek-v4-flash-vision-exp"}, {Label: "deepseek-flash"}}
+	if current != "" && !strings.HasPrefix(current, "deepseek-v4-") && !slices.Contains(offered, Option{Label: current}) {
 		return []Option{{Label: current}}
 	}
-	return []Option{{Label: "deepseek-v4-flash"}, {Label: "deepseek-v4-pro"}, {Label: "deepseek-v4-flash-vision-exp"}}
+	return offered
 }
 
 var errNotBegun = errors.New("this session has not begun")

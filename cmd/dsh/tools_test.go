@@ -146,7 +146,7 @@ func TestReadImage(t *testing.T) {
 	u.check(os.Truncate(u.path("huge.png"), 21<<20))
 	look := func(path string) Reply { return Use("read_image", Args{"file_path": path}) }
 	u.script(Together(look("p.png"), look("fake.png"), look("huge.png")))
-	u.dsh("--model", "deepseek-v4-flash-vision-exp", "task")
+	u.dsh("--model", "deepseek-flash", "task")
 	messages := u.server.Requests()[1].Messages
 	expect(t, append(u.results(), messages[len(messages)-1].Images...), "3 by 2", "NOT_AN_IMAGE", "FS_TOO_LARGE",
 		"^data:image/png;base64,"+regexp.QuoteMeta(base64.StdEncoding.EncodeToString(picture.Bytes()))+"$")

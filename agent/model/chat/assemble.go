@@ -219,6 +219,8 @@ func (a *assembler) finish() (model.Reply, error) {
 		return reply, sessionlog.Fail(model.StreamClosed, "the stream ended before the reply did")
 	case "insufficient_system_resource":
 		return reply, sessionlog.Fail(model.Server, "the server ran out of resources during the reply")
+	case "aborted":
+		return reply, sessionlog.Fail(model.Server, "the server broke off the reply")
 	case "length":
 		kind, reply.CutOff = "max-tokens", true
 	case "stop", "tool_calls":

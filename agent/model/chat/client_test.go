@@ -94,6 +94,7 @@ func TestFailures(t *testing.T) {
 		{model.EmptyResponse, scripted.Reply{Reasoning: "thinking only", Text: "\n"}},
 		{model.StreamClosed, scripted.Reply{Calls: call, Cut: true}},
 		{model.Timeout, scripted.Reply{Calls: call, Hang: true}},
+		{model.Server, scripted.Reply{Calls: call, Finish: "aborted"}},
 		{"CONTENT_FILTER", scripted.Reply{Calls: call, Finish: "content_filter"}},
 	} {
 		reply, err := send(t, c.reply)
