@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -91,7 +92,7 @@ func (e *engine) serve() error {
 	if err := vm.RegisterFunc("__send", e.write, false); err != nil {
 		return err
 	}
-	err = e.compute(func() error { return start(vm, p) })
+	err = e.compute(func() error { return e.start(vm, p) })
 	for err == nil {
 		line := <-e.lines
 		err = e.compute(func() error {
@@ -102,11 +103,12 @@ func (e *engine) serve() error {
 	return err
 }
 
-func start(vm *quickjs.VM, p Program) error {
+func (e *engine) start(vm *quickjs.VM, p Program) error {
 	main, err := compile(p.Code)
 	if err != nil {
 		return err
 	}
+	e.write(`{"kind":"compiled"}`)
 	args, err := json.Marshal(p.Args)
 	if err != nil {
 		return err
@@ -130,9 +132,14 @@ func settle(vm *quickjs.VM) error {
 	}
 }
 
+// maxCompileStack bounds nesting of every kind, with or without brackets. Going over it ends the process.
+const maxCompileStack = 16 << 20
+
 // compile strips the types from a function's body. It does not check them.
 func compile(code string) (string, error) {
-	result := api.Transform("async function __main() { "+code+"\n}", api.TransformOptions{Loader: api.LoaderTS, Target: api.ES2022})
+	defer debug.SetMaxStack(debug.SetMaxStack(maxCompileStack))
+	// Indentation would grow with the square of the depth.
+	result := api.Transform("async function __main() { "+code+"\n}", api.TransformOptions{Loader: api.LoaderTS, Target: api.ES2022, MinifyWhitespace: true})
 	if len(result.Errors) > 0 {
 		problem := result.Errors[0]
 		if at := problem.Location; at != nil {

@@ -23,7 +23,8 @@ import (
 const Failed = "CODE_RUN_FAILED"
 
 const (
-	maxCode = 1 << 20
+	// maxCode keeps the compiler, which can take 700 bytes for each byte of code, below the default memory limit.
+	maxCode = 256 << 10
 	// maxInFlight bounds the arguments of the calls that have no answer yet.
 	maxInFlight = 64 << 20
 )
@@ -61,7 +62,7 @@ type Host func(ctx context.Context, name string, args json.RawMessage) (work fun
 
 // request is a line from the engine.
 type request struct {
-	Kind string          `json:"kind"` // call, print, done, or a kind of failure
+	Kind string          `json:"kind"` // compiled, call, print, done, or a kind of failure
 	ID   int             `json:"id"`
 	Text string          `json:"text"` // of a call, the name
 	Args json.RawMessage `json:"args,omitempty"`
@@ -82,7 +83,7 @@ func fail(kind, format string, args ...any) error {
 // returns what was printed so far. No call of the host is still running when it returns.
 func Run(ctx context.Context, p Program, host Host) (string, error) {
 	if len(p.Code) > maxCode {
-		return "", fail("input-limit", "the program is over %d MiB", maxCode>>20)
+		return "", fail("input-limit", "the program is over %d KiB", maxCode>>10)
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -137,12 +138,15 @@ func (r *run) send(line any) {
 func (r *run) listen(output io.Reader) error {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, maxInFlight)
+	compiled := false
 	for calls := 0; lines.Scan(); {
 		var req request
 		if err := json.Unmarshal(lines.Bytes(), &req); err != nil {
 			break
 		}
 		switch req.Kind {
+		case "compiled":
+			compiled = true
 		case "call":
 			if calls++; calls > r.limits.MaxCalls || r.inFlight.Add(int64(len(req.Args)+len(req.Text))) > maxInFlight {
 				return fail("call-limit", "a program may make %d calls, with %d MiB of arguments waiting", r.limits.MaxCalls, maxInFlight>>20)
@@ -162,6 +166,8 @@ func (r *run) listen(output io.Reader) error {
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return fail("output-limit", "one value is over %d MiB", maxInFlight>>20)
+	} else if !compiled {
+		return fail("input-limit", "the compiler stopped, as it does when a program is nested thousands of levels deep")
 	}
 	return fail("worker-exit", "the engine stopped")
 }

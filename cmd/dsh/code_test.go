@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/dshfs/dshfs/internal/scripted"
@@ -77,6 +78,15 @@ func TestRunawayProgramsEnd(t *testing.T) {
 		}
 		expect(t, u.play(replies...), want...)
 	}
+}
+
+func TestSizeAndNestingHaveLimits(t *testing.T) {
+	nested := func(open, end string, depth int) Reply {
+		return code("return " + strings.Repeat(open, depth) + "1" + strings.Repeat(end, depth))
+	}
+	const refused = "input-limit.*nested"
+	expect(t, newCoder(t).play(nested("(", ")", 1000), nested("0?0:", "", 1000), nested("[", "]", 100_000), nested("!", "", 100_000), nested("a=>", "", 50_000), nested(" ", "", 300_000)),
+		"^1$", "^1$", refused, refused, refused, "input-limit.*256 KiB")
 }
 
 func TestProgramsAreGuarded(t *testing.T) {
