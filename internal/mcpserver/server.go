@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/text"
 	"github.com/dshfs/dshfs/guard/workspace"
@@ -154,10 +156,18 @@ func (s *server) edit(ctx context.Context, _ *mcp.CallToolRequest, in editInput)
 	})
 }
 
+// isState names the folders in which a write could plant a hook, or forge history.
+func isState(name string) bool {
+	return strings.EqualFold(name, ".git") || strings.EqualFold(name, history.Dir)
+}
+
 func (s *server) change(path, version string, do func(key string, intent guard.Intent) (text.Result, error)) (*mcp.CallToolResult, writeOutput, error) {
 	key, err := s.resolve(path)
 	if err != nil {
 		return nil, writeOutput{}, err
+	}
+	if rel, _ := identity.Within(rootOf(key), key); slices.ContainsFunc(strings.Split(rel, "/"), isState) {
+		return nil, writeOutput{}, fmt.Errorf("%s belongs to git or dshfs, so this server does not change it", identity.Quote(path))
 	}
 	intent, err := s.intent(version)
 	if err != nil {

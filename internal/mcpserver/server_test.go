@@ -42,3 +42,18 @@ func TestNothingOutsideTheProjectIsServed(t *testing.T) {
 		t.Errorf("read: %v; write: %v", readErr, writeErr)
 	}
 }
+
+func TestStateFoldersAreNotChanged(t *testing.T) {
+	s := newServer(t)
+	if err := errors.Join(os.MkdirAll(s.root+"/.git/hooks", 0o755), os.Symlink(".git/hooks", s.root+"/link")); err != nil {
+		t.Fatal(err)
+	}
+	for path, refused := range map[string]bool{
+		".git/hooks/pre-commit": true, "link/post-commit": true, ".dshfs/new": true, "sub/.git": true, "sub/.GIT/config": true,
+		".gitignore": false, ".github/ci.yml": false,
+	} {
+		if _, _, err := s.write(t.Context(), nil, writeInput{readInput: readInput{path}}); (err != nil) != refused {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
