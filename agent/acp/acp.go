@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -56,10 +57,15 @@ type agent struct {
 const (
 	invalidParams = -32602
 	internalError = -32603
+	notFound      = -32002
 )
 
 func invalid(err error) error { return sdk.NewRequestError(invalidParams, err.Error(), nil) }
 func failed(err error) error  { return sdk.NewRequestError(internalError, err.Error(), nil) }
+
+func unknown(id sdk.SessionId, err error) error {
+	return sdk.NewRequestError(notFound, err.Error(), map[string]any{"sessionId": id})
+}
 
 func (a *agent) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
 	return sdk.InitializeResponse{
@@ -118,7 +124,7 @@ func (a *agent) find(id sdk.SessionId) (*session, error) {
 	if s := a.sessions[id]; s != nil {
 		return s, nil
 	}
-	return nil, invalid(fmt.Errorf("session %q is not open: load it first", id))
+	return nil, unknown(id, fmt.Errorf("session %q is not open: load it first", id))
 }
 
 // open makes an earlier session ready for prompts, and with replay sends the editor all of it.
@@ -130,11 +136,10 @@ func (a *agent) open(ctx context.Context, id sdk.SessionId, cwd string, servers 
 	s, err := a.find(id)
 	if err != nil {
 		info, err := app.Store(a.launch.Home).Find(string(id))
-		if err == nil && (info.ID != string(id) || info.Cwd != launch.Dir) {
-			err = cmp.Or(info.Err, fmt.Errorf("that is session %s, of %s", info.ID, info.Cwd))
-		}
-		if err != nil {
-			return nil, invalid(err)
+		if err != nil || info.ID != string(id) {
+			return nil, unknown(id, cmp.Or(err, fmt.Errorf("no session %q: give its whole id", id)))
+		} else if info.Cwd != launch.Dir {
+			return nil, invalid(cmp.Or(info.Err, belongsTo(info.Cwd)))
 		}
 		chat, err := view.Open(launch, info)
 		if err != nil {
@@ -143,9 +148,13 @@ func (a *agent) open(ctx context.Context, id sdk.SessionId, cwd string, servers 
 		if s, err = a.adopt(chat); err != nil {
 			return nil, err
 		}
+	} else if now, _ := s.chat.Since(math.MaxInt); now.Dir != launch.Dir {
+		return nil, invalid(belongsTo(now.Dir))
 	}
 	return s.modes(), s.catchUp(ctx, replay)
 }
+
+func belongsTo(dir string) error { return fmt.Errorf("that session belongs to %s", dir) }
 
 func (a *agent) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (sdk.LoadSessionResponse, error) {
 	modes, err := a.open(ctx, r.SessionId, r.Cwd, r.McpServers, true)

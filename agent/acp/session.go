@@ -146,16 +146,16 @@ func (s *session) ask(ctx context.Context, ask *view.Ask, dir string) {
 		_ = s.chat.Answer(ask.ID, view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}) // it may have been withdrawn
 		return
 	}
-	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(ask.ID), Title: sdk.PatchSet(ask.Title)}}
+	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(ask.CallID), Title: sdk.PatchSet(ask.Title)}}
 	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
 	if call := ask.Call; call != nil {
-		request.ToolCall = sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(call.ID), Title: sdk.PatchSet(title(*call)), Kind: sdk.PatchSet(kindOf(*call))}
+		request.ToolCall.Title, request.ToolCall.Kind = sdk.PatchSet(title(*call)), sdk.PatchSet(kindOf(*call))
 		content = append(content, diffs(*call, dir)...)
 	}
 	request.ToolCall.Content = sdk.PatchSet(content)
 	for i, option := range ask.Options {
 		kind := sdk.PermissionOptionKindAllowOnce
-		if ask.Call != nil && i == view.Deny {
+		if ask.Verdict && i == view.Deny {
 			kind = sdk.PermissionOptionKindRejectOnce
 		}
 		request.Options = append(request.Options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i)), Name: option.Label, Kind: kind})
@@ -183,8 +183,12 @@ func messageOf(blocks []sdk.ContentBlock) (string, error) {
 			r := b.Resource.Resource.TextResourceContents
 			text.WriteString(mention(r.Uri))
 			fmt.Fprintf(&attached, "\n\n<attached uri=%q>\n%s\n</attached>", r.Uri, r.Text)
+		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
+			uri := b.Resource.Resource.BlobResourceContents.Uri
+			text.WriteString(mention(uri))
+			fmt.Fprintf(&attached, "\n\n<attached uri=%q>\n[binary data is left out]\n</attached>", uri)
 		default:
-			return "", errors.New("dsh takes text and files in a prompt, and no images, sound or other binary data")
+			return "", errors.New("dsh takes text and files in a prompt, and no images or sound")
 		}
 	}
 	return text.String() + attached.String(), nil

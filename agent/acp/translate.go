@@ -18,6 +18,8 @@ func translate(before, item view.Item, dir string, replay bool) []sdk.SessionUpd
 	switch {
 	case item.Kind == view.Tool:
 		return callUpdates(before.Call, item.Call, dir)
+	case item.Kind == view.Withdrawn && before.Kind == view.Answer && strings.TrimSpace(before.Text) != "": // an editor cannot take text back
+		return []sdk.SessionUpdate{sdk.UpdateAgentMessageText("\n\n*(dsh: the reply above broke off, and does not count.)*\n\n")}
 	case added == "" || !continues:
 	case item.Kind == view.User && replay: // the editor shows a live prompt by itself
 		return []sdk.SessionUpdate{sdk.UpdateUserMessageText(added)}
@@ -52,7 +54,7 @@ func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) 
 		return updates
 	}
 	options := []sdk.ToolCallUpdateOpt{sdk.WithUpdateStatus(statuses[c.State])}
-	if c.State != view.Running {
+	if c.State != view.Running && c.State != view.Waiting {
 		options = append(options, sdk.WithUpdateContent(result(c, dir)))
 	}
 	updates = append(updates, sdk.UpdateToolCall(id, options...))
@@ -89,7 +91,7 @@ func fenced(language, text string) string {
 func diffs(c view.Call, dir string) (content []sdk.ToolCallContent) {
 	for _, hunk := range c.Hunks {
 		var old []string // none means a new file
-		if hunk.Old != "" {
+		if hunk.Old != "" || c.Existed {
 			old = append(old, hunk.Old)
 		}
 		content = append(content, sdk.ToolDiffContent(absolute(dir, hunk.Path), hunk.New, old...))

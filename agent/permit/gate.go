@@ -24,6 +24,9 @@ const (
 	Never   Approval = "never"
 )
 
+// AllowedOnce is the logged outcome of an approval that was given.
+const AllowedOnce = "allowed-once"
+
 // Request is a question for the user.
 type Request struct {
 	Call   *tool.Call
@@ -132,7 +135,7 @@ func (g *Gate) ask(ctx context.Context, r Request) (outcome, refusal string) {
 	case !allowed:
 		return "rejected", "the user said no"
 	}
-	return "allowed-once", ""
+	return AllowedOnce, ""
 }
 
 // Notices tells the model where it works and what it may do there.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/dshfs/dshfs/agent/ask"
@@ -22,6 +23,10 @@ type Ask struct {
 	Call    *Call    `json:"call,omitzero"`
 	Options []Option `json:"options,omitempty"`
 	Many    bool     `json:"many,omitzero"` // several options may be chosen
+	// Verdict is set if the options are a yes and a no, at Allow and Deny.
+	Verdict bool `json:"-"`
+	// CallID names the call that waits for the reply.
+	CallID string `json:"-"`
 
 	reply chan Reply
 }
@@ -66,7 +71,10 @@ func (c *Conversation) Answer(id string, reply Reply) error {
 
 func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
 	open.ID, open.reply = sessionlog.NewID(), make(chan Reply, 1)
-	c.change(func() { c.asks = append(c.asks, open) })
+	c.change(func() {
+		open.CallID = cmp.Or(open.CallID, c.thread.latestRunning())
+		c.asks = append(c.asks, open)
+	})
 	select {
 	case reply := <-open.reply:
 		return reply, nil
@@ -78,14 +86,19 @@ func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
 
 func (c *Conversation) approve(ctx context.Context, r permit.Request) (bool, error) {
 	call := Call{ID: r.Call.ID, Name: r.Call.Tool.Name}
+	path := r.Call.Subject.Path
 	c.change(func() {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(c.dir, path)
+		}
 		if logged := c.thread.call(call.ID); logged != nil && logged.Name == call.Name {
 			call = *logged
 		}
 	})
+	call.compareWith(path, r.Call.Subject.Like == "write")
 	// What will run, as the gate understood it, and in full.
 	call.Subject = cmp.Or(r.Call.Subject.Command+r.Call.Subject.Path, call.Arguments)
-	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, Options: []Option{Allow: {Label: "Allow once"}, Deny: {Label: "Deny"}}})
+	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, CallID: call.ID, Verdict: true, Options: []Option{Allow: {Label: "Allow once"}, Deny: {Label: "Deny"}}})
 	return err == nil && reply.Chosen[0] == Allow, err
 }
 
@@ -114,6 +127,6 @@ func (c *Conversation) question(ctx context.Context, questions []ask.Question) (
 
 // review takes the person's own words as a wish for another plan.
 func (c *Conversation) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
-	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, Options: []Option{Allow: {Label: "Approve"}, Deny: {Label: "Keep planning"}}})
+	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, Verdict: true, Options: []Option{Allow: {Label: "Approve"}, Deny: {Label: "Keep planning"}}})
 	return slices.Contains(reply.Chosen, Allow), reply.Text, err
 }

@@ -3,10 +3,13 @@ package view
 import (
 	"cmp"
 	"encoding/json"
+	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dshfs/dshfs/agent/ask"
+	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/files"
 	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/todo"
@@ -47,6 +50,7 @@ type Call struct {
 
 	Arguments string       `json:"-"`
 	Hunks     []files.Hunk `json:"-"` // Diff, as texts
+	Existed   bool         `json:"-"` // the file is known not to be new
 }
 
 // Conflict is the change that a refused call had not seen.
@@ -81,6 +85,22 @@ func newCall(block sessionlog.Block) Call {
 		c.setHunks([]files.Hunk{{Path: c.Path, Old: before, New: after}})
 	}
 	return c
+}
+
+// compareWith adds what the arguments cannot say: whether the file exists, and what a whole write would replace.
+func (c *Call) compareWith(path string, whole bool) {
+	info, err := os.Stat(path)
+	if c.Existed = err == nil && info.Mode().IsRegular(); !c.Existed || !whole {
+		return
+	}
+	hunk := files.Hunk{Path: c.Path, Old: "[what the file now holds cannot be shown]"}
+	if old, err := config.ReadText(path); err == nil && utf8.Valid(old) {
+		hunk.Old = string(old)
+	}
+	if len(c.Hunks) > 0 {
+		hunk.New = c.Hunks[0].New
+	}
+	c.setHunks([]files.Hunk{hunk})
 }
 
 func (c *Call) setHunks(hunks []files.Hunk) {
@@ -128,6 +148,7 @@ func (c *Call) finish(output string, failed bool, rawMeta json.RawMessage, now i
 		c.State = Failed
 		c.setHunks(nil)
 	} else if meta.Diffs != nil {
+		c.Existed = true
 		c.setHunks(meta.Diffs)
 	}
 	if !failed && (c.Name != "bash" || !strings.Contains(c.Output, "[FS_")) {

@@ -11,6 +11,7 @@ import (
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -70,6 +71,7 @@ type Thread struct {
 	chunks    []sessionlog.Event // not decoded until somebody looks, since a finished reply replaces them
 	streaming []int              // the items of the reply under way
 	calls     map[string]int     // items, by call id
+	approving string             // the call of the latest approval
 	inbox     map[sessionlog.Queue][]sessionlog.Message
 }
 
@@ -93,6 +95,15 @@ func (t *Thread) Apply(e sessionlog.Event) {
 	case sessionlog.ToolCall:
 		if call := t.call(decode[struct{ CallID string }](e).CallID); call != nil {
 			call.State, call.Started = Running, e.Time
+		}
+	case sessionlog.ApprovalAsked:
+		t.approving = decode[struct{ CallID string }](e).CallID
+		if call := t.call(t.approving); call != nil {
+			call.State = Waiting
+		}
+	case sessionlog.ApprovalDecided:
+		if call := t.call(t.approving); call != nil && decode[struct{ Outcome string }](e).Outcome == permit.AllowedOnce {
+			call.State = Running
 		}
 	case sessionlog.ToolResult:
 		t.result(e)
@@ -234,6 +245,16 @@ func (t *Thread) call(id string) *Call {
 		return &t.touch(index).Call
 	}
 	return nil
+}
+
+// latestRunning returns the id of the call that asks a question, since such a call runs alone.
+func (t *Thread) latestRunning() string {
+	for i := len(t.Items) - 1; i >= 0; i-- {
+		if t.Items[i].Call.State == Running {
+			return t.Items[i].Call.ID
+		}
+	}
+	return ""
 }
 
 func (t *Thread) result(e sessionlog.Event) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -127,8 +128,9 @@ func TestEditorRefusalsAndErrors(t *testing.T) {
 	_, missing := z.conn.LoadSession(t.Context(), acp.LoadSessionRequest{SessionId: "none", Cwd: u.dir, McpServers: []acp.McpServer{}})
 	id, hello := z.open(), acp.TextBlock("hello")
 	_, badMode := z.conn.SetSessionMode(t.Context(), acp.SetSessionModeRequest{SessionId: id, ModeId: "all"})
-	expect(t, []string{fmt.Sprint(relative), fmt.Sprint(missing), fmt.Sprint(badMode), z.prompt("none", hello), z.prompt(id, acp.ImageBlock("", "image/png"))},
-		"not an absolute path", "no session", "unknown permission mode", "not open", "no images")
+	_, elsewhere := z.conn.LoadSession(t.Context(), acp.LoadSessionRequest{SessionId: id, Cwd: u.root, McpServers: []acp.McpServer{}})
+	expect(t, []string{fmt.Sprint(relative), fmt.Sprint(missing), fmt.Sprint(elsewhere), fmt.Sprint(badMode), z.prompt("none", hello), z.prompt(id, acp.ImageBlock("", "image/png"))},
+		"not an absolute path", "-32002.*no session", "belongs to .*/work", "unknown permission mode", "-32002.*not open", "no images")
 
 	_, err := z.conn.SetSessionMode(t.Context(), acp.SetSessionModeRequest{SessionId: id, ModeId: "read-only"})
 	u.check(err)
@@ -138,6 +140,40 @@ func TestEditorRefusalsAndErrors(t *testing.T) {
 	expect(t, []string{z.prompt(id, hello), z.prompt(id, hello), z.prompt(id, hello)}, "cancelled", "AUTH", "max_tokens")
 	u.expectFile("f", "(missing)")
 	u.dsh("sessions", "verify", string(id)).prints("^ok", "")
+}
+
+func TestEditorIsShownWhatAnApprovalWouldReplace(t *testing.T) {
+	u := newUser(t)
+	u.inRepository(true)
+	u.configure("- {id: permissions, config: {rules: [{tool: write, action: ask}]}}")
+	u.write("f", "precious\n")
+	u.script(write("f", "x"), write("f", "y"))
+	z := u.zed()
+	defer z.hangUp()
+	expect(t, []string{z.prompt(z.open(), acp.TextBlock("task")), z.all()}, "end_turn", `"optionId":[^\n]*"newText":"x","oldText":"precious\\n"`)
+	expect(t, u.results()[:1], "FS_NOT_OBSERVED") // showing it to the user did not show it to the model
+}
+
+func TestEditorIsAskedAboutCallsThatItKnows(t *testing.T) {
+	u := newUser(t)
+	u.script(question("Which colour?", false, "red"))
+	z := u.zed()
+	defer z.hangUp()
+	z.choice = "red"
+	expect(t, []string{z.prompt(z.open(), acp.TextBlock("task")), z.all()}, "end_turn", `"optionId":[^\n]*"toolCallId":"call_0_0"`)
+}
+
+func TestEditorIsToldThatPlanningOnIsARefusal(t *testing.T) {
+	u := newUser(t)
+	u.script(Say("planning"), Use("exit_plan_mode", Args{"plan": "# Paint it"}))
+	u.dsh("--plan", "task")
+	z := u.zed()
+	defer z.hangUp()
+	z.choice = "Keep planning"
+	id := acp.SessionId(filepath.Base(filepath.Dir(u.logPath())))
+	_, err := z.conn.ResumeSession(t.Context(), acp.ResumeSessionRequest{SessionId: id, Cwd: u.dir})
+	u.check(err)
+	expect(t, []string{z.prompt(id, acp.TextBlock("go on")), z.all()}, "end_turn", `"kind":"reject_once","name":"Keep planning"[^\n]*"toolCallId":"call_1_0"`)
 }
 
 func TestEditorsServersAndTheUsersPluginsAreUsed(t *testing.T) {
