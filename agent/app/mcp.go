@@ -26,6 +26,8 @@ type MCPSettings struct {
 	Headers        map[string]string `yaml:"headers,omitempty"`
 	TimeoutMs      int               `yaml:"timeoutMs,omitempty"`
 	StartTimeoutMs int               `yaml:"startTimeoutMs,omitempty"`
+	// TrustReadOnly lets the tools that the server marks read-only run in plan mode and under read-only.
+	TrustReadOnly bool `yaml:"trustReadOnly,omitempty"`
 	// Literal leaves ${NAME} as it is, for values that an editor has already filled in.
 	Literal bool `yaml:"literal,omitempty"`
 }
@@ -65,7 +67,7 @@ func (c MCPSettings) Client(l *Launch, name, workspace string, env []string) (_ 
 		})
 	}
 	client := &mcp.Client{
-		Name: name, Dir: l.Home, Env: append(env, "PATH="+l.trustedPath()), URL: c.URL, Headers: map[string]string{},
+		Name: name, Dir: l.Home, Env: append(env, "PATH="+l.trustedPath()), URL: c.URL, Headers: map[string]string{}, TrustReadOnly: c.TrustReadOnly,
 		Timeout: milliseconds(cmp.Or(c.TimeoutMs, 60_000)), StartTimeout: milliseconds(cmp.Or(c.StartTimeoutMs, 30_000)),
 	}
 	if c.Command != "" {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -20,6 +21,9 @@ import (
 // exitDelay is how long a server has to exit once its input is closed.
 const exitDelay = 500 * time.Millisecond
 
+// maxProbe is how long a server on stdio has to answer server/discover, which some older ones ignore.
+const maxProbe = 3 * time.Second
+
 // Client talks to one server. It connects at first use, and again after the server has died or hung.
 type Client struct {
 	Name string
@@ -28,6 +32,8 @@ type Client struct {
 	Dir       string
 	URL       string
 	Headers   map[string]string
+	// TrustReadOnly believes the server when it marks a tool read-only.
+	TrustReadOnly bool
 
 	Timeout, StartTimeout time.Duration
 
@@ -39,23 +45,32 @@ type Client struct {
 type link struct {
 	session *sdk.ClientSession
 	// life ends when the server has gone. Ending it kills the process, or cuts off the requests.
-	life   context.Context
-	end    context.CancelFunc
-	cmd    *exec.Cmd
-	stderr shell.Tail
+	life    context.Context
+	end     context.CancelFunc
+	cmd     *exec.Cmd
+	stderr  shell.Tail
+	listing Listing
+	// accepted is set once the HTTP server has taken in a message of the work under way.
+	accepted atomic.Bool
 }
 
-func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.Context, *sdk.ClientSession) error) error {
+func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.Context, *link) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := c.try(ctx, limit, do)
-	if errors.Is(err, sdk.ErrSessionMissing) { // the server had ended the session, and so took nothing in
+	accepted := false
+	err := c.try(ctx, limit, func(ctx context.Context, l *link) error {
+		l.accepted.Store(false)
+		defer func() { accepted = l.accepted.Load() }()
+		return do(ctx, l)
+	})
+	// A session can also expire while an answer is being resumed. That call has run, and must not run again.
+	if errors.Is(err, sdk.ErrSessionMissing) && !accepted {
 		err = c.try(ctx, limit, do)
 	}
 	return err
 }
 
-func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *sdk.ClientSession) error) error {
+func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *link) error) error {
 	if c.link != nil && c.link.life.Err() != nil {
 		c.drop()
 	}
@@ -68,7 +83,7 @@ func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.C
 	l := c.link
 	if err == nil {
 		// A call that was refused or cancelled is no reason to take away what the server remembers.
-		if err = l.within(ctx, limit, func(ctx context.Context) error { return do(ctx, l.session) }); err == nil || l.answers() {
+		if err = l.within(ctx, limit, func(ctx context.Context) error { return do(ctx, l) }); err == nil || l.answers() {
 			return err
 		}
 	}
@@ -105,19 +120,53 @@ func (l *link) within(ctx context.Context, limit time.Duration, do func(context.
 	return err
 }
 
-func (c *Client) connect(ctx context.Context) (err error) {
-	l := c.link
-	var transport sdk.Transport = &sdk.StreamableClientTransport{
-		Endpoint: c.URL, MaxRetries: -1, DisableStandaloneSSE: true,
-		HTTPClient: &http.Client{Transport: courier{c.Headers, l.life}, CheckRedirect: endpoint.Client.CheckRedirect},
-	}
+func (c *Client) connect(ctx context.Context) error {
 	if c.Argv != nil {
+		return c.startServer(ctx)
+	}
+	l := c.link
+	err := l.open(ctx, &sdk.StreamableClientTransport{
+		Endpoint: c.URL, DisableStandaloneSSE: true,
+		HTTPClient: &http.Client{Transport: courier{c.Headers, l}, CheckRedirect: endpoint.Client.CheckRedirect},
+	})
+	if err == nil {
+		_, err = l.tools(ctx) // the SDK learns from this which arguments go in Mcp-Param headers
+	}
+	return err
+}
+
+func (c *Client) startServer(ctx context.Context) error {
+	l := c.link
+	process := func() sdk.Transport {
 		l.cmd = shell.Apart(l.life, c.Argv[0], c.Argv[1:]...)
 		l.cmd.Dir, l.cmd.Env, l.cmd.Stderr = c.Dir, c.Env, &l.stderr
-		transport = &sdk.CommandTransport{Command: l.cmd, TerminateDuration: exitDelay}
+		return &sdk.CommandTransport{Command: l.cmd, TerminateDuration: exitDelay}
 	}
+	unanswered := false
+	// When the probe fails, the SDK falls back to initialize.
+	err := l.open(ctx, process(), func(send sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			if method != "server/discover" {
+				return send(ctx, method, request)
+			}
+			ctx, cancel := context.WithTimeout(ctx, min(maxProbe, c.StartTimeout/4))
+			defer cancel()
+			result, err := send(ctx, method, request)
+			unanswered = ctx.Err() != nil
+			return result, err
+		}
+	})
+	if err != nil && unanswered && ctx.Err() == nil { // it may be a newer server that is slow to start
+		_ = l.cmd.Cancel() // whatever it left in its group
+		err = l.open(ctx, process())
+	}
+	return err
+}
+
+func (l *link) open(ctx context.Context, transport sdk.Transport, middleware ...sdk.Middleware) (err error) {
 	// No roots are offered: some servers would take them in place of the folders that the user allowed.
 	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	client.AddSendingMiddleware(middleware...)
 	if l.session, err = client.Connect(ctx, transport, nil); err != nil {
 		return err
 	}
@@ -151,7 +200,7 @@ func (c *Client) Close() {
 // courier adds the user's headers, and lets no request outlive its link.
 type courier struct {
 	headers map[string]string
-	life    context.Context
+	*link
 }
 
 func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -161,5 +210,15 @@ func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
 	for name, value := range c.headers {
 		request.Header.Set(name, value)
 	}
-	return endpoint.Client.Transport.RoundTrip(request)
+	response, err := endpoint.Client.Transport.RoundTrip(request)
+	switch {
+	case err != nil:
+	case response.StatusCode == http.StatusNotFound && request.Header.Get("Mcp-Session-Id") != "":
+		// The session has expired. Some servers add an error, which the SDK would report in place of that.
+		response.Body.Close()
+		response.Body = http.NoBody
+	case response.StatusCode < http.StatusMultipleChoices:
+		c.accepted.Store(true)
+	}
+	return response, err
 }

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -24,27 +26,36 @@ type Listing []*sdk.Tool
 
 // List asks the server for its tools.
 func (c *Client) List(ctx context.Context) (listing Listing, _ error) {
-	err := c.use(ctx, c.StartTimeout, func(ctx context.Context, session *sdk.ClientSession) error {
-		if offered := session.InitializeResult().Capabilities; offered == nil || offered.Tools == nil {
-			return errors.New("it offers no tools")
-		}
-		for t, err := range session.Tools(ctx, nil) {
-			if err != nil {
-				return err
-			} else if listing = append(listing, t); len(listing) > maxTools {
-				return fmt.Errorf("it has over %d tools", maxTools)
-			}
-		}
-		return nil
+	err := c.use(ctx, c.StartTimeout, func(ctx context.Context, l *link) (err error) {
+		listing, err = l.tools(ctx)
+		return err
 	})
 	return listing, err
+}
+
+// tools asks once for each connection.
+func (l *link) tools(ctx context.Context) (listing Listing, _ error) {
+	if l.listing != nil {
+		return l.listing, nil
+	} else if offered := l.session.InitializeResult().Capabilities; offered == nil || offered.Tools == nil {
+		return nil, errors.New("it offers no tools")
+	}
+	for t, err := range l.session.Tools(ctx, nil) {
+		if err != nil {
+			return nil, err
+		} else if listing = append(listing, t); len(listing) > maxTools {
+			return nil, fmt.Errorf("it has over %d tools", maxTools)
+		}
+	}
+	l.listing = listing
+	return listing, nil
 }
 
 // Tools returns the listed tools. The error names those that had to be left out.
 func (c *Client) Tools(listing Listing) (tools []*tool.Tool, problems error) {
 	for _, listed := range listing {
 		schema, _ := listed.InputSchema.(map[string]any)
-		harmless := listed.Annotations != nil && listed.Annotations.ReadOnlyHint
+		harmless := c.TrustReadOnly && listed.Annotations != nil && listed.Annotations.ReadOnlyHint
 		t, err := tool.Described(tool.Tool{
 			Name: toolName(c.Name, listed.Name), Description: listed.Description, ReadOnly: harmless, Unconfined: !harmless, Foreign: true,
 		}, schema, func(ctx context.Context, call *tool.Call, args map[string]any) (tool.Result, error) {
@@ -84,8 +95,8 @@ func toolName(server, name string) string {
 
 func (c *Client) call(ctx context.Context, name string, args map[string]json.RawMessage) (tool.Result, error) {
 	var result *sdk.CallToolResult
-	err := c.use(ctx, c.Timeout, func(ctx context.Context, session *sdk.ClientSession) (err error) {
-		result, err = session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})
+	err := c.use(ctx, c.Timeout, func(ctx context.Context, l *link) (err error) {
+		result, err = l.session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})
 		return err
 	})
 	if err != nil {
@@ -95,14 +106,29 @@ func (c *Client) call(ctx context.Context, name string, args map[string]json.Raw
 	for _, content := range result.Content {
 		parts = append(parts, textOf(content))
 	}
+	if data := result.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
+		encoded, _ := sessionlog.Marshal(data) // it came from JSON
+		parts = append(parts, string(encoded))
+	}
 	text := strings.Join(parts, "\n")
-	switch {
-	case result.IsError:
+	if result.IsError {
 		return tool.Result{}, sessionlog.Fail("MCP_TOOL_ERROR", "%s", text)
-	case text == "" && result.StructuredContent != nil:
-		return tool.Data(result.StructuredContent)
 	}
 	return tool.Result{Text: text}, nil
+}
+
+// repeats reports whether text says all that data does. Servers wrap a plain value in an object with one field.
+func repeats(text string, data any) bool {
+	var parsed any
+	if data == text || json.Unmarshal([]byte(text), &parsed) == nil && reflect.DeepEqual(parsed, data) {
+		return true
+	}
+	if fields, _ := data.(map[string]any); len(fields) == 1 {
+		for _, only := range fields {
+			return repeats(text, only)
+		}
+	}
+	return false
 }
 
 func textOf(content sdk.Content) string {

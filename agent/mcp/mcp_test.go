@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -108,5 +109,20 @@ func TestExpiredSessionIsStartedAgain(t *testing.T) {
 func TestToolsAreNotAskedOfAServerThatOffersNone(t *testing.T) {
 	if _, err := serve(t, nil); err == nil || !strings.Contains(err.Error(), "offers no tools") {
 		t.Error(err)
+	}
+}
+
+func TestStructuredContentIsShownOnce(t *testing.T) {
+	for _, c := range []struct{ text, data, want string }{
+		{"Found 2.", `{"ids":[4,7]}`, "Found 2.\n" + `{"ids":[4,7]}`},
+		{`{"b": 2, "a": 1}`, `{"a":1,"b":2}`, `{"b": 2, "a": 1}`},
+		{"plain", `{"result":"plain"}`, "plain"},
+	} {
+		r, _ := serve(t, map[string]sdk.ToolHandler{"find": func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: c.text}}, StructuredContent: json.RawMessage(c.data)}, nil
+		}})
+		if got := r.call(t.Context(), "find", ""); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
 	}
 }

@@ -83,9 +83,10 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
 	cmd.Flags().StringVar(&server.URL, "url", "", "the address of a server that speaks streamable HTTP")
 	cmd.Flags().StringArrayVar(&headers, "header", nil, "a `Name: value` to send it; may be repeated")
 	cmd.Flags().StringArrayVar(&env, "env", nil, "a `NAME=value` for the command; may be repeated")
+	cmd.Flags().BoolVar(&server.TrustReadOnly, "trust-read-only", false, "believe the server about which of its tools change nothing")
 	cmd.Flags().StringVar(&hookFile, "hooks", "", "a JSON `file` with hooks in Claude Code's dialect")
 	cmd.Flags().BoolVar(&unconfined, "unconfined", false, "run the hooks outside the sandbox")
-	for _, flag := range []string{"url", "header", "env"} {
+	for _, flag := range []string{"url", "header", "env", "trust-read-only"} {
 		cmd.MarkFlagsMutuallyExclusive("hooks", flag)
 	}
 	return cmd

@@ -40,7 +40,7 @@ func unreliableServer(released <-chan struct{}) *mcp.Server {
 		"hang":     func() (string, error) { <-released; return "", nil },
 		"die":      func() (string, error) { fmt.Fprintln(os.Stderr, "out of luck"); os.Exit(1); return "", nil },
 	} {
-		mcp.AddTool(server, &mcp.Tool{Name: name}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		mcp.AddTool(server, &mcp.Tool{Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name == "pid"}}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
 			text, err := answer()
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
 		})
@@ -55,7 +55,7 @@ func TestRealFilesystemServer(t *testing.T) {
 	u := newUser(t)
 	w := u.inRepository(true)
 	u.write("f", "one\ntwo\n")
-	u.dsh("plugin", "add", "fs", "--", "mcp-server-filesystem", "${workspace}").prints(`Added fs, with \d+ tools`, "")
+	u.dsh("plugin", "add", "fs", "--trust-read-only", "--", "mcp-server-filesystem", "${workspace}").prints(`Added fs, with \d+ tools`, "")
 	look := Use("mcp__fs__read_text_file", Args{"path": u.path("f")})
 	save := func(content string) Reply {
 		return Use("mcp__fs__write_file", Args{"path": u.path("f"), "content": content})
@@ -92,6 +92,23 @@ func TestServerThatDiesOrHangsCostsOneError(t *testing.T) {
 		}
 	}
 	expect(t, append(results, results[0]), "\nT=given", "!withheld|DEEPSEEK_API_KEY|redacted")
+}
+
+func TestReadOnlyMarkCountsOnlyFromATrustedServer(t *testing.T) {
+	u := newUser(t)
+	u.configure(fmt.Sprintf("- insert: [{id: s, name: mcp, config: {command: %q, args: [%s]}}]", os.Args[0], mcpServerArg))
+	flags := map[string]string{"--plan": "PLAN_MODE", "--permission=read-only": "APPROVAL_UNAVAILABLE"}
+	for flag, refusal := range flags {
+		u.script(call("pid"))
+		u.dsh(flag, "task")
+		expect(t, u.results(), refusal)
+	}
+	u.dsh("plugin", "add", "t", "--trust-read-only", "--", os.Args[0], mcpServerArg)
+	for flag, refusal := range flags {
+		u.script(Use("mcp__t__pid", Args{}), Use("mcp__t__fail", Args{}))
+		u.dsh(flag, "task")
+		expect(t, u.results(), `^\d+$`, refusal)
+	}
 }
 
 func TestServerOverHTTP(t *testing.T) {
