@@ -17,6 +17,7 @@ import (
 	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/secrets"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -48,12 +49,13 @@ type Launch struct {
 	// Plugins adds to the built-in plugins, or replaces them, by name.
 	Plugins map[string]kernel.Plugin
 
-	shared  *shared
-	session *Session
-	parent  *lineage // of a subagent
+	shared   *shared
+	session  *Session
+	parent   *lineage     // of a subagent
+	redacted *secrets.Set // the session's row sets it
 	// The model's row sets these.
-	keyVariable, modelURL string
-	keys                  []string
+	key, keyVariable, modelURL string
+	keys                       []string
 }
 
 // Store returns the sessions under a home folder.

@@ -15,6 +15,7 @@ import (
 	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/mcp"
+	"github.com/dshfs/dshfs/agent/secrets"
 )
 
 // MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and ${workspace} the workspace.
@@ -92,6 +93,14 @@ func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisec
 func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 	name := strings.TrimPrefix(s.ID, config.InstalledPrefix)
 	client, unfit := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
+	// A server may print what it was given, and its errors go to the model.
+	for _, entry := range client.Env[len(client.Env)-len(c.Env):] {
+		name, value, _ := strings.Cut(entry, "=")
+		l.redacted.Add(secrets.OfServer(name, value)...)
+	}
+	for name, value := range client.Headers {
+		l.redacted.Add(secrets.OfServer(name, value)...)
+	}
 	if unfit == nil && client.Argv != nil && l.runsWorkspaceCode(client.Argv) {
 		client.Argv, unfit = kernel.Use(s, SandboxKey).Wrap(kernel.Use(s, GateKey).Policy, append([]string{"/usr/bin/env", "PATH=" + l.Env["PATH"]}, client.Argv...))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/agent/model/chat"
+	"github.com/dshfs/dshfs/agent/secrets"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -59,11 +60,8 @@ func (c modelSettings) withDefaults(env config.Env) (_ modelSettings, provider s
 	return c, "deepseek-official"
 }
 
-// minKey is the length below which a key is a stand-in, such as "none", that other variables hold by chance.
-const minKey = 12
-
 func (l *Launch) holdsKey(name, value string) bool {
-	return name == l.keyVariable || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) >= minKey && strings.Contains(value, key) })
+	return name == l.keyVariable || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) >= secrets.MinLength && strings.Contains(value, key) })
 }
 
 func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
@@ -83,10 +81,8 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 		}
 	}
 	l.keys = append(keys.All, l.Env[deepSeekKey]) // also when another key is in use
-	for _, key := range l.keys {
-		log.Redact(key)
-	}
-	l.keyVariable, l.modelURL = c.APIKeyEnv, c.BaseURL
+	l.redacted.Add(l.keys...)
+	l.key, l.keyVariable, l.modelURL = keys.Use, c.APIKeyEnv, c.BaseURL
 	l.Env.Conceal(l.holdsKey)
 	client, err := chat.New(chat.Options{
 		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: milliseconds(c.IdleTimeoutMs), Attachments: sessionlog.AttachmentsOf(log.Path()),

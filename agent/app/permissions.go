@@ -71,10 +71,11 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 		c.Sockets = append(c.Sockets, control) // for the dshfs command
 	}
 
-	workspace := service.Dir()
+	workspace, projectSessions := service.Dir(), filepath.Dir(filepath.Dir(log.Path()))
 	policy := sandbox.Policy{
 		Mode: c.Mode, Shielded: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
-		Hidden: real(append(c.Hidden, config.Private(l.Home)...)...), Sockets: real(c.Sockets...),
+		Hidden: real(slices.Concat(c.Hidden, config.Private(l.Home), []string{Store(l.Home).Root})...), Shown: real(projectSessions)[0],
+		Sockets: real(c.Sockets...), Services: sandbox.Services(l.Env),
 	}
 	gate := &permit.Gate{
 		Policy: policy, Approval: cmp.Or(c.Approval, permit.AskUser), Rules: c.Rules,

@@ -2,7 +2,6 @@ package app
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/dshfs/dshfs/agent/codemode"
@@ -52,7 +51,7 @@ func plugins() map[string]kernel.Plugin {
 		"files":         plugin(applyFiles, "session"),
 		"observer":      plugin(applyObserver, "session", "files", "permissions"),
 		"secrets":       plugin(applySecrets, "session", "files"),
-		"sandbox":       plugin(applySandbox),
+		"sandbox":       plugin(applySandbox, "files"),
 		"permissions":   plugin(applyPermissions, "session", "files"),
 		"shell":         plugin(applyShell, "session", "files", "sandbox"),
 		"prompt":        plugin(applyPrompt),
@@ -127,6 +126,7 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 		return err
 	}
 	s.OnClose(log.Close)
+	l.redacted = &secrets.Set{Log: log}
 	return kernel.Provide(s, LogKey, log)
 }
 
@@ -161,47 +161,19 @@ func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
 }
 
 func applySecrets(s *kernel.Scope, l *Launch, _ none) error {
-	keeper := &secrets.Keeper{Log: kernel.Use(s, LogKey), Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
+	keeper := &secrets.Keeper{Set: l.redacted, Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
 	for name, value := range l.Env {
 		keeper.Learn(name, value)
 	}
 	for _, dir := range append(config.ProjectPath(keeper.Dir), l.Home) {
 		keeper.LearnFolder(dir)
 	}
+	keeper.LearnNpmrc(l.Env["HOME"])
 	tools := kernel.Use(s, ToolsKey)
 	s.Defer(tools.Before.Add(secrets.RefusePlaceholder))
+	s.Defer(tools.Before.Add(keeper.BeforeCall))
 	s.Defer(tools.After.Add(keeper.AfterCall))
 	return nil
-}
-
-func applySandbox(s *kernel.Scope, _ *Launch, c struct{ Backends []string }) error {
-	system, err := sandbox.New(c.Backends)
-	if err != nil {
-		return err
-	}
-	return kernel.Provide[sandbox.Sandbox](s, SandboxKey, system)
-}
-
-type shellSettings struct {
-	KeepEnv []string `yaml:"keepEnv"`
-}
-
-// childEnv is the environment of the programs that a session starts: without its secrets, and with its name.
-func (l *Launch) childEnv(s *kernel.Scope, keep []string) func() []string {
-	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
-	return func() []string {
-		env := append(l.Env.ForChildren(keep, l.holdsKey),
-			"DSH_HOME="+l.Home, "DSH_SHELL=1", "DSH_SESSION_ID="+log.Header.ID, "DSH_SESSION_JSONL="+log.Path())
-		return append(env, service.Env()...)
-	}
-}
-
-func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
-	bash := &shell.Bash{Sandbox: kernel.Use(s, SandboxKey), Env: l.childEnv(s, c.KeepEnv)}
-	if dir, err := os.UserCacheDir(); err == nil {
-		bash.CacheDir = filepath.Join(dir, "dsh")
-	}
-	return kernel.Provide[shell.Shell](s, ShellKey, bash)
 }
 
 type promptSettings struct {
@@ -245,10 +217,10 @@ func applySearch(s *kernel.Scope, _ *Launch, _ none) error {
 	return addTools(s, tools.All()...)
 }
 
-func applyBash(s *kernel.Scope, _ *Launch, c shell.Options) error {
+func applyBash(s *kernel.Scope, l *Launch, c shell.Options) error {
 	tools := &shell.Tools{
 		Options: c, Shell: kernel.Use(s, ShellKey), Dir: kernel.Use(s, FilesKey).Dir,
-		OutputDir: filepath.Dir(kernel.Use(s, LogKey).Path()),
+		OutputDir: filepath.Dir(kernel.Use(s, LogKey).Path()), Scrub: l.redacted.Scrub,
 	}
 	s.Defer(tools.Close)
 	addNotices(s, tools.Notices)

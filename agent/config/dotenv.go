@@ -16,10 +16,26 @@ var comment = regexp.MustCompile(`(^|[ \t])#.*`)
 // variable: the file may be a stranger's, and could name the user's secrets, or double a value on every line.
 func Dotenv(text string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		for _, m := range assignment.FindAllStringSubmatch(text, -1) {
-			if !yield(m[1], m[2]+m[3]+m[4]+strings.TrimSpace(comment.ReplaceAllString(m[5], ""))) {
+		for _, a := range Assignments(text) {
+			if !yield(a.Name, a.Value) {
 				return
 			}
 		}
 	}
+}
+
+// Assignment is one setting of a .env file.
+type Assignment struct {
+	Name, Value string
+	Written     string // from the name to the end of the value, as the file has it
+}
+
+// Assignments returns the settings that Dotenv yields.
+func Assignments(text string) (all []Assignment) {
+	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
+		bare := strings.TrimSpace(comment.ReplaceAllString(m[5], ""))
+		written := strings.TrimSuffix(m[0], m[5]) + bare
+		all = append(all, Assignment{m[1], m[2] + m[3] + m[4] + bare, written[strings.Index(written, m[1]):]})
+	}
+	return all
 }

@@ -19,9 +19,12 @@ const (
 	dotenvName      = ".env"
 )
 
+// ScratchName is the folder in dsh's home for the sandbox's own files.
+const ScratchName = "sandbox"
+
 // Private lists the files and folders in dsh's home that may hold a key or a token.
 func Private(home string) (paths []string) {
-	for _, name := range []string{credentialsName, dotenvName, patchName, "settings.yaml", "plugins", "profiles", "presets"} {
+	for _, name := range []string{credentialsName, dotenvName, patchName, "settings.yaml", "plugins", "profiles", "presets", ScratchName} {
 		paths = append(paths, filepath.Join(home, name))
 	}
 	return paths

@@ -69,12 +69,13 @@ func (r *Runner) run(ctx context.Context, point string, hook Command, input map[
 	line, _ := sessionlog.Marshal(input) // it came from JSON
 	stdout, stderr := &shell.Tail{Limit: maxOutput}, &shell.Tail{Limit: maxReason}
 	status := sandbox.HelperFailed
-	confined, err := r.Shell.Command(hook.Command, r.Dir, r.Policy)
+	confined, ended, err := r.Shell.Command(hook.Command, r.Dir, r.Policy)
 	if err == nil {
 		cmd := shell.Apart(limited, confined.Path, confined.Args[1:]...)
 		cmd.Dir, cmd.Env = r.Dir, append(confined.Env, "CLAUDE_PROJECT_DIR="+r.Dir)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(line, '\n')), stdout, stderr
 		err = cmd.Run()
+		ended()
 		status = cmd.ProcessState.ExitCode()
 	}
 	complaint := strings.TrimSpace(stderr.String())

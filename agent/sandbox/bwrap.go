@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -23,13 +24,26 @@ func wrapBwrap(policy Policy, argv []string) []string {
 	for _, root := range policy.Writable() {
 		wrapped = append(wrapped, "--bind-try", root, root)
 	}
-	if policy.Shielded != "" {
-		wrapped = append(wrapped, "--ro-bind-try", policy.Shielded, policy.Shielded)
+	for _, path := range append(policy.gitShields(), given(policy.Shielded)...) {
+		wrapped = append(wrapped, "--ro-bind-try", path, path)
+	}
+	if mask := policy.mask; mask.Path != "" {
+		wrapped = append(wrapped, "--ro-bind", mask.StandIn, mask.Path)
+	}
+	covered := policy.hiddenNow()
+	for _, socket := range policy.Services {
+		real, err := filepath.EvalSymlinks(socket)
+		if err == nil && !withinAny(policy.Sockets, real) && !slices.ContainsFunc(policy.Sockets, func(open string) bool { return Within(real, open) }) {
+			covered = append(covered, real)
+		}
 	}
 	// Deepest first, so that no path is looked for under one that is already covered.
-	for _, path := range slices.Backward(slices.Sorted(slices.Values(policy.hiddenNow()))) {
+	for _, path := range slices.Backward(slices.Compact(slices.Sorted(slices.Values(covered)))) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			wrapped = append(wrapped, "--tmpfs", path, "--remount-ro", path)
+			if wrapped = append(wrapped, "--tmpfs", path); Within(path, policy.Shown) {
+				wrapped = append(wrapped, "--ro-bind-try", policy.Shown, policy.Shown)
+			}
+			wrapped = append(wrapped, "--remount-ro", path)
 		} else {
 			wrapped = append(wrapped, "--ro-bind", os.DevNull, path)
 		}

@@ -33,12 +33,14 @@ func probeLandlock() error {
 const (
 	writableMark = "write="
 	hiddenMark   = "hide="
+	shownMark    = "show="
 	socketMark   = "connect="
 )
 
 func wrapLandlock(policy Policy, argv []string) []string {
 	wrapped := []string{"/proc/self/exe", helperArg}
-	for mark, paths := range map[string][]string{writableMark: policy.Writable(), hiddenMark: policy.hiddenNow(), socketMark: policy.Sockets} {
+	hidden := append(policy.hiddenNow(), given(policy.mask.Path)...)
+	for mark, paths := range map[string][]string{writableMark: policy.Writable(), hiddenMark: hidden, shownMark: given(policy.Shown), socketMark: policy.Sockets} {
 		for _, path := range paths {
 			wrapped = append(wrapped, mark+path)
 		}
@@ -60,7 +62,7 @@ func init() {
 		}
 		return paths
 	}
-	err := restrictSelf(marked(writableMark), marked(hiddenMark), marked(socketMark))
+	err := restrictSelf(marked(writableMark), marked(hiddenMark), marked(shownMark), marked(socketMark))
 	if argv := os.Args[end+1:]; err == nil {
 		err = syscall.Exec(argv[0], argv, os.Environ())
 	}
@@ -73,7 +75,10 @@ const writeAccess = llsyscall.AccessFSReadFile | llsyscall.AccessFSExecute | lls
 	llsyscall.AccessFSRemoveDir | llsyscall.AccessFSRemoveFile | llsyscall.AccessFSRefer |
 	llsyscall.AccessFSMakeDir | llsyscall.AccessFSMakeReg | llsyscall.AccessFSMakeSock | llsyscall.AccessFSMakeFifo | llsyscall.AccessFSMakeSym
 
-func restrictSelf(writable, hidden, sockets []string) error {
+// Linux's PR_CAPBSET_DROP and CAP_SYS_ADMIN, which package unix lacks on other systems.
+const dropFromBoundingSet, capSysAdmin = 24, 21
+
+func restrictSelf(writable, hidden, shown, sockets []string) error {
 	// Best effort, below, would otherwise go as low as no confinement at all.
 	if err := probeLandlock(); err != nil {
 		return err
@@ -82,12 +87,17 @@ func restrictSelf(writable, hidden, sockets []string) error {
 	if writable != nil {
 		writable = append(writable, "/dev/shm") // semaphores and shared memory
 	}
-	// Where the kernel knows how, this also stops signals to other programs, their sockets, and ioctl on a terminal.
+	devices := []string{"/dev/null", "/dev/zero", "/dev/full"}
+	// A rule cannot tell new terminals from the user's, into which CAP_SYS_ADMIN would let root type.
+	if os.Geteuid() != 0 || llsyscall.AllThreadsPrctl(dropFromBoundingSet, capSysAdmin, 0, 0, 0) == nil {
+		devices = append(devices, "/dev/ptmx", "/dev/pts", "/dev/tty")
+	}
+	// Where the kernel knows how, this also stops signals to other programs, their sockets, and ioctl on other devices.
 	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: landlock.V9.Scoped}
 	return config.BestEffort().Restrict(
 		landlock.PathAccess(llsyscall.AccessFSReadDir, "/"),
-		landlock.ROFiles(allBut(hidden, "/")...).IgnoreIfMissing(),
-		landlock.RWFiles("/dev/null", "/dev/zero", "/dev/full").WithIoctlDev().IgnoreIfMissing(),
+		landlock.ROFiles(append(allBut(hidden, "/"), shown...)...).IgnoreIfMissing(),
+		landlock.RWFiles(devices...).WithIoctlDev().IgnoreIfMissing(),
 		landlock.PathAccess(writeAccess, writable...).IgnoreIfMissing(),
 		landlock.PathAccess(llsyscall.AccessFSResolveUnix, sockets...).IgnoreIfMissing(),
 	)

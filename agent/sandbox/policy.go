@@ -41,10 +41,19 @@ type Policy struct {
 	Shielded string
 	// Hidden can be neither read nor written.
 	Hidden []string
+	// Shown can be read though it is inside a hidden folder. It has this project's sessions.
+	Shown string
 	// Sockets are the Unix sockets, or folders of them, that may be connected to.
 	// Any other could be of a program, such as tmux or docker, that runs what it is sent.
 	Sockets []string
+	// Services are the known sockets of such programs, for a backend that cannot close all the others.
+	Services []string
+
+	mask Mask
 }
+
+// Mask is a file that holds the API key, and a copy without it for commands to find in its place.
+type Mask struct{ Path, StandIn string }
 
 // Writable returns the roots that the mode opens.
 func (p Policy) Writable() []string {
@@ -56,13 +65,16 @@ func (p Policy) Writable() []string {
 
 // Allows reports whether a real path may be written.
 func (p Policy) Allows(path string) bool {
-	return p.Mode == FullAccess || withinAny(p.Writable(), path) && !Within(p.Shielded, path) && !p.Hides(path)
+	return p.Mode == FullAccess || withinAny(p.Writable(), path) && !Within(p.Shielded, path) && !withinAny(p.Hidden, path) &&
+		!gitControl.MatchString(filepath.ToSlash(path))
 }
 
 // Hides reports whether a real path may not be read.
-func (p Policy) Hides(path string) bool { return p.Mode != FullAccess && withinAny(p.Hidden, path) }
+func (p Policy) Hides(path string) bool {
+	return p.Mode != FullAccess && withinAny(p.Hidden, path) && !Within(p.Shown, path)
+}
 
-// hiddenNow leaves out what does not exist, which is usually all of it.
+// hiddenNow leaves out what does not exist.
 func (p Policy) hiddenNow() []string {
 	return slices.DeleteFunc(slices.Clone(p.Hidden), func(path string) bool {
 		_, err := os.Lstat(path)
@@ -75,12 +87,17 @@ func (p Policy) hiddenNow() []string {
 func (p Policy) exception() string {
 	temporary, _ := filepath.EvalSymlinks(os.TempDir())
 	roots := slices.DeleteFunc(slices.Clone(p.Writable()), func(root string) bool { return root == "/tmp" || root == temporary })
-	for _, path := range append([]string{p.Shielded}, p.hiddenNow()...) {
-		if path != "" && withinAny(roots, path) {
+	for _, path := range append(given(p.Shielded), p.hiddenNow()...) {
+		if withinAny(roots, path) {
 			return path
 		}
 	}
 	return ""
+}
+
+// given leaves out the paths that are not set.
+func given(paths ...string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
 // Within reports whether path is dir or below it, going by the names alone.

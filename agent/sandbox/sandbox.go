@@ -30,6 +30,11 @@ var backends = map[string]backend{
 
 // System is the Sandbox of the operating system.
 type System struct {
+	// Mask, if set, is asked before each command. It returns the zero Mask if no file needs one.
+	Mask func() (Mask, error)
+	// Unmasked is told of a file that no working backend can mask.
+	Unmasked func(path string)
+
 	backends []backend
 }
 
@@ -51,6 +56,22 @@ func New(names []string) (*System, error) {
 func (s *System) Wrap(policy Policy, argv []string) ([]string, error) {
 	if policy.Mode == FullAccess {
 		return argv, nil
+	}
+	if s.Mask != nil {
+		var err error
+		if policy.mask, err = s.Mask(); err != nil {
+			return nil, err
+		}
+	}
+	if policy.mask.Path != "" {
+		for _, b := range s.backends {
+			if b.excepts && b.probe() == nil {
+				return b.wrap(policy, argv), nil
+			}
+		}
+		if withinAny(policy.Writable(), policy.mask.Path) {
+			s.Unmasked(policy.mask.Path)
+		}
 	}
 	exception := policy.exception()
 	reasons := []string{"no sandbox works here, so the command did not run"}

@@ -15,7 +15,7 @@ const seatbeltProgram = "/usr/bin/sandbox-exec"
 const seatbeltBase = `(version 1)
 (allow default)
 (deny file-write*)
-(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd") (literal "/dev/ptmx") (regex #"^/dev/ttys[0-9]+$"))
 (deny lsopen appleevent-send job-creation signal)
 (allow signal (target same-sandbox))
 (deny network-outbound (remote unix-socket))
@@ -40,11 +40,13 @@ func wrapSeatbelt(policy Policy, argv []string) []string {
 			fmt.Fprintf(&profile, format+"\n", `(param "`+name+`")`)
 		}
 	}
-	closed := slices.DeleteFunc(append([]string{policy.Shielded}, policy.Hidden...), func(path string) bool { return path == "" })
+	hidden := given(append(slices.Clip(policy.Hidden), policy.mask.Path)...) // nothing can be put in a file's place
+	closed := slices.Concat(given(policy.Shielded), hidden, policy.gitShields())
 	rule("(allow file-write* (subpath %s))", policy.Writable()...)
 	rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(policy.Writable(), policy.Sockets)...)
 	rule("(deny file-write* (subpath %s))", closed...)
-	rule("(deny file-read* (subpath %s))", policy.Hidden...)
+	rule("(deny file-read* (subpath %s))", hidden...)
+	rule("(allow file-read* (subpath %s))", given(policy.Shown)...)
 	// Rules go by name, so moving a folder would open what is closed below it.
 	rule("(deny file-write-unlink (literal %s))", foldersAbove(closed, policy.Writable())...)
 	return slices.Concat([]string{seatbeltProgram, "-p", profile.String()}, parameters, []string{"--"}, argv)

@@ -23,7 +23,7 @@ const maxSecrets = 1000
 
 // Keeper finds one session's secrets. It is safe for concurrent use.
 type Keeper struct {
-	Log  *sessionlog.Log
+	Set  *Set
 	Dir  string // the workspace
 	Warn func(string)
 
@@ -36,11 +36,21 @@ var (
 	urlPassword = regexp.MustCompile(`://[^/\s:@]*:([^/\s]+)@`)
 	// Redacting one of these would blank ordinary text: words joined as in a name, a number, a path, an address, a variable or a PEM heading.
 	ordinary = regexp.MustCompile(`^(?:[A-Za-z]{0,20}(?:[-_. /][A-Za-z]{1,20})*|[^A-Za-z]*|(?:~|\.\.?)?/[\w./-]*|\w+://.*|\$\{?[A-Z_]+\}?|-----[A-Z ]+-----)$`)
+	// A word or a number is a secret under one of these names, as it is not under MAX_TOKENS.
+	passwordName = regexp.MustCompile(`(?i)(PASSW(OR)?D|PASSPHRASE|SECRET|_PASS|_PWD)$`)
+	noPassword   = regexp.MustCompile(`(?i)^(?:|true|false|[$/~].*)$`)
+	// credential finds what follows the scheme in an Authorization header.
+	credential = regexp.MustCompile(`(?i)\b(?:Bearer|Basic|Token) +([\w.~+/=-]+)`)
+	headerName = regexp.MustCompile(`(?i)AUTH|COOKIE|CREDENTIAL`)
+	npmToken   = regexp.MustCompile(`(?m)_(?:authToken|auth|password)[ \t]*=[ \t]*["']?([^\s"']+)`)
 )
 
 // secretsIn takes a value of several lines apart, since tools show lines with numbers between them.
 func secretsIn(name, value string) (found []string) {
 	if m := urlPassword.FindStringSubmatch(value); m != nil {
+		if len(m[1]) < MinLength && !ordinary.MatchString(m[1]) {
+			m[1] = m[0] // too short to be told from other text by itself
+		}
 		found = append(found, m[1])
 	}
 	for line := range strings.Lines(value) {
@@ -51,11 +61,34 @@ func secretsIn(name, value string) (found []string) {
 	return found
 }
 
+// OfServer returns the secrets in a variable or header that the user gives an MCP server.
+func OfServer(name, value string) (found []string) {
+	if headerName.MatchString(name) {
+		name = "SECRET"
+	}
+	for _, m := range credential.FindAllStringSubmatch(value, -1) {
+		found = append(found, m[1])
+	}
+	return append(found, secretsIn(name, value)...)
+}
+
+// withName returns the texts that give away a secret which is too short, or too ordinary, to be redacted by itself.
+func withName(a config.Assignment) []string {
+	plain := ordinary.MatchString(a.Value)
+	isPassword := passwordName.MatchString(a.Name) && !noPassword.MatchString(a.Value)
+	if plain && isPassword || !plain && len(a.Value) < MinLength && config.SecretName(a.Name) {
+		return []string{a.Written, a.Name + "=" + a.Value}
+	}
+	return nil
+}
+
 // Learn redacts a variable's value if it looks secret.
-func (k *Keeper) Learn(name, value string) {
+func (k *Keeper) Learn(name, value string) { k.add(name, secretsIn(name, value)) }
+
+func (k *Keeper) add(name string, secrets []string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, secret := range secretsIn(name, value) {
+	for _, secret := range secrets {
 		if k.known[secret] || len(k.known) > maxSecrets {
 			continue
 		} else if k.known == nil {
@@ -64,19 +97,34 @@ func (k *Keeper) Learn(name, value string) {
 		if k.known[secret] = true; len(k.known) > maxSecrets {
 			k.Warn(fmt.Sprintf("there are over %d secrets, so %s and later ones are not redacted", maxSecrets, name))
 		} else {
-			k.Log.Redact(secret)
+			k.Set.Add(secret)
 		}
 	}
 }
 
 var dotenvName = regexp.MustCompile(`(?i)^(?:\.env(?:rc|[.-].*)?|.*\.env)$`)
 
-// LearnFolder searches the .env files of a folder.
+const npmrcName = ".npmrc"
+
+func speaksOfSecrets(text string) bool {
+	return strings.Contains(text, ".env") || strings.Contains(text, npmrcName)
+}
+
+// LearnNpmrc searches the .npmrc of a folder. It is not hidden, since npm needs its other settings.
+func (k *Keeper) LearnNpmrc(dir string) {
+	for _, m := range npmToken.FindAllStringSubmatch(k.readIfNew(filepath.Join(dir, npmrcName)), -1) {
+		k.Learn("NPM_TOKEN", m[1])
+	}
+}
+
+// LearnFolder searches the .env files and the .npmrc of a folder.
 func (k *Keeper) LearnFolder(dir string) {
 	entries, _ := os.ReadDir(dir) // what dsh cannot list, its tools cannot either
 	for _, entry := range entries {
 		if strings.Contains(strings.ToLower(entry.Name()), ".env") {
 			k.learnFile(filepath.Join(dir, entry.Name()))
+		} else if entry.Name() == npmrcName {
+			k.LearnNpmrc(dir)
 		}
 	}
 }
@@ -85,17 +133,21 @@ func (k *Keeper) learnFile(path string) {
 	if !dotenvName.MatchString(filepath.Base(path)) || slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path)) {
 		return
 	}
+	for _, a := range config.Assignments(k.readIfNew(path)) {
+		k.add(a.Name, append(secretsIn(a.Name, a.Value), withName(a)...))
+	}
+}
+
+func (k *Keeper) readIfNew(path string) string {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || !k.isNew(path, info) {
-		return
+		return ""
 	}
 	text, err := config.ReadText(path)
 	if err != nil && !os.IsPermission(err) {
 		k.Warn(fmt.Sprintf("the secrets in a file are not redacted: %v", err))
 	}
-	for name, value := range config.Dotenv(string(text)) {
-		k.Learn(name, value)
-	}
+	return string(text)
 }
 
 func (k *Keeper) isNew(path string, now os.FileInfo) bool {
@@ -109,18 +161,26 @@ func (k *Keeper) isNew(path string, now os.FileInfo) bool {
 	return before == nil || before.Size() != now.Size() || !before.ModTime().Equal(now.ModTime())
 }
 
+// BeforeCall is a tool gate. A command's long output is saved as it comes, so what it names is searched first.
+func (k *Keeper) BeforeCall(_ context.Context, call *tool.Call) error {
+	if call.Subject.Command != "" {
+		k.AfterCall(call, &tool.Result{})
+	}
+	return nil
+}
+
 // AfterCall runs before a result is logged. It searches the workspace's .env, and the
 // like in any folder that the call or its result names, if either speaks of such a file.
 func (k *Keeper) AfterCall(call *tool.Call, result *tool.Result) {
 	k.learnFile(filepath.Join(k.Dir, ".env"))
 	asked := call.Subject.Command + call.Subject.Path
-	if !strings.Contains(asked, ".env") && !strings.Contains(result.Text, ".env") {
+	if !speaksOfSecrets(asked) && !speaksOfSecrets(result.Text) {
 		return
 	}
 	dirs := map[string]bool{k.Dir: true}
 	for i, text := range []string{asked, result.Text} {
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'\:;,&|<>()=`, r) }) {
-			if strings.Contains(word, ".env") {
+			if speaksOfSecrets(word) {
 				word = filepath.Dir(word)
 			} else if i > 0 {
 				continue // in a command, any word may be a folder that it changes to

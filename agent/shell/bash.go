@@ -41,8 +41,9 @@ func (o Options) Check() error {
 type Tools struct {
 	Options
 	Shell     Shell
-	Dir       func() string // the workspace
-	OutputDir string        // for long output
+	Dir       func() string       // the workspace
+	OutputDir string              // for long output
+	Scrub     func([]byte) []byte // takes the secrets out of what is saved there
 
 	carried string // under Persistent, a script that restores the last shell's state
 
@@ -141,10 +142,10 @@ func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(
 		}
 		script = carryState + script
 	}
-	cmd, err := t.Shell.Command(script, dir, call.Policy)
+	cmd, ended, err := t.Shell.Command(script, dir, call.Policy)
 	if err == nil {
 		cmd.ExtraFiles = files
-		p, err = start(cmd, t.KeepBytes, t.OutputDir)
+		p, err = t.start(cmd, ended)
 	}
 	if err != nil {
 		finish()

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,9 @@ import (
 
 // maxSaved bounds the file that keeps a long stream.
 const maxSaved = 64 << 20
+
+// maxHeld is how much of an unfinished line waits to be saved, in case it ends with the start of a secret.
+const maxHeld = 16 << 10
 
 // Output is the end of one stream.
 type Output struct {
@@ -29,13 +33,15 @@ func (o Output) String() string {
 
 // capture keeps the last bytes of a stream in memory. Once it must drop any, it saves the stream to a file.
 type capture struct {
-	keep int
-	dir  string
+	keep  int
+	dir   string
+	scrub func([]byte) []byte
 
 	mu      sync.Mutex // guards all below
 	tail    []byte     // not yet taken
 	dropped bool       // since the last take
 	file    *os.File
+	held    []byte
 	saved   int
 }
 
@@ -53,10 +59,16 @@ func (c *capture) Write(data []byte) (int, error) {
 		c.tail, c.dropped = c.tail[excess:], true
 	}
 	if c.file != nil && c.saved < maxSaved {
-		n, _ := c.file.Write(unsaved[:min(len(unsaved), maxSaved-c.saved)])
-		c.saved += n
+		c.held = c.scrub(append(c.held, unsaved...))
+		c.save(max(bytes.LastIndexByte(c.held, '\n')+1, len(c.held)-maxHeld))
 	}
 	return len(data), nil
+}
+
+// save writes the first bytes of what is held.
+func (c *capture) save(count int) {
+	n, _ := c.file.Write(c.held[:min(count, maxSaved-c.saved)])
+	c.saved, c.held = c.saved+n, append(c.held[:0], c.held[count:]...)
 }
 
 func (c *capture) take() Output {
@@ -74,6 +86,7 @@ func (c *capture) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.file != nil {
+		c.save(len(c.held))
 		c.file.Close()
 	}
 }

@@ -22,19 +22,19 @@ type process struct {
 	done           chan struct{} // closed when it has ended and its output is complete
 }
 
-func start(cmd *exec.Cmd, keepBytes int, outputDir string) (*process, error) {
-	p := &process{
-		cmd: cmd, done: make(chan struct{}),
-		stdout: &capture{keep: keepBytes, dir: outputDir}, stderr: &capture{keep: keepBytes, dir: outputDir},
-	}
+func (t *Tools) start(cmd *exec.Cmd, ended func()) (*process, error) {
+	stream := func() *capture { return &capture{keep: t.KeepBytes, dir: t.OutputDir, scrub: t.Scrub} }
+	p := &process{cmd: cmd, done: make(chan struct{}), stdout: stream(), stderr: stream()}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.stdout, p.stderr, drainDelay
 	cmd.SysProcAttr = ownSession()
 	if err := cmd.Start(); err != nil {
+		ended()
 		return nil, err
 	}
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome
 		signalGroup(cmd.Process, syscall.SIGKILL)
+		ended()
 		p.stdout.close()
 		p.stderr.close()
 		close(p.done)

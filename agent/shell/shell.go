@@ -12,8 +12,9 @@ import (
 )
 
 // Shell makes the process for a script. The tools start it, collect its output and stop it.
+// They call ended once it has gone, or has failed to start.
 type Shell interface {
-	Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, error)
+	Command(script, dir string, policy sandbox.Policy) (cmd *exec.Cmd, ended func(), err error)
 }
 
 // Bash is the standard Shell: a new bash for each script, inside the sandbox.
@@ -24,6 +25,7 @@ type Bash struct {
 	// CacheDir is where build tools keep their caches under workspace-write. Their usual
 	// ones stay read-only, as a confined command could poison them for the user's own builds.
 	CacheDir string
+	Git      *sandbox.GitWatch
 }
 
 var quietEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
@@ -32,13 +34,13 @@ var quietEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat",
 var cacheVariables = []string{"GOCACHE", "npm_config_cache", "UV_CACHE_DIR"}
 
 // Command implements Shell.
-func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, error) {
+func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, func(), error) {
 	bash, err := exec.LookPath("bash")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("the working directory %s is not a folder", dir)
+		return nil, nil, fmt.Errorf("the working directory %s is not a folder", dir)
 	}
 	env := slices.Concat(b.Env(), quietEnv, []string{"PWD=" + dir})
 	if policy.Mode == sandbox.WorkspaceWrite && os.MkdirAll(b.CacheDir, 0o700) == nil {
@@ -46,12 +48,15 @@ func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, er
 		for _, name := range cacheVariables {
 			env = append(env, name+"="+filepath.Join(b.CacheDir, name))
 		}
+		variables, roots := goModules(env, filepath.Join(b.CacheDir, "GOMODCACHE"))
+		env, policy.Roots = append(env, variables...), append(policy.Roots, roots...)
 	}
 	argv, err := b.Sandbox.Wrap(policy, []string{bash, "-c", script})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = dir, env
-	return cmd, nil
+	cmd.SysProcAttr = ownSession() // or it could type into dsh's terminal
+	return cmd, b.Git.Begin(policy), nil
 }

@@ -68,12 +68,13 @@ func (c *committer) commitFor(actor, task string) (string, error) {
 	if message != task {
 		message += "\n\n" + plain.Text(fmt.Sprintf("%.4000s", task))
 	}
-	cmd, err := c.shell.Command(`exec "$0" "$@"`, c.root, c.policy)
+	cmd, ended, err := c.shell.Command(`exec "$0" "$@"`, c.root, c.policy)
 	if err != nil {
 		return "", err
 	}
 	cmd.Args = append(cmd.Args, c.program, "commit", "--by="+actor, "--message="+message+"\n\nAgent: "+actor)
-	if _, err := outputOf(cmd); err != nil {
+	_, err = outputOf(cmd)
+	if ended(); err != nil {
 		return "", err
 	}
 	return c.run("git", "rev-parse", "--short", "HEAD")

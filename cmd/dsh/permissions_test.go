@@ -3,9 +3,15 @@
 package main
 
 import (
+	"archive/zip"
+	"bytes"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -110,11 +116,12 @@ func TestRules(t *testing.T) {
 
 func TestKeyReachesNoChildLogOrRequest(t *testing.T) {
 	u := newUser(t)
-	u.configure("- {id: session, config: {compression: none}}\n- {id: shell, config: {keepEnv: [NPM_TOKEN, DEEPSEEK_API_KEY]}}")
+	u.configure("- {id: session, config: {compression: none}}\n- {id: shell, config: {keepEnv: [NPM_TOKEN, DEEPSEEK_API_KEY]}}\n- {id: sandbox, config: {backends: [landlock]}}")
 	u.env = append(u.env, "INNOCENT=Bearer "+Key, "GITHUB_TOKEN=x", "NPM_TOKEN=kept")
 	dotenv := "DEEPSEEK_API_KEY=" + Key + "\nPORT=1\n"
 	u.write(".env", dotenv)
-	got := u.play(bash("env > env.txt; cat /proc/$PPID/environ >> env.txt"), bash("cat .env"), read(".env"),
+	u.write("notes", Key)
+	got := u.play(bash("env > env.txt; cat /proc/$PPID/environ >> env.txt"), bash("cat notes"), read(".env"),
 		write(".env", "DEEPSEEK_API_KEY=[redacted by dsh]\nPORT=2\n"), edit(".env", "PORT=1", "PORT=3"))
 	expect(t, got, "", "redacted", "redacted", "^Error.*edit", ok)
 	u.expectFile(".env", strings.Replace(dotenv, "PORT=1", "PORT=3", 1))
@@ -173,7 +180,7 @@ func forEachBackend(t *testing.T, test func(*testing.T, *user)) {
 
 func TestFilesWithKeysCannotBeRead(t *testing.T) {
 	forEachBackend(t, func(t *testing.T, u *user) {
-		for _, name := range []string{".dsh/.env", ".dsh/plugins/notes", "dotfiles/ssh/id"} {
+		for _, name := range []string{".dsh/.env", ".dsh/plugins/notes", "dotfiles/ssh/id", ".netrc", ".config/gh/hosts.yml", ".codex/auth.json", ".dsh/sessions/--other--/1/result-1.txt"} {
 			u.write(u.root+"/"+name, "# swordfish\n")
 		}
 		u.write(u.root+"/.gitconfig", "neighbour\n")
@@ -183,7 +190,7 @@ func TestFilesWithKeysCannotBeRead(t *testing.T) {
 		u.check(os.Symlink(u.home+"/.env", u.path("alias")))
 		const denied = "FS_SANDBOX_DENIED"
 		expect(t, u.play(Together(
-			bash("cat ~/.dsh/.env ~/.dsh/plugins/* ~/.ssh/id ~/again/.dsh/.env alias; ln ~/.dsh/.env hard; cat hard"),
+			bash("cat ~/.dsh/.env ~/.dsh/plugins/* ~/.ssh/id ~/.netrc ~/.config/gh/* ~/.codex/* ~/.dsh/sessions/--other--/*/* ~/again/.dsh/.env alias; ln ~/.dsh/.env hard; cat hard"),
 			bash("cat ~/.gitconfig ~/.dsh/skills/notes.txt"), read(u.home+"/.env"), read("alias"), read(u.root+"/.ssh/id"),
 			Use("grep", Args{"pattern": "sword[f]ish", "path": u.root}),
 		)), "!swordfish", "^neighbour\nneighbour\n$", denied, denied, denied, "No lines match")
@@ -238,6 +245,106 @@ func TestProjectSecretsReachNoLogOrRequest(t *testing.T) {
 	expect(t, got, `site.pem.*\n\[redacted by dsh\]\n$`, "redacted", "redacted", "redacted", "job/.env", "NEW_KEY=.redacted", "^Error.*placeholder")
 	requests := u.server.Requests()
 	expect(t, []string{u.read(u.logPath()), string(requests[len(requests)-1].Body), u.read(".env")}, "!hush", "!hush", "hush-1")
+}
+
+func TestOwnSessionStaysReadable(t *testing.T) {
+	forEachBackend(t, func(t *testing.T, u *user) {
+		got := u.play(bash("seq 100000"), bash(`test -s "$DSH_SESSION_JSONL" && tail -1 "${DSH_SESSION_JSONL%/*}"/output-*`))
+		expect(t, got[1:], "^100000\n$")
+		expect(t, u.play(read(savedOutput(got[0]))), ok)
+	})
+}
+
+func savedOutput(result string) string {
+	return regexp.MustCompile(`is in (\S+)\]`).FindStringSubmatch(result)[1]
+}
+
+func TestKeyInTheWorkspaceIsKeptFromCommands(t *testing.T) {
+	mounttest.Need(t, "bwrap")
+	for name, prepare := range map[string]func(*user){"plain": func(*user) {}, "mounted": func(u *user) { u.inRepository(true) }} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			prepare(u)
+			u.env = append(u.env, "DEEPSEEK_API_KEY=")
+			u.write(".env", "DEEPSEEK_API_KEY="+Key+"\nPORT=1\n")
+			expect(t, u.play(bash("cp .env first"), read(".env"), edit(".env", "PORT=1", "PORT=2"), bash("cp .env second")), "no output", ok, ok, "no output")
+			u.expectFile("first", "DEEPSEEK_API_KEY=\nPORT=1\n")
+			u.expectFile("second", "DEEPSEEK_API_KEY=\nPORT=2\n")
+			if left, _ := os.ReadDir(u.home + "/sandbox"); len(left) > 0 {
+				t.Errorf("%v is left", left)
+			}
+
+			u.configure("- {id: sandbox, config: {backends: [landlock]}}")
+			u.script(bash("true"), bash(":"))
+			if said := u.dsh("task").stderr.String(); strings.Count(said, "commands can read the API key") != 1 {
+				t.Errorf("want one warning in %s", said)
+			}
+		})
+	}
+}
+
+func TestShortSecretsAndSavedOutputAreRedacted(t *testing.T) {
+	u := newUser(t)
+	u.write(".env", "DB_PASSWORD=hunter2\nexport ADMIN_PASS = 'swordfish' # mine\nDB=postgres://me:hunter3@db/x\nMAX_TOKENS=4096\nJWT_SECRET=\n")
+	u.write("api/.env", "SECRET=hunter-4-in-a-folder\n")
+	u.write(u.root+"/.npmrc", "fund=false\n//example.com/:_authToken=hunter-5-for-npm\n")
+	u.write("key", Key)
+	got := u.play(bash("cat .env ~/.npmrc"), bash("cat .env api/.env; seq 100000; head -c 5 key; sleep 0.1; tail -c +6 key"))
+	saved := u.read(savedOutput(got[1]))
+	expect(t, []string{got[0], got[0], saved, saved}, "!hunter|swordfish", "MAX_TOKENS=4096\nJWT_SECRET=\nfund=false", "!hunter|swordfish", `\n100000\n\[redacted by dsh\]$`)
+}
+
+func TestSecretsOfAServerAreRedacted(t *testing.T) {
+	u := newUser(t)
+	u.write("f", "hush-2-in-a-header hush-3-inside-json ap-southeast-2")
+	u.configure(fmt.Sprintf(`- insert: [{id: t, name: mcp, config: {url: %q, headers: {Authorization: Bearer hush-2-in-a-header}}},
+  {id: s, name: mcp, config: {command: sh, args: [-c, 'echo "using $API_TOKEN" >&2; exec %s %s'],
+    env: {API_TOKEN: hush-1-in-a-variable, HEADERS: '{"Authorization": "Bearer hush-3-inside-json"}', REGION: ap-southeast-2}}}]`, u.server.URL, os.Args[0], mcpServerArg))
+	expect(t, u.play(call("die"), read("f")), `using \[redacted`, `\[redacted by dsh\] \[redacted by dsh\] ap-southeast-2`)
+}
+
+func TestBwrapCoversKnownSockets(t *testing.T) {
+	mounttest.Need(t, "bwrap")
+	u := newUser(t)
+	u.env = append(u.env, "SSH_AUTH_SOCK="+u.root+"/link", "TMUX="+u.root+"/t,1,0", "DOCKER_HOST=unix://"+u.root+"/d", "XDG_RUNTIME_DIR="+u.root)
+	u.check(os.Symlink("s", u.root+"/link"))
+	for _, name := range []string{"s", "t", "d", "bus"} {
+		listener, err := net.Listen("unix", u.root+"/"+name)
+		u.check(err)
+		defer listener.Close()
+	}
+	u.configure("- {id: sandbox, config: {backends: [bwrap]}}\n- {id: permissions, config: {sockets: [~/d]}}")
+	expect(t, u.play(bash("cd; for name in s t d bus; do if test -S $name; then echo $name; fi; done")), "^d\n$")
+}
+
+func TestCommandsCanOpenTerminals(t *testing.T) {
+	mounttest.Need(t, "python3")
+	forEachBackend(t, func(t *testing.T, u *user) {
+		expect(t, u.play(bash(`python3 -c "import pty; pty.spawn(['sh', '-c', 'test -t 1 && echo on a terminal > /dev/tty'])"`)), "^on a terminal")
+	})
+}
+
+func TestGoFetchesModules(t *testing.T) {
+	forEachBackend(t, func(t *testing.T, u *user) {
+		publish := func(dir, module string) {
+			var archive bytes.Buffer
+			packer := zip.NewWriter(&archive)
+			_, err := packer.Create(module + "@v1.0.0/empty")
+			u.check(errors.Join(err, packer.Close()))
+			for ending, content := range map[string]string{"info": `{"Version":"v1.0.0"}`, "mod": "module " + module, "zip": archive.String()} {
+				u.write(fmt.Sprintf("%s/%s/@v/v1.0.0.%s", dir, module, ending), content)
+			}
+		}
+		publish(u.root+"/proxy", "example.com/new")
+		publish(u.root+"/go/pkg/mod/cache/download", "example.com/had")
+		proxy := httptest.NewServer(http.FileServer(http.Dir(u.root + "/proxy")))
+		defer proxy.Close()
+		u.env = append(u.env, "GOPROXY="+proxy.URL+",off", "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOTOOLCHAIN=local")
+		expect(t, u.play(bash("go mod download example.com/new@v1.0.0 example.com/had@v1.0.0"), bash("touch ~/go/pkg/sumdb/latest"), bash("touch ~/go/pkg/mod/poison")),
+			"no output", "no output", "may have denied")
+		u.env = append(u.env, "GOPRIVATE=example.com")
+		expect(t, u.play(bash("go env GOMODCACHE")), "^"+u.root+"/go/pkg/mod\n$")
+	})
 }
 
 func TestMistypedSettingsAreNotPassedOver(t *testing.T) {

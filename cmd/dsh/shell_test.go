@@ -4,7 +4,6 @@ package main
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -28,7 +27,7 @@ func TestBash(t *testing.T) {
 		"^begun\n\\[timed out after 1s\\]", "no output", "^\\[earlier output.*middle is left out.*\n100000\n$", "INVALID_ARGS")
 	u.expectGone("child")
 	u.expectGone("left")
-	if saved := u.read(regexp.MustCompile(`is in (\S+)\]`).FindStringSubmatch(got[6])[1]); len(got[6]) > 50_000 || strings.Count(saved, "\n") != 100_000 {
+	if saved := u.read(savedOutput(got[6])); len(got[6]) > 50_000 || strings.Count(saved, "\n") != 100_000 {
 		t.Errorf("%d bytes shown, %d saved", len(got[6]), len(saved))
 	}
 }

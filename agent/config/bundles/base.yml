@@ -26,7 +26,11 @@
       config:
         mode: workspace-write
         writable: [/tmp]
-        hidden: [~/.ssh, ~/.aws]
+        hidden: [
+          ~/.ssh, ~/.gnupg, ~/.netrc, ~/.git-credentials, ~/.config/git/credentials, ~/.config/gh, ~/.pypirc,
+          ~/.aws, ~/.azure, ~/.config/gcloud, ~/.kube, ~/.docker/config.json,
+          ~/.claude/.credentials.json, ~/.claude.json, ~/.codex/auth.json, ~/.gemini/oauth_creds.json,
+          ~/.config/github-copilot, ~/.local/share/opencode/auth.json]
         sockets: []
         rules: []
     - id: shell

@@ -1,0 +1,51 @@
+package sandbox
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// gitControl matches what tells git which programs to run, in any repository. The user's own git would run them
+// outside the sandbox. commondir, and a .git that is a file, lead git to other settings.
+var gitControl = regexp.MustCompile(`(?i)(^|/)\.git(/(modules/.+/|worktrees/[^/]+/)?(config|config\.worktree|commondir|hooks(/.*)?))?$`)
+
+// gitShields returns the controls that can be read-only to commands. The config cannot:
+// git writes it to rename a branch or to track a remote one. GitWatch covers that.
+func (p Policy) gitShields() (paths []string) {
+	for _, root := range p.Writable() {
+		dotGit := filepath.Join(root, ".git")
+		if info, err := os.Lstat(dotGit); err == nil && info.Mode().IsRegular() {
+			paths = append(paths, dotGit)
+		} else if info, err := os.Lstat(filepath.Join(dotGit, "hooks")); err == nil && info.IsDir() {
+			paths = append(paths, filepath.Join(dotGit, "hooks"))
+		}
+	}
+	return paths
+}
+
+// everydaySetting matches what init, clone, branch, remote and the like write. None of it names a program.
+var everydaySetting = regexp.MustCompile(`^(` +
+	`branch\..+\.(remote|pushremote|merge|rebase|description|vscode-merge-base)|remote\..+\.(url|pushurl|fetch|push|tagopt|gh-resolved)|submodule\.(active|.+\.(url|active))|` +
+	`core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|sparsecheckout(cone)?)|` +
+	`extensions\.(objectformat|refstorage|worktreeconfig)|user\.(name|email)|commit\.gpgsign|pull\.(rebase|ff)|push\.(default|autosetupremote)|lfs\.repositoryformatversion` +
+	`)(\n|$)`)
+
+// addsOnlyEverydaySettings has git read both versions, since another parser might see other settings than git does.
+func addsOnlyEverydaySettings(before, after string) bool {
+	settings := func(text string) ([]string, error) {
+		list := exec.Command("git", "config", "--file=-", "--no-includes", "--list", "--null")
+		list.Dir, list.Stdin = "/", strings.NewReader(text)
+		output, err := list.Output()
+		return strings.Split(string(bytes.TrimSuffix(output, []byte{0})), "\x00"), err
+	}
+	old, _ := settings(before) // then all count as new
+	now, err := settings(after)
+	return err == nil && !slices.ContainsFunc(now, func(setting string) bool {
+		return setting != "" && !everydaySetting.MatchString(setting) && !slices.Contains(old, setting)
+	})
+}

@@ -1,0 +1,205 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// maxControl is the largest hook or config that can be put back.
+const maxControl = 8 << 20
+
+// GitWatch takes back the hooks and settings that appear in a repository while a confined command runs.
+// Landlock cannot close a path inside a writable folder, and no backend can tell one setting from another.
+// It is safe for concurrent use.
+type GitWatch struct {
+	Dirs []string // each may have a .git
+	// Aside keeps what was taken back, which may have been the user's own change. Commands cannot write there.
+	Aside string
+	Warn  func(string)
+
+	mu      sync.Mutex // guards all below
+	running int
+	trusted map[string]control // by path
+	since   time.Time          // when trusted was read
+	untold  []string
+}
+
+// control is a file, link or folder. The zero control is none.
+type control struct {
+	exists  bool
+	mode    fs.FileMode
+	content string // of a link, its target
+}
+
+// Begin is called before a command starts. Call ended once, after it has gone.
+func (w *GitWatch) Begin(policy Policy) (ended func()) {
+	if policy.Mode != WorkspaceWrite {
+		return func() {}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.running++; w.running == 1 {
+		w.trust()
+	}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.check()
+		w.running--
+	}
+}
+
+// Check acts now on what a command that still runs has done.
+func (w *GitWatch) Check() { w.whileRunning(w.check) }
+
+// Accept lets stand what is there now, after a call that the user gave full access.
+func (w *GitWatch) Accept() { w.whileRunning(w.trust) }
+
+// Take returns what has been taken back since it was last called.
+func (w *GitWatch) Take() (news []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	news, w.untold = w.untold, nil
+	return news
+}
+
+func (w *GitWatch) whileRunning(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.running > 0 {
+		do()
+	}
+}
+
+func (w *GitWatch) trust() {
+	w.trusted, w.since = map[string]control{}, time.Now()
+	w.walk(func(_ *os.Root, _, full string, now control) { w.trusted[full] = now })
+}
+
+// check leaves a removal as it is, since that runs nothing.
+func (w *GitWatch) check() {
+	w.walk(func(root *os.Root, name, full string, now control) {
+		before := w.trusted[full]
+		switch {
+		case now == before:
+		case now.mode.IsDir():
+			_ = root.Chmod(name, now.mode.Perm()|0o700) // git can run a hook from a folder that cannot be listed
+		case isEveryday(name, before, now), w.alreadyTakenBack(full, before):
+			w.trusted[full] = now
+		default:
+			outcome := "It is taken back, and kept in " + w.asidePath(full, now)
+			if err := errors.Join(w.keep(full, now), putBack(root, name, before)); err != nil {
+				outcome, w.trusted[full] = fmt.Sprintf("Check it before you run git, since taking it back failed: %v", err), now
+			}
+			news := fmt.Sprintf("%q changed while a sandboxed command ran, and could make git run a program outside the sandbox. %s", full, outcome)
+			w.untold = append(w.untold, news)
+			w.Warn(news)
+		}
+	})
+}
+
+func isEveryday(name string, before, now control) bool {
+	if !now.mode.IsRegular() || path.Base(path.Dir(name)) == "hooks" {
+		return false
+	} else if strings.HasPrefix(name, ".git/worktrees/") && path.Base(name) == "commondir" {
+		return now.content == "../..\n"
+	}
+	return strings.HasPrefix(path.Base(name), "config") && addsOnlyEverydaySettings(before.content, now.content)
+}
+
+// alreadyTakenBack reports whether what this watch trusted was another session's command's doing, which that session has since undone.
+func (w *GitWatch) alreadyTakenBack(full string, trusted control) bool {
+	info, err := os.Stat(w.asidePath(full, trusted))
+	return trusted.exists && err == nil && !info.ModTime().Before(w.since)
+}
+
+func (w *GitWatch) asidePath(full string, c control) string {
+	return filepath.Join(w.Aside, fmt.Sprintf("%s-%.8x", filepath.Base(full), sha256.Sum256([]byte(full+"\x00"+c.content))))
+}
+
+func (w *GitWatch) keep(full string, c control) error {
+	kept, now := w.asidePath(full, c), time.Now() // the file system's own clock lags
+	return errors.Join(os.MkdirAll(w.Aside, 0o700), os.WriteFile(kept, []byte(c.content), 0o600), os.Chtimes(kept, now, now))
+}
+
+func putBack(root *os.Root, name string, c control) error {
+	staged := name + ".dsh" // renamed into place, so that git never finds the file missing
+	err := root.RemoveAll(staged)
+	switch {
+	case err != nil:
+		return errors.Join(err, root.Remove(name))
+	case c.mode.Type() == fs.ModeSymlink:
+		err = root.Symlink(c.content, staged)
+	case c.exists && c.mode.IsRegular():
+		err = root.WriteFile(staged, []byte(c.content), c.mode.Perm())
+	default:
+		return root.Remove(name)
+	}
+	if err != nil {
+		return err
+	}
+	return root.Rename(staged, name)
+}
+
+// walk visits the controls that exist, each folder before what it holds. It follows no link.
+func (w *GitWatch) walk(visit func(root *os.Root, name, full string, now control)) {
+	for _, dir := range w.Dirs {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			continue
+		}
+		for names := []string{".git"}; len(names) > 0; names = names[1:] {
+			if now := readControl(root, names[0]); now.exists {
+				if visit(root, names[0], filepath.Join(dir, names[0]), now); now.mode.IsDir() {
+					names = append(names, controlsIn(root, names[0])...)
+				}
+			}
+		}
+		root.Close()
+	}
+}
+
+func controlsIn(root *os.Root, dir string) (names []string) {
+	switch {
+	case dir == ".git":
+		return []string{".git/config", ".git/config.worktree", ".git/commondir", ".git/hooks", ".git/worktrees"}
+	case path.Dir(dir) == ".git/worktrees":
+		return []string{dir + "/config.worktree", dir + "/commondir"}
+	case dir == ".git/hooks" || dir == ".git/worktrees":
+		entries, _ := fs.ReadDir(root.FS(), dir) // it may have just been removed
+		for _, entry := range entries {
+			if dir == ".git/worktrees" || !strings.HasSuffix(entry.Name(), ".sample") {
+				names = append(names, dir+"/"+entry.Name())
+			}
+		}
+	}
+	return names
+}
+
+func readControl(root *os.Root, name string) control {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return control{}
+	}
+	c := control{exists: true, mode: info.Mode()}
+	if info.Mode().Type() == fs.ModeSymlink {
+		c.content, _ = root.Readlink(name) // it may have just been removed
+	} else if info.Mode().IsRegular() {
+		var content []byte
+		if info.Size() <= maxControl {
+			content, err = root.ReadFile(name)
+		}
+		if c.content = string(content); err != nil || info.Size() > maxControl {
+			c.mode, c.content = c.mode|fs.ModeIrregular, fmt.Sprint(info.Size(), " bytes, changed at ", info.ModTime())
+		}
+	}
+	return c
+}
