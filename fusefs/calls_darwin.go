@@ -68,6 +68,8 @@ func readLink(fd int, into []byte) (int, error) { return unix.Readlink(publish.F
 
 func blockingInotify(func()) (unpoll func()) { return nil } // see watchesFolders
 
+func spareAccessTime(int) {}
+
 func changeTimes(fd int, times []unix.Timespec) error {
 	return unix.UtimesNanoAt(unix.AT_FDCWD, publish.FDPath(fd), times, unix.AT_SYMLINK_NOFOLLOW)
 }

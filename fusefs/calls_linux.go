@@ -55,6 +55,9 @@ func writeAt(fd int, data []byte, offset int64, appends, durable bool) (int, err
 	return unix.Pwritev2(fd, [][]byte{data}, offset, flags)
 }
 
+// spareAccessTime does nothing for a file of another user's.
+func spareAccessTime(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NOATIME) }
+
 func readLink(fd int, into []byte) (int, error) { return unix.Readlinkat(fd, "", into) }
 func changeOwner(fd, uid, gid int) error        { return unix.Fchownat(fd, "", uid, gid, unix.AT_EMPTY_PATH) }
 

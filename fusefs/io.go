@@ -222,7 +222,7 @@ func (f *filesystem) truncateByName(n *node, w *guard.Writer, size int64) error 
 
 // Flush runs at every close of a descriptor, so many times for one open:
 // `{ echo a; /bin/echo b; } > f` flushes first while f is empty. It ends no
-// save. It must not read /proc, because its caller may be in exec.
+// save. Its caller may be in exec, which blocks most reads of /proc.
 func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	h := f.handle(in.Fh)
 	n := h.node
@@ -230,7 +230,9 @@ func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	defer f.leave(n)
 	f.dropLocks(n, func(lock *heldLock) bool { return !lock.flock && lock.owner == in.LockOwner })
 	if s := n.open.save; s != nil && s.handle == h {
-		s.active, s.flushed = time.Now(), time.Now()
+		// Only a program that opened the file itself has never flushed. What a shell redirects may be a log.
+		s.CutOff = !s.everFlushed && n.open.staged() && identity.IsBeingKilled(int(in.Pid))
+		s.active, s.flushed, s.everFlushed = time.Now(), time.Now(), true
 		err := s.Flush()
 		s.rejected = err != nil
 		return f.status(err)

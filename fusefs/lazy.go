@@ -86,6 +86,7 @@ func (f *filesystem) preload(h *handle, stat identity.Stat) bool {
 	buffer := scratch.Get().(*[scratchSize]byte)
 	defer scratch.Put(buffer)
 	content, fd := buffer[:stat.Size], h.node.open.reader
+	spareAccessTime(fd) // h may never read
 	size, err := unix.Pread(fd, content, 0)
 	return err == nil && f.readWhole(h, fd, stat, content[:size]) && f.kernel.InodeNotifyStoreCache(h.node.id, 0, content).Ok()
 }

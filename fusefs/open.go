@@ -158,9 +158,8 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	if keepCache {
 		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
 	}
-	// FLUSH reports a verdict on content, and releases fcntl locks. Without it they go at RELEASE.
-	save := h.node.open.save
-	plainSave := !h.reads() && h.flags&(unix.O_TRUNC|unix.O_CREAT) != 0 && (save == nil || !save.MayBeRefused())
+	// FLUSH tells how a staged save's writer ended, reports a verdict, and releases fcntl locks. Without it they go at RELEASE.
+	plainSave := !h.reads() && h.flags&(unix.O_TRUNC|unix.O_CREAT) != 0 && !h.node.open.staged()
 	if h.unflushed = len(h.node.open.locks) == 0 && (!h.writes() || plainSave); h.unflushed {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}

@@ -32,6 +32,7 @@ type openSave struct {
 	timer        *time.Timer
 	// active is its latest write or flush; flushed is zero if that was a write.
 	active, flushed time.Time
+	everFlushed     bool
 	// released is set if its handle is closed, and it is about to be committed.
 	released bool
 	// rejected is set if its writer was given an error by its latest write or flush.

@@ -2,7 +2,13 @@
 
 package fusefs
 
-import "github.com/hanwen/go-fuse/v2/fuse"
+import (
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/dshfs/dshfs/identity"
+)
 
 func (f *filesystem) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string, dest []byte) (uint32, fuse.Status) {
 	if value, ok := f.rootAttributes[attr]; ok && in.NodeId == fuse.FUSE_ROOT_ID {
@@ -31,7 +37,18 @@ func (f *filesystem) readAttributes(in *fuse.InHeader, read func(fd int) (int, e
 }
 
 func (f *filesystem) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, attr string, value []byte) fuse.Status {
-	return f.changeAttributes(&in.InHeader, func(fd int) error { return setAttribute(fd, attr, value, int(in.Flags)) })
+	// The disk clears set-group-id for an owner who is not in the file's group, but it sees only root.
+	unprivileged := f.forOthers && in.Uid != 0 && attr == "system.posix_acl_access"
+	return f.changeAttributes(&in.InHeader, func(fd int) error {
+		var st syscall.Stat_t
+		if err := setAttribute(fd, attr, value, int(in.Flags)); err != nil || !unprivileged || syscall.Fstat(fd, &st) != nil {
+			return err
+		}
+		if st.Mode&syscall.S_ISGID == 0 || st.Gid == in.Gid || identity.IsInGroup(int(in.Pid), st.Gid) {
+			return nil
+		}
+		return changeMode(fd, uint32(st.Mode&0o5777)) //nolint:unconvert // 16 bits on macOS
+	})
 }
 
 func (f *filesystem) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string) fuse.Status {

@@ -108,6 +108,9 @@ func (s *Save) publish(durable bool) (asWritten bool, err error) {
 	if s.failed != nil {
 		return false, s.failed
 	}
+	if s.CutOff {
+		return false, &Error{Code: ReasonInterrupted.Code(), Path: s.f.path, Message: "its writer was killed"}
+	}
 	if durable {
 		if err := s.pending.Sync(); err != nil {
 			return false, err

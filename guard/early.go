@@ -59,13 +59,13 @@ func (s *Save) Write(data []byte, offset int64) error {
 	return s.failed
 }
 
-// MayBeRefused reports whether the save's content has yet to be judged.
-func (s *Save) MayBeRefused() bool { return s.pending != nil && (s.merging != nil || s.isReviewed()) }
+// mayBeRefused reports whether the save's content has yet to be judged.
+func (s *Save) mayBeRefused() bool { return s.pending != nil && (s.merging != nil || s.isReviewed()) }
 
 // Doubtful reports whether a staged save looks like being refused for its content.
 // Nobody should then be refused for its sake: see Overtaken.
 func (s *Save) Doubtful() bool {
-	if !s.MayBeRefused() || s.created.Exists() || len(s.carried) > 0 {
+	if !s.mayBeRefused() || s.created.Exists() || len(s.carried) > 0 {
 		return false
 	}
 	if s.wrote {
@@ -99,7 +99,7 @@ func (s *Save) Flush() error {
 
 // foresee judges the first size bytes of the staged content.
 func (s *Save) foresee(size int64, finished bool) Reason {
-	if !s.MayBeRefused() {
+	if !s.mayBeRefused() {
 		return ""
 	}
 	s.f.mu.Lock()

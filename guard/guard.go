@@ -103,10 +103,13 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 	}
 	if options.Mountpoint == "" {
 		g.Repos = gitrepo.New(g.Root, dir)
-		return g, nil
+	} else {
+		g.Repos = gitrepo.New(g.Root, dir, options.Mountpoint)
+		g.Scope = scope.New(g.Root, dir, g.Repos, g.Config)
 	}
-	g.Repos = gitrepo.New(g.Root, dir, options.Mountpoint)
-	g.Scope = scope.New(g.Root, dir, g.Repos, g.Config)
+	if err := g.shelterState(); err != nil {
+		g.warn(fmt.Errorf("history is not safe from `git clean -x` while unmounted: %w", err))
+	}
 	return g, nil
 }
 
@@ -131,7 +134,7 @@ func (g *Guard) Resume() error {
 	if g.openSaves, err = openSaveLog(g.state); err != nil {
 		return err
 	}
-	if err := g.History.Serve(); err != nil {
+	if err := g.History.Serve(g.warn); err != nil {
 		return err
 	}
 	return g.loadObservations()

@@ -36,6 +36,10 @@ const (
 // its record. A file has at most one. Its methods must not run concurrently.
 type Save struct {
 	*attempt
+	// CutOff is set if its writer was killed before it closed the file. Staged
+	// content is then kept as a conflict, unless someone goes on writing it.
+	CutOff bool
+
 	kind    Kind
 	pending *publish.Pending // nil if the writes go in place
 	created identity.Version // of the new file, while it was empty
@@ -244,7 +248,7 @@ func (s *Save) Appends() bool { return s.kind == Append }
 func (s *Save) Changing() {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	s.wrote, s.view = true, nil
+	s.wrote, s.view, s.CutOff = true, nil, false
 }
 
 // Fail keeps a staged save from being published, because a write to it failed.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,15 +53,38 @@ func readStat(pid int) (procStat, error) {
 	return stat, nil
 }
 
+// IsBeingKilled reports whether a thread is exiting because of a signal. It does not block on one that is in exec.
+func IsBeingKilled(thread int) bool {
+	// A thread gives up its memory before its files, and is then past any exec.
+	if memory, _ := readProc(thread, "statm"); !bytes.HasPrefix(memory, []byte("0 ")) {
+		return false
+	}
+	stat, _ := readProc(thread, "stat")
+	const exitStatus = 49 // of the fields after the name
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= exitStatus {
+		return false
+	}
+	status, _ := strconv.Atoi(string(fields[exitStatus]))
+	return unix.WaitStatus(status).Signaled()
+}
+
 // threadGroup returns the process that a thread belongs to.
 func threadGroup(thread int) (int, error) {
-	status, err := readProc(thread, "status")
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
-	digits, _, _ := bytes.Cut(rest, []byte("\n"))
-	return strconv.Atoi(string(digits))
+	return strconv.Atoi(readStatus(thread, "Tgid"))
+}
+
+// IsInGroup reports whether a thread has a supplementary group.
+func IsInGroup(thread int, group uint32) bool {
+	return slices.Contains(strings.Fields(readStatus(thread, "Groups")), fmt.Sprint(group))
+}
+
+// readStatus returns one field of a thread's status, or "" if it is gone.
+func readStatus(thread int, field string) string {
+	status, _ := readProc(thread, "status")
+	_, rest, _ := bytes.Cut(status, []byte("\n"+field+":\t"))
+	value, _, _ := bytes.Cut(rest, []byte("\n"))
+	return string(value)
 }
 
 // readProgram identifies what pid runs. Another user's process shows only its name.

@@ -37,6 +37,12 @@ func readProgram(table Programs, pid int, comm string) Program {
 
 func readLabel(pid int) Label { return readArguments(pid).label() }
 
+// IsBeingKilled cannot be told here.
+func IsBeingKilled(int) bool { return false }
+
+// IsInGroup is not asked here: macOS's access lists are not attributes.
+func IsInGroup(int, uint32) bool { return false }
+
 // BootID differs after each start of the machine.
 func BootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")

@@ -2,6 +2,7 @@ package history
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -35,8 +36,8 @@ type spool struct {
 
 // Serve makes s the store of the workspace's daemon, of which there is one. It
 // keeps the lock for a moment once taken, spools content, and reads now what
-// the first question would otherwise wait for.
-func (s *Store) Serve() (err error) {
+// the first question would otherwise wait for. It can do without the spool, and then tells warn why.
+func (s *Store) Serve(warn func(error)) (err error) {
 	s.lease = 20 * time.Millisecond
 	p := &s.spool
 	p.mu.Lock()
@@ -44,9 +45,11 @@ func (s *Store) Serve() (err error) {
 	if p.file, err = s.state.Open(spoolFile, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
 		p.scan()
 		p.limit, p.rest = min(s.segmentSize(), maxSpoolSize), time.AfterFunc(spoolRest, s.packSpool)
+	} else {
+		warn(fmt.Errorf("saves will be slower, since history has no spool: %w", err))
 	}
 	p.mu.Unlock()
-	return s.reading("", func(*index) { // without a spool, content goes straight to the packs
+	return s.reading("", func(*index) {
 		for _, g := range s.segments {
 			_ = g.list() // tried again when content is asked for
 		}

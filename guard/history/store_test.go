@@ -74,7 +74,7 @@ func TestSpooledContentSurvivesItsDaemon(t *testing.T) {
 			return info.Size()
 		}
 		killed, reader := open(t, dir, budget), open(t, dir, budget)
-		must(t, killed.Serve())
+		must(t, killed.Serve(func(err error) { t.Error(err) }))
 		for _, content := range []string{"one", "two", "one", "torn"} {
 			record(t, killed, "f", []byte(content))
 		}
@@ -91,7 +91,7 @@ func TestSpooledContentSurvivesItsDaemon(t *testing.T) {
 		expect("with no daemon", "", "one", "two", "one")
 
 		next := open(t, dir, budget)
-		must(t, next.Serve())
+		must(t, next.Serve(func(err error) { t.Error(err) }))
 		record(t, next, "f", []byte("three"))
 		expect("spooled", "three", "", "one", "two", "one")
 		time.Sleep(spoolRest)

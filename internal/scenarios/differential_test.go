@@ -201,9 +201,8 @@ var operations = map[string]func(s *subject) (any, error){
 	"set an access list": func(s *subject) (any, error) {
 		path := s.path()
 		err := unix.Setxattr(path, s.accessListName(), accessList(s.mode(path)), 0)
-		// The kernel drops the first new mode that it is told if the watcher's notice crosses it.
 		var st unix.Stat_t
-		_, _ = unix.Stat(path, &st), unix.Stat(path, &st)
+		_ = unix.Stat(path, &st)
 		return describe(&st), err
 	},
 	"get an access list": func(s *subject) (any, error) {

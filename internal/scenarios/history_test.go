@@ -328,3 +328,18 @@ func TestBlameOfALongHistory(t *testing.T) {
 		contains(t, line, "AB"[i%2:i%2+1]+" (sed)", fmt.Sprint("+line ", i))
 	}
 }
+
+func TestHistorySurvivesGitCleanWithoutAMount(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "committed\n"})
+	stale := w.Terminal()
+	stale.Must("echo uncommitted > f; cat f")
+	w.Must("echo later > f")
+	stale.Refused(`python3 -c 'import os; open("t", "w").write("refused\n"); os.rename("t", "f")'`)
+	stale.Must("cd /")
+	w.Unmount()
+	w.Must("git clean -fdxq")
+	equal(t, w.Must("git status --porcelain; git add -A; git ls-files"), " M f\nf\n")
+	equal(t, w.Must("dshfs show f"), "uncommitted\n")
+	contains(t, w.Must("dshfs conflicts"), "+refused")
+}

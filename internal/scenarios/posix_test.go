@@ -263,3 +263,44 @@ def opened(name): return os.open(name, os.O_WRONLY)
 os.write(opened("written"), b"y"); os.posix_fallocate(opened("allocated"), 0, 9); os.copy_file_range(os.open("source", 0), opened("copied"), 1)'
 dshfs unmount $repo; as 0 stat -c %a written allocated copied`), "\n777\n777\n777\n")
 }
+
+func TestAccessListFromOutsideTheGroupClearsSetGroupID(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"theirs": "x", "own": "x", "../list": string(accessList(0o755))})
+	contains(t, privateMachine(t, w, `as 0 chown 65534:0 theirs; as 0 chown 65534:65534 own; as 0 chmod 2755 theirs own; dshfs mount --allow-other $repo
+as 65534 python3 -c 'import os
+for name in "theirs", "own": os.setxattr(name, "system.posix_acl_access", open("../list", "rb").read())'
+dshfs unmount $repo; as 0 stat -c %a theirs own`), "\n775\n2775\n")
+}
+
+func TestOwnerCannotRunWhatOnlyOthersMay(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, nil)
+	contains(t, privateMachine(t, w, `cp /bin/true $repo; chown -R 65534:65534 $repo; as 65534 dshfs mount .
+as 65534 bash -c './true && echo ran; chmod 654 true; ./true'  || true`), "ran\n", "Permission denied")
+}
+
+// A child that inherits a descriptor keeps it from being released when its parent closes it.
+func TestLockFollowsItsOwnerAndNotAnInheritedDescriptor(t *testing.T) {
+	const program = `import fcntl, os, sys, time
+def locked():
+    fd = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+    fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return fd
+def probe():
+    try: locked(); print("free", flush=True)
+    except OSError: print("held", flush=True)
+    os._exit(0)
+def holder():
+    return os.fork() or time.sleep(60)
+first = locked(); child = holder(); os.close(first); locked()
+os.kill(child, 9); os.wait(); time.sleep(0.1)
+os.fork() or probe(); os.wait()
+parent = os.getpid()
+if os.fork(): os._exit(0)
+while os.path.exists(f"/proc/{parent}"): time.sleep(0.01)
+probe()`
+	eachPlace(t, func(t *testing.T, dir string) {
+		equal(t, mounttest.Folder(t, nil).Must(`touch "$2"; python3 -c "$1" "$2" | cat`, program, dir+"/lock"), "held\nfree\n")
+	})
+}

@@ -65,8 +65,33 @@ func TestWaitersThatAreStoppedOrKilledHoldNobodyUp(t *testing.T) {
 	}
 }
 
-// As on a plain disk, the file has what the writer got to write.
-func TestKilledWriterLeavesTheOldContentInHistory(t *testing.T) {
+func TestKilledWriterLeavesTheFileWhole(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ program, file, conflict string }{
+		"after a part":          {`os.write(fd, b"half\n"); die(9)`, "old\n", "half"},
+		"before the first part": {`die(15)`, "old\n", "f"},
+		"with threads":          {`os.write(fd, b"half\n"); threading.Thread(target=die, args=[9]).start(); time.sleep(9)`, "old\n", "half"},
+		"after its close":       {`os.write(fd, b"new\n"); os.close(fd); die(9)`, "new\n", ""},
+		"not killed":            {`os.write(fd, b"new\n"); threading.Thread(target=time.sleep, args=[9]).start(); os._exit(3)`, "new\n", ""},
+		"only its child":        {`os.write(fd, b"new\n"); os.fork() or die(9); os.wait()`, "new\n", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := mounted(t, files{"f": "old\n"})
+			w.Run(`python3 -c "$1"`, "import os, threading, time\ndef die(signal): os.kill(os.getpid(), signal)\nfd = os.open('f', os.O_WRONLY | os.O_TRUNC)\n"+c.program)
+			w.Has("f", c.file)
+			if c.conflict == "" {
+				noRefusals(w)
+			} else {
+				contains(t, w.Must("dshfs why; dshfs conflicts"), "could not be finished", c.conflict)
+			}
+			stillGuarded(w, "f")
+		})
+	}
+}
+
+// What a shell redirects may be a log, so as on a plain disk the file has what the command got to write.
+func TestKilledCommandLeavesItsOutputAndTheOldContentInHistory(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": "committed\n"})
 	w.Must("echo uncommitted > f")
