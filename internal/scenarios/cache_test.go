@@ -72,5 +72,5 @@ os.fstat(fd); os.sendfile(os.open("../copy", os.O_WRONLY | os.O_CREAT), fd, 8192
 	w.Must("head -c 200000 /dev/zero | tr '\\0' n > f; dshfs stat f")
 	reader.Say("")
 	equal(t, reader.Hear(), "sent")
-	equal(t, w.Must("tr -d n < f | wc -c"), "0\n")
+	equal(t, w.Must(pause+"; tr -d n < f | wc -c"), "0\n") // the readers of a file that was just contended bypass the cache
 }

@@ -284,7 +284,7 @@ as 65534 bash -c './true && echo ran; chmod 654 true; ./true'  || true`), "ran\n
 func TestLockFollowsItsOwnerAndNotAnInheritedDescriptor(t *testing.T) {
 	const program = `import fcntl, os, sys, time
 def locked():
-    fd = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+    fd = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     fcntl.lockf(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     return fd
 def probe():
@@ -301,6 +301,6 @@ if os.fork(): os._exit(0)
 while os.path.exists(f"/proc/{parent}"): time.sleep(0.01)
 probe()`
 	eachPlace(t, func(t *testing.T, dir string) {
-		equal(t, mounttest.Folder(t, nil).Must(`touch "$2"; python3 -c "$1" "$2" | cat`, program, dir+"/lock"), "held\nfree\n")
+		equal(t, mounttest.Folder(t, nil).Must(`python3 -c "$1" "$2" | cat`, program, dir+"/lock"), "held\nfree\n")
 	})
 }
