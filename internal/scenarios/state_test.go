@@ -14,6 +14,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/internal/fuzztest"
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
 
@@ -52,6 +53,7 @@ func resealed(data []byte) (out []byte) {
 
 // FuzzStateFolder damages one file of .dshfs. The workspace must still open, answer, and record.
 func FuzzStateFolder(f *testing.F) {
+	fuzztest.SkipMinimizing(f)
 	original := busyWorkspace(f)
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(original)), func(name string) bool {
 		// Another format is refused on purpose.
@@ -63,7 +65,7 @@ func FuzzStateFolder(f *testing.F) {
 		f.Add(i, uint16(70), uint16(1), []byte("/../"), true)
 	}
 	f.Fuzz(func(t *testing.T, which uint8, at, cut uint16, insert []byte, reseal bool) {
-		dir := t.TempDir()
+		dir := fuzztest.TempDir(t)
 		for name, data := range original {
 			if name == names[int(which)%len(names)] {
 				start := int(at) % (len(data) + 1)
