@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
 )
 
 // maxWrite bounds what write holds in memory.
@@ -73,12 +73,11 @@ func writeCommand() *cobra.Command {
 			intent = guard.ReplaceIfVersion(expected)
 		}
 		intent.KeepRefused = true
-		content, err := io.ReadAll(io.LimitReader(os.Stdin, maxWrite+1))
-		if err != nil {
-			return fmt.Errorf("cannot read stdin: %w", err)
-		}
-		if len(content) > maxWrite {
+		content, err := readWithin(os.Stdin, maxWrite)
+		if errors.Is(err, publish.ErrTooLarge) {
 			return errors.New("stdin is over 1 GiB: copy a file that large through the mount instead")
+		} else if err != nil {
+			return fmt.Errorf("cannot read stdin: %w", err)
 		}
 		t, err := openTarget(args[0])
 		if err != nil {
