@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -53,10 +54,15 @@ func (g *Guard) Check(w *Writer, path string, intent Intent, content []byte) err
 }
 
 func (a *attempt) check(content []byte) error {
+	reason, err := a.judgeStated()
+	return cmp.Or(err, a.refuseStated(reason, content))
+}
+
+func (a *attempt) judgeStated() (Reason, error) {
 	if a.now.Exists() && !a.now.Mode.IsRegular() {
-		return publish.ErrNotRegular
+		return "", publish.ErrNotRegular
 	}
-	return a.refuseStated(verdict(a.situation()), content)
+	return verdict(a.situation()), nil
 }
 
 func (a *attempt) refuseStated(reason Reason, content []byte) error {
@@ -161,14 +167,24 @@ type announcementKey struct {
 }
 
 // Announce applies intent to the next writes of path by w's process, until Conclude.
-func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) *Announcement {
+// It fails if intent does not hold now, and leaves recording that to Check.
+func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) (*Announcement, error) {
+	a, err := g.attempt(w.intending(intent), path, routeWrite)
+	if err != nil {
+		return nil, err
+	}
+	defer a.end()
+	reason, err := a.judgeStated()
+	if err = cmp.Or(err, a.refuse(reason, nil)); err != nil {
+		return nil, err
+	}
 	announcement := &Announcement{writer: w.intending(intent), path: path, size: size}
 	announcement.writer.announcement = announcement
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.announced[announcementKey{w.process, path}] = announcement
 	g.announcing.Store(int32(len(g.announced)))
-	return announcement
+	return announcement, nil
 }
 
 // Conclude ends an announcement, and returns what was written under it.

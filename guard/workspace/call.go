@@ -13,7 +13,7 @@ import (
 
 // protocol changes whenever a message does. Messages are gob, which unlike
 // JSON carries any file name.
-const protocol = 1
+const protocol = 2
 
 // Daemon is what operations need from a mount.
 type Daemon interface {

@@ -15,6 +15,7 @@ import (
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/fuzztest"
 )
 
 // requests returns what a client sends to call each operation with these arguments.
@@ -32,9 +33,9 @@ func requests(path, text string, n int64) (all [][]byte) {
 	for _, op := range []string{"show", "changes"} {
 		send(op, box[Sighting]{Sighting{Path: path, Mark: mark, Content: []byte(text)}})
 	}
-	for _, op := range []string{"check", "announce"} {
-		send(op, box[announceRequest]{announceRequest{Path: path, Intent: guard.Intent{Expect: mark, KeepRefused: n == 1}, Size: n}})
-	}
+	intent := guard.Intent{Expect: mark, KeepRefused: n == 1}
+	send("check", box[checkRequest]{checkRequest{path, intent, []byte(text)}})
+	send("announce", box[announceRequest]{announceRequest{path, intent, n}})
 	for _, op := range []string{"inspect", "before"} {
 		send(op, box[report.ChangeRef]{report.ChangeRef{Path: path, ID: history.ID(n)}})
 	}
@@ -53,7 +54,7 @@ func requests(path, text string, n int64) (all [][]byte) {
 // neither panic, show a file outside its workspace, nor damage its history.
 func serving(t testing.TB) func(t *testing.T, sent []byte) {
 	const secret = "beside the workspace"
-	dir := filepath.Join(t.TempDir(), "w")
+	dir := filepath.Join(fuzztest.TempDir(t), "w")
 	must := func(err error) {
 		if t.Helper(); err != nil {
 			t.Fatal(err)
@@ -84,6 +85,7 @@ func serving(t testing.TB) func(t *testing.T, sent []byte) {
 }
 
 func FuzzArguments(f *testing.F) {
+	fuzztest.SkipMinimizing(f)
 	for _, path := range []string{"d/f", ".", "", "../outside", "link/outside"} {
 		f.Add(path, "A", int64(100))
 	}
@@ -97,6 +99,7 @@ func FuzzArguments(f *testing.F) {
 }
 
 func FuzzMessages(f *testing.F) {
+	fuzztest.SkipMinimizing(f)
 	f.Add(bytes.Join(requests("d/f", "A", 1)[:2], nil))
 	for _, sent := range requests("d/f", "", 1)[7:12] {
 		f.Add(sent)

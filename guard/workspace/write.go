@@ -26,8 +26,6 @@ const (
 	lockPoll  = 250 * time.Microsecond
 	// writeTries bounds the retries when the mount refuses what the check had just allowed.
 	writeTries = 20
-	// maxSentAhead is the size past which content goes to the daemon only once it has been refused.
-	maxSentAhead = 1 << 20
 )
 
 // turns orders this process's writers, whichever Workspace they use.
@@ -102,71 +100,75 @@ func lockKey(ctx context.Context, key string) (*flock.Flock, error) {
 
 // Check returns the refusal that a write with this intent would get now, if any.
 func (ws *Workspace) Check(path string, intent guard.Intent) error {
-	_, err := check.Do(ws, announceRequest{Path: path, Intent: intent})
+	_, err := check.Do(ws, checkRequest{Path: path, Intent: intent})
 	return err
+}
+
+type checkRequest struct {
+	Path   string
+	Intent guard.Intent
+	// Content is sent only if a refusal is to keep it.
+	Content []byte
 }
 
 type announceRequest struct {
 	Path   string
 	Intent guard.Intent
 	Size   int64
-	// Content is sent only if a refusal is to keep it.
-	Content []byte
 }
 
-func (r announceRequest) path() string { return r.Path }
-
 var (
-	check = define("check", announceRequest.path, func(c *Call, r announceRequest) (None, error) {
-		return None{}, guard.Classify(r.Path, c.Guard.Check(c.Writer, r.Path, r.Intent, nil))
+	check = define("check", func(r checkRequest) string { return r.Path }, func(c *Call, r checkRequest) (None, error) {
+		return None{}, guard.Classify(r.Path, c.Guard.Check(c.Writer, r.Path, r.Intent, r.Content))
 	})
-	// announce gives the verdict in advance, and reports whether the file exists.
-	announce = define("announce", announceRequest.path, func(c *Call, r announceRequest) (bool, error) {
+	// announce reports whether the file exists.
+	announce = define("announce", func(r announceRequest) string { return r.Path }, func(c *Call, r announceRequest) (_ bool, err error) {
 		c.conclude()
-		if err := c.Guard.Check(c.Writer, r.Path, r.Intent, r.Content); err != nil {
+		if c.announcement, err = c.Guard.Announce(c.Writer, r.Path, r.Intent, r.Size); err != nil {
 			return false, guard.Classify(r.Path, err)
 		}
-		c.announcement = c.Guard.Announce(c.Writer, r.Path, r.Intent, r.Size)
 		stat, err := c.Guard.Root.Stat(r.Path)
 		return stat.Exists(), err
 	})
 	conclude = define("conclude", nil, func(c *Call, _ None) (guard.Mark, error) { return c.conclude(), nil })
 )
 
-// applyThroughMount makes ordinary calls on the mount, because only those raise
-// inotify events there. The announcement tells the guard how to judge them.
+// applyThroughMount makes ordinary calls on the mount, because only those raise inotify events there.
 func (ws *Workspace) applyThroughMount(file string, w Write) (mark guard.Mark, err error) {
 	c, err := ws.connect()
 	if err != nil {
 		return mark, err
 	}
 	defer ws.release(c)
-	request := announceRequest{Path: w.Path, Intent: w.Intent, Size: int64(len(w.Content))}
-	withheld := w.Intent.KeepRefused && len(w.Content) > maxSentAhead
-	if withheld {
-		request.Intent.KeepRefused = false
-	} else if w.Intent.KeepRefused {
+	request := checkRequest{Path: w.Path, Intent: w.Intent}
+	if w.Intent.KeepRefused {
 		request.Content = w.Content
 	}
 	for range writeTries {
-		var exists bool
-		if exists, err = announce.over(c, request); withheld && guard.IsRefusal(err) {
-			request.Intent, request.Content = w.Intent, w.Content
-			exists, err = announce.over(c, request)
-		}
-		if err != nil {
-			return mark, err
-		}
-		writeErr := writeFile(file, w, exists)
-		if mark, err = conclude.over(c, None{}); err != nil || writeErr == nil {
-			return mark, err
-		}
-		// The file changed after the announcement. The next one explains that.
-		if err = writeErr; !errors.Is(err, syscall.ESTALE) && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+		if mark, err = writeAnnounced(c, file, w); !mayBeOutdated(err) {
 			break
+		}
+		// Only the check records and explains a refusal. It passes if the file has changed back.
+		if _, err := check.over(c, request); err != nil {
+			return mark, err
 		}
 	}
 	return mark, err
+}
+
+func mayBeOutdated(err error) bool {
+	return guard.IsRefusal(err) || errors.Is(err, syscall.ESTALE) || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)
+}
+
+// writeAnnounced tells the guard how to judge the calls that it then makes.
+func writeAnnounced(c *connection, file string, w Write) (guard.Mark, error) {
+	exists, err := announce.over(c, announceRequest{w.Path, w.Intent, int64(len(w.Content))})
+	if err != nil {
+		return guard.Mark{}, err
+	}
+	writeErr := writeFile(file, w, exists)
+	mark, err := conclude.over(c, None{})
+	return mark, cmp.Or(err, writeErr)
 }
 
 func writeFile(name string, w Write, exists bool) error {
