@@ -27,12 +27,7 @@ func Open(trail *Trail, repos *gitrepo.Repos) *Account {
 	a := &Account{Trail: trail, repos: repos}
 	switch head := repos.Head(trail.Path); {
 	case !head.InRepo:
-		a.Base = trail.Now
-		for step := range trail.Steps() {
-			if a.Base = (Text{}); step.Before.Exists() {
-				a.Base = step.Old()
-			}
-		}
+		a.Base = trail.earliest()
 	case trail.Now.Exists && !trail.Now.Lost && head.Is([]byte(trail.Now.Content)):
 		a.Base = trail.Now
 	default:
@@ -46,6 +41,20 @@ func Open(trail *Trail, repos *gitrepo.Repos) *Account {
 	_, changed := history.First(trail.Store.Records(trail.Path))
 	a.Clean = a.Clean || a.Base == a.Now && (!a.Now.Lost || !changed && !repos.Head(trail.Path).InRepo)
 	return a
+}
+
+// earliest returns the file as history first saw it.
+func (t *Trail) earliest() Text {
+	var first Step
+	for first = range t.Steps() {
+	}
+	switch {
+	case first.trail == nil:
+		return t.Now
+	case !first.Before.Exists():
+		return Text{}
+	}
+	return first.Old()
 }
 
 // mayBeFiltered reports whether a checkout could be its blob after a filter.

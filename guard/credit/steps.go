@@ -34,15 +34,8 @@ type Trail struct {
 	Now   Text
 
 	// known holds content that is at hand, whether or not it is in the store.
-	known map[history.Hash]string
-	// recent holds the two sides of the step last loaded; the next step shares one.
-	recent [2]loaded
-	batch  []loaded
-}
-
-type loaded struct {
-	hash    history.Hash
-	content string
+	known  map[history.Hash]string
+	recent recentContents
 }
 
 // Step is one change on a trail. Its texts are loaded on demand.
@@ -75,17 +68,14 @@ func (t *Trail) Load(state history.State) Text {
 	if content, ok := t.known[state.Hash]; ok {
 		return Text{Content: content, Exists: true}
 	}
-	for _, held := range [][]loaded{t.recent[:], t.batch} {
-		if i := slices.IndexFunc(held, func(l loaded) bool { return state.Hash.Same(l.hash) }); i >= 0 {
-			return Text{Content: held[i].content, Exists: true}
-		}
-	}
-	content, ok := t.stored(state.Hash)
+	content, ok := t.recent.find(state.Hash)
 	if !ok {
-		return Text{Exists: true, Lost: state.Version.Size > 0}
+		if content, ok = t.stored(state.Hash); !ok {
+			return Text{Exists: true, Lost: state.Version.Size > 0}
+		}
+		t.recent.add(loaded{state.Hash, content})
 	}
-	t.recent = [2]loaded{{state.Hash, content}, t.recent[0]}
-	return Text{Content: t.recent[0].content, Exists: true}
+	return Text{Content: content, Exists: true}
 }
 
 func (t *Trail) stored(hash history.Hash) (string, bool) {
@@ -95,18 +85,19 @@ func (t *Trail) stored(hash history.Hash) (string, bool) {
 
 // loadBatch loads what the steps replaced, side by side.
 func (t *Trail) loadBatch(steps []Step) {
-	t.batch = make([]loaded, len(steps))
+	batch := make([]loaded, len(steps))
 	var all sync.WaitGroup
 	for i, step := range steps {
 		if step.Op == history.Write && step.Before.Version.Size <= batchedSize {
 			all.Go(func() {
 				if content, ok := t.stored(step.Before.Hash); ok {
-					t.batch[i] = loaded{step.Before.Hash, content}
+					batch[i] = loaded{step.Before.Hash, content}
 				}
 			})
 		}
 	}
 	all.Wait()
+	t.recent.add(batch...)
 }
 
 // Find is Load for a state that may be known only by its version, or may have been appended to.
