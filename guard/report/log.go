@@ -237,7 +237,7 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 	}
 	switch {
 	case oldest < ref.Number:
-		return found, fmt.Errorf("history has %d earlier versions of %s, so no @%d: `dshfs log` lists them", oldest, name, ref.Number)
+		return found, fmt.Errorf("history has %d earlier versions of %s, so no @%d: `dshfs log` lists them, and any past max_age or max_size are gone", oldest, name, ref.Number)
 	case !found.Text.Exists:
 		return found, fmt.Errorf("%s does not exist now: its last content is @1", name)
 	case found.Text.Lost:

@@ -41,7 +41,7 @@ func (s *Service) editMerging(ctx context.Context, f file, edit Edit, seen guard
 	base, known := s.shown[seen.Hash]
 	s.mu.Unlock()
 	for ctx.Err() == nil {
-		now, mark, err := f.ws.Read(f.path, MaxText, false)
+		now, mark, err := f.read(MaxText, false)
 		if err != nil || checkText(f, now) != nil {
 			return nil, nil
 		}

@@ -3,6 +3,7 @@ package text
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/config"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -122,10 +124,19 @@ func (s *Service) read(ctx context.Context, path string, limit int64) (f file, c
 	if f, err = s.locate(path); err != nil {
 		return f, nil, mark, err
 	}
-	if err = ctx.Err(); err == nil {
-		content, mark, err = f.ws.Read(f.path, limit, true)
+	if err = ctx.Err(); err != nil {
+		return f, nil, mark, f.classify(err)
 	}
-	return f, content, mark, f.classify(err)
+	content, mark, err = f.read(limit, true)
+	return f, content, mark, err
+}
+
+func (f file) read(limit int64, shown bool) ([]byte, guard.Mark, error) {
+	content, mark, err := f.ws.Read(f.path, limit, shown)
+	if err = f.classify(err); errors.Is(err, guard.TooLarge) {
+		err = &guard.Error{Code: guard.TooLarge, Path: f.Display, Message: "file too large: the limit is " + config.Size(limit).String()}
+	}
+	return content, mark, err
 }
 
 func checkText(f file, content []byte) error {

@@ -34,8 +34,8 @@ func (s *Service) Write(ctx context.Context, path, content string, intent guard.
 		return Result{}, err
 	}
 	result := Result{Target: f.Target, After: forDiff(content)}
-	old, mark, err := f.ws.Read(f.path, MaxBaseline-1, false)
-	result.Created = errors.Is(f.classify(err), guard.NotFound)
+	old, mark, err := f.read(MaxBaseline-1, false)
+	result.Created = errors.Is(err, guard.NotFound)
 	if !intent.Unconditional {
 		result.Created = !intent.Expect.Exists()
 	}
@@ -55,8 +55,7 @@ func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard
 	}
 	mayMerge := !intent.Unconditional && intent.Expect.Exists() && s.merges(f)
 	for {
-		old, mark, err := f.ws.Read(f.path, MaxText, false)
-		err = f.classify(err)
+		old, mark, err := f.read(MaxText, false)
 		missing := errors.Is(err, guard.NotFound)
 		if err != nil && (!missing || !intent.Expect.Exists()) {
 			return Result{}, err
