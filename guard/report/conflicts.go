@@ -36,10 +36,10 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 		}
 		trail, err := g.Trail(stored.Path)
 		if err != nil {
-			return nil, err
+			trail.Now = credit.Text{Exists: true, Lost: true} // it can still be listed and discarded
 		}
 		c := mergeConflict(stored, trail)
-		if c.Clean && trail.Now.Exists && c.Merged == trail.Now.Content && !bytes.Equal(stored.Base, stored.Content) {
+		if hasLanded(c, stored, trail.Now) {
 			if err := g.History.DropConflict(id); err == nil {
 				continue
 			}
@@ -48,6 +48,16 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 	}
 	slices.SortFunc(conflicts, func(a, b Conflict) int { return a.Time.Compare(b.Time) })
 	return conflicts, nil
+}
+
+func hasLanded(c Conflict, stored history.Conflict, now credit.Text) bool {
+	if !c.Clean || !now.Exists {
+		return false
+	}
+	if bytes.Equal(stored.Base, stored.Content) {
+		return c.Refused == now.Content // it only takes changes back, so any merge leaves the file as it is
+	}
+	return c.Merged == now.Content
 }
 
 func mergeConflict(stored history.Conflict, trail *credit.Trail) Conflict {
