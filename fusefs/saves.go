@@ -95,7 +95,11 @@ func (f *filesystem) track(h *handle, save *guard.Save, whole bool) error {
 		s.timer = time.AfterFunc(longestHold, func() {
 			f.enter(n)
 			defer f.leave(n)
-			if n.open != nil && n.open.save == s {
+			switch idle := time.Since(s.active); {
+			case n.open == nil || n.open.save != s:
+			case s.Announced() && idle < longestHold:
+				s.timer.Reset(longestHold - idle) // it cannot be published in part, and has a known end
+			default:
 				f.endSaveQuietly(n)
 			}
 		})

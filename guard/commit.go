@@ -184,7 +184,7 @@ func (s *Save) noticeOutsideChange() error {
 func (s *Save) decide(own []byte, whole bool) ([]byte, Reason) {
 	if announced := s.w.announcement; announced != nil {
 		if stat, err := publish.Stat(s.pending.File()); err != nil || stat.Size != announced.size {
-			return nil, ReasonInterrupted
+			return nil, ReasonChanged // a writer that had only stalled takes this for a lost race, and starts again
 		}
 	}
 	return s.judgeContent(own, whole, s.merging)

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,7 @@ const (
 	// clockSlack covers the disk's coarse clock, which times outside changes.
 	clockSlack = 20 * time.Millisecond
 	maxUntold  = 20
-	// maxUnseen is how many changes back a refusal or a review looks.
+	// maxUnseen is how many changes back a refusal or a review looks at each one.
 	maxUnseen = 256
 )
 
@@ -137,23 +138,24 @@ func (g *Guard) findText(trail *credit.Trail, state history.State) credit.Text {
 }
 
 // stepsSince returns the changes made after a sight, newest first.
-func stepsSince(trail *credit.Trail, seen sight) []credit.Step {
-	var steps []credit.Step
-	state := seen.state()
-	for step := range trail.Steps() {
-		tooOld := step.Time.Add(clockSlack).UnixNano() < seen.at && step.Actor != identity.Outside
-		if tooOld || step.After.SameBytes(state) || len(steps) == maxUnseen {
-			break
-		}
-		if steps = append(steps, step); step.Before.SameBytes(state) && step.Op != history.MoveIn {
-			break
+func stepsSince(trail *credit.Trail, seen sight) iter.Seq2[int, credit.Step] {
+	return func(yield func(int, credit.Step) bool) {
+		state, i := seen.state(), 0
+		for step := range trail.Steps() {
+			tooOld := step.Time.Add(clockSlack).UnixNano() < seen.at && step.Actor != identity.Outside
+			if tooOld || step.After.SameBytes(state) || !yield(i, step) || step.Before.SameBytes(state) && step.Op != history.MoveIn {
+				return
+			}
+			i++
 		}
 	}
-	return steps
 }
 
 func authorsSince(trail *credit.Trail, seen sight) (authors []string) {
-	for _, step := range stepsSince(trail, seen) {
+	for i, step := range stepsSince(trail, seen) {
+		if i == maxUnseen {
+			break
+		}
 		if author := step.Author.String(); !slices.Contains(authors, author) {
 			authors = append(authors, author)
 		}

@@ -43,29 +43,42 @@ func (a *attempt) unseen() []unseenChange {
 func (a *attempt) findUnseen() (unseen []unseenChange) {
 	trail := a.g.trail(a.f.path, a.now)
 	prints := map[history.ID][]hunkPrint{}
-	for _, step := range stepsSince(trail, a.seen.base) {
+	for i, step := range stepsSince(trail, a.seen.base) {
 		// One person's editor and terminal can overwrite each other too.
 		own := step.Actor == a.w.Actor() && (step.Actor.IsAgent() || step.PID == a.w.process.PID)
 		if own || !step.After.Exists() {
 			continue
 		}
+		// Past the limit, all the earlier changes count as one.
+		rest := i >= maxUnseen
 		hunks, cached := a.f.prints[step.ID]
-		if !cached {
-			if before, after := step.Old(), step.New(); !before.Lost && !after.Lost {
-				hunks = printHunks(before.Content, after.Content)
+		if rest {
+			hunks = printChange(a.g.findText(trail, a.seen.base.state()), step.New())
+		} else {
+			if !cached {
+				hunks = printChange(step.Old(), step.New())
 			}
+			prints[step.ID] = hunks
 		}
-		prints[step.ID] = hunks
 		if step.Actor == a.w.Actor() {
 			hunks = slices.DeleteFunc(slices.Clone(hunks), func(h hunkPrint) bool { return h.cosmetic }) // format on save
 		}
-		unseen = append(unseen, unseenChange{step.Author, hunks})
+		if unseen = append(unseen, unseenChange{step.Author, hunks}); rest {
+			break
+		}
 	}
 	a.f.prints = prints
 	if len(unseen) > 1 {
 		unseen = append(unseen, a.combined(trail, unseen)...)
 	}
 	return unseen
+}
+
+func printChange(before, after credit.Text) []hunkPrint {
+	if before.Lost || after.Lost {
+		return nil
+	}
+	return printHunks(before.Content, after.Content)
 }
 
 // combined adds the hunks that only several changes together make, as when one

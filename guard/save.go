@@ -235,6 +235,9 @@ func (s *Save) Writer() *Writer { return s.w }
 // Resumes reports whether the save replaces a file that its writer has just removed.
 func (s *Save) Resumes() bool { return s.rejoined }
 
+// Announced reports whether the save's writer has said how much it will write.
+func (s *Save) Announced() bool { return s.w.announcement != nil }
+
 // Informed reports whether the save rests on an observation.
 func (s *Save) Informed() bool { return s.seen != nil }
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// lookBack is how many changes the check on content looks at.
+// lookBack is how many changes the check on content looks at one by one.
 const lookBack = 256
 
 // B's first change is buried under its later ones, and A saves a text that lacks it.
@@ -24,8 +24,8 @@ func TestBuriedChangeIsNotUndone(t *testing.T) {
 		changes           int
 	}{
 		{"old save", counting, allOld, lookBack + 1},
-		{"old save over changes that cancel out", toggling, allOld, lookBack},
-		{"partly old save", counting, topOld, lookBack},
+		{"old save over changes that cancel out", toggling, allOld, lookBack + 1},
+		{"partly old save", counting, topOld, lookBack + 3},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -37,6 +37,7 @@ func TestBuriedChangeIsNotUndone(t *testing.T) {
 			a.Refused(`now=$(cat f); { ` + c.save + `; echo by A; } > ../new; cp ../new f`)
 			contains(t, w.Read("f"), "buried")
 			contains(t, w.Must("dshfs why"), "B (sed)", "+buried")
+			a.Must(`now=$(cat f); printf '%s\nby A\n' "$now" > ../new; cp ../new f`)
 		})
 	}
 }

@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -35,4 +36,20 @@ func TestWriteCountsOnlyWhatIsLeftOfStdin(t *testing.T) {
 	w := mounttest.Repo(t, nil)
 	w.Must(`truncate -s 2G ../big; echo end >> ../big; { dd bs=1M skip=2048 count=0 && dshfs write f --if-absent; } < ../big`)
 	w.Has("f", "end\n")
+}
+
+// A save that stays open is published as it stands, but one by dshfs write is promised whole.
+func TestWriteThatOutlastsTheHoldIsWhole(t *testing.T) {
+	t.Parallel()
+	for name, pauses := range map[string]string{"slow": "0.3 0.3 0.3 0.3 0.3", "stalled": "1.2"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := mounted(t, nil)
+			w.Must(`truncate -s 200M ../new; dshfs write f --if-absent < ../new &
+				until ls -l /proc/$1/fd 2> /dev/null | grep -q staging || ! kill -0 $!; do :; done
+				for pause in $2; do kill -STOP $1; sleep $pause; kill -CONT $1; sleep 0.002; done
+				wait $! && cmp f ../new`, fmt.Sprint(w.PID()), pauses)
+			noRefusals(w)
+		})
+	}
 }
