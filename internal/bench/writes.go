@@ -45,6 +45,7 @@ func timeWrites(ctx context.Context, subjects []*subject, o options) error {
 		times      []time.Duration
 	}{
 		{name: "A staging folder for each, unguarded", file: disk + "/plain", write: writeThroughFolder},
+		{name: "The same, with the rename synced too", file: disk + "/synced", write: writeThroughFolderDurably},
 		{name: "`guard/text`, not mounted", file: disk + "/guarded", write: guarded(disk)},
 		{name: "`guard/text`, mounted", file: mount + "/guarded", write: guarded(mount)},
 	}
@@ -82,4 +83,13 @@ func writeThroughFolder(name, content string) error {
 	}
 	_, err = file.WriteString(content)
 	return errors.Join(err, file.Sync(), file.Chmod(0o644), file.Close(), os.Rename(file.Name(), name))
+}
+
+// writeThroughFolderDurably is as safe from a power cut as the guard's write.
+func writeThroughFolderDurably(name, content string) error {
+	folder, err := os.Open(filepath.Dir(name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeThroughFolder(name, content), folder.Sync(), folder.Close())
 }

@@ -45,10 +45,11 @@ func TestWriteThatOutlastsTheHoldIsWhole(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := mounted(t, nil)
-			w.Must(`truncate -s 200M ../new; dshfs write f --if-absent < ../new &
-				until ls -l /proc/$1/fd 2> /dev/null | grep -q staging || ! kill -0 $!; do :; done
+			output := w.RunIn(w.Home, `truncate -s 200M new; dshfs write "$3" --if-absent < new > /dev/null &
+				until readlink /proc/$1/fd/* | grep -q staging || ! kill -0 $!; do :; done
 				for pause in $2; do kill -STOP $1; sleep $pause; kill -CONT $1; sleep 0.002; done
-				wait $! && cmp f ../new`, fmt.Sprint(w.PID()), pauses)
+				wait $! && cmp "$3" new && echo whole`, fmt.Sprint(w.PID()), pauses, w.Path("f")).Output
+			contains(t, output, "whole")
 			noRefusals(w)
 		})
 	}
