@@ -221,7 +221,7 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 	if !same {
 		return false
 	}
-	if changed && !ours && op.Has(fsnotify.Write|fsnotify.Create) {
+	if changed && !ours && op.Has(fsnotify.Write) {
 		w.noteOutside(file)
 	}
 	switch {
