@@ -41,13 +41,22 @@ func (f *filesystem) doChores() {
 	}
 }
 
-// deadFiles holds deleted files open until a burst is over. The disk frees a
+// deadFiles holds deleted files open until a burst of removals is over. The disk frees a
 // file at its last close, which takes longer than the rest of its removal.
 type deadFiles struct {
 	mu    sync.Mutex
 	fds   []int
 	bytes int64
 	rest  *time.Timer
+	// lastBirth is when a file was last created. Creations should reuse inodes as they
+	// fall free: ext4 without a journal checks each one that was freed lately, at every creation.
+	lastBirth time.Time
+}
+
+func (d *deadFiles) noteBirth() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lastBirth = time.Now()
 }
 
 // close closes fd, now or soon. st describes it.
@@ -60,7 +69,7 @@ func (d *deadFiles) close(fd int, st *syscall.Stat_t) {
 func (d *deadFiles) hold(fd int, size int64) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.fds) == maxDeadFiles || d.bytes+size > maxDeadBytes || affordable(2*fd) != nil {
+	if time.Since(d.lastBirth) < deadRest || len(d.fds) == maxDeadFiles || d.bytes+size > maxDeadBytes || affordable(2*fd) != nil {
 		return false
 	}
 	if len(d.fds) == 0 {

@@ -97,12 +97,13 @@ func (o *openFile) wake() {
 	}
 }
 
-// closeSpare closes all its descriptors but the one that it returns, which may be noFD.
-func (o *openFile) closeSpare() int {
+func (o *openFile) closeDescriptors() {
+	if o.real() != noFD {
+		unix.Close(o.real())
+	}
 	if o.writer != noFD && o.writer != o.real() {
 		unix.Close(o.writer)
 	}
-	return o.real()
 }
 
 func (f *filesystem) handle(id uint64) *handle {
@@ -155,9 +156,7 @@ func (f *filesystem) detach(h *handle) {
 		n.cached = versionOf(o.view()) // the kernel has kept its cache in step with its own writes
 	}
 	if o.wake(); len(o.handles) == 0 {
-		if fd := o.closeSpare(); fd != noFD {
-			unix.Close(fd)
-		}
+		o.closeDescriptors()
 		n.open = nil
 		f.tree.letGo(n)
 	}

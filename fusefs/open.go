@@ -213,6 +213,7 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, save *guard.Save, out *fuse.CreateOut) {
 	var st syscall.Stat_t
 	_ = syscall.Fstat(fd, &st) // cannot fail on an open file
+	f.dead.noteBirth()
 	n := f.tree.adopt(parent, base, &st)
 	n.mu.Lock()
 	defer n.mu.Unlock()

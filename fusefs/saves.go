@@ -227,9 +227,7 @@ func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
 				}
 			}
 		}
-		replaced := o.closeSpare()
-		_ = syscall.Fstat(replaced, &there) // cannot fail on an open file
-		f.dead.close(replaced, &there)
+		o.closeDescriptors()
 		o.reader, o.writer = successor, successor
 	} else {
 		unix.Close(successor)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bufio"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -104,7 +105,7 @@ func (op Op[In, Out]) Do(ws *Workspace, in In) (out Out, err error) {
 func (op Op[In, Out]) over(c *connection, in In) (Out, error) {
 	var result reply
 	var out box[Out]
-	err := errors.Join(c.encoder.Encode(request{protocol, op.name, c.label}), c.encoder.Encode(box[In]{in}))
+	err := errors.Join(c.encoder.Encode(request{protocol, op.name, c.label}), c.encoder.Encode(box[In]{in}), c.outgoing.Flush())
 	// A daemon of another version hangs up early, but says why first.
 	if decodeErr := c.decoder.Decode(&result); decodeErr != nil {
 		err = decodeErr
@@ -125,10 +126,12 @@ func (op Op[In, Out]) over(c *connection, in In) (Out, error) {
 
 type connection struct {
 	net.Conn
-	label   identity.Label
-	encoder *gob.Encoder
-	decoder *gob.Decoder
-	broken  bool
+	label identity.Label
+	// outgoing makes one write of a request, so that the daemon is woken once.
+	outgoing *bufio.Writer
+	encoder  *gob.Encoder
+	decoder  *gob.Decoder
+	broken   bool
 }
 
 func (ws *Workspace) connect() (*connection, error) {
@@ -143,7 +146,8 @@ func (ws *Workspace) connect() (*connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon of %s: %s: unmount it and mount it again", ws.Root, err.Error())
 	}
-	return &connection{Conn: conn, label: ws.label, encoder: gob.NewEncoder(conn), decoder: gob.NewDecoder(conn)}, nil
+	outgoing := bufio.NewWriter(conn)
+	return &connection{Conn: conn, label: ws.label, outgoing: outgoing, encoder: gob.NewEncoder(outgoing), decoder: gob.NewDecoder(conn)}, nil
 }
 
 func (ws *Workspace) release(c *connection) {
@@ -158,7 +162,9 @@ func (ws *Workspace) release(c *connection) {
 
 // Serve answers one connection, from the process pid, until it ends.
 func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
-	encoder, decoder := gob.NewEncoder(conn), gob.NewDecoder(conn)
+	outgoing := bufio.NewWriterSize(conn, 64<<10)
+	defer outgoing.Flush()
+	encoder, decoder := gob.NewEncoder(outgoing), gob.NewDecoder(conn)
 	call := &Call{Guard: g, Daemon: daemon}
 	defer call.conclude()
 	for {
@@ -186,7 +192,7 @@ func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 		} else if err != nil {
 			result.Failure = err.Error()
 		}
-		if encoder.Encode(result) != nil || err == nil && encoder.Encode(out) != nil {
+		if encoder.Encode(result) != nil || err == nil && encoder.Encode(out) != nil || outgoing.Flush() != nil {
 			return
 		}
 	}

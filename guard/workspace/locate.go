@@ -45,7 +45,11 @@ func (p Place) Mounted() bool { return p.Socket != "" }
 func Locate(key string) (Place, string) {
 	volume := filepath.VolumeName(key) + string(filepath.Separator)
 	place, top := Place{Root: volume, Loose: true}, volume
-	for dir := key; ; dir = filepath.Dir(dir) {
+	start := key
+	if stat, _ := identity.Lstat(key); !stat.Mode.IsDir() {
+		start = filepath.Dir(key) // on a mount, asking it would cost a request
+	}
+	for dir := start; ; dir = filepath.Dir(dir) {
 		if mounted, ok := mountOf(dir); ok {
 			if place, top = mounted, dir; mounted.Loose {
 				top = volume
