@@ -41,8 +41,10 @@ func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.At
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
-	if h := f.handle(in.Fh()); h != nil && in.Flags()&fuse.FUSE_GETATTR_FH != 0 { // a read is asking where the file ends
-		f.distrust(h, h.sheltered())
+	if in.Flags()&fuse.FUSE_GETATTR_FH != 0 { // a read is asking where the file ends
+		if h := f.handle(in.Fh()); h != nil {
+			f.distrust(h, h.sheltered())
+		}
 	}
 	return f.status(f.stat(n, out))
 }

@@ -7,6 +7,7 @@ type procStat struct {
 	comm            string
 	parent, session int
 	start           uint64
+	exitStatus      int // on Linux, once it is exiting
 }
 
 // Remember gives the recognised agent with this pid the name that it had under

@@ -50,6 +50,9 @@ func readStat(pid int) (procStat, error) {
 	stat.parent, _ = strconv.Atoi(fields[1])
 	stat.session, _ = strconv.Atoi(fields[3])
 	stat.start, _ = strconv.ParseUint(fields[19], 10, 64)
+	if len(fields) > 49 {
+		stat.exitStatus, _ = strconv.Atoi(fields[49])
+	}
 	return stat, nil
 }
 
@@ -59,14 +62,8 @@ func IsBeingKilled(thread int) bool {
 	if memory, _ := readProc(thread, "statm"); !bytes.HasPrefix(memory, []byte("0 ")) {
 		return false
 	}
-	stat, _ := readProc(thread, "stat")
-	const exitStatus = 49 // of the fields after the name
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= exitStatus {
-		return false
-	}
-	status, _ := strconv.Atoi(string(fields[exitStatus]))
-	return unix.WaitStatus(status).Signaled()
+	stat, err := readStat(thread)
+	return err == nil && unix.WaitStatus(stat.exitStatus).Signaled()
 }
 
 // threadGroup returns the process that a thread belongs to.

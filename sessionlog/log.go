@@ -15,8 +15,8 @@ const batchDelay = 200 * time.Millisecond
 // Redacted stands in the log, and so in every request, for a secret.
 const Redacted = "[redacted by dsh]"
 
-// minSecret keeps placeholder keys such as "ollama" from mangling ordinary text.
-const minSecret = 12
+// MinSecret keeps placeholder keys such as "ollama" from mangling ordinary text.
+const MinSecret = 12
 
 // Log is a session that this process writes. It is safe for concurrent use.
 type Log struct {
@@ -50,7 +50,7 @@ func (l *Log) View() View {
 
 // Redact keeps a secret out of all later events.
 func (l *Log) Redact(secret string) {
-	if quoted, err := Marshal(secret); err == nil && len(secret) >= minSecret {
+	if quoted, err := Marshal(secret); err == nil && len(secret) >= MinSecret {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.secrets = append(l.secrets, quoted[1:len(quoted)-1])

@@ -11,7 +11,6 @@ import (
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/agent/model/chat"
-	"github.com/dshfs/dshfs/agent/secrets"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -61,7 +60,7 @@ func (c modelSettings) withDefaults(env config.Env) (_ modelSettings, provider s
 }
 
 func (l *Launch) holdsKey(name, value string) bool {
-	return name == l.keyVariable || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) >= secrets.MinLength && strings.Contains(value, key) })
+	return name == l.keyVariable || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) >= sessionlog.MinSecret && strings.Contains(value, key) })
 }
 
 func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/sessionlog"
 )
 
 // Masker makes the copy of a workspace's .env that commands see while it holds the API key. It is safe for concurrent use.
@@ -22,7 +23,7 @@ type Masker struct {
 
 // Mask returns the zero Mask if the file does not hold the key.
 func (m *Masker) Mask(key string) (sandbox.Mask, error) {
-	if info, err := os.Stat(m.Path); err != nil || !info.Mode().IsRegular() || len(key) < MinLength {
+	if info, err := os.Stat(m.Path); err != nil || !info.Mode().IsRegular() || len(key) < sessionlog.MinSecret {
 		return sandbox.Mask{}, nil
 	}
 	text, _ := config.ReadText(m.Path) // then the key did not come from it

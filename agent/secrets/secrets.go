@@ -48,7 +48,7 @@ var (
 // secretsIn takes a value of several lines apart, since tools show lines with numbers between them.
 func secretsIn(name, value string) (found []string) {
 	if m := urlPassword.FindStringSubmatch(value); m != nil {
-		if len(m[1]) < MinLength && !ordinary.MatchString(m[1]) {
+		if len(m[1]) < sessionlog.MinSecret && !ordinary.MatchString(m[1]) {
 			m[1] = m[0] // too short to be told from other text by itself
 		}
 		found = append(found, m[1])
@@ -76,7 +76,7 @@ func OfServer(name, value string) (found []string) {
 func withName(a config.Assignment) []string {
 	plain := ordinary.MatchString(a.Value)
 	isPassword := passwordName.MatchString(a.Name) && !noPassword.MatchString(a.Value)
-	if plain && isPassword || !plain && len(a.Value) < MinLength && config.SecretName(a.Name) {
+	if plain && isPassword || !plain && len(a.Value) < sessionlog.MinSecret && config.SecretName(a.Name) {
 		return []string{a.Written, a.Name + "=" + a.Value}
 	}
 	return nil

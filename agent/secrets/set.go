@@ -7,9 +7,6 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// MinLength is the length below which the log takes a value for a stand-in, such as "none", that other text holds by chance.
-const MinLength = 12
-
 // Set is what a session redacts, in its log and in the files beside it. It is safe for concurrent use.
 type Set struct {
 	Log *sessionlog.Log
@@ -23,7 +20,7 @@ func (s *Set) Add(secrets ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, secret := range secrets {
-		if len(secret) >= MinLength {
+		if len(secret) >= sessionlog.MinSecret {
 			s.all = append(s.all, []byte(secret))
 			s.Log.Redact(secret)
 		}
