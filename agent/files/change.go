@@ -177,7 +177,9 @@ func (w *Workspace) changed(call *tool.Call, r text.Result, seen observation) to
 		Notes: []sessionlog.Draft{seen.note()},
 	}
 	if r.Before != nil {
-		result.Meta = map[string]any{"diffs": hunks(path, *r.Before, r.After)}
+		if diffs, fit := hunks(path, *r.Before, r.After); fit {
+			result.Meta = map[string]any{"diffs": diffs}
+		}
 	}
 	return result
 }
@@ -189,15 +191,25 @@ type Hunk struct {
 	New  string `json:"newText"`
 }
 
-func hunks(path, before, after string) []Hunk {
+// maxHunkBytes keeps a change to a generated file from putting all of it into the log, and onto the screen.
+const maxHunkBytes = 1 << 20
+
+func hunks(path, before, after string) (all []Hunk, fit bool) {
 	const contextLines = 3
-	all := []Hunk{}
+	if !merge.IsText(before) || !merge.IsText(after) {
+		return nil, false
+	}
+	all, size := []Hunk{}, 0
 	oldLines, newLines := merge.Lines(before), merge.Lines(after)
 	for _, h := range merge.Diff(oldLines, newLines) {
 		above := strings.Join(oldLines[max(0, h.OldStart-contextLines):h.OldStart], "")
 		below := strings.Join(oldLines[h.OldEnd:min(len(oldLines), h.OldEnd+contextLines)], "")
 		around := func(lines []string) string { return strings.TrimSuffix(above+strings.Join(lines, "")+below, "\n") }
-		all = append(all, Hunk{path, around(oldLines[h.OldStart:h.OldEnd]), around(newLines[h.NewStart:h.NewEnd])})
+		hunk := Hunk{path, around(oldLines[h.OldStart:h.OldEnd]), around(newLines[h.NewStart:h.NewEnd])}
+		if size += len(hunk.Old) + len(hunk.New); size > maxHunkBytes {
+			return nil, false
+		}
+		all = append(all, hunk)
 	}
-	return all
+	return all, true
 }

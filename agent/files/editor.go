@@ -11,7 +11,6 @@ import (
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/guard/text"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -76,11 +75,16 @@ func (w *Workspace) insert(ctx context.Context, key string, after int, added str
 	if err != nil {
 		return text.Result{}, err
 	}
-	lines := merge.Lines(file.Text)
-	if after < 0 || after > len(lines) {
-		return text.Result{}, sessionlog.Fail(tool.InvalidArgs, "insert_line must be from 0 to %d", len(lines))
+	total, at := 0, 0
+	for line := range strings.Lines(file.Text) {
+		if total++; total <= after {
+			at += len(line)
+		}
 	}
-	head, tail := strings.Join(lines[:after], ""), strings.Join(lines[after:], "")
+	if after < 0 || after > total {
+		return text.Result{}, sessionlog.Fail(tool.InvalidArgs, "insert_line must be from 0 to %d", total)
+	}
+	head, tail := file.Text[:at], file.Text[at:]
 	if added = strings.TrimSuffix(added, "\n"); head == "" || strings.HasSuffix(head, "\n") {
 		added += "\n"
 	} else {

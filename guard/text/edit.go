@@ -2,7 +2,6 @@ package text
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
@@ -28,23 +27,25 @@ func (e Edit) apply(content string) (string, error) {
 	newLines := merge.Lines(fold(e.New))
 	hunks := merge.Diff(merge.Lines(old), newLines)
 	var out strings.Builder
+	out.Grow(len(content) + len(e.New))
+	// ending is that of the line where content starts. One long line can hold
+	// every match, so it is looked for only when a line has been passed.
 	ending := endingAt(content, "\n")
-	for range matches {
-		at := strings.Index(folded, old)
-		var before, matched string
-		before, content = cutFolded(content, at)
-		matched, content = cutFolded(content, len(old))
-		folded = folded[at+len(old):]
-		if last := strings.LastIndexByte(before, '\n'); last >= 0 {
-			ending = endingAt(before[max(last-1, 0):], ending)
+	pass := func(n int) (passed string) {
+		passed, content = cutFolded(content, n)
+		folded = folded[n:]
+		if last := strings.LastIndexByte(passed, '\n'); last >= 0 {
+			ending = endingAt(content, endingAt(passed[max(last-1, 0):], ending))
 		}
-		if strings.Contains(e.New, "\n") {
-			ending = endingAt(matched, endingAt(content, ending))
-		}
-		out.WriteString(before)
-		out.WriteString(replaceLines(merge.Lines(matched), newLines, hunks, ending))
+		return passed
 	}
-	return out.String() + content, nil
+	for range matches {
+		out.WriteString(pass(strings.Index(folded, old)))
+		atMatch := ending
+		out.WriteString(replaceLines(merge.Lines(pass(len(old))), newLines, hunks, atMatch))
+	}
+	out.WriteString(content)
+	return out.String(), nil
 }
 
 // cutFolded cuts content where its folded form would be cut at n.
@@ -76,7 +77,7 @@ func replaceLines(matched, newLines []string, hunks []merge.Hunk, ending string)
 	var out []string
 	done := 0
 	for _, h := range hunks {
-		out = slices.Concat(out, matched[done:h.OldStart])
+		out = append(out, matched[done:h.OldStart]...)
 		for i, line := range newLines[h.NewStart:h.NewEnd] {
 			if h.OldStart+i < h.OldEnd {
 				ending = endingAt(matched[h.OldStart+i], ending)

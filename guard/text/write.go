@@ -19,7 +19,7 @@ type Result struct {
 	Created bool
 	Mark    guard.Mark
 	// Before and After have LF line endings and no byte order mark, for diffs.
-	// Before is nil for a new file, and if either side is too large or not text.
+	// Before is nil for a new file, and after a Write if either side is too large or not text.
 	Before *string
 	After  string
 	// Merged is set if a stale edit landed. It is what else had changed.
@@ -76,11 +76,12 @@ func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard
 		if err := checkText(f, old); err != nil {
 			return Result{}, err
 		}
-		content, err := edit.apply(string(old))
+		before := string(old)
+		content, err := edit.apply(before)
 		if err != nil {
 			return Result{}, f.classify(err)
 		}
-		result := Result{Target: f.Target, Before: new(forDiff(string(old))), After: forDiff(content)}
+		result := Result{Target: f.Target, Before: new(forDiff(before)), After: forDiff(content)}
 		stated := intent
 		if intent.Unconditional {
 			stated = guard.ReplaceIfUnchanged(mark)
