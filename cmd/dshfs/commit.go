@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/guard/report"
@@ -63,7 +64,7 @@ func commit(t target, actor identity.Actor, message string) error {
 	}
 	defer os.RemoveAll(scratch)
 	index := "GIT_INDEX_FILE=" + filepath.Join(scratch, "index")
-	if err := (&repo{mend.Git{Dir: r.Dir, Prefix: r.Prefix, Env: append(slices.Clone(r.Env), index)}}).stage(parent, shares); err != nil {
+	if err := (&repo{mend.Git{Dir: r.Dir, Prefix: r.Prefix, Env: append(slices.Clone(r.Env), index)}}).stage(parent, shares, r.storeWhole(t, shares)); err != nil {
 		return err
 	}
 	// On top of another commit, this index would revert it.
@@ -93,8 +94,34 @@ func (r *repo) headTree() (string, error) {
 	return strings.TrimSpace(tree), err
 }
 
-// stage fills r's index with a tree and the shares.
-func (r *repo) stage(tree string, shares []report.Share) error {
+// filesPerGit keeps a command line within every system's limit.
+const filesPerGit = 100
+
+// storeWhole stores the files that hold nobody else's lines, and returns their objects by path.
+// git takes many files at once, but only one text: it has to be told each one's path, for the filters.
+func (r *repo) storeWhole(t target, shares []report.Share) map[string]string {
+	whole := slices.DeleteFunc(slices.Clone(shares), func(s report.Share) bool {
+		return !s.Text.Exists || !s.Current.Mode.IsRegular() || !s.Current.Hash.Same(history.Sum([]byte(s.Text.Content)))
+	})
+	objects := map[string]string{}
+	for batch := range slices.Chunk(whole, filesPerGit) {
+		args := []string{"hash-object", "-w", "--"}
+		for _, share := range batch {
+			args = append(args, share.Path)
+		}
+		stored, _ := r.Run("", args...) // stage then meets the cause
+		for i, object := range strings.Fields(stored) {
+			// If the file has changed meanwhile, git may have read another's work.
+			if now, err := t.Stat(batch[i].Path); err == nil && now.Version == batch[i].Current.Version {
+				objects[batch[i].Path] = object
+			}
+		}
+	}
+	return objects
+}
+
+// stage fills r's index with a tree and the shares, of which some are stored already.
+func (r *repo) stage(tree string, shares []report.Share, stored map[string]string) error {
 	if _, err := r.Run("", "read-tree", tree); err != nil {
 		return err
 	}
@@ -109,9 +136,11 @@ func (r *repo) stage(tree string, shares []report.Share) error {
 			case share.Mode&0o100 != 0:
 				mode = "100755"
 			}
-			var err error
-			if object, err = r.Run(share.Text.Content, "hash-object", "-w", "--stdin", filter); err != nil {
-				return err
+			if object = stored[share.Path]; object == "" {
+				var err error
+				if object, err = r.Run(share.Text.Content, "hash-object", "-w", "--stdin", filter); err != nil {
+					return err
+				}
 			}
 		}
 		fmt.Fprintf(&entries, "%s %s\t%s\x00", mode, strings.TrimSpace(object), r.Prefix+share.Path)

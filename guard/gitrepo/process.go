@@ -145,18 +145,17 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 
 // lookUp returns the id of the object that HEAD has at path, or "". It walks
 // the trees itself, because a path may hold a newline and a request may not.
-func (r *repo) lookUp(path string) (string, error) {
+func (r *repo) lookUp(path string) (id string, isTree bool, err error) {
 	if r.process == nil {
 		if err := r.start(); err != nil {
-			return "", err
+			return "", false, err
 		}
 	}
 	id, tree, err := r.read(r.head + "^{tree}")
 	for id != "" && err == nil {
 		name, below, deeper := strings.Cut(path, "/")
-		var isTree bool
 		if id, isTree = findInTree(tree, name, len(id)/2); !deeper {
-			return id, nil
+			return id, isTree, nil
 		}
 		if !isTree {
 			break
@@ -170,7 +169,7 @@ func (r *repo) lookUp(path string) (string, error) {
 			}
 		}
 	}
-	return "", err
+	return "", false, err
 }
 
 func findInTree(tree []byte, name string, idSize int) (id string, isTree bool) {

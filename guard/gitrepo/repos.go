@@ -74,8 +74,8 @@ func (r *Repos) closeAll() {
 type Entry struct {
 	// InRepo is false where there is no repository, or no git.
 	InRepo bool
-	// Exists reports whether HEAD has a file or folder there.
-	Exists bool
+	// Exists reports whether HEAD has a file there, and Folder whether it has a folder.
+	Exists, Folder bool
 	// Err is why git could not answer this time. The entry then exists, with
 	// content that cannot be read: the assumption under which the most is guarded.
 	Err error
@@ -94,10 +94,11 @@ func (r *Repos) Head(file string) Entry {
 	defer r.mu.Unlock()
 	repo, inside, err := r.find(file)
 	var object string
+	var isTree bool
 	if repo != nil {
 		running := repo.process != nil
-		if object, err = repo.lookUp(inside); err != nil && running && !errors.Is(err, errTooSlow) {
-			object, err = repo.lookUp(inside) // somebody has killed the old git
+		if object, isTree, err = repo.lookUp(inside); err != nil && running && !errors.Is(err, errTooSlow) {
+			object, isTree, err = repo.lookUp(inside) // somebody has killed the old git
 		}
 	}
 	switch {
@@ -107,7 +108,7 @@ func (r *Repos) Head(file string) Entry {
 	case err != nil:
 		return Entry{InRepo: true, Exists: true, Err: fmt.Errorf("cannot ask git: %w", err)}
 	}
-	return Entry{InRepo: true, Exists: object != "", RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object}
+	return Entry{InRepo: true, Exists: object != "" && !isTree, Folder: isTree, RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object}
 }
 
 // Content returns the committed bytes.

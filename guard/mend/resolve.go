@@ -33,29 +33,27 @@ func Outlook(c report.Conflict) string {
 
 // Resolve settles the conflict with this id or, if that is empty, the latest at or below path.
 func (m Mender) Resolve(ctx context.Context, path, id string, how Resolution) error {
-	var conflicts []report.Conflict
-	for done := 0; ; done++ {
+	conflicts, err := workspace.Conflicts.Do(m.Workspace, path)
+	conflicts = slices.DeleteFunc(conflicts, func(c report.Conflict) bool { return id != "" && c.Conflict != id })
+	switch {
+	case err != nil:
+		return err
+	case len(conflicts) == 0:
+		return fmt.Errorf("%s has no such conflict: `dshfs conflicts` lists them", m.Name(path))
+	case !how.All:
+		return m.resolve(ctx, conflicts[len(conflicts)-1], how)
+	}
+	for _, listed := range conflicts {
 		// Each merge changes what the next is merged into.
-		if done == 0 || !how.Discard {
-			var err error
-			if conflicts, err = workspace.Conflicts.Do(m.Workspace, path); err != nil {
-				return err
-			}
+		c, err := workspace.ConflictNow.Do(m.Workspace, listed.Conflict)
+		if c != nil {
+			err = m.resolve(ctx, *c, how)
 		}
-		conflicts = slices.DeleteFunc(conflicts, func(c report.Conflict) bool { return id != "" && c.Conflict != id })
-		switch {
-		case len(conflicts) == 0 && done > 0:
-			return nil
-		case len(conflicts) == 0:
-			return fmt.Errorf("%s has no such conflict: `dshfs conflicts` lists them", m.Name(path))
-		case !how.All:
-			return m.resolve(ctx, conflicts[len(conflicts)-1], how)
-		}
-		if err := m.resolve(ctx, conflicts[0], how); err != nil {
+		if err != nil {
 			return err
 		}
-		conflicts = conflicts[1:]
 	}
+	return nil
 }
 
 func (m Mender) resolve(ctx context.Context, c report.Conflict, how Resolution) error {

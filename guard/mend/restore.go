@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/workspace"
 )
@@ -51,12 +49,11 @@ func (m Mender) RestoreLoss(ctx context.Context, loss *report.Loss) error {
 			made = append(made, folder)
 		}
 	}
-	var failures []error
+	var repairs []repair
 	for _, file := range loss.Files {
-		if err := m.restoreLost(ctx, file); err != nil {
-			failures = append(failures, err)
-		}
+		repairs = append(repairs, m.repairOf(file))
 	}
+	failures := m.putAll(ctx, repairs)
 	// Modes come last and innermost first, because one may forbid writing.
 	for _, folder := range slices.Backward(made) {
 		if err := os.Chmod(filepath.Join(m.Root, folder.Path), folder.Mode); err != nil {
@@ -77,45 +74,30 @@ func (m Mender) RestoreLoss(ctx context.Context, loss *report.Loss) error {
 	return nil
 }
 
-func (m Mender) restoreLost(ctx context.Context, file report.LostFile) error {
-	switch {
-	case file.ChangedSince:
-		return fmt.Errorf("%s has changed since, and is left alone: `dshfs log` on it shows its versions", m.Name(file.Path))
-	case file.Number == report.NoNumber:
-		return m.bringBack(ctx, report.Content{Path: file.Path, Current: file.Current})
-	}
-	return m.Restore(ctx, file.Reference)
+func (m Mender) repairOf(file report.LostFile) repair {
+	created := file.ID == 0
+	return repair{removes: created, done: m.broughtBack(file.Path, !created), content: func() (c report.Content, err error) {
+		if file.ChangedSince {
+			return c, fmt.Errorf("%s has changed since, and is left alone: `dshfs log` on it shows its versions", m.Name(file.Path))
+		} else if !created {
+			c, err = workspace.Before.Do(m.Workspace, file.ChangeRef)
+		}
+		c.Path, c.Current = file.Path, file.Current
+		return c, err
+	}}
 }
 
 func (m Mender) bringBack(ctx context.Context, c report.Content) error {
-	if err := m.put(ctx, c); err != nil {
-		return err
+	err := m.put(ctx, c)
+	if err == nil {
+		m.Say(m.broughtBack(c.Path, c.Text.Exists))
 	}
-	if c.Text.Exists {
-		m.Say("Restored " + m.Name(c.Path))
-	} else {
-		m.Say("Removed " + m.Name(c.Path))
-	}
-	return nil
+	return err
 }
 
-// put makes a file have this content, or removes it, unless it has changed since the plan was made.
-func (m Mender) put(ctx context.Context, c report.Content) error {
-	write := workspace.Write{Path: c.Path, Content: []byte(c.Text.Content), Mode: c.Mode, Intent: guard.ReplaceIfUnchanged(c.Current)}
-	link := c.Text.Exists && c.Mode&fs.ModeSymlink != 0
-	if c.Current.Exists() && (!c.Text.Exists || link || c.Current.Mode&fs.ModeSymlink != 0) {
-		if _, err := m.Apply(ctx, workspace.Write{Path: c.Path, Delete: true, Intent: write.Intent}); err != nil {
-			return err
-		}
-		write.Intent = guard.CreateIfAbsent()
+func (m Mender) broughtBack(path string, exists bool) string {
+	if exists {
+		return "Restored " + m.Name(path)
 	}
-	name := filepath.Join(m.Root, c.Path)
-	switch {
-	case link:
-		return errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.Symlink(c.Text.Content, name))
-	case c.Text.Exists:
-		_, err := m.Apply(ctx, write)
-		return err
-	}
-	return nil
+	return "Removed " + m.Name(path)
 }

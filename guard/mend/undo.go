@@ -2,6 +2,7 @@ package mend
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,11 +50,13 @@ func (m Mender) Undo(ctx context.Context, path string, actor identity.Actor) err
 		m.Say(fmt.Sprintf("%s has no uncommitted changes.", actor))
 		return nil
 	}
+	var repairs []repair
 	for _, share := range shares {
-		if err := m.put(ctx, share.Content); err != nil {
-			return err
-		}
-		m.Say("Undone in " + m.Name(share.Path))
+		content := func() (report.Content, error) { return share.Content, nil }
+		repairs = append(repairs, repair{removes: !share.Text.Exists, content: content, done: "Undone in " + m.Name(share.Path)})
+	}
+	if failures := m.putAll(ctx, repairs); failures != nil {
+		return errors.Join(failures...)
 	}
 	last, err := workspace.Log.Do(m.Workspace, report.LogQuery{Path: shares[len(shares)-1].Path, Limit: 1})
 	if len(last) > 0 {

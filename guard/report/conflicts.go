@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/dshfs/dshfs/guard"
@@ -34,20 +36,35 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 		if err != nil || !inFolder(path, stored.Path) {
 			continue // a damaged one still counts in the status
 		}
-		trail, err := g.Trail(stored.Path)
-		if err != nil {
-			trail.Now = credit.Text{Exists: true, Lost: true} // it can still be listed and discarded
+		if c := unresolved(g, id, stored); c != nil {
+			conflicts = append(conflicts, *c)
 		}
-		c := mergeConflict(stored, trail)
-		if hasLanded(c, stored, trail.Now) {
-			if err := g.History.DropConflict(id); err == nil {
-				continue
-			}
-		}
-		conflicts = append(conflicts, c)
 	}
 	slices.SortFunc(conflicts, func(a, b Conflict) int { return a.Time.Compare(b.Time) })
 	return conflicts, nil
+}
+
+// ConflictNow returns one conflict against its file's present content, or nil if it is resolved.
+func ConflictNow(g *guard.Guard, id string) (*Conflict, error) {
+	stored, err := g.History.Conflict(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return unresolved(g, id, stored), nil
+}
+
+func unresolved(g *guard.Guard, id string, stored history.Conflict) *Conflict {
+	trail, err := g.Trail(stored.Path)
+	if err != nil {
+		trail.Now = credit.Text{Exists: true, Lost: true} // it can still be listed and discarded
+	}
+	c := mergeConflict(stored, trail)
+	if hasLanded(c, stored, trail.Now) && g.History.DropConflict(id) == nil {
+		return nil
+	}
+	return &c
 }
 
 func hasLanded(c Conflict, stored history.Conflict, now credit.Text) bool {

@@ -41,8 +41,8 @@ func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	all := fileLog(trail, q.Diffs)
-	if isFolder(g, trail) {
+	all, folder := fileLog(trail, q.Diffs), isFolder(g, trail)
+	if folder {
 		all = folderLog(g, q)
 	}
 	for entry := range all {
@@ -52,7 +52,37 @@ func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
 			}
 		}
 	}
+	if folder && q.Diffs {
+		addDiffs(g, entries)
+	}
 	return entries, nil
+}
+
+// addDiffs walks each file's trail once, however many of its changes are listed.
+func addDiffs(g *guard.Guard, entries []Entry) {
+	wanted := map[string]map[history.ID]*Entry{}
+	for i, entry := range entries {
+		if entry.Op == history.Refuse {
+			continue
+		} else if wanted[entry.Path] == nil {
+			wanted[entry.Path] = map[history.ID]*Entry{}
+		}
+		wanted[entry.Path][entry.ID] = &entries[i]
+	}
+	for path, byID := range wanted {
+		trail, err := g.Trail(path)
+		if err != nil {
+			continue
+		}
+		for step := range trail.Steps() {
+			if entry := byID[step.ID]; entry != nil {
+				entry.Diff = credit.Unified(path, step.Old(), step.New())
+			}
+			if delete(byID, step.ID); len(byID) == 0 {
+				break
+			}
+		}
+	}
 }
 
 func isFolder(g *guard.Guard, trail *credit.Trail) bool {
@@ -107,16 +137,7 @@ func fileLog(trail *credit.Trail, diffs bool) iter.Seq[Entry] {
 func folderLog(g *guard.Guard, q LogQuery) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for c := range Saves(g.History.All(q.Actor)) {
-			if !inFolder(q.Path, c.Path) || c.Op == history.Rmdir {
-				continue
-			}
-			entry := Entry{Change: c, Made: NoNumber, Replaced: NoNumber}
-			if q.Diffs && c.Op != history.Refuse {
-				if step, err := findStep(g, c.Path, c.ID); err == nil {
-					entry.Diff = credit.Unified(c.Path, step.Old(), step.New())
-				}
-			}
-			if !yield(entry) {
+			if inFolder(q.Path, c.Path) && c.Op != history.Rmdir && !yield(Entry{Change: c, Made: NoNumber, Replaced: NoNumber}) {
 				return
 			}
 		}
@@ -179,19 +200,6 @@ func absorb(later []history.Change, c history.Change) bool {
 	return false
 }
 
-func findStep(g *guard.Guard, path string, id history.ID) (credit.Step, error) {
-	trail, err := g.Trail(path)
-	if err != nil {
-		return credit.Step{}, err
-	}
-	for step := range trail.Steps() {
-		if step.ID == id {
-			return step, nil
-		}
-	}
-	return credit.Step{}, fmt.Errorf("%s: that change is no longer in history", identity.Quote(path))
-}
-
 // Reference names one content of a file.
 type Reference struct {
 	Path string
@@ -241,8 +249,11 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 	case !found.Text.Exists:
 		return found, fmt.Errorf("%s does not exist now: its last content is @1", name)
 	case found.Text.Lost:
-		return found, fmt.Errorf("the content of %s@%d was not kept: it was over %s, was replaced outside the guard, or has aged out",
-			name, ref.Number, g.Config.History.MaxFile)
+		return found, notKept(g, fmt.Sprintf("%s@%d", name, ref.Number))
 	}
 	return found, nil
+}
+
+func notKept(g *guard.Guard, what string) error {
+	return fmt.Errorf("the content of %s was not kept: it was over %s, was replaced outside the guard, or has aged out", what, g.Config.History.MaxFile)
 }

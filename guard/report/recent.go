@@ -2,7 +2,6 @@ package report
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/dshfs/dshfs/guard"
@@ -72,7 +71,7 @@ func Before(g *guard.Guard, ref ChangeRef) (Content, error) {
 	}
 	old := step.Old()
 	if old.Lost {
-		return Content{}, fmt.Errorf("what %s held before that change was not kept", identity.Quote(ref.Path))
+		return Content{}, notKept(g, identity.Quote(ref.Path)+" before that change")
 	}
 	return Content{Path: ref.Path, Text: old, Mode: step.Before.Mode, Current: now}, nil
 }
@@ -82,13 +81,14 @@ func stepAndState(g *guard.Guard, ref ChangeRef) (credit.Step, guard.Mark, error
 	if _, known := history.First(g.History.Records(ref.Path)); !known {
 		return credit.Step{}, guard.Mark{}, errors.New("history has no change of " + identity.Quote(ref.Path))
 	}
-	step, err := findStep(g, ref.Path, ref.ID)
-	if err != nil {
-		return step, guard.Mark{}, err
-	}
 	trail, err := g.Trail(ref.Path)
 	if err != nil {
-		return step, guard.Mark{}, err
+		return credit.Step{}, guard.Mark{}, err
 	}
-	return step, trail.State, nil
+	for step := range trail.Steps() {
+		if step.ID == ref.ID {
+			return step, trail.State, nil
+		}
+	}
+	return credit.Step{}, guard.Mark{}, errors.New(identity.Quote(ref.Path) + ": that change is no longer in history")
 }

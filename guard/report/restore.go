@@ -39,8 +39,8 @@ type Loss struct {
 
 // LostFile is one file of a Loss.
 type LostFile struct {
-	// Reference names the content from before the command. Number is NoNumber if the command created the file.
-	Reference
+	// ChangeRef is the command's first change of it. Its ID is zero if the command created the file.
+	ChangeRef
 	// ChangedSince is set if the file is no longer as the command left it.
 	ChangedSince bool
 	Current      guard.Mark
@@ -82,14 +82,16 @@ func Lost(g *guard.Guard, q LossQuery) (*Loss, error) {
 		if trail.State.SameBytes(c.Before) {
 			continue
 		}
-		file := LostFile{Reference: Reference{Path: path, Number: NoNumber}, ChangedSince: !trail.State.SameBytes(last[path].After), Current: trail.State}
-		for _, entry := range numbered(trail) {
-			if entry.ID < c.ID {
+		file := LostFile{ChangeRef: ChangeRef{Path: path}, ChangedSince: !trail.State.SameBytes(last[path].After), Current: trail.State}
+		for step := range trail.Steps() {
+			if step.ID < c.ID {
 				break
 			}
-			file.Number = entry.Replaced
+			if file.ID = 0; step.Before.Exists() {
+				file.ID = step.ID
+			}
 		}
-		if file.Number != NoNumber || !c.Before.Exists() {
+		if file.ID != 0 || !c.Before.Exists() {
 			loss.Files = append(loss.Files, file)
 		}
 	}

@@ -112,8 +112,11 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if last, _ := history.First(g.History.Records(path)); trail.State.Mode.IsDir() || last.Op == history.Rmdir {
+		switch last, known := history.First(g.History.Records(path)); {
+		case last.Op == history.Rmdir, trail.State.Mode.IsDir() && (!known || last.After.Exists()):
 			continue
+		case trail.State.Mode.IsDir(): // it has taken the place of a file
+			trail.State, trail.Now = guard.Mark{}, credit.Text{}
 		}
 		if share := credit.Open(trail, g.Repos).Share(q.Actor); share != nil {
 			shares = append(shares, use(share, trail, q.Use))

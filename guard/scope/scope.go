@@ -192,7 +192,7 @@ func (s *Scope) entry(parent *folder, file string, isDir bool) (ignored, committ
 	committed, known := parent.excepted[name]
 	if !known {
 		head := s.repos.Head(file)
-		if committed = head.Exists; head.Err != nil {
+		if committed = head.Exists || head.Folder; head.Err != nil {
 			s.doubt()
 		}
 		if parent.excepted == nil || len(parent.excepted) == maxCached {

@@ -14,6 +14,8 @@ var (
 	Lost      = reporting("lost", everything[report.LossQuery], report.Lost)
 	Conflicts = reporting("conflicts", everything[string], report.Conflicts)
 
+	ConflictNow = reporting("conflict", everything[string], report.ConflictNow)
+
 	// DropConflict marks the conflict with this id resolved.
 	DropConflict = define("drop-conflict", nil, func(c *Call, id string) (None, error) {
 		return None{}, c.Guard.History.DropConflict(id)

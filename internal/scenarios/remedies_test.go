@@ -1,0 +1,93 @@
+//go:build linux
+
+package scenarios
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/dshfs/dshfs/guard/mend"
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/mounttest"
+)
+
+// The remedies, where they change many files.
+
+func TestRemediesTakeHardLinksForOneFile(t *testing.T) {
+	t.Parallel()
+	for _, remedy := range []string{"dshfs restore", "dshfs undo --by A"} {
+		w := mounttest.Repo(t, files{"a": "one\n", "b": "one\n", "c": "one\n"})
+		w.Must("ln -f a b")
+		w.Mount()
+		w.Agent("A").Must("cat a b c; echo two > a; echo two > c")
+		w.Must(remedy)
+		equal(t, w.Must("cat a b c; stat -c %h a"), "one\none\none\n2\n")
+	}
+}
+
+func TestRestoreLeavesAloneWhatChangesWhileItRuns(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"changed": "one\n", "back": "one\n", "remade": "one\n"})
+	w.Must("echo two > changed; echo two > back; exec rm remade")
+	place, _ := workspace.Locate(w.Dir)
+	ws := workspace.Open(place, identity.Label{})
+	defer ws.Close()
+	loss, err := workspace.Lost.Do(ws, report.LossQuery{Path: "."})
+	check(t, err)
+	equal(t, len(loss.Files), 3)
+
+	w.Must("echo three > changed; echo three > back; echo two > back; echo three > remade")
+	err = mend.Mender{Workspace: ws, Name: identity.Quote, Say: func(string) {}}.RestoreLoss(t.Context(), loss)
+	contains(t, fmt.Sprint(err), "2 files of 3 not restored")
+	equal(t, w.Must("cat changed back remade"), "three\none\nthree\n")
+}
+
+func TestSharesOfAFileAndAFolderThatSwapKinds(t *testing.T) {
+	t.Parallel()
+	for _, remedy := range []string{"dshfs undo --by A", "dshfs commit --by A -m swap"} {
+		w := mounted(t, files{"d/f": "one\n", "f": "two\n"})
+		w.Agent("A").Must("rm -r d f; echo file > d; mkdir -p f/deep; echo new > f/deep/g")
+		contains(t, w.Must("dshfs diff --by A"), "-one\n", "-two\n", "+file\n", "+new\n")
+		w.Must(remedy)
+		dirty(w, "")
+	}
+}
+
+func TestUndoKeepsAnothersFileInAFolderThatIsInTheWay(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	w.Agent("A").Must("rm f; mkdir f")
+	w.Agent("B").Must("echo by B > f/g")
+	contains(t, w.Must("! dshfs undo --by A 2>&1"), "f: ", "not a regular file")
+	w.Has("f/g", "by B\n")
+}
+
+func TestCommitOfManyFilesUsesTheirFilters(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{".gitattributes": "*.up filter=upper\n", "shared.up": numberedLines(9)})
+	w.Must("git config filter.upper.clean 'tr a-z A-Z'")
+	w.Agent("A").Must(`for i in {1..150}; do echo "file $i" > "-$i.up"; done; echo odd > $'"new\nline'; sed -i s/1/one/ shared.up`)
+	w.Agent("B").Must("sed -i s/9/nine/ shared.up")
+	w.Must("dshfs commit --by A -m many")
+	equal(t, w.Must(`git show HEAD:-1.up HEAD:-150.up HEAD:$'"new\nline'; git show HEAD:shared.up | sed -n '1p;$p'`), "FILE 1\nFILE 150\nodd\nLINE ONE\nLINE 9\n")
+	dirty(w, " M shared.up\n")
+}
+
+func TestCommitTakesNothingThatIsWrittenWhileItRuns(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{".gitattributes": "a filter=meddle\n"})
+	w.Agent("A").Must("echo by A > a; echo by A > b")
+	w.Must(`git config filter.meddle.clean 'echo by U >> b; cat'; dshfs commit --by A -m own`)
+	equal(t, w.Must("git show HEAD:b"), "by A\n")
+}
+
+func TestResolveAllMergesEachIntoTheLast(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": numberedLines(9)})
+	w.Must(`v=$(dshfs stat f); cp f ../old; sed -i s/1/one/ f
+		for change in s/5/five/ s/9/nine/ s/5/five/; do ! sed $change ../old | dshfs write f --if-version $v; done`)
+	equal(t, w.Must("dshfs resolve --all ."), "Merged into f\nMerged into f\n")
+	equal(t, w.Must("grep -v '[0-9]' f; dshfs conflicts"), "line one\nline five\nline nine\nNo conflicts.\n")
+}
