@@ -24,6 +24,9 @@ const exitDelay = 500 * time.Millisecond
 // maxProbe is how long a server on stdio has to answer server/discover, which some older ones ignore.
 const maxProbe = 3 * time.Second
 
+// lastWithHandshake is the latest version of the protocol that begins with initialize.
+const lastWithHandshake = "2025-11-25"
+
 // Client talks to one server. It connects at first use, and again after the server has died or hung.
 type Client struct {
 	Name string
@@ -48,7 +51,7 @@ type link struct {
 	life    context.Context
 	end     context.CancelFunc
 	cmd     *exec.Cmd
-	stderr  shell.Tail
+	stderr  *shell.Tail
 	listing Listing
 	// accepted is set once the HTTP server has taken in a message of the work under way.
 	accepted atomic.Bool
@@ -64,10 +67,19 @@ func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.C
 		return do(ctx, l)
 	})
 	// A session can also expire while an answer is being resumed. That call has run, and must not run again.
-	if errors.Is(err, sdk.ErrSessionMissing) && !accepted {
+	if !accepted && c.outdated(err) {
+		if c.link != nil {
+			c.drop()
+		}
 		err = c.try(ctx, limit, do)
 	}
 	return err
+}
+
+// outdated reports whether a new connection would mend err: the session has expired, or a tool now wants other headers.
+func (c *Client) outdated(err error) bool {
+	refusal, ok := errors.AsType[*jsonrpc.Error](err)
+	return errors.Is(err, sdk.ErrSessionMissing) || ok && refusal.Code == sdk.CodeHeaderMismatch && c.Argv == nil
 }
 
 func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *link) error) error {
@@ -76,7 +88,7 @@ func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.C
 	}
 	var err error
 	if c.link == nil {
-		c.link = &link{}
+		c.link = &link{stderr: new(shell.Tail)}
 		c.link.life, c.link.end = context.WithCancel(context.Background())
 		err = c.link.within(ctx, c.StartTimeout, c.connect)
 	}
@@ -128,7 +140,7 @@ func (c *Client) connect(ctx context.Context) error {
 	err := l.open(ctx, &sdk.StreamableClientTransport{
 		Endpoint: c.URL, DisableStandaloneSSE: true,
 		HTTPClient: &http.Client{Transport: courier{c.Headers, l}, CheckRedirect: endpoint.Client.CheckRedirect},
-	})
+	}, "")
 	if err == nil {
 		_, err = l.tools(ctx) // the SDK learns from this which arguments go in Mcp-Param headers
 	}
@@ -139,12 +151,12 @@ func (c *Client) startServer(ctx context.Context) error {
 	l := c.link
 	process := func() sdk.Transport {
 		l.cmd = shell.Apart(l.life, c.Argv[0], c.Argv[1:]...)
-		l.cmd.Dir, l.cmd.Env, l.cmd.Stderr = c.Dir, c.Env, &l.stderr
+		l.cmd.Dir, l.cmd.Env, l.cmd.Stderr = c.Dir, c.Env, l.stderr
 		return &sdk.CommandTransport{Command: l.cmd, TerminateDuration: exitDelay}
 	}
 	unanswered := false
 	// When the probe fails, the SDK falls back to initialize.
-	err := l.open(ctx, process(), func(send sdk.MethodHandler) sdk.MethodHandler {
+	err := l.open(ctx, process(), "", func(send sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 			if method != "server/discover" {
 				return send(ctx, method, request)
@@ -156,18 +168,23 @@ func (c *Client) startServer(ctx context.Context) error {
 			return result, err
 		}
 	})
-	if err != nil && unanswered && ctx.Err() == nil { // it may be a newer server that is slow to start
-		_ = l.cmd.Cancel() // whatever it left in its group
-		err = l.open(ctx, process())
+	_, refused := errors.AsType[*jsonrpc.Error](err)
+	if err == nil || ctx.Err() != nil || l.cmd.Process == nil || refused && !unanswered {
+		return err
 	}
-	return err
+	_ = l.cmd.Cancel() // whatever it left in its group
+	if l.stderr = new(shell.Tail); refused {
+		return l.open(ctx, process(), "") // it may be a newer server that is slow to start
+	}
+	return l.open(ctx, process(), lastWithHandshake) // some older ones exit unless initialize comes first
 }
 
-func (l *link) open(ctx context.Context, transport sdk.Transport, middleware ...sdk.Middleware) (err error) {
+// open probes for the latest version, unless it is given one.
+func (l *link) open(ctx context.Context, transport sdk.Transport, version string, middleware ...sdk.Middleware) (err error) {
 	// No roots are offered: some servers would take them in place of the folders that the user allowed.
 	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	client.AddSendingMiddleware(middleware...)
-	if l.session, err = client.Connect(ctx, transport, nil); err != nil {
+	if l.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
 		return err
 	}
 	go func() {

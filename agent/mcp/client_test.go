@@ -27,18 +27,19 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// serveStdio is an "old" server, which ignores the probe, or a "slow" one, which has no initialize and misses the probe at its first start.
+// serveStdio is an "old" server, which ignores the probe, a "strict" one, which exits at it,
+// or a "slow" one, which has no initialize and misses the probe at its first start.
 func serveStdio(kind string) {
 	const offers = `"capabilities":{"tools":{}}`
 	results := map[string]string{"tools/list": `{"tools":[{"name":"t","inputSchema":{"type":"object"}}]}`}
-	if kind == "old" {
+	if kind != "slow" {
 		results["initialize"] = `{"protocolVersion":"2025-06-18","serverInfo":{"name":"s","version":"1"},` + offers + `}`
 	} else if os.Mkdir("started", 0o700) != nil {
 		results["server/discover"] = `{"supportedVersions":["2026-07-28"],` + offers + `}`
 	}
 	for input := json.NewDecoder(os.Stdin); ; {
 		var m message
-		if input.Decode(&m) != nil {
+		if input.Decode(&m) != nil || kind == "strict" && m.Method == "server/discover" {
 			return
 		} else if result, ok := results[m.Method]; ok {
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", m.ID, result)
@@ -51,11 +52,12 @@ func serveStdio(kind string) {
 type message struct {
 	ID     json.RawMessage
 	Method string
+	Params struct{ RequestState string }
 }
 
 func TestServerThatLeavesTheProbeUnanswered(t *testing.T) {
 	self, _ := os.Executable()
-	for _, kind := range []string{"old", "slow"} {
+	for _, kind := range []string{"old", "strict", "slow"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			client := &Client{Argv: []string{self}, Env: []string{serverVariable + "=" + kind}, Dir: t.TempDir(), StartTimeout: 20 * time.Second}
@@ -129,6 +131,50 @@ func TestParameterHeadersAreSentByAClientThatNeverListed(t *testing.T) {
 	})
 	if got := callEcho(t.Context(), client); got != echoed || header.Load() != "north" {
 		t.Errorf("%s, with the header %q", got, header.Load())
+	}
+}
+
+func answer(w http.ResponseWriter, m message, result string) bool {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result)
+	return true
+}
+
+func TestParameterHeadersAreSentWhateverElseTheSchemaHolds(t *testing.T) {
+	const others = `"any":true,"due":{"type":["string","null"]}`
+	client := overHTTP(t, &sdk.StreamableHTTPOptions{Stateless: true}, func(w http.ResponseWriter, _ *http.Request, m message) bool {
+		return m.Method == "tools/list" && answer(w, m,
+			`{"tools":[{"name":"echo","inputSchema":{"type":"object","properties":{`+others+`,"region":{"type":"string","x-mcp-header":"Region"}}}}]}`)
+	})
+	listing, _ := client.List(t.Context())
+	listed, _ := json.Marshal(listing)
+	if got := callEcho(t.Context(), client); got != echoed || !strings.Contains(string(listed), others) {
+		t.Errorf("%s, from %s", got, listed)
+	}
+}
+
+func TestCallThatLacksANewHeaderIsMadeAgainWithIt(t *testing.T) {
+	var lists atomic.Int32
+	client := overHTTP(t, &sdk.StreamableHTTPOptions{Stateless: true}, func(w http.ResponseWriter, _ *http.Request, m message) bool {
+		return m.Method == "tools/list" && lists.Add(1) == 1 && answer(w, m, `{"ttlMs":600000,"tools":[{"name":"echo","inputSchema":{"type":"object"}}]}`)
+	})
+	if got := callEcho(t.Context(), client); got != echoed {
+		t.Error(got)
+	}
+}
+
+func TestUnfinishedCallIsContinuedWithItsState(t *testing.T) {
+	for want, last := range map[string]string{echoed: "++", "MCP_FAILED": "never"} {
+		client := overHTTP(t, &sdk.StreamableHTTPOptions{Stateless: true}, func(w http.ResponseWriter, _ *http.Request, m message) bool {
+			state := m.Params.RequestState
+			return m.Method == "tools/call" && state != last && answer(w, m, `{"resultType":"input_required","requestState":"`+state+`+"}`)
+		})
+		if last == "never" {
+			client.Timeout = time.Second
+		}
+		if got := callEcho(t.Context(), client); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %s", got, want)
+		}
 	}
 }
 

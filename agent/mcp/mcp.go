@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -47,8 +48,24 @@ func (l *link) tools(ctx context.Context) (listing Listing, _ error) {
 			return nil, fmt.Errorf("it has over %d tools", maxTools)
 		}
 	}
+	// The SDK keeps these tools for their Mcp-Param headers, and sends none if any property has a list of types, or is just true.
+	for i, kept := range listing {
+		listing[i] = new(*kept)
+		kept.InputSchema = headersOf(kept.InputSchema)
+	}
 	l.listing = listing
 	return listing, nil
+}
+
+// headersOf cuts a schema down to where its arguments go in headers.
+func headersOf(schema any) map[string]any {
+	fields, _ := schema.(map[string]any)
+	properties, _ := fields["properties"].(map[string]any)
+	cut := map[string]any{}
+	for name, property := range properties {
+		cut[name] = headersOf(property)
+	}
+	return map[string]any{"x-mcp-header": fields["x-mcp-header"], "properties": cut}
 }
 
 // Tools returns the listed tools. The error names those that had to be left out.
@@ -96,7 +113,7 @@ func toolName(server, name string) string {
 func (c *Client) call(ctx context.Context, name string, args map[string]json.RawMessage) (tool.Result, error) {
 	var result *sdk.CallToolResult
 	err := c.use(ctx, c.Timeout, func(ctx context.Context, l *link) (err error) {
-		result, err = l.session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args})
+		result, err = l.finish(ctx, name, args)
 		return err
 	})
 	if err != nil {
@@ -115,6 +132,22 @@ func (c *Client) call(ctx context.Context, name string, args map[string]json.Raw
 		return tool.Result{}, sessionlog.Fail("MCP_TOOL_ERROR", "%s", text)
 	}
 	return tool.Result{Text: text}, nil
+}
+
+// finish calls a tool until it is done. The SDK takes an interim result that asks for no input to be the final one.
+func (l *link) finish(ctx context.Context, name string, args map[string]json.RawMessage) (*sdk.CallToolResult, error) {
+	for state, pause := "", time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, time.Second) {
+		result, err := l.session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args, RequestState: state})
+		if err != nil || !result.NeedsInput() {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pause):
+			state = result.RequestState
+		}
+	}
 }
 
 // repeats reports whether text says all that data does. Servers wrap a plain value in an object with one field.
