@@ -113,7 +113,7 @@ func (a *agent) adopt(chat *view.Conversation) (*session, error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s := &session{id: sdk.SessionId(chat.ID), chat: chat, editor: a.editor}
+	s := &session{id: sdk.SessionId(chat.ID), chat: chat, editor: a.editor, uses: map[string][]int{}}
 	a.sessions[s.id] = s
 	return s, nil
 }
@@ -169,8 +169,10 @@ func (a *agent) ResumeSession(ctx context.Context, r sdk.ResumeSessionRequest) (
 func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (list sdk.ListSessionsResponse, err error) {
 	catalog := &view.Catalog{Store: app.Store(a.launch.Home)}
 	if r.Cwd != nil {
-		if catalog.Dir, err = realDir(*r.Cwd); err != nil {
+		if catalog.Dir, err = realDir(*r.Cwd); !filepath.IsAbs(*r.Cwd) {
 			return list, err
+		} else if err != nil { // a folder that has gone is still a filter
+			catalog.Dir = filepath.Clean(*r.Cwd)
 		}
 	}
 	skip := 0
@@ -185,8 +187,12 @@ func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (list
 	}
 	list.Sessions = []sdk.SessionInfo{}
 	for _, l := range found {
+		if l.Info.Cwd == "" { // its header is damaged, so it cannot be loaded
+			continue
+		}
+		cwd := cmp.Or(r.Cwd, &l.Info.Cwd) // as the editor spells it, which may be through a link
 		list.Sessions = append(list.Sessions, sdk.SessionInfo{
-			SessionId: sdk.SessionId(l.ID), Cwd: l.Info.Cwd, Title: &l.Title, UpdatedAt: new(l.Modified.Format(time.RFC3339)),
+			SessionId: sdk.SessionId(l.ID), Cwd: *cwd, Title: &l.Title, UpdatedAt: new(l.Modified.Format(time.RFC3339)),
 		})
 	}
 	return list, err

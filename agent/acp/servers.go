@@ -2,6 +2,7 @@ package acp
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -20,6 +21,7 @@ func (a *agent) launchIn(cwd string, servers []sdk.McpServer) (launch app.Launch
 		return launch, err
 	}
 	var rows []map[string]any
+	taken := map[string]bool{}
 	for _, server := range servers {
 		name, settings := "", app.MCPSettings{Literal: true, Env: map[string]string{}, Headers: map[string]string{}}
 		switch {
@@ -36,7 +38,14 @@ func (a *agent) launchIn(cwd string, servers []sdk.McpServer) (launch app.Launch
 		default:
 			return launch, invalid(errors.New("dsh reaches MCP servers over stdio and streamable HTTP only"))
 		}
-		rows = append(rows, map[string]any{"id": config.InstalledPrefix + "editor-" + notInName.ReplaceAllString(name, "-"), "name": "mcp", "config": settings})
+		// A name is for people: it need not be unique, or have a letter that an id may have.
+		plain := config.InstalledPrefix + "editor-" + notInName.ReplaceAllString(name, "-")
+		id := plain
+		for n := 2; taken[id]; n++ {
+			id = fmt.Sprintf("%s-%d", plain, n)
+		}
+		taken[id] = true
+		rows = append(rows, map[string]any{"id": id, "name": "mcp", "config": settings})
 	}
 	launch.Layer, err = yaml.Marshal([]any{map[string]any{"insert": rows}})
 	return launch, err

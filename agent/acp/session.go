@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,13 +30,12 @@ type session struct {
 	busy sync.Mutex // held for a prompt or a replay; guards the rest
 	rev  int
 	sent map[int]view.Item // by index, as last sent
+	uses map[string][]int  // the items of the calls that the model gave each id
 }
-
-var errOneAtATime = errors.New("that session is still answering a prompt")
 
 func (s *session) modes() *sdk.SessionModeState {
 	now, _ := s.chat.Since(math.MaxInt)
-	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(now.Mode)}
+	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(*cmp.Or(s.nextMode.Load(), &now.Mode))}
 	for _, mode := range view.Modes {
 		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail})
 	}
@@ -58,11 +58,14 @@ func (s *session) setMode(mode sandbox.Mode) error {
 
 func (s *session) catchUp(ctx context.Context, replay bool) error {
 	if !s.busy.TryLock() {
-		return invalid(errOneAtATime)
+		return invalid(errors.New("that session is still answering a prompt"))
 	}
 	defer s.busy.Unlock()
 	all, _ := s.chat.Since(0)
 	if s.sent = nil; !replay {
+		for _, item := range all.Items {
+			s.callID(item) // the editor may still show it
+		}
 		all.Items = nil
 	}
 	return s.forward(ctx, all, true)
@@ -73,6 +76,7 @@ func (s *session) forward(ctx context.Context, u view.Update, replay bool) error
 		s.sent = map[int]view.Item{}
 	}
 	for _, item := range u.Items {
+		item.Call.ID = s.callID(item)
 		for _, update := range translate(s.sent[item.Index], item, u.Dir, replay) {
 			if err := s.notify(ctx, update); err != nil {
 				return err
@@ -83,16 +87,35 @@ func (s *session) forward(ctx context.Context, u view.Update, replay bool) error
 	return nil
 }
 
+// callID is unique in the session, as an editor needs. Some model servers number the calls of each reply afresh.
+func (s *session) callID(item view.Item) string {
+	id := item.Call.ID
+	if item.Kind != view.Tool {
+		return id
+	} else if !slices.Contains(s.uses[id], item.Index) {
+		s.uses[id] = append(s.uses[id], item.Index)
+	}
+	return nthUse(id, slices.Index(s.uses[id], item.Index)+1)
+}
+
+func nthUse(id string, n int) string {
+	if n <= 1 {
+		return id
+	}
+	return id + "#" + strconv.Itoa(n)
+}
+
 func (s *session) notify(ctx context.Context, update sdk.SessionUpdate) error {
 	return s.editor.SessionUpdate(ctx, sdk.SessionNotification{SessionId: s.id, Update: update})
 }
 
 // prompt runs a turn. After a cancellation it still sends the turn's last updates, as the protocol asks.
 func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.StopReason, error) {
-	if !s.busy.TryLock() {
-		return "", invalid(errOneAtATime)
-	}
+	s.busy.Lock() // not for long: the connection has cancelled any earlier prompt
 	defer s.busy.Unlock()
+	if ctx.Err() != nil {
+		return sdk.StopReasonCancelled, nil
+	}
 	text, err := messageOf(blocks)
 	if mode := s.nextMode.Load(); mode != nil && err == nil {
 		if err = s.chat.Configure(view.Settings{Mode: *mode}); err == nil {
@@ -105,8 +128,7 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 	if err != nil {
 		return "", invalid(err)
 	}
-	defer context.AfterFunc(ctx, func() { s.chat.Stop() })()
-	lasting := context.WithoutCancel(ctx)
+	lasting, cancelled := context.WithoutCancel(ctx), ctx.Done()
 	var asked *view.Ask
 	for {
 		u, changed := s.chat.Since(s.rev)
@@ -120,9 +142,14 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 		}
 		if u.Ask != nil && u.Ask != asked {
 			asked = u.Ask
-			go s.ask(ctx, u.Ask, u.Dir)
+			go s.ask(ctx, u.Ask, nthUse(u.Ask.CallID, len(s.uses[u.Ask.CallID])), u.Dir)
 		}
-		<-changed
+		select {
+		case <-changed:
+		case <-cancelled: // here, and not in the background, where it could stop the next turn
+			s.chat.Stop()
+			cancelled = nil
+		}
 	}
 }
 
@@ -141,12 +168,12 @@ func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error
 }
 
 // ask puts an approval or a question as a permission request. Anything but one of its options stops the turn.
-func (s *session) ask(ctx context.Context, ask *view.Ask, dir string) {
+func (s *session) ask(ctx context.Context, ask *view.Ask, callID, dir string) {
 	if len(ask.Options) == 0 {
 		_ = s.chat.Answer(ask.ID, view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}) // it may have been withdrawn
 		return
 	}
-	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(ask.CallID), Title: sdk.PatchSet(ask.Title)}}
+	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(callID), Title: sdk.PatchSet(ask.Title)}}
 	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
 	if call := ask.Call; call != nil {
 		request.ToolCall.Title, request.ToolCall.Kind = sdk.PatchSet(title(*call)), sdk.PatchSet(kindOf(*call))

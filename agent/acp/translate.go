@@ -58,7 +58,7 @@ func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) 
 		options = append(options, sdk.WithUpdateContent(result(c, dir)))
 	}
 	updates = append(updates, sdk.UpdateToolCall(id, options...))
-	if c.State == view.Done && c.Todos != nil {
+	if c.State == view.Done && c.Name == "todo_write" {
 		entries := []sdk.PlanEntry{}
 		for _, todo := range c.Todos {
 			entries = append(entries, sdk.PlanEntry{Content: todo.Content, Status: sdk.PlanEntryStatus(todo.Status), Priority: sdk.PlanEntryPriorityMedium})
