@@ -23,6 +23,10 @@ import (
 
 const statusStale = fuse.Status(syscall.ESTALE)
 
+// From firstInternal up, errnos are meant to stay inside Linux, but NFS lets some out.
+// The kernel rejects a reply with one, and its caller then waits for good.
+const firstInternal, internalUnsupported = 512, 524
+
 const scratchSize = 64 << 10
 
 var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
@@ -86,7 +90,13 @@ func (f *filesystem) status(err error) fuse.Status {
 		return fuse.OK
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return fuse.Status(errno)
+		switch {
+		case errno < firstInternal:
+			return fuse.Status(errno)
+		case errno == internalUnsupported:
+			return fuse.ENOTSUP
+		}
+		return fuse.EIO
 	}
 	if guard.IsRefusal(err) {
 		return statusStale

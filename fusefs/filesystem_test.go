@@ -1,0 +1,19 @@
+//go:build unix
+
+package fusefs
+
+import (
+	"io/fs"
+	"syscall"
+	"testing"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+func TestKernelsOwnErrnosAreNotSentBack(t *testing.T) {
+	for errno, want := range map[syscall.Errno]fuse.Status{syscall.ENOENT: fuse.ENOENT, 512: fuse.EIO, 524: fuse.ENOTSUP, 528: fuse.EIO} {
+		if got := new(filesystem).status(&fs.PathError{Err: errno}); got != want {
+			t.Errorf("errno %d is answered with %v, want %v", errno, got, want)
+		}
+	}
+}
