@@ -56,9 +56,24 @@ func (f *filesystem) dropContent(n *node) { f.notify(n, 0) }
 
 func (f *filesystem) notify(n *node, offset int64) {
 	// The kernel does not know a node until its caller has taken in the answer that names it.
-	if f.kernel.InodeNotify(n.id, offset, 0) == fuse.ENOENT {
-		time.AfterFunc(watcherPause, func() { f.kernel.InodeNotify(n.id, offset, 0) })
+	if f.notifyOnce(n, offset) == fuse.ENOENT {
+		time.AfterFunc(watcherPause, func() { f.notifyOnce(n, offset) })
 	}
+}
+
+func (f *filesystem) notifyOnce(n *node, offset int64) fuse.Status {
+	if offset >= 0 {
+		f.notices.RLock()
+		defer f.notices.RUnlock()
+	}
+	return f.kernel.InodeNotify(n.id, offset, 0)
+}
+
+// dropName waits for the requests that hold the folder, so it too runs on its own.
+func (f *filesystem) dropName(parent *node, base string) {
+	f.notices.RLock()
+	defer f.notices.RUnlock()
+	f.kernel.EntryNotify(parent.id, base)
 }
 
 // dropFolder drops a folder's listing and names. Like dropContent, it must run on its own.
@@ -68,6 +83,6 @@ func (f *filesystem) dropFolder(n *node) {
 	f.tree.mu.RUnlock()
 	f.dropContent(n)
 	for _, base := range names {
-		f.kernel.EntryNotify(n.id, base)
+		f.dropName(n, base)
 	}
 }

@@ -204,7 +204,9 @@ func (d *Daemon) close() {
 			d.warning(Unmount(d.options.Mountpoint, true))
 		}
 		d.Settled("", func() {})
-		d.moves.Lock() // for good
+		// Both for good. A notice that waited for an unanswered request would keep the process from ending.
+		d.notices.Lock()
+		d.moves.Lock()
 		// A save that has not been closed is left to recovery, which keeps it as a conflict.
 		for _, n := range d.savingNodes() {
 			n.mu.Lock()
@@ -214,6 +216,10 @@ func (d *Daemon) close() {
 			n.mu.Unlock()
 		}
 		d.warning(d.guard.Recover())
+		// A connection that the kernel has aborted leaves its mount over the files.
+		if at := d.options.Mountpoint; IsMounted(at) && IsDead(at) {
+			d.warning(Unmount(at, true))
+		}
 	}
 	if d.listener != nil {
 		d.listener.Close()

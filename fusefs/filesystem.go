@@ -52,7 +52,9 @@ type filesystem struct {
 	// moves keeps paths valid: it is held shared by any step that uses one, and
 	// exclusively to rename a folder.
 	moves sync.RWMutex
-	turns guard.Queue[*node]
+	// notices is held shared while the kernel is told something for which it may wait on a request.
+	notices sync.RWMutex
+	turns   guard.Queue[*node]
 	// sweeping is set while openLingering is due.
 	sweeping atomic.Bool
 	// chores is work that no request is waiting for.

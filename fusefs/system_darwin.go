@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +55,11 @@ func Unmount(mountpoint string, lazy bool) error {
 	}
 	return err
 }
+
+// No signal tells of a parent's death here, so abort is never due.
+func watchdogAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func abort(string) {}
 
 // Underneath is empty: other processes' working directories cannot be read without cgo.
 func Underneath(_, _ string) []User { return nil }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -82,6 +83,30 @@ func Unmount(mountpoint string, lazy bool) error {
 		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
 	}
 	return nil
+}
+
+func watchdogAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: dyingSignal}
+}
+
+// abort fails all requests to a mount, and leaves it in place. It sends none itself.
+func abort(mountpoint string) {
+	if !IsMounted(mountpoint) {
+		return
+	}
+	root, err := unix.Open(mountpoint, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(root)
+	// Root may have no /sys. The open descriptor makes this stop after the abort.
+	if errors.Is(unix.Unmount(mountpoint, unix.MNT_FORCE|unix.UMOUNT_NOFOLLOW), unix.EBUSY) {
+		return
+	}
+	var st unix.Statx_t
+	if unix.Statx(root, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, 0, &st) == nil && st.Dev_major == 0 {
+		_ = os.WriteFile(fmt.Sprintf("/sys/fs/fuse/connections/%d/abort", st.Dev_minor), []byte("1"), 0o200)
+	}
 }
 
 func checkPlace(Options) error {

@@ -191,7 +191,7 @@ func (w *watcher) reconcile(events map[string]fsnotify.Op) {
 		}
 	}
 	for _, at := range w.confirm(doubtful, events) {
-		f.kernel.EntryNotify(at.parent.id, at.base)
+		f.dropName(at.parent, at.base)
 	}
 	for folder, dir := range listings {
 		if folder.listed.Load() {
