@@ -92,15 +92,30 @@ func restrictSelf(writable, hidden, shown, sockets []string) error {
 	if os.Geteuid() != 0 || llsyscall.AllThreadsPrctl(dropFromBoundingSet, capSysAdmin, 0, 0, 0) == nil {
 		devices = append(devices, "/dev/ptmx", "/dev/pts", "/dev/tty")
 	}
+	folders, files := reachable(writable)
 	// Where the kernel knows how, this also stops signals to other programs, their sockets, and ioctl on other devices.
 	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: landlock.V9.Scoped}
 	return config.BestEffort().Restrict(
 		landlock.PathAccess(llsyscall.AccessFSReadDir, "/"),
 		landlock.ROFiles(append(allBut(hidden, "/"), shown...)...).IgnoreIfMissing(),
 		landlock.RWFiles(devices...).WithIoctlDev().IgnoreIfMissing(),
-		landlock.PathAccess(writeAccess, writable...).IgnoreIfMissing(),
-		landlock.PathAccess(llsyscall.AccessFSResolveUnix, sockets...).IgnoreIfMissing(),
+		landlock.PathAccess(writeAccess, folders...).IgnoreIfMissing(),
+		landlock.RWFiles(files...).IgnoreIfMissing(),
+		landlock.PathAccess(llsyscall.AccessFSResolveUnix, slices.Concat(reachable(sockets))...).IgnoreIfMissing(),
 	)
+}
+
+// reachable sorts paths by kind, and leaves out those that this user cannot get to.
+// One rule that does not fit its path would fail them all.
+func reachable(paths []string) (folders, files []string) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			folders = append(folders, path)
+		} else if err == nil {
+			files = append(files, path)
+		}
+	}
+	return folders, files
 }
 
 // allBut covers everything under path except what is hidden. Landlock can only
