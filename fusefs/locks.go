@@ -31,7 +31,7 @@ type heldLock struct {
 	flock  bool
 	fd     int
 	pid    uint32
-	handle *handle
+	handle *handle // changing it takes both its node and filesystem.mu
 }
 
 func (f *filesystem) SetLk(_ <-chan struct{}, in *fuse.LkIn) fuse.Status {
@@ -93,7 +93,9 @@ func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 	if at >= 0 {
 		err := n.open.locks[at].set(in)
 		if err == nil {
+			f.mu.Lock()
 			n.open.locks[at].handle = h // the RELEASE of one that its owner closed long ago must not end it
+			f.mu.Unlock()
 			n.open.wake()
 		}
 		return err
