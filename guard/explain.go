@@ -97,11 +97,23 @@ func (g *Guard) Changes(path string, seen Mark, content []byte) (*Refusal, error
 }
 
 // Trail returns path as it is now, with its history brought up to date.
-func (g *Guard) Trail(path string) (*credit.Trail, error) {
+func (g *Guard) Trail(path string) (*credit.Trail, error) { return g.followingTrail(path, maxRenames) }
+
+// maxRenames is how far content is followed from folder to folder, which can go in a circle.
+const maxRenames = 16
+
+func (g *Guard) followingTrail(path string, renames int) (*credit.Trail, error) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
 	now, err := g.load(f, int64(g.Config.History.MaxFile))
-	return g.trail(path, now), err
+	trail := g.trail(path, now)
+	if renames > 0 {
+		trail.Follow = func(path string) *credit.Trail {
+			other, _ := g.followingTrail(path, renames-1) // it then has no content
+			return other
+		}
+	}
+	return trail, err
 }
 
 // Allow lets the next save replace what path holds now, whoever makes it.

@@ -59,7 +59,8 @@ func (a *attempt) check(content []byte) error {
 }
 
 func (a *attempt) judgeStated() (Reason, error) {
-	if a.now.Exists() && !a.now.Mode.IsRegular() {
+	knownLink := a.now.Mode&a.w.intent.Expect.Mode&fs.ModeSymlink != 0 // which can be removed
+	if a.now.Exists() && !a.now.Mode.IsRegular() && !knownLink {
 		return "", publish.ErrNotRegular
 	}
 	return verdict(a.situation()), nil
@@ -144,7 +145,7 @@ func (a *attempt) publishStated(pending *publish.Pending, content []byte) error 
 
 // Delete removes a file without a mount, under the same rules as Put.
 func (g *Guard) Delete(w *Writer, path string, intent Intent) error {
-	if err := g.Check(w, path, intent, nil); err != nil && !errors.Is(err, publish.ErrNotRegular) {
+	if err := g.Check(w, path, intent, nil); err != nil {
 		return err
 	}
 	return g.Remove(w.intending(intent), path, func() error { return g.Root.Remove(path) })

@@ -178,7 +178,7 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 	if target.tracked() {
 		err = target.keep()
 	}
-	if err == nil && source.tracked() && (!replaces || merged) {
+	if err == nil && source.tracked() && (!replaces || merged || target.now.Version.Size == 0) { // else arrive stores it
 		err = source.keep()
 	}
 	if err == nil && merged {

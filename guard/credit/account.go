@@ -25,6 +25,7 @@ var earlier = history.Change{Author: history.Author{Actor: identity.User}}
 // Open compares a file with what is committed.
 func Open(trail *Trail, repos *gitrepo.Repos) *Account {
 	a := &Account{Trail: trail, repos: repos}
+	last, changed := history.First(trail.Store.Records(trail.Path))
 	switch head := repos.Head(trail.Path); {
 	case !head.InRepo:
 		a.Base = trail.earliest()
@@ -34,11 +35,10 @@ func Open(trail *Trail, repos *gitrepo.Repos) *Account {
 		if a.Base = (Text{Exists: head.Exists, Lost: head.Exists}); !trail.Now.Lost {
 			a.Base = a.committed(head)
 		}
-		if trail.Now.Exists && mayBeFiltered(a.Base.Content, trail.Now.Content) && head.Indexed(trail.State.Version) {
+		if trail.Now.Exists && mayBeFiltered(a.Base.Content, trail.Now.Content) && head.Indexed(trail.State.Version, last.Other != "") {
 			a.Base, a.Clean = trail.Now, true
 		}
 	}
-	_, changed := history.First(trail.Store.Records(trail.Path))
 	a.Clean = a.Clean || a.Base == a.Now && (!a.Now.Lost || !changed && !repos.Head(trail.Path).InRepo)
 	return a
 }
@@ -70,12 +70,30 @@ func (a *Account) committed(head gitrepo.Entry) Text {
 		return Text{}
 	}
 	content, err := head.Content()
-	if !strings.Contains(content, "\r") && a.Now.Content != "" &&
-		strings.Count(a.Now.Content, "\r\n") == strings.Count(a.Now.Content, "\n") {
-		content = strings.ReplaceAll(content, "\n", "\r\n")
+	if strings.Contains(content, "\n") && !strings.Contains(content, "\r") {
+		content = a.asCheckedOut(content)
 	}
 	a.Know(content)
 	return Text{Content: content, Exists: true, Lost: err != nil}
+}
+
+// asCheckedOut gives LF text the line endings that history saw it with, or else those that the file has now.
+func (t *Trail) asCheckedOut(lf string) string {
+	endings := strings.Count(t.Now.Content, "\n")
+	if strings.Count(t.Now.Content, "\r\n") < endings {
+		return lf
+	}
+	crlf := strings.ReplaceAll(lf, "\n", "\r\n")
+	forms := map[history.Hash]string{history.Sum([]byte(lf)): lf, history.Sum([]byte(crlf)): crlf}
+	for c := range t.Store.Records(t.Path) {
+		if seen, ok := forms[c.Before.Hash]; ok {
+			return seen
+		}
+	}
+	if endings == 0 {
+		return lf
+	}
+	return crlf
 }
 
 // walk visits the steps back to the committed content, and reports whether it

@@ -3,9 +3,9 @@ package credit
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/merge"
@@ -23,7 +23,7 @@ var (
 type Share struct {
 	account *Account
 	edits   []edit // newest first
-	// Mode is what the file had before the actor's first change, if it existed.
+	// Mode is what the file would have without these changes.
 	Mode fs.FileMode
 	// renamedByOther is set if the actor's changes were made under another name.
 	renamedByOther bool
@@ -34,44 +34,46 @@ type edit struct {
 	from          string // set for a rename
 }
 
-// Share picks out the changes of one actor. It returns nil if there are none.
-func (a *Account) Share(actor identity.Actor) *Share {
-	oldest := history.ID(math.MaxUint64)
-	var early []Line // by the user, before history began
-	for line := range a.Lines() {
-		if line.By.Actor == actor && line.By.ID == 0 {
-			early = append(early, line)
-		} else if line.By.Actor == actor {
-			oldest = min(oldest, line.By.ID)
-		}
-	}
-	// With no step that starts from the commit, only the lines tell which steps it took in.
-	if a.walk(func(Step, Text) bool { return true }) {
-		oldest = 0
-	}
-	share := &Share{account: a}
+// Share picks out the changes of one actor. It returns nil if there are none. Those
+// after since, unless that is nil, count even if all they did was to remove uncommitted work.
+func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
+	isLate := func(step Step) bool { return since != nil && step.Time.After(*since) && !step.Restores }
+	oldest, exact, early := a.reach(actor, isLate)
+	share := &Share{account: a, Mode: a.State.Mode}
 	if len(early) > 0 {
 		share.edits = append(share.edits, edit{before: a.without(early), after: a.Now})
 	}
-	adjoins, renamed := false, false
-	a.walk(func(step Step, old Text) bool {
-		if step.ID < oldest {
-			return false
+	adjoins, renamed, follows := false, false, true
+	for step := range a.authored() {
+		if step.ID < oldest && (!follows || step.Actor != actor) {
+			break
 		}
+		before := step.Old()
+		if step.Actor == actor && step.Path == a.Path && !isLate(step) && (!exact || step.ID < oldest) {
+			before = a.lessUncommitted(step)
+		}
+		// The actor's steps just before may have left no line, because its later ones replaced them.
+		if step.ID < oldest && !isLate(step) && (step.Restores || before.Lost || before == step.New()) {
+			break
+		}
+		follows = step.Actor == actor && step.Path == a.Path && step.Op != history.MoveIn // another name has another commit
 		switch last := len(share.edits) - 1; {
 		case step.Actor != actor:
 			adjoins, renamed = false, renamed || step.Op == history.MoveIn
-			return true
+			continue
 		case step.Op == history.MoveIn:
-			share.edits, adjoins = append(share.edits, edit{after: old, from: step.Other}), false
+			share.edits, adjoins = append(share.edits, edit{after: step.Old(), from: step.Other}), false
 		case adjoins && share.edits[last].before == step.New():
-			share.edits[last].before = old
+			share.edits[last].before = before
 		default:
-			share.edits, adjoins = append(share.edits, edit{before: old, after: step.New()}), true
+			share.edits, adjoins = append(share.edits, edit{before: before, after: step.New()}), true
 		}
-		share.Mode, share.renamedByOther = step.Before.Mode, renamed
-		return true
-	})
+		// A chmod is in nobody's share, and stays.
+		edited := step.Before.Exists() && step.After.Exists() && step.Before.Mode.Type() == step.After.Mode.Type()
+		if share.renamedByOther = renamed; !edited || step.After.Mode == share.Mode {
+			share.Mode = step.Before.Mode
+		}
+	}
 	if len(share.edits) == 0 {
 		return nil
 	}

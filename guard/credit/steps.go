@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -32,6 +33,8 @@ type Trail struct {
 	Path  string
 	State history.State
 	Now   Text
+	// Follow, if set, returns the trail of another path.
+	Follow func(path string) *Trail
 
 	// known holds content that is at hand, whether or not it is in the store.
 	known  map[history.Hash]string
@@ -168,6 +171,14 @@ func (s Step) Old() Text {
 	switch s.Op {
 	case history.MoveIn:
 		return s.New()
+	case history.MoveOut:
+		// A folder's rename stores nothing, since its files are still there.
+		if s.trail.Follow != nil && s.trail.Load(s.Before).Lost {
+			if text := s.trail.Follow(s.Other).Find(s.Before); !text.Lost {
+				s.trail.Know(text.Content)
+				return text
+			}
+		}
 	case history.Append:
 		if text := s.New(); !text.Lost && int64(len(text.Content)) >= s.Before.Version.Size {
 			return Text{Content: text.Content[:s.Before.Version.Size], Exists: true}
@@ -199,11 +210,15 @@ func (t *Trail) authored() iter.Seq[Step] {
 				t.loadBatch(ahead[:min(batchSteps, len(ahead))])
 			}
 			step, skip := ahead[0], 0
-			if step.Restores && step.After.Exists() {
+			// Of removals, only an undo's goes back to an earlier state. git's may be a new one.
+			if step.Restores && (step.After.Exists() || step.Program == identity.Self) {
 				peek(restoreReach)
 				skip = 1 + slices.IndexFunc(ahead[1:], func(earlier Step) bool {
-					return earlier.Before.Hash.Same(step.After.Hash)
+					return earlier.Before.Hash.Same(step.After.Hash) || !earlier.Before.Exists() && !step.After.Exists()
 				})
+			}
+			if skip > 0 && ahead[skip].Op == history.MoveIn {
+				return // the rest is the past of another name
 			}
 			if skip == 0 && !yield(step) {
 				return

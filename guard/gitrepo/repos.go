@@ -17,9 +17,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
@@ -137,16 +140,44 @@ func (e Entry) hashes(content []byte) bool {
 	return hex.EncodeToString(hash.Sum(nil)) == e.object
 }
 
+// Moved returns a time after which HEAD has not moved, or false if git does not tell.
+func (e Entry) Moved() (time.Time, bool) {
+	if e.repo == nil {
+		return time.Time{}, !e.InRepo
+	}
+	reflog, err := os.Stat(e.repo.gitDir + "/logs/HEAD")
+	if err != nil {
+		return time.Time{}, false
+	}
+	e.repos.mu.Lock()
+	defer e.repos.mu.Unlock()
+	_, commit, err := e.repo.read(e.repo.head)
+	if m := commitTime.FindSubmatch(commit); m != nil {
+		if seconds, _ := strconv.ParseInt(string(m[1]), 10, 64); seconds > reflog.ModTime().Unix() {
+			return time.Unix(seconds+1, 0), true // not every program that commits writes the reflog
+		}
+	}
+	return reflog.ModTime().Add(clockTick), err == nil
+}
+
+// clockTick is how far a file's time can be behind.
+const clockTick = 10 * time.Millisecond
+
+var commitTime = regexp.MustCompile(`\ncommitter .*> (\d+) `)
+
 // Indexed reports whether git's index vouches that this version of the file is
 // the committed one. That covers files whose checkout is filtered (LFS, for
-// one), and those too large to hash.
-func (e Entry) Indexed(version identity.Version) bool {
+// one), and those too large to hash. A file that was renamed to here has brought
+// its modification time along, which a checkout gives to many files.
+func (e Entry) Indexed(version identity.Version, renamed bool) bool {
 	if e.object == "" {
 		return false
 	}
 	listing := e.repo.indexEntry(e.path)
-	return strings.Contains(listing, " "+e.object+" 0\t") &&
-		strings.Contains(listing, fmt.Sprintf("mtime: %d:%d\n", version.MtimeNs/1e9, version.MtimeNs%1e9)) &&
+	has := func(field string, ns int64) bool {
+		return strings.Contains(listing, fmt.Sprintf("%s: %d:%d\n", field, ns/1e9, ns%1e9))
+	}
+	return strings.Contains(listing, " "+e.object+" 0\t") && has("mtime", version.MtimeNs) && (!renamed || has("ctime", version.CtimeNs)) &&
 		strings.Contains(listing, fmt.Sprintf("size: %d\t", uint32(version.Size)))
 }
 

@@ -29,7 +29,7 @@ func (s *Store) Lineage(path string) iter.Seq[Change] {
 			}
 			if c.Op == Create || c.Op == MoveIn {
 				arrival = &c
-			} else if !yield(c) {
+			} else if c.Op != Rmdir && !yield(c) {
 				return
 			}
 		}
@@ -41,13 +41,13 @@ func (s *Store) Lineage(path string) iter.Seq[Change] {
 
 func join(arrival, before Change) (joined Change, absorbed bool) {
 	switch {
-	case before.After.Exists():
-		return arrival, false
+	case before.After.Exists(), before.Op == Rmdir:
 	case arrival.Op == MoveIn && before.Op == MoveOut && before.Path == arrival.Other:
 		return arrival, true
-	case before.PID == arrival.PID && arrival.Time.Sub(before.Time) < RejoinWindow && before.Op != Rmdir:
+	case before.PID == arrival.PID && arrival.Time.Sub(before.Time) < RejoinWindow:
 		arrival.Op, arrival.Before = Write, before.Before
 		return arrival, true
 	}
+	arrival.Op = Create // a name that has a past of its own does not take on another's
 	return arrival, false
 }

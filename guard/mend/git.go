@@ -46,16 +46,23 @@ func (r *Git) Records(args ...string) ([]string, error) {
 	return strings.FieldsFunc(output, func(c rune) bool { return c == 0 }), err
 }
 
-// dirtyPaths lists what differs from HEAD at or below path.
+// dirtyPaths lists what differs from HEAD at or below path. Other repositories end with a slash.
 func (r *Git) dirtyPaths(path string) ([]string, error) {
 	records, err := r.Records("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", path)
 	for i, record := range records {
-		records[i] = strings.TrimPrefix(record[len("XY "):], r.Prefix)
+		records[i] = strings.TrimSuffix(strings.TrimPrefix(record[len("XY "):], r.Prefix), "/")
+		if r.isRepository(records[i]) {
+			records[i] += "/"
+		}
 	}
 	return records, err
 }
 
-func (r *Git) isFolder(path string) bool {
-	info, err := os.Lstat(filepath.Join(r.Dir, path))
-	return err == nil && info.IsDir()
+func (r *Git) isRepository(path string) bool {
+	dir := filepath.Join(r.Dir, path)
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return false
+	}
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
 }

@@ -14,16 +14,16 @@ import (
 
 // Shares returns one actor's uncommitted work at or below path.
 func (m Mender) Shares(path string, actor identity.Actor, use report.Use) ([]report.Share, error) {
-	paths := []string{path}
+	query := report.ShareQuery{Actor: actor, Use: use, Paths: []string{path + "/"}, Folder: path}
 	if repo, err := OpenGit(m.Root); err == nil {
-		if paths, err = repo.dirtyPaths(path); err != nil {
+		if query.Paths, err = repo.dirtyPaths(path); err != nil {
 			return nil, err
 		}
 		if use == report.ForCommit {
-			paths = slices.DeleteFunc(paths, repo.isFolder) // other repositories
+			query.Paths = slices.DeleteFunc(query.Paths, func(path string) bool { return strings.HasSuffix(path, "/") })
 		}
 	}
-	shares, err := workspace.Shares.Do(m.Workspace, report.ShareQuery{Actor: actor, Use: use, Paths: paths})
+	shares, err := workspace.Shares.Do(m.Workspace, query)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -75,7 +76,10 @@ func Lost(g *guard.Guard, q LossQuery) (*Loss, error) {
 		if !c.Before.Exists() && c.Program != identity.Self {
 			continue
 		}
-		trail, err := g.Trail(path)
+		if c.Op == history.MoveOut && !first[c.Other].Before.Exists() && last[c.Other].After.Exists() && !last[path].After.Exists() {
+			continue // it was only renamed
+		}
+		trail, err := fileTrail(g, path)
 		if err != nil {
 			return nil, err
 		}
@@ -99,27 +103,44 @@ func Lost(g *guard.Guard, q LossQuery) (*Loss, error) {
 	return loss, nil
 }
 
-// commandChanges returns the changes of the selected command, newest first.
-func commandChanges(g *guard.Guard, q LossQuery) (changes []history.Change, err error) {
-	command, burst := q.Command, false
+// covers leaves out what is no change to the folder. A journal can come with a clone, and name any path.
+func (q LossQuery) covers(c history.Change) bool {
+	return c.Op != history.Refuse && inFolder(q.Path, c.Path) && filepath.IsLocal(c.Path)
+}
+
+func removes(c history.Change) bool { return c.Before.Exists() && !c.After.Exists() }
+
+// lastLoss returns the latest change that replaced or removed something.
+func lastLoss(g *guard.Guard, q LossQuery) history.Change {
 	for c := range Saves(g.History.All("")) {
-		if len(changes) > 0 && changes[len(changes)-1].Time.Sub(c.Time) > commandGap {
+		if q.covers(c) && c.Before.Exists() && c.Op != history.Append && c.Command != "" {
+			return c
+		}
+	}
+	return history.Change{}
+}
+
+// commandChanges returns the records of the selected command, newest first.
+func commandChanges(g *guard.Guard, q LossQuery) (changes []history.Change, err error) {
+	var latest history.Change
+	if q.Command == "" {
+		latest = lastLoss(g, q)
+	}
+	command, burst := cmp.Or(q.Command, latest.Command), removes(latest) && q.Path != "."
+	previous := latest
+	for c := range g.History.All("") {
+		if command == "" || len(changes) > 0 && changes[len(changes)-1].Time.Sub(c.Time) > commandGap {
 			break
 		}
-		// A journal can come with a clone, and name any path.
-		if c.Op == history.Refuse || !inFolder(q.Path, c.Path) || !filepath.IsLocal(c.Path) {
+		earlier := c.ID < latest.ID
+		if !q.covers(c) || c.Command != command && !earlier {
 			continue
 		}
-		removes := c.Before.Exists() && !c.After.Exists()
-		if command == "" && c.Before.Exists() && c.Op != history.Append && c.Command != "" {
-			command, burst = c.Command, removes
+		if c.Command != command {
+			burst = burst && removes(c) && c.Actor == previous.Actor && c.Program == previous.Program && previous.Time.Sub(c.Time) < burstGap
 		}
-		if len(changes) > 0 && c.Command != command {
-			previous := changes[len(changes)-1]
-			burst = burst && removes && c.Actor == previous.Actor && c.Program == previous.Program && previous.Time.Sub(c.Time) < burstGap
-		}
-		if command != "" && (c.Command == command || burst && q.Path != ".") {
-			changes = append(changes, c)
+		if c.Command == command || burst {
+			changes, previous = append(changes, c), c
 		}
 	}
 	switch {

@@ -78,8 +78,11 @@ const (
 type ShareQuery struct {
 	Actor identity.Actor
 	Use   Use
-	// Paths are the files to look at. For a folder, those in it that the actor has changed.
+	// Paths are the files to look at. One that ends with a slash stands for all that the actor has changed at or below it.
 	Paths []string
+	// Folder is where Paths were looked for. An undo also looks there for files that
+	// no longer differ from HEAD, because the actor has removed others' work.
+	Folder string
 }
 
 // Share is one actor's work on one file.
@@ -97,37 +100,75 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 	if err != nil {
 		return nil, err
 	}
+	changedIn := func(dir string) []string {
+		return slices.DeleteFunc(slices.Clone(changed), func(p string) bool { return !inFolder(dir, p) })
+	}
 	var paths []string
 	for _, path := range q.Paths {
-		path = strings.TrimSuffix(path, "/")
-		if stat, _ := g.Root.Stat(path); stat.Mode.IsDir() {
-			paths = append(paths, slices.DeleteFunc(slices.Clone(changed), func(p string) bool { return !inFolder(path, p) })...)
+		if dir, isFolder := strings.CutSuffix(path, "/"); isFolder {
+			paths = append(paths, changedIn(dir)...)
 		} else if _, found := slices.BinarySearch(changed, path); found || !q.Actor.IsAgent() {
 			paths = append(paths, path)
 		}
 	}
 	slices.Sort(paths)
+	listed := slices.Compact(slices.Clone(paths))
+	if q.Use == ForUndo {
+		paths = append(paths, changedIn(q.Folder)...)
+		slices.Sort(paths)
+	}
 	for _, path := range slices.Compact(paths) {
-		trail, err := g.Trail(path)
-		if err != nil {
+		_, isListed := slices.BinarySearch(listed, path)
+		if share, err := shareOf(g, q, path, isListed); err != nil {
 			return nil, err
-		}
-		switch last, known := history.First(g.History.Records(path)); {
-		case last.Op == history.Rmdir, trail.State.Mode.IsDir() && (!known || last.After.Exists()):
-			continue
-		case trail.State.Mode.IsDir(): // it has taken the place of a file
-			trail.State, trail.Now = guard.Mark{}, credit.Text{}
-		}
-		if share := credit.Open(trail, g.Repos).Share(q.Actor); share != nil {
-			shares = append(shares, use(share, trail, q.Use))
+		} else if share != nil {
+			shares = append(shares, *share)
 		}
 	}
 	return shares, nil
 }
 
+func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, error) {
+	var since *time.Time
+	if q.Use == ForUndo {
+		if moved, known := g.Repos.Head(path).Moved(); known {
+			since = &moved
+		}
+	}
+	if last, _ := history.First(g.History.Records(path)); !listed && (since == nil || !last.Time.After(*since)) {
+		return nil, nil
+	}
+	trail, err := fileTrail(g, path)
+	if err != nil {
+		return nil, err
+	}
+	account := credit.Open(trail, g.Repos)
+	if !listed && !account.Clean {
+		return nil, nil // git ignores it
+	}
+	share := account.Share(q.Actor, since)
+	if share == nil {
+		return nil, nil
+	}
+	used := use(share, trail, q.Use)
+	if q.Use == ForUndo && used.Problem == "" && used.Text == trail.Now && (!used.Text.Exists || used.Mode == used.Current.Mode) {
+		return nil, nil // such as a temporary file
+	}
+	return &used, nil
+}
+
+// fileTrail takes a folder for no file, as git does.
+func fileTrail(g *guard.Guard, path string) (*credit.Trail, error) {
+	trail, err := g.Trail(path)
+	if trail.State.Mode.IsDir() {
+		trail.State, trail.Now = guard.Mark{}, credit.Text{}
+	}
+	return trail, err
+}
+
 func use(share *credit.Share, trail *credit.Trail, use Use) Share {
 	out := Share{Content: Content{Path: trail.Path, Mode: trail.State.Mode, Current: trail.State}}
-	if !trail.State.Exists() {
+	if use == ForUndo || !trail.State.Exists() {
 		out.Mode = share.Mode
 	}
 	var err error

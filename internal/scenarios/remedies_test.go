@@ -91,3 +91,54 @@ func TestResolveAllMergesEachIntoTheLast(t *testing.T) {
 	equal(t, w.Must("dshfs resolve --all ."), "Merged into f\nMerged into f\n")
 	equal(t, w.Must("grep -v '[0-9]' f; dshfs conflicts"), "line one\nline five\nline nine\nNo conflicts.\n")
 }
+
+func TestRestoreTakesBackTheWholeCommand(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{
+		"mv a b", "mv a empty", "mv link b",
+		`python3 -c 'import os; os.rename("a", "c"); os.remove("c")'`,
+		`python3 -c 'open("a", "w").write("new"); open("a", "a").write("more")'`,
+	} {
+		w := mounttest.Repo(t, files{"a": "a\n", "b": "b\n", "empty": ""})
+		w.Must("ln -s a link; git add link; git commit -qm link")
+		w.Mount().Must(command)
+		w.Must("dshfs restore")
+		dirty(w, "")
+	}
+}
+
+func TestUndoKeepsWhatWasUncommittedBeforeTheMount(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"f": numberedLines(9)})
+	w.Must("sed -i s/9/nine/ f")
+	w.Mount().Agent("A").Must("sed -i s/1/one/ f; sed -i s/one/uno/ f")
+	w.Must("git commit --allow-empty -qm unrelated; dshfs undo --by A")
+	w.Has("f", edited(numberedLines(9), "line 9", "line nine"))
+}
+
+func TestUndoLeavesWhatIsCommittedOrIgnored(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{".gitignore": "*.log\n", "f": "one\n", "gone": "one\n"})
+	w.Must("echo one > x.log; git init -q nested; echo one > nested/f; git -C nested add f; git -C nested commit -qm one; git branch old")
+	w.Agent("A").Must(`cat f gone nested/f; echo two > f; rm gone; git commit -qam two; git switch -q old; git switch -q -
+		sleep 0.1; echo two > nested/f; git -C nested commit -qam two; echo two > x.log`)
+	equal(t, w.Must("dshfs undo --by A"), "A has no uncommitted changes.\n")
+}
+
+func TestFileRenamedOverItsLookalikeIsUncommitted(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"a": "aaa\n", "b": "bbb\n"})
+	w.Must("touch -d 2020-01-01 a b; git status")
+	w.Mount().Agent("A").Must("mv a b")
+	contains(t, w.Must("dshfs blame b"), "aaa")
+}
+
+func TestUndoLeavesThePartOfASaveThatWasCommitted(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": numberedLines(9)})
+	w.Agent("A").Must("sed -i -e s/1/one/ -e /3/d -e /6/d -e s/9/nine/ f; seq 4 > new")
+	w.Must(`stage() { git update-index --add --cacheinfo "100644,$(git hash-object -w --stdin),$1"; }
+		git show HEAD:f | sed -e s/1/one/ -e /3/d | stage f; seq 2 | stage new; git commit -qm part`)
+	w.Must("dshfs undo --by A")
+	dirty(w, "")
+}

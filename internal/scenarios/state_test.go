@@ -93,7 +93,7 @@ func FuzzStateFolder(f *testing.F) {
 			_, _ = report.Show(g, report.Reference{Path: path, Number: 2})
 		}
 		for _, use := range []report.Use{report.ForDiff, report.ForUndo, report.ForCommit} {
-			_, _ = report.Shares(g, report.ShareQuery{Actor: "A", Use: use, Paths: []string{"."}})
+			_, _ = report.Shares(g, report.ShareQuery{Actor: "A", Use: use, Paths: []string{"./"}})
 		}
 
 		before := readFile(t, dir+"/f")
