@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -49,11 +50,22 @@ func openTarget(arg string) (target, error) {
 	return target{workspace.Open(place, identity.Label{}), path}, nil
 }
 
+// openPast is openTarget for history, where a path may lead through a folder whose name a file has taken since.
+func openPast(arg string) (target, error) {
+	t, err := openTarget(arg)
+	if dir := filepath.Dir(arg); errors.Is(err, syscall.ENOTDIR) && dir != arg {
+		if t, err = openPast(dir); err == nil {
+			t.path = path.Join(t.path, filepath.Base(arg))
+		}
+	}
+	return t, err
+}
+
 // withHistory runs do on the first argument, or the working directory, which
 // must be in a workspace that dshfs has been used in.
 func withHistory(args []string, do func(target) error) error {
 	arg := append(args, ".")[0]
-	t, err := openTarget(arg)
+	t, err := openPast(arg)
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,8 @@ type Trail struct {
 	// known holds content that is at hand, whether or not it is in the store.
 	known  map[history.Hash]string
 	recent recentContents
+	// moved loads content that a rename has taken elsewhere. A folder's rename stores none.
+	moved map[identity.Version]func() Text
 }
 
 // Step is one change on a trail. Its texts are loaded on demand.
@@ -74,6 +76,9 @@ func (t *Trail) Load(state history.State) Text {
 	content, ok := t.recent.find(state.Hash)
 	if !ok {
 		if content, ok = t.stored(state.Hash); !ok {
+			if load := t.moved[state.Version]; load != nil {
+				return load()
+			}
 			return Text{Exists: true, Lost: state.Version.Size > 0}
 		}
 		t.recent.add(loaded{state.Hash, content})
@@ -134,6 +139,9 @@ func (t *Trail) Steps() iter.Seq[Step] {
 			if !mayEqual(c.After, expected) {
 				whole = c.After
 			}
+			if c.Op == history.MoveOut && t.Follow != nil {
+				t.noteMove(c)
+			}
 			if !yield(Step{c, t, whole}) {
 				return
 			}
@@ -146,6 +154,13 @@ func (t *Trail) Steps() iter.Seq[Step] {
 			}
 		}
 	}
+}
+
+func (t *Trail) noteMove(c history.Change) {
+	if t.moved == nil {
+		t.moved = map[identity.Version]func() Text{}
+	}
+	t.moved[c.Before.Version] = sync.OnceValue(func() Text { return t.Follow(c.Other).Find(c.Before) })
 }
 
 func mayEqual(a, b history.State) bool {
@@ -171,14 +186,6 @@ func (s Step) Old() Text {
 	switch s.Op {
 	case history.MoveIn:
 		return s.New()
-	case history.MoveOut:
-		// A folder's rename stores nothing, since its files are still there.
-		if s.trail.Follow != nil && s.trail.Load(s.Before).Lost {
-			if text := s.trail.Follow(s.Other).Find(s.Before); !text.Lost {
-				s.trail.Know(text.Content)
-				return text
-			}
-		}
 	case history.Append:
 		if text := s.New(); !text.Lost && int64(len(text.Content)) >= s.Before.Version.Size {
 			return Text{Content: text.Content[:s.Before.Version.Size], Exists: true}

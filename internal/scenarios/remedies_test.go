@@ -142,3 +142,19 @@ func TestUndoLeavesThePartOfASaveThatWasCommitted(t *testing.T) {
 	w.Must("dshfs undo --by A")
 	dirty(w, "")
 }
+
+func TestHistoryOfAFolderWhoseNameAFileHasTaken(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"d/e/f": "one\n"})
+	w.Must("rm -r d; echo file > d")
+	equal(t, w.Must("dshfs show d/e/f"), "one\n")
+	contains(t, w.Must("! dshfs restore d/e/f 2>&1"), "not a directory")
+	w.Has("d", "file\n")
+}
+
+func TestOldNameShowsWhatAFoldersRenameTookAway(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Folder(t, files{"d/f": "one\n"}).Mount()
+	w.Must("echo two >> d/f; mv d e; echo three >> e/f; mv e g")
+	equal(t, w.Must("dshfs show d/f@1; dshfs show d/f@2"), "one\ntwo\none\n")
+}
