@@ -247,10 +247,14 @@ func (a *attempt) keep() error {
 }
 
 func (a *attempt) change(op history.Op, before, after history.State) history.Change {
-	return history.Change{
+	change := history.Change{
 		Op: op, Path: a.f.path, Time: time.Now(), Author: a.w.author(),
 		Before: before, After: after, Restores: a.w.is(identity.Restorer),
 	}
+	if a.w.intent != nil {
+		change.Undoes = a.w.intent.Undoes
+	}
+	return change
 }
 
 // landed records that the writer's content is now in the file, and advances its

@@ -22,6 +22,8 @@ type Intent struct {
 	Unconditional bool
 	// KeepRefused keeps the new content as a conflict if the write is refused.
 	KeepRefused bool
+	// Undoes tells history whose uncommitted changes the write takes back.
+	Undoes identity.Actor
 }
 
 // CreateIfAbsent fails with NotObserved if the file exists.

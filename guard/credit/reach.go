@@ -2,6 +2,7 @@ package credit
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/guard/history"
@@ -9,73 +10,117 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// Which steps a commit took in. git keeps no record of that.
+// reach is how far back an actor's uncommitted steps go. git keeps no record of which ones a commit took in.
+type reach struct {
+	oldest history.ID
+	// early are the user's lines from before history began.
+	early []Line
+	// added is set if the commit may have parts of those steps. It holds the lines that they added.
+	added map[string]bool
+}
 
-// reach returns the oldest step that is known to be uncommitted, and the user's lines from
-// before history began. If exact is set, the commit has nothing of that step or the later ones.
-func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) (oldest history.ID, exact bool, early []Line) {
-	oldest = math.MaxUint64
+// isBy leaves out an undo, which is no work of whoever asked for it.
+func isBy(step Step, actor identity.Actor) bool { return step.Actor == actor && step.Undoes == "" }
+
+func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
+	r := reach{oldest: math.MaxUint64}
 	if a.Clean {
 		for step := range a.authored() {
-			if step.Actor == actor && isLate(step) && step.New() == a.Now {
-				return step.ID, true, nil // it is what made the file clean
-			} else if step.Actor == actor || !isLate(step) || step.Op == history.MoveIn {
+			if isBy(step, actor) && isLate(step) && step.New() == a.Now {
+				r.oldest = step.ID // it is what made the file clean
+			}
+			if isBy(step, actor) || !isLate(step) || step.Op == history.MoveIn {
 				break
 			}
 		}
-		return oldest, true, nil
+		return r
 	}
 	for line := range a.Lines() {
 		if line.By.Actor == actor && line.By.ID == 0 {
-			early = append(early, line)
+			r.early = append(r.early, line)
 		} else if line.By.Actor == actor {
-			oldest = min(oldest, line.By.ID)
+			r.oldest = min(r.oldest, line.By.ID)
 		}
 	}
-	// With no step that starts from the commit, only the lines and the time tell.
 	var last history.ID
-	if a.walk(func(step Step, _ Text) bool {
-		if last = step.ID; step.Actor == actor && isLate(step) {
-			oldest = min(oldest, step.ID)
+	if a.walk(func(step Step, _ Text) bool { last = step.ID; return true }) {
+		r.oldest = last
+	} else {
+		a.extend(&r, actor, isLate)
+	}
+	return r
+}
+
+// extend is for a history with no step that starts from the commit. Beside the steps that left
+// a line, those count that are late, or whose uncommitted lines the actor has replaced since.
+func (a *Account) extend(r *reach, actor identity.Actor, isLate func(Step) bool) {
+	committed, replaced := map[string]bool{}, map[string]bool{}
+	for _, line := range split(a.Base) {
+		committed[line] = true
+	}
+	r.added = map[string]bool{}
+	a.walk(func(step Step, old Text) bool {
+		counts := step.ID >= r.oldest || isLate(step)
+		if !isBy(step, actor) || !counts && len(replaced) == 0 {
+			return counts || len(replaced) > 0
+		}
+		var gone, come []string
+		oldLines, newLines, _ := changedPart(old, step.New())
+		for _, h := range merge.Diff(oldLines, newLines) {
+			gone, come = append(gone, oldLines[h.OldStart:h.OldEnd]...), append(come, newLines[h.NewStart:h.NewEnd]...)
+		}
+		if !counts && !slices.ContainsFunc(come, func(line string) bool { return replaced[line] }) {
+			return true
+		}
+		r.oldest = min(r.oldest, step.ID)
+		for _, line := range come {
+			r.added[line] = true
+			delete(replaced, line)
+		}
+		for _, line := range gone {
+			if !committed[line] {
+				replaced[line] = true
+			}
 		}
 		return true
-	}) {
-		return last, true, early
-	}
-	return oldest, false, early
+	})
 }
 
 // lessUncommitted returns what a step left, less those of its changes that the commit lacks.
-func (a *Account) lessUncommitted(step Step) Text {
+func (a *Account) lessUncommitted(step Step, r reach) Text {
 	before, after := step.Old(), step.New()
-	if after == a.Base && !after.Lost {
-		return after
-	} else if before.Lost || after.Lost || a.Base.Lost || !after.Exists || !a.Base.Exists {
+	if before.Lost || after.Lost || a.Base.Lost || !after.Exists || !a.Base.Exists {
 		return before
 	}
-	oldLines, newLines := split(before), split(after)
-	// By position in after: whether the commit lacks that line, and whether it has others just above it.
-	added, removedAbove := map[int]bool{}, map[int]bool{}
-	for _, h := range merge.Diff(split(a.Base), newLines) {
-		removedAbove[h.NewStart] = h.OldEnd > h.OldStart
+	base, oldLines, newLines := split(a.Base), split(before), split(after)
+	isNew, isMissing := map[int]bool{}, map[string]bool{}
+	for _, h := range merge.Diff(base, newLines) {
+		for _, line := range base[h.OldStart:h.OldEnd] {
+			isMissing[line] = true
+		}
 		for i := h.NewStart; i < h.NewEnd; i++ {
-			added[i] = true
+			isNew[i] = true
 		}
 	}
 	var out []string
 	done := 0
 	for _, h := range merge.Diff(oldLines, newLines) {
-		out, done = append(out, newLines[done:h.NewStart]...), h.NewEnd
 		var committed []string
 		for i := h.NewStart; i < h.NewEnd; i++ {
-			if !added[i] {
+			if !isNew[i] {
 				committed = append(committed, newLines[i])
 			}
 		}
-		if committed == nil && (h.NewEnd > h.NewStart || removedAbove[h.NewStart]) {
-			committed = oldLines[h.OldStart:h.OldEnd]
+		out, done = append(out, newLines[done:h.NewStart]...), h.NewEnd
+		for _, line := range oldLines[h.OldStart:h.OldEnd] {
+			if isMissing[line] || r.added[line] || committed == nil && h.NewEnd > h.NewStart {
+				out = append(out, line)
+			}
 		}
 		out = append(out, committed...)
+	}
+	if !before.Exists && out == nil {
+		return before
 	}
 	return Text{Content: strings.Join(append(out, newLines[done:]...), ""), Exists: true}
 }

@@ -38,27 +38,26 @@ type edit struct {
 // after since, unless that is nil, count even if all they did was to remove uncommitted work.
 func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 	isLate := func(step Step) bool { return since != nil && step.Time.After(*since) && !step.Restores }
-	oldest, exact, early := a.reach(actor, isLate)
+	r := a.reach(actor, isLate)
 	share := &Share{account: a, Mode: a.State.Mode}
-	if len(early) > 0 {
-		share.edits = append(share.edits, edit{before: a.without(early), after: a.Now})
+	if len(r.early) > 0 {
+		share.edits = append(share.edits, edit{before: a.without(r.early), after: a.Now})
 	}
 	adjoins, renamed, follows := false, false, true
 	for step := range a.authored() {
-		if step.ID < oldest && (!follows || step.Actor != actor) {
+		own := isBy(step, actor)
+		if step.Undoes == actor || step.ID < r.oldest && (!follows || !own || !isLate(step)) {
 			break
 		}
-		before := step.Old()
-		if step.Actor == actor && step.Path == a.Path && !isLate(step) && (!exact || step.ID < oldest) {
-			before = a.lessUncommitted(step)
+		var before Text
+		if own && r.added != nil && step.Path == a.Path && !isLate(step) {
+			before = a.lessUncommitted(step, r)
+		} else if own {
+			before = step.Old()
 		}
-		// The actor's steps just before may have left no line, because its later ones replaced them.
-		if step.ID < oldest && !isLate(step) && (step.Restores || before.Lost || before == step.New()) {
-			break
-		}
-		follows = step.Actor == actor && step.Path == a.Path && step.Op != history.MoveIn // another name has another commit
+		follows = own && step.Path == a.Path && step.Op != history.MoveIn // another name has another commit
 		switch last := len(share.edits) - 1; {
-		case step.Actor != actor:
+		case !own:
 			adjoins, renamed = false, renamed || step.Op == history.MoveIn
 			continue
 		case step.Op == history.MoveIn:

@@ -4,7 +4,6 @@ package credit
 
 import (
 	"iter"
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -220,9 +219,7 @@ func (t *Trail) authored() iter.Seq[Step] {
 			// Of removals, only an undo's goes back to an earlier state. git's may be a new one.
 			if step.Restores && (step.After.Exists() || step.Program == identity.Self) {
 				peek(restoreReach)
-				skip = 1 + slices.IndexFunc(ahead[1:], func(earlier Step) bool {
-					return earlier.Before.Hash.Same(step.After.Hash) || !earlier.Before.Exists() && !step.After.Exists()
-				})
+				skip = detour(step, ahead[1:])
 			}
 			if skip > 0 && ahead[skip].Op == history.MoveIn {
 				return // the rest is the past of another name
@@ -233,4 +230,16 @@ func (t *Trail) authored() iter.Seq[Step] {
 			ahead = ahead[skip+1:]
 		}
 	}
+}
+
+// detour returns how many of the earlier steps a restoring step takes back exactly.
+func detour(step Step, earlier []Step) int {
+	for i, e := range earlier {
+		if step.Undoes != "" && e.Actor != step.Undoes && !e.Restores {
+			break // even if others' steps come to nothing, a commit may have some of them
+		} else if e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists() {
+			return i + 1
+		}
+	}
+	return 0
 }

@@ -101,6 +101,8 @@ type Change struct {
 	After  State `json:"after,omitzero"`
 	// Restores is set if the program brings back old content, as git does.
 	Restores bool `json:"restores,omitzero"`
+	// Undoes is the actor whose uncommitted changes this one takes back.
+	Undoes identity.Actor `json:"undoes,omitzero"`
 
 	// The rest describes a refusal.
 	Code     string   `json:"code,omitzero"`

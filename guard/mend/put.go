@@ -70,13 +70,13 @@ func (m Mender) putAll(ctx context.Context, repairs []repair) (failures []error)
 
 // put makes a file have this content, or removes it, unless it has changed since the plan was made.
 func (m Mender) put(ctx context.Context, c report.Content) error {
-	write := workspace.Write{Path: c.Path, Content: []byte(c.Text.Content), Mode: c.Mode, Intent: guard.ReplaceIfUnchanged(c.Current)}
+	write := workspace.Write{Path: c.Path, Content: []byte(c.Text.Content), Mode: c.Mode, Intent: guard.Intent{Expect: c.Current, Undoes: c.Undoes}}
 	link := c.Text.Exists && c.Mode&fs.ModeSymlink != 0
 	if c.Current.Exists() && (!c.Text.Exists || link || c.Current.Mode&fs.ModeSymlink != 0) {
 		if _, err := m.Apply(ctx, workspace.Write{Path: c.Path, Delete: true, Intent: write.Intent}); err != nil {
 			return err
 		}
-		write.Intent = guard.CreateIfAbsent()
+		write.Intent.Expect = guard.Mark{}
 	}
 	name := filepath.Join(m.Root, c.Path)
 	if c.Text.Exists && !c.Current.Exists() {

@@ -215,6 +215,8 @@ type Content struct {
 	Text    credit.Text
 	Mode    fs.FileMode
 	Current guard.Mark
+	// Undoes is the actor whose changes it leaves out, if any.
+	Undoes identity.Actor
 }
 
 // Show returns one content of a file.

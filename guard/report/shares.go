@@ -150,7 +150,7 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	if share == nil {
 		return nil, nil
 	}
-	used := use(share, trail, q.Use)
+	used := use(share, trail, q)
 	if q.Use == ForUndo && used.Problem == "" && used.Text == trail.Now && (!used.Text.Exists || used.Mode == used.Current.Mode) {
 		return nil, nil // such as a temporary file
 	}
@@ -166,17 +166,18 @@ func fileTrail(g *guard.Guard, path string) (*credit.Trail, error) {
 	return trail, err
 }
 
-func use(share *credit.Share, trail *credit.Trail, use Use) Share {
+func use(share *credit.Share, trail *credit.Trail, q ShareQuery) Share {
 	out := Share{Content: Content{Path: trail.Path, Mode: trail.State.Mode, Current: trail.State}}
-	if use == ForUndo || !trail.State.Exists() {
+	if q.Use == ForUndo || !trail.State.Exists() {
 		out.Mode = share.Mode
 	}
 	var err error
-	switch use {
+	switch q.Use {
 	case ForDiff:
 		out.Diff = share.Diff()
 	case ForUndo:
 		out.Text, err = share.Undone()
+		out.Undoes = q.Actor
 	case ForCommit:
 		out.Text, err = share.Alone()
 	}

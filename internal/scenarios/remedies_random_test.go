@@ -4,7 +4,9 @@ package scenarios
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,6 +70,57 @@ func TestRemediesOfRandomWork(t *testing.T) {
 			if before, after := work("A"); before != after {
 				w.Must("dshfs commit --by A -m own")
 				dirty(w, "")
+			}
+		})
+	}
+}
+
+// regions is a file in which each author has lines of their own, apart from the others'.
+type regions map[string][]string
+
+var authors = []string{"A", "B", "user"}
+
+func (r regions) text(ending string) string {
+	var lines []string
+	for _, author := range authors {
+		lines = slices.Concat(lines, r[author], []string{"below " + author, "and between " + author})
+	}
+	return strings.Join(append(lines, ""), ending)
+}
+
+func TestRemediesOfInterleavedLines(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(count("DSHFS_SEEDS", 12)) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random, ending := rand.New(rand.NewPCG(seed, 1)), []string{"\n", "\r\n"}[seed%2]
+			head := regions{"A": {"A 1", "A 2"}, "B": {"B 1", "B 2"}, "user": {"user 1", "user 2"}}
+			now := maps.Clone(head)
+			w := mounted(t, files{"f": now.text(ending)})
+			for step := range 30 {
+				author := authors[random.IntN(len(authors))]
+				var script string
+				switch action, changed := random.IntN(12), !slices.Equal(now[author], head[author]); {
+				case action == 0 && changed:
+					script, head[author] = "dshfs commit --by $1 -m own", now[author]
+				case action == 1:
+					script, now[author] = "dshfs undo --by $1", head[author]
+				case action == 2 && changed:
+					script = `$(dshfs undo --by $1 | sed -n 's/.*back: //p')`
+				case action == 3 && changed:
+					script = "git stash; git stash pop"
+				case action == 4:
+					script = "git commit --allow-empty -m none"
+				default:
+					lines := slices.Clone(now[author])
+					from := random.IntN(len(lines) + 1)
+					added := []string{fmt.Sprint(author, " at ", step)}[random.IntN(3)/2:]
+					now[author] = slices.Replace(lines, from, min(len(lines), from+random.IntN(2)), added...)
+					w.Write("../next", now.text(ending))
+					script = "dshfs run --as $1 --force -- cp ../next f"
+				}
+				t.Log(author, script, now[author])
+				w.Must(script, author)
+				equal(t, w.Must("cat f; git show HEAD:f"), now.text(ending)+head.text(ending))
 			}
 		})
 	}
