@@ -167,7 +167,9 @@ func (a *attempt) situation() situation {
 		s.justRefused = true
 		// A write after a re-read is a retry, by whatever route. A removal never is.
 		reread := a.seen != nil && a.seen.read && !a.seen.gone && a.seen.at > last.at.UnixNano()
-		s.fallsBack = last.route != a.route && (s.removes || !reread) && !a.w.is(identity.Shell|identity.Editor)
+		// If the removal has passed this time, the creation that completes the save is part of that retry.
+		sameRoute := last.route == a.route || last.route == routeRemove && a.rejoined
+		s.fallsBack = !sameRoute && (s.removes || !reread) && !a.w.is(identity.Shell|identity.Editor)
 	}
 	return s
 }

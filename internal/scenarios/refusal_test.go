@@ -395,3 +395,19 @@ func TestG11ShellThatWasAlreadyInside(t *testing.T) {
 		t.Fatal(status)
 	}
 }
+
+func TestRetryOfRemoveAndCreatePassesWhole(t *testing.T) {
+	t.Parallel()
+	need(t, "python3")
+	w := mounted(t, files{"f": "one\n"})
+	w.Must(`python3 -c '
+import os
+for attempt in range(2):
+    text = open("f").read()
+    if attempt == 0: os.system("echo two | dshfs run --as B --force -- tee -a f")
+    try: os.remove("f")
+    except OSError: continue
+    open("f", "w").write(text + "three\n")
+    break'`)
+	w.Has("f", "one\ntwo\nthree\n")
+}
