@@ -163,6 +163,14 @@ func (g *Guard) Close() {
 	}
 }
 
+// MountScope returns the scope that a mount has, or would have.
+func (g *Guard) MountScope() *scope.Scope {
+	if g.Scope != nil {
+		return g.Scope
+	}
+	return scope.New(g.Root, g.Dir, g.Repos, g.Config)
+}
+
 // Options returns the options in force.
 func (g *Guard) Options() Options { return g.options }
 

@@ -3,6 +3,7 @@ package mend
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -70,6 +71,10 @@ func (m Mender) putAll(ctx context.Context, repairs []repair) (failures []error)
 
 // put makes a file have this content, or removes it, unless it has changed since the plan was made.
 func (m Mender) put(ctx context.Context, c report.Content) error {
+	name := filepath.Join(m.Root, c.Path)
+	if behindLink(name) {
+		return fmt.Errorf("a link has taken the place of a folder of %s, and is not followed", m.Name(c.Path))
+	}
 	write := workspace.Write{Path: c.Path, Content: []byte(c.Text.Content), Mode: c.Mode, Intent: guard.Intent{Expect: c.Current, Undoes: c.Undoes}}
 	link := c.Text.Exists && c.Mode&fs.ModeSymlink != 0
 	if c.Current.Exists() && (!c.Text.Exists || link || c.Current.Mode&fs.ModeSymlink != 0) {
@@ -78,7 +83,6 @@ func (m Mender) put(ctx context.Context, c report.Content) error {
 		}
 		write.Intent.Expect = guard.Mark{}
 	}
-	name := filepath.Join(m.Root, c.Path)
 	if c.Text.Exists && !c.Current.Exists() {
 		removeEmptyFolders(name)
 	}
@@ -90,6 +94,12 @@ func (m Mender) put(ctx context.Context, c report.Content) error {
 		return err
 	}
 	return nil
+}
+
+func behindLink(name string) bool {
+	dir := filepath.Dir(name)
+	folder, err := identity.Resolve(dir, dir)
+	return err == nil && folder.Key != dir
 }
 
 // removeEmptyFolders clears a file's place of the folders that removals have emptied.

@@ -45,7 +45,7 @@ func (m Mender) RestoreBefore(ctx context.Context, change report.ChangeRef) erro
 func (m Mender) RestoreLoss(ctx context.Context, loss *report.Loss) error {
 	var made []report.LostFolder
 	for _, folder := range loss.Folders {
-		if dir := filepath.Join(m.Root, folder.Path); os.MkdirAll(filepath.Dir(dir), 0o777) == nil && os.Mkdir(dir, 0o700) == nil {
+		if dir := filepath.Join(m.Root, folder.Path); !behindLink(dir) && os.MkdirAll(filepath.Dir(dir), 0o777) == nil && os.Mkdir(dir, 0o700) == nil {
 			made = append(made, folder)
 		}
 	}

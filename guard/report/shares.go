@@ -11,6 +11,7 @@ import (
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -114,7 +115,9 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 	slices.Sort(paths)
 	listed := slices.Compact(slices.Clone(paths))
 	if q.Use == ForUndo {
-		paths = append(paths, changedIn(q.Folder)...)
+		// An ignored file's creation is not recorded, so its remover may have made it.
+		rules := g.MountScope()
+		paths = append(paths, slices.DeleteFunc(changedIn(q.Folder), func(p string) bool { return rules.Classify(p) != scope.Guarded })...)
 		slices.Sort(paths)
 	}
 	for _, path := range slices.Compact(paths) {
@@ -153,6 +156,8 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	used := use(share, trail, q)
 	if q.Use == ForUndo && used.Problem == "" && used.Text == trail.Now && (!used.Text.Exists || used.Mode == used.Current.Mode) {
 		return nil, nil // such as a temporary file
+	} else if !listed && used.Problem != "" {
+		return nil, nil // nothing of the actor's is left there, so that must not hold up the rest
 	}
 	return &used, nil
 }

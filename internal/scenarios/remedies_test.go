@@ -120,8 +120,10 @@ func TestUndoLeavesWhatIsCommittedOrIgnored(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{".gitignore": "*.log\n", "f": "one\n", "gone": "one\n"})
 	w.Must("echo one > x.log; git init -q nested; echo one > nested/f; git -C nested add f; git -C nested commit -qm one; git branch old")
-	w.Agent("A").Must(`cat f gone nested/f; echo two > f; rm gone; git commit -qam two; git switch -q old; git switch -q -
-		sleep 0.1; echo two > nested/f; git -C nested commit -qam two; echo two > x.log`)
+	w.Must(`dshfs run --as A -- bash -ec "$1"`, `cat f gone nested/f; echo two > f; rm gone; git commit -qam two; git switch -q old; git switch -q -
+		sleep 0.1; echo two > nested/f; git -C nested commit -qam two; echo two > x.log; echo own > y.log; rm y.log`)
+	equal(t, w.Must("dshfs undo --by A"), "A has no uncommitted changes.\n")
+	w.Unmount()
 	equal(t, w.Must("dshfs undo --by A"), "A has no uncommitted changes.\n")
 }
 
@@ -157,4 +159,15 @@ func TestOldNameShowsWhatAFoldersRenameTookAway(t *testing.T) {
 	w := mounttest.Folder(t, files{"d/f": "one\n"}).Mount()
 	w.Must("echo two >> d/f; mv d e; echo three >> e/f; mv e g")
 	equal(t, w.Must("dshfs show d/f@1; dshfs show d/f@2"), "one\ntwo\none\n")
+}
+
+func TestRemediesFollowNoLinkThatReplacedAFolder(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"d/e/f": "one\n", "../outside/kept": ""})
+	w.Agent("A").Must("ln -s f d/e/link; git add d; git commit -qm link; rm -r d")
+	w.Agent("B").Must("ln -s ../outside d")
+	for _, remedy := range []string{"dshfs undo --by A", "dshfs restore"} {
+		equal(t, w.Run(remedy).Code, 1)
+		equal(t, w.Must("ls -A ../outside"), "kept\n")
+	}
 }
