@@ -197,7 +197,10 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 			save, err = f.guard.Create(f.withLocks(h.writer, at.path), at.path, kind, create)
 		}
 		if err != nil {
-			unix.Close(fd)
+			if fd != noFD {
+				unix.Close(fd)
+				go f.dropName(at.parent, base) // a failing disk may not have let the file go again
+			}
 			return err
 		}
 		f.openNew(h, at.parent, base, fd, save, out)
