@@ -2,7 +2,6 @@ package credit
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/guard/history"
@@ -13,21 +12,26 @@ import (
 // reach is how far back an actor's uncommitted steps go. git keeps no record of which ones a commit took in.
 type reach struct {
 	oldest history.ID
+	// From whole on, the commit has no part of any step.
+	whole history.ID
 	// early are the user's lines from before history began.
 	early []Line
-	// added is set if the commit may have parts of those steps. It holds the lines that they added.
+	// added holds the lines that the steps before whole have added.
 	added map[string]bool
 }
+
+const noStep history.ID = math.MaxUint64
 
 // isBy leaves out an undo, which is no work of whoever asked for it.
 func isBy(step Step, actor identity.Actor) bool { return step.Actor == actor && step.Undoes == "" }
 
 func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
-	r := reach{oldest: math.MaxUint64}
+	r := reach{oldest: noStep, whole: noStep, added: map[string]bool{}}
 	if a.Clean {
 		for step := range a.authored() {
 			if isBy(step, actor) && isLate(step) && step.New() == a.Now {
-				r.oldest = step.ID // it is what made the file clean
+				r.oldest, r.whole = step.ID, step.ID+1 // it is what made the file clean
+				a.extend(&r, actor, isLate)
 			}
 			if isBy(step, actor) || !isLate(step) || step.Op == history.MoveIn {
 				break
@@ -44,46 +48,56 @@ func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
 	}
 	var last history.ID
 	if a.walk(func(step Step, _ Text) bool { last = step.ID; return true }) {
-		r.oldest = last
-	} else {
-		a.extend(&r, actor, isLate)
+		r.oldest, r.whole = last, last
 	}
+	a.extend(&r, actor, isLate)
 	return r
 }
 
-// extend is for a history with no step that starts from the commit. Beside the steps that left
-// a line, those count that are late, or whose uncommitted lines the actor has replaced since.
+// extend adds earlier steps that have left no line: those that are late, and those whose
+// uncommitted lines the actor has replaced since. Where the file has been the commit in
+// between, a late step counts only if nobody else's followed it.
 func (a *Account) extend(r *reach, actor identity.Actor, isLate func(Step) bool) {
 	committed, replaced := map[string]bool{}, map[string]bool{}
 	for _, line := range split(a.Base) {
 		committed[line] = true
 	}
-	r.added = map[string]bool{}
-	a.walk(func(step Step, old Text) bool {
-		counts := step.ID >= r.oldest || isLate(step)
-		if !isBy(step, actor) || !counts && len(replaced) == 0 {
-			return counts || len(replaced) > 0
+	unbroken := true
+	for step := range a.authored() {
+		own := isBy(step, actor)
+		counts := step.ID >= r.oldest || isLate(step) && (r.whole == noStep || unbroken && own)
+		if !counts && len(replaced) == 0 {
+			return
 		}
-		var gone, come []string
-		oldLines, newLines, _ := changedPart(old, step.New())
-		for _, h := range merge.Diff(oldLines, newLines) {
-			gone, come = append(gone, oldLines[h.OldStart:h.OldEnd]...), append(come, newLines[h.NewStart:h.NewEnd]...)
+		if unbroken = counts && own && step.Path == a.Path && step.Op != history.MoveIn; step.ID >= r.whole || !own && len(replaced) == 0 {
+			continue
 		}
-		if !counts && !slices.ContainsFunc(come, func(line string) bool { return replaced[line] }) {
-			return true
+		gone, come := changedLines(step)
+		for _, line := range come {
+			counts = counts || replaced[line]
+			delete(replaced, line)
+		}
+		if !own || !counts {
+			continue
 		}
 		r.oldest = min(r.oldest, step.ID)
 		for _, line := range come {
 			r.added[line] = true
-			delete(replaced, line)
 		}
 		for _, line := range gone {
 			if !committed[line] {
 				replaced[line] = true
 			}
 		}
-		return true
-	})
+	}
+}
+
+func changedLines(step Step) (gone, come []string) {
+	oldLines, newLines, _ := changedPart(step.Old(), step.New())
+	for _, h := range merge.Diff(oldLines, newLines) {
+		gone, come = append(gone, oldLines[h.OldStart:h.OldEnd]...), append(come, newLines[h.NewStart:h.NewEnd]...)
+	}
+	return gone, come
 }
 
 // lessUncommitted returns what a step left, less those of its changes that the commit lacks.

@@ -43,19 +43,18 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 	if len(r.early) > 0 {
 		share.edits = append(share.edits, edit{before: a.without(r.early), after: a.Now})
 	}
-	adjoins, renamed, follows := false, false, true
+	adjoins, renamed := false, false
 	for step := range a.authored() {
 		own := isBy(step, actor)
-		if step.Undoes == actor || step.ID < r.oldest && (!follows || !own || !isLate(step)) {
+		if step.Undoes == actor || step.ID < r.oldest {
 			break
 		}
 		var before Text
-		if own && r.added != nil && step.Path == a.Path && !isLate(step) {
+		if own && step.ID < r.whole && step.Path == a.Path && !isLate(step) {
 			before = a.lessUncommitted(step, r)
 		} else if own {
 			before = step.Old()
 		}
-		follows = own && step.Path == a.Path && step.Op != history.MoveIn // another name has another commit
 		switch last := len(share.edits) - 1; {
 		case !own:
 			adjoins, renamed = false, renamed || step.Op == history.MoveIn

@@ -171,3 +171,14 @@ func TestRemediesFollowNoLinkThatReplacedAFolder(t *testing.T) {
 		equal(t, w.Must("ls -A ../outside"), "kept\n")
 	}
 }
+
+func TestUndoBringsBackNothingThatTheActorDiscarded(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": numberedLines(9), "g": numberedLines(9)})
+	a := w.Agent("A")
+	a.Must("sed -i s/1/one/ f g; echo scratch > new")
+	w.Agent("B").Must("sed -i s/9/nine/ f; dshfs commit --by B -m own; sleep 0.02")
+	a.Must("sed -i s/one/1/ f g; sed -i s/5/five/ g; rm new")
+	w.Must("dshfs undo --by A")
+	dirty(w, "")
+}
