@@ -4,6 +4,7 @@ package fusefs
 
 import (
 	"io/fs"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -15,5 +16,16 @@ func TestKernelsOwnErrnosAreNotSentBack(t *testing.T) {
 		if got := new(filesystem).status(&fs.PathError{Err: errno}); got != want {
 			t.Errorf("errno %d is answered with %v, want %v", errno, got, want)
 		}
+	}
+}
+
+func TestOpenSavesAreEndedInTheOrderOfTheirOpens(t *testing.T) {
+	f, opened := &filesystem{saving: map[*node]*openSave{}}, make([]*node, 100)
+	for i := range opened {
+		opened[i] = new(node)
+		f.saving[opened[i]] = &openSave{handle: &handle{id: uint64(i + 1)}}
+	}
+	if !slices.Equal(f.savingNodes(), opened) {
+		t.Error("history would list them shuffled")
 	}
 }

@@ -3,6 +3,9 @@
 package fusefs
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"syscall"
 	"time"
 
@@ -172,11 +175,9 @@ func (f *filesystem) Settled(path string, do func()) {
 	do()
 }
 
-func (f *filesystem) savingNodes() (nodes []*node) {
+// savingNodes are in the order in which they were opened: history lists saves as they are ended.
+func (f *filesystem) savingNodes() []*node {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	for n := range f.saving {
-		nodes = append(nodes, n)
-	}
-	return nodes
+	return slices.SortedFunc(maps.Keys(f.saving), func(a, b *node) int { return cmp.Compare(f.saving[a].handle.id, f.saving[b].handle.id) })
 }

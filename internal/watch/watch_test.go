@@ -57,7 +57,7 @@ func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
 
 func TestWatchInAPipe(t *testing.T) {
 	w := mounttest.Mounted(t, map[string]string{"f": start})
-	w.Must("echo old > older; echo old > earlier")
+	w.Must("echo old > older; dshfs stat older; echo old > earlier") // stat waits until the save is recorded
 	lines := func(flags ...string) func() string {
 		cmd := w.Command(append([]string{"dshfs", "watch", "-n", "1"}, flags...)...)
 		stdout, _ := cmd.StdoutPipe()
