@@ -123,8 +123,9 @@ func (c *Client) call(ctx context.Context, name string, args map[string]json.Raw
 	for _, content := range result.Content {
 		parts = append(parts, textOf(content))
 	}
-	if data := result.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
-		encoded, _ := sessionlog.Marshal(data) // it came from JSON
+	data := result.StructuredContent
+	encoded, _ := sessionlog.Marshal(data) // it came from JSON
+	if string(encoded) != "null" && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
 		parts = append(parts, string(encoded))
 	}
 	text := strings.Join(parts, "\n")
@@ -153,7 +154,9 @@ func (l *link) finish(ctx context.Context, name string, args map[string]json.Raw
 // repeats reports whether text says all that data does. Servers wrap a plain value in an object with one field.
 func repeats(text string, data any) bool {
 	var parsed any
-	if data == text || json.Unmarshal([]byte(text), &parsed) == nil && reflect.DeepEqual(parsed, data) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber() // as in data
+	if data == text || json.Valid([]byte(text)) && decoder.Decode(&parsed) == nil && reflect.DeepEqual(parsed, data) {
 		return true
 	}
 	if fields, _ := data.(map[string]any); len(fields) == 1 {

@@ -117,6 +117,10 @@ func TestStructuredContentIsShownOnce(t *testing.T) {
 		{"Found 2.", `{"ids":[4,7]}`, "Found 2.\n" + `{"ids":[4,7]}`},
 		{`{"b": 2, "a": 1}`, `{"a":1,"b":2}`, `{"b": 2, "a": 1}`},
 		{"plain", `{"result":"plain"}`, "plain"},
+		{"plain", `null`, "plain"},
+		{"Sent.", `{"id":9007199254740993}`, "Sent.\n" + `{"id":9007199254740993}`},
+		{`{"id": 9007199254740993}`, `{"id":9007199254740993}`, `{"id": 9007199254740993}`},
+		{`7 found`, `{"count":7}`, "7 found\n" + `{"count":7}`},
 	} {
 		r, _ := serve(t, map[string]sdk.ToolHandler{"find": func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: c.text}}, StructuredContent: json.RawMessage(c.data)}, nil
