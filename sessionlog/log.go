@@ -1,7 +1,6 @@
 package sessionlog
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,12 +10,6 @@ import (
 
 // batchDelay is the longest that an event waits in memory.
 const batchDelay = 200 * time.Millisecond
-
-// Redacted stands in the log, and so in every request, for a secret.
-const Redacted = "[redacted by dsh]"
-
-// MinSecret keeps placeholder keys such as "ollama" from mangling ordinary text.
-const MinSecret = 12
 
 // Log is a session that this process writes. It is safe for concurrent use.
 type Log struct {
@@ -30,7 +23,8 @@ type Log struct {
 	file     *file
 	batch    []byte
 	timer    *time.Timer
-	secrets  [][]byte // as they appear inside a JSON string
+	secrets  secretList
+	escaped  secretList // the same, as they appear inside a JSON string
 	watchers []*func(Event)
 	err      error // the first failed write; memory and disk then disagree, so all later calls fail
 }
@@ -46,15 +40,6 @@ func (l *Log) View() View {
 	view := l.state.View
 	view.History = slices.Clip(view.History)
 	return view
-}
-
-// Redact keeps a secret out of all later events.
-func (l *Log) Redact(secret string) {
-	if quoted, err := Marshal(secret); err == nil && len(secret) >= MinSecret {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.secrets = append(l.secrets, quoted[1:len(quoted)-1])
-	}
 }
 
 // Watch calls see for every later event, in order, until stop is called. It must not call the log.
@@ -89,11 +74,7 @@ func (l *Log) appendAt(now int64, drafts []Draft) error {
 		if err != nil {
 			return err
 		}
-		for _, secret := range l.secrets {
-			if bytes.Contains(e.Data, secret) {
-				e.Data = bytes.ReplaceAll(e.Data, secret, []byte(Redacted))
-			}
-		}
+		e.Data = l.escaped.scrub(e.Data)
 		if err := l.take(e); err != nil {
 			return err
 		}

@@ -308,6 +308,19 @@ func TestSecretsAreRedacted(t *testing.T) {
 	}
 }
 
+func TestSecretThatHoldsAnotherIsRedactedWhole(t *testing.T) {
+	const short, long = `a-"long"-password`, `a-"long"-password-for-production`
+	for _, order := range [][]string{{short, long}, {long, short}} {
+		log := must(Store{t.TempDir(), true}.Create(Header{}))
+		log.Redact(order...)
+		text, want := long+" "+short, Redacted+" "+Redacted
+		check(t, errors.Join(log.Add(UserMessage, HumanMessage(text)), log.Close()))
+		if logged, saved := texts(log.View())[0], string(log.Scrub([]byte(text))); logged != want || saved != want {
+			t.Errorf("logged %q, saved %q", logged, saved)
+		}
+	}
+}
+
 func TestLayout(t *testing.T) {
 	for cwd, want := range map[string]string{
 		"/home/a b": "--home-a~0020b--", "/": "--root--", "": "_no-cwd", `C:\x//~😀`: "--C-x-~007E~D83D~DE00--",

@@ -17,7 +17,6 @@ import (
 	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/agent/secrets"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -49,10 +48,9 @@ type Launch struct {
 	// Plugins adds to the built-in plugins, or replaces them, by name.
 	Plugins map[string]kernel.Plugin
 
-	shared   *shared
-	session  *Session
-	parent   *lineage     // of a subagent
-	redacted *secrets.Set // the session's row sets it
+	shared  *shared
+	session *Session
+	parent  *lineage // of a subagent
 	// The model's row sets these.
 	key, keyVariable, modelURL string
 	keys                       []string

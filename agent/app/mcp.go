@@ -94,12 +94,13 @@ func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 	name := strings.TrimPrefix(s.ID, config.InstalledPrefix)
 	client, unfit := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
 	// A server may print what it was given, and its errors go to the model.
+	log := kernel.Use(s, LogKey)
 	for _, entry := range client.Env[len(client.Env)-len(c.Env):] {
 		name, value, _ := strings.Cut(entry, "=")
-		l.redacted.Add(secrets.OfServer(name, value)...)
+		log.Redact(secrets.OfServer(name, value)...)
 	}
 	for name, value := range client.Headers {
-		l.redacted.Add(secrets.OfServer(name, value)...)
+		log.Redact(secrets.OfServer(name, value)...)
 	}
 	if unfit == nil && client.Argv != nil && l.runsWorkspaceCode(client.Argv) {
 		client.Argv, unfit = kernel.Use(s, SandboxKey).Wrap(kernel.Use(s, GateKey).Policy, append([]string{"/usr/bin/env", "PATH=" + l.Env["PATH"]}, client.Argv...))

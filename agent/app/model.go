@@ -80,7 +80,7 @@ func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
 		}
 	}
 	l.keys = append(keys.All, l.Env[deepSeekKey]) // also when another key is in use
-	l.redacted.Add(l.keys...)
+	log.Redact(l.keys...)
 	l.key, l.keyVariable, l.modelURL = keys.Use, c.APIKeyEnv, c.BaseURL
 	l.Env.Conceal(l.holdsKey)
 	client, err := chat.New(chat.Options{

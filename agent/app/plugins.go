@@ -126,7 +126,6 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 		return err
 	}
 	s.OnClose(log.Close)
-	l.redacted = &secrets.Set{Log: log}
 	return kernel.Provide(s, LogKey, log)
 }
 
@@ -161,7 +160,7 @@ func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
 }
 
 func applySecrets(s *kernel.Scope, l *Launch, _ none) error {
-	keeper := &secrets.Keeper{Set: l.redacted, Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
+	keeper := &secrets.Keeper{Redact: kernel.Use(s, LogKey).Redact, Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
 	for name, value := range l.Env {
 		keeper.Learn(name, value)
 	}
@@ -220,7 +219,7 @@ func applySearch(s *kernel.Scope, _ *Launch, _ none) error {
 func applyBash(s *kernel.Scope, l *Launch, c shell.Options) error {
 	tools := &shell.Tools{
 		Options: c, Shell: kernel.Use(s, ShellKey), Dir: kernel.Use(s, FilesKey).Dir,
-		OutputDir: filepath.Dir(kernel.Use(s, LogKey).Path()), Scrub: l.redacted.Scrub,
+		OutputDir: filepath.Dir(kernel.Use(s, LogKey).Path()), Scrub: kernel.Use(s, LogKey).Scrub,
 	}
 	s.Defer(tools.Close)
 	addNotices(s, tools.Notices)

@@ -105,9 +105,10 @@ func applyWebSearch(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 	if _, err := endpoint.Parse(c.BaseURL); err != nil {
 		return fmt.Errorf("the search's base URL: %w", err)
 	}
+	log := kernel.Use(s, LogKey)
 	searcher := &websearch.Searcher{BaseURL: c.BaseURL, Model: c.Model, Timeout: milliseconds(c.TimeoutMs), Key: sync.OnceValues(func() (string, error) {
 		keys, err := config.FindKey(c.APIKeyEnv, l.modelURL, l.Env, l.Home, l.Dir)
-		l.redacted.Add(keys.Use)
+		log.Redact(keys.Use)
 		return keys.Use, err
 	})}
 	return addTools(s, searcher.Tool())

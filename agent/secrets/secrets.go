@@ -23,9 +23,9 @@ const maxSecrets = 1000
 
 // Keeper finds one session's secrets. It is safe for concurrent use.
 type Keeper struct {
-	Set  *Set
-	Dir  string // the workspace
-	Warn func(string)
+	Redact func(...string)
+	Dir    string // the workspace
+	Warn   func(string)
 
 	mu    sync.Mutex
 	known map[string]bool
@@ -97,7 +97,7 @@ func (k *Keeper) add(name string, secrets []string) {
 		if k.known[secret] = true; len(k.known) > maxSecrets {
 			k.Warn(fmt.Sprintf("there are over %d secrets, so %s and later ones are not redacted", maxSecrets, name))
 		} else {
-			k.Set.Add(secret)
+			k.Redact(secret)
 		}
 	}
 }
