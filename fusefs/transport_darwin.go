@@ -3,6 +3,7 @@ package fusefs
 import (
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
@@ -28,3 +29,5 @@ func (t *transport) start() {
 }
 
 func (t *transport) standBy() {}
+
+func (t *transport) awaitCloses(time.Duration) {}

@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +27,9 @@ const (
 	backlog = 32
 	// heavyBacklog is how long those must take for the callers to be mostly waiting, and so to need no core of their own.
 	heavyBacklog = backlog * 25 * time.Microsecond
+	// longestQueue is more requests than the kernel usually has waiting.
+	longestQueue = 256
+	opRelease    = 18
 )
 
 // transport carries requests from the kernel to go-fuse's protocol layer.
@@ -41,11 +45,13 @@ type transport struct {
 
 	// readers counts them all, and free those that are not in a handler.
 	readers, free atomic.Int32
-	requests      atomic.Uint64
-	dormant       atomic.Bool // the stall watch is asleep
-	wake          chan struct{}
-	ended         chan struct{}
-	end           func()
+	// closing counts those that may hold a RELEASE which they have not handled yet.
+	closing  atomic.Int32
+	requests atomic.Uint64
+	dormant  atomic.Bool // the stall watch is asleep
+	wake     chan struct{}
+	ended    chan struct{}
+	end      func()
 }
 
 type buffers struct{ in, out [maxTransfer + 4096]byte }
@@ -110,7 +116,10 @@ func (t *transport) serve() {
 			}
 		}
 		in[0] = b.in[:size]
-		size, _ = t.protocol.HandleRequest(in, out)
+		closes := isRelease(in[0])
+		if size, _ = t.protocol.HandleRequest(in, out); closes {
+			t.closing.Add(-1)
+		}
 		t.free.Add(1)
 		// ENOENT answers a request that was interrupted.
 		if _, err := transfer(unix.SYS_WRITE, t.fd, b.out[:size]); err != 0 && err != unix.ENOENT && err != unix.ENODEV {
@@ -131,7 +140,11 @@ func transfer(call uintptr, fd int, data []byte) (int, unix.Errno) {
 // receive returns the size of the next request, or 0 if this reader is to retire.
 func (t *transport) receive(buffer []byte) (size int, waited bool) {
 	for since := (time.Time{}); ; waited = true {
+		t.closing.Add(1)
 		size, err := transfer(unix.SYS_READ, t.fd, buffer)
+		if err != 0 || !isRelease(buffer) {
+			t.closing.Add(-1)
+		}
 		switch err {
 		case 0:
 			return size, waited
@@ -153,9 +166,30 @@ func (t *transport) receive(buffer []byte) (size int, waited bool) {
 			// The sender may need this very core.
 			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		default:
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(t.fd), Events: unix.POLLIN}}, -1)
+			t.poll(-1)
 		}
 	}
+}
+
+func isRelease(request []byte) bool { return binary.NativeEndian.Uint32(request[4:]) == opRelease }
+
+// poll reports whether a request is waiting, or comes within the timeout.
+func (t *transport) poll(milliseconds int) bool {
+	device := []unix.PollFd{{Fd: int32(t.fd), Events: unix.POLLIN}}
+	_, _ = unix.Poll(device, milliseconds)
+	return device[0].Revents&unix.POLLIN != 0
+}
+
+// awaitCloses returns once each close that has returned to its caller has been handled, or patience has run out.
+func (t *transport) awaitCloses(patience time.Duration) {
+	deadline, enough := time.Now().Add(patience), t.requests.Load()+longestQueue
+	waitWhile := func(busy func() bool) {
+		for busy() && time.Now().Before(deadline) {
+			time.Sleep(pollWindow)
+		}
+	}
+	waitWhile(func() bool { return t.requests.Load() < enough && t.poll(0) })
+	waitWhile(func() bool { return t.closing.Load() > 0 })
 }
 
 func (t *transport) watchForStalls() {

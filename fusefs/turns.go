@@ -162,7 +162,11 @@ func (f *filesystem) Settled(path string, do func()) {
 		do()
 		return
 	}
-	for _, n := range f.savingNodes() {
+	saving := f.savingNodes()
+	if len(saving) > 0 {
+		f.transport.awaitCloses(releaseGrace)
+	}
+	for _, n := range saving {
 		f.enter(n)
 		_ = f.await(n, nil, func() time.Duration {
 			if n.open.save == nil {
