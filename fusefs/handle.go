@@ -25,8 +25,10 @@ type handle struct {
 	opened time.Time
 	// direct handles bypass the page cache, so they can be given other bytes than readers get.
 	direct bool
-	// started is set once it has read a published file, and follows once it has met the end or begun again.
+	// started is set once it has read, and follows once it has met the end or begun again.
 	started, follows atomic.Bool
+	// within is the save that it shared when it began to read, if any.
+	within atomic.Pointer[openSave]
 	// former is the file that a save has replaced under it, for it to finish reading.
 	former *os.File
 	// lazy is set while it may lack a real file.

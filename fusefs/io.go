@@ -49,8 +49,8 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	}
 	if size == 0 {
 		h.follows.Store(true)
-	} else if n.open.save == nil || !n.open.save.shares(h) {
-		h.started.Store(true)
+	} else if !h.started.Swap(true) && n.open.save != nil && n.open.save.shares(h) {
+		h.within.Store(n.open.save)
 	}
 	if fromStart {
 		f.readWhole(h, fd, identity.FromSyscall(&before), buffer[:size])

@@ -205,7 +205,7 @@ func (f *filesystem) endSave(n *node, durable bool) error {
 	f.mu.Unlock()
 	o.wake()
 	if s.stagedFD != noFD {
-		f.followSave(n, s.stagedFD, asWritten)
+		f.followSave(n, s, asWritten)
 	}
 	if err != nil {
 		s.handle.failed = err
@@ -214,14 +214,14 @@ func (f *filesystem) endSave(n *node, durable bool) error {
 }
 
 // followSave moves the node to the inode that a save has published, if it has.
-func (f *filesystem) followSave(n *node, successor int, asWritten bool) {
-	o := n.open
+func (f *filesystem) followSave(n *node, s *openSave, asWritten bool) {
+	o, successor := n.open, s.stagedFD
 	path, _ := f.guardedPath(n)
 	var there, staged syscall.Stat_t
 	if f.root.Peek(path, &there) == nil && syscall.Fstat(successor, &staged) == nil && inodeOf(&there) == inodeOf(&staged) {
 		f.tree.rebind(n, inodeOf(&there))
 		for _, h := range o.handles {
-			if h.sheltered() && h.started.Load() && h.former == nil && !h.wrote {
+			if h.sheltered() && h.started.Load() && h.within.Load() != s && h.former == nil && !h.wrote {
 				if fd, err := duplicate(o.reader); err == nil {
 					h.former = os.NewFile(uintptr(fd), path)
 				}

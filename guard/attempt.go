@@ -338,7 +338,10 @@ func (a *attempt) advance(saved sight, differs bool) {
 	if a.class != scope.Guarded || g.Scope == nil || w.seated && !w.image.Label.Session {
 		return
 	}
-	if a.seen == nil && !w.seated {
+	a.f.latest = &latestSave{by: w, sight: next.sight, gone: next.gone}
+	if since, holder := g.lookUp(w, a.f); a.seen == nil && since != nil && holder.process == w.process {
+		next.read, next.own = since.read, since.own // it has read the file while it was saving
+	} else if a.seen == nil && !w.seated {
 		next.note = w.is(identity.Unseeing) || next.gone || w.is(identity.Shell) && !g.options.Strict
 		if next.note && !g.ancestorObserves(w, a.f) {
 			return

@@ -73,6 +73,8 @@ func (s *Save) commitInPlace() {
 	}
 	if s.caughtUp() || s.kind == Rewrite || s.created.Exists() && s.seen != nil {
 		s.advance(sight{rev: s.f.rev, version: change.After.Version}, differs)
+	} else {
+		s.noteUnseeingSave()
 	}
 }
 

@@ -46,8 +46,10 @@ func (r *revision) known() history.Hash {
 
 // file is what the guard remembers of one path.
 type file struct {
-	path  string
-	users int // guarded by Guard.mu; a file in use is not swept
+	path string
+	// These are guarded by Guard.mu. A file in use is not swept.
+	users  int
+	latest *latestSave
 
 	mu   sync.Mutex // held from a verdict until its step is done
 	stat identity.Stat

@@ -79,6 +79,13 @@ func (o observation) afterAttempt(now int64) observation {
 	return o
 }
 
+// afterSave returns o once a save that counts as its observer's has left saved.
+func (o observation) afterSave(saved sight, gone bool) observation {
+	o = o.afterAttempt(saved.at)
+	o.sight, o.gone, o.wrote = saved, gone, true
+	return o
+}
+
 // ObserveUnknown records that w has read something other than what path holds:
 // a file that has just left it, or a save that may never be published.
 func (g *Guard) ObserveUnknown(w *Writer, path string) {

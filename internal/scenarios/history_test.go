@@ -312,7 +312,8 @@ func TestH6FullDisk(t *testing.T) {
 	w.Must("cmp big ../big")
 	stale.Refused("echo x > g")
 
-	w.Must("rm filler; echo new > f; echo new > big; dshfs show big | cmp - ../big")
+	w.Must(`rm filler; until [ "$(stat -fc %a .)" -gt 256 ]; do sleep 0.01; done`) // the kernel lets go of a file after rm has returned
+	w.Must("echo new > f; echo new > big; dshfs show big | cmp - ../big")
 }
 
 func TestBlameOfALongHistory(t *testing.T) {
