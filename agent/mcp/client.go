@@ -67,19 +67,13 @@ func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.C
 		return do(ctx, l)
 	})
 	// A session can also expire while an answer is being resumed. That call has run, and must not run again.
-	if !accepted && c.outdated(err) {
+	if !accepted && errors.Is(err, sdk.ErrSessionMissing) {
 		if c.link != nil {
 			c.drop()
 		}
 		err = c.try(ctx, limit, do)
 	}
 	return err
-}
-
-// outdated reports whether a new connection would mend err: the session has expired, or a tool now wants other headers.
-func (c *Client) outdated(err error) bool {
-	refusal, ok := errors.AsType[*jsonrpc.Error](err)
-	return errors.Is(err, sdk.ErrSessionMissing) || ok && refusal.Code == sdk.CodeHeaderMismatch && c.Argv == nil
 }
 
 func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *link) error) error {
@@ -106,8 +100,14 @@ func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.C
 }
 
 func (l *link) answers() bool {
-	err := l.within(l.life, 2*exitDelay, func(ctx context.Context) error { return l.session.Ping(ctx, nil) })
-	// Later versions of the protocol have no ping, but saying so is an answer too. The SDK's own errors have higher codes.
+	err := l.within(l.life, 2*exitDelay, func(ctx context.Context) error {
+		if l.session.InitializeResult().ProtocolVersion <= lastWithHandshake {
+			return l.session.Ping(ctx, nil)
+		}
+		_, err := l.session.Discover(ctx, nil) // later versions have no ping
+		return err
+	})
+	// A refusal is an answer too. The SDK's own errors have higher codes.
 	refusal, ok := errors.AsType[*jsonrpc.Error](err)
 	return err == nil || ok && refusal.Code <= jsonrpc.CodeInvalidRequest
 }
@@ -182,7 +182,9 @@ func (c *Client) startServer(ctx context.Context) error {
 // open probes for the latest version, unless it is given one.
 func (l *link) open(ctx context.Context, transport sdk.Transport, version string, middleware ...sdk.Middleware) (err error) {
 	// No roots are offered: some servers would take them in place of the folders that the user allowed.
-	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: "1"}, &sdk.ClientOptions{
+		Capabilities: &sdk.ClientCapabilities{}, MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // see finish
+	})
 	client.AddSendingMiddleware(middleware...)
 	if l.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
 		return err

@@ -178,6 +178,15 @@ func TestUnfinishedCallIsContinuedWithItsState(t *testing.T) {
 	}
 }
 
+func TestCallThatAsksForInputFailsAtOnce(t *testing.T) {
+	client := overHTTP(t, &sdk.StreamableHTTPOptions{Stateless: true}, func(w http.ResponseWriter, _ *http.Request, m message) bool {
+		return m.Method == "tools/call" && answer(w, m, `{"resultType":"input_required","inputRequests":{"where":{"method":"roots/list"}}}`)
+	})
+	if got := callEcho(t.Context(), client); !strings.Contains(got, "asks for input") {
+		t.Error(got)
+	}
+}
+
 func TestBrokenAnswerIsResumedAndItsCallNeverRepeated(t *testing.T) {
 	for want, expires := range map[string]bool{"resumed": false, "MCP_FAILED": true} {
 		var calls atomic.Int32

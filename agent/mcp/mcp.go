@@ -48,24 +48,8 @@ func (l *link) tools(ctx context.Context) (listing Listing, _ error) {
 			return nil, fmt.Errorf("it has over %d tools", maxTools)
 		}
 	}
-	// The SDK keeps these tools for their Mcp-Param headers, and sends none if any property has a list of types, or is just true.
-	for i, kept := range listing {
-		listing[i] = new(*kept)
-		kept.InputSchema = headersOf(kept.InputSchema)
-	}
 	l.listing = listing
 	return listing, nil
-}
-
-// headersOf cuts a schema down to where its arguments go in headers.
-func headersOf(schema any) map[string]any {
-	fields, _ := schema.(map[string]any)
-	properties, _ := fields["properties"].(map[string]any)
-	cut := map[string]any{}
-	for name, property := range properties {
-		cut[name] = headersOf(property)
-	}
-	return map[string]any{"x-mcp-header": fields["x-mcp-header"], "properties": cut}
 }
 
 // Tools returns the listed tools. The error names those that had to be left out.
@@ -135,12 +119,14 @@ func (c *Client) call(ctx context.Context, name string, args map[string]json.Raw
 	return tool.Result{Text: text}, nil
 }
 
-// finish calls a tool until it is done. The SDK takes an interim result that asks for no input to be the final one.
+// finish calls a tool until it is done. The SDK would try only ten times, with no pause.
 func (l *link) finish(ctx context.Context, name string, args map[string]json.RawMessage) (*sdk.CallToolResult, error) {
 	for state, pause := "", time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, time.Second) {
 		result, err := l.session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args, RequestState: state})
 		if err != nil || !result.NeedsInput() {
 			return result, err
+		} else if len(result.InputRequests) > 0 {
+			return nil, errors.New("it asks for input, which dsh has not offered")
 		}
 		select {
 		case <-ctx.Done():
