@@ -145,7 +145,7 @@ func (a *attempt) sawCurrent() bool {
 
 func (a *attempt) situation() situation {
 	s := situation{
-		strict: a.g.options.Strict, agent: a.w.Actor().IsAgent(), removes: a.route == routeRemove,
+		strict: a.g.options.Strict, agent: a.w.Actor().IsAgent(), removes: a.route == routeRemove, replaces: a.w.is(identity.Replacer),
 		harmless:  a.harmless || a.class != scope.Guarded || a.now.Exists() && !a.now.Mode.IsRegular(),
 		permitted: a.w.image.Label.Force || a.f.allowed == cmp.Or(a.now.rev, absent),
 		exists:    a.now.Exists(), empty: a.now.Version.Size == 0,

@@ -35,6 +35,7 @@ type situation struct {
 	// The writer and its step.
 	agent       bool
 	removes     bool
+	replaces    bool // its removal is the first step of a save
 	harmless    bool // it appends, writes back a mapping, or holds a lock on the file
 	permitted   bool // by `dshfs allow` or `run --force`
 	justRefused bool // on this file, a moment ago
@@ -72,7 +73,7 @@ func verdict(s situation) Reason {
 
 	case s.fallsBack:
 		return ReasonFallback
-	case !s.agent && !s.strict && s.removes && s.inherited && !s.justRefused:
+	case !s.agent && !s.strict && s.removes && !s.replaces && s.inherited && !s.justRefused:
 		return ""
 	case s.observed && s.exists && current && s.sawPart && s.othersWork():
 		return ReasonOthersWork

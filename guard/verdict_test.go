@@ -27,6 +27,7 @@ func TestVerdict(t *testing.T) {
 		"stale, but allowed":      {situation{exists: true, observed: true, permitted: true}, ""},
 		"rm after a shell's cat":  {situation{exists: true, observed: true, inherited: true, removes: true}, ""},
 		"the same by an agent":    {situation{exists: true, observed: true, inherited: true, removes: true, agent: true}, ReasonChanged},
+		"mv from another disk":    {situation{exists: true, observed: true, inherited: true, removes: true, replaces: true}, ReasonChanged},
 		"cp -f":                   {situation{exists: true, observed: true, inherited: true, removes: true, justRefused: true}, ReasonChanged},
 		"fallback after a reread": {situation{exists: true, observed: true, sameVersion: true, fallsBack: true}, ReasonFallback},
 		"deleted by another":      {situation{observed: true, deletedByOther: yes}, ReasonDeleted},

@@ -27,6 +27,8 @@ const (
 	Prefetcher
 	// Restorer programs bring back old content, which keeps its old authors.
 	Restorer
+	// Replacer programs remove a file only to put another in its place, as mv does from another disk.
+	Replacer
 	// interpreter programs go by the name of their script.
 	interpreter
 )
@@ -58,8 +60,10 @@ func DefaultPrograms() Programs {
 		Shell:               "sh bash dash ash zsh fish ksh mksh csh tcsh nu pwsh busybox",
 		Wrapper: "env xargs timeout nice ionice nohup setsid stdbuf time sudo doas flock chronic strace " +
 			"bwrap unshare setpriv codex-linux-sandbox codex-linux-san apply_patch",
-		Wrapper | Scanner: "find",
-		Scanner: "tar zip rsync wc file md5sum sha1sum sha256sum cksum cmp make gmake ninja cmake " +
+		Wrapper | Scanner:  "find",
+		Replacer:           "mv cp install unzip",
+		Replacer | Scanner: "tar",
+		Scanner: "zip rsync wc file md5sum sha1sum sha256sum cksum cmp make gmake ninja cmake " +
 			"go compile vet asm cgo gopls cc gcc g++ c++ cc1 cc1plus clang clang++ ld rustc cargo " +
 			"javac mvn gradle tsc esbuild pytest",
 		Scanner | Unseeing:                      "grep egrep fgrep ugrep rg ag ack fd ctags dsh",

@@ -34,17 +34,21 @@ func TestG2EveryRouteIsRefused(t *testing.T) {
 	t.Parallel()
 	need(t, "python3", "node", "dash")
 	for name, write := range map[string]string{
-		"truncating open": `python3 -c 'open("f", "w").write("x\n")'`,
-		"ftruncate":       `python3 -c 'import os; fd = os.open("f", os.O_WRONLY); os.ftruncate(fd, 0); os.write(fd, b"x\n")'`,
-		"truncate":        `python3 -c 'import os; os.truncate("f", 0); open("f", "a").write("x\n")'`,
-		"in place":        `printf 'x\n' | dd of=f conv=notrunc status=none && truncate -s 2 f`,
-		"temp and rename": `cp ../new t && { mv t f || ! rm t; }`,
-		"cp":              `cp ../new f`,
-		"cp -f":           `cp -f ../new f`,
-		"tee":             `echo x | tee f`,
-		"dash":            `dash -c 'cat > f <<END` + "\nx\nEND'",
-		"shutil.move":     `cp ../new t && { python3 -c 'import shutil; shutil.move("t", "f")' || ! rm t; }`,
-		"node":            `node -e 'require("fs").promises.writeFile("f", "x\n")'`,
+		"truncating open":      `python3 -c 'open("f", "w").write("x\n")'`,
+		"ftruncate":            `python3 -c 'import os; fd = os.open("f", os.O_WRONLY); os.ftruncate(fd, 0); os.write(fd, b"x\n")'`,
+		"truncate":             `python3 -c 'import os; os.truncate("f", 0); open("f", "a").write("x\n")'`,
+		"in place":             `printf 'x\n' | dd of=f conv=notrunc status=none && truncate -s 2 f`,
+		"temp and rename":      `cp ../new t && { mv t f || ! rm t; }`,
+		"cp":                   `cp ../new f`,
+		"cp -f":                `cp -f ../new f`,
+		"mv from another disk": `cp ../new ../t && mv ../t f`,
+		"install":              `install -m 644 ../new f`,
+		"cp that removes":      `cp --remove-destination ../new f`,
+		"tar":                  `mkdir -p ../d; cp ../new ../d/f; tar cf ../d.tar -C ../d f; tar xf ../d.tar || ! dshfs why f | tr A-Z a-z`,
+		"tee":                  `echo x | tee f`,
+		"dash":                 `dash -c 'cat > f <<END` + "\nx\nEND'",
+		"shutil.move":          `cp ../new t && { python3 -c 'import shutil; shutil.move("t", "f")' || ! rm t; }`,
+		"node":                 `node -e 'require("fs").promises.writeFile("f", "x\n")'`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := mounted(t, files{"f": "one\n", "../new": "x\n"})
