@@ -16,12 +16,8 @@ import (
 	"github.com/dshfs/dshfs/guard"
 )
 
-const (
-	// lockPoll is how often a waiter looks whether a holder outside the mount has let go.
-	lockPoll = 20 * time.Millisecond
-	// lockGrace covers a lock that goes with a RELEASE which has been sent, but not handled.
-	lockGrace = 5 * time.Millisecond
-)
+// lockPoll is how often a waiter looks whether a holder outside the mount has let go.
+const lockPoll = 20 * time.Millisecond
 
 // heldLock is the locks of one owner on one file. They are taken on a
 // descriptor of their own, so the kernel does the range arithmetic, and
@@ -52,22 +48,33 @@ func (f *filesystem) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) f
 	if err != nil {
 		return f.status(err)
 	}
-	deadline := time.Now().Add(lockGrace)
-	interrupted := f.await(n, cancel, func() time.Duration {
-		switch err = f.tryLock(h, in); {
-		case !errors.Is(err, unix.EAGAIN):
-			return 0
-		case wait:
+	try := func() time.Duration {
+		if err = f.tryLock(h, in); wait && errors.Is(err, unix.EAGAIN) {
 			return lockPoll
-		case slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease):
-			return time.Until(deadline)
 		}
 		return 0
-	})
+	}
+	interrupted := f.await(n, cancel, try)
+	if interrupted == nil && errors.Is(err, unix.EAGAIN) && f.awaitCloses(n) {
+		interrupted = f.await(n, cancel, try)
+	}
 	if interrupted != nil {
 		return fuse.EINTR
 	}
 	return f.status(err)
+}
+
+// awaitCloses lets the RELEASEs be handled that may end a lock or a save of n, and reports
+// whether there can be any. n must be entered, and is left while waiting.
+func (f *filesystem) awaitCloses(n *node) bool {
+	if s := n.open.save; (s == nil || !s.holds) && !slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease) {
+		return false
+	}
+	f.leave(n)
+	defer f.enter(n)
+	f.transport.standBy()
+	f.transport.awaitCloses(releaseGrace)
+	return true
 }
 
 func (l *heldLock) endsAtRelease() bool { return l.flock || l.handle.unflushed }
@@ -180,6 +187,7 @@ func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fu
 	if err := f.openReader(n); err != nil {
 		return f.status(err)
 	}
+	f.awaitCloses(n)
 	fd, holder := n.open.real(), uint32(0)
 	for _, lock := range n.open.locks {
 		if !lock.flock && lock.owner == in.Owner {

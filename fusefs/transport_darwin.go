@@ -30,4 +30,5 @@ func (t *transport) start() {
 
 func (t *transport) standBy() {}
 
-func (t *transport) awaitCloses(time.Duration) {}
+// awaitCloses cannot see go-fuse's queue, so it allows the time that a RELEASE usually takes.
+func (t *transport) awaitCloses(patience time.Duration) { time.Sleep(patience / 20) }
