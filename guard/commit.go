@@ -80,6 +80,7 @@ func (s *Save) commitInPlace() {
 
 // caughtUp reports whether the writer knows the file that its save leaves. One
 // that was let through unjudged does only if it knew the file before, or has read it since.
+// A child may have handed up either read in the meantime.
 func (a *attempt) caughtUp() bool {
 	if !a.harmless || a.sawCurrent() {
 		return true
@@ -87,7 +88,7 @@ func (a *attempt) caughtUp() bool {
 	a.g.mu.Lock()
 	defer a.g.mu.Unlock()
 	seen, holder := a.g.lookUp(a.w, a.f)
-	if seen == nil || seen.at < a.began.UnixNano() {
+	if seen == nil || seen.at < a.began.UnixNano() && (seen.gone || seen.rev != a.now.rev) {
 		return false
 	}
 	a.seen, a.inherited = seen, holder.process != a.w.process

@@ -24,10 +24,16 @@ func (a *attempt) noteUnseeingSave() {
 	a.g.mu.Lock()
 	defer a.g.mu.Unlock()
 	over := a.now.rev
-	if last := a.f.latest; last != nil && last.by.process == a.w.process && last.rev == over {
+	if last := a.f.latest; last != nil && last.rev == over && a.w.follows(last.by) {
 		over = last.over
 	}
 	a.f.latest = &latestSave{by: a.w, sight: sight{a.f.rev, a.f.stat.Version, time.Now().UnixNano()}, over: over}
+}
+
+// follows reports whether earlier was w itself, or a command that has ended in the same terminal or agent.
+func (w *Writer) follows(earlier *Writer) bool {
+	return w.Actor() == earlier.Actor() && (w.Actor().IsAgent() || w.image.Session == earlier.image.Session) &&
+		(w.process == earlier.process || earlier.process.Exited())
 }
 
 // exited hands a process's observations up.

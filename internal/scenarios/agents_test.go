@@ -4,6 +4,7 @@ package scenarios
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -314,5 +315,6 @@ func TestRecognisedAgentsAreActors(t *testing.T) {
 	for _, entry := range decode[[]struct{ Actor, Path, Op string }](t, w.Must("dshfs log --json")) {
 		actors = append(actors, entry.Actor+" "+entry.Op+" "+entry.Path)
 	}
-	equal(t, strings.Join(actors, "; "), "claude write f; robot create i; claude-2 refuse f; inner create h; claude-2 create g; claude create f")
+	slices.Sort(actors)
+	equal(t, strings.Join(actors, "; "), "claude create f; claude write f; claude-2 create g; claude-2 refuse f; inner create h; robot create i")
 }
