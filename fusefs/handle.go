@@ -198,3 +198,16 @@ func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.
 	}
 	return nil
 }
+
+// awaitCloses lets the RELEASEs be handled that may end a lock or a save of n, and reports
+// whether there can be any. n must be entered, and is left while waiting.
+func (f *filesystem) awaitCloses(n *node) bool {
+	if s := n.open.save; (s == nil || !s.holds) && !slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease) {
+		return false
+	}
+	f.leave(n)
+	defer f.enter(n)
+	f.transport.standBy()
+	f.transport.awaitCloses(releaseGrace)
+	return true
+}

@@ -64,19 +64,6 @@ func (f *filesystem) setLock(cancel <-chan struct{}, in *fuse.LkIn, wait bool) f
 	return f.status(err)
 }
 
-// awaitCloses lets the RELEASEs be handled that may end a lock or a save of n, and reports
-// whether there can be any. n must be entered, and is left while waiting.
-func (f *filesystem) awaitCloses(n *node) bool {
-	if s := n.open.save; (s == nil || !s.holds) && !slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease) {
-		return false
-	}
-	f.leave(n)
-	defer f.enter(n)
-	f.transport.standBy()
-	f.transport.awaitCloses(releaseGrace)
-	return true
-}
-
 func (l *heldLock) endsAtRelease() bool { return l.flock || l.handle.unflushed }
 
 // abandoned reports whether the owner of an fcntl lock has exited unnoticed, because a child still has the handle.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -237,7 +238,7 @@ func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	h := f.handle(in.Fh)
 	f.enter(h.node)
 	s := h.node.open.save
-	if s == nil || s.handle != h || len(h.node.open.locks) > 0 {
+	if s == nil || s.handle != h || len(h.node.open.locks) > 0 || scope.RestsOn(s.Path()) {
 		f.release(h)
 		return
 	}

@@ -81,6 +81,9 @@ func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
 		return n.open.save
 	}
 	first := stranger()
+	if first != nil && !first.released {
+		f.awaitCloses(n)
+	}
 	_ = f.await(n, nil, func() time.Duration {
 		if first == nil || stranger() != first {
 			return 0

@@ -229,6 +229,9 @@ func (s *Save) Staged() *os.File {
 // KeepsInode reports whether a staged save will be copied into the old file, not renamed over it.
 func (s *Save) KeepsInode() bool { return s.pending.Copies() }
 
+// Path returns the file that is being saved.
+func (s *Save) Path() string { return s.f.path }
+
 // Writer returns who is saving.
 func (s *Save) Writer() *Writer { return s.w }
 

@@ -146,11 +146,15 @@ func (s *Scope) Passes(dir string) bool {
 
 // Changed tells s that file was written, created or removed.
 func (s *Scope) Changed(file string) {
-	// git rewrites its index after HEAD has moved.
-	switch name := path.Base(file); {
-	case name == ".gitignore", name == ".git", inGit(file) && (name == "index" || name == "HEAD" || name == "exclude"):
+	if RestsOn(file) {
 		s.Forget()
 	}
+}
+
+// RestsOn reports whether a change of file can change the class of others. git rewrites its index after HEAD has moved.
+func RestsOn(file string) bool {
+	name := path.Base(file)
+	return name == ".gitignore" || name == ".git" || inGit(file) && (name == "index" || name == "HEAD" || name == "exclude")
 }
 
 // Forget drops what s has read from the disk.
