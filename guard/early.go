@@ -140,7 +140,8 @@ func (s *Save) foresee(size int64, finished bool) Reason {
 // complete guesses the whole of a content from its start, in the writer's
 // favour: below the last line that surely came from reference, nothing changes.
 // It is false until start has come as far as the end of reference. A writer
-// that is stopped sooner would leave a conflict with no end.
+// that is stopped sooner would leave a conflict with no end. It is also false if
+// lines have moved below that last one: the guess would leave them out.
 func complete(start, reference string) (string, bool) {
 	lines, original := merge.Lines(start), merge.Lines(reference)
 	unique := map[string]int{}
@@ -150,11 +151,14 @@ func complete(start, reference string) (string, bool) {
 		}
 		unique[line] = i
 	}
-	last, lastOriginal := -1, -1
+	last, lastOriginal, moved := -1, -1, false
 	for i, line := range lines {
-		if at, found := unique[line]; found && at > lastOriginal {
-			last, lastOriginal = i, at
+		if at, found := unique[line]; found && at >= 0 {
+			if moved = at < lastOriginal; !moved {
+				last, lastOriginal = i, at
+			}
+			delete(unique, line)
 		}
 	}
-	return strings.Join(lines[:last+1], "") + strings.Join(original[lastOriginal+1:], ""), len(lines)-last >= len(original)-lastOriginal
+	return strings.Join(lines[:last+1], "") + strings.Join(original[lastOriginal+1:], ""), !moved && len(lines)-last >= len(original)-lastOriginal
 }

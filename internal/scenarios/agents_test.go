@@ -71,6 +71,26 @@ func TestE5ShellsAreToldAtTheWrite(t *testing.T) {
 	equal(t, w.Must("dshfs conflicts"), "No conflicts.\n")
 }
 
+func TestMovingLinesIsNoUndo(t *testing.T) {
+	t.Parallel()
+	const lastToTop = `x=$(tail -1 f; head -n -1 f)`
+	start := numberedLines(9)
+	w := mounted(t, files{"f": start})
+	a := w.Agent("A")
+	a.Must("cat f")
+	w.Must("sed -i 5atheirs f")
+	a.Must(lastToTop + `; /bin/echo "$x" > f`)
+	want := "line 9\n" + edited(numberedLines(8), "line 5", "line 5\ntheirs")
+	w.Has("f", want)
+
+	w = mounted(t, files{"f": start}, "--merge")
+	a = w.Agent("A")
+	a.Must(lastToTop)
+	w.Must("sed -i 5atheirs f")
+	a.Must(`/bin/echo "$x" > f`)
+	w.Has("f", want)
+}
+
 func TestWriterDoesNotReadBackItsRefusedSave(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": program, "../b": functionB})
