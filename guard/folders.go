@@ -37,6 +37,7 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		if m.source.class == scope.Guarded {
 			f := g.lockFile(m.source.f.path)
 			f.become(identity.Stat{}, nil)
+			g.movedAway(w, f)
 			g.unlockFile(f)
 			changes = append(changes, m.source.change(history.MoveOut, m.source.now.State, history.State{}))
 			changes[len(changes)-1].Other = m.to

@@ -242,7 +242,19 @@ func (a *attempt) advanceAfterMove(source *attempt, own snapshot, merged bool) {
 		// It has put its backup back, and is as stale as before.
 	case a.seen != nil || source.seen != nil || !source.tracked() || a.now.Exists():
 		a.advance(sight{rev: a.f.rev, version: a.f.stat.Version}, a.f.rev != a.now.rev)
+		if source.sawCurrent() && source.seen.read && (a.seen == nil || a.seen.gone) && a.class == scope.Guarded {
+			a.bringRead(source)
+		}
 	}
+}
+
+// bringRead makes the mover's read of a file count under its new name, as in `sed -i.bak … f; rm f.bak`.
+func (a *attempt) bringRead(source *attempt) {
+	a.g.mu.Lock()
+	defer a.g.mu.Unlock()
+	brought := *source.seen
+	brought.sight = sight{a.f.rev, a.f.stat.Version, time.Now().UnixNano()}
+	a.g.set(source.holder, a.f, brought)
 }
 
 // admitMove gives the verdict on replacing a's file with the content of another.

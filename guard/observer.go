@@ -90,6 +90,17 @@ func (g *Guard) observationsOf(f *file) (found map[*observer]*observation) {
 	return found
 }
 
+// movedAway tells mover's line that f has left its path.
+func (g *Guard) movedAway(mover *Writer, f *file) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for o := range g.line(mover, false) {
+		if seen := o.seen[f]; seen != nil {
+			g.set(o, f, seen.afterSave(sight{seen.rev, seen.version, time.Now().UnixNano()}, true))
+		}
+	}
+}
+
 // followRename gives those who observed a file that mover has moved the same
 // observation at its new path. The old one stays, because a program may well go
 // on using the old path. What the mover's line knew of the new path is void.

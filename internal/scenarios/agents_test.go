@@ -91,6 +91,29 @@ func TestMovingLinesIsNoUndo(t *testing.T) {
 	w.Has("f", want)
 }
 
+func TestReadFollowsTheFileThatItsReaderMoves(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	a := w.Agent("A")
+	w.Must("echo theirs >> f")
+	a.Must("sed -i.bak s/one/ONE/ f && rm f.bak")
+	a.Must("cp f ../f; mv f g; echo mine | cat ../f - > g")
+	noRefusals(w)
+	w.Must("echo more >> g")
+	a.Must("mv g h")
+	a.Refused("rm h")
+	w.Has("h", "ONE\ntheirs\nmine\nmore\n")
+}
+
+func TestMoverOfAFolderKnowsThatItsFilesAreGone(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"d/f": "one\n"})
+	a := w.Agent("A")
+	a.Must("cat d/f; mv d e")
+	w.Must("mkdir d; echo theirs > d/f; rm d/f")
+	a.Must("echo mine > d/f")
+}
+
 func TestWriterDoesNotReadBackItsRefusedSave(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": program, "../b": functionB})

@@ -109,3 +109,42 @@ func TestShellThatHasReadNeverOverwritesAnother(t *testing.T) {
 		contains(k.w.T, k.w.Read(target), theirs)
 	})
 }
+
+// Each of these reads $p afresh, and saves it with the line $t added.
+var addingSteps = []string{
+	`x=$(cat $p); printf '%s\n' "$x" $t > $p`, `x=$(< $p); printf '%s\n' "$x" $t | tee $p`, `mapfile -t x < $p; printf '%s\n' $t "${x[@]}" > $p`,
+	"{ cat $p; echo $t; } > tmp; mv tmp $p", "(cat $p; echo $t) > ../new; mv ../new $p", "echo $t | cat - $p > ../new; cp ../new $p",
+	"cp $p ../new; echo $t >> ../new; install -m 644 ../new $p", "tr -d '\\r' < $p > tmp; echo $t >> tmp; cat tmp > $p; rm tmp",
+	"awk -v t=$t '1; END { print t }' $p > ../new && mv ../new $p", "sed 1i$t $p | cat > tmp; mv tmp $p", "sed -i 1i$t $p", "sed -i.bak 1i$t $p; rm $p.bak",
+	`perl -pi -e "print qq($t\n) if $. == 1" $p`, "echo $t | sort -o $p - $p", "echo $t >> $p", `ex -u NONE -sc "normal o$t" -c wq $p`,
+	"sed 1i$t $p | diff -u $p - > ../patch; patch $p ../patch", "mv $p old; { cat old; echo $t; } > $p; rm old",
+	"cp $p ../new; mv $p old; echo $t | cat ../new - > $p; rm old", "cp $p ../new; echo $t >> ../new; cp -b ../new $p; rm $p~",
+	`perl -pi.orig -e "print qq($t\n) if $. == 1" $p; rm $p.orig`, "sed 1i$t $p | diff -u $p - > ../patch; patch -b $p ../patch; rm $p.orig",
+	"gzip $p; gunzip $p.gz; echo $t >> $p", "cp $p $p.old; sed 1i$t $p.old > $p; rm $p.old",
+	"mkdir d; mv $p d; sed -i 1i$t d/$p; mv d e; mv e/$p .; rmdir e", "ln $p hard; sed 1i$t hard > ../new; cat ../new > hard; rm hard",
+	"sed 1i$t $p | diff -u --label a/$p --label b/$p $p - | git apply", "v=$(dshfs stat $p); sed 1i$t $p > ../new; dshfs write $p --if-version $v < ../new",
+	"split -l 2 $p part; echo $t | cat part* - > $p; rm part*",
+	"cp $p tmp; rm $p; echo $t >> tmp; mv tmp $p", "cp $p ../new; echo $t >> ../new; rsync -I ../new $p",
+	`sh -c 'x=$(cat $0); echo "$x" > $0; echo $1 >> $0' $p $t`, "echo $p | xargs cat > ../new; echo $t | cat ../new - > $p",
+}
+
+func TestShellsThatTakeTurnsAreNeverRefused(t *testing.T) {
+	t.Parallel()
+	var workers []worker
+	eachWorker(t, func(first worker) {
+		w := first.w
+		if len(workers) == 0 || workers[0].w != w {
+			workers = []worker{first, {first.Rand, w, w.Terminal()}, {first.Rand, w, w.Agent("B")}}
+		}
+		k, other, p := workers[first.IntN(3)], workers[first.IntN(3)], string("ab"[first.IntN(2)])
+		lines := strings.Count(w.Read(p), "\n")
+		other.step(p, lingeringSteps)
+		other.someSteps(p, readingSteps, scanningSteps, []string{"git add -A; git commit -qm $t"})
+		for _, k := range []worker{k, other, k} {
+			k.step(p, addingSteps)
+		}
+		other.shell.Must(endReader)
+		noRefusals(w)
+		equal(w.T, strings.Count(w.Read(p), "\n"), lines+3)
+	})
+}
