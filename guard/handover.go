@@ -30,10 +30,10 @@ func (a *attempt) noteUnseeingSave() {
 	a.f.latest = &latestSave{by: a.w, sight: sight{a.f.rev, a.f.stat.Version, time.Now().UnixNano()}, over: over}
 }
 
-// follows reports whether earlier was w itself, or a command that has ended in the same terminal or agent.
+// follows reports whether earlier was w, an ancestor, or a command that has ended in the same terminal or agent.
 func (w *Writer) follows(earlier *Writer) bool {
 	return w.Actor() == earlier.Actor() && (w.Actor().IsAgent() || w.image.Session == earlier.image.Session) &&
-		(w.process == earlier.process || earlier.process.Exited())
+		(w.Under(earlier) || earlier.process.Exited())
 }
 
 // exited hands a process's observations up.

@@ -245,6 +245,8 @@ func (a *attempt) advanceAfterMove(source *attempt, own snapshot, merged bool) {
 		if source.sawCurrent() && source.seen.read && (a.seen == nil || a.seen.gone) && a.class == scope.Guarded {
 			a.bringRead(source)
 		}
+	default:
+		a.noteUnseeingSave()
 	}
 }
 

@@ -51,6 +51,9 @@ func (k worker) file() string { return string("abl"[k.IntN(3)]) }
 func (k worker) step(p string, kinds ...[]string) {
 	steps := slices.Concat(kinds...)
 	step := fmt.Sprintf("t=%d p=%s q=%s; %s", k.Int32(), p, k.file(), steps[k.IntN(len(steps))])
+	if !strings.Contains(step, "reader=") && k.IntN(3) == 0 {
+		step = "bash -c '" + strings.ReplaceAll(step, "'", `'\''`) + "'" // as agent programs run each command
+	}
 	k.w.T.Log(step)
 	k.shell.Run(step)
 }
@@ -63,8 +66,9 @@ func (k worker) someSteps(p string, kinds ...[]string) {
 
 func eachWorker(t *testing.T, round func(worker)) {
 	for seed := range uint64(count("DSHFS_SEEDS", 6)) {
+		seed += uint64(count("DSHFS_SEED", 0))
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w := mounted(t, files{"a": numberedLines(3), "b": "b\n"})
+			w := mounted(t, files{"a": numberedLines(3), "b": "b\n"}, fmt.Sprint("--merge=", seed%3 == 2))
 			w.Must("ln -s a l; git add l; git commit -qm link")
 			k := worker{rand.New(rand.NewPCG(seed, 1)), w, w.Terminal()}
 			if seed%2 > 0 {
