@@ -9,13 +9,14 @@ import (
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
 )
 
 const (
 	// fallbackWindow is how long after a refusal another route counts as a fallback.
 	fallbackWindow = time.Second
 	// clockSlack covers the disk's coarse clock, which times outside changes.
-	clockSlack = 20 * time.Millisecond
+	clockSlack = 2 * publish.Tick
 	maxUntold  = 20
 	// maxUnseen is how many changes back a refusal or a review looks at each one.
 	maxUnseen = 256

@@ -259,8 +259,8 @@ func (r *Root) step(step Step, do func() error) (err error) {
 // repeat a version, so the modification time is moved just past the last one.
 func Advance(root *Root, target string, now identity.Stat, last identity.Version) identity.Stat {
 	behind := last.MtimeNs - now.MtimeNs
-	setByHand := now.CtimeNs-now.MtimeNs > tick || now.CtimeNs < now.MtimeNs
-	if behind < 0 || behind > tick || setByHand || root.SetMtime(target, last.MtimeNs+timeGrain) != nil {
+	setByHand := now.CtimeNs-now.MtimeNs > Tick || now.CtimeNs < now.MtimeNs
+	if behind < 0 || behind > Tick || setByHand || root.SetMtime(target, last.MtimeNs+timeGrain) != nil {
 		return now
 	}
 	if advanced, err := root.Stat(target); err == nil {

@@ -14,9 +14,9 @@ import (
 const (
 	// RenameIsAtomic reports whether a reader always finds a file that is being replaced.
 	RenameIsAtomic = true
-	// tick is the longest that the clock of file times stands still, and
+	// Tick is the longest that the clock of file times stands still, and
 	// timeGrain the least by which those times can differ, in nanoseconds.
-	tick, timeGrain = 10e6, 1
+	Tick, timeGrain = 10e6, 1
 )
 
 func (p *Pending) link(target string) error {

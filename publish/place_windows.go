@@ -12,8 +12,9 @@ import (
 
 const (
 	// RenameIsAtomic is false because ReplaceFileW moves the old file away first.
-	RenameIsAtomic  = false
-	tick, timeGrain = 16e6, 100
+	RenameIsAtomic = false
+	// Tick is the longest that the clock of file times stands still, in nanoseconds.
+	Tick, timeGrain = 16e6, 100
 	// readerPatience is how long a reader or virus scanner gets to close a file that is to be moved.
 	readerPatience = 250 * time.Millisecond
 )

@@ -157,11 +157,8 @@ func (e Entry) Moved() (time.Time, bool) {
 			return time.Unix(seconds+1, 0), true // not every program that commits writes the reflog
 		}
 	}
-	return reflog.ModTime().Add(clockTick), err == nil
+	return reflog.ModTime().Add(publish.Tick), err == nil
 }
-
-// clockTick is how far a file's time can be behind.
-const clockTick = 10 * time.Millisecond
 
 var commitTime = regexp.MustCompile(`\ncommitter .*> (\d+) `)
 
