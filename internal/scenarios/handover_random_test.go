@@ -65,6 +65,7 @@ func (k worker) someSteps(p string, kinds ...[]string) {
 }
 
 func eachWorker(t *testing.T, round func(worker)) {
+	need(t, "perl", "ex", "rsync", "patch", "gzip")
 	for seed := range uint64(count("DSHFS_SEEDS", 6)) {
 		seed += uint64(count("DSHFS_SEED", 0))
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
