@@ -339,10 +339,12 @@ func (a *attempt) advance(saved sight, differs bool) {
 		return
 	}
 	a.f.latest = &latestSave{by: w, sight: next.sight, gone: next.gone}
-	if since, holder := g.lookUp(w, a.f); a.seen == nil && since != nil && holder.process == w.process {
-		next.read, next.own = since.read, since.own // it has read the file while it was saving
-	} else if a.seen == nil && !w.seated {
-		next.note = w.is(identity.Unseeing) || next.gone || w.is(identity.Shell) && !g.options.Strict
+	if a.seen == nil && !w.seated {
+		if since, holder := g.lookUp(w, a.f); since != nil && holder.process == w.process {
+			next.read, next.own = since.read, since.own // it has read the file while it was saving
+		} else {
+			next.note = w.is(identity.Unseeing) || next.gone || w.is(identity.Shell) && !g.options.Strict
+		}
 		if next.note && !g.ancestorObserves(w, a.f) {
 			return
 		}

@@ -32,8 +32,7 @@ func (a *attempt) noteUnseeingSave() {
 
 // follows reports whether earlier was w, an ancestor, or a command that has ended in the same terminal or agent.
 func (w *Writer) follows(earlier *Writer) bool {
-	return w.Actor() == earlier.Actor() && (w.Actor().IsAgent() || w.image.Session == earlier.image.Session) &&
-		(w.Under(earlier) || earlier.process.Exited())
+	return w.sharesTerminal(earlier.image) && (w.Under(earlier) || earlier.process.Exited())
 }
 
 // exited hands a process's observations up.
@@ -83,10 +82,9 @@ func passesOn(image *identity.Image) bool {
 
 // heir returns the observer that gets a child's reads, or nil.
 func (g *Guard) heir(child *Writer) *observer {
-	agent := child.Actor().IsAgent()
 	for p := child.process.Parent; p != nil; p = p.Parent {
 		image := p.Image()
-		if image.Actor != child.Actor() || !agent && image.Session != child.image.Session {
+		if !child.sharesTerminal(image) {
 			break
 		}
 		if image.Program.Is(identity.Unseeing) || p.Exited() && (!passesOn(image) || image.Program.Is(identity.Scanner)) {
@@ -96,7 +94,7 @@ func (g *Guard) heir(child *Writer) *observer {
 			return g.processObserver(p, image.Actor)
 		}
 	}
-	if agent && child.image.Label.Actor != "" {
+	if child.Actor().IsAgent() && child.image.Label.Actor != "" {
 		return g.seat(child.Actor())
 	}
 	return nil

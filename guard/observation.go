@@ -214,7 +214,7 @@ func (g *Guard) line(w *Writer, narrow bool) iter.Seq[*observer] {
 		user := !w.Actor().IsAgent()
 		for p := w.process; p != nil && !w.seated; p = p.Parent {
 			image := p.Image()
-			if p != w.process && (image.Actor != w.Actor() || user && image.Session != w.image.Session) {
+			if p != w.process && !w.sharesTerminal(image) {
 				break
 			}
 			if o := g.observers[p]; o != nil && o.actor == w.Actor() && !yield(o) {

@@ -64,6 +64,11 @@ func (w *Writer) Under(other *Writer) bool {
 // Beside reports whether w and other are one process.
 func (w *Writer) Beside(other *Writer) bool { return w.Under(other) && other.Under(w) }
 
+// sharesTerminal reports whether image is of the same agent as w, or of the user in the same POSIX session.
+func (w *Writer) sharesTerminal(image *identity.Image) bool {
+	return image.Actor == w.Actor() && (w.Actor().IsAgent() || image.Session == w.image.Session)
+}
+
 func (w *Writer) is(roles identity.Role) bool { return w.image.Program.Is(roles) }
 
 func (w *Writer) author() history.Author {

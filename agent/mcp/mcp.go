@@ -107,10 +107,10 @@ func (c *Client) call(ctx context.Context, name string, args map[string]json.Raw
 	for _, content := range result.Content {
 		parts = append(parts, textOf(content))
 	}
-	data := result.StructuredContent
-	encoded, _ := sessionlog.Marshal(data) // it came from JSON
-	if string(encoded) != "null" && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
-		parts = append(parts, string(encoded))
+	if data := result.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
+		if encoded, _ := sessionlog.Marshal(data); string(encoded) != "null" { // it came from JSON
+			parts = append(parts, string(encoded))
+		}
 	}
 	text := strings.Join(parts, "\n")
 	if result.IsError {
