@@ -156,6 +156,7 @@ func (w *watcher) suspect(tops []*node, events map[string]fsnotify.Op) {
 				return
 			}
 			folders[dir] = true
+			w.remove(n) // fsnotify would panic later, if the path now led to another of its folders
 			w.add(n)
 			for base := range n.children {
 				events[path.Join(dir, base)] |= fsnotify.Chmod | fsnotify.Remove
