@@ -320,7 +320,7 @@ func (a *attempt) advance(saved sight, differs bool) {
 		next = *a.seen
 		next.own, next.read = next.own && !a.inherited, next.read && !a.inherited
 	}
-	next.sight, next.gone, next.wrote, next.prior = saved, !saved.version.Exists(), true, nil
+	next.sight, next.gone, next.wrote, next.prior, next.refused = saved, !saved.version.Exists(), true, nil, false
 	if next.gone {
 		next.sight = sight{a.now.rev, a.now.Version, saved.at}
 		if a.seen != nil {

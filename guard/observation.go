@@ -35,6 +35,8 @@ type observation struct {
 	partial bool
 	// wrote is set if a save advanced it.
 	wrote bool
+	// refused is set from a refusal for content until the next save.
+	refused bool
 	// note marks a save that gives its writer no observation, but advances an ancestor's.
 	note bool
 
@@ -66,7 +68,9 @@ func (o observation) afterRead(s sight, w *Writer) observation {
 		o.base = s
 	}
 	repeated := len(o.glances) > 0 && o.glances[len(o.glances)-1].rev == s.rev || o.trusted && o.base.rev == s.rev
-	if w.isReviewed() && !repeated && (first || !w.is(identity.Prefetcher)) {
+	// An agent's harness, tests and linters open files all the time, and show the model nothing.
+	showsRereads := !w.is(identity.Prefetcher) && (!w.Actor().IsAgent() || o.refused)
+	if w.isReviewed() && !repeated && (first || showsRereads) {
 		o.glances = append(slices.Clip(o.glances), s)
 	}
 	return o

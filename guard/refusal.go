@@ -74,6 +74,15 @@ func (a *attempt) refuse(reason Reason, content *[]byte) error {
 		absent.gone, absent.at = true, time.Now().UnixNano()
 		g.set(a.holder, a.f, absent)
 	}
+	if a.seen != nil && (reason == ReasonUndoes || reason == ReasonReplaces) {
+		held := *a.seen
+		held.refused = true
+		holder := a.holder
+		if _, current := g.lookUp(a.w, a.f); current != nil {
+			holder = current
+		}
+		g.set(holder, a.f, held)
+	}
 	o := g.observerOf(a.w)
 	o.refused = next
 	g.leaveIfExited(o)
