@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -27,25 +28,47 @@ func Merge(base, ours, theirs string, options Options) (result string, clean boo
 		return ours, false
 	}
 	lines := Lines(base)
-	left, right := newSide(lines, ours), newSide(lines, theirs)
 	out := output{options: options, clean: true}
 	done := 0
-	for len(left.hunks)+len(right.hunks) > 0 {
-		start, end, fromLeft, fromRight := nextRegion(left, right, options.Adjacent)
-		out.add(lines[done:start])
-		ourLines, theirLines := left.take(fromLeft, start, end), right.take(fromRight, start, end)
+	for r := range Regions(lines, Lines(ours), Lines(theirs), options.Adjacent) {
+		out.add(lines[done:r.Start])
 		switch {
-		case fromRight == 0 || slices.Equal(ourLines, theirLines):
-			out.add(ourLines)
-		case fromLeft == 0:
-			out.add(theirLines)
+		case len(r.TheirHunks) == 0 || slices.Equal(r.Ours, r.Theirs):
+			out.add(r.Ours)
+		case len(r.OurHunks) == 0:
+			out.add(r.Theirs)
 		default:
-			out.conflict(ourLines, theirLines)
+			out.conflict(r.Ours, r.Theirs)
 		}
-		done = end
+		done = r.End
 	}
 	out.add(lines[done:])
 	return out.text.String(), out.clean
+}
+
+// Region is a span of a base that one or both of its copies have changed.
+type Region struct {
+	Start, End int
+	// Ours and Theirs are what each copy has in its place.
+	Ours, Theirs []string
+	// The hunks lead from the base to each copy.
+	OurHunks, TheirHunks []Hunk
+}
+
+// Regions lines up the changes that made two copies of base. Changes that touch
+// without sharing a line are in one region, unless adjacent is set.
+func Regions(base, ours, theirs []string, adjacent bool) iter.Seq[Region] {
+	return func(yield func(Region) bool) {
+		left, right := &side{lines: ours, hunks: Diff(base, ours)}, &side{lines: theirs, hunks: Diff(base, theirs)}
+		for len(left.hunks)+len(right.hunks) > 0 {
+			start, end, fromLeft, fromRight := nextRegion(left, right, adjacent)
+			r := Region{Start: start, End: end, OurHunks: left.hunks[:fromLeft], TheirHunks: right.hunks[:fromRight]}
+			r.Ours, r.Theirs = left.take(fromLeft, start, end), right.take(fromRight, start, end)
+			if !yield(r) {
+				return
+			}
+		}
+	}
 }
 
 // side is one changed copy of the base, consumed from the top.
@@ -53,11 +76,6 @@ type side struct {
 	lines []string
 	hunks []Hunk
 	shift int // its line numbers less the base's, below the hunks taken so far
-}
-
-func newSide(base []string, text string) *side {
-	lines := Lines(text)
-	return &side{lines: lines, hunks: Diff(base, lines)}
 }
 
 // take consumes n hunks, and returns what the side has for base[start:end].

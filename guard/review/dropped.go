@@ -1,0 +1,40 @@
+package review
+
+import (
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/merge"
+)
+
+// Dropped returns the numbers, from 0, of the lines of current that next does not have, and the
+// lines that it has instead. A line that has moved, or is only wrapped or indented anew, is not dropped.
+func Dropped(current, next string) (numbers map[int]bool, instead map[string]bool) {
+	numbers, instead = map[int]bool{}, map[string]bool{}
+	before, after := newText(current), newText(next)
+	hunks := merge.Diff(before.lines, after.lines)
+	arrived := tally{}
+	for _, h := range hunks {
+		for _, line := range after.lines[h.NewStart:h.NewEnd] {
+			arrived[strings.TrimSpace(line)]++
+		}
+	}
+	for _, h := range hunks {
+		if SameButForLayout(strings.Join(before.lines[h.OldStart:h.OldEnd], ""), strings.Join(after.lines[h.NewStart:h.NewEnd], "")) {
+			continue
+		}
+		for i := h.OldStart; i < h.OldEnd; i++ {
+			line := strings.TrimSpace(before.lines[i])
+			if arrived[line] > 0 {
+				arrived[line]--
+			} else if line != "" {
+				numbers[i] = true
+			}
+		}
+	}
+	for line := range arrived.gained() {
+		if hasWord(line) {
+			instead[line] = true
+		}
+	}
+	return numbers, instead
+}

@@ -1,0 +1,102 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// outcome is what became of an agent's save.
+type outcome struct {
+	refused bool
+	// released is set if a fresh save was held, and passed after `dshfs why`.
+	released bool
+}
+
+// story takes all the edits through each step together, so that they share the pauses.
+// File N of the folders base, theirs and mine is edit N. It prints "N refused" and "N released".
+const story = `set -e
+unset DSHFS_ACTOR
+cp -r base work; cd work
+git init -q; git add -A; git -c user.name=replay -c user.email=replay@example.com commit -qm base; cd ..
+dshfs mount work > /dev/null
+trap 'cd /; dshfs unmount "$0/work"' EXIT
+cd work
+dshfs run --as agent -- bash -c '
+	for f in *; do cat $f; done > /dev/null
+	sleep 2.1
+	DSHFS_ACTOR=user setsid -w bash -c "for f in *; do cp ../theirs/\$f \$f; done"
+	for f in *; do head -1 $f; done > /dev/null
+	sleep 2.1
+	save() {
+		if (($1 % 2)); then cp ../mine/$1 $1; else cp ../mine/$1 new$1 && mv new$1 $1; fi 2> /dev/null
+		cmp -s ../mine/$1 $1
+	}
+	for f in *; do
+		save $f && continue
+		cmp ../theirs/$f $f >&2 || exit
+		echo $f refused
+		[ -e ../fresh/$f ] && dshfs why $f > /dev/null && save $f && echo $f released
+	done
+	exit 0'`
+
+func play(ctx context.Context, dshfs string, edits []edit) ([]outcome, error) {
+	if len(edits) == 0 {
+		return nil, nil
+	}
+	dir, err := os.MkdirTemp("", "dshfs-replay-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := errors.Join(lay(dir, edits), install(ctx, dshfs, filepath.Join(dir, "dshfs"))); err != nil {
+		return nil, err
+	}
+	// Not under ctx: an interrupt reaches the shell too, which must get to unmount.
+	cmd := exec.Command("bash", "-c", story, dir)
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH")), os.Stderr
+	report, err := cmd.Output()
+	outcomes := make([]outcome, len(edits))
+	for line := range strings.Lines(string(report)) {
+		var i int
+		var what string
+		if _, err := fmt.Sscan(line, &i, &what); err != nil {
+			return nil, fmt.Errorf("unexpected output %q", line)
+		}
+		outcomes[i] = outcome{refused: true, released: what == "released"}
+	}
+	return outcomes, err
+}
+
+func lay(dir string, edits []edit) error {
+	var errs []error
+	for i, e := range edits {
+		texts := map[string]string{"base": e.base, "theirs": e.theirs, "mine": e.mine}
+		if e.kind == fresh {
+			texts["fresh"] = ""
+		}
+		for folder, text := range texts {
+			folder = filepath.Join(dir, folder)
+			errs = append(errs, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, strconv.Itoa(i)), []byte(text), 0o644))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func install(ctx context.Context, dshfs, target string) error {
+	if dshfs != "" {
+		program, err := filepath.Abs(dshfs)
+		return errors.Join(err, os.Symlink(program, target))
+	}
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", target, "github.com/dshfs/dshfs/cmd/dshfs").CombinedOutput(); err != nil {
+		return fmt.Errorf("building dshfs: %w\n%s", err, output)
+	}
+	return nil
+}
