@@ -96,7 +96,7 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 // retouch runs a change that gives n a new version, but not new bytes. n must be entered.
 func (f *filesystem) retouch(n *node, w *guard.Writer, change func(fd int) error) error {
 	n.touched = time.Now().Unix()
-	if n.open != nil && n.open.staged() && n.open.save.KeepsInode() {
+	if n.open != nil && n.open.staged() && n.open.save.Pending().Copies() {
 		f.endSaveQuietly(n) // only the staged bytes will reach the file
 	}
 	_ = f.openReader(n) // while its mode still allows

@@ -210,7 +210,7 @@ func (d *Daemon) close() {
 		// A save that has not been closed is left to recovery, which keeps it as a conflict.
 		for _, n := range d.savingNodes() {
 			n.mu.Lock()
-			if n.open != nil && n.open.save != nil && !n.open.save.holds {
+			if n.open != nil && n.open.save != nil && !n.open.save.Holds() {
 				d.endSaveQuietly(n)
 			}
 			n.mu.Unlock()

@@ -53,11 +53,12 @@ func (f *filesystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Sta
 
 func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
 	from, to := f.handle(in.FhIn), f.handle(in.FhOut)
+	f.findSource(to, in.Pid)
 	if err := f.lockForReading(from.node); err != nil {
 		return 0, f.status(err)
 	}
 	f.distrust(from, from.sheltered())
-	source, err := duplicate(from.source(from.sheltered()))
+	source, err := duplicate(from.readFD(from.sheltered()))
 	if from.node.mu.RUnlock(); err != nil {
 		return 0, f.status(err)
 	}
@@ -79,7 +80,7 @@ func (f *filesystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekO
 		return f.status(err)
 	}
 	defer h.node.mu.RUnlock()
-	offset, err := unix.Seek(h.source(h.sheltered()), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
+	offset, err := unix.Seek(h.readFD(h.sheltered()), int64(in.Offset), int(in.Whence)) // reads and writes never use the position
 	out.Offset = uint64(offset)
 	return f.status(err)
 }

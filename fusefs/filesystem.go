@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/publish"
 )
 
@@ -54,7 +55,7 @@ type filesystem struct {
 	moves sync.RWMutex
 	// notices is held shared while the kernel is told something for which it may wait on a request.
 	notices sync.RWMutex
-	turns   guard.Queue[*node]
+	turns   save.Queue[*node]
 	// sweeping is set while openLingering is due.
 	sweeping atomic.Bool
 	// chores is work that no request is waiting for.

@@ -3,6 +3,7 @@
 package fusefs
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -44,7 +46,17 @@ type handle struct {
 	informed bool
 	// failed is why its staged save was not published.
 	failed error
+	// suspended is its save, if others have been let in meanwhile.
+	suspended *openSave
+	// source is who has first written through it, if a shell has opened it.
+	source atomic.Pointer[guard.Writer]
+	// strayed is set once it writes to a file that another has replaced, which then had strayedAt bytes.
+	strayed   bool
+	strayedAt int64
 }
+
+// save returns the one that h's writes go to, if any.
+func (h *handle) save() *openSave { return cmp.Or(h.suspended, h.node.open.save) }
 
 func (h *handle) reads() bool     { return h.flags&unix.O_ACCMODE != unix.O_WRONLY }
 func (h *handle) writes() bool    { return h.flags&unix.O_ACCMODE != unix.O_RDONLY || h.truncates() }
@@ -72,7 +84,7 @@ func (o *openFile) staged() bool { return o.save != nil && o.save.stagedFD != no
 // stagesMode reports whether h's own save has changed the mode, which its open is to be checked against.
 func (o *openFile) stagesMode(h *handle) bool {
 	var published, staged syscall.Stat_t
-	return daemonUID != 0 && o.staged() && o.save.shares(h) && !o.save.KeepsInode() &&
+	return daemonUID != 0 && o.staged() && o.save.shares(h) && !o.save.Pending().Copies() &&
 		syscall.Fstat(o.real(), &published) == nil && syscall.Fstat(o.view(), &staged) == nil && published.Mode != staged.Mode
 }
 
@@ -148,13 +160,15 @@ func (f *filesystem) detach(h *handle) {
 	if o.save != nil && o.save.handle == h {
 		f.endSaveQuietly(n)
 	}
+	_ = f.endSuspended(h, false) // a refusal is in history
+	f.keepStray(h)
 	f.dropLocks(n, func(lock *heldLock) bool { return lock.handle == h })
 	o.handles = slices.DeleteFunc(o.handles, func(other *handle) bool { return other == h })
 	h.former.Close()
 	if h.refreshes.Exists() {
 		n.cached = h.refreshes
 	}
-	if h.wrote && h.failed == nil && n.cached.Exists() {
+	if h.wrote && h.failed == nil && !h.strayed && n.cached.Exists() {
 		n.cached = versionOf(o.view()) // the kernel has kept its cache in step with its own writes
 	}
 	if o.wake(); len(o.handles) == 0 {
@@ -171,7 +185,7 @@ func (f *filesystem) detach(h *handle) {
 // returns zero. n must be entered, and is left while waiting.
 func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.Duration) error {
 	for n.open != nil {
-		if s := n.open.save; s != nil && s.released {
+		if s := n.open.save; s != nil && s.closed() {
 			f.endSaveQuietly(n) // sooner than its chore would
 		}
 		patience := pending()
@@ -202,12 +216,12 @@ func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.
 // awaitCloses lets the RELEASEs be handled that may end a lock or a save of n, and reports
 // whether there can be any. n must be entered, and is left while waiting.
 func (f *filesystem) awaitCloses(n *node) bool {
-	if s := n.open.save; (s == nil || !s.holds) && !slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease) {
+	if s := n.open.save; (s == nil || !s.Holds()) && !slices.ContainsFunc(n.open.locks, (*heldLock).endsAtRelease) {
 		return false
 	}
 	f.leave(n)
 	defer f.enter(n)
 	f.transport.standBy()
-	f.transport.awaitCloses(releaseGrace)
+	f.transport.awaitCloses(save.CloseGrace)
 	return true
 }

@@ -3,6 +3,7 @@
 package fusefs
 
 import (
+	"cmp"
 	"syscall"
 	"time"
 
@@ -10,11 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
 )
 
-// source returns the descriptor that h reads. Its node must be locked.
-func (h *handle) source(sheltered bool) int {
+// readFD returns the descriptor that h reads. Its node must be locked.
+func (h *handle) readFD(sheltered bool) int {
 	if o := h.node.open; sheltered && o.staged() && !o.save.shares(h) {
 		return o.real()
 	}
@@ -34,7 +37,7 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	// sendfile and mmap fill the cache that all share, even through a direct handle. Only a direct read names its owner.
 	sheltered := h.sheltered() && in.ReadFlags&fuse.READ_LOCKOWNER != 0
 	f.distrust(h, sheltered)
-	fd := h.source(sheltered)
+	fd := h.readFD(sheltered)
 	if h.former != nil && sheltered && in.Offset > 0 {
 		fd = int(h.former.Fd())
 	}
@@ -73,28 +76,31 @@ func (f *filesystem) readWhole(h *handle, fd int, stat identity.Stat, content []
 }
 
 // kindOfWrite classifies a change by h at an offset.
-func (h *handle) kindOfWrite(offset int64) guard.Kind {
+func (h *handle) kindOfWrite(offset int64) save.Kind {
 	switch o := h.node.open; {
 	case h.writer == nil:
-		return guard.Continue
+		return save.Continue
 	case !h.wrote && offset == 0 && len(o.locks) == 0:
-		return guard.Revise
+		return save.Revise
 	case !h.wrote:
-		return guard.Modify
-	case (o.save == nil || o.save.Appends()) && offset == versionOf(o.writer).Size:
-		return guard.Append // a log that has outlasted its save
+		return save.Modify
+	case (o.save == nil || o.save.Kind == save.Append) && offset == versionOf(o.writer).Size:
+		return save.Append // a log that has outlasted its save
 	case !h.reads() && !h.informed:
-		return guard.Continue
+		return save.Continue
 	}
-	return guard.Modify
+	return save.Modify
 }
 
 func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	h := f.handle(in.Fh)
+	if in.WriteFlags&fuse.WRITE_CACHE == 0 {
+		f.findSource(h, in.Pid)
+	}
 	f.enter(h.node)
 	defer f.leave(h.node)
 	// An append whose file was replaced just after it opened counts as having opened later.
-	if h.writer != nil && in.Flags&unix.O_APPEND != 0 && time.Since(h.opened) < longestHold {
+	if h.writer != nil && in.Flags&unix.O_APPEND != 0 && time.Since(h.opened) < save.LongestHold {
 		if next := f.successor(h); next != nil {
 			next.mu.Lock()
 			defer next.mu.Unlock()
@@ -110,6 +116,17 @@ func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (ui
 	return f.write(h, in, data)
 }
 
+// findSource notes who first writes through a handle that a shell has opened. No lock may be held.
+func (f *filesystem) findSource(h *handle, thread uint32) {
+	if h.writer.Redirects() && h.source.Load() == nil {
+		source, err := f.guard.Caller(int(thread), false)
+		if err != nil {
+			source = h.writer
+		}
+		h.source.Store(source)
+	}
+}
+
 func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	n := h.node
 	offset := int64(in.Offset)
@@ -117,11 +134,11 @@ func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fu
 	switch {
 	case in.WriteFlags&fuse.WRITE_CACHE != 0:
 		// The kernel writes a mapping back through whichever handle it likes.
-		if kind = guard.Continue; n.open.staged() {
+		if kind = save.Continue; n.open.staged() {
 			h = n.open.save.handle
 		}
 	case in.Flags&unix.O_APPEND != 0:
-		kind = guard.Append
+		kind = save.Append
 	}
 	appends, written := in.WriteFlags&fuse.WRITE_CACHE == 0 && in.Flags&unix.O_APPEND != 0, len(data)
 	write := func() (err error) {
@@ -129,15 +146,14 @@ func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fu
 		return err
 	}
 	var err error
-	if appends && h.direct && n.open.staged() && !n.open.save.shares(h) {
+	if appends && h.direct && h.suspended == nil && n.open.staged() && !n.open.save.shares(h) {
 		err = n.open.save.Carry(h.writer, data, write)
 		f.dropAttributes(n)
-	} else if _, err = f.prepare(h, kind); err == nil && n.open.staged() {
+	} else if _, err = f.prepare(h, kind); err == nil && h.save() != nil && h.save().stagedFD != noFD {
 		if appends {
-			offset = versionOf(n.open.view()).Size
+			offset = versionOf(h.save().stagedFD).Size
 		}
-		err = n.open.save.Write(data, offset)
-		n.open.save.rejected = err != nil
+		err = h.save().Write(data, offset)
 	} else if err == nil {
 		err = write()
 	}
@@ -159,30 +175,33 @@ func (f *filesystem) modify(h *handle, offset int64, change func(fd int) error) 
 	if err != nil {
 		return err
 	}
-	if err = change(fd); err == unix.ENOSPC || err == unix.EDQUOT || err == unix.EIO { //nolint:errorlint // bare errnos
-		if s := h.node.open.save; s != nil {
-			s.Fail(err)
-		}
+	err = change(fd)
+	s := h.save()
+	if s == nil {
+		return err
 	}
-	return err
+	if err == unix.ENOSPC || err == unix.EDQUOT || err == unix.EIO { //nolint:errorlint // bare errnos
+		s.Fail(err)
+	}
+	return cmp.Or(err, s.Failure())
 }
 
 func (f *filesystem) truncate(h *handle, size int64) error {
 	n := h.node
 	// Emptying the file begins a save of h's own: the handle of its writer's last one may be closing.
-	s := n.open.save
+	s := h.save()
 	own := s != nil && (s.handle == h || size > 0 && n.open.staged() && s.shares(h))
 	switch {
 	case own || h.writer == nil:
 	case size == 0 && h.failed == nil:
-		if err := f.makeWay(n, h.writer, stepWrite); err != nil {
+		if err := f.makeWay(n, h.writer, policy.Overwrite); err != nil {
 			return err
 		}
 		// The kernel holds the file's lock, so only those who need none can be waited
 		// for, and for one grace only: others keep opening.
 		deadline := time.Now().Add(readerGrace)
 		_ = f.await(n, nil, func() time.Duration { return min(n.open.readersNeed(h, false), time.Until(deadline)) })
-		if err := f.makeWay(n, h.writer, stepWrite); err != nil {
+		if err := f.makeWay(n, h.writer, policy.Overwrite); err != nil {
 			return err
 		}
 		return f.beginTruncation(h)
@@ -229,13 +248,8 @@ func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	f.enter(n)
 	defer f.leave(n)
 	f.dropLocks(n, func(lock *heldLock) bool { return !lock.flock && lock.owner == in.LockOwner })
-	if s := n.open.save; s != nil && s.handle == h {
-		// Only a program that opened the file itself has never flushed. What a shell redirects may be a log.
-		s.CutOff = !s.everFlushed && n.open.staged() && identity.IsBeingKilled(int(in.Pid))
-		s.active, s.flushed, s.everFlushed = time.Now(), time.Now(), true
-		err := s.Flush()
-		s.rejected = err != nil
-		return f.status(err)
+	if s := h.save(); s != nil && s.handle == h {
+		return f.status(s.Flush(func() bool { return identity.IsBeingKilled(int(in.Pid)) }))
 	}
 	return f.status(h.failed)
 }
@@ -246,7 +260,9 @@ func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	f.transport.standBy()
 	f.enter(n)
 	err, staged := h.failed, false
-	if s := n.open.save; s != nil && s.shares(h) && (s.whole || s.holds) {
+	if h.suspended != nil {
+		err, staged = f.endSuspended(h, true), true
+	} else if s := n.open.save; s != nil && s.shares(h) && (s.Timed() || s.Holds()) {
 		staged = n.open.staged()
 		err = f.endSave(n, true)
 	}

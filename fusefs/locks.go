@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -94,8 +93,8 @@ func (f *filesystem) tryLock(h *handle, in *fuse.LkIn) error {
 		}
 		return err
 	}
-	if s := n.open.save; s != nil && (s.whole || s.holds) {
-		if !s.shares(h) && s.holds {
+	if s := n.open.save; s != nil && (s.Timed() || s.Holds()) {
+		if !s.shares(h) && s.Holds() {
 			return unix.EAGAIN // its writer is about to put a new inode here
 		}
 		f.endSaveQuietly(n)
@@ -192,19 +191,16 @@ func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fu
 	return f.status(err)
 }
 
-// withLocks returns w, marked if it or an ancestor holds a lock on path. A
-// database's lock also covers its side files, such as db-wal and db-journal.
-func (f *filesystem) withLocks(w *guard.Writer, path string) *guard.Writer {
+// withLocks returns w with the locks that it or an ancestor holds.
+func (f *filesystem) withLocks(w *guard.Writer) *guard.Writer {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	for lock := range f.locks {
 		if !w.Under(lock.handle.writer) {
 			continue
 		}
-		if locked, named := f.tree.path(lock.handle.node); named && (path == locked || strings.HasPrefix(path, locked+"-")) {
-			holder := *w
-			holder.Locked = true
-			return &holder
+		if path, named := f.tree.path(lock.handle.node); named {
+			w = w.Holding(path)
 		}
 	}
 	return w

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
@@ -152,7 +153,7 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	n := f.nodeAt(at.name)
 	f.enter(n)
 	defer f.leave(n)
-	if err := f.makeWay(n, at.writer, stepRemove); err != nil {
+	if err := f.makeWay(n, at.writer, policy.Remove); err != nil {
 		return err
 	}
 	if at.path, err = f.tree.childPath(at.parent, base); err != nil {
@@ -174,7 +175,7 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 		return remove()
 	case flags == 0:
 		err = f.retouchAt(f.otherNames(n, at.path), at.writer, func() error {
-			return f.guard.Remove(f.withLocks(at.writer, at.path), at.path, remove)
+			return f.guard.Remove(f.withLocks(at.writer), at.path, remove)
 		})
 		f.overtake(n, at.writer, err)
 		return err
@@ -252,7 +253,7 @@ func (r *renaming) file() error {
 	f := r.f
 	f.enter(r.target)
 	defer f.leave(r.target)
-	if err := f.makeWay(r.target, r.writer, stepReplace); err != nil {
+	if err := f.makeWay(r.target, r.writer, policy.Replace); err != nil {
 		return err
 	}
 	// The kernel has locked both files, so no other rename can want them in another order.
@@ -270,17 +271,11 @@ func (r *renaming) file() error {
 	}
 	merged := false
 	err := f.retouchAt(append(f.otherNames(r.source, r.fromPath), f.otherNames(r.target, r.toPath)...), r.writer, func() (err error) {
-		merged, err = f.guard.Rename(f.withLocks(r.writer, r.toPath), r.fromPath, r.toPath, r.exchanges(), r.rename)
+		merged, err = f.guard.Rename(f.withLocks(r.writer), r.fromPath, r.toPath, r.exchanges(), r.rename)
 		return err
 	})
-	if err == nil {
-		r.source.aside = nil
-		if r.target.id != 0 {
-			r.source.contended = time.Now()
-		}
-		if r.writer.SetsAside(r.fromPath, r.toPath) {
-			r.source.aside = &setAside{r.fromPath, r.writer, time.Now()}
-		}
+	if err == nil && r.target.id != 0 {
+		r.source.contended = time.Now()
 	}
 	if f.overtake(r.target, r.writer, err); merged {
 		r.source.cached = identity.Version{}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -73,12 +74,6 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	if h.writes() && h.reads() {
 		access = unix.O_RDWR
 	}
-	if h.inBackup(h.opened) {
-		if h.writes() {
-			return unix.ESTALE
-		}
-		f.guard.ObserveUnknown(h.writer, n.aside.from)
-	}
 	if n.open != nil && (h.truncates() || n.open.stagesMode(h)) {
 		f.endSaveQuietly(n)
 	}
@@ -104,7 +99,11 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	stat := identity.FromSyscall(&st)
 	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil && !h.writer.Beside(n.remover) || f.displaced(h)) {
 		unix.Close(fd)
-		return unix.ESTALE // it was replaced while we waited, and the write is meant for its successor
+		last, _ := f.tree.path(n)
+		if last == "" {
+			return unix.ESTALE
+		}
+		return f.guard.Misdirected(h.writer, last, true) // it was replaced while we waited
 	}
 	current := stat.Version == n.cached || n.open != nil && n.open.save != nil
 	alone := n.open == nil
@@ -117,8 +116,8 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		n.cached, current = stat.Version, true // the kernel empties its cache itself
 	} else if h.writer != nil && h.reads() {
 		f.observe(h, paths, stat)
-	} else if h.writer != nil && h.flags&unix.O_APPEND == 0 && len(paths) > 0 && n.open.save == nil && f.guard.JudgedAtOpen(h.writer) {
-		if err := f.guard.Judge(f.withLocks(h.writer, paths[0]), paths[0]); err != nil {
+	} else if h.writer != nil && h.flags&unix.O_APPEND == 0 && len(paths) > 0 && n.open.save == nil {
+		if err := f.guard.Opening(f.withLocks(h.writer), paths[0]); err != nil {
 			f.detach(h)
 			return err
 		}
@@ -165,7 +164,7 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
 	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
-	contended := time.Since(h.node.contended) < 2*longestHold && h.node.cached.Size < maxTransfer
+	contended := time.Since(h.node.contended) < 2*save.LongestHold && h.node.cached.Size < maxTransfer
 	if h.direct = bypassesCache && h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
@@ -173,9 +172,9 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 
 func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
 	h := &handle{flags: int(in.Flags) &^ unix.O_TRUNC}
-	kind := guard.Replace
+	kind := save.Replace
 	if h.flags&unix.O_APPEND != 0 {
-		kind = guard.Append
+		kind = save.Append
 	}
 	mode := f.masked(in.NodeId, in.Mode, in.Umask)
 	err := f.withName(&in.InHeader, base, func(at place) error {
@@ -190,12 +189,12 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 			keepingPrivileges(fd, mode, func() { f.giveTo(in.Owner, at) })
 			return versionOf(fd), nil
 		}
-		var save *guard.Save
+		var begun *guard.Save
 		var err error
 		if h.writer = at.writer; h.writer == nil {
 			_, err = create()
 		} else {
-			save, err = f.guard.Create(f.withLocks(h.writer, at.path), at.path, kind, create)
+			begun, err = f.guard.Create(f.withLocks(h.writer), at.path, kind, create)
 		}
 		if err != nil {
 			if fd != noFD {
@@ -204,7 +203,7 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 			}
 			return err
 		}
-		f.openNew(h, at.parent, base, fd, save, out)
+		f.openNew(h, at.parent, base, fd, begun, out)
 		return nil
 	})
 	if errors.Is(err, fs.ErrExist) && h.flags&unix.O_EXCL == 0 {
@@ -214,7 +213,7 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 }
 
 // openNew makes h the first handle of a file that has just been created. It needs moves.
-func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, save *guard.Save, out *fuse.CreateOut) {
+func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, begun *guard.Save, out *fuse.CreateOut) {
 	var st syscall.Stat_t
 	_ = syscall.Fstat(fd, &st) // cannot fail on an open file
 	f.dead.noteBirth()
@@ -223,8 +222,8 @@ func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, save 
 	defer n.mu.Unlock()
 	h.node, n.cached, n.touched = n, identity.FromSyscall(&st).Version, time.Now().Unix()
 	f.attach(h, fd, true, true)
-	if save != nil {
-		h.failed = f.track(h, save, true)
+	if begun != nil {
+		h.failed = f.track(h, begun, true)
 	}
 	if parent == nil {
 		parent = f.tree.root
@@ -243,7 +242,7 @@ func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 		return
 	}
 	// Its writer has moved on, so the commit can overlap with its next requests.
-	s.released = true
+	s.Closing()
 	f.leave(h.node)
 	f.offload(func() {
 		f.enter(h.node)

@@ -12,14 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
 )
 
 // When saves begin and end. Everything here needs its node entered.
-
-// longestHold is how long a save may keep others waiting. It is then published
-// as it stands, and goes on in place.
-const longestHold = time.Second
 
 // openSave is a guard.Save, and the handle that began it.
 type openSave struct {
@@ -27,45 +25,37 @@ type openSave struct {
 	handle *handle
 	// stagedFD is a descriptor of its own, which becomes the node's when the save is published.
 	stagedFD int
-	// whole saves end within longestHold, and keep others out once holds is set.
-	whole, holds bool
-	timer        *time.Timer
-	// active is its latest write or flush; flushed is zero if that was a write.
-	active, flushed time.Time
-	everFlushed     bool
-	// released is set if its handle is closed, and it is about to be committed.
-	released bool
-	// rejected is set if its writer was given an error by its latest write or flush.
-	rejected bool
 }
+
+func (s *openSave) closed() bool { return s.State() == save.Closed }
 
 // shares reports whether h sees and adds to the save: its opener, and their descendants.
 func (s *openSave) shares(h *handle) bool { return h == s.handle || h.writer.Under(s.Writer()) }
 
-var unstaged = map[guard.Kind]guard.Kind{guard.Replace: guard.Rewrite, guard.Revise: guard.Modify}
+var unstaged = map[save.Kind]save.Kind{save.Replace: save.Rewrite, save.Revise: save.Modify}
 
 // begin asks the guard, and makes h the writer of the node's save, if it gets one.
-func (f *filesystem) begin(h *handle, kind guard.Kind) error {
+func (f *filesystem) begin(h *handle, kind save.Kind) error {
 	if h.writer == nil {
 		return nil
 	}
 	path, named := f.guardedPath(h.node)
-	if err := f.judgeStray(h, kind); err != nil || !named {
-		return err
+	if !named {
+		return f.judgeStray(h, kind)
 	}
-	w := f.withLocks(h.writer, path)
-	save, err := f.guard.Begin(w, path, kind)
+	w := f.withLocks(h.writer)
+	begun, err := f.guard.Begin(w, path, kind)
 	if inPlace, stages := unstaged[kind]; stages && errors.Is(err, fs.ErrPermission) {
 		kind = inPlace // the file has become read-only, which does not bind a handle that is open
-		save, err = f.guard.Begin(w, path, kind)
+		begun, err = f.guard.Begin(w, path, kind)
 	}
-	if save != nil {
-		for _, other := range f.otherNames(h.node, path) {
-			save.AlsoAt(other)
-		}
-		return f.track(h, save, !w.Locked && (kind == guard.Replace || kind == guard.Revise || kind == guard.Modify && !h.wrote))
+	if begun == nil {
+		return err
 	}
-	return err
+	for _, other := range f.otherNames(h.node, path) {
+		begun.AlsoAt(other)
+	}
+	return f.track(h, begun, kind == save.Replace || kind == save.Revise || kind == save.Modify && !h.wrote)
 }
 
 // guardedPath picks, of a node's names, the one that the guard cares most about.
@@ -78,48 +68,66 @@ func (f *filesystem) guardedPath(n *node) (best string, named bool) {
 	return best, named
 }
 
-func (f *filesystem) track(h *handle, save *guard.Save, whole bool) error {
+// track makes a save the node's. One that is a whole save, and not more of an earlier one, gets the timer.
+func (f *filesystem) track(h *handle, begun *guard.Save, whole bool) error {
 	n := h.node
-	s := &openSave{Save: save, handle: h, active: time.Now(), stagedFD: noFD, whole: whole && !save.Writer().Locked, holds: save.Resumes() && !save.Writer().Locked}
-	if staged := save.Staged(); staged != nil {
+	s := &openSave{Save: begun, handle: h, stagedFD: noFD}
+	if staged := s.Staged(); staged != nil {
 		fd, err := duplicate(int(staged.Fd()))
 		if err != nil {
-			save.Fail(err)
-			_, err = save.Commit(false)
+			s.Fail(err)
+			_, err = s.Commit(false)
 			return err
 		}
-		s.stagedFD, s.holds = fd, true
+		s.stagedFD = fd
 		n.staged.Store(true)
 	}
-	if whole {
-		s.timer = time.AfterFunc(longestHold, func() {
-			f.enter(n)
-			defer f.leave(n)
-			switch idle := time.Since(s.active); {
-			case n.open == nil || n.open.save != s:
-			case s.Announced() && idle < longestHold:
-				s.timer.Reset(longestHold - idle) // it cannot be published in part, and has a known end
-			default:
-				f.endSaveQuietly(n)
-			}
-		})
+	if whole && (!s.Locked() || s.Holds()) {
+		s.StartTimer(func() { f.expire(n, s) })
 	}
-	if save.Informed() {
+	if s.Informed() {
 		n.contended = time.Now()
 	}
-	n.open.save, h.informed = s, h.informed || !h.wrote && save.Informed()
+	n.open.save, h.informed = s, h.informed || !h.wrote && s.Informed()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saving[n] = s
 	return nil
 }
 
+// expire is called when s has kept others waiting for long enough.
+func (f *filesystem) expire(n *node, s *openSave) {
+	f.enter(n)
+	defer f.leave(n)
+	if n.open == nil || n.open.save != s {
+		return
+	}
+	switch expiry := s.Expire(); {
+	case expiry == guard.Wait:
+	case expiry == guard.Suspend && s.handle.direct && !s.closed(): // others could not be kept from a cached handle's bytes
+		s.Suspend()
+		s.handle.suspended = s
+		f.untrack(n)
+		f.showRealFile(n, false)
+	default:
+		f.endSaveQuietly(n)
+	}
+}
+
+func (f *filesystem) untrack(n *node) {
+	n.open.save = nil
+	f.mu.Lock()
+	delete(f.saving, n)
+	f.mu.Unlock()
+	n.open.wake()
+}
+
 // beginTruncation starts a save that replaces the whole content.
 func (f *filesystem) beginTruncation(h *handle) error {
 	o := h.node.open
-	kind := guard.Replace
+	kind := save.Replace
 	if len(o.locks) > 0 {
-		kind = guard.Rewrite // the locks are on the real inode
+		kind = save.Rewrite // the locks are on the real inode
 	}
 	if err := f.begin(h, kind); err != nil {
 		return err
@@ -138,21 +146,20 @@ func (f *filesystem) beginTruncation(h *handle) error {
 // changing must come before each change to the bytes, once it is allowed.
 func (f *filesystem) changing(h *handle) {
 	h.wrote, h.node.paged, h.node.touched = true, false, time.Now().Unix()
-	if s := h.node.open.save; s != nil {
-		s.Changing()
-		s.holds, s.active, s.flushed = s.holds || s.whole, time.Now(), time.Time{}
+	if s := h.save(); s != nil {
+		s.Changing(h.source.Load())
 	}
 }
 
 // prepare gets the verdict on a change by h, and returns the descriptor to make it on.
-func (f *filesystem) prepare(h *handle, kind guard.Kind) (int, error) {
+func (f *filesystem) prepare(h *handle, kind save.Kind) (int, error) {
 	n := h.node
 	if h.failed != nil {
 		return noFD, h.failed
 	}
-	if !f.joins(h, kind) {
-		if kind == guard.Revise || kind == guard.Modify {
-			if err := f.makeWay(n, h.writer, stepWrite); err != nil {
+	if h.suspended == nil && !f.joins(h, kind) {
+		if kind == save.Revise || kind == save.Modify {
+			if err := f.makeWay(n, h.writer, policy.Overwrite); err != nil {
 				return noFD, err
 			}
 		}
@@ -161,28 +168,29 @@ func (f *filesystem) prepare(h *handle, kind guard.Kind) (int, error) {
 			return noFD, err
 		}
 	}
-	if f.changing(h); n.open.staged() {
-		return n.open.view(), nil
+	f.changing(h)
+	if s := h.save(); s != nil && s.stagedFD != noFD {
+		return s.stagedFD, nil
 	}
 	return n.open.writer, nil
 }
 
 // joins reports whether a change belongs to the save that is open.
-func (f *filesystem) joins(h *handle, kind guard.Kind) bool {
+func (f *filesystem) joins(h *handle, kind save.Kind) bool {
 	s := h.node.open.save
 	switch {
-	case s == nil || s.Appends() && kind != guard.Append:
+	case s == nil || s.Kind == save.Append && kind != save.Append:
 		return false
 	case s.handle == h:
 		return true
-	case s.released:
+	case s.closed():
 		return false
 	case s.stagedFD != noFD:
 		return s.shares(h)
 	}
 	// The writers of a database take turns under its lock; its content is kept once, not at each turn.
 	path, _ := f.tree.path(h.node)
-	return h.writer != nil && s.Writer().Locked && f.withLocks(h.writer, path).Locked
+	return h.writer != nil && s.Locked() && f.withLocks(h.writer).Locks(path)
 }
 
 // endSaveQuietly is endSave where nobody can be told the outcome. A refusal is
@@ -194,27 +202,41 @@ func (f *filesystem) endSave(n *node, durable bool) error {
 	if n.open == nil || n.open.save == nil {
 		return nil
 	}
-	o, s := n.open, n.open.save
-	if s.timer != nil {
-		s.timer.Stop()
-	}
-	asWritten, err := s.Commit(durable || s.handle.flags&unix.O_DSYNC != 0)
-	o.save = nil
-	f.mu.Lock()
-	delete(f.saving, n)
-	f.mu.Unlock()
-	o.wake()
+	s := n.open.save
+	asWritten, err := s.commit(durable)
+	f.untrack(n)
 	if s.stagedFD != noFD {
-		f.followSave(n, s, asWritten)
-	}
-	if err != nil {
-		s.handle.failed = err
+		f.followSave(n, s)
+		f.showRealFile(n, asWritten)
 	}
 	return err
 }
 
+// endSuspended commits h's suspended save, if it has one.
+func (f *filesystem) endSuspended(h *handle, durable bool) error {
+	s, n := h.suspended, h.node
+	if s == nil {
+		return nil
+	}
+	h.suspended = nil
+	_, err := s.commit(durable)
+	f.followSave(n, s)
+	if err == nil {
+		f.showRealFile(n, false)
+	}
+	return err
+}
+
+func (s *openSave) commit(durable bool) (asWritten bool, err error) {
+	asWritten, err = s.Commit(durable || s.handle.flags&unix.O_DSYNC != 0)
+	if err != nil {
+		s.handle.failed = err
+	}
+	return asWritten, err
+}
+
 // followSave moves the node to the inode that a save has published, if it has.
-func (f *filesystem) followSave(n *node, s *openSave, asWritten bool) {
+func (f *filesystem) followSave(n *node, s *openSave) {
 	o, successor := n.open, s.stagedFD
 	path, _ := f.guardedPath(n)
 	var there, staged syscall.Stat_t
@@ -233,7 +255,13 @@ func (f *filesystem) followSave(n *node, s *openSave, asWritten bool) {
 		unix.Close(successor)
 	}
 	f.guard.Scope.Changed(path)
-	if n.staged.Store(false); !asWritten || n.told.Load() > toldBeforeChange {
+}
+
+// showRealFile ends the kernel's view of a staged file. Its cache is still right if that was published as written.
+func (f *filesystem) showRealFile(n *node, asWritten bool) {
+	o := n.open
+	n.staged.Store(false)
+	if !asWritten || n.told.Load() > toldBeforeChange {
 		f.dropAttributes(n)
 	}
 	for _, h := range o.handles {

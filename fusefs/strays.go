@@ -3,30 +3,18 @@
 package fusefs
 
 import (
+	"fmt"
+	"os"
 	"slices"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/save"
+	"github.com/dshfs/dshfs/identity"
 )
 
 // A handle names a file, but its program means a path. These tell when a race has parted the two.
-
-// setAside is an editor's move of a file to its backup. An open that comes
-// just afterwards may have found the file by its old name, and means that.
-type setAside struct {
-	from string
-	by   *guard.Writer
-	at   time.Time
-}
-
-// inBackup reports whether, at a moment, another's editor had just made h's file its backup.
-func (h *handle) inBackup(moment time.Time) bool {
-	a := h.node.aside
-	return a != nil && moment.Sub(a.at) < longestHold && h.writer != nil && !h.writer.Beside(a.by)
-}
 
 // successor returns the file that has taken the place of h's, if someone else
 // has removed that. A program that removes its own open file means to.
@@ -46,7 +34,7 @@ func (f *filesystem) displaced(h *handle) bool {
 	if f.successor(h) != nil {
 		return true
 	}
-	if n.remover == nil || h.writer.Beside(n.remover) || h.opened.Sub(n.removed) > longestHold {
+	if n.remover == nil || h.writer.Beside(n.remover) || h.opened.Sub(n.removed) > save.LongestHold {
 		return false
 	}
 	// `exec 3> tmp; rm tmp` makes a scratch file for the shell and its children.
@@ -55,15 +43,36 @@ func (f *filesystem) displaced(h *handle) bool {
 	})
 }
 
-// judgeStray gives the verdict on h's first change, if that would miss the path that it means.
-func (f *filesystem) judgeStray(h *handle, kind guard.Kind) error {
-	last, named := f.tree.path(h.node)
-	switch {
-	case h.wrote || kind == guard.Continue:
-	case named && h.inBackup(time.Now()), !named && f.guard.IsSetAside(h.writer, last):
-		return unix.ESTALE
-	case kind != guard.Append && f.successor(h) != nil:
-		return f.guard.Judge(h.writer, last)
+// judgeStray is for a change by h to a file that has no name. If another has taken that, the change misses the path that it means.
+func (f *filesystem) judgeStray(h *handle, kind save.Kind) error {
+	last, _ := f.tree.path(h.node)
+	if h.strayed || last == "" {
+		return nil
+	}
+	if !h.wrote && kind != save.Continue && f.displaced(h) {
+		if err := f.guard.Judge(h.writer, last, kind); err != nil {
+			return err
+		}
+	}
+	if f.successor(h) != nil {
+		h.strayed, h.strayedAt = true, versionOf(h.node.open.writer).Size
 	}
 	return nil
+}
+
+// keepStray hands the guard what h has written that is in no file.
+func (f *filesystem) keepStray(h *handle) {
+	if !h.strayed {
+		return
+	}
+	last, _ := f.tree.path(h.node)
+	fd, err := reopen(h.node.open.writer, unix.O_RDONLY)
+	if err == nil {
+		file := os.NewFile(uintptr(fd), last)
+		defer file.Close()
+		err = f.guard.KeepStray(h.writer, last, file, h.strayedAt)
+	}
+	if err != nil {
+		f.warn(fmt.Errorf("what was written to %s after it was replaced is lost: %w", identity.Quote(last), err))
+	}
 }

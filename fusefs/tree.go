@@ -54,8 +54,6 @@ type node struct {
 	// remover is who last took a name from it, and removed is when.
 	remover *guard.Writer
 	removed time.Time
-	// aside is set while it is an editor's backup.
-	aside *setAside
 	// cached is the version whose bytes the kernel's page cache holds.
 	cached identity.Version
 	// paged is set if it has been opened to read since it was last written, and so probably has pages there.

@@ -10,18 +10,15 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/save"
 )
 
 // What others do about an open save: wait for it, end it, or be refused.
 
-const (
-	// readerGrace is how long a truncation waits for someone who has just opened
-	// to read. The kernel has one size and one cache for both of them.
-	readerGrace = 100 * time.Millisecond
-	// releaseGrace is how long a flushed save is given to end. RELEASE is sent
-	// after close has returned, so the next request can overtake it.
-	releaseGrace = 100 * time.Millisecond
-)
+// readerGrace is how long a truncation waits for someone who has just opened
+// to read. The kernel has one size and one cache for both of them.
+const readerGrace = 100 * time.Millisecond
 
 // mustQueue reports whether h has to wait its turn to open.
 func (f *filesystem) mustQueue(h *handle) bool {
@@ -29,7 +26,7 @@ func (f *filesystem) mustQueue(h *handle) bool {
 		return false
 	}
 	if o := h.node.open; o != nil && o.save != nil && o.save.shares(h) {
-		if !h.truncates() && !o.save.released && !o.save.rejected {
+		if !h.truncates() && !o.save.closed() && !o.save.Rejected() {
 			return false
 		}
 		// One writer's saves must leave gaps for the others, and it must not read back what was refused.
@@ -40,8 +37,8 @@ func (f *filesystem) mustQueue(h *handle) bool {
 
 // obstacle returns how long h may still have to wait before it opens.
 func (o *openFile) obstacle(h *handle) time.Duration {
-	if o.save != nil && o.save.holds && !o.save.shares(h) {
-		return longestHold
+	if o.save != nil && o.save.Holds() && !o.save.shares(h) {
+		return save.LongestHold
 	}
 	if h.truncates() {
 		return o.readersNeed(h, true)
@@ -62,26 +59,17 @@ func (o *openFile) readersNeed(truncating *handle, writersToo bool) (longest tim
 	return longest
 }
 
-// step is what a writer is about to do to a node.
-type step uint8
-
-const (
-	stepWrite step = iota
-	stepReplace
-	stepRemove
-)
-
 // makeWay ends another writer's save so that w can take a step, or refuses w.
 // The kernel holds locks that the other may need, so it waits only for a RELEASE.
-func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
+func (f *filesystem) makeWay(n *node, w *guard.Writer, route policy.Route) error {
 	stranger := func() *openSave {
-		if n.open == nil || n.open.save == nil || !n.open.save.holds || w == nil || w.Under(n.open.save.Writer()) {
+		if n.open == nil || n.open.save == nil || !n.open.save.Holds() || w == nil || w.Under(n.open.save.Writer()) {
 			return nil
 		}
 		return n.open.save
 	}
 	first := stranger()
-	if first != nil && !first.released {
+	if first != nil && !first.closed() {
 		f.awaitCloses(n)
 	}
 	_ = f.await(n, nil, func() time.Duration {
@@ -91,11 +79,10 @@ func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
 		return first.patience()
 	})
 	if s := stranger(); s != nil {
-		if step != stepWrite && s.Doubtful() {
+		if route != policy.Overwrite && s.Doubtful() {
 			return nil // see overtake
 		}
-		path, _ := f.tree.path(n)
-		if err := s.Interrupt(f.withLocks(w, path), step == stepRemove); err != nil {
+		if err := s.Interrupt(f.withLocks(w), route); err != nil {
 			return err
 		}
 	}
@@ -103,14 +90,7 @@ func (f *filesystem) makeWay(n *node, w *guard.Writer, step step) error {
 	return nil
 }
 
-// patience returns how much longer a flushed save is given to end. A shell
-// flushes before it writes, and that write may need the lock that the waiter holds.
-func (s *openSave) patience() time.Duration {
-	if !s.Wrote() || s.handle.unflushed {
-		return releaseGrace/20 - time.Since(s.active)
-	}
-	return releaseGrace - time.Since(s.flushed)
-}
+func (s *openSave) patience() time.Duration { return s.Patience(!s.handle.unflushed) }
 
 // overtake ends the save that makeWay left open, if w has now taken the node's name.
 func (f *filesystem) overtake(n *node, w *guard.Writer, stepErr error) {
@@ -123,10 +103,10 @@ func (f *filesystem) overtake(n *node, w *guard.Writer, stepErr error) {
 // endSaveBeforeMove keeps another writer's save from following its file to a
 // new name, such as an editor's backup, where it would be lost.
 func (f *filesystem) endSaveBeforeMove(n *node, w *guard.Writer) error {
-	if w != nil && n.open != nil && n.open.staged() && !n.open.save.released && !w.Under(n.open.save.Writer()) {
+	if w != nil && n.open != nil && n.open.staged() && !n.open.save.closed() && !w.Under(n.open.save.Writer()) {
 		if s := n.open.save; s.Doubtful() || s.Informed() && !s.Wrote() {
 			s.Overtaken(w)
-		} else if err := s.Interrupt(w, true); err != nil {
+		} else if err := s.Interrupt(w, policy.Remove); err != nil {
 			return err
 		}
 	}
@@ -154,12 +134,12 @@ func (f *filesystem) Settled(path string, do func()) {
 			first = n.open.save
 		}
 		_ = f.await(n, nil, func() time.Duration {
-			if first == nil || n.open.save != first || !first.holds {
+			if first == nil || n.open.save != first || !first.Holds() {
 				return 0
 			}
-			return longestHold
+			return save.LongestHold
 		})
-		if n.open != nil && n.open.save != nil && !n.open.save.holds {
+		if n.open != nil && n.open.save != nil && !n.open.save.Holds() {
 			f.endSaveQuietly(n)
 		}
 		do()
@@ -167,7 +147,7 @@ func (f *filesystem) Settled(path string, do func()) {
 	}
 	saving := f.savingNodes()
 	if len(saving) > 0 {
-		f.transport.awaitCloses(releaseGrace)
+		f.transport.awaitCloses(save.CloseGrace)
 	}
 	for _, n := range saving {
 		f.enter(n)

@@ -11,7 +11,9 @@ const maxBriefDiff = 3000
 // Brief explains a refusal to a model, naming the file as given.
 func (r *Refusal) Brief(file string) string {
 	diff := r.Diff
-	if len(diff) > maxBriefDiff {
+	if r.Crowded {
+		diff = "[`dshfs why` on this file has the diff]\n"
+	} else if len(diff) > maxBriefDiff {
 		diff = strings.ToValidUTF8(diff[:maxBriefDiff], "") + "\n[the diff is cut here; `dshfs why` has all of it]\n"
 	}
 	return fmt.Sprintf("dshfs refused your write to %s (%s), so it did not happen: %s.\n%s%s", file, r.Code, r.Summary, diff, r.Advice(file))

@@ -1,13 +1,13 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
-	"io"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
@@ -16,15 +16,18 @@ import (
 // Commit ends the save. Staged content is judged once more, and published.
 // asWritten is false if the file now holds something other than what was written.
 func (s *Save) Commit(durable bool) (asWritten bool, err error) {
+	s.f = s.g.lockFile(s.f.path)
 	asWritten, err = s.commit(durable)
+	s.end()
 	for _, twin := range s.twins {
 		twin.f = s.g.lockFile(twin.f.path)
-		change, differs := twin.arrive(s.op(), nil, &revision{})
+		change, differs := twin.arrive(s.op(), nil, &policy.Content{})
 		if differs {
-			s.g.warn(s.g.History.Append(change))
+			change.Losses = nil // they are told of once
+			s.g.record(change)
 		}
-		if asWritten && twin.caughtUp() {
-			twin.advance(sight{rev: twin.f.rev, version: change.After.Version}, differs)
+		if asWritten {
+			twin.saved(policy.Saved{After: twin.f.copy(), Part: s.isPart()})
 		}
 		twin.end()
 	}
@@ -32,267 +35,207 @@ func (s *Save) Commit(durable bool) (asWritten bool, err error) {
 }
 
 func (s *Save) op() history.Op {
-	if s.kind == Append {
+	if s.Kind == save.Append {
 		return history.Append
 	}
 	return history.Write
 }
 
+// isPart reports whether the save was let through unjudged, and leaves bytes that its writer may never have read.
+func (s *Save) isPart() bool {
+	return s.decision.Route == policy.Append || s.decision.Locked && s.Kind != save.Rewrite && s.Kind != save.Replace
+}
+
+// commit needs f.mu.
 func (s *Save) commit(durable bool) (asWritten bool, err error) {
-	f := s.g.lockFile(s.f.path)
-	defer s.g.unlockFile(f)
-	defer func() { f.save = nil }()
-	if s.pending == nil {
+	s.final = true
+	if s.State() == save.Suspended && (s.f.save != nil || s.f.stat.Version != s.onDisk) {
+		_ = s.settle(s.overtakenBy(nil))
+		s.now, _ = s.g.load(s.f, s.limit())
+	}
+	if s.f.save == s {
+		s.f.save = nil
+	}
+	if s.Staged() == nil {
+		s.End(false)
 		s.g.openSaves.end(s.logged)
 		s.commitInPlace()
 		return true, nil
 	}
-	if asWritten, err = s.publish(durable); err != nil && !s.abandon(err) {
-		s.pending.Leave() // with its line in the log, for Recover
-		return false, err
+	asWritten, err = s.publish(durable)
+	if err != nil {
+		var dispensable bool
+		if dispensable, err = s.abandon(err); !dispensable {
+			s.End(true) // with its line in the log, for Recover
+			return false, err
+		}
 	}
-	s.pending.Discard()
+	s.End(false)
 	s.g.openSaves.end(s.logged)
 	if durable && err == nil {
-		err = s.g.Root.SyncName(f.path)
+		err = s.g.Root.SyncName(s.f.path)
 	}
 	return asWritten, err
 }
 
 func (s *Save) commitInPlace() {
-	if !s.wrote {
+	if !s.Wrote() {
 		if stat, err := s.g.Root.Stat(s.f.path); err == nil && stat.Size == s.f.stat.Size {
 			s.f.stat = stat
-			s.advanceIfCurrent()
+			s.g.step(policy.Retouched{Writer: s.w.Writer, Path: s.f.path, Before: s.now.Version, After: stat.Version})
 		}
 		return
 	}
-	change, differs := s.arrive(s.op(), nil, s.shown())
+	change, differs := s.arrive(s.op(), nil, s.visible())
 	if differs && (s.class == scope.Guarded || change.Before.Exists()) {
-		s.g.warn(s.g.History.Append(change))
+		s.g.record(change)
 	}
-	if s.caughtUp() || s.kind == Rewrite || s.created.Exists() && s.seen != nil {
-		s.advance(sight{rev: s.f.rev, version: change.After.Version}, differs)
-	} else {
-		s.noteUnseeingSave()
-	}
+	s.saved(policy.Saved{After: s.f.copy(), Part: s.isPart()})
 }
 
-// caughtUp reports whether the writer knows the file that its save leaves. One
-// that was let through unjudged does only if it knew the file before, or has read it since.
-// A child may have handed up either read in the meantime.
-func (a *attempt) caughtUp() bool {
-	if !a.harmless || a.sawCurrent() {
-		return true
-	}
-	a.g.mu.Lock()
-	defer a.g.mu.Unlock()
-	seen, holder := a.g.lookUp(a.w, a.f)
-	if seen == nil || seen.at < a.began.UnixNano() && (seen.gone || seen.rev != a.now.rev) {
-		return false
-	}
-	a.seen, a.inherited = seen, holder.process != a.w.process
-	return true
-}
-
-// advanceIfCurrent follows a change of version that left the bytes alone.
-func (a *attempt) advanceIfCurrent() {
-	if a.seen != nil && a.seen.version == a.now.Version {
-		a.advance(sight{rev: a.f.rev, version: a.f.stat.Version}, false)
-	}
-}
+// errRefused says that s.verdict is a refusal, which abandon is to record.
+var errRefused = errors.New("refused")
 
 func (s *Save) publish(durable bool) (asWritten bool, err error) {
-	g := s.g
-	own, whole, err := s.stagedContent()
-	if err != nil {
-		return false, err
-	}
-	if s.failed != nil {
-		return false, s.failed
-	}
-	if s.CutOff {
-		return false, &Error{Code: ReasonInterrupted.Code(), Path: s.f.path, Message: "its writer was killed"}
+	own, whole, err := s.Content(s.limit())
+	switch {
+	case s.verdict.Reason != "":
+		return false, errRefused
+	case err != nil || s.Failure() != nil:
+		return false, errors.Join(err, s.Failure())
+	case s.CutOff():
+		return false, &Error{Code: IOError, Path: s.f.path, Message: "its writer was killed"}
 	}
 	if durable {
-		if err := s.pending.Sync(); err != nil {
+		if err := s.Pending().Sync(); err != nil {
 			return false, err
 		}
 	}
 	if err := s.noticeOutsideChange(); err != nil {
 		return false, err
 	}
-	final, reason := s.decide(own, whole)
-	if reason != "" {
-		return false, s.refuseContent(reason, own, whole)
-	}
-	merged := s.merging != nil
-	if merged {
-		if err := errors.Join(g.History.Put(history.Sum(own), own), s.pending.Set(final)); err != nil {
-			return false, err
-		}
-	}
-	saved, err := s.appendCarried()
+	staged, err := publish.Stat(s.Staged())
 	if err != nil {
 		return false, err
 	}
-	if err := s.pending.Replace(s.f.path); err != nil {
-		return false, err
+	s.verdict = s.judgeWhole(own, whole)
+	if announced := s.w.announcement; announced != nil && staged.Size != announced.size {
+		s.verdict.Reason = policy.Changed // a writer that had only stalled takes this for a lost race, and starts again
 	}
-	if asWritten = !merged && len(s.carried) == 0; asWritten {
-		change, differs := s.arrive(history.Write, own, s.shown())
-		if differs {
-			g.warn(g.History.Append(change))
+	if s.verdict.Reason != "" {
+		return false, errRefused
+	}
+	final := own
+	if s.verdict.Merges {
+		final = []byte(s.verdict.Merged)
+		if err := errors.Join(s.g.History.Put(history.Sum(own), own), s.Pending().Set(final)); err != nil {
+			return false, err
 		}
-		s.advance(sight{rev: s.f.rev, version: change.After.Version}, differs)
+	}
+	err = s.Publish(s.f.path, !s.onDisk.Exists())
+	switch {
+	case errors.Is(err, publish.ErrExists): // a program outside the guard has just made the file
+		err = s.reload()
+		s.verdict = policy.Verdict{Reason: policy.Exists}
+		return false, cmp.Or(err, errRefused)
+	case err != nil:
+		return false, err
+	case !s.verdict.Merges && len(s.appenders) == 0:
+		s.landed(history.Write, own, s.visible())
 		return true, nil
 	}
-	s.recordCombined(final, saved)
-	// The writer has seen only its own content, so its next save is merged from that.
-	ownRevision := &revision{}
-	if whole {
-		ownRevision.learn(history.Sum(own))
-	}
-	saved.Size = int64(len(own))
-	s.advance(sight{rev: ownRevision, version: saved.Version}, true)
+	s.recordCombined(own, final, staged.Version, whole)
 	return false, nil
-}
-
-// stagedContent returns false for content that is too large to look at.
-func (s *Save) stagedContent() (content []byte, whole bool, err error) {
-	content, err = publish.ReadAll(s.pending.File(), s.limit())
-	if errors.Is(err, publish.ErrTooLarge) {
-		return nil, false, nil
-	}
-	return content, err == nil, err
 }
 
 // noticeOutsideChange makes the final verdict rest on the real file.
 func (s *Save) noticeOutsideChange() error {
-	stat, err := s.g.Root.Restat(s.f.path, s.f.stat.Version)
-	if err != nil || stat.Version == s.f.stat.Version || s.created.Exists() && s.created.SameInode(stat.Version) && stat.Size == 0 {
+	stat, err := s.g.Root.Restat(s.f.path, s.onDisk)
+	if err != nil || stat.Version == s.onDisk || s.created.Exists() && s.created.SameInode(stat.Version) && stat.Size == 0 {
 		return err
 	}
-	s.carried, s.rejoined, s.created = nil, false, identity.Version{}
+	s.DropCarried()
+	s.appenders, s.created = nil, identity.Version{}
 	if err := s.reload(); err != nil {
 		return err
-	}
-	if s.merging == nil {
-		s.merging = s.mergeBase(verdict(s.situation()))
 	}
 	return s.keep()
 }
 
-// decide returns the content to publish for own, or why there is none.
-func (s *Save) decide(own []byte, whole bool) ([]byte, Reason) {
-	if announced := s.w.announcement; announced != nil {
-		if stat, err := publish.Stat(s.pending.File()); err != nil || stat.Size != announced.size {
-			return nil, ReasonChanged // a writer that had only stalled takes this for a lost race, and starts again
-		}
-	}
-	return s.judgeContent(own, whole, s.merging)
-}
-
-// judgeContent gives the verdict on a whole new content, merging it if it has a base.
-func (a *attempt) judgeContent(content []byte, whole bool, base *credit.Text) ([]byte, Reason) {
-	situation := a.situation()
-	situation.fallsBack = false // the route was judged when the save began
-	if base != nil {
-		merged, clean := merge.Merge(base.Content, string(a.now.content), string(content), merge.Options{})
-		if !clean || !whole {
-			return nil, ReasonUnmergeable
-		}
-		content, situation.sameVersion = []byte(merged), true
-	}
-	if whole && a.isReviewed() {
-		situation.objection = func() Reason { return a.review(string(content), true) }
-	}
-	return content, verdict(situation)
-}
-
-func (s *Save) refuseContent(reason Reason, own []byte, whole bool) error {
-	if !whole {
-		return s.refuse(reason, nil)
-	}
-	return s.refuse(reason, &own)
-}
-
-// appendCarried returns the staged file as it was without the carried appends.
-func (s *Save) appendCarried() (saved identity.Stat, err error) {
-	if s.merging == nil && len(s.carried) == 0 {
-		return saved, nil
-	}
-	if saved, err = publish.Stat(s.pending.File()); err != nil {
-		return saved, err
-	}
-	tail := io.NewOffsetWriter(s.pending.File(), saved.Size)
-	for _, carried := range s.carried {
-		if _, err := tail.Write(carried.data); err != nil {
-			return saved, err
-		}
-	}
-	return saved, nil
-}
-
-// recordCombined records the save, and after it each carried append.
-func (s *Save) recordCombined(final []byte, saved identity.Stat) {
-	change, _ := s.arrive(history.Write, nil, &revision{})
+// recordCombined records a save that was merged or had appends carried over, and after it each of those.
+// The writer has seen only its own content, so its next save is merged from that.
+func (s *Save) recordCombined(own, final []byte, staged identity.Version, whole bool) {
+	change, _ := s.arrive(history.Write, nil, &policy.Content{})
 	end := change.After
-	if len(s.carried) > 0 {
-		change.After = Mark{Version: saved.Version, Mode: saved.Mode}
-		if final != nil {
-			change.After.Hash = history.Sum(final)
+	written := policy.Copy{Content: &policy.Content{}, Version: staged}
+	if whole {
+		written.Content.Learn(history.Sum(own))
+	}
+	if len(s.appenders) > 0 {
+		change.After = Mark{Version: staged, Mode: end.Mode}
+		if whole {
+			change.After.Hash, change.After.Version.Size = history.Sum(final), int64(len(final))
 			s.g.warn(s.g.History.Put(change.After.Hash, final))
 		}
 	}
 	s.f.onlyBy = ""
-	s.g.warn(s.g.History.Append(append([]history.Change{change}, s.carriedChanges(change.After, end)...)...))
+	s.g.record(append([]history.Change{change}, s.carriedChanges(change.After, end)...)...)
+	s.saved(policy.Saved{After: written, Combined: true})
 }
 
 func (s *Save) carriedChanges(from, end Mark) (changes []history.Change) {
-	for i, carried := range s.carried {
+	for i, data := range s.Carried() {
 		to := Mark{Version: from.Version, Mode: from.Mode}
-		if to.Version.Size += int64(len(carried.data)); i == len(s.carried)-1 {
+		to.Version.Size += int64(len(data))
+		if i == len(s.appenders)-1 {
 			to = end
 		}
 		changes = append(changes, history.Change{
-			Op: history.Append, Path: s.f.path, Time: time.Now(), Author: carried.by.author(), Before: from, After: to,
+			Op: history.Append, Path: s.f.path, Time: time.Now(), Author: s.appenders[i].author(), Before: from, After: to,
 		})
 		from = to
 	}
 	return changes
 }
 
-// abandon leaves the file as it was before a staged save that is not published.
-// It returns false if the staged file is the only copy of what its writer takes for saved.
-func (s *Save) abandon(cause error) (dispensable bool) {
-	g, f := s.g, s.f
-	dispensable = s.w.intent != nil || IsRefusal(cause) || s.failed != nil // else close may have succeeded
-	if own, whole, _ := s.stagedContent(); whole && s.w.intent == nil {
-		switch {
-		case s.early.reason != "" && !s.wrote:
-			_ = s.refuse(s.early.reason, nil)
-		case s.early.reason != "":
-			_ = s.refuse(s.early.reason, &own)
-		case !dispensable:
-			refusal := s.recordRefusal(ReasonInterrupted, &own)
-			g.tell(refusal)
-			dispensable = refusal.Conflict != ""
-		}
+// abandon leaves the file as it was before a staged save that is not published, and returns the error for
+// its writer. dispensable is false if the staged file is the only copy of what that takes for saved.
+func (s *Save) abandon(cause error) (dispensable bool, err error) {
+	var kept *[]byte
+	if own, whole, _ := s.Content(s.limit()); whole && (s.Wrote() || s.Failure() == nil) {
+		kept = &own
 	}
 	switch {
-	case s.created.Exists() && s.now.read:
-		// Its writer has moved the old file away, and may not notice the refusal.
-		g.warn(errors.Join(s.pending.Set(s.now.content), s.pending.File().Chmod(s.now.Mode), s.pending.Replace(f.path)))
-		removal := f.removal
-		change, _ := s.arrive(history.Write, nil, &revision{})
-		g.warn(g.History.Append(change))
-		f.removal = removal
-	case s.created.Exists():
-		g.warn(g.Root.Remove(f.path))
-	case len(s.carried) > 0:
-		f.become(f.stat, &revision{})
-		g.warn(g.History.Append(s.carriedChanges(s.now.State, f.state())...))
+	case errors.Is(cause, errRefused):
+		dispensable, err = true, s.refuse(s.verdict, kept)
+	case s.w.intent != nil || s.Failure() != nil:
+		dispensable, err = true, cause // its writer has had the error
+	case kept != nil:
+		refusal := s.recordRefusal(policy.Verdict{Reason: ReasonInterrupted, Since: time.Now().UnixNano(), Base: s.Text(), BaseState: s.now.State}, kept)
+		dispensable, err = refusal.Conflict != "", cause
+	default:
+		err = cause
 	}
-	return dispensable || s.created.Exists()
+	if s.created.Exists() {
+		s.g.warn(s.putBack())
+	} else if len(s.appenders) > 0 {
+		s.f.become(s.f.stat, &policy.Content{})
+		s.g.record(s.carriedChanges(s.now.State, s.f.state())...)
+	}
+	return dispensable || s.created.Exists(), err
+}
+
+// putBack undoes the creation of a file whose save is not published. If its writer
+// had taken the old file away, that comes back: the writer may not notice the refusal.
+func (s *Save) putBack() error {
+	if text := s.Text(); !text.Exists || text.Lost {
+		return s.g.Root.Remove(s.f.path)
+	}
+	err := s.g.overwrite(s.f.path, s.now.bytes, s.now.Mode)
+	removal := s.f.removal
+	change, _ := s.arrive(history.Write, nil, &policy.Content{})
+	change.Tools, change.Restores = nil, true
+	s.g.record(change)
+	s.f.removal = removal
+	return err
 }

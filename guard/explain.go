@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -29,6 +31,8 @@ type Refusal struct {
 	Summary  string
 	// Next is the next step. Its commands name the file as FILE.
 	Next string
+	// Crowded is set if the diffs of other refusals in the same answer leave no room for this one.
+	Crowded bool
 }
 
 // Advice returns Next with the file named as the reader would type it.
@@ -47,7 +51,9 @@ func (g *Guard) Explain(refusal history.Change) *Refusal {
 
 // Why explains the last refusal of path, or of any file if it is empty. An
 // agent is told of its own, if it has had one. The result is nil if there is none.
-func (g *Guard) Why(asker identity.Actor, path string) *Refusal {
+func (g *Guard) Why(w *Writer, path string) *Refusal {
+	const maxLookBack = 256
+	asker := w.Actor()
 	refusals := g.History.AllRefusals("")
 	if path != "" {
 		refusals = g.History.Refusals(path)
@@ -58,13 +64,14 @@ func (g *Guard) Why(asker identity.Actor, path string) *Refusal {
 		if refusal.Actor == asker || last == nil {
 			last = &refusal
 		}
-		if looked++; refusal.Actor == asker || !asker.IsAgent() || looked == maxUnseen {
+		if looked++; refusal.Actor == asker || !asker.IsAgent() || looked == maxLookBack {
 			break
 		}
 	}
 	if last == nil {
 		return nil
 	}
+	g.told(w, *last)
 	return g.Explain(*last)
 }
 
@@ -79,21 +86,23 @@ func (g *Guard) report(c history.Change, seen, current credit.Text) *Refusal {
 // Changes reports what has happened to path since seen, or nil if its bytes are
 // the same. If the caller still has the content that it saw, it passes that.
 func (g *Guard) Changes(path string, seen Mark, content []byte) (*Refusal, error) {
-	trail, err := g.Trail(path)
-	if err != nil || trail.State.SameBytes(seen) {
+	f := g.lockFile(path)
+	defer g.unlockFile(f)
+	p, err := g.loadPast(f)
+	if err != nil || p.now.SameBytes(seen) {
 		return nil, err
 	}
 	if content != nil {
-		trail.Know(string(content))
+		p.trail.Know(string(content))
 	}
+	v := policy.Describe(p, policy.CopyOf(seen, seen.Version.CtimeNs))
 	change := history.Change{
-		Path: path, Time: time.Now(), After: trail.State, Code: string(StaleVersion), Reason: string(ReasonChanged),
-		Against: authorsSince(trail, sight{revisionOf(seen.Hash), seen.Version, seen.Version.CtimeNs}),
+		Path: path, Time: time.Now(), After: p.now.State, Code: string(StaleVersion), Reason: string(policy.Changed), Against: v.Against,
 	}
-	if !trail.State.Exists() {
-		change.Reason = string(ReasonDeleted)
+	if !p.now.Exists() {
+		change.Reason = string(policy.Deleted)
 	}
-	return g.report(change, g.findText(trail, seen), trail.Now), nil
+	return g.report(change, v.Base, p.Text()), nil
 }
 
 // Trail returns path as it is now, with its history brought up to date.
@@ -105,32 +114,23 @@ const maxRenames = 16
 func (g *Guard) followingTrail(path string, renames int) (*credit.Trail, error) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
-	now, err := g.load(f, int64(g.Config.History.MaxFile))
-	trail := g.trail(path, now)
+	p, err := g.loadPast(f)
 	if renames > 0 {
-		trail.Follow = func(path string) *credit.Trail {
+		p.trail.Follow = func(path string) *credit.Trail {
 			other, _ := g.followingTrail(path, renames-1) // it then has no content
 			return other
 		}
 	}
-	return trail, err
+	return p.trail, err
 }
 
-// Allow lets the next save replace what path holds now, whoever makes it.
-func (g *Guard) Allow(path string) error {
-	f := g.lockFile(path)
-	defer g.unlockFile(f)
-	if _, err := g.load(f, int64(g.Config.History.MaxFile)); err != nil {
-		return err
-	}
-	if f.allowed = f.rev; f.rev == nil {
-		f.allowed = absent
-	}
-	return nil
+// loadPast needs f.mu.
+func (g *Guard) loadPast(f *file) (*past, error) {
+	now, err := g.load(f, int64(g.Config.History.MaxFile))
+	p := &past{g: g, f: f, now: now}
+	p.openTrail()
+	return p, err
 }
-
-// absent stands in file.allowed for a missing file.
-var absent = &revision{}
 
 // Unkept lists files that were changed while too large for their content to be kept.
 func (g *Guard) Unkept() []string {
@@ -145,22 +145,24 @@ func (g *Guard) Unkept() []string {
 }
 
 func summarize(c history.Change) string {
-	authors := joinAuthors(c.Against)
+	authors := cmp.Or(strings.Join(c.Against, ", "), string(identity.User))
 	switch Reason(c.Reason) {
-	case ReasonDeleted:
+	case policy.Deleted:
 		return fmt.Sprintf("deleted by %s after it was read", authors)
-	case ReasonExists:
+	case policy.Exists:
 		return "the file already exists"
-	case ReasonUnread:
-		return "strict mode lets no file be overwritten unread"
+	case policy.Unread:
+		return "the writer has not read all of it"
 	case ReasonOthersWork:
 		return fmt.Sprintf("holds uncommitted work by %s that the writer has not read", authors)
-	case ReasonUndoes:
+	case policy.Undoes:
 		return fmt.Sprintf("the new content would undo a change by %s", authors)
-	case ReasonReplaces:
+	case policy.Replaces:
 		return fmt.Sprintf("the new content would wholly replace uncommitted work by %s", authors)
-	case ReasonUnmergeable:
+	case policy.Unmergeable:
 		return fmt.Sprintf("changed by %s after it was read, on the same lines", authors)
+	case ReasonDisplaced:
+		return fmt.Sprintf("replaced by %s while it was being written, so the rest went into the old file", authors)
 	case ReasonInterrupted:
 		return "the save could not be finished, so the file keeps its old content"
 	}
@@ -173,15 +175,17 @@ func (g *Guard) advise(c history.Change) string {
 	switch reason := Reason(c.Reason); {
 	case reason == ReasonInterrupted:
 		next = "Save again."
-	case reason == ReasonDeleted:
+	case reason == policy.Deleted:
 		return "Write again only if the file should come back."
 	case c.Restores && reason == ReasonOthersWork:
 		return "Leave this file out of the command, or have its author commit first. " +
 			"`dshfs undo --by " + string(c.Actor) + "` takes back only your own lines."
 	case program.Is(identity.Editor):
 		next = "Reload the file in the editor, and make the change again."
-	case reason == ReasonUndoes || reason == ReasonReplaces:
-		next = "Read the file again, and keep their lines. To remove them on purpose, read the file and wait 2 seconds."
+	case reason == ReasonDisplaced && c.Conflict != "":
+		return "`dshfs resolve FILE` merges the rest in."
+	case (reason == policy.Undoes || reason == policy.Replaces) && c.Actor.IsAgent():
+		next = "Read the file again, and keep their change. Only if you mean to take it back, write again now that you have seen it."
 	}
 	if c.Conflict != "" {
 		next += " The refused content is kept: `dshfs resolve FILE` merges it in."

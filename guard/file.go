@@ -4,11 +4,13 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
@@ -19,67 +21,48 @@ const (
 	maxIdleFiles = 30_000
 )
 
-// revision stands for one run of identical bytes. Its hash is learned when the
-// bytes pass by anyway, so that opening a file costs no reading.
-type revision struct{ hash atomic.Pointer[history.Hash] }
-
-func revisionOf(hash history.Hash) *revision {
-	r := &revision{}
-	r.learn(hash)
-	return r
-}
-
-func (r *revision) learn(hash history.Hash) {
-	if hash.Known() {
-		r.hash.Store(&hash)
-	}
-}
-
-func (r *revision) known() history.Hash {
-	if r != nil {
-		if hash := r.hash.Load(); hash != nil {
-			return *hash
-		}
-	}
-	return history.Hash{}
-}
-
 // file is what the guard remembers of one path.
 type file struct {
-	path string
-	// These are guarded by Guard.mu. A file in use is not swept.
-	users  int
-	latest *latestSave
+	path  string
+	users int // guarded by Guard.mu. A file in use is not swept.
 
-	mu   sync.Mutex // held from a verdict until its step is done
-	stat identity.Stat
-	rev  *revision // nil if there is no file
+	mu      sync.Mutex // held from a verdict until its step is done
+	stat    identity.Stat
+	content *policy.Content // nil if there is no file
 	// last is the latest version that existed.
 	last identity.Version
-	// recorded is set if history accounts for rev.
+	// recorded is set if history accounts for content.
 	recorded bool
-	// onlyBy is an actor known to be the only author of uncommitted lines in rev.
-	onlyBy  identity.Actor
-	allowed *revision
-	removal *removal
-	save    *Save
-	prints  map[history.ID][]hunkPrint
+	// onlyBy is an actor known to be the only author of uncommitted lines in content.
+	onlyBy identity.Actor
+	// removal is how the file left this path, and arrival how it left another for this one.
+	removal, arrival *removal
+	save             *Save
+	hunks            map[history.ID][]merge.Hunk
 }
 
 // removal is how a file went away, in case its remover creates it again.
 type removal struct {
-	by    *identity.Process
-	at    time.Time
-	rev   *revision
-	state history.State
-	// aside is set if an editor has moved it to its backup.
-	aside bool
+	by *Writer
+	at time.Time
+	// movedTo is empty if it was unlinked.
+	path, movedTo string
+	was           snapshot // without its bytes
+	ownsAll       bool
 }
 
-// setAsideFor reports whether another's editor is in the middle of saving f, and has moved it away.
-func (f *file) setAsideFor(w *Writer) bool {
-	r := f.removal
-	return r != nil && r.aside && r.by != w.process && !r.by.Exited() && time.Since(r.at) < fallbackWindow
+// setsAsideFor reports whether r is the first step of a save that another's editor is in the middle of.
+func (r *removal) setsAsideFor(w *Writer) bool {
+	return r != nil && r.by.Process != w.Process && r.by.Is(identity.Editor) && policy.IsBackup(r.path, r.movedTo) &&
+		!r.by.Process.Exited() && time.Since(r.at) < save.LongestHold
+}
+
+// backupOf returns the file that another's editor has just moved here, or "". w may have found it by that name.
+func (f *file) backupOf(w *Writer) string {
+	if f.arrival.setsAsideFor(w) {
+		return f.arrival.path
+	}
+	return ""
 }
 
 // lockFile returns the entry for path, locked. Pair it with unlockFile.
@@ -114,24 +97,16 @@ func (g *Guard) fileAt(path string) *file {
 
 // sweep forgets the files that nothing refers to, such as temporary ones.
 func (g *Guard) sweep() {
-	observed := map[*file]bool{}
-	settled := time.Now().Add(-time.Minute).UnixNano()
-	for o := range g.allObservers() {
-		for f, seen := range o.seen {
-			if seen.gone && seen.at < settled && f.users == 0 && f.rev == nil {
-				delete(o.seen, f)
-			} else {
-				observed[f] = true
-			}
-		}
-	}
+	known := g.policy.Sweep(func(path string) bool {
+		f := g.files[path]
+		return f != nil && f.users == 0 && f.content == nil && f.removal != nil && time.Since(f.removal.at) > time.Minute
+	})
 	idle := 0
 	for path, f := range g.files {
-		if f.users > 0 || observed[f] || f.save != nil || f.allowed != nil ||
-			f.removal != nil && time.Since(f.removal.at) < history.RejoinWindow {
+		if f.users > 0 || known[path] || f.save != nil || f.removal != nil && time.Since(f.removal.at) < history.RejoinWindow {
 			continue
 		}
-		if f.rev.known().Known() && idle < maxIdleFiles {
+		if f.content.Hash().Known() && idle < maxIdleFiles {
 			idle++
 			continue
 		}
@@ -145,35 +120,40 @@ func (f *file) see(stat identity.Stat) {
 	if stat.Version == f.stat.Version {
 		return
 	}
-	var rev *revision
+	var content *policy.Content
 	if stat.Exists() {
-		rev = &revision{}
+		content = &policy.Content{}
 	}
-	f.become(stat, rev)
+	f.become(stat, content)
 	f.recorded = false
 }
 
-func (f *file) become(stat identity.Stat, rev *revision) {
-	f.stat, f.rev, f.recorded, f.onlyBy, f.removal = stat, rev, true, "", nil
+func (f *file) become(stat identity.Stat, content *policy.Content) {
+	f.stat, f.content, f.recorded, f.onlyBy, f.removal = stat, content, true, "", nil
 	if stat.Exists() {
 		f.last = stat.Version
 	}
 }
 
+func (f *file) copy() policy.Copy { return policy.Copy{Content: f.content, Version: f.stat.Version} }
+
 func (f *file) state() history.State {
-	return history.State{Version: f.stat.Version, Hash: f.rev.known(), Mode: f.stat.Mode}
+	return history.State{Version: f.stat.Version, Hash: f.content.Hash(), Mode: f.stat.Mode}
 }
 
-// snapshot is a file with its content, if that was read.
+// snapshot is a file with its bytes, if those were read.
 type snapshot struct {
 	history.State
-	rev     *revision
-	content []byte
+	content *policy.Content
+	bytes   []byte
 	read    bool
 }
 
 func (s snapshot) text() credit.Text {
-	return credit.Text{Content: string(s.content), Exists: s.Exists(), Lost: s.Exists() && !s.read}
+	if s.content == nil {
+		return credit.Text{}
+	}
+	return asText(s.bytes, s.read)
 }
 
 // readContent returns false for content that is over limit, or cannot be read.
@@ -211,12 +191,12 @@ func (g *Guard) load(f *file, limit int64) (snapshot, error) {
 	}
 	if read {
 		hash := history.Sum(content)
-		if known := f.rev.known(); known.Known() && known != hash {
-			f.rev, f.recorded = &revision{}, false // written through a mapping, which need not move the version
+		if known := f.content.Hash(); known.Known() && known != hash {
+			f.content, f.recorded = &policy.Content{}, false // written through a mapping, which need not move the version
 		}
-		f.rev.learn(hash)
+		f.content.Learn(hash)
 	}
-	now := snapshot{f.state(), f.rev, content, read}
+	now := snapshot{f.state(), f.content, content, read}
 	if !f.recorded {
 		g.recordOutside(f, now)
 	}
@@ -256,7 +236,7 @@ func (g *Guard) recordOutside(f *file, now snapshot) {
 		}
 	}
 	if now.read {
-		g.warn(g.History.Put(now.Hash, now.content))
+		g.warn(g.History.Put(now.Hash, now.bytes))
 	}
 	g.warn(g.History.Append(change))
 }
@@ -269,7 +249,7 @@ func (g *Guard) guessEarlier(path string, now snapshot) (earlier history.State, 
 		return history.State{}, head.Exists
 	}
 	content, err := head.Content()
-	if err != nil || head.Is(now.content) {
+	if err != nil || head.Is(now.bytes) {
 		return history.State{}, true
 	}
 	return g.storeText(content, now.Mode), false
@@ -280,8 +260,4 @@ func (g *Guard) storeText(content string, mode fs.FileMode) history.State {
 	state := history.State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: history.Sum([]byte(content)), Mode: mode}
 	g.warn(g.History.Put(state.Hash, []byte(content)))
 	return state
-}
-
-func (g *Guard) trail(path string, now snapshot) *credit.Trail {
-	return &credit.Trail{Store: g.History, Path: path, State: now.State, Now: now.text()}
 }

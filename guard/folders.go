@@ -2,10 +2,13 @@ package guard
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path"
+	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -37,31 +40,32 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		if m.source.class == scope.Guarded {
 			f := g.lockFile(m.source.f.path)
 			f.become(identity.Stat{}, nil)
-			g.movedAway(w, f)
 			g.unlockFile(f)
 			changes = append(changes, m.source.change(history.MoveOut, m.source.now.State, history.State{}))
 			changes[len(changes)-1].Other = m.to
 		}
 	}
+	moved := policy.FolderRenamed{Writer: w.Writer, Time: time.Now().UnixNano(), Files: map[string]string{}}
 	for _, m := range moves {
+		moved.Files[m.source.f.path] = m.to
 		if g.classify(w, m.to) != scope.Guarded {
 			continue
 		}
-		target := g.newAttempt(w, g.lockFile(m.to), routeRename)
+		target := g.newAttempt(w, g.lockFile(m.to), policy.Append)
 		if m.to == from || m.to == to {
 			m.stat, _ = g.Root.Stat(m.to) // the rename was its own, and gave it a new version
 		}
-		target.f.become(m.stat, m.source.now.rev)
+		target.f.become(m.stat, m.source.now.content)
 		change := target.change(history.Create, history.State{}, target.f.state())
 		if m.source.class == scope.Guarded {
 			change.Op, change.Other = history.MoveIn, m.source.f.path
 		}
-		g.followRename(w, m.observations, target.f)
 		target.end()
 		changes = append(changes, change)
 	}
+	g.step(moved)
 	if len(changes) > 0 {
-		g.warn(g.History.Append(changes...))
+		g.record(changes...)
 	}
 	return nil
 }
@@ -70,8 +74,6 @@ type fileMove struct {
 	source *attempt
 	stat   identity.Stat
 	to     string
-	// observations are those of the old path.
-	observations map[*observer]*observation
 }
 
 // planMoves lists the files that a folder's rename moves. It keeps the content
@@ -98,12 +100,12 @@ func (g *Guard) planMoves(w *Writer, from, to string) (moves []fileMove, err err
 }
 
 func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, err error) {
-	a := g.newAttempt(w, g.lockFile(source), routeRemove)
+	a := g.newAttempt(w, g.lockFile(source), policy.Remove)
 	defer a.end()
 	switch {
 	case a.class != scope.Guarded:
 		a.f.stat, err = g.Root.Stat(source)
-		a.now.rev = &revision{}
+		a.now.content = &policy.Content{}
 	case g.classify(w, target) == scope.Guarded:
 		a.now, err = g.load(a.f, hashedAppend)
 	default:
@@ -114,15 +116,18 @@ func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, er
 	if err != nil || !a.f.stat.Exists() {
 		return nil, err
 	}
-	return []fileMove{{a, a.f.stat, target, g.observationsOf(a.f)}}, nil
+	return []fileMove{{a, a.f.stat, target}}, nil
 }
 
-// overwrite replaces the content of a temporary file that is about to be renamed.
-func (g *Guard) overwrite(path string, content []byte) error {
+// overwrite replaces, in place, the content of a file that nobody is reading yet. If mode is not zero, the file gets it.
+func (g *Guard) overwrite(path string, content []byte, mode fs.FileMode) error {
 	file, err := g.Root.Open(path, os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
+	if mode != 0 {
+		err = errors.Join(err, file.Chmod(mode))
+	}
 	return errors.Join(err, file.Close())
 }

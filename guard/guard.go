@@ -2,8 +2,8 @@
 //
 // A Guard serves one workspace. It is told what each process reads (Observe),
 // and is asked before each destructive step (Begin, Create, Remove, Rename,
-// Put). Every answer comes from one function, verdict. Paths are relative to
-// the workspace, with slashes and without symlinks.
+// Put). It loads the file, asks package policy, keeps the old content, and
+// explains. Paths are relative to the workspace, with slashes and without symlinks.
 //
 // Programs that only want to read and write files safely should use the text
 // service in guard/text, which also finds the workspace and its mount.
@@ -19,6 +19,7 @@ import (
 	"github.com/dshfs/dshfs/guard/config"
 	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
@@ -62,8 +63,8 @@ type Guard struct {
 	mu        sync.Mutex
 	files     map[string]*file
 	sweepAt   int // size of files at which unused entries are dropped
-	observers map[*identity.Process]*observer
-	seats     map[identity.Actor]*observer
+	policy    *policy.State
+	refusals  map[*identity.Process]*lastRefusal
 	announced map[announcementKey]*Announcement
 	untold    map[identity.Actor][]history.Change
 	memory    *observationLog
@@ -80,9 +81,10 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 	}
 	g := &Guard{
 		Dir: dir, options: options, started: time.Now(), sweepAt: minSweep,
-		files: map[string]*file{}, observers: map[*identity.Process]*observer{}, seats: map[identity.Actor]*observer{},
+		files: map[string]*file{}, refusals: map[*identity.Process]*lastRefusal{},
 		announced: map[announcementKey]*Announcement{}, untold: map[identity.Actor][]history.Change{}, unkept: map[string]bool{},
 	}
+	g.policy = policy.NewState(policy.Options{Strict: options.Strict, Merge: options.Merge, Mounted: g.started.UnixNano()})
 	defer func() {
 		if err != nil {
 			g.Close()

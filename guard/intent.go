@@ -1,11 +1,11 @@
 package guard
 
 import (
-	"cmp"
-	"errors"
 	"io/fs"
 
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
@@ -20,6 +20,8 @@ type Intent struct {
 	Expect Mark
 	// Unconditional replaces whatever is there.
 	Unconditional bool
+	// Unread is for a writer that knows the file only in part. It is always refused, and that is recorded.
+	Unread bool
 	// KeepRefused keeps the new content as a conflict if the write is refused.
 	KeepRefused bool
 	// Undoes tells history whose uncommitted changes the write takes back.
@@ -47,51 +49,38 @@ func (w *Writer) intending(intent Intent) *Writer {
 
 // Check gives the verdict that a write of content would get now, and records a refusal.
 func (g *Guard) Check(w *Writer, path string, intent Intent, content []byte) error {
-	a, err := g.attempt(w.intending(intent), path, routeWrite)
+	a, err := g.stated(w, path, intent)
 	if err != nil {
 		return err
 	}
 	defer a.end()
-	return a.check(content)
+	return a.refuse(a.judge(), &content)
 }
 
-func (a *attempt) check(content []byte) error {
-	reason, err := a.judgeStated()
-	return cmp.Or(err, a.refuseStated(reason, content))
-}
-
-func (a *attempt) judgeStated() (Reason, error) {
-	knownLink := a.now.Mode&a.w.intent.Expect.Mode&fs.ModeSymlink != 0 // which can be removed
+// stated is attempt for a writer that states its intent.
+func (g *Guard) stated(w *Writer, path string, intent Intent) (*attempt, error) {
+	a, err := g.attempt(w.intending(intent), path, policy.Replace, false)
+	if err != nil {
+		return nil, err
+	}
+	knownLink := a.now.Mode&intent.Expect.Mode&fs.ModeSymlink != 0 // which can be removed
 	if a.now.Exists() && !a.now.Mode.IsRegular() && !knownLink {
-		return "", publish.ErrNotRegular
+		a.end()
+		return nil, publish.ErrNotRegular
 	}
-	return verdict(a.situation()), nil
-}
-
-func (a *attempt) refuseStated(reason Reason, content []byte) error {
-	if reason == "" {
-		return nil
-	}
-	var kept *[]byte
-	if a.w.intent.KeepRefused {
-		kept = &content
-	}
-	change := a.recordRefusal(reason, kept)
-	err := refusalError(change)
-	err.Refusal = a.g.Explain(change)
-	return err
+	return a, nil
 }
 
 // Put writes a whole file durably, without a mount. A new file's folders are
 // created. If mode is not zero, the file gets it. The caller must shut out
 // other writers of this file, as package workspace does.
 func (g *Guard) Put(w *Writer, path string, content []byte, mode fs.FileMode, intent Intent) (Mark, error) {
-	a, err := g.attempt(w.intending(intent), path, routeWrite)
+	a, err := g.stated(w, path, intent)
 	if err != nil {
 		return Mark{}, err
 	}
 	defer a.end()
-	if err := a.check(content); err != nil {
+	if err := a.refuse(a.judge(), &content); err != nil {
 		return Mark{}, err
 	}
 	if err := a.keep(); err != nil {
@@ -106,43 +95,17 @@ func (g *Guard) Put(w *Writer, path string, content []byte, mode fs.FileMode, in
 	if err != nil {
 		return Mark{}, err
 	}
-	defer pending.Discard()
+	s := &Save{Save: save.New(save.Replace), attempt: a, onDisk: a.now.Version}
+	s.Stage(pending)
 	if mode != 0 {
 		err = pending.File().Chmod(mode)
 	}
-	if err = errors.Join(err, pending.Set(content)); err == nil {
-		err = pending.Sync()
-	}
+	s.Fill(content)
 	if err != nil {
-		return Mark{}, err
+		s.Fail(err)
 	}
-	if err := a.publishStated(pending, content); err != nil {
-		return Mark{}, err
-	}
-	return a.landed(history.Write, content), g.Root.SyncName(path)
-}
-
-func (a *attempt) publishStated(pending *publish.Pending, content []byte) error {
-	existed := a.now.Exists()
-	if !existed {
-		if err := pending.Create(a.f.path); !errors.Is(err, publish.ErrExists) {
-			return err
-		}
-	}
-	// The fsync took long enough for a program outside the guard to have written.
-	if err := a.reload(); err != nil {
-		return err
-	}
-	if err := a.check(content); err != nil {
-		return err
-	}
-	if existed != a.now.Exists() || !existed {
-		return a.refuseStated(ReasonChanged, content)
-	}
-	if err := a.keep(); err != nil {
-		return err
-	}
-	return pending.Replace(a.f.path)
+	_, err = s.commit(true)
+	return a.f.state(), err
 }
 
 // Delete removes a file without a mount, under the same rules as Put.
@@ -172,20 +135,19 @@ type announcementKey struct {
 // Announce applies intent to the next writes of path by w's process, until Conclude.
 // It fails if intent does not hold now, and leaves recording that to Check.
 func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) (*Announcement, error) {
-	a, err := g.attempt(w.intending(intent), path, routeWrite)
+	a, err := g.stated(w, path, intent)
 	if err != nil {
 		return nil, err
 	}
 	defer a.end()
-	reason, err := a.judgeStated()
-	if err = cmp.Or(err, a.refuse(reason, nil)); err != nil {
-		return nil, err
+	if v := a.judge(); v.Reason != "" {
+		return nil, a.refusalError(v)
 	}
 	announcement := &Announcement{writer: w.intending(intent), path: path, size: size}
 	announcement.writer.announcement = announcement
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.announced[announcementKey{w.process, path}] = announcement
+	g.announced[announcementKey{w.Process, path}] = announcement
 	g.announcing.Store(int32(len(g.announced)))
 	return announcement, nil
 }
@@ -194,7 +156,7 @@ func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) (*An
 func (g *Guard) Conclude(announcement *Announcement) Mark {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if key := (announcementKey{announcement.writer.process, announcement.path}); g.announced[key] == announcement {
+	if key := (announcementKey{announcement.writer.Process, announcement.path}); g.announced[key] == announcement {
 		delete(g.announced, key)
 	}
 	g.announcing.Store(int32(len(g.announced)))
@@ -204,7 +166,7 @@ func (g *Guard) Conclude(announcement *Announcement) Mark {
 func (g *Guard) announcer(w *Writer, path string) *Writer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if announcement := g.announced[announcementKey{w.process, path}]; announcement != nil {
+	if announcement := g.announced[announcementKey{w.Process, path}]; announcement != nil {
 		return new(*announcement.writer)
 	}
 	return nil

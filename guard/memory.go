@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
@@ -33,12 +34,7 @@ type observationLog struct {
 	file      *os.File
 	size      int
 	compactAt int
-	later     []deferredObservation
-}
-
-type deferredObservation struct {
-	observer *observer
-	file     *file
+	later     []policy.Key
 }
 
 // bootLine is the first line of the files that mean nothing after a reboot.
@@ -60,20 +56,23 @@ func readLog(state *publish.Root, name string) (payloads [][]byte, thisBoot bool
 }
 
 // remember needs g.mu.
-func (g *Guard) remember(o *observer, f *file, seen *observation) {
+func (g *Guard) remember(keys []policy.Key) {
 	log := g.memory
-	if log == nil || !worthRemembering(o, seen) {
+	if log == nil {
 		return
 	}
-	// A scan is mostly over before it is worth recording.
-	if o.process != nil && len(o.seen) > scannerFiles && !o.process.Image().Program.Is(identity.Agent|identity.Editor|identity.Shell) {
+	var lines []byte
+	for _, key := range keys {
+		if !key.InScan() {
+			lines = appendRecord(lines, key)
+			continue
+		}
 		if len(log.later) == 0 {
 			time.AfterFunc(scanDelay, g.rememberScans)
 		}
-		log.later = append(log.later, deferredObservation{o, f})
-		return
+		log.later = append(log.later, key)
 	}
-	g.writeObservations(appendObservation(nil, o, f, seen))
+	g.writeObservations(lines)
 }
 
 func (g *Guard) rememberScans() {
@@ -84,50 +83,55 @@ func (g *Guard) rememberScans() {
 	}
 	var lines []byte
 	for batch := range slices.Chunk(g.memory.later, 256) {
-		for _, d := range batch {
-			if seen := d.observer.seen[d.file]; seen != nil && !d.observer.process.Exited() {
-				lines = appendObservation(lines, d.observer, d.file, seen)
-			}
+		for _, key := range batch {
+			lines = appendRecord(lines, key)
 		}
-		if len(lines) > 0 {
-			g.writeObservations(lines)
-			lines = lines[:0]
-		}
+		g.writeObservations(lines)
+		lines = lines[:0]
 	}
 	g.memory.later = nil
 }
 
 func (g *Guard) writeObservations(lines []byte) {
+	if len(lines) == 0 {
+		return
+	}
 	n, err := g.memory.file.Write(lines)
 	if g.memory.size += n; err != nil || g.memory.size > g.memory.compactAt {
 		g.warn(g.compactObservations())
 	}
 }
 
-func worthRemembering(o *observer, seen *observation) bool {
-	return !seen.note && (o.process == nil || !o.process.Image().Program.Is(identity.Scanner))
-}
-
-func appendObservation(buffer []byte, o *observer, f *file, seen *observation) []byte {
+func appendRecord(buffer []byte, key policy.Key) []byte {
+	r, worthKeeping := key.Record()
+	if !worthKeeping {
+		return buffer
+	}
 	var pid, start uint64
-	if o.process != nil {
-		pid, start = uint64(o.process.PID), o.process.Start
+	if r.Process != nil {
+		pid, start = uint64(r.Process.PID), r.Process.Start
 	}
 	line := append(strconv.AppendUint(make([]byte, 0, 384), pid, 10), ' ')
 	line = append(strconv.AppendUint(line, start, 10), ' ')
-	line = append(append(line, o.actor...), ' ')
-	for _, flag := range []bool{seen.gone, seen.read, seen.own, seen.trusted, seen.partial} {
+	line = append(append(line, r.Actor...), ' ')
+	for _, flag := range []bool{r.Gone, r.Read, r.Own, r.Trusted, r.Partial} {
 		line = append(line, strconv.FormatBool(flag)[0])
 	}
-	for _, s := range []sight{seen.sight, seen.base} {
-		line, _ = s.version.AppendText(append(line, ' '))
-		line = append(strconv.AppendInt(append(line, ' '), s.at, 10), ' ')
-		if hash := s.rev.known(); hash.Known() {
+	for _, c := range []policy.Copy{r.Opened, r.Seen} {
+		if c.Exists() && !c.Version.Exists() {
+			c.Version = unpublished
+		}
+		line, _ = c.Version.AppendText(append(line, ' '))
+		line = append(strconv.AppendInt(append(line, ' '), c.At, 10), ' ')
+		if hash := c.Content.Hash(); hash.Known() {
 			line = hex.AppendEncode(line, hash[:])
 		}
 	}
-	return history.Seal(buffer, strconv.AppendQuote(append(line, ' '), f.path))
+	return history.Seal(buffer, strconv.AppendQuote(append(line, ' '), r.Path))
 }
+
+// unpublished is how the log spells the version of bytes that never had one.
+var unpublished = identity.Version{Ino: 1}
 
 // compactObservations replaces the log with what is observed now. It needs g.mu.
 func (g *Guard) compactObservations() error {
@@ -139,14 +143,10 @@ func (g *Guard) compactObservations() error {
 	}
 	out, line := bufio.NewWriterSize(file, 64<<10), bootLine()
 	size, _ := out.Write(line) // Flush reports any failure
-	for o := range g.allObservers() {
-		for f, seen := range o.seen {
-			if worthRemembering(o, seen) {
-				line = appendObservation(line[:0], o, f, seen)
-				_, _ = out.Write(line)
-				size += len(line)
-			}
-		}
+	for key := range g.policy.Keys() {
+		line = appendRecord(line[:0], key)
+		_, _ = out.Write(line)
+		size += len(line)
 	}
 	if err = out.Flush(); err == nil {
 		err = g.state.Rename(observationsFile+".new", observationsFile)
@@ -194,30 +194,22 @@ func (g *Guard) loadObservation(fields []string, processes map[string]*identity.
 	if err != nil || pid != 0 && p == nil {
 		return
 	}
-	seen := observation{
-		sight: parseSight(fields[4:7]), base: parseSight(fields[7:10]),
-		gone: flags[0] == 't', read: flags[1] == 't', own: flags[2] == 't', trusted: flags[3] == 't', partial: flags[4] == 't',
-	}
-	if seen.read && seen.sight.version == seen.base.version {
-		seen.glances = []sight{seen.base}
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if p == nil {
-		g.seat(actor).seen[g.fileAt(path)] = &seen
-		return
-	}
-	o := g.processObserver(p, p.Image().Actor)
-	o.seen[g.fileAt(path)] = &seen
-	g.leaveIfExited(o)
+	g.step(policy.Record{
+		Process: p, Actor: actor, Path: path, Opened: parseCopy(fields[4:7]), Seen: parseCopy(fields[7:10]),
+		Gone: flags[0] == 't', Read: flags[1] == 't', Own: flags[2] == 't', Trusted: flags[3] == 't', Partial: flags[4] == 't',
+	})
 }
 
-func parseSight(fields []string) sight {
-	var hash history.Hash
-	_ = hash.UnmarshalText([]byte(fields[2])) // empty if it was not known
-	version, _ := identity.ParseVersion(fields[0])
+func parseCopy(fields []string) policy.Copy {
+	var state history.State
+	_ = state.Hash.UnmarshalText([]byte(fields[2])) // empty if it was not known
+	state.Version, _ = identity.ParseVersion(fields[0])
 	at, _ := strconv.ParseInt(fields[1], 10, 64)
-	return sight{rev: revisionOf(hash), version: version, at: at}
+	c := policy.CopyOf(state, at)
+	if c.Version == unpublished {
+		c.Version = identity.Version{}
+	}
+	return c
 }
 
 // closeObservations writes the log afresh, with the hashes learned since.

@@ -76,13 +76,10 @@ func (l *saveLog) begin(s *Save) int {
 	}
 	entry := openSave{
 		Path: []byte(s.f.path), Created: s.created.Ino, Time: time.Now(),
-		Actor: s.w.Actor(), Program: s.w.image.Program.Name, Old: s.now.State,
+		Actor: s.w.Actor(), Program: s.w.Image.Program.Name, Old: s.now.State,
 	}
-	if s.rejoined {
-		entry.Old = s.f.removal.state
-	}
-	if s.pending != nil {
-		entry.Staged = []byte(s.pending.Name())
+	if pending := s.Pending(); pending != nil {
+		entry.Staged = []byte(pending.Name())
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -158,7 +155,7 @@ func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
 	old, oldKept := g.History.Get(save.Old.Hash)
 	refusal := history.Change{
 		Op: history.Refuse, Path: target, Time: save.Time, Author: history.Author{Actor: save.Actor, Program: save.Program},
-		Before: save.Old, After: save.Old, Code: string(ReasonInterrupted.Code()), Reason: string(ReasonInterrupted),
+		Before: save.Old, After: save.Old, Code: string(IOError), Reason: string(ReasonInterrupted),
 	}
 	if err := g.History.KeepConflict(&refusal, content, old, oldKept || !save.Old.Exists()); err != nil {
 		return err
@@ -171,7 +168,7 @@ func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
 	}
 	switch {
 	case halfMade && oldKept:
-		return errors.Join(err, g.overwrite(target, old))
+		return errors.Join(err, g.overwrite(target, old, 0))
 	case halfMade:
 		return errors.Join(err, g.Root.Remove(target))
 	}

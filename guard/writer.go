@@ -2,26 +2,24 @@ package guard
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 )
 
 // Writer is the caller of one operation.
 type Writer struct {
-	// Locked is set if it holds a lock on the file.
-	Locked bool
-
-	process *identity.Process
-	image   *identity.Image
-	thread  int
-	// arrived is when its request came. Time spent in the queue is not time spent reading.
+	policy.Writer
+	thread int
+	// arrived is when its request came.
 	arrived int64
-	// seated is set if it acts for a label, not as its process.
-	seated       bool
+	// locked are the paths on which it holds a lock.
+	locked       []string
 	intent       *Intent
 	announcement *Announcement
 }
@@ -36,43 +34,51 @@ func (g *Guard) Caller(thread int, writing bool) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{process: process, image: process.Image(), thread: thread, arrived: time.Now().UnixNano()}, nil
+	return &Writer{Writer: policy.Writer{Process: process, Image: process.Image()}, thread: thread, arrived: time.Now().UnixNano()}, nil
 }
 
 // Enroll gives w's process a label from now on.
-func (g *Guard) Enroll(w *Writer, label identity.Label) { g.processes.Enroll(w.process, label) }
+func (g *Guard) Enroll(w *Writer, label identity.Label) {
+	g.processes.Enroll(w.Process, label)
+	g.step(policy.Started{Writer: policy.Writer{Process: w.Process, Image: w.Process.Image()}, Time: w.arrived})
+}
 
 // As returns w acting for the label, if that is set. One process can act for several.
 func (w *Writer) As(label identity.Label) *Writer {
 	if label.Actor == "" {
 		return w
 	}
-	seated := *w
-	seated.seated = true
-	seated.image = &identity.Image{Program: identity.Program{Name: w.image.Program.Name}, Actor: label.Actor, Label: label}
-	return &seated
+	named := *w
+	named.Named = true
+	named.Image = &identity.Image{Program: identity.Program{Name: w.Image.Program.Name}, Actor: label.Actor, Label: label}
+	return &named
 }
 
-// Actor returns who is credited with w's changes.
-func (w *Writer) Actor() identity.Actor { return w.image.Actor }
+// Holding returns w with a lock on path.
+func (w *Writer) Holding(path string) *Writer {
+	holder := *w
+	holder.locked = append(slices.Clip(w.locked), path)
+	return &holder
+}
+
+// Locks reports whether w holds a lock that covers path.
+func (w *Writer) Locks(path string) bool {
+	return slices.ContainsFunc(w.locked, func(locked string) bool { return policy.LockCovers(locked, path) })
+}
+
+// Redirects reports whether others may write through what w opens, as a shell's commands do.
+func (w *Writer) Redirects() bool { return w != nil && w.Is(identity.Shell) }
 
 // Under reports whether w is other's process, or descends from it, as the same actor.
 func (w *Writer) Under(other *Writer) bool {
-	return w != nil && other != nil && w.Actor() == other.Actor() && w.process.DescendsFrom(other.process)
+	return w != nil && other != nil && w.Actor() == other.Actor() && w.Process.DescendsFrom(other.Process)
 }
 
 // Beside reports whether w and other are one process.
 func (w *Writer) Beside(other *Writer) bool { return w.Under(other) && other.Under(w) }
 
-// sharesTerminal reports whether image is of the same agent as w, or of the user in the same POSIX session.
-func (w *Writer) sharesTerminal(image *identity.Image) bool {
-	return image.Actor == w.Actor() && (w.Actor().IsAgent() || image.Session == w.image.Session)
-}
-
-func (w *Writer) is(roles identity.Role) bool { return w.image.Program.Is(roles) }
-
 func (w *Writer) author() history.Author {
-	return history.Author{Actor: w.Actor(), Program: w.image.Program.Name, PID: w.process.PID, Command: w.process.Command()}
+	return history.Author{Actor: w.Actor(), Program: w.Image.Program.Name, PID: w.Process.PID, Command: w.Process.Command()}
 }
 
 // The kernel gives pid 0 for all such programs, so nobody can tell what one of them has read.

@@ -33,22 +33,32 @@ func TestVersionText(t *testing.T) {
 
 func TestIdentify(t *testing.T) {
 	table := DefaultPrograms()
+	table.Add(Scanner|Configured, "indexer")
 	for _, c := range []struct {
 		comm       string
 		args       []string
 		executable string
 		want       Program
 	}{
-		{"bash", []string{"-bash"}, "/bin/bash", Program{"bash", Shell}},
-		{"go.sh", []string{"/bin/sh", "./go.sh"}, "/bin/dash", Program{"sh", Shell}},
-		{"editor", []string{"editor", "f"}, "/usr/bin/vim.basic", Program{"vim", Editor}},
-		{"emacs-28.2", nil, "", Program{"emacs", Editor | Prefetcher}},
-		{"node", []string{"node", "--no-warnings", "/lib/codex/bin/codex.js"}, "/bin/node", Program{"codex", Agent}},
-		{"aider", []string{"/bin/python3.11", "/bin/aider"}, "/bin/python3.11", Program{"aider", Agent}},
-		{"python3", []string{"python3", "-c", "vim"}, "/bin/python3.11", Program{Name: "python3"}},
-		{"git", []string{"git", "-C", "apply", "status"}, "/bin/git", Program{"git", Scanner | Unseeing | Restorer}},
-		{"git", []string{"git", "-C", "dir", "apply"}, "/bin/git", Program{"git apply", Filter}},
-		{"cat", []string{"cat", "claude"}, "/bin/cat", Program{Name: "cat"}},
+		{"bash", []string{"-bash"}, "/bin/bash", Program{"bash", Shell, ""}},
+		{"bash", []string{"bash", "-lc", "make"}, "/bin/bash", Program{"bash", Shell | Inline, ""}},
+		{"bash", []string{"bash", "--init-file", "rc.sh"}, "/bin/bash", Program{"bash", Shell, ""}},
+		{"go.sh", []string{"/bin/sh", "-e", "./go.sh"}, "/bin/dash", Program{"sh", Shell | Script, "dash go.sh"}},
+		{"editor", []string{"editor", "f"}, "/usr/bin/vim.basic", Program{"vim", Editor, ""}},
+		{"emacs-28.2", nil, "", Program{"emacs", Editor | Prefetcher, ""}},
+		{"node", []string{"node", "--no-warnings", "/lib/codex/bin/codex.js"}, "/bin/node", Program{"codex", Agent, ""}},
+		{"aider", []string{"/bin/python3.11", "/bin/aider"}, "/bin/python3.11", Program{"aider", Agent, ""}},
+		{"python3", []string{"python3", "-c", "vim"}, "/bin/python3.11", Program{"python3", Inline, ""}},
+		{"perl", []string{"perl", "-pi", "-e", "s/a/b/", "f"}, "/bin/perl", Program{"perl", Inline, ""}},
+		{"python3", []string{"python3", "tools/git.py"}, "/bin/python3.11", Program{"python3", Script, "python git.py"}},
+		{"git.py", []string{"python3", "./git.py"}, "/bin/python3.11", Program{"git.py", Script, "python git.py"}},
+		{"npm run gen", []string{"npm run gen", "", ""}, "/bin/node", Program{"npm run gen", Script, "node npm run gen"}},
+		{"indexer", []string{"node", "/bin/indexer"}, "/bin/node", Program{"indexer", Scanner | Configured, ""}},
+		{"git", []string{"git", "-C", "apply", "status"}, "/bin/git", Program{"git", Scanner | Unseeing | Restorer, ""}},
+		{"git", []string{"git", "-C", "dir", "apply"}, "/bin/git", Program{"git apply", Filter, ""}},
+		{"cat", []string{"cat", "claude"}, "/bin/cat", Program{"cat", Copier, ""}},
+		{"make", []string{"make", "all"}, "/bin/make", Program{"make", Scanner, "make"}},
+		{"protoc", []string{"protoc", "--go_out=.", "api/a.proto"}, "/bin/protoc", Program{"protoc", 0, "protoc a.proto"}},
 	} {
 		if got := table.Identify(c.comm, c.args, c.executable); got != c.want {
 			t.Errorf("%v: got %v", c, got)
@@ -97,7 +107,7 @@ func TestChildrenAndExits(t *testing.T) {
 	child, err := processes.Lookup(cmd.Process.Pid, false)
 	must(t, err)
 	image := child.Image()
-	if child.Parent != self || child.Start < self.Start || image.Program != (Program{"identity", Editor}) {
+	if child.Parent != self || child.Start < self.Start || image.Program != (Program{Name: "identity", Role: Editor}) {
 		t.Fatalf("got %+v", image)
 	}
 	if runtime.GOOS != "windows" && (image.Label != label || image.Actor != "A") {

@@ -11,6 +11,8 @@ type Process struct {
 	PID int
 	// Start tells this process from a later one with the same PID.
 	Start uint64
+	// Started is when it started, in Unix nanoseconds, or a moment later.
+	Started int64
 	// Parent is the parent that it had when first seen, or nil.
 	Parent *Process
 
@@ -43,6 +45,9 @@ func (p *Process) Image() *Image { return p.image.Load() }
 
 // Exited reports whether the process is known to have ended.
 func (p *Process) Exited() bool { return p.exited.Load() }
+
+// Exit marks the process as ended.
+func (p *Process) Exit() { p.exited.Store(true) }
 
 // DescendsFrom reports whether p is other or one of its descendants.
 func (p *Process) DescendsFrom(other *Process) bool {

@@ -121,7 +121,7 @@ func (ps *Processes) forget(pidfd int) *Process {
 	if image := t.Image(); image.claims {
 		ps.claimed[image.Actor]--
 	}
-	t.exited.Store(true)
+	t.Exit()
 	return t.Process
 }
 
@@ -177,7 +177,7 @@ func (ps *Processes) discover(thread int) (*Process, error) {
 		return nil, fmt.Errorf("process %d: %w", thread, err)
 	}
 	stat, err := readStat(thread)
-	p := &Process{PID: thread, Start: stat.start}
+	p := &Process{PID: thread, Start: stat.start, Started: startTime(stat.start)}
 	if err == nil && stat.parent > 0 {
 		p.Parent, err = ps.Lookup(stat.parent, false)
 		if !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) {

@@ -81,7 +81,7 @@ func (ps *Processes) forget(p *Process) {
 	if image := p.Image(); image.claims {
 		ps.claimed[image.Actor]--
 	}
-	p.exited.Store(true)
+	p.Exit()
 }
 
 // Lookup returns the process that has this id now. It always notices an exec.
@@ -106,7 +106,7 @@ func (ps *Processes) Lookup(pid int, _ bool) (*Process, error) {
 }
 
 func (ps *Processes) discover(pid int, stat procStat) *Process {
-	p := &Process{PID: pid, Start: stat.start}
+	p := &Process{PID: pid, Start: stat.start, Started: time.Now().UnixNano()}
 	if stat.parent > 0 {
 		// Windows goes on naming a parent that has ended, even once a younger process has its id.
 		if parent, err := readStat(stat.parent); err == nil && parent.start <= stat.start {

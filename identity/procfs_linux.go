@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -54,6 +55,14 @@ func readStat(pid int) (procStat, error) {
 		stat.exitStatus, _ = strconv.Atoi(fields[49])
 	}
 	return stat, nil
+}
+
+// startTime turns the clock ticks since boot at which a process started into Unix nanoseconds, rounding up.
+func startTime(ticks uint64) int64 {
+	const tick = int64(10 * time.Millisecond) // USER_HZ is 100 on every architecture that Go runs on
+	var sinceBoot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) // cannot fail for this clock
+	return time.Now().UnixNano() - max(0, sinceBoot.Nano()-int64(ticks+1)*tick)
 }
 
 // IsBeingKilled reports whether a thread is exiting because of a signal. It does not block on one that is in exec.

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -11,7 +12,7 @@ type Role uint16
 const (
 	// Agent programs found an actor of their own.
 	Agent Role = 1 << iota
-	// Editor programs have the content of their saves checked.
+	// Editor programs save a buffer that a person has looked at.
 	Editor
 	// Shell programs pass observations between parent and child.
 	Shell
@@ -21,16 +22,25 @@ const (
 	Scanner
 	// Filter programs always patch the text that they have just read.
 	Filter
+	// Formatter programs are filters whose changes are nobody's work.
+	Formatter
 	// Unseeing programs count as having observed nothing.
 	Unseeing
 	// Prefetcher programs re-read an open file without showing the new text.
 	Prefetcher
 	// Restorer programs bring back old content, which keeps its old authors.
 	Restorer
+	// Copier programs write what their caller gives them, so that is the caller's work and no output.
+	Copier
 	// Replacer programs remove a file only to put another in its place, as mv does from another disk.
 	Replacer
+	// Script and Inline say what a shell or interpreter runs: a file, or code from its arguments.
+	Script
+	Inline
 	// interpreter programs go by the name of their script.
 	interpreter
+	// Configured marks a role that the user has given.
+	Configured
 )
 
 // Self is the name of dshfs in the program table.
@@ -40,6 +50,9 @@ const Self = "dshfs"
 type Program struct {
 	Name string
 	Role Role
+	// Tool is the same for each run of one tool, such as "make" or "python gen.py". It is
+	// empty for a program that only passes on somebody's text: an editor, an agent, cat.
+	Tool string
 }
 
 // Is reports whether p has any of the roles.
@@ -60,16 +73,18 @@ func DefaultPrograms() Programs {
 		Shell:               "sh bash dash ash zsh fish ksh mksh csh tcsh nu pwsh busybox",
 		Wrapper: "env xargs timeout nice ionice nohup setsid stdbuf time sudo doas flock chronic strace " +
 			"bwrap unshare setpriv codex-linux-sandbox codex-linux-san apply_patch",
-		Wrapper | Scanner:  "find",
-		Replacer:           "mv cp install unzip",
-		Replacer | Scanner: "tar",
-		Scanner: "zip rsync wc file md5sum sha1sum sha256sum cksum cmp make gmake ninja cmake " +
-			"go compile vet asm cgo gopls cc gcc g++ c++ cc1 cc1plus clang clang++ ld rustc cargo " +
-			"javac mvn gradle tsc esbuild pytest",
+		Wrapper | Scanner:           "find",
+		Copier:                      "echo printf cat head tail tee dd sponge truncate touch ln rm unlink base64",
+		Copier | Scanner:            "rsync",
+		Copier | Replacer:           "mv cp install unzip",
+		Copier | Replacer | Scanner: "tar",
+		Scanner: "zip wc file md5sum sha1sum sha256sum cksum cmp make gmake ninja cmake " +
+			"go compile vet asm cgo gopls cc gcc g++ c++ cc1 cc1plus clang clang++ ld rustc cargo javac esbuild",
 		Scanner | Unseeing:                      "grep egrep fgrep ugrep rg ag ack fd ctags dsh",
 		Scanner | Unseeing | Restorer:           "git",
 		Wrapper | Scanner | Unseeing | Restorer: Self,
-		Filter: "sed sd patch gofmt goimports gofumpt prettier biome eslint black ruff isort yapf autopep8 " +
+		Filter:                                  "sed sd patch",
+		Filter | Formatter: "gofmt goimports gofumpt prettier biome eslint black ruff isort yapf autopep8 " +
 			"rustfmt clang-format shfmt stylua dos2unix unix2dos",
 		interpreter: "node nodejs bun deno python perl ruby",
 	} {
@@ -91,24 +106,64 @@ func (t Programs) Identify(comm string, args []string, executable string) Progra
 	if len(args) > 0 {
 		argv0 = strings.TrimPrefix(args[0], "-") // a login shell
 	}
+	if runner, _ := t.find(executable); runner.Is(Shell | interpreter) {
+		return t.identifyScript(runner, comm, argv0, args)
+	}
+	operand := firstOperand(args)
 	for _, name := range []string{comm, argv0, executable} {
 		program, known := t.find(name)
-		if !known {
-			continue
-		}
-		operand := firstOperand(args)
 		if role, ok := t[program.Name+" "+operand]; ok {
-			return Program{program.Name + " " + operand, role}
+			return Program{Name: program.Name + " " + operand, Role: role}
 		}
-		if program.Is(interpreter) {
-			if script, ok := t.find(operand); ok {
-				return script
-			}
-			return Program{Name: comm}
+		switch {
+		case program.Is(Shell | interpreter): // of another user, whose executable cannot be seen
+			return t.identifyScript(program, comm, argv0, args)
+		case program.Role&^Configured == Scanner:
+			program.Tool = program.Name
+			return program
+		case known:
+			return program
 		}
-		return program
 	}
-	return Program{Name: comm}
+	return Program{Name: comm, Tool: toolName(comm, operand)}
+}
+
+// identifyScript names what a shell or interpreter runs. Anybody may call a script git.py or make.js,
+// so its name makes it no more than an agent, an editor or a filter, unless the user has said so.
+func (t Programs) identifyScript(runner Program, comm, argv0 string, args []string) Program {
+	script, inline := findScript(args, runner.Is(Shell))
+	for _, name := range []string{comm, argv0, script} {
+		if program, _ := t.find(name); program.Is(Agent|Editor|Filter) || program.Is(Configured) && program.Name != runner.Name {
+			return program
+		}
+	}
+	program := runner
+	if called, _ := t.find(argv0); runner.Is(interpreter) {
+		program = Program{Name: comm}
+		if script == "" && !inline && !called.Is(interpreter) {
+			script = argv0 // it has put a title, such as "npm run gen", in place of its arguments
+		}
+	} else if called.Is(Shell) {
+		program = called // sh, and not dash
+	}
+	switch {
+	case inline:
+		program.Role |= Inline
+	case script != "":
+		program.Role |= Script
+		program.Tool = toolName(runner.Name, script)
+	}
+	return program
+}
+
+// maxToolName keeps a program that is given as an argument, as awk's is, from filling the journal.
+const maxToolName = 80
+
+func toolName(program, operand string) string {
+	if operand != "" {
+		program += " " + path.Base(operand)
+	}
+	return strings.ToValidUTF8(program[:min(len(program), maxToolName)], "")
 }
 
 // find looks a file name up, less its folder, extension and version:
@@ -126,21 +181,46 @@ func (t Programs) find(file string) (Program, bool) {
 			if candidate != name && strings.HasSuffix(name, "sh") {
 				break
 			}
-			return Program{candidate, role}, true
+			return Program{Name: candidate, Role: role}, true
 		}
 	}
 	return Program{}, false
 }
 
-// firstOperand returns the script or subcommand among a program's arguments.
+// firstOperand returns the subcommand or input among a program's arguments.
 func firstOperand(args []string) string {
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
-		case arg == "-C" || arg == "-c" || arg == "-e":
+		case arg == "-C" || arg == "-c":
 			i++ // takes a value
 		case !strings.HasPrefix(arg, "-"):
 			return arg
 		}
 	}
 	return ""
+}
+
+var optionsWithValues = []string{"-o", "-O", "--rcfile", "--init-file", "-W", "-X", "-r", "--require", "--import", "--loader"}
+
+// findScript returns the file that a shell or interpreter runs. It is empty if the code is inline, or comes on stdin.
+func findScript(args []string, shell bool) (script string, inline bool) {
+	inlineFlags := "ceEp" // python -c, perl -pe, node -p
+	if shell {
+		inlineFlags = "c"
+	}
+	for i := 1; i < len(args); i++ {
+		switch arg := args[i]; {
+		case slices.Contains(optionsWithValues, arg):
+			i++
+		case arg == "-" || arg == "-s" && shell:
+			return "", !shell
+		case arg == "--eval" || arg == "--print":
+			return "", true
+		case !strings.HasPrefix(arg, "-"):
+			return arg, false
+		case !strings.HasPrefix(arg, "--") && strings.ContainsAny(arg, inlineFlags):
+			return "", true
+		}
+	}
+	return "", false
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -48,7 +49,7 @@ func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) 
 		// A program may replace what it has read. But the model wrote the program, so what the model last saw must hold too.
 		if known.latest != nil {
 			if report, _ := w.Service.Changes(target.Key, *known.latest); report != nil && !w.ownWork(report) {
-				return w.refused(call, target.Key, *known.latest, staleError(report))
+				return w.refused(call, target.Key, *known.latest, w.staleError(target.Key, *known.latest, report))
 			}
 		}
 		known = w.ledger.knowsInProgram(target.Key, root)
@@ -57,11 +58,11 @@ func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) 
 	if known.whole != nil {
 		expected = *known.whole
 	} else if known.total > 0 && w.current(target.Key, *known.latest) {
-		return tool.Result{}, sessionlog.Fail(string(guard.NotObserved), "%s: you have not seen lines %s in full. Read them, or use an edit",
+		return tool.Result{}, w.refuseUnread(target.Key, "%s: you have not seen lines %s in full. Read them, or use an edit",
 			w.display(target.Display), listSpans(known.unseen()))
 	} else if known.latest != nil {
 		if report, _ := w.Service.Changes(target.Key, *known.latest); report != nil {
-			return w.refused(call, target.Key, *known.latest, staleError(report))
+			return w.refused(call, target.Key, *known.latest, w.staleError(target.Key, *known.latest, report))
 		}
 	}
 	content, err := w.inStyle(ctx, target.Key, expected, args.Content)
@@ -96,8 +97,16 @@ func (w *Workspace) inStyle(ctx context.Context, key string, expected guard.Mark
 	return bomOf(old) + withEndingsOf(old.Text, strings.TrimPrefix(content, bomOf(old))), nil
 }
 
-func staleError(report *guard.Refusal) error {
-	return &guard.Error{Code: report.Code, Path: report.Path, Message: report.Summary, Refusal: report}
+// staleError and refuseUnread are for what only the session knows. They put it to the guard, so that `dshfs why` has it.
+func (w *Workspace) staleError(key string, seen guard.Mark, report *guard.Refusal) error {
+	// The check passes only if the file has just changed back, and the model must still hear of the change.
+	return cmp.Or[error](w.Service.Check(key, guard.ReplaceIfUnchanged(seen)),
+		&guard.Error{Code: report.Code, Path: report.Path, Message: report.Summary, Refusal: report})
+}
+
+func (w *Workspace) refuseUnread(key, format string, args ...any) error {
+	_ = w.Service.Check(key, guard.Intent{Unread: true}) // always a refusal, which the model gets in the tools' own words
+	return sessionlog.Fail(string(guard.NotObserved), format, args...)
 }
 
 func bomOf(file text.File) string {
@@ -138,7 +147,7 @@ func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, app
 		if cause, tried := w.notText.Load(target.Key); tried {
 			return tool.Result{}, w.failure(cause.(error))
 		}
-		return tool.Result{}, sessionlog.Fail(string(guard.NotObserved), "%s: read the file before you edit it", w.display(target.Display))
+		return tool.Result{}, w.refuseUnread(target.Key, "%s: read the file before you edit it", w.display(target.Display))
 	case !known.latest.Exists():
 		return tool.Result{}, sessionlog.Fail(string(guard.NotFound), "%s did not exist when you last looked", w.display(target.Display))
 	}

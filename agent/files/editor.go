@@ -69,7 +69,7 @@ func (w *Workspace) editor(ctx context.Context, call *tool.Call, args editorArgs
 
 func (w *Workspace) insert(ctx context.Context, key string, after int, added string, intent guard.Intent) (text.Result, error) {
 	if report, _ := w.Service.Changes(key, intent.Expect); report != nil {
-		return text.Result{}, staleError(report) // before the line number is judged
+		return text.Result{}, w.staleError(key, intent.Expect, report) // before the line number is judged
 	}
 	file, err := w.Service.Read(ctx, key)
 	if err != nil {

@@ -48,19 +48,25 @@ func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
 	return nil
 }
 
-// AfterCall adds to a command's result why the mount refused its writes, which programs report badly or not at all.
+// AfterCall adds to a command's result why the mount refused its writes, which programs report badly or
+// not at all; and to any call's, which of the session's lines others have removed.
 func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
-	if !call.RunsPrograms() {
-		return
+	var text string
+	if call.RunsPrograms() {
+		advice := diffIsEnough
+		if call.Tool.Foreign {
+			advice = serverMustRead
+		}
+		var notes []sessionlog.Draft
+		text, notes = w.refusals(call.ID, advice)
+		result.Notes = append(result.Notes, notes...)
 	}
-	advice := diffIsEnough
-	if call.Tool.Foreign {
-		advice = serverMustRead
+	for _, loss := range w.Service.Losses() {
+		text += "[" + loss.Brief(w.display(loss.Path)) + "]\n"
 	}
-	text, notes := w.refusals(call.ID, advice)
 	if text != "" {
 		result.Text = strings.TrimSuffix(result.Text, "\n") + "\n" + text
-		result.Notes, result.Tell = append(result.Notes, notes...), text
+		result.Tell += text
 	}
 }
 

@@ -36,6 +36,8 @@ type Service interface {
 	ObservePart(path string, seen guard.Mark) error
 	Seen(path string) (guard.Mark, bool)
 	Refusals() []*guard.Refusal
+	Losses() []guard.Loss
+	Check(path string, intent guard.Intent) error
 }
 
 // maxDiffBytes keeps a refusal well below the size at which results are spilled.

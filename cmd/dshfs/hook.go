@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,16 +15,14 @@ import (
 	"github.com/dshfs/dshfs/guard/workspace"
 )
 
-// maxHookDiffs is the size of an answer past which further refusals go without a diff. Agents cut long ones.
-const maxHookDiffs = 3000
-
 func hookCommand() *cobra.Command {
 	var plain bool
 	cmd := &cobra.Command{
 		Use:   "hook",
-		Short: "Tell the calling agent's model why its writes were refused",
-		Long: "Tell the calling agent's model why its writes were refused, each once. It reads a hook event of Claude Code\n" +
-			"or Codex on stdin, and answers in kind. With nothing to tell it prints nothing. It never fails the agent.",
+		Short: "Tell the calling agent's model of refused writes and lost lines",
+		Long: "Tell the calling agent's model why its writes were refused, and which of its lines others have removed, each once.\n" +
+			"It reads a hook event of Claude Code or Codex on stdin, and answers in kind.\n" +
+			"With nothing to tell it prints nothing. It never fails the agent.",
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			var event struct {
@@ -34,29 +33,25 @@ func hookCommand() *cobra.Command {
 				input, _ := io.ReadAll(os.Stdin)
 				_ = json.Unmarshal(input, &event) // anything else gets plain text
 			}
-			return answerHook(event.Name, untoldRefusals(cmp.Or(event.Dir, ".")))
+			return answerHook(event.Name, untold(cmp.Or(event.Dir, ".")))
 		},
 	}
 	cmd.Flags().BoolVar(&plain, "text", false, "read no event, and print plain text")
 	return cmd
 }
 
-func untoldRefusals(dir string) string {
+func untold(dir string) string {
 	t, err := openTarget(dir)
 	if err != nil || !t.Mounted() {
 		return ""
 	}
 	defer t.Close()
 	refusals, _ := workspace.Untold.Do(t.Workspace, workspace.None{})
-	size := 0
-	return strings.Join(convert(refusals, func(r *guard.Refusal) string {
-		if size > maxHookDiffs {
-			r.Diff, r.Next = "", "`dshfs why FILE` has the diff."
-		}
-		brief := r.Brief(t.name(r.Path))
-		size += len(brief)
-		return brief
-	}), "\n\n")
+	losses, _ := workspace.UntoldLosses.Do(t.Workspace, workspace.None{})
+	return strings.Join(slices.Concat(
+		convert(refusals, func(r *guard.Refusal) string { return r.Brief(t.name(r.Path)) }),
+		convert(losses, func(l guard.Loss) string { return l.Brief(t.name(l.Path)) }),
+	), "\n\n")
 }
 
 func answerHook(event, message string) error {

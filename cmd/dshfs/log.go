@@ -23,13 +23,14 @@ type entryJSON struct {
 	// Other is the other end of a rename.
 	Other exact `json:"other,omitzero"`
 	authorJSON
-	Size     int64   `json:"size"`
-	Made     *int    `json:"made,omitzero"`
-	Replaced *int    `json:"replaced,omitzero"`
-	Code     string  `json:"code,omitzero"`
-	Reason   string  `json:"reason,omitzero"`
-	Against  []exact `json:"against,omitempty"`
-	Diff     exact   `json:"diff,omitzero"`
+	Size     int64          `json:"size"`
+	Made     *int           `json:"made,omitzero"`
+	Replaced *int           `json:"replaced,omitzero"`
+	Code     string         `json:"code,omitzero"`
+	Reason   string         `json:"reason,omitzero"`
+	Against  []exact        `json:"against,omitempty"`
+	Losses   []history.Loss `json:"losses,omitempty"`
+	Diff     exact          `json:"diff,omitzero"`
 }
 
 func entryView(e report.Entry) entryJSON {
@@ -41,7 +42,7 @@ func entryView(e report.Entry) entryJSON {
 	}
 	return entryJSON{
 		e.Time, e.Op, exact(e.Path), exact(e.Other), authorView(e.Author), e.After.Version.Size,
-		number(e.Made), number(e.Replaced), e.Code, e.Reason, exactAll(e.Against), exact(e.Diff),
+		number(e.Made), number(e.Replaced), e.Code, e.Reason, exactAll(e.Against), e.Losses, exact(e.Diff),
 	}
 }
 
@@ -105,7 +106,11 @@ func describeChange(out *output, t target, c history.Change) string {
 	verbs := map[history.Op]string{
 		history.Create: "created", history.Write: "changed", history.Append: "added to", history.Delete: "deleted", history.Rmdir: "removed",
 	}
-	return verbs[c.Op] + " " + t.name(c.Path)
+	what := verbs[c.Op] + " " + t.name(c.Path)
+	if losers := c.Losers(); losers != nil {
+		what += out.paint(yellow, " (removed lines of "+strings.Join(losers, ", ")+")")
+	}
+	return what
 }
 
 // splitReference takes @N, or @ and a conflict's id, off an argument, unless a file has that very name.

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/config"
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -28,12 +30,20 @@ type statusJSON struct {
 		MaxBytes int64 `json:"maxBytes"`
 		MaxFile  int64 `json:"maxFile"`
 	} `json:"history"`
-	Conflicts  int       `json:"conflicts"`
-	NotKept    []exact   `json:"contentNotKept"`
-	Underneath []process `json:"underneath"`
-	Outside    []exact   `json:"changedOutside"`
-	Unwatched  int       `json:"unwatchedFolders"`
-	Warnings   []exact   `json:"warnings"`
+	Conflicts  int        `json:"conflicts"`
+	Losses     []lossJSON `json:"losses"`
+	NotKept    []exact    `json:"contentNotKept"`
+	Underneath []process  `json:"underneath"`
+	Outside    []exact    `json:"changedOutside"`
+	Unwatched  int        `json:"unwatchedFolders"`
+	Warnings   []exact    `json:"warnings"`
+}
+
+type lossJSON struct {
+	history.Loss
+	Path exact      `json:"path"`
+	Time time.Time  `json:"time"`
+	By   authorJSON `json:"by"`
 }
 
 type process struct {
@@ -69,6 +79,7 @@ func statusView(s workspace.Status, underneath []process) statusJSON {
 		Mounted: s.PID != 0, Dir: exact(s.Dir), Mountpoint: exact(s.Mountpoint), PID: s.PID, Since: s.Since,
 		Strict: s.Strict, Merge: s.Merge, AllowOther: s.AllowOther, Conflicts: s.Conflicts,
 		NotKept: exactAll(s.Unkept), Outside: exactAll(s.Outside), Unwatched: s.Unwatched, Warnings: exactAll(s.Warnings),
+		Losses:     convert(s.Losses, func(l guard.Loss) lossJSON { return lossJSON{l.Loss, exact(l.Path), l.Time, authorView(l.By)} }),
 		Underneath: append([]process{}, underneath...),
 	}
 	view.History.Changes, view.History.Damaged, view.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
@@ -99,6 +110,12 @@ func printStatus(out *output, t target, s workspace.Status, underneath []process
 	}
 	names := func(paths []string) string { return strings.Join(convert(paths, t.name), ", ") }
 	attention(s.Conflicts > 0, "%s to resolve: see `dshfs conflicts`.", plural(s.Conflicts, "conflict"))
+	const shownLosses = 5
+	for _, l := range s.Losses[:min(len(s.Losses), shownLosses)] {
+		attention(true, "%s lost %s in %s to %s at %s.", l.Actor, plural(l.Count, "uncommitted line"), t.name(l.Path), l.By, clock(l.Time))
+	}
+	attention(len(s.Losses) > shownLosses, "There are more losses: see `dshfs status --json`.")
+	attention(len(s.Losses) > 0, "`dshfs log -p FILE` shows what was lost, and `dshfs restore FILE@N` brings that version back.")
 	attention(len(s.Unkept) > 0, "Guarded, but changed while too large for their content to be kept: %s", names(s.Unkept))
 	attention(len(underneath) > 0, "%s", describeUnderneath(underneath, s.Dir, s.Mountpoint))
 	attention(len(s.Outside) > 0, "Changed from outside the mount: %s", names(s.Outside))

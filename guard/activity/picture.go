@@ -43,6 +43,8 @@ type Change struct {
 	Other string `json:"other,omitzero"`
 	// Against are those whose change a refused writer had not seen.
 	Against []string `json:"against,omitzero"`
+	// Losers are those whose uncommitted lines an accepted change has removed.
+	Losers []string `json:"losers,omitzero"`
 	// Restorable is set if what the change replaced can be asked for.
 	Restorable bool `json:"restorable,omitzero"`
 	// Conflict is set while refused content waits to be resolved.
@@ -98,7 +100,7 @@ func (p *Picture) draw(records []history.Change, conflicts []report.Conflict) {
 	for _, r := range append(older, records...) {
 		p.Changes = append(p.Changes, Change{
 			ID: r.ID, Time: r.Time, Actor: r.Actor, Program: r.Program, Op: r.Op, Verb: verbs[r.Op], Path: r.Path, Other: r.Other,
-			Against: r.Against, Conflict: waiting[r.Conflict],
+			Against: r.Against, Losers: r.Losers(), Conflict: waiting[r.Conflict],
 			Restorable: r.Op != history.Refuse && r.Op != history.MoveIn && r.Op != history.MoveOut,
 		})
 		actor, file := p.actor(r.Actor), cmp.Or(files[r.Path], &Contested{Path: r.Path})

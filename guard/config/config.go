@@ -138,12 +138,15 @@ func checkWidth(node *yaml.Node) error {
 // Table returns the built-in program table with these additions.
 func (p Programs) Table() identity.Programs {
 	table := identity.DefaultPrograms()
-	table.Add(identity.Agent, p.Agents...)
-	table.Add(identity.Editor, p.Editors...)
-	table.Add(identity.Shell, p.Shells...)
-	table.Add(identity.Wrapper, p.Wrappers...)
-	table.Add(identity.Scanner, p.Scanners...)
-	table.Add(identity.Filter, p.Filters...)
+	for _, list := range []struct {
+		role  identity.Role
+		names []string
+	}{
+		{identity.Agent, p.Agents}, {identity.Editor, p.Editors}, {identity.Shell, p.Shells},
+		{identity.Wrapper, p.Wrappers}, {identity.Scanner, p.Scanners}, {identity.Filter, p.Filters},
+	} {
+		table.Add(list.role|identity.Configured, list.names...)
+	}
 	return table
 }
 

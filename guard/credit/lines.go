@@ -2,11 +2,11 @@ package credit
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/merge"
-	"github.com/dshfs/dshfs/identity"
 )
 
 // Line is an uncommitted line.
@@ -31,12 +31,18 @@ func split(text Text) []string {
 }
 
 // Lines returns the uncommitted lines, the most recently changed first.
-func (a *Account) Lines() iter.Seq[Line] {
+func (a *Account) Lines() iter.Seq[Line] { return a.Select(func(Line) bool { return true }) }
+
+// Select is Lines for those that are wanted, and looks no further back than they need. wanted is not told the author.
+func (a *Account) Select(wanted func(Line) bool) iter.Seq[Line] {
 	return func(yield func(Line) bool) {
 		if a.Clean {
 			return
 		}
-		open := a.openLines()
+		open := a.openLines(wanted)
+		if len(open.added)+len(open.removed) == 0 {
+			return
+		}
 		rest, more := earlier, true
 		after := a.Now
 		reachedBase := a.walk(func(step Step, old Text) bool {
@@ -70,6 +76,9 @@ func (a *Account) Lines() iter.Seq[Line] {
 type unexplained struct {
 	added   []placedLine // in order
 	removed map[string][]*openLine
+
+	base      []string
+	committed map[string]bool // the lines of base, once they are needed
 }
 
 // openLine is a Line without its author, which takes most of the space.
@@ -85,19 +94,23 @@ type placedLine struct {
 	at int
 }
 
-func (a *Account) openLines() *unexplained {
-	u := &unexplained{removed: map[string][]*openLine{}}
+func (a *Account) openLines(wanted func(Line) bool) *unexplained {
 	base, now := split(a.Base), split(a.Now)
+	u := &unexplained{removed: map[string][]*openLine{}, base: base}
 	hunks := merge.Diff(base, now)
 	if a.Now.Lost || a.Base.Lost {
 		hunks = []merge.Hunk{{OldEnd: len(base), NewEnd: len(now)}}
 	}
 	for _, h := range hunks {
 		for i := h.NewStart; i < h.NewEnd; i++ {
-			u.added = append(u.added, placedLine{&openLine{now[i], i, false}, i})
+			if wanted(Line{Text: now[i], Number: i}) {
+				u.added = append(u.added, placedLine{&openLine{now[i], i, false}, i})
+			}
 		}
 		for i := h.OldStart; i < h.OldEnd; i++ {
-			u.removed[base[i]] = append(u.removed[base[i]], &openLine{base[i], i, true})
+			if wanted(Line{Text: base[i], Number: i, Removed: true}) {
+				u.removed[base[i]] = append(u.removed[base[i]], &openLine{base[i], i, true})
+			}
 		}
 	}
 	return u
@@ -147,14 +160,36 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 		for len(hunks) > 0 && skipped+hunks[0].NewEnd <= line.at {
 			shift, hunks = hunks[0].OldEnd-hunks[0].NewEnd, hunks[1:]
 		}
-		if len(hunks) > 0 && skipped+hunks[0].NewStart <= line.at {
-			found = append(found, line.openLine)
-		} else {
+		if len(hunks) == 0 || line.at < skipped+hunks[0].NewStart {
 			carried = append(carried, placedLine{line.openLine, line.at + shift})
+			continue
 		}
+		// A line that a formatter has only laid out anew is still its author's.
+		if h := hunks[0]; by.Formats {
+			near := (line.at - skipped - h.NewStart) * (h.OldEnd - h.OldStart) / (h.NewEnd - h.NewStart)
+			at := origin(newLines[line.at-skipped], oldLines[h.OldStart:h.OldEnd], near)
+			if at >= 0 && !u.isCommitted(oldLines[h.OldStart+at]) {
+				carried = append(carried, placedLine{line.openLine, skipped + h.OldStart + at})
+				continue
+			}
+		}
+		found = append(found, line.openLine)
 	}
 	u.added = carried
+	if by.Formats {
+		slices.SortStableFunc(carried, func(a, b placedLine) int { return a.at - b.at }) // it may have sorted imports
+	}
 	return credit(found, by, yield)
+}
+
+func (u *unexplained) isCommitted(line string) bool {
+	if u.committed == nil {
+		u.committed = map[string]bool{}
+		for _, line := range u.base {
+			u.committed[line] = true
+		}
+	}
+	return u.committed[line]
 }
 
 func (u *unexplained) explainRest(by history.Change, yield func(Line) bool) {
@@ -175,14 +210,4 @@ func credit(lines []*openLine, by history.Change, yield func(Line) bool) bool {
 		}
 	}
 	return true
-}
-
-// Other returns an author, other than actor, of an uncommitted line.
-func (a *Account) Other(actor identity.Actor) (history.Author, bool) {
-	for line := range a.Lines() {
-		if line.By.Actor != actor {
-			return line.By.Author, true
-		}
-	}
-	return history.Author{}, false
 }

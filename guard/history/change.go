@@ -103,12 +103,36 @@ type Change struct {
 	Restores bool `json:"restores,omitzero"`
 	// Undoes is the actor whose uncommitted changes this one takes back.
 	Undoes identity.Actor `json:"undoes,omitzero"`
+	// Formats is set if the program is a formatter.
+	Formats bool `json:"formats,omitzero"`
+	// Tools made this content without reading the file: the writer, and those that ran it.
+	Tools []string `json:"tools,omitzero"`
+	// Losses is the uncommitted work of others that the change removed.
+	Losses []Loss `json:"losses,omitzero"`
 
 	// The rest describes a refusal.
 	Code     string   `json:"code,omitzero"`
 	Reason   string   `json:"reason,omitzero"`
 	Against  []string `json:"against,omitzero"`
 	Conflict string   `json:"conflict,omitzero"`
+	// Since is the time of the earliest change that the writer had not seen, in Unix nanoseconds.
+	Since int64 `json:"since,omitzero"`
+}
+
+// Loss is what one actor has lost to a change.
+type Loss struct {
+	Actor identity.Actor `json:"actor"`
+	// Count is the number of lines. Lines has the first of them, as in a diff: "-" if it was removed, "+" if it was put back.
+	Count int      `json:"count"`
+	Lines []string `json:"lines,omitzero"`
+}
+
+// Losers names those who have lost work to c.
+func (c Change) Losers() (names []string) {
+	for _, loss := range c.Losses {
+		names = append(names, string(loss.Actor))
+	}
+	return names
 }
 
 // ID locates a change: its segment above, its offset below. Later changes have greater ids.

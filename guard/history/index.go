@@ -13,6 +13,9 @@ import (
 
 const maxDecoded = 4096
 
+// lossesKey cannot be in a path or a JSON string, where its quotes would be escaped.
+var lossesKey = []byte(`,"losses":[{"`)
+
 // index finds changes by path. It is rebuilt from the journal, never stored.
 type index struct {
 	// only, if set, is the one path that is indexed: a command that asks about
@@ -23,6 +26,7 @@ type index struct {
 
 	all     []*entry
 	refused []*entry
+	lossy   []*entry
 	paths   map[string]*chains
 	actors  map[string]*identity.Actor
 	damaged int
@@ -57,6 +61,9 @@ func (x *index) add(g *segment, lines []byte) {
 			x.actors[string(h.actor)] = e.actor
 		}
 		x.all = append(x.all, e)
+		if bytes.Contains(line, lossesKey) {
+			x.lossy = append(x.lossy, e)
+		}
 		at := x.paths[string(h.path)]
 		if at == nil {
 			at = &chains{}
@@ -202,6 +209,11 @@ func (s *Store) AllRefusals(actor identity.Actor) iter.Seq[Change] {
 	return s.list(actor, func(x *index) []*entry { return x.refused })
 }
 
+// AllLosses is All for the changes that removed others' work.
+func (s *Store) AllLosses() iter.Seq[Change] {
+	return s.list("", func(x *index) []*entry { return x.lossy })
+}
+
 func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var all []*entry
@@ -240,4 +252,18 @@ func First(changes iter.Seq[Change]) (Change, bool) {
 		return c, true
 	}
 	return Change{}, false
+}
+
+// ChangedByAgent reports whether any agent has changed path.
+func (s *Store) ChangedByAgent(path string) bool {
+	var e *entry
+	_ = s.reading(path, func(x *index) {
+		if at := x.paths[path]; at != nil {
+			e = at.change
+		}
+	})
+	for e != nil && !e.actor.IsAgent() {
+		e = e.previous
+	}
+	return e != nil
 }

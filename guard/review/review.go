@@ -130,8 +130,8 @@ func (c comparison) fateOfWords(removed, added []string, region *regionChange) F
 		return Replaced
 	case isMost(gone, newWords):
 		return Lost
-	case len(come) > 0 && 4*gone.weight() >= newWords.weight():
-		// Two entries for one list, or two functions after one pattern, have most of their words in common.
+	case worded(removed, nil) == 0 && worded(added, nil) == 1:
+		// "added by A" in place of "added by B" may be an edit, but is what two writers leave who add to one list.
 		return Lost
 	}
 	return Edited

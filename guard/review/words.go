@@ -1,6 +1,7 @@
 package review
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -84,6 +85,12 @@ func tokens(lines []string) (all []string) {
 // SameButForLayout reports whether two texts differ in white space alone.
 func SameButForLayout(a, b string) bool {
 	return strings.Join(strings.Fields(a), "") == strings.Join(strings.Fields(b), "")
+}
+
+// ShareLines reports whether two texts have a line with words in common.
+func ShareLines(a, b string) bool {
+	other := newText(b)
+	return slices.ContainsFunc(newText(a).lines, func(line string) bool { return hasWord(line) && other.count(line) > 0 })
 }
 
 // tally counts lines or words. In a difference, those that have gone count below zero.

@@ -5,11 +5,12 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/guard/workspace"
 )
 
 // merging lets this process's agents take turns at a file, where they would race and start again.
-var merging guard.Queue[string]
+var merging save.Queue[string]
 
 // Merge lets a stale edit land if it touches no line that has changed, as a mount
 // with --merge does. A mount with --strict overrules it. Call it before any edit.

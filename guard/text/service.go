@@ -150,6 +150,28 @@ func (s *Service) Refusals() []*guard.Refusal {
 	return refusals
 }
 
+// Losses returns the actor's uncommitted lines that others' writes have removed on the mount, each once. Their paths are absolute.
+func (s *Service) Losses() []guard.Loss {
+	f, err := s.locate(".")
+	if err != nil || !f.ws.Mounted() {
+		return nil
+	}
+	losses, _ := workspace.UntoldLosses.Do(f.ws, workspace.None{})
+	for i := range losses {
+		losses[i].Path = filepath.Join(f.ws.Root, losses[i].Path)
+	}
+	return losses
+}
+
+// Check returns the refusal that a write with this intent would get now, if any. That is recorded like any other.
+func (s *Service) Check(path string, intent guard.Intent) error {
+	f, err := s.locate(path)
+	if err != nil {
+		return err
+	}
+	return s.explain(f, intent, f.ws.Check(f.path, intent))
+}
+
 // Changes reports who has changed a file since it had this mark, and how. It
 // returns nil if the bytes are the same.
 func (s *Service) Changes(path string, seen guard.Mark) (*guard.Refusal, error) {

@@ -14,7 +14,7 @@ import (
 
 // protocol changes whenever a message does. Messages are gob, which unlike
 // JSON carries any file name.
-const protocol = 2
+const protocol = 3
 
 // Daemon is what operations need from a mount.
 type Daemon interface {

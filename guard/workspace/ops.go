@@ -44,6 +44,8 @@ type Status struct {
 	Budget                    config.History
 	History                   history.Usage
 	Conflicts                 int
+	// Losses is uncommitted work that accepted writes have lately removed.
+	Losses []guard.Loss
 	// Unkept lists files that were changed while over Budget.MaxFile.
 	Unkept []string
 	// Outside lists files that were lately changed underneath the mount.
@@ -89,13 +91,18 @@ var (
 
 	// Untold returns the caller's refusals that it has not asked for yet.
 	Untold = define("untold", everything[None], func(c *Call, _ None) ([]*guard.Refusal, error) {
-		return c.Guard.Untold(c.Writer.Actor()), nil
+		return c.Guard.Untold(c.Writer), nil
+	})
+
+	// UntoldLosses is Untold for the caller's lines that others' writes have removed.
+	UntoldLosses = define("losses", everything[None], func(c *Call, _ None) ([]guard.Loss, error) {
+		return c.Guard.UntoldLosses(c.Writer.Actor()), nil
 	})
 
 	// Why explains the last refusal of a file, or of any if the path is empty. An
 	// agent gets its own last one, if it has any. The result is nil if there is none.
 	Why = define("why", itself, func(c *Call, path string) (*guard.Refusal, error) {
-		return c.Guard.Why(c.Writer.Actor(), path), nil
+		return c.Guard.Why(c.Writer, path), nil
 	})
 
 	// Allow lets the next save of a file overwrite it.
@@ -121,7 +128,7 @@ var (
 		g, options := c.Guard, c.Guard.Options()
 		status := Status{
 			Dir: g.Dir, Mountpoint: options.Mountpoint, Strict: options.Strict, Merge: options.Merge,
-			Budget: g.Config.History, Unkept: g.Unkept(),
+			Budget: g.Config.History, Unkept: g.Unkept(), Losses: g.RecentLosses(),
 		}
 		if c.Daemon != nil {
 			c.Daemon.Status(&status)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -29,7 +30,7 @@ const (
 )
 
 // turns orders this process's writers, whichever Workspace they use.
-var turns guard.Queue[string]
+var turns save.Queue[string]
 
 // Write is one change of one file.
 type Write struct {

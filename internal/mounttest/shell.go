@@ -24,11 +24,17 @@ type Result struct {
 // Path returns the absolute name of a file in the workspace.
 func (w *Workspace) Path(name string) string { return filepath.Join(w.Dir, name) }
 
-// Write writes a file from the test's own process.
+// Write writes a file, as a program of the user's that has never read it.
 func (w *Workspace) Write(name, content string) {
 	w.T.Helper()
 	_ = os.MkdirAll(filepath.Dir(w.Path(name)), 0o755)
-	if err := os.WriteFile(w.Path(name), []byte(content), 0o644); err != nil {
+	write := func() error { return os.WriteFile(w.Path(name), []byte(content), 0o644) }
+	if w.pid != 0 && filepath.IsLocal(name) {
+		// The test's own process is older than the mount, and reads files, so the guard would hold it to its copy.
+		cmd := w.Command("dd", "status=none", "bs=1M", "iflag=fullblock", "of="+w.Path(name))
+		cmd.Dir, cmd.Stdin, write = "/", strings.NewReader(content), cmd.Run
+	}
+	if err := write(); err != nil {
 		w.T.Fatal(err)
 	}
 }

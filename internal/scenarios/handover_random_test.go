@@ -129,7 +129,7 @@ var addingSteps = []string{
 	"mkdir d; mv $p d; sed -i 1i$t d/$p; mv d e; mv e/$p .; rmdir e", "ln $p hard; sed 1i$t hard > ../new; cat ../new > hard; rm hard",
 	"sed 1i$t $p | diff -u --label a/$p --label b/$p $p - | git apply", "v=$(dshfs stat $p); sed 1i$t $p > ../new; dshfs write $p --if-version $v < ../new",
 	"split -l 2 $p part; echo $t | cat part* - > $p; rm part*",
-	"cp $p tmp; rm $p; echo $t >> tmp; mv tmp $p", "cp $p ../new; echo $t >> ../new; rsync -I ../new $p",
+	"cp $p tmp; mv $p $p.old; echo $t >> tmp; mv tmp $p; rm $p.old", "cp $p ../new; echo $t >> ../new; rsync -I ../new $p",
 	`sh -c 'x=$(cat $0); echo "$x" > $0; echo $1 >> $0' $p $t`, "echo $p | xargs cat > ../new; echo $t | cat ../new - > $p",
 }
 

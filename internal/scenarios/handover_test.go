@@ -2,11 +2,7 @@
 
 package scenarios
 
-import (
-	"testing"
-
-	"github.com/dshfs/dshfs/internal/mounttest"
-)
+import "testing"
 
 // What a shell knows of a file must not depend on when its children exit, or when its save is ended.
 
@@ -39,7 +35,8 @@ func TestReaderThatOutlivesItsShellsSaveDoesNotMakeItStale(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := mounted(t, files{"f": "start\n", "../one": "one\n"})
-			for _, shell := range []*mounttest.Shell{w.Terminal(), w.Agent("A")} {
+			for _, actor := range []string{"user", "A"} {
+				shell := w.Agent(actor)
 				shell.Must(startReader + "\n" + save + "\n" + endReader)
 				shell.Must("echo two > f; git commit -qam two --allow-empty")
 			}

@@ -80,6 +80,8 @@ func FuzzStateFolder(f *testing.F) {
 		check(t, err)
 		defer g.Close()
 		check(t, g.Resume())
+		w, err := g.Caller(os.Getpid(), true)
+		check(t, err)
 
 		_, err = report.Conflicts(g, ".")
 		check(t, err)
@@ -87,7 +89,7 @@ func FuzzStateFolder(f *testing.F) {
 		check(t, err)
 		_, _ = report.Lost(g, report.LossQuery{Path: "."})
 		for _, path := range []string{"f", "e/g", "new"} {
-			g.Why("A", path)
+			g.Why(w, path)
 			_, _ = report.Blame(g, path)
 			_, _ = report.Log(g, report.LogQuery{Path: path, Diffs: true})
 			_, _ = report.Show(g, report.Reference{Path: path, Number: 2})
@@ -97,8 +99,6 @@ func FuzzStateFolder(f *testing.F) {
 		}
 
 		before := readFile(t, dir+"/f")
-		w, err := g.Caller(os.Getpid(), true)
-		check(t, err)
 		_, err = g.Put(w, "f", []byte("later\n"), 0, guard.Overwrite())
 		check(t, err)
 		replaced, err := report.Show(g, report.Reference{Path: "f", Number: 1})

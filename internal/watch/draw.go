@@ -120,6 +120,8 @@ func (s *screen) changeLines(count int) []string {
 			note = paint.Yellow.On("kept; " + c.Conflict.Outlook)
 		case len(c.Against) > 0:
 			note = paint.Dim.On("had not seen " + paint.OneLine(strings.Join(c.Against, ", ")))
+		case len(c.Losers) > 0:
+			note = paint.Yellow.On("removed lines of " + paint.OneLine(strings.Join(c.Losers, ", ")))
 		case c.Other != "":
 			note = paint.Dim.On("↔ " + paint.OneLine(c.Other))
 		}

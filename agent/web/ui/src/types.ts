@@ -78,6 +78,7 @@ export type Change = {
   path: string;
   other?: string;
   against?: string[];
+  losers?: string[];
   restorable?: boolean;
   conflict?: { id: string; outlook: string; clean: boolean; diff: string };
 };

@@ -90,7 +90,7 @@ export function Workspace() {
                 >
                   <span class="muted">{clock(c.time)}</span>
                   <b class={`clip actor ${hue(c.actor)}`}>{c.actor}</b>
-                  <span class={c.op === "refuse" ? "refused" : "muted"}>{c.verb}</span>
+                  <span class={c.op === "refuse" || c.losers ? "refused" : "muted"}>{c.losers ? "overwrote" : c.verb}</span>
                   <code class="clip">{visible(c.path)}</code>
                 </button>
               ))}
@@ -183,6 +183,7 @@ function ChangeDetail({ change, latest, hold }: DetailProps) {
         {change.program && ` (${change.program})`}
         {change.other && `; its other name is ${change.other}`}. {error}
       </p>
+      {change.losers && <p class="why">This removed uncommitted lines of {change.losers.join(", ")}.</p>}
       {detail?.summary && <p class="why">{visible(detail.summary)}</p>}
       {detail?.diff && <Diff text={detail.diff} />}
       {conflict && (

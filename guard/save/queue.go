@@ -1,4 +1,4 @@
-package guard
+package save
 
 import (
 	"context"

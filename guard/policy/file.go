@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"iter"
+
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/review"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// File is the file that a writer means to change, with its past. Each method is called only when it decides.
+type File interface {
+	// Now is the file as it is. For a writer that has taken it from its path to create it anew, that is as it was then.
+	Now() Copy
+	Text() credit.Text
+	Absence() Absence
+	// Changes returns what has led to Now, newest first.
+	Changes() iter.Seq[Change]
+	// Find returns the text of an earlier copy.
+	Find(Copy) credit.Text
+	// Committed is what git has, and Work returns those of the lines that differ from it that are wanted.
+	Committed() credit.Text
+	Work(wanted func(credit.Line) bool) iter.Seq[credit.Line]
+}
+
+// Absence says why a file that Now describes is not at its path.
+type Absence uint8
+
+const (
+	// Present files are at their paths.
+	Present Absence = iota
+	// TakenAway files were removed or moved by the writer's own process, a moment ago.
+	TakenAway
+	// MovedAway files were given another name by the writer's agent.
+	MovedAway
+	// SetAside files are their own backups just now, in the middle of a save by another's editor.
+	SetAside
+	// BeingSaved files have another's save open.
+	BeingSaved
+)
+
+// Change is one step in a file's past.
+type Change struct {
+	history.Change
+	Texts
+}
+
+// Texts loads the two sides of a change.
+type Texts interface {
+	Old() credit.Text
+	New() credit.Text
+	// Hunks is Hunks(Old(), New()), which is worth remembering.
+	Hunks() []merge.Hunk
+}
+
+// Hunks returns where two texts differ. If either is not kept, or is no text, that is everywhere.
+func Hunks(before, after credit.Text) []merge.Hunk {
+	if !isText(before) || !isText(after) {
+		const everything = 1 << 30
+		return []merge.Hunk{{OldEnd: everything, NewEnd: everything}}
+	}
+	return review.Diff(before.Content, after.Content)
+}
+
+func isText(t credit.Text) bool { return !t.Lost && merge.IsText(t.Content) }
+
+// Since returns the changes made after a copy, newest first. If the copy has only a time, that decides.
+func Since(f File, from Copy) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		state := from.State()
+		for c := range f.Changes() {
+			// An outside change is timed by the disk's coarse clock, or when it was noticed.
+			earlier := c.Time.UnixNano() < from.At && (c.Actor != identity.Outside || !state.Exists())
+			if earlier || state.Exists() && c.After.SameBytes(state) || !yield(c) {
+				return
+			}
+			if state.Exists() && c.Before.SameBytes(state) && c.Op != history.MoveIn {
+				return
+			}
+		}
+	}
+}
+
+func newest(f File) (c Change) {
+	for c = range f.Changes() {
+		break
+	}
+	return c
+}

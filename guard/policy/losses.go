@@ -1,0 +1,86 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/guard/review"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// lostLines returns the uncommitted lines of others that next removes, and those that they had removed and it puts back.
+func (d *Decision) lostLines(f File, next string) (lost []credit.Line) {
+	var dropped map[int]bool
+	var instead map[string]bool
+	compared := false
+	wanted := func(line credit.Line) bool {
+		current := f.Text()
+		if !isText(current) || !merge.IsText(next) {
+			return !line.Removed
+		}
+		if !compared {
+			dropped, instead = review.Dropped(current.Content, next)
+			compared = true
+		}
+		if line.Removed {
+			return instead[strings.TrimSpace(line.Text)]
+		}
+		return dropped[line.Number]
+	}
+	for line := range f.Work(wanted) {
+		if d.isOthersWork(line) {
+			lost = append(lost, line)
+		}
+	}
+	return lost
+}
+
+const (
+	maxLostLines = 20
+	maxLostBytes = 200
+)
+
+// Losses returns what others lose when an accepted write leaves next, so that they can be told.
+func (d *Decision) Losses(f File, next credit.Text) (losses []history.Loss) {
+	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Is(identity.Formatter) || next.Lost || f.Absence() == MovedAway {
+		return nil
+	}
+	lost := d.lostLines(f, next.Content)
+	if len(lost) == 0 || isNobodysWork(f) || d.isOutput(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
+		return nil
+	}
+	slices.SortStableFunc(lost, func(a, b credit.Line) int { return a.Number - b.Number })
+	for _, line := range lost {
+		actor := line.By.Actor
+		if actor == identity.Outside {
+			actor = identity.User
+		}
+		i := slices.IndexFunc(losses, func(l history.Loss) bool { return l.Actor == actor })
+		if i < 0 {
+			i, losses = len(losses), append(losses, history.Loss{Actor: actor})
+		}
+		losses[i].Count++
+		if sign := map[bool]string{false: "-", true: "+"}[line.Removed]; len(losses[i].Lines) < maxLostLines && isText(f.Text()) {
+			losses[i].Lines = append(losses[i].Lines, sign+asListed(line.Text))
+		}
+	}
+	return slices.DeleteFunc(losses, func(l history.Loss) bool { return l.Actor == d.Actor() })
+}
+
+func asListed(line string) string {
+	line = strings.TrimRight(line, "\r\n")
+	return strings.ToValidUTF8(line[:min(len(line), maxLostBytes)], "")
+}
+
+// HasLostLine reports whether text has a line that a Loss lists.
+func HasLostLine(text, listed string) bool {
+	for line := range strings.Lines(text) {
+		if asListed(line) == listed {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/review"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// unreadRule is for a writer that has not opened the file at all, or is known to have been shown only a part.
+func (d *Decision) unreadRule(f File) Verdict {
+	now := f.Now()
+	if o := d.observation(now); o != nil && !o.partial || f.Absence() != Present {
+		return Verdict{}
+	}
+	switch {
+	case d.options.Strict && d.observation(now) == nil && now.Version.Size > 0 && d.Route != Remove:
+		return d.refuse(f, Unread)
+	case !d.isAgent():
+		return Verdict{}
+	case len(d.Tools) > 0 && d.wasTold(newest(f).Change):
+		return Verdict{} // a tool cannot read it, so its agent's having seen the diff must do
+	case d.Is(identity.Restorer) && now.Version.Size == 0:
+		return d.gitOnEmpty(f)
+	case now.Version.Size == 0:
+		return Verdict{} // an empty file, such as a lock, holds no work
+	}
+	for line := range f.Work(func(credit.Line) bool { return true }) {
+		if d.isOthersWork(line) {
+			if isNobodysWork(f) {
+				break
+			}
+			return Verdict{Reason: OthersWork, Against: []string{line.By.Author.String()}, Base: f.Committed()}
+		}
+	}
+	return Verdict{}
+}
+
+// gitOnEmpty is for work that has no line: another's deletion of a committed file, or their new empty one.
+func (d *Decision) gitOnEmpty(f File) Verdict {
+	last, committed := newest(f), f.Committed()
+	if last.Actor == d.Actor() || committed.Exists == f.Now().Exists() && committed.Content == "" {
+		return Verdict{}
+	}
+	if !f.Now().Exists() && (last.Actor == "" || last.Actor == identity.Outside || last.Restores) {
+		return Verdict{}
+	}
+	v := Verdict{Reason: OthersWork, Base: committed}
+	v.blame(last.Author)
+	return v
+}
+
+func (d *Decision) isOthersWork(line credit.Line) bool {
+	return line.By.Actor != d.Actor() && !line.By.Formats
+}
+
+// unreadContent is for an agent that has opened the file only as a part of this save, for a diff or a backup.
+func (d *Decision) unreadContent(f File, next string) Verdict {
+	if !d.isAgent() || d.seen.trusted || f.Absence() == MovedAway {
+		return Verdict{}
+	}
+	lost := slices.DeleteFunc(d.lostLines(f, next), func(line credit.Line) bool { return d.wasTold(line.By) })
+	if len(lost) == 0 {
+		return Verdict{}
+	}
+	v := Verdict{Base: f.Committed()}
+	for _, h := range review.Fates(v.Base.Content, f.Text().Content, next) {
+		for _, line := range lost {
+			start, end := h.NewStart, h.NewEnd
+			if line.Removed {
+				start, end = h.OldStart, h.OldEnd
+			}
+			if h.Fate >= review.Lost && start <= line.Number && line.Number < end {
+				v.Reason = Replaces
+				v.blame(line.By.Author)
+			}
+		}
+	}
+	return v
+}
