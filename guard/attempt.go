@@ -102,6 +102,9 @@ func (a *attempt) rejoin() {
 		a.absence = policy.TakenAway
 	case r.movedTo != "" && r.by.Actor() == a.actor && a.actor.IsAgent():
 		a.absence = policy.MovedAway
+		if policy.IsBackup(r.path, r.movedTo) {
+			a.absence = policy.TakenAway
+		}
 	default:
 		return
 	}

@@ -211,7 +211,7 @@ func (s *Save) abandon(cause error) (dispensable bool, err error) {
 	case s.w.intent != nil || s.Failure() != nil:
 		dispensable, err = true, cause // its writer has had the error
 	case kept != nil:
-		refusal := s.recordRefusal(policy.Verdict{Reason: ReasonInterrupted, Since: time.Now().UnixNano(), Base: s.Text(), BaseState: s.now.State}, kept)
+		refusal := s.recordRefusal(policy.Verdict{Reason: ReasonInterrupted, Since: time.Now().UnixNano(), Base: s.Text(), Seen: s.Text(), SeenState: s.now.State}, kept)
 		dispensable, err = refusal.Conflict != "", cause
 	default:
 		err = cause

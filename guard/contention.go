@@ -99,7 +99,7 @@ func (s *Save) overtakenBy(w *Writer) policy.Verdict {
 	began := s.Now()
 	began.At = s.w.arrived
 	v := policy.Describe(&past{g: s.g, f: s.f, now: snapshot{State: s.f.state(), content: s.f.content}}, began)
-	v.Reason, v.Base = policy.Changed, s.Text()
+	v.Reason, v.Base, v.Seen = policy.Changed, s.Text(), s.Text()
 	if w != nil {
 		v.Against = []string{w.author().String()}
 	}
@@ -223,6 +223,7 @@ func (g *Guard) KeepStray(w *Writer, path string, file *os.File, size int64) err
 	}
 	if err == nil {
 		v.Base = asText(content[:min(size, int64(len(content)))], true)
+		v.Seen = v.Base
 		a.recordRefusal(v, &content)
 	}
 	return err

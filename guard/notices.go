@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/identity"
@@ -135,17 +136,31 @@ func (g *Guard) RecentLosses() (losses []Loss) {
 	return losses
 }
 
-// standingLosses leaves out the lines that are back, as after `git stash pop`.
+// standingLosses leaves out the lines that have come back since, as after `git stash pop`. If they went again, that is another loss.
 func (g *Guard) standingLosses(change history.Change) (losses []Loss) {
+	const lookAhead = 16
 	trail, _ := g.Trail(change.Path)
+	var later []credit.Step
+	for step := range trail.Steps() {
+		if !step.Time.After(change.Time) {
+			break
+		}
+		later = append(later, step)
+	}
+	later = later[max(0, len(later)-lookAhead):]
+	if change.Before.Exists() && slices.ContainsFunc(later, func(step credit.Step) bool { return step.After.SameBytes(change.Before) }) {
+		return nil
+	}
 	for _, loss := range change.Losses {
 		listed := len(loss.Lines)
-		loss.Lines = slices.DeleteFunc(slices.Clone(loss.Lines), func(line string) bool {
-			return line != "" && policy.HasLostLine(trail.Now.Content, line[1:]) == (line[0] == '-')
-		})
+		loss.Lines = slices.Clone(loss.Lines)
+		for _, step := range later {
+			if text := step.New(); text.Exists && !text.Lost {
+				loss.Lines = policy.StillLost(loss.Lines, text.Content)
+			}
+		}
 		loss.Count -= listed - len(loss.Lines)
-		isBack := trail.State.SameBytes(change.Before) && change.Before.Exists() || listed > 0 && len(loss.Lines) == 0
-		if !isBack {
+		if listed == 0 || len(loss.Lines) > 0 {
 			losses = append(losses, Loss{loss, change.Path, change.Time, change.Author})
 		}
 	}

@@ -98,11 +98,11 @@ func (a *attempt) takeRetry(v policy.Verdict) bool {
 
 func (a *attempt) recordRefusal(v policy.Verdict, content *[]byte) history.Change {
 	g := a.g
-	change := a.change(history.Refuse, v.BaseState, a.now.State)
+	change := a.change(history.Refuse, v.SeenState, a.now.State)
 	change.Code, change.Reason, change.Against, change.Since = string(codeOf(v.Reason)), string(v.Reason), v.Against, v.Since
-	if v.Base.Exists && !v.Base.Lost {
-		change.Before = g.storeText(v.Base.Content, 0)
-	} else if v.Base.Lost && !change.Before.Exists() {
+	if v.Seen.Exists && !v.Seen.Lost {
+		change.Before = g.storeText(v.Seen.Content, 0)
+	} else if v.Seen.Lost && !change.Before.Exists() {
 		change.Before = unknownState
 	}
 	if a.now.read {

@@ -161,7 +161,7 @@ func (g *Guard) exchange(one, other *attempt, rename func() error) error {
 		}
 		v := a.judgeWhole(incoming.bytes, incoming.read)
 		if v.Merges {
-			v = policy.Verdict{Reason: policy.Changed, Base: v.Base} // the other file must stay as it is
+			v = policy.Verdict{Reason: policy.Changed, Seen: v.Base, Since: time.Now().UnixNano()} // the other file must stay as it is
 		}
 		if err := a.refuse(v, nil); err != nil {
 			return err

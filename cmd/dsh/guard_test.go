@@ -274,3 +274,20 @@ func TestReadAndViewLimits(t *testing.T) {
 		"at line 0", ok, "FS_NOT_FOUND.*2500", "FS_NOT_REGULAR_FILE", "FS_NOT_REGULAR_FILE", "FS_NOT_FOUND",
 		"^d\td/e\nd\td/e/f\nf\td/empty\n$", "^     2  a\n", "INVALID_ARGS", "FS_AMBIGUOUS_EDIT", ok, "FS_NOT_OBSERVED", "INVALID_ARGS")
 }
+
+func TestE8RevertOfWhatTheHarnessHasShown(t *testing.T) {
+	u := newUser(t)
+	u.inRepository(true)
+	u.write("f", "one\ntwo\n")
+	expect(t, u.play(read("f"), read("f").Once(u.bob("two", "TWO")), bash(`printf 'one\ntwo\n' > f`)), ok, "TWO", ok)
+	u.expectFile("f", "one\ntwo\n")
+}
+
+func TestV12SessionIsToldOfItsLostLines(t *testing.T) {
+	u := newUser(t)
+	u.inRepository(true)
+	u.write("f", "one\n")
+	u.write("g", "other\n")
+	expect(t, u.play(read("f"), edit("f", "one", "mine"), read("g").Once(u.bob("mine", "theirs")), read("g")),
+		ok, ok, "bob.* has changed f.*\n-mine\n", "!mine")
+}

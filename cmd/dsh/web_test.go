@@ -80,7 +80,7 @@ func TestPageStory(t *testing.T) {
 	p.press("Workspace")
 	p.wait("1 refused")
 	p.until(`document.querySelectorAll(".lane").length === 3 && document.querySelectorAll(".event.refuse").length === 1`)
-	p.press("user changed notes.txt")
+	p.press("user overwrote notes.txt")
 	p.confirm("Restore")
 	p.wait("Restored notes.txt")
 	s.expectFile("notes.txt", bothEdits)

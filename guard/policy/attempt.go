@@ -127,16 +127,22 @@ func (s *State) findTools(d *Decision) {
 		if h := s.processes[p]; h != nil && h.observations[d.Path] != nil && h.observations[d.Path].read {
 			return
 		}
-		if tool := w.Image.Program.Tool; tool != "" && !slices.Contains(d.Tools, tool) && !s.isAgentProgram(w) {
+		if tool := w.Image.Program.Tool; tool != "" && !slices.Contains(d.Tools, tool) && !s.isAgentProgram(w, d.Path) {
 			d.Tools = append(d.Tools, tool)
 		}
 	}
 }
 
-// isAgentProgram tells an agent that is not in the table from a tool under `dshfs run`: two agents run it at once.
-func (s *State) isAgentProgram(w Writer) bool {
+// isAgentProgram tells an agent that is not in the table from a tool under `dshfs run`:
+// it has read the file, in this run or an earlier one, or two agents run it at once.
+func (s *State) isAgentProgram(w Writer, path string) bool {
 	if !w.isRoot() || w.Is(identity.Scanner) {
 		return false
+	}
+	if agent := s.agents[w.Actor()]; agent != nil && agent.evidence[path] != nil {
+		if under := agent.evidence[path].readUnder; under == anyTool || under == w.Image.Program.Tool {
+			return true
+		}
 	}
 	for actor, other := range s.agents {
 		if actor != w.Actor() && other.root != nil && !other.root.Exited() && other.root.Image().Program.Tool == w.Image.Program.Tool {

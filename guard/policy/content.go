@@ -22,8 +22,10 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 		return Verdict{}
 	}
 	v := d.contentRule(f, next)
-	if v.Reason == "" {
-		v = d.unreadContent(f, next)
+	if unread := d.unreadContent(f, next); v.Reason == "" {
+		v = unread
+	} else if slices.ContainsFunc(unread.Against, func(author string) bool { return !slices.Contains(v.Against, author) }) {
+		v.Against, v.Seen, v.Since = unread.Against, unread.Seen, 0
 	}
 	if v.Reason == "" || isNobodysWork(f) {
 		return Verdict{}
@@ -36,8 +38,13 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 
 // isSpared reports whether no new content of this writer's is refused.
 func (d *Decision) isSpared(f File) bool {
-	seenAll := d.seen.since.At == 0 || d.seen.since.SameBytes(f.Now())
-	return !f.Now().Exists() || d.patches || d.Is(identity.Filter|identity.Restorer) || seenAll && (d.seen.trusted || !d.isAgent())
+	return !f.Now().Exists() || d.patches || d.Is(identity.Filter|identity.Restorer) || d.hasSeenAll(f) && (d.seen.trusted || !d.isAgent())
+}
+
+// hasSeenAll also holds for a file that has changed and changed back, unless the writer may have a copy from in between.
+func (d *Decision) hasSeenAll(f File) bool {
+	since, now := d.seen.since, f.Now()
+	return since.At == 0 || since.SameBytes(now) && (!d.seen.reopened || since.Content == now.Content || since.sameVersion(now))
 }
 
 func (d *Decision) isUnseen(c Change) bool {
@@ -59,7 +66,7 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 		return v
 	}
 	current := f.Text()
-	if next == "" && f.Absence() != MovedAway && !d.computes() {
+	if next == "" && !d.mayStartAfresh(f) {
 		return d.takesAll(f, changes)
 	}
 	if !isText(current) {
@@ -67,42 +74,59 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 	}
 	trace := review.NewTrace(current.Content, next)
 	var run []Change // unseen changes in a row, newest first
+	var oldest Change
 	most, reviews := 0, 0
-	for _, c := range changes {
+	for i, c := range changes {
 		touched := trace.Back(c.Hunks())
 		if !d.isUnseen(c) {
-			run = nil
+			run, most = nil, 0
 			continue
 		}
 		run = append(run, c)
 		if !touched {
 			continue
 		}
-		// The copy that explains the most is the one that the writer has.
-		if lines := d.takenBack(f, c.Old(), run[0].New(), next); lines > most {
-			most, v = lines, undoing(run)
+		lines := d.takenBack(f, c.Old(), run[0].New(), next)
+		if lines == 0 && len(run) > 1 {
+			lines = d.takenBack(f, c.Old(), c.New(), next) // the writer may happen to have made the later ones too
 		}
+		// The copy that explains the most is the one that the writer has.
+		if lines > most {
+			most = lines
+			v.undoes(run)
+		}
+		oldest = c
 		if reviews++; reviews == maxReviews {
-			changes, more = changes[:slices.IndexFunc(changes, func(other Change) bool { return other.ID == c.ID })+1], true
+			changes, more = changes[:i+1], true
 			break
 		}
 	}
-	if v.Reason == "" && more && d.seen.since.Exists() {
-		// All the earlier changes count as one.
-		if base := f.Find(d.seen.since); d.takenBack(f, base, changes[len(changes)-1].Old(), next) > 0 {
-			return d.undoingAll(f)
+	// All the earlier changes count as one.
+	if more && d.seen.since.Exists() && !d.wasToldSince(d.seen.since.At) &&
+		d.takenBack(f, f.Find(d.seen.since), changes[len(changes)-1].Old(), next) > 0 {
+		all := Describe(f, d.seen.since)
+		if all.Reason = Undoes; v.Reason != "" {
+			all.Base, all.Against = v.Base, v.Against
 		}
+		return all
+	}
+	if v.Reason != "" {
+		v.showFrom(oldest) // so that no change is left for which the same save could be refused again
 	}
 	return v
 }
 
+func (d *Decision) wasToldSince(at Time) bool {
+	return slices.ContainsFunc(d.seen.told, func(span Span) bool { return span.From <= at })
+}
+
 // sinceSeen returns the changes back to the oldest unseen one, newest first. more is set if they go on past the limit.
 func (d *Decision) sinceSeen(f File) (changes []Change, more bool) {
-	if d.seen.since.At == 0 || d.seen.since.SameBytes(f.Now()) {
+	if d.hasSeenAll(f) {
 		return nil, false
 	}
 	unseen := 0
-	for c := range Since(f, d.seen.since) {
+	for c := range since(f, d.seen.since, !d.seen.reopened) {
 		if len(changes) == maxLookBack {
 			return changes, true
 		}
@@ -116,34 +140,33 @@ func (d *Decision) sinceSeen(f File) (changes []Change, more bool) {
 
 // takesAll is for a save that removes or empties the file.
 func (d *Decision) takesAll(f File, changes []Change) Verdict {
+	// What was at this path before it was last removed cannot be lost again.
+	if gone := slices.IndexFunc(changes, func(c Change) bool { return !c.After.Exists() }); gone >= 0 {
+		changes = changes[:gone]
+	}
 	unseen := slices.DeleteFunc(changes, func(c Change) bool { return !d.isUnseen(c) })
-	// What was in the file before it was last removed cannot be lost again.
-	if gone := slices.IndexFunc(unseen, func(c Change) bool { return !c.After.Exists() }); gone >= 0 {
-		unseen = unseen[:gone]
+	var v Verdict
+	if len(unseen) > 0 {
+		v.undoes(unseen)
+		v.showFrom(unseen[len(unseen)-1])
 	}
-	if len(unseen) == 0 {
-		return Verdict{}
-	}
-	return undoing(unseen)
+	return v
 }
 
 // takenBack returns how many lines of the change from before to after next takes back.
 func (d *Decision) takenBack(f File, before, after credit.Text, next string) (lines int) {
-	if !isText(before) || !isText(after) || d.computes() && !review.ShareLines(before.Content, next) {
+	if !isText(before) || !isText(after) || d.mayStartAfresh(f) && !review.Related(before.Content, next) {
 		return 0
 	}
 	worst := review.Lost
-	switch {
-	case f.Absence() == MovedAway:
-		worst = review.Reverted // the old text lives on under its new name, and this may be another file altogether
-	case d.Is(identity.Editor):
+	if d.Is(identity.Editor) {
 		worst = review.Replaced // it keeps no counter
 	}
 	hunks := review.Fates(before.Content, after.Content, next)
 	var already []review.Hunk
 	for i, h := range hunks {
-		if h.Fate == review.Kept && !d.isAgent() {
-			return 0 // a program has one buffer, so that has been reloaded. A model may rewrite a part from memory.
+		if h.Fate == review.Kept && h.NewEnd > h.NewStart && d.Is(identity.Prefetcher) {
+			return 0 // its reads prove nothing, but this shows that its buffer has been reloaded
 		}
 		if h.Fate < worst {
 			continue
@@ -151,29 +174,27 @@ func (d *Decision) takenBack(f File, before, after credit.Text, next string) (li
 		if already == nil {
 			already = review.Fates(before.Content, after.Content, f.Text().Content)
 		}
-		if h.Fate > already[i].Fate {
+		if h.Worsens(already[i], next) {
 			lines += h.OldEnd - h.OldStart + h.NewEnd - h.NewStart
 		}
 	}
 	return lines
 }
 
-// computes reports whether the writer may have worked out a wholly new content from what it has just
-// read, as a program that keeps its state in the file does. Only old lines show that its copy is old.
-func (d *Decision) computes() bool { return !d.isAgent() && !d.Is(identity.Editor) }
+// mayStartAfresh reports whether a wholly new content is no sign of an old copy. A person's program that keeps
+// its state in the file works that out from what it has just read. An agent that has renamed the file may put another there.
+func (d *Decision) mayStartAfresh(f File) bool {
+	return !d.isAgent() && !d.Is(identity.Editor) || f.Absence() == MovedAway
+}
 
-// undoing describes a save that lacks these changes, newest first.
-func undoing(changes []Change) Verdict {
-	oldest := changes[len(changes)-1]
-	v := Verdict{Reason: Undoes, Since: oldest.Time.UnixNano(), Base: oldest.Old(), BaseState: oldest.Before}
+// undoes makes v the refusal of a save that lacks these changes, newest first.
+func (v *Verdict) undoes(changes []Change) {
+	v.Reason, v.Base = Undoes, changes[len(changes)-1].Old()
 	for _, c := range changes {
 		v.blame(c.Author)
 	}
-	return v
 }
 
-func (d *Decision) undoingAll(f File) Verdict {
-	v := Describe(f, d.seen.since)
-	v.Reason = Undoes
-	return v
+func (v *Verdict) showFrom(c Change) {
+	v.Seen, v.SeenState, v.Since = c.Old(), c.Before, c.Time.UnixNano()
 }

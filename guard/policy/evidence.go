@@ -14,6 +14,7 @@ const (
 	// saveWindow is how near to a save a read is part of it: for a backup, a diff or a local history.
 	saveWindow = Time(2 * time.Second)
 	maxTold    = 16
+	anyTool    = "*"
 )
 
 // Span is the time in which some changes were made, both ends included.
@@ -27,6 +28,10 @@ type evidence struct {
 	// first is an agent's first copy. It becomes since once any read has proved to be no part of a save.
 	first   Copy
 	trusted bool
+	// reopened is set if it has had another copy than since.
+	reopened bool
+	// readUnder is the tool that the agent's outermost process was when it last opened the file, or anyTool.
+	readUnder string
 	// reads may yet prove to be part of a save.
 	reads []Copy
 	// saved is when it last saved.
@@ -98,7 +103,7 @@ func (e evidence) settled(now Time, agent bool) evidence {
 		read := e.reads[0]
 		e.reads = e.reads[1:]
 		if !agent {
-			e = evidence{since: read, reads: e.reads, saved: e.saved}
+			e = evidence{since: read, reads: e.reads, saved: e.saved, reopened: true}
 			continue
 		}
 		if !e.trusted {
@@ -140,6 +145,7 @@ func (s *State) weighRead(read Read, h *holder) {
 	if !repeated && !prefetches && now-e.saved >= saveWindow {
 		e.reads = append(slices.Clip(e.reads), read.File)
 	}
+	e.reopened = true
 	s.setEvidence(h, read.Path, e)
 }
 
@@ -149,6 +155,7 @@ func (s *State) weighAgentsRead(agent *holder, read Read) {
 	if e.first.At == 0 {
 		e.first = read.File
 	}
+	e.readUnder, e.reopened = agent.root.Image().Program.Tool, e.reopened || !e.first.SameBytes(read.File)
 	wanted := !e.trusted && len(e.reads) == 0 || e.refused.To != 0 && (len(e.reads) == 0 || e.reads[len(e.reads)-1].At < e.refused.To)
 	if wanted && now-e.saved >= saveWindow {
 		e.reads = append(slices.Clip(e.reads), read.File)
@@ -171,7 +178,7 @@ func (s *State) weighSave(save Saved, h *holder, known *observation, holder *hol
 			e.first = save.After
 		}
 		if !save.Part {
-			e.reads, e.saved = nil, now
+			e.reads, e.saved, e.reopened = nil, now, true
 		}
 		s.setEvidence(agent, save.Path, e)
 	case save.Combined:
@@ -214,7 +221,7 @@ func (e Shown) apply(s *State) Decision {
 	h := s.holderOf(e.Writer, e.File.At)
 	s.set(h, e.Path, observation{Copy: e.File, gone: !e.File.Exists(), read: true, own: true, shown: true, partial: e.Partial})
 	if e.isAgent() {
-		s.setEvidence(s.agent(e.Writer, e.File.At), e.Path, evidence{since: e.File, first: e.File, trusted: true})
+		s.setEvidence(s.agent(e.Writer, e.File.At), e.Path, evidence{since: e.File, first: e.File, trusted: true, readUnder: anyTool})
 	} else {
 		s.dropEvidence(h, e.Path)
 	}

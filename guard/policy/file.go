@@ -31,7 +31,7 @@ type Absence uint8
 const (
 	// Present files are at their paths.
 	Present Absence = iota
-	// TakenAway files were removed or moved by the writer's own process, a moment ago.
+	// TakenAway files were removed by the writer's own process a moment ago, or moved to a backup by its agent.
 	TakenAway
 	// MovedAway files were given another name by the writer's agent.
 	MovedAway
@@ -66,17 +66,18 @@ func Hunks(before, after credit.Text) []merge.Hunk {
 
 func isText(t credit.Text) bool { return !t.Lost && merge.IsText(t.Content) }
 
-// Since returns the changes made after a copy, newest first. If the copy has only a time, that decides.
-func Since(f File, from Copy) iter.Seq[Change] {
+// since returns the changes made after a copy, newest first. If shortest is set, they start where the file last had its bytes.
+func since(f File, from Copy, shortest bool) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		state := from.State()
 		for c := range f.Changes() {
-			// An outside change is timed by the disk's coarse clock, or when it was noticed.
-			earlier := c.Time.UnixNano() < from.At && (c.Actor != identity.Outside || !state.Exists())
-			if earlier || state.Exists() && c.After.SameBytes(state) || !yield(c) {
+			earlier := c.Time.UnixNano() < from.At
+			ends := earlier || shortest
+			// An outside change is timed by the disk's coarse clock, so its bytes tell better.
+			if earlier && (c.Actor != identity.Outside || !state.Exists()) || ends && state.Exists() && c.After.SameBytes(state) {
 				return
 			}
-			if state.Exists() && c.Before.SameBytes(state) && c.Op != history.MoveIn {
+			if !yield(c) || ends && state.Exists() && c.Before.SameBytes(state) && c.Op != history.MoveIn {
 				return
 			}
 		}

@@ -40,7 +40,9 @@ func (s *State) handUpIfExited(h *holder) {
 	}
 }
 
-func passesOn(w Writer) bool { return w.Is(identity.Shell | identity.Wrapper | identity.Agent) }
+func passesOn(w Writer) bool {
+	return w.Is(identity.Shell|identity.Wrapper|identity.Agent) || w.isRoot()
+}
 
 // heir returns the holder that gets a child's reads, or nil.
 func (s *State) heir(child Writer) *holder {
@@ -75,7 +77,7 @@ func (s *State) handUpRead(heir *holder, path string, read observation) {
 	case held == nil:
 	case held.At <= read.At:
 		s.weighChild(heir, path, read)
-		read.wrote = read.wrote || held.wrote
+		read.wrote, read.reread = read.wrote || held.wrote, held.reread || !held.SameBytes(read.Copy)
 	case held.blind:
 		read = read.followedBy(*held) // the reader has outlived a save by its own terminal
 	default:

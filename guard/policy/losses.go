@@ -45,11 +45,11 @@ const (
 
 // Losses returns what others lose when an accepted write leaves next, so that they can be told.
 func (d *Decision) Losses(f File, next credit.Text) (losses []history.Loss) {
-	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Is(identity.Formatter) || next.Lost || f.Absence() == MovedAway {
+	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Is(identity.Formatter) || next.Lost {
 		return nil
 	}
 	lost := d.lostLines(f, next.Content)
-	if len(lost) == 0 || isNobodysWork(f) || d.isOutput(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
+	if len(lost) == 0 || isAnotherFile(f, next.Content) || isNobodysWork(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
 		return nil
 	}
 	slices.SortStableFunc(lost, func(a, b credit.Line) int { return a.Number - b.Number })
@@ -75,12 +75,11 @@ func asListed(line string) string {
 	return strings.ToValidUTF8(line[:min(len(line), maxLostBytes)], "")
 }
 
-// HasLostLine reports whether text has a line that a Loss lists.
-func HasLostLine(text, listed string) bool {
-	for line := range strings.Lines(text) {
-		if asListed(line) == listed {
-			return true
-		}
+// StillLost takes from the lines of a Loss those that are in a later text as their author had left them.
+func StillLost(listed []string, later string) []string {
+	has := map[string]bool{}
+	for line := range strings.Lines(later) {
+		has[asListed(line)] = true
 	}
-	return false
+	return slices.DeleteFunc(listed, func(line string) bool { return line == "" || has[line[1:]] == (line[0] == '-') })
 }

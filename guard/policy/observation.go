@@ -151,7 +151,7 @@ func (o observation) followedBy(save observation) observation {
 		}
 		return o
 	}
-	o.Copy, o.gone, o.wrote, o.previous = save.Copy, save.gone, true, nil
+	o.Copy, o.gone, o.wrote, o.reread, o.previous = save.Copy, save.gone, true, true, nil
 	if save.over == nil {
 		o.over = nil
 	}

@@ -22,9 +22,8 @@ func (d *Decision) replacesOutput(f File) bool {
 	return wrote && (!edited || d.refused && d.refusedFor == f.Now().Content)
 }
 
-func (d *Decision) isOutput(f File) bool {
-	wrote, edited := d.findOutput(f)
-	return wrote && !edited
+func (d *Decision) isOwnOutput(c history.Change) bool {
+	return slices.ContainsFunc(c.Tools, func(tool string) bool { return slices.Contains(d.Tools, tool) })
 }
 
 func (d *Decision) findOutput(f File) (wrote, edited bool) {
@@ -33,7 +32,7 @@ func (d *Decision) findOutput(f File) (wrote, edited bool) {
 	}
 	looked := 0
 	for c := range f.Changes() {
-		own := slices.ContainsFunc(c.Tools, func(tool string) bool { return slices.Contains(d.Tools, tool) })
+		own := d.isOwnOutput(c.Change)
 		if own && c.Op != history.Append {
 			return true, edited
 		}

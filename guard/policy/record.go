@@ -19,7 +19,8 @@ type Record struct {
 	// Process is nil for an agent.
 	Process *identity.Process
 	Actor   identity.Actor
-	Path    string
+	// Path is empty for the record of when an agent started, which is the time of Seen.
+	Path string
 	// Opened is the zero Copy if there is only evidence.
 	Opened                   Copy
 	Gone, Read, Own, Partial bool
@@ -46,6 +47,9 @@ func (s *State) Unsaved() []Key {
 func (s *State) Keys() iter.Seq[Key] {
 	return func(yield func(Key) bool) {
 		for h := range s.holders() {
+			if h.started != 0 && !yield(Key{h, ""}) {
+				return
+			}
 			for path := range h.observations {
 				if !yield(Key{h, path}) {
 					return
@@ -77,6 +81,8 @@ func (k Key) Record() (Record, bool) {
 		r.Opened, r.Gone, r.Read, r.Own, r.Partial = o.Copy, o.gone, o.read, o.own, o.partial
 	}
 	switch e := h.evidence[k.path]; {
+	case k.path == "":
+		r.Seen.At = h.started
 	case e == nil && !h.actor.IsAgent():
 		r.Seen, r.Trusted = r.Opened, true
 	case e == nil:
@@ -105,8 +111,10 @@ func (r Record) apply(s *State) Decision {
 	}
 	switch {
 	case r.Seen.At == 0:
+	case r.Path == "":
+		h.started, h.used = r.Seen.At, r.Seen.At
 	case !h.actor.IsAgent():
-		s.setEvidence(h, r.Path, evidence{since: r.Seen})
+		s.setEvidence(h, r.Path, evidence{since: r.Seen, reopened: true})
 	default:
 		s.recallAgent(r, s.namedAgent(h.actor))
 	}
@@ -123,5 +131,6 @@ func (s *State) recallAgent(r Record, agent *holder) {
 	if r.Trusted {
 		e = evidence{first: r.Seen, since: r.Seen, trusted: r.Seen.Exists()}
 	}
+	e.readUnder, e.reopened = anyTool, true
 	s.setEvidence(agent, r.Path, e)
 }

@@ -80,16 +80,21 @@ func (s *State) holderOf(w Writer, now Time) *holder {
 func (s *State) agent(w Writer, now Time) *holder {
 	h, root := s.namedAgent(w.Actor()), w.root().Process
 	switch {
+	case h.started != 0 && w.Image.Label.Actor != "":
+		// A name that somebody chose is one agent throughout.
 	case h.root == nil && w.Image.Label.Session && !w.Named && root.Parent != nil:
 		h.started = root.Parent.Started // dsh labels each command, and not itself
 	case h.root == nil:
 		h.started = root.Started
-	case h.root != root && h.root.Exited() && w.Image.Label.Actor == "":
-		// A name that somebody chose is one agent throughout. But the next `claude` has only happened on a free name.
+	case h.root != root && h.root.Exited():
+		// But the next `claude` has only happened on a free name.
 		h.started = h.used
 		for path, e := range h.evidence {
-			h.evidence[path] = &evidence{since: e.since}
+			h.evidence[path] = &evidence{since: e.since, readUnder: e.readUnder, reopened: true}
 		}
+	}
+	if h.root == nil {
+		s.touch(h, "")
 	}
 	h.root, h.used = root, max(h.used, now)
 	return h

@@ -31,7 +31,7 @@ func (d *Decision) unreadRule(f File) Verdict {
 			if isNobodysWork(f) {
 				break
 			}
-			return Verdict{Reason: OthersWork, Against: []string{line.By.Author.String()}, Base: f.Committed()}
+			return Verdict{Reason: OthersWork, Against: []string{line.By.Author.String()}, Base: f.Committed(), Seen: f.Committed()}
 		}
 	}
 	return Verdict{}
@@ -46,25 +46,25 @@ func (d *Decision) gitOnEmpty(f File) Verdict {
 	if !f.Now().Exists() && (last.Actor == "" || last.Actor == identity.Outside || last.Restores) {
 		return Verdict{}
 	}
-	v := Verdict{Reason: OthersWork, Base: committed}
+	v := Verdict{Reason: OthersWork, Base: committed, Seen: committed}
 	v.blame(last.Author)
 	return v
 }
 
 func (d *Decision) isOthersWork(line credit.Line) bool {
-	return line.By.Actor != d.Actor() && !line.By.Formats
+	return line.By.Actor != d.Actor() && !line.By.Formats && !d.isOwnOutput(line.By)
 }
 
 // unreadContent is for an agent that has opened the file only as a part of this save, for a diff or a backup.
 func (d *Decision) unreadContent(f File, next string) Verdict {
-	if !d.isAgent() || d.seen.trusted || f.Absence() == MovedAway {
+	if !d.isAgent() || d.seen.trusted {
 		return Verdict{}
 	}
 	lost := slices.DeleteFunc(d.lostLines(f, next), func(line credit.Line) bool { return d.wasTold(line.By) })
-	if len(lost) == 0 {
+	if len(lost) == 0 || isAnotherFile(f, next) {
 		return Verdict{}
 	}
-	v := Verdict{Base: f.Committed()}
+	v := Verdict{Base: f.Committed(), Seen: f.Committed()}
 	for _, h := range review.Fates(v.Base.Content, f.Text().Content, next) {
 		for _, line := range lost {
 			start, end := h.NewStart, h.NewEnd
@@ -78,4 +78,9 @@ func (d *Decision) unreadContent(f File, next string) Verdict {
 		}
 	}
 	return v
+}
+
+// isAnotherFile reports whether next is a new file at a path whose old one lives on under another name.
+func isAnotherFile(f File, next string) bool {
+	return f.Absence() == MovedAway && !review.Related(f.Text().Content, next) && !review.Related(f.Committed().Content, next)
 }

@@ -33,12 +33,14 @@ const (
 // Verdict is the policy's answer. The zero Verdict lets the write through as it is.
 type Verdict struct {
 	Reason Reason
-	// Against are the authors of what the writer has not seen, and Since is the time of the earliest of that.
+	// Against are the authors of what the writer has not seen.
 	Against []string
-	Since   Time
-	// Base is the text that the write was probably made from, and BaseState names that if it was a version of the file.
-	Base      credit.Text
-	BaseState history.State
+	// The refusal comes with the diff from Seen, which was the file until the time Since. If that text is lost, SeenState names it.
+	Seen      credit.Text
+	SeenState history.State
+	Since     Time
+	// Base is the text that the write was probably made from. It may be later than Seen.
+	Base credit.Text
 	// Merges is set if the write is let through only to be merged from Base. For a whole text, Merged is the result.
 	Merges bool
 	Merged string
@@ -68,7 +70,7 @@ func (d *Decision) JudgeWhole(f File, next credit.Text) Verdict {
 	v = d.judgeContent(f, next.Content)
 	if base := d.seen.merged; v.Reason == Undoes && d.options.Merge && base.Exists() {
 		// Its buffer is still what it last saved, though it has opened the file since, as for a local history.
-		v.Base, v.BaseState = f.Find(base), base.State()
+		v.Base = f.Find(base)
 		return d.merge(f, v, next)
 	}
 	return v
@@ -253,7 +255,7 @@ func (d *Decision) refuse(f File, reason Reason) Verdict {
 	case reason == "":
 		return Verdict{}
 	case reason == Unread:
-		return Verdict{Reason: reason, Base: f.Text(), BaseState: f.Now().State(), Since: d.Time}
+		return Verdict{Reason: reason, Base: f.Text(), Seen: f.Text(), Since: d.Time}
 	case d.Intent != nil:
 		from = CopyOf(d.Intent.Expect, d.Intent.Expect.Version.CtimeNs)
 	case d.opened != nil && !d.opened.gone:
@@ -266,9 +268,10 @@ func (d *Decision) refuse(f File, reason Reason) Verdict {
 
 // Describe says who has changed a file since a copy of it was made.
 func Describe(f File, from Copy) Verdict {
-	v := Verdict{Base: f.Find(from), BaseState: from.State(), Since: from.At}
+	text := f.Find(from)
+	v := Verdict{Base: text, Seen: text, SeenState: from.State(), Since: from.At}
 	count := 0
-	for c := range Since(f, from) {
+	for c := range since(f, from, true) {
 		v.blame(c.Author)
 		v.Since = min(v.Since, c.Time.UnixNano())
 		if count++; count == maxLookBack {

@@ -30,6 +30,21 @@ const (
 type Hunk struct {
 	merge.Hunk
 	Fate Fate
+	// back counts its old lines that the later text has again, and standing is what that has of it or in its place.
+	back     int
+	standing []string
+}
+
+// Worsens reports whether a text takes back more of a hunk than an earlier text had. h is
+// the hunk's fate in that text, next, and earlier is its fate in the earlier one.
+func (h Hunk) Worsens(earlier Hunk, next string) bool {
+	if earlier.Fate == Kept || h.back > earlier.back {
+		return true
+	}
+	// Else an edit of the line next to it may just happen to have some of its words.
+	text := newText(next)
+	return slices.ContainsFunc(earlier.standing, func(line string) bool { return text.count(line) == 0 }) &&
+		(earlier.Fate == Edited || len(h.standing) == 0)
 }
 
 // Fates returns the hunks that turned before into after, each with its fate in later.
@@ -41,7 +56,11 @@ func Fates(before, after, later string) (hunks []Hunk) {
 			change = compareRegion(region)
 		}
 		for _, h := range region.OurHunks {
-			hunks = append(hunks, Hunk{h, c.fate(h, change)})
+			hunk := Hunk{Hunk: h, Fate: c.fate(h, change)}
+			if hunk.Fate != Kept {
+				hunk.back, hunk.standing = c.remains(h, region.Theirs)
+			}
+			hunks = append(hunks, hunk)
 		}
 	}
 	return hunks
@@ -80,7 +99,28 @@ func (c comparison) fate(h merge.Hunk, region *regionChange) Fate {
 	if region.untouched || len(removed) > 0 && region.lines.cancels(lines) {
 		return Reverted
 	}
+	// The hunk may have changed the line that the later text edits, and the one next to it.
+	if slices.ContainsFunc(removed, func(line string) bool { return region.lines[line] > 0 && c.isBack(line) && c.after.count(line) == 0 }) {
+		return Lost
+	}
 	return c.fateOfWords(removed, added, region)
+}
+
+// remains returns how many of a hunk's old lines are back, and which lines of its region have come from its new ones.
+func (c comparison) remains(h merge.Hunk, region []string) (back int, standing []string) {
+	for _, line := range c.before.lines[h.OldStart:h.OldEnd] {
+		if c.isBack(line) {
+			back++
+		}
+	}
+	added := difference(tokens(c.after.lines[h.NewStart:h.NewEnd]), nil)
+	for _, line := range region {
+		words := Words(line)
+		if c.isNew(line) && (added[words[0]] > 0 || 2*difference(words, nil).within(added).size() > len(words)) {
+			standing = append(standing, line)
+		}
+	}
+	return back, standing
 }
 
 func (c comparison) isNew(line string) bool { return hasWord(line) && c.before.count(line) == 0 }

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -87,10 +86,19 @@ func SameButForLayout(a, b string) bool {
 	return strings.Join(strings.Fields(a), "") == strings.Join(strings.Fields(b), "")
 }
 
-// ShareLines reports whether two texts have a line with words in common.
-func ShareLines(a, b string) bool {
-	other := newText(b)
-	return slices.ContainsFunc(newText(a).lines, func(line string) bool { return hasWord(line) && other.count(line) > 0 })
+// Related reports whether two texts are versions of one file: half the lines of the shorter are in the other.
+func Related(a, b string) bool {
+	shorter, longer := newText(a), newText(b)
+	if len(shorter.lines) > len(longer.lines) {
+		shorter, longer = longer, shorter
+	}
+	shared := 0
+	for _, line := range shorter.lines {
+		if hasWord(line) && longer.count(line) > 0 {
+			shared++
+		}
+	}
+	return shared > 0 && 2*shared >= worded(shorter.lines, nil)
 }
 
 // tally counts lines or words. In a difference, those that have gone count below zero.

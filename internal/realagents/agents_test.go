@@ -205,3 +205,32 @@ func TestE11RealAgentsShareACheckout(t *testing.T) {
 		}
 	}
 }
+
+// Each agent reads f, the user adds a line, seconds pass, and it writes its old copy. There is no `dshfs setup`.
+func TestV1OldCopyIsRefused(t *testing.T) {
+	const start = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\n"
+	mine := strings.Replace(start, "a = 1", "a = 'mine'", 1)
+	think := func() { time.Sleep(3 * time.Second) }
+	for name, a := range agents {
+		t.Run(name, func(t *testing.T) {
+			mounttest.Need(t, name, "python3")
+			w := mounttest.Mounted(t, map[string]string{"f.py": start, "g.py": "import f\n", ".gitignore": "__pycache__/\n"})
+			run, write := a.shell("python3 g.py"), a.write(w.Path("f.py"), mine)
+			if name == "claude" {
+				write = a.shell("cat > f.py <<'END'\n" + mine + "END") // its own Write has a check of its own
+			}
+			run.before = func() {
+				think()
+				w.Must("sed -i '4a theirs = 1' f.py")
+			}
+			write.before = think
+			server := httptest.NewServer(&model{script: []call{a.read(w.Path("f.py")), run, write, {}}})
+			defer server.Close()
+			if output, err := w.Command(a.start(w, server.URL)...).CombinedOutput(); err != nil {
+				t.Errorf("%v\n%s", err, output)
+			}
+			w.Has("f.py", strings.Replace(start, "d = 4\n", "d = 4\ntheirs = 1\n", 1))
+			mounttest.Contains(t, w.Must("dshfs why"), "Refused: "+name, "user (sed)", "+theirs = 1")
+		})
+	}
+}

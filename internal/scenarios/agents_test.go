@@ -254,12 +254,22 @@ func TestE7ShellsAreToldAtTheWrite(t *testing.T) {
 func TestE8DeliberateRevert(t *testing.T) {
 	t.Parallel()
 	need(t, "python3", "vim")
+	for name, evidence := range map[string]string{"why": "dshfs why", "the hook": "dshfs hook --text", "another read": "cat f; " + pause} {
+		t.Run("an agent, after "+name, func(t *testing.T) {
+			t.Parallel()
+			w := mounted(t, files{"f": program, "../new": program, "../b": functionB})
+			a := w.Agent("A")
+			a.Must("cat f; " + pause)
+			w.Agent("B").Must("cat ../b >> f")
+			a.Refused("cat f; " + pause + "; cp ../new f")
+			contains(t, a.Must(evidence), "func ByB()")
+			a.Must("cp ../new f")
+			w.Has("f", program)
+		})
+	}
 	for name, revert := range map[string]string{
-		"itself": `dshfs run --as A -- python3 -c 'import time; open("f").read(); time.sleep(2.1); open("f").read()` + "\n" +
-			`with open("f", "w") as f: f.write(open("../new").read())'`,
-		"by cat":          `dshfs run --as A -- bash -c 'cat f; ` + pause + `; cat f; cp ../new f; exit'`,
-		"after a refusal": `dshfs run --as A -- bash -c 'cat f; cp ../new f && exit 1; cat f; ` + pause + `; cp ../new f; exit'`,
-		"vim":             `vim -u NONE -i NONE -N -es -c 'set backupcopy=yes' -c 'sleep 2100m' -c '10,$d' -c wq f`,
+		"an agent whose first read has it": `dshfs run --as A -- bash -c 'cat f; ` + pause + `; cat f; cp ../new f; exit'`,
+		"vim":                              `vim -u NONE -i NONE -N -es -c 'set backupcopy=yes' -c 'sleep 2100m' -c '10,$d' -c wq f`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

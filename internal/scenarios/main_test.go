@@ -23,7 +23,7 @@ var (
 	need     = mounttest.Need
 )
 
-// pause outlasts the time for which a read must stand to count as seen.
+// pause outlasts the time within which a read is part of a save.
 const pause = "sleep 2.1"
 
 // numberedLines returns "line 1" to "line n".

@@ -15,12 +15,18 @@ import (
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
 
-// soakAgent adds numbered lines to shared files: it reads, thinks, and saves its
-// copy by one of the routes that real agents use. It reports every outcome.
+// soakAgent adds numbered lines to shared files: it reads, thinks for up to 10 s, perhaps with
+// a glance at the file, and saves its copy by one of the routes that real agents use. It reports every outcome.
 const soakAgent = `import errno, os, random, sys, time
 me = sys.argv[1]; random.seed(me); n = 0
 def load(name):
     with open(name) as f: return f.read()
+def think(name):
+    pause = random.random() * (10 if random.random() < 0.02 else 0.1)
+    glance = random.random() * 2
+    time.sleep(pause * min(glance, 1))
+    if glance < 1: load(name)
+    time.sleep(pause * max(0, 1 - glance))
 def save(name, text, route):
     if route.startswith("reread"): load(name)
     if route.endswith("rename"):
@@ -33,7 +39,8 @@ while not os.path.exists("../stop"):
     n += 1; name = f"shared{random.randrange(4)}.go"; mark = f"{me}x{n}"; start = time.time_ns()
     try: lines = load(name).splitlines(True)
     except FileNotFoundError: continue  # the editor is between its rename and its create
-    time.sleep(random.random() * 0.1)
+    try: think(name)
+    except FileNotFoundError: continue
     lines.insert(random.randint(2, len(lines)), f"var {mark} = 0\n")
     try: save(name, "".join(lines), random.choice(["write", "rename", "reread, write", "reread, rename"])); outcome = "saved"
     except FileNotFoundError: continue
