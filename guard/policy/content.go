@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
@@ -22,10 +23,12 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 		return Verdict{}
 	}
 	v := d.contentRule(f, next)
-	if unread := d.unreadContent(f, next); v.Reason == "" {
+	switch unread := d.unreadContent(f, next); {
+	case unread.Reason == "":
+	case v.Reason == "" || !d.seen.reopened:
 		v = unread
-	} else if slices.ContainsFunc(unread.Against, func(author string) bool { return !slices.Contains(v.Against, author) }) {
-		v.Against, v.Seen, v.Since = unread.Against, unread.Seen, 0
+	case slices.ContainsFunc(unread.Against, func(author string) bool { return !slices.Contains(v.Against, author) }):
+		v.Against, v.Seen, v.Since = unread.Against, unread.Seen, 0 // so that it is not refused twice
 	}
 	if v.Reason == "" || isNobodysWork(f) {
 		return Verdict{}
@@ -72,6 +75,7 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 	if !isText(current) {
 		return v
 	}
+	r := &reviewer{Decision: d, file: f, next: next}
 	trace := review.NewTrace(current.Content, next)
 	var run []Change // unseen changes in a row, newest first
 	var oldest Change
@@ -86,9 +90,10 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 		if !touched {
 			continue
 		}
-		lines := d.takenBack(f, c.Old(), run[0].New(), next)
+		r.earlier = changes[i:]
+		lines := r.takenBack(c.Old(), run[0].New())
 		if lines == 0 && len(run) > 1 {
-			lines = d.takenBack(f, c.Old(), c.New(), next) // the writer may happen to have made the later ones too
+			lines = r.takenBack(c.Old(), c.New()) // the writer may happen to have made the later ones too
 		}
 		// The copy that explains the most is the one that the writer has.
 		if lines > most {
@@ -103,7 +108,7 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 	}
 	// All the earlier changes count as one.
 	if more && d.seen.since.Exists() && !d.wasToldSince(d.seen.since.At) &&
-		d.takenBack(f, f.Find(d.seen.since), changes[len(changes)-1].Old(), next) > 0 {
+		r.takenBack(f.Find(d.seen.since), changes[len(changes)-1].Old()) > 0 {
 		all := Describe(f, d.seen.since)
 		if all.Reason = Undoes; v.Reason != "" {
 			all.Base, all.Against = v.Base, v.Against
@@ -153,8 +158,26 @@ func (d *Decision) takesAll(f File, changes []Change) Verdict {
 	return v
 }
 
-// takenBack returns how many lines of the change from before to after next takes back.
-func (d *Decision) takenBack(f File, before, after credit.Text, next string) (lines int) {
+// reviewer compares one new content with the copies that it may have been made from.
+type reviewer struct {
+	*Decision
+	file File
+	next string
+	// earlier are the changes that led to the copy in hand, newest first.
+	earlier []Change
+}
+
+func (d *reviewer) earlierTexts() string {
+	var all strings.Builder
+	for _, c := range d.earlier[:min(len(d.earlier), maxReviews)] {
+		all.WriteString(c.Old().Content + "\n")
+	}
+	return all.String()
+}
+
+// takenBack returns how many lines of the change from before to after the new content takes back.
+func (d *reviewer) takenBack(before, after credit.Text) (lines int) {
+	f, next := d.file, d.next
 	if !isText(before) || !isText(after) || d.mayStartAfresh(f) && !review.Related(before.Content, next) {
 		return 0
 	}
@@ -163,11 +186,18 @@ func (d *Decision) takenBack(f File, before, after credit.Text, next string) (li
 		worst = review.Replaced // it keeps no counter
 	}
 	hunks := review.Fates(before.Content, after.Content, next)
+	if !slices.ContainsFunc(hunks, func(h review.Hunk) bool { return h.Fate >= worst }) {
+		return 0
+	}
+	if review.ShowsKnowledge(hunks, after.Content, d.earlierTexts) {
+		// Its writer has had this change, then. But a model may yet put back a part from memory.
+		worst = review.Reverted
+		if d.Is(identity.Prefetcher) {
+			return 0 // its reads prove nothing, but it has one buffer, which has been reloaded
+		}
+	}
 	var already []review.Hunk
 	for i, h := range hunks {
-		if h.Fate == review.Kept && h.NewEnd > h.NewStart && d.Is(identity.Prefetcher) {
-			return 0 // its reads prove nothing, but this shows that its buffer has been reloaded
-		}
 		if h.Fate < worst {
 			continue
 		}

@@ -47,6 +47,22 @@ func (h Hunk) Worsens(earlier Hunk, next string) bool {
 		(earlier.Fate == Edited || len(h.standing) == 0)
 }
 
+// ShowsKnowledge reports whether the later text has kept a hunk with a line that an older text
+// lacks. Its writer cannot have had that from an old copy, and is unlikely to have made it up.
+func ShowsKnowledge(hunks []Hunk, after string, older func() string) bool {
+	var lines []string
+	var old *text
+	return slices.ContainsFunc(hunks, func(h Hunk) bool {
+		if h.Fate != Kept || h.NewStart == h.NewEnd {
+			return false
+		}
+		if old == nil {
+			lines, old = newText(after).lines, newText(older())
+		}
+		return slices.ContainsFunc(lines[h.NewStart:h.NewEnd], func(line string) bool { return hasWord(line) && old.count(line) == 0 })
+	})
+}
+
 // Fates returns the hunks that turned before into after, each with its fate in later.
 func Fates(before, after, later string) (hunks []Hunk) {
 	c := comparison{before: newText(before), after: newText(after), later: newText(later)}
@@ -70,7 +86,7 @@ type comparison struct{ before, after, later *text }
 
 // regionChange is what the later text has more or less of, in one region.
 type regionChange struct {
-	lines, words tally
+	lines, squeezed, words tally
 	// untouched is set if the later text has the region as it was before the change.
 	untouched bool
 }
@@ -78,6 +94,7 @@ type regionChange struct {
 func compareRegion(r merge.Region) *regionChange {
 	return &regionChange{
 		lines:     difference(r.Theirs, r.Ours),
+		squeezed:  difference(squeeze(r.Theirs), squeeze(r.Ours)),
 		words:     difference(tokens(r.Theirs), tokens(r.Ours)),
 		untouched: len(r.TheirHunks) == 0,
 	}
@@ -98,6 +115,9 @@ func (c comparison) fate(h merge.Hunk, region *regionChange) Fate {
 	lines := difference(added, removed)
 	if region.untouched || len(removed) > 0 && region.lines.cancels(lines) {
 		return Reverted
+	}
+	if change := difference(squeeze(added), squeeze(removed)); len(change.lost()) > 0 && region.squeezed.cancels(change) {
+		return Lost // the old lines are back, laid out anew
 	}
 	// The hunk may have changed the line that the later text edits, and the one next to it.
 	if slices.ContainsFunc(removed, func(line string) bool { return region.lines[line] > 0 && c.isBack(line) && c.after.count(line) == 0 }) {

@@ -81,10 +81,18 @@ func tokens(lines []string) (all []string) {
 	return all
 }
 
-// SameButForLayout reports whether two texts differ in white space alone.
-func SameButForLayout(a, b string) bool {
-	return strings.Join(strings.Fields(a), "") == strings.Join(strings.Fields(b), "")
+func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }
+
+func squeeze(lines []string) []string {
+	squeezed := make([]string, len(lines))
+	for i, line := range lines {
+		squeezed[i] = withoutSpace(line)
+	}
+	return squeezed
 }
+
+// SameButForLayout reports whether two texts differ in white space alone.
+func SameButForLayout(a, b string) bool { return withoutSpace(a) == withoutSpace(b) }
 
 // Related reports whether two texts are versions of one file: half the lines of the shorter are in the other.
 func Related(a, b string) bool {
