@@ -18,3 +18,6 @@ func become(program string, args []string) error {
 	}
 	return err
 }
+
+// exitLike ends this process as a child has ended.
+func exitLike(child *os.ProcessState) { os.Exit(child.ExitCode()) }

@@ -73,6 +73,7 @@ func rootCommand() *cobra.Command {
 			logCommand(), showCommand(), restoreCommand(), blameCommand(), diffCommand(), undoCommand(), commitCommand(),
 			conflictsCommand(), resolveCommand(), watchCommand(),
 		}},
+		{"Testing:", []*cobra.Command{viewCommand()}},
 		{"Other agents:", []*cobra.Command{setupCommand(), hookCommand(), mcpCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

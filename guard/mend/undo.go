@@ -23,6 +23,11 @@ func (m Mender) Shares(path string, actor identity.Actor, use report.Use) ([]rep
 			query.Paths = slices.DeleteFunc(query.Paths, func(path string) bool { return strings.HasSuffix(path, "/") })
 		}
 	}
+	return m.Separate(query)
+}
+
+// Separate answers a query for shares, and fails if any of them cannot be told from another actor's work.
+func (m Mender) Separate(query report.ShareQuery) ([]report.Share, error) {
 	shares, err := workspace.Shares.Do(m.Workspace, query)
 	if err != nil {
 		return nil, err
@@ -35,7 +40,7 @@ func (m Mender) Shares(path string, actor identity.Actor, use report.Use) ([]rep
 	}
 	if len(problems) > 0 {
 		return nil, fmt.Errorf("nothing was changed, because %s's lines cannot be separated in %s (see `dshfs blame`, or name other paths)",
-			actor, strings.Join(problems, "; "))
+			query.Actor, strings.Join(problems, "; "))
 	}
 	return shares, nil
 }

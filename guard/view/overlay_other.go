@@ -1,0 +1,18 @@
+//go:build !linux
+
+package view
+
+import (
+	"errors"
+	"syscall"
+)
+
+type plan struct{}
+
+func (*View) runMounted(Command) error {
+	return mountError{errors.New("only Linux has mount namespaces")}
+}
+
+func childAttributes() *syscall.SysProcAttr { return nil }
+
+func isOpaque(string) bool { return false }

@@ -1,0 +1,39 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/mend"
+)
+
+// status is how the checkout differs from HEAD.
+type status struct {
+	dirty []string
+	// ignored names a folder, not its files, if git ignores all of it.
+	ignored []string
+}
+
+func readStatus(repo *mend.Repository) (s status, err error) {
+	records, err := repo.Records("status", "--porcelain", "-z", "--no-renames",
+		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+	for _, record := range records {
+		path, isFolder := strings.CutSuffix(record[len("XY "):], "/")
+		switch {
+		case strings.HasPrefix(record, "!!"):
+			s.ignored = append(s.ignored, path)
+		case !isFolder: // a folder is another repository
+			s.dirty = append(s.dirty, path)
+		}
+	}
+	return s, err
+}
+
+// below returns the paths that start with prefix, without it.
+func below(prefix string, paths []string) (found []string) {
+	for _, path := range paths {
+		if rest, ok := strings.CutPrefix(path, prefix); ok {
+			found = append(found, rest)
+		}
+	}
+	return found
+}

@@ -1,0 +1,265 @@
+package view
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Format is the version of everything in the store. It names the store's folder, so that
+// two versions of dshfs never read each other's.
+const Format = "v1"
+
+// What no view is using is removed, oldest first, beyond these limits.
+const (
+	MaxBytes = 2 << 30
+	MaxAge   = 7 * 24 * time.Hour
+	// alwaysKept spares the last view's base and copy, so that a project over MaxBytes still starts warm.
+	alwaysKept = 2
+)
+
+// The kinds of entry.
+const (
+	baseKind    = "base"
+	copyKind    = "copy"
+	scratchKind = "run"
+)
+
+// store is a folder of entries named CHECKOUT-KIND-RANDOM. It is private to the user, since it
+// has copies of files such as .env.
+type store struct {
+	dir string
+	// checkout is a hash of the checkout's path.
+	checkout string
+}
+
+// storeDirs lists the places for a store, best first. The second is the only cache folder
+// that dsh's sandbox may write to.
+func storeDirs() (dirs []string) {
+	if cache, err := os.UserCacheDir(); err == nil {
+		dirs = []string{filepath.Join(cache, "dshfs", "views", Format), filepath.Join(cache, "dsh", "views", Format)}
+	}
+	return append(dirs, filepath.Join(os.TempDir(), "dshfs-views-"+strconv.Itoa(os.Geteuid())+"-"+Format))
+}
+
+func checkoutID(top string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(top))) }
+
+// openStore returns the first store that can be written to.
+func openStore(top string) (*store, error) {
+	var failure error
+	for _, dir := range storeDirs() {
+		s := &store{dir: dir, checkout: checkoutID(top)}
+		if failure = s.create(top); failure == nil {
+			return s, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no folder to keep a view in: %w", failure)
+}
+
+func (s *store) create(top string) error {
+	real, err := identity.Resolve(top, s.dir)
+	if _, inside := identity.Within(top, real.Key); err == nil && inside {
+		return fmt.Errorf("%s is inside the checkout", s.dir) // as when the home folder is a repository
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	if !isPrivate(s.dir) {
+		return fmt.Errorf("%s is not a private folder of this user", s.dir)
+	}
+	probe, err := os.OpenFile(s.mutex().Path(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return probe.Close()
+}
+
+// mutex is held to lock, make or remove an entry of the checkout. The checkouts share 256 of
+// them, so that they need no cleaning up.
+func (s *store) mutex() *flock.Flock { return flock.New(filepath.Join(s.dir, "lock."+s.checkout[:2])) }
+
+func (s *store) locked(do func() error) error {
+	mutex := s.mutex()
+	if err := mutex.Lock(); err != nil {
+		return err
+	}
+	defer mutex.Close()
+	return do()
+}
+
+// entries returns those whose names start with prefix, the last used first.
+func (s *store) entries(prefix string) (found []*entry) {
+	listing, _ := os.ReadDir(s.dir)
+	for _, item := range listing {
+		info, err := item.Info()
+		if err == nil && item.IsDir() && strings.HasPrefix(item.Name(), prefix) && strings.Count(item.Name(), "-") == 2 {
+			found = append(found, newEntry(filepath.Join(s.dir, item.Name()), info.ModTime()))
+		}
+	}
+	slices.SortFunc(found, func(a, b *entry) int { return b.used.Compare(a.used) })
+	return found
+}
+
+// take returns an entry for the caller alone.
+func (s *store) take(kind string) (e *entry, err error) {
+	err = s.locked(func() error {
+		e, err = s.idleOrNew(kind)
+		return err
+	})
+	return e, err
+}
+
+// idleOrNew is take for a caller that holds the mutex.
+func (s *store) idleOrNew(kind string) (*entry, error) {
+	prefix := s.checkout + "-" + kind + "-"
+	for _, e := range s.entries(prefix) {
+		if kind != scratchKind && e.tryLock() {
+			return e, nil
+		}
+	}
+	dir, err := os.MkdirTemp(s.dir, prefix)
+	if err != nil {
+		return nil, err
+	}
+	e := newEntry(dir, time.Now())
+	return e, e.lock.Lock()
+}
+
+// sweep removes what killed views left, and what is over the limits.
+func (s *store) sweep() {
+	var bytes int64
+	kept := 0
+	for _, e := range s.entries("") {
+		size := e.size()
+		fits := kept < alwaysKept || bytes+size <= MaxBytes
+		if e.kind() != scratchKind && fits && time.Since(e.used) < MaxAge {
+			bytes += size
+			kept++
+			continue
+		}
+		// Whoever holds the mutex may be checking out a large tree. The next sweep will do.
+		mutex := (&store{s.dir, filepath.Base(e.dir)}).mutex()
+		if free, _ := mutex.TryLock(); free && e.tryLock() {
+			e.remove()
+		}
+		mutex.Close()
+	}
+}
+
+// Usage is what the views of one checkout keep on disk.
+type Usage struct {
+	// Count is the number of trees that are kept. Bytes includes what running views have written.
+	Count int
+	Bytes int64
+}
+
+// UsageOf returns the usage of the checkout that dir is in. It is zero if that has no views.
+func UsageOf(dir string) (usage Usage) {
+	top := dir
+	for !exists(filepath.Join(top, ".git")) && top != filepath.Dir(top) {
+		top = filepath.Dir(top)
+	}
+	for _, dir := range storeDirs() {
+		for _, e := range (&store{dir: dir}).entries(checkoutID(top)) {
+			if e.kind() == scratchKind {
+				usage.Bytes += diskUse(e.dir)
+			} else {
+				usage.Count++
+				usage.Bytes += e.size()
+			}
+		}
+	}
+	return usage
+}
+
+// entry is a folder of the store. Whoever uses it holds its lock.
+type entry struct {
+	dir  string
+	used time.Time
+	lock *flock.Flock
+}
+
+// What an entry holds.
+const (
+	lockName = "lock"
+	sizeName = "size"
+	treeName = "tree"
+)
+
+func newEntry(dir string, used time.Time) *entry {
+	return &entry{dir, used, flock.New(filepath.Join(dir, lockName))}
+}
+
+func (e *entry) path(names ...string) string { return filepath.Join(e.dir, filepath.Join(names...)) }
+
+func (e *entry) kind() string { return strings.Split(filepath.Base(e.dir), "-")[1] }
+
+func (e *entry) tryLock() bool {
+	free, _ := e.lock.TryLock()
+	return free
+}
+
+// release marks the entry as just used, and unlocks it.
+func (e *entry) release() {
+	_ = os.Chtimes(e.dir, time.Time{}, time.Now()) // at worst it is evicted early
+	e.lock.Close()
+}
+
+func (e *entry) remove() {
+	_ = removeAll(e.dir) // the next sweep tries again
+	e.lock.Close()
+}
+
+// measure records the entry's size, which would take a sweep too long to find.
+func (e *entry) measure() {
+	_ = os.WriteFile(e.path(sizeName), strconv.AppendInt(nil, diskUse(e.dir), 10), 0o600) // size then measures
+}
+
+func (e *entry) size() int64 {
+	text, _ := os.ReadFile(e.path(sizeName))
+	size, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil && e.kind() != scratchKind {
+		return diskUse(e.dir)
+	}
+	return size
+}
+
+// diskUse counts whole blocks, since most files in a checkout are smaller than one.
+func diskUse(dir string) (bytes int64) {
+	const block = 4096
+	_ = filepath.WalkDir(dir, func(_ string, item fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		if info, err := item.Info(); err == nil {
+			bytes += (info.Size() + block - 1) / block * block
+		}
+		return nil
+	})
+	return bytes
+}
+
+// removeAll also removes folders without write permission, such as Go's module cache and overlayfs's own.
+func removeAll(name string) error {
+	if err := os.RemoveAll(name); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	_ = filepath.WalkDir(name, func(name string, item fs.DirEntry, err error) error {
+		if err == nil && item.IsDir() {
+			_ = os.Chmod(name, 0o700) // RemoveAll reports a failure
+		}
+		return nil
+	})
+	return os.RemoveAll(name)
+}

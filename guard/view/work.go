@@ -1,0 +1,112 @@
+package view
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// What a view's scratch entry holds.
+const (
+	workName  = "work"
+	upperName = "upper"
+)
+
+// makeWork fills the layer above the base.
+//
+// The view borrows the checkout's build outputs, and make and cargo judge those by mtime. So a
+// file that is as in the checkout gets its time from there, and any other is new. Otherwise cargo
+// would take a library built from another agent's broken edit to be up to date.
+func (v *View) makeWork(work map[string]File, dirty []string, retimed map[string]time.Time) error {
+	baseDir, workDir := v.base.path(treeName), v.scratch.path(workName)
+	if err := os.Mkdir(workDir, 0o700); err != nil {
+		return err
+	}
+	v.listFiles(work)
+	layer, err := os.OpenRoot(workDir)
+	if err != nil {
+		return err
+	}
+	defer layer.Close()
+	for file, content := range work {
+		if !content.Exists {
+			continue
+		}
+		if err := content.writeTo(layer, file); err != nil {
+			return err
+		}
+	}
+	for _, file := range dirty {
+		retimed[file] = time.Now()
+	}
+	for file, mtime := range retimed {
+		if v.files[file] != baseDir {
+			continue
+		}
+		if err := copyFile(filepath.Join(baseDir, file), filepath.Join(workDir, file), mtime); err != nil {
+			return err
+		}
+		v.files[file] = workDir
+	}
+	return nil
+}
+
+func (f File) writeTo(layer *os.Root, file string) error {
+	if err := layer.MkdirAll(path.Dir(file), 0o777); err != nil {
+		return err
+	}
+	if f.Mode&fs.ModeSymlink != 0 {
+		return layer.Symlink(string(f.Content), file)
+	}
+	return layer.WriteFile(file, f.Content, f.Mode.Perm()|0o600)
+}
+
+// listFiles works out files, folders and removed.
+func (v *View) listFiles(work map[string]File) {
+	baseDir, workDir := v.base.path(treeName), v.scratch.path(workName)
+	v.files, v.folders = make(map[string]string, len(v.base.Files)), map[string]bool{}
+	add := func(file, layer string) {
+		v.files[file] = layer
+		addParents(v.folders, file)
+	}
+	for file, content := range work {
+		if content.Exists {
+			add(file, workDir)
+		}
+	}
+	var lacking []string
+	for _, file := range v.base.Files {
+		_, inWork := work[file]
+		switch {
+		case v.folders[file] || !v.folders[path.Dir(file)] && v.covers(file):
+			// The work has a folder in its place, or a file in its folder's.
+		case !inWork:
+			add(file, baseDir)
+		case v.files[file] == "":
+			lacking = append(lacking, file)
+		}
+	}
+	for _, submodule := range v.base.Submodules {
+		addParents(v.folders, submodule)
+	}
+	// A folder goes with its last file, as in a commit.
+	for _, file := range lacking {
+		for dir := path.Dir(file); dir != "." && !v.folders[dir]; dir = path.Dir(dir) {
+			file = dir
+		}
+		if !v.covers(file) {
+			v.removed = append(v.removed, file)
+		}
+	}
+	slices.Sort(v.removed)
+	v.removed = slices.Compact(v.removed)
+}
+
+func addParents(folders map[string]bool, file string) {
+	for dir := path.Dir(file); !folders[dir]; dir = path.Dir(dir) {
+		folders[dir] = true
+	}
+}

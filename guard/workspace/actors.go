@@ -1,0 +1,25 @@
+package workspace
+
+import (
+	"fmt"
+
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Me stands for the caller. A model that another program runs is not told its name.
+const Me identity.Actor = "me"
+
+// Whose checks the name of an actor that someone asks about, and turns Me into the caller's.
+var Whose = define("whose", everything[identity.Actor], func(c *Call, name identity.Actor) (identity.Actor, error) {
+	if name == Me || name == c.Writer.Actor() {
+		return c.Writer.Actor(), nil
+	}
+	if !name.IsAgent() {
+		return name, nil
+	}
+	changed, err := c.Guard.History.Paths(name)
+	if err == nil && len(changed) == 0 {
+		err = fmt.Errorf("nobody named %q has changed anything here: `dshfs log` shows who has", name)
+	}
+	return name, err
+})
