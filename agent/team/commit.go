@@ -1,6 +1,7 @@
 package team
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,14 +15,15 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// committer works in the agents' sandbox, since git's hooks run code that they have written and nobody has read.
+// committer works in the agents' sandbox, since git's hooks and the check run code that they have written and nobody has read.
 type committer struct {
 	*workplace
 	shell  shell.Shell
 	policy sandbox.Policy
+	check  string
 }
 
-func (w *workplace) committerLike(session *app.Session) (*committer, error) {
+func (w *workplace) committerLike(session *app.Session, check string) (*committer, error) {
 	commands, hasShell := kernel.Lookup(session.Kernel, app.ShellKey)
 	gate, hasGate := kernel.Lookup(session.Kernel, app.GateKey)
 	if !hasShell || !hasGate {
@@ -33,32 +35,29 @@ func (w *workplace) committerLike(session *app.Session) (*committer, error) {
 	if policy.Mode == sandbox.ReadOnly {
 		policy.Mode = sandbox.WorkspaceWrite // a resumed team may have earlier work
 	}
-	return &committer{w, commands, policy}, err
+	return &committer{w, commands, policy, check}, err
 }
 
-// commit goes round until it gets no further, since lines that build on another agent's can be committed only after those.
+// commit tries the actors in the order that their diffs suggest. It goes round until it gets no further, since
+// that order is a guess: lines that build on another agent's, or fail the check without them, can follow only those.
 func (c *committer) commit(statuses []Status) error {
-	done := map[string]bool{}
+	pending := inOrder(worksOf(statuses))
 	for {
 		var failure error
-		before := len(done)
-		for i := range statuses {
-			s := &statuses[i]
-			for _, actor := range s.actors() {
-				if done[actor] || s.State != Completed || !slices.ContainsFunc(s.Changes, func(change Change) bool { return change.Actor == actor }) {
-					continue
-				}
-				commit, err := c.commitFor(actor, s.Task)
-				if err != nil {
-					failure = errors.Join(failure, fmt.Errorf("%s's work is not committed: %w", actor, err))
-					continue
-				}
-				done[actor], s.Commits = true, append(s.Commits, commit)
+		var left []*work
+		for _, w := range pending {
+			commit, err := c.commitFor(w.actor, w.status.Task)
+			if err != nil {
+				failure = errors.Join(failure, fmt.Errorf("%s's work is not committed: %w", w.actor, err))
+				left = append(left, w)
+				continue
 			}
+			w.status.Commits = append(w.status.Commits, commit)
 		}
-		if failure == nil || len(done) == before {
+		if len(left) == 0 || len(left) == len(pending) {
 			return failure
 		}
+		pending = left
 	}
 }
 
@@ -73,9 +72,20 @@ func (c *committer) commitFor(actor, task string) (string, error) {
 		return "", err
 	}
 	cmd.Args = append(cmd.Args, c.program, "commit", "--by="+actor, "--message="+message+"\n\nAgent: "+actor)
-	_, err = outputOf(cmd)
-	if ended(); err != nil {
-		return "", err
+	if c.check != "" {
+		cmd.Args = append(cmd.Args, "--check="+c.check)
+	}
+	output, err := cmd.CombinedOutput() // most test runners say on stdout what failed
+	ended()
+	if err != nil {
+		return "", complaint(err, bytes.NewBufferString(lastLines(string(output))))
 	}
 	return c.run("git", "rev-parse", "--short", "HEAD")
+}
+
+// lastLines keeps the end of a failed commit's output, which has the cause.
+func lastLines(output string) string {
+	const kept = 30
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	return plain.Text(strings.Join(lines[max(0, len(lines)-kept):], "\n"))
 }

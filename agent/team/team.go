@@ -21,6 +21,8 @@ type Options struct {
 	Tasks  []Task
 	// Commit makes a commit for each agent that completes.
 	Commit bool
+	// Check, if set, is a shell command that each commit has to pass, on its own.
+	Check string
 	// NoMount leaves an unmounted workspace so. Shell commands are then not guarded.
 	NoMount bool
 	// Joined, if set, is shown each agent's session before it runs. The team runs and closes it.
@@ -45,6 +47,9 @@ type Team struct {
 // Start mounts the workspace if need be, and starts every agent or none. Cancel ctx
 // to interrupt them all. The caller must call Wait.
 func Start(ctx context.Context, o Options) (*Team, error) {
+	if o.Check != "" && !o.Commit {
+		return nil, errors.New("a check is run on each commit: add --commit")
+	}
 	launch, err := o.Launch.Settled()
 	if err != nil {
 		return nil, err
@@ -69,7 +74,7 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 		}
 	}
 	if o.Commit {
-		if t.committer, err = t.place.committerLike(t.members[0].session); err != nil {
+		if t.committer, err = t.place.committerLike(t.members[0].session, o.Check); err != nil {
 			return nil, errors.Join(err, t.close())
 		}
 	}

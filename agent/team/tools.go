@@ -38,7 +38,7 @@ func (t *Team) equip(m *member) {
 	name := m.status.Name
 	intro := fmt.Sprintf("You are %s, one of %d agents that work in this checkout at the same time. Keep to your own task. "+
 		"Do not commit, stash, reset or switch branches: that would take the others' work with it. "+
-		"A build or test may fail because of their unfinished changes.", name, len(t.members))
+		"Their unfinished changes may break a build or test: `dshfs view -- COMMAND` runs it without them.", name, len(t.members))
 	for _, other := range t.members {
 		if other != m {
 			intro += fmt.Sprintf("\n%s: %s", other.status.Name, plain.Line(other.status.Task, taskWidth))

@@ -39,6 +39,9 @@ Exit status: 0 if every agent completed, 128+N after signal N, and otherwise 1.`
 			if cmd.Root().Flags().NFlag() > 0 {
 				return errors.New("put a team's flags after the word team") // or one such as --plan would be ignored
 			}
+			if cmd.Flags().Changed("check") && options.Check == "" {
+				return errors.New("--check needs a command")
+			}
 			if options.Tasks, err = f.tasks(launch, args); err != nil {
 				return err
 			}
@@ -51,6 +54,7 @@ Exit status: 0 if every agent completed, 128+N after signal N, and otherwise 1.`
 	flags.StringVarP(&f.file, "file", "f", "", "read tasks from this `file`, one a line")
 	flags.StringSliceVarP(&f.resume, "resume", "r", nil, "carry on the sessions with these `ids`")
 	flags.BoolVar(&options.Commit, "commit", false, "make a commit for each agent that completes")
+	flags.StringVar(&options.Check, "check", "", "with --commit: make only the commits on which this shell `command` passes")
 	flags.BoolVar(&options.NoMount, "no-mount", false, "do not mount; shell commands are then not guarded")
 	flags.BoolVar(&f.json, "json", false, "print the summary as JSON")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no progress")

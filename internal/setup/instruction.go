@@ -14,6 +14,9 @@ Some folders are guarded by dshfs, because other agents and people edit them too
 fails with "Stale file handle", ESTALE or error -116 was refused: someone else changed the file. Run
 ` + "`dshfs why`" + ` to see their change, read the file again, and redo your edit on top of it. Do not get round
 a refusal by deleting the file, by another way of writing, or with ` + "`dshfs allow` or `--force`" + `.
+If others' unfinished work breaks a build or test there, run it as ` + "`dshfs view -- COMMAND`" + `, which sees HEAD
+plus your changes alone (` + "`--head`" + `: without yours, in place of git stash) and discards what it writes.
+To commit only your own lines, use ` + "`dshfs commit --by me -m MESSAGE`" + `.
 ` + endMarker + "\n"
 )
 

@@ -30,7 +30,7 @@
           ~/.ssh, ~/.gnupg, ~/.netrc, ~/.git-credentials, ~/.config/git/credentials, ~/.config/gh, ~/.pypirc,
           ~/.aws, ~/.azure, ~/.config/gcloud, ~/.kube, ~/.docker/config.json,
           ~/.claude/.credentials.json, ~/.claude.json, ~/.codex/auth.json, ~/.gemini/oauth_creds.json,
-          ~/.config/github-copilot, ~/.local/share/opencode/auth.json]
+          ~/.config/github-copilot, ~/.local/share/opencode/auth.json, ~/.cache/dshfs]
         sockets: []
         rules: []
     - id: shell
@@ -46,6 +46,8 @@
           Read a file before you change it, and prefer small edits to rewriting it. Calls that do not depend on each other can go in one reply.
 
           People and other agents may be changing the same files. If a change of yours is refused with an FS_ code, the result shows what they did: keep their work, and make your change again on top of it. Never force it through another way.
+
+          In a checkout that is mounted with dshfs: if their unfinished work may be what breaks a build or test, run it as `dshfs view -- COMMAND`, which sees HEAD plus your changes alone (`--head`: without yours; use it in place of git stash) and discards what it writes. When asked to commit there, use `dshfs commit --by me -m MESSAGE`, which takes only your lines.
     - id: instructions
       name: instructions
       config:
