@@ -127,10 +127,9 @@ func (b *base) add(path, original string) {
 // retimedIn returns the files that have another mtime in the checkout, with that time.
 func (b *base) retimedIn(top string) map[string]time.Time {
 	retimed := map[string]time.Time{}
-	for i, path := range b.Files {
-		info, err := os.Lstat(top + "/" + path)
-		if err == nil && info.ModTime().UnixNano() != b.Times[i] {
-			retimed[path] = info.ModTime()
+	for i, mtime := range mtimes(top, b.Files) {
+		if mtime != b.Times[i] {
+			retimed[b.Files[i]] = time.Unix(0, mtime)
 		}
 	}
 	return retimed

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 )
@@ -80,7 +79,7 @@ func (v *View) touchedInUpper() func(file string) bool {
 	})
 	return func(file string) bool {
 		_, touched := hides[file]
-		for dir := path.Dir(file); !touched && dir != "."; dir = path.Dir(dir) {
+		for dir := parent(file); !touched && dir != "."; dir = parent(dir) {
 			touched = hides[dir]
 		}
 		return touched

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -59,7 +61,7 @@ type item struct {
 
 // walk yields what is at or below dir, parents first, by its path from dir. It leaves
 // out what cannot be read, and sockets and pipes.
-func walk(dir string) func(yield func(string, item) bool) {
+func walk(dir string) iter.Seq2[string, item] {
 	return func(yield func(string, item) bool) {
 		_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
@@ -108,4 +110,12 @@ func readContent(i item) ([]byte, error) {
 	}
 	target, err := os.Readlink(i.from)
 	return []byte(target), err
+}
+
+// parent is path.Dir for a path that is clean already. A view's start asks it of every tracked file.
+func parent(file string) string {
+	if end := strings.LastIndexByte(file, '/'); end >= 0 {
+		return file[:end]
+	}
+	return "."
 }

@@ -59,7 +59,7 @@ func (v *View) Borrow(dir string) {
 
 // covers reports whether the view has a tracked file at this path, or in the place of one of its folders.
 func (v *View) covers(file string) bool {
-	for ; file != "."; file = path.Dir(file) {
+	for ; file != "."; file = parent(file) {
 		if v.files[file] != "" {
 			return true
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,9 @@ const (
 	maxCopiedItems = 256
 	maxCopiedBytes = 8 << 20
 )
+
+// openToSearch opens a folder without a request to the mount's daemon.
+const openToSearch = unix.O_PATH
 
 // plan is what the helper mounts. Its paths are absolute, but for those in the view.
 type plan struct {
@@ -117,6 +121,9 @@ func (v *View) planMounts() error {
 			continue
 		}
 		for path, item := range items {
+			if strings.HasPrefix(b.path, ".git/") && strings.HasSuffix(path, ".sample") {
+				continue // git's examples of hooks would be half of the files that a view makes
+			}
 			if err := item.copyTo(to + path); err != nil {
 				return err
 			}

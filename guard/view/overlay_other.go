@@ -7,6 +7,8 @@ import (
 	"syscall"
 )
 
+const openToSearch = syscall.O_RDONLY
+
 type plan struct{}
 
 func (*View) runMounted(Command) error {

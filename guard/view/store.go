@@ -217,8 +217,11 @@ func (e *entry) release() {
 }
 
 func (e *entry) remove() {
-	_ = removeAll(e.dir) // the next sweep tries again
+	err := removeAll(e.dir)
 	e.lock.Close()
+	if err != nil { // Windows does not remove the lock while it is open
+		_ = removeAll(e.dir) // the next sweep tries again
+	}
 }
 
 // measure records the entry's size, which would take a sweep too long to find.

@@ -3,7 +3,9 @@
 package view
 
 import (
+	"iter"
 	"os"
+	"path"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -30,4 +32,24 @@ func fromTerminal(s os.Signal) bool {
 func isPrivate(dir string) bool {
 	stat, err := identity.Lstat(dir)
 	return err == nil && stat.Mode.IsDir() && int(stat.UID) == os.Geteuid() && stat.Mode.Perm()&0o077 == 0
+}
+
+// mtimes yields the index and the mtime of each file that exists. It asks from the file's
+// folder, since walking whole paths through a mount would take most of a view's start.
+func mtimes(top string, files []string) iter.Seq2[int, int64] {
+	return func(yield func(int, int64) bool) {
+		dir, fd := "", -1
+		defer func() { unix.Close(fd) }()
+		for i, file := range files {
+			if parent(file) != dir {
+				unix.Close(fd)
+				dir = parent(file)
+				fd, _ = unix.Open(top+"/"+dir, openToSearch|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) // Fstatat then fails
+			}
+			var stat unix.Stat_t
+			if unix.Fstatat(fd, path.Base(file), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && !yield(i, stat.Mtim.Nano()) {
+				return
+			}
+		}
+	}
 }

@@ -1,6 +1,10 @@
 package view
 
-import "os"
+import (
+	"iter"
+	"os"
+	"path/filepath"
+)
 
 var forwarded = []os.Signal{os.Interrupt}
 
@@ -9,3 +13,14 @@ func fromTerminal(os.Signal) bool { return true }
 
 // isPrivate trusts the permissions that the user's own folders hand down.
 func isPrivate(string) bool { return true }
+
+// mtimes yields the index and the mtime of each file that exists.
+func mtimes(top string, files []string) iter.Seq2[int, int64] {
+	return func(yield func(int, int64) bool) {
+		for i, file := range files {
+			if info, err := os.Lstat(filepath.Join(top, file)); err == nil && !yield(i, info.ModTime().UnixNano()) {
+				return
+			}
+		}
+	}
+}

@@ -125,8 +125,9 @@ func (v *View) fill(head mend.Head, pick picker) (err error) {
 		if v.base, err = v.store.openBase(v.repo, head.Tree); err != nil {
 			return err
 		}
+		steps.Go(func() error { return v.makeGitDir(head) })
 		retimed = v.base.retimedIn(v.repo.Dir)
-		return v.makeGitDir(head)
+		return nil
 	})
 	if err := steps.Wait(); err != nil {
 		return err

@@ -3,7 +3,6 @@ package view
 import (
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -55,7 +54,7 @@ func (v *View) makeWork(work map[string]File, dirty []string, retimed map[string
 }
 
 func (f File) writeTo(layer *os.Root, file string) error {
-	if err := layer.MkdirAll(path.Dir(file), 0o777); err != nil {
+	if err := layer.MkdirAll(parent(file), 0o777); err != nil {
 		return err
 	}
 	if f.Mode&fs.ModeSymlink != 0 {
@@ -81,7 +80,7 @@ func (v *View) listFiles(work map[string]File) {
 	for _, file := range v.base.Files {
 		_, inWork := work[file]
 		switch {
-		case v.folders[file] || !v.folders[path.Dir(file)] && v.covers(file):
+		case v.folders[file] || !v.folders[parent(file)] && v.covers(file):
 			// The work has a folder in its place, or a file in its folder's.
 		case !inWork:
 			add(file, baseDir)
@@ -94,7 +93,7 @@ func (v *View) listFiles(work map[string]File) {
 	}
 	// A folder goes with its last file, as in a commit.
 	for _, file := range lacking {
-		for dir := path.Dir(file); dir != "." && !v.folders[dir]; dir = path.Dir(dir) {
+		for dir := parent(file); dir != "." && !v.folders[dir]; dir = parent(dir) {
 			file = dir
 		}
 		if !v.covers(file) {
@@ -106,7 +105,7 @@ func (v *View) listFiles(work map[string]File) {
 }
 
 func addParents(folders map[string]bool, file string) {
-	for dir := path.Dir(file); !folders[dir]; dir = path.Dir(dir) {
+	for dir := parent(file); !folders[dir]; dir = parent(dir) {
 		folders[dir] = true
 	}
 }
