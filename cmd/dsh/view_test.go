@@ -57,7 +57,8 @@ func TestViewAndCommitWorkInTheSandbox(t *testing.T) {
 			u.write(".git/hooks/pre-commit", "#!/bin/sh\necho fixed >> mine; git add mine\n")
 			u.check(os.Chmod(u.path(".git/hooks/pre-commit"), 0o755))
 			w.Mount()
-			w.Agent("B").Must("echo broken >> f")
+			defer w.Unmount()
+			w.Must("dshfs run --as B -- sh -c 'echo broken >> f'")
 			expect(t, u.play(write("mine", "own\n"), bash("dshfs view -- sh -c 'cat f mine deps/d; echo x > deps/d'"),
 				bash("dshfs commit --by me -m own")), ok, "one\nown\ndep\n", "The hooks changed mine")
 			expect(t, []string{w.Must("git show HEAD:mine; cat deps/d; git status --short")}, "^own\nfixed\ndep\n M f\n$")

@@ -3,6 +3,7 @@ package commit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,13 @@ func lockIndex(ctx context.Context, name string) error {
 func (c *committer) moveBranch(head mend.Head, id string, whileLocked func() error) error {
 	subject, _, _ := strings.Cut(c.message, "\n")
 	git := c.repo.Configured(fmt.Sprint("core.filesRefLockTimeout=", lockPatience.Milliseconds()))
+	parent := cmp.Or(head.Commit, strings.Repeat("0", len(id)))
+	if !c.hasTransactions() {
+		if _, err := git.Run("", "update-ref", "-m", "commit: "+subject, "HEAD", id, parent); err != nil {
+			return fmt.Errorf("nothing was committed: %w", err)
+		}
+		return whileLocked()
+	}
 	cmd := git.Command("update-ref", "-m", "commit: "+subject, "--stdin")
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -81,10 +89,6 @@ func (c *committer) moveBranch(head mend.Head, id string, whileLocked func() err
 	}
 	if err := cmd.Start(); err != nil {
 		return err
-	}
-	parent := head.Commit
-	if parent == "" {
-		parent = strings.Repeat("0", len(id))
 	}
 	fmt.Fprintf(requests, "start\nupdate HEAD %s %s\nprepare\n", id, parent)
 	for lines := bufio.NewScanner(answers); lines.Scan(); {
@@ -100,6 +104,15 @@ func (c *committer) moveBranch(head mend.Head, id string, whileLocked func() err
 		return fmt.Errorf("nothing was committed: git update-ref: %s", strings.Join(strings.Fields(stderr.String()), " "))
 	}
 	return err
+}
+
+// hasTransactions reports whether git can be asked to hold a ref. Before 2.34 its answer stays in a buffer
+// until it ends. The index then changes just after the branch, still under its own lock.
+func (c *committer) hasTransactions() bool {
+	var major, minor int
+	version, _ := c.repo.Run("", "version")
+	_, _ = fmt.Sscanf(version, "git version %d.%d", &major, &minor) // an unknown version counts as old
+	return major > 2 || minor >= 34
 }
 
 // prepareIndex writes to next the index with the commit applied, so that what

@@ -13,7 +13,12 @@ import (
 )
 
 // Shares returns one actor's uncommitted work at or below path.
-func (m Mender) Shares(path string, actor identity.Actor, use report.Use) ([]report.Share, error) {
+func (m Mender) Shares(path string, actor identity.Actor, use report.Use) (_ []report.Share, err error) {
+	if actor == workspace.Me {
+		if actor, err = workspace.Whose.Do(m.Workspace, actor); err != nil {
+			return nil, err
+		}
+	}
 	query := report.ShareQuery{Actor: actor, Use: use, Paths: []string{path + "/"}, Folder: path}
 	if repo, err := OpenGit(m.Root); err == nil {
 		if query.Paths, err = repo.dirtyPaths(path); err != nil {

@@ -11,15 +11,15 @@ const Me identity.Actor = "me"
 
 // Whose checks the name of an actor that someone asks about, and turns Me into the caller's.
 var Whose = define("whose", everything[identity.Actor], func(c *Call, name identity.Actor) (identity.Actor, error) {
-	if name == Me || name == c.Writer.Actor() {
-		return c.Writer.Actor(), nil
-	}
-	if !name.IsAgent() {
+	if !name.IsAgent() || name == c.Writer.Actor() {
 		return name, nil
 	}
 	changed, err := c.Guard.History.Paths(name)
-	if err == nil && len(changed) == 0 {
-		err = fmt.Errorf("nobody named %q has changed anything here: `dshfs log` shows who has", name)
+	switch {
+	case err != nil || len(changed) > 0: // also for an agent that is really called "me"
+		return name, err
+	case name == Me:
+		return c.Writer.Actor(), nil
 	}
-	return name, err
+	return "", fmt.Errorf("nobody named %q has changed anything here: `dshfs log` shows who has", name)
 })

@@ -162,7 +162,8 @@ func TestFirstCommitOfARepository(t *testing.T) {
 	w.Mount()
 	putGitHook(w, "pre-commit", "git diff --cached --name-only")
 	w.Must("echo by U > u")
-	contains(t, w.Agent("A").Must("echo by A > a; dshfs commit --by me -m first --check 'test ! -e u'"), "a\n[", "] first\n")
+	contains(t, w.Agent("A").Must("echo by A > a; dshfs diff --by me; dshfs commit --by me -m first --check 'test ! -e u'"),
+		"+by A\n", "a\n[", "] first\n")
 	equal(t, w.Must("git log --format=%s --name-only main"), "first\n\na\n")
 	dirty(w, "?? u\n")
 }
