@@ -67,7 +67,7 @@ func (c *committer) passHooks(ctx context.Context, head mend.Head, tree string) 
 		return "", err
 	}
 	defer v.Close()
-	v.Borrow(dir) // hooks that are not committed yet apply too
+	borrowHooks(v, dir)
 	failure := c.runHooks(v)
 	fixes, err := c.importStaged(v, tree)
 	if err != nil {
@@ -85,6 +85,18 @@ func (c *committer) passHooks(ctx context.Context, head mend.Head, tree string) 
 	}
 	c.approved, err = diff(c.repo.Git, "diff-tree", head.Tree, tree)
 	return tree, err
+}
+
+// borrowHooks adds the hooks that are not committed, and the scripts that they link to. git would skip a missing one in silence.
+func borrowHooks(v *view.View, dir string) {
+	listing, _ := os.ReadDir(dir)
+	for _, item := range listing {
+		name := filepath.Join(dir, item.Name())
+		if target, err := filepath.EvalSymlinks(name); err == nil && !item.IsDir() {
+			v.Borrow(name)
+			v.Borrow(target)
+		}
+	}
 }
 
 func (c *committer) runHooks(v *view.View) error {

@@ -41,19 +41,12 @@ func (v *View) listBorrowed(ignored []string) (list []borrowed) {
 	return list
 }
 
-// Borrow adds the files in a folder of the checkout that the view lacks. Call it before the first command.
-func (v *View) Borrow(dir string) {
-	folder, inside := identity.Within(v.repo.Dir, dir)
-	if !inside {
-		return
-	}
-	listing, _ := os.ReadDir(dir)
-	for _, item := range listing {
-		file := path.Join(folder, item.Name())
-		lent := slices.ContainsFunc(v.borrowed, func(b borrowed) bool { return strings.HasPrefix(file+"/", b.path+"/") })
-		if !item.IsDir() && !lent && !v.covers(file) {
-			v.borrowed = append(v.borrowed, borrowed{filepath.Join(dir, item.Name()), file})
-		}
+// Borrow adds a file of the checkout, by its full name, if the view lacks it. Call it before the first command.
+func (v *View) Borrow(name string) {
+	file, inside := identity.Within(v.repo.Dir, name)
+	lent := slices.ContainsFunc(v.borrowed, func(b borrowed) bool { return strings.HasPrefix(file+"/", b.path+"/") })
+	if inside && !lent && !v.covers(file) && !v.folders[file] {
+		v.borrowed = append(v.borrowed, borrowed{name, file})
 	}
 }
 

@@ -183,3 +183,10 @@ func TestR12CheckFindsWhatAnotherHasNotCommitted(t *testing.T) {
 	equal(t, w.Must("git log --format=%s"), "A\nB\nstart\n")
 	dirty(w, "")
 }
+
+func TestCommitRunsAHookThatLinksToAnUntrackedScript(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	w.Must(`printf '#!/bin/sh\necho vetoed; exit 1\n' > veto; chmod +x veto; ln -s ../../veto .git/hooks/pre-commit`)
+	contains(t, w.Agent("A").Must("echo by A >> f; ! dshfs commit --by A -m own 2>&1"), "vetoed")
+}
