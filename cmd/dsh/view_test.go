@@ -30,7 +30,8 @@ func TestR12TeamCommitsInAnOrderThatWorks(t *testing.T) {
 					"give": {read("lib.py"), write("lib.py", c.give)},
 				})
 				u.dsh(slices.Concat([]string{"team", "--commit"}, c.flags, tasks)...)
-				expect(t, []string{w.Must("git log --reverse --format=%s"), w.Must("git status --short")}, "^start\ngive\nuse\n$", "^$")
+				expect(t, []string{w.Must("git log --reverse --format=%s"), w.Must("git status --short")},
+					"^start\ngive\nuse\n$", "^$")
 			})
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
+const notCarried = "The hooks' change to %s is not in the checkout: %v"
+
 var errOverlap = errors.New("someone else has changed the same lines")
 
 // carryBack makes in the checkout, as the actor, the changes that the hooks made to tracked or newly staged files.
@@ -31,9 +33,9 @@ func (c *committer) carryBack(ctx context.Context, v *view.View, staged []change
 	for _, path := range slices.Sorted(slices.Values(paths)) {
 		file, inside := strings.CutPrefix(path, c.repo.Prefix)
 		if !inside {
-			c.mender.Say(fmt.Sprintf("The hooks' change to %s is not in the checkout: it is outside the workspace", identity.Quote(path)))
+			c.mender.Say(fmt.Sprintf(notCarried, identity.Quote(path), "it is outside the workspace"))
 		} else if err := applyFix(ctx, ws, file, v.Before(path), v.After(path)); err != nil {
-			c.mender.Say(fmt.Sprintf("The hooks' change to %s is not in the checkout: %v", c.mender.Name(file), err))
+			c.mender.Say(fmt.Sprintf(notCarried, c.mender.Name(file), err))
 		} else {
 			c.mender.Say("The hooks changed " + c.mender.Name(file))
 		}

@@ -87,7 +87,8 @@ func (c *committer) passHooks(ctx context.Context, head mend.Head, tree string) 
 	return tree, err
 }
 
-// borrowHooks adds the hooks that are not committed, and the scripts that they link to. git would skip a missing one in silence.
+// borrowHooks adds the hooks that are not committed, and the scripts that they link to.
+// git would skip a missing one in silence.
 func borrowHooks(v *view.View, dir string) {
 	listing, _ := os.ReadDir(dir)
 	for _, item := range listing {
@@ -109,8 +110,8 @@ func (c *committer) runHooks(v *view.View) error {
 		return fmt.Errorf("nothing was committed, because git cannot work in the view: %w", err)
 	}
 	for _, hook := range hooks {
-		err := v.Run(view.Command{Args: hookCommand(hook...), Env: []string{"GIT_EDITOR=:"}, Stdout: c.Stdout, Stderr: c.Stderr})
-		if err != nil {
+		run := view.Command{Args: hookCommand(hook...), Env: []string{"GIT_EDITOR=:"}, Stdout: c.Stdout, Stderr: c.Stderr}
+		if err := v.Run(run); err != nil {
 			return fmt.Errorf("nothing was committed, because the %s hook failed: %w", hook[0], err)
 		}
 	}

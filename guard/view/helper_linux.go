@@ -115,7 +115,8 @@ func overlay(at, upper string, lower ...string) error {
 	if err := os.RemoveAll(at + ".work/work"); err != nil {
 		return err
 	}
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s.work,userxattr,index=off,volatile", strings.Join(lower, ":"), upper, at)
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s.work,userxattr,index=off,volatile",
+		strings.Join(lower, ":"), upper, at)
 	if err := unix.Mount("dshfs-view", at, "overlay", 0, options); err != nil {
 		return fmt.Errorf("no overlay on %s: %w", lower[len(lower)-1], err)
 	}

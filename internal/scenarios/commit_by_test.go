@@ -29,7 +29,8 @@ func TestR4CommitByWithRealHooks(t *testing.T) {
 	}{
 		"pre-commit": {
 			[]string{"pre-commit"},
-			files{".pre-commit-config.yaml": "repos: [{repo: local, hooks: [{id: tidy, name: tidy, entry: ./tidy, language: script}]}]\n"},
+			files{".pre-commit-config.yaml": "repos: [{repo: local, " +
+				"hooks: [{id: tidy, name: tidy, entry: ./tidy, language: script}]}]\n"},
 			"pre-commit install", true,
 		},
 		"husky and lint-staged": {

@@ -35,8 +35,9 @@ var projects = map[string]struct {
 		testText: "package m\nimport \"testing\"\nfunc TestA(t *testing.T) { if Word != \"good\" { t.Fatal(Word) } }\n",
 	},
 	"npm workspace": {
-		program: "npm", install: "npm install --offline --no-audit && mkdir node_modules/many && touch node_modules/many/{1..300}",
-		test: "npm test -w app",
+		program: "npm",
+		install: "npm install --offline --no-audit && mkdir node_modules/many && touch node_modules/many/{1..300}",
+		test:    "npm test -w app",
 		files: files{
 			".gitignore": "node_modules\n", "package.json": `{"workspaces": ["lib", "app"]}`,
 			"lib/package.json": `{"name": "lib", "version": "1.0.0"}`, "lib/index.js": "module.exports = 'good'\n",
@@ -51,7 +52,8 @@ var projects = map[string]struct {
 		test: ".venv/bin/python tests/a.py",
 		files: files{
 			".gitignore": ".venv\n*.egg-info\n__pycache__\n", "src/lib/__init__.py": "word = 'good'\n",
-			"pyproject.toml": "[project]\nname = 'lib'\nversion = '1'\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n",
+			"pyproject.toml": "[project]\nname = 'lib'\nversion = '1'\n" +
+				"[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n",
 		},
 		library: "src/lib/__init__.py", testFile: "tests/a.py", testText: "import lib\nassert lib.word == 'good', lib.word\n",
 	},
@@ -82,7 +84,8 @@ func TestR11TestsPassInAViewWhileAnotherBreaksTheBuild(t *testing.T) {
 			b.Must("sed -i s/good/evil/ " + p.library)
 			contains(t, a.Must("! "+p.test+" 2>&1"), "evil")
 
-			b.Must("until [ -e ~/stop ]; do echo 'half (' | tee -a " + p.library + " > b_" + filepath.Base(p.library) + "; sleep 0.05; done &")
+			breakMore := "echo 'half (' | tee -a " + p.library + " > b_" + filepath.Base(p.library)
+			b.Must("until [ -e ~/stop ]; do " + breakMore + "; sleep 0.05; done &")
 			for _, dshfs := range []string{"dshfs", noNamespaces + "dshfs"} {
 				viewed(t, dshfs, a.Must(dshfs+" view -- "+p.test))
 			}

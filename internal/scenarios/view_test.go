@@ -71,9 +71,11 @@ func TestViewShowsOneActorsWork(t *testing.T) {
 		w := busyCheckout(t)
 		const look = ` -- sh -c 'echo * src/*; grep -v "[0-9]" f; cat .env deps/300 dist/out; git status --short; git log --format=%s'`
 		const ignored = "SECRET=1\ndep\nbuilt\n"
-		ofA := "big.db deps dist f src src/a src/kept src/link\nline A\n" + ignored + " M f\n D old/gone\n?? src/a\n?? src/link\nstart\n"
+		ofA := "big.db deps dist f src src/a src/kept src/link\nline A\n" + ignored +
+			" M f\n D old/gone\n?? src/a\n?? src/link\nstart\n"
 		equal(t, viewed(t, dshfs, onceAs(w, "A", dshfs+" view"+look)), ofA)
-		equal(t, viewed(t, dshfs, w.Must(dshfs+" view"+look)), "big.db deps dist f old src u src/kept\n"+ignored+"?? u\nstart\n")
+		equal(t, viewed(t, dshfs, w.Must(dshfs+" view"+look)),
+			"big.db deps dist f old src u src/kept\n"+ignored+"?? u\nstart\n")
 		equal(t, viewed(t, dshfs, w.Must(dshfs+" view --head"+look)), "big.db deps dist f old src src/kept\n"+ignored+"start\n")
 		w.Unmount()
 		equal(t, viewed(t, dshfs, w.Must(dshfs+" view --by A"+look)), ofA)
@@ -127,12 +129,15 @@ func TestViewPassesStdioSignalsAndTheExitCode(t *testing.T) {
 
 		signalled := func(script string, signal syscall.Signal) syscall.WaitStatus {
 			os.Remove(w.Home + "/ready")
-			cmd := w.Command("sh", "-c", "exec "+run+`sh -c "$0"`, script+"; echo $$ > ~/pid; touch ~/ready; while sleep 0.01; do :; done")
+			cmd := w.Command("sh", "-c", "exec "+run+`sh -c "$0"`,
+				script+"; echo $$ > ~/pid; touch ~/ready; while sleep 0.01; do :; done")
 			check(t, cmd.Start())
 			mounttest.Eventually(t, "the command runs", func() bool { return w.Run("test -e ~/ready").Code == 0 })
 			check(t, cmd.Process.Signal(signal))
 			_ = cmd.Wait()
-			mounttest.Eventually(t, "the command ends", func() bool { return w.Run("grep -q '^State:.[^Z]' /proc/$(< ~/pid)/status").Code != 0 })
+			mounttest.Eventually(t, "the command ends", func() bool {
+				return w.Run("grep -q '^State:.[^Z]' /proc/$(< ~/pid)/status").Code != 0
+			})
 			return cmd.ProcessState.Sys().(syscall.WaitStatus)
 		}
 		equal(t, signalled("trap 'exit 5' INT", syscall.SIGINT).ExitStatus(), 5)
@@ -194,8 +199,9 @@ func TestViewOfAnOrdinaryUser(t *testing.T) {
 as 65534 dshfs mount .
 as 65534 dshfs run --as A -- sh -c 'echo A >> f; rm gone'
 as 65534 dshfs run --as B -- sh -c 'echo B > b'
-as 65534 dshfs view --by A -- sh -ec 'pwd; id -u; grep CapEff /proc/self/status; echo *; cat .env; echo x > deps/1; echo x > f; chmod 0 deps'
-as 65534 sh -c 'echo hook > .git/x; printf "#!/bin/sh\necho fixed >> b; git add b" > .git/hooks/pre-commit; chmod +x .git/hooks/*'
+as 65534 dshfs view --by A -- sh -ec 'pwd; id -u; grep CapEff /proc/self/status; echo *; cat .env
+	echo x > deps/1; echo x > f; chmod 0 deps'
+as 65534 sh -c 'printf "#!/bin/sh\necho fixed >> b; git add b" > .git/hooks/pre-commit; chmod +x .git/hooks/*'
 as 65534 dshfs commit --by B -m own --check 'grep fixed b' > /dev/null
 as 65534 cat f deps/1 b
 find ~/.cache -name '*-run-*'
@@ -243,6 +249,7 @@ func TestViewsKeepLittleOnDisk(t *testing.T) {
 	// Other checkouts' trees: two that were just used, one too large, one that fits, and one too old.
 	w.Must(`cd ~/.cache/dshfs/views/v1
 		tree() { mkdir 00-base-$1; echo -n $2 > 00-base-$1/size; touch -d "$3" 00-base-$1; }
-		tree recent 1 '1 min ago'; tree large $1 '1 hour ago'; tree small 1 '2 hours ago'; tree old 1 '8 days ago'`, fmt.Sprint(view.MaxBytes))
+		tree recent 1 '1 min ago'; tree large $1 '1 hour ago'
+		tree small 1 '2 hours ago'; tree old 1 '8 days ago'`, fmt.Sprint(view.MaxBytes))
 	equal(t, w.Must("dshfs view --head -- true; cd ~/.cache/dshfs/views/v1; echo 00-*"), "00-base-recent 00-base-small\n")
 }

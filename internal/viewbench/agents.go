@@ -39,12 +39,14 @@ func (b *bench) compare(manager string) error {
 			"test('id', () => expect(z.number().parse(id)).toBe(1))\n",
 	}
 	for i := range modules {
-		files[fmt.Sprintf("src/%d/%d.js", i%50, i)] = fmt.Sprintf("export const id = %d\n", i) + strings.Repeat("// a line of the module\n", 150)
+		files[fmt.Sprintf("src/%d/%d.js", i%50, i)] = fmt.Sprintf("export const id = %d\n", i) +
+			strings.Repeat("// a line of the module\n", 150)
 	}
 	if err := writeFiles(repo, files); err != nil {
 		return err
 	}
-	if _, err := b.sh(repo, `mkdir -p ../store; $1 install; git init -q; git add -A; git commit -qm start; $1 test`, manager); err != nil {
+	const prepare = `mkdir -p ../store; $1 install; git init -q; git add -A; git commit -qm start; $1 test`
+	if _, err := b.sh(repo, prepare, manager); err != nil {
 		return err
 	}
 	var worktrees, views []result
@@ -92,7 +94,8 @@ func (b *bench) inViews(repo, manager string) (r result, err error) {
 	}
 	began := time.Now()
 	err = b.mounted(repo, func() error {
-		script := `export DSHFS_ACTOR=agent$2; sh -c "echo '// by $2' >> src/$2/$2.js"; dshfs view -- bash -ec '` + testScript + `' bash $1`
+		script := `export DSHFS_ACTOR=agent$2; sh -c "echo '// by $2' >> src/$2/$2.js"
+			dshfs view -- bash -ec '` + testScript + `' bash $1`
 		r, err = b.race(began, repo, script, manager, b.path("cache/dshfs"))
 		return err
 	})

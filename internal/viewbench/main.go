@@ -80,7 +80,8 @@ func (b *bench) command(dir string, args ...string) *exec.Cmd {
 	cmd.Env = append(os.Environ(), "PWD="+dir, "PATH="+b.path("bin")+":"+os.Getenv("PATH"),
 		"XDG_CACHE_HOME="+b.path("cache"), "npm_config_cache="+b.path("npm"), "npm_config_store_dir="+b.path("store"),
 		"npm_config_audit=false", "npm_config_update_notifier=false", "GIT_CONFIG_GLOBAL="+os.DevNull,
-		"GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com", "GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com")
+		"GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com",
+		"GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com")
 	return cmd
 }
 
