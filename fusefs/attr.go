@@ -38,6 +38,7 @@ func (f *filesystem) stat(n *node, out *fuse.AttrOut) error {
 }
 
 func (f *filesystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	f.keeper.Await()
 	n := f.tree.node(in.NodeId)
 	f.enter(n)
 	defer f.leave(n)
@@ -68,7 +69,7 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 	var err error
 	if h != nil {
 		w = h.writer
-	} else if truncates || f.guard.Options().Strict {
+	} else if truncates || in.Valid&fuse.FATTR_MODE != 0 || f.guard.Options().Strict {
 		if w, err = f.caller(&in.InHeader, n, true); err != nil {
 			return f.status(err)
 		}
@@ -82,7 +83,7 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 	}
 	const metadata = fuse.FATTR_MODE | fuse.FATTR_UID | fuse.FATTR_GID | fuse.FATTR_ATIME | fuse.FATTR_MTIME | fuse.FATTR_KILL_SUIDGID
 	if err == nil && in.Valid&metadata != 0 {
-		err = f.retouch(n, w, func(fd int) error { return setMetadata(fd, in) })
+		err = f.retouch(n, w, func(fd int) error { return f.setMetadata(n, w, fd, in) })
 	}
 	if err == nil {
 		err = f.stat(n, out)
@@ -122,13 +123,29 @@ func (f *filesystem) otherNames(n *node, except string) []string {
 	return slices.DeleteFunc(f.tree.paths(n), func(path string) bool { return path == except })
 }
 
-func versionOf(fd int) identity.Version {
+func versionOf(fd int) identity.Version { return statOf(fd).Version }
+
+func statOf(fd int) identity.Stat {
 	var st syscall.Stat_t
 	_ = syscall.Fstat(fd, &st) // cannot fail on an open file
-	return identity.FromSyscall(&st).Version
+	return identity.FromSyscall(&st)
 }
 
-func setMetadata(fd int, in *fuse.SetAttrIn) error {
+// setMetadata also records a chmod, unless that is part of a save. n must be entered.
+func (f *filesystem) setMetadata(n *node, w *guard.Writer, fd int, in *fuse.SetAttrIn) error {
+	path, named := f.tree.path(n)
+	if w == nil || !named || in.Valid&fuse.FATTR_MODE == 0 || n.open != nil && n.open.save != nil && !n.open.save.closed() {
+		return changeMetadata(fd, in)
+	}
+	before := statOf(fd)
+	err := changeMetadata(fd, in)
+	if err == nil {
+		f.guard.ChangedMode(w, path, before, statOf(fd))
+	}
+	return err
+}
+
+func changeMetadata(fd int, in *fuse.SetAttrIn) error {
 	uid, hasUID := in.GetUID()
 	gid, hasGID := in.GetGID()
 	if hasUID || hasGID {

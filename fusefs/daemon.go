@@ -53,6 +53,8 @@ type Daemon struct {
 	watchdog *watchdog
 	lock     *os.File
 	closed   sync.Once
+	// announcing is the commands that Announce has started.
+	announcing sync.WaitGroup
 
 	warningsMu sync.Mutex
 	warnings   []string
@@ -77,7 +79,7 @@ func Mount(options Options) (_ *Daemon, err error) {
 		forOthers: options.AllowOther && os.Geteuid() == 0,
 		handles:   map[uint64]*handle{}, saving: map[*node]*openSave{}, locks: map[*heldLock]bool{},
 	}
-	for _, step := range []func() error{d.claim, g.Resume, d.listen, d.buildTree, d.startWatchdog, d.serve, d.redirectStderr} {
+	for _, step := range []func() error{d.claim, g.Resume, d.startKeeper, d.listen, d.buildTree, d.startWatchdog, d.serve, d.redirectStderr} {
 		if err := step(); err != nil {
 			d.Close()
 			return nil, err
@@ -132,6 +134,7 @@ func (d *Daemon) buildTree() error {
 }
 
 func (d *Daemon) serve() error {
+	d.keeper.Serve(d)
 	options := &fuse.MountOptions{
 		Name: fsType, FsName: d.options.Dir, Logger: log.New(warningWriter{d}, "", 0),
 		MaxWrite: maxTransfer, MaxBackground: 64, EnableLocks: true,
@@ -236,6 +239,7 @@ func (d *Daemon) close() {
 
 // Status implements workspace.Daemon.
 func (d *Daemon) Status(status *workspace.Status) {
+	d.announcing.Wait() // an unmount asks first, and they would keep the mount busy
 	status.PID, status.Since, status.AllowOther = os.Getpid(), d.since, d.options.AllowOther
 	status.Outside, status.Unwatched = d.watcher.report()
 	d.warningsMu.Lock()

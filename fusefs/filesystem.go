@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/keeper"
 	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/publish"
 )
@@ -37,6 +38,7 @@ type filesystem struct {
 	fuse.RawFileSystem // answers ENOSYS
 
 	guard     *guard.Guard
+	keeper    *keeper.Keeper
 	root      *publish.Root
 	tree      *tree
 	watcher   *watcher

@@ -33,6 +33,7 @@ func (f *filesystem) isDescribed(parent *node, base string) bool {
 }
 
 func (f *filesystem) readDir(in *fuse.ReadIn, add func(parent *node, dir int, entry fuse.DirEntry) bool) fuse.Status {
+	f.keeper.Await()
 	n := f.tree.node(in.NodeId)
 	f.moves.RLock()
 	defer f.moves.RUnlock()

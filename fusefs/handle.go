@@ -50,6 +50,8 @@ type handle struct {
 	suspended *openSave
 	// source is who has first written through it, if a shell has opened it.
 	source atomic.Pointer[guard.Writer]
+	// refLock is its path until the first write, if it is the lock file of a ref.
+	refLock atomic.Pointer[string]
 	// strayed is set once it writes to a file that another has replaced, which then had strayedAt bytes.
 	strayed   bool
 	strayedAt int64

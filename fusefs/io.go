@@ -94,6 +94,9 @@ func (h *handle) kindOfWrite(offset int64) save.Kind {
 
 func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	h := f.handle(in.Fh)
+	if err := f.movingRef(h, in.Pid, data); err != nil {
+		return 0, f.status(err)
+	}
 	if in.WriteFlags&fuse.WRITE_CACHE == 0 {
 		f.findSource(h, in.Pid)
 	}

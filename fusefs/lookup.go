@@ -21,7 +21,10 @@ const (
 	unwatchedTimeout = 50 * time.Millisecond
 )
 
-func timeoutIn(folder *node) time.Duration {
+func (f *filesystem) timeoutIn(folder *node) time.Duration {
+	if f.keeper.Busy() {
+		return 0
+	}
 	if folder.watched.Load() {
 		return watchedTimeout
 	}
@@ -34,6 +37,7 @@ func (f *filesystem) hidden(parent *node, base string) bool {
 }
 
 func (f *filesystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
+	f.keeper.Await()
 	parent := f.tree.node(in.NodeId)
 	f.moves.RLock()
 	defer f.moves.RUnlock()
@@ -43,7 +47,7 @@ func (f *filesystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, o
 	}
 	if errors.Is(err, unix.ENOENT) {
 		*out = fuse.EntryOut{} // a node id of 0 lets the kernel cache the absence
-		out.SetEntryTimeout(timeoutIn(parent))
+		out.SetEntryTimeout(f.timeoutIn(parent))
 		return fuse.OK
 	}
 	if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) {
@@ -80,7 +84,7 @@ func (f *filesystem) lookUp(parent *node, base string, out *fuse.EntryOut, lstat
 
 func (f *filesystem) fillEntry(n, parent *node, st *syscall.Stat_t, out *fuse.EntryOut) {
 	out.NodeId = n.id
-	out.SetEntryTimeout(timeoutIn(parent))
+	out.SetEntryTimeout(f.timeoutIn(parent))
 	out.SetAttrTimeout(f.fillAttr(n, st, &out.Attr))
 }
 
@@ -97,11 +101,11 @@ func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time
 		n.told.Store(toldNothing)
 	case n == f.tree.root && attr.Nlink > 2:
 		attr.Nlink-- // the hidden folder's ".."
-		return timeoutIn(n)
+		return f.timeoutIn(n)
 	case n.kind == syscall.S_IFDIR:
-		return timeoutIn(n)
+		return f.timeoutIn(n)
 	case len(n.names) > 0:
-		return timeoutIn(n.names[0].parent)
+		return f.timeoutIn(n.names[0].parent)
 	}
 	return 0
 }

@@ -150,6 +150,7 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	if err != nil {
 		return err
 	}
+	f.removingGit(in.Pid, at.path)
 	n := f.nodeAt(at.name)
 	f.enter(n)
 	defer f.leave(n)

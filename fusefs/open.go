@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/keeper"
 	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
@@ -31,6 +32,7 @@ func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Wr
 }
 
 func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	f.keeper.Await()
 	n := f.tree.node(in.NodeId)
 	h := &handle{node: n, flags: int(in.Flags), opened: time.Now()}
 	if h.flags&flagExec == 0 {
@@ -202,6 +204,9 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 				go f.dropName(at.parent, base) // a failing disk may not have let the file go again
 			}
 			return err
+		}
+		if keeper.IsRefLock(at.path) {
+			h.refLock.Store(&at.path)
 		}
 		f.openNew(h, at.parent, base, fd, begun, out)
 		return nil

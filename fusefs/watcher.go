@@ -265,7 +265,8 @@ func (w *watcher) confirm(doubtful []string, events map[string]fsnotify.Op) (wro
 }
 
 func (w *watcher) noteOutside(file string) {
-	if w.f.guard.Scope.Classify(file) != scope.Guarded {
+	stat, _ := w.f.root.Stat(file)
+	if w.f.guard.Scope.Classify(file) != scope.Guarded || w.f.guard.IsRecorded(file, stat.Version) {
 		return
 	}
 	w.mu.Lock()

@@ -30,6 +30,8 @@ type attempt struct {
 	// appends is set if the old bytes stay in the file.
 	appends bool
 	kept    bool
+	// setsAside is set if git is taking uncommitted work out of the file.
+	setsAside bool
 	// final is set if the kernel will not repeat the step after a refusal.
 	final bool
 	// incoming is the inode that is to take the path, if that is known.
@@ -89,7 +91,7 @@ func (a *attempt) reload() (err error) {
 	if a.f.removal.setsAsideFor(a.w) {
 		a.absence = policy.SetAside
 	}
-	return nil
+	return a.tellKeeper()
 }
 
 // rejoin makes a creation continue the writer's own removal of the file, so that it is judged against what was there.
@@ -108,7 +110,7 @@ func (a *attempt) rejoin() {
 	default:
 		return
 	}
-	a.now, a.kept, a.ownsAll = r.was, true, r.ownsAll
+	a.now, a.kept, a.ownsAll, a.setsAside = r.was, true, r.ownsAll, r.setsAside
 }
 
 func (a *attempt) rejoined() bool {
@@ -163,8 +165,8 @@ func (a *attempt) keep() error {
 
 func (a *attempt) change(op history.Op, before, after history.State) history.Change {
 	change := history.Change{
-		Op: op, Path: a.f.path, Time: time.Now(), Author: a.w.author(), Before: before, After: after,
-		Restores: a.w.Is(identity.Restorer), Formats: a.w.Is(identity.Formatter),
+		Op: op, Path: a.f.path, Time: time.Now(), Author: a.w.Author(), Before: before, After: after,
+		Restores: a.w.Is(identity.Restorer), Formats: a.w.Is(identity.Formatter), SetsAside: a.setsAside,
 	}
 	if a.w.intent != nil {
 		change.Undoes = a.w.intent.Undoes

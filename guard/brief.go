@@ -10,6 +10,9 @@ const maxBriefDiff = 3000
 
 // Brief explains a refusal to a model, naming the file as given.
 func (r *Refusal) Brief(file string) string {
+	if _, aboutGit := gitReasons[r.Reason]; aboutGit {
+		return fmt.Sprintf("dshfs: %s.\n%s", r.Summary, r.Advice(file))
+	}
 	diff := r.Diff
 	if r.Crowded {
 		diff = "[`dshfs why` on this file has the diff]\n"

@@ -191,7 +191,7 @@ func (s *Save) carriedChanges(from, end Mark) (changes []history.Change) {
 			to = end
 		}
 		changes = append(changes, history.Change{
-			Op: history.Append, Path: s.f.path, Time: time.Now(), Author: s.appenders[i].author(), Before: from, After: to,
+			Op: history.Append, Path: s.f.path, Time: time.Now(), Author: s.appenders[i].Author(), Before: from, After: to,
 		})
 		from = to
 	}

@@ -101,7 +101,7 @@ func (s *Save) overtakenBy(w *Writer) policy.Verdict {
 	v := policy.Describe(&past{g: s.g, f: s.f, now: snapshot{State: s.f.state(), content: s.f.content}}, began)
 	v.Reason, v.Base, v.Seen = policy.Changed, s.Text(), s.Text()
 	if w != nil {
-		v.Against = []string{w.author().String()}
+		v.Against = []string{w.Author().String()}
 	}
 	return v
 }

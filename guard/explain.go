@@ -145,6 +145,9 @@ func (g *Guard) Unkept() []string {
 }
 
 func summarize(c history.Change) string {
+	if summary, _ := explainGit(c); summary != "" {
+		return summary
+	}
 	authors := cmp.Or(strings.Join(c.Against, ", "), string(identity.User))
 	switch Reason(c.Reason) {
 	case policy.Deleted:
@@ -170,6 +173,9 @@ func summarize(c history.Change) string {
 }
 
 func (g *Guard) advise(c history.Change) string {
+	if _, next := explainGit(c); next != "" {
+		return next
+	}
 	program := identity.Program{Role: g.programs[c.Program]}
 	next := "Read the file again, and make the change on top of what is there now."
 	switch reason := Reason(c.Reason); {
@@ -177,9 +183,6 @@ func (g *Guard) advise(c history.Change) string {
 		next = "Save again."
 	case reason == policy.Deleted:
 		return "Write again only if the file should come back."
-	case c.Restores && reason == ReasonOthersWork:
-		return "Leave this file out of the command, or have its author commit first. " +
-			"`dshfs undo --by " + string(c.Actor) + "` takes back only your own lines."
 	case program.Is(identity.Editor):
 		next = "Reload the file in the editor, and make the change again."
 	case reason == ReasonDisplaced && c.Conflict != "":

@@ -46,9 +46,9 @@ type removal struct {
 	by *Writer
 	at time.Time
 	// movedTo is empty if it was unlinked.
-	path, movedTo string
-	was           snapshot // without its bytes
-	ownsAll       bool
+	path, movedTo      string
+	was                snapshot // without its bytes
+	ownsAll, setsAside bool
 }
 
 // setsAsideFor reports whether r is the first step of a save that another's editor is in the middle of.

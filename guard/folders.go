@@ -100,7 +100,7 @@ func (g *Guard) planMoves(w *Writer, from, to string) (moves []fileMove, err err
 }
 
 func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, err error) {
-	a := g.newAttempt(w, g.lockFile(source), policy.Remove)
+	a := g.newAttempt(w, g.lockFile(source), policy.Overwrite)
 	defer a.end()
 	switch {
 	case a.class != scope.Guarded:

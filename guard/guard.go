@@ -57,6 +57,7 @@ type Guard struct {
 	processes *identity.Processes
 	started   time.Time
 	openSaves *saveLog
+	keeper    Keeper
 	// announcing counts announcements, so that the usual case takes no lock.
 	announcing atomic.Int32
 

@@ -45,7 +45,8 @@ func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
 func (a *attempt) depart(movedTo string, judged bool) history.Change {
 	a.f.become(identity.Stat{}, nil)
 	a.f.removal = &removal{
-		by: a.w, at: time.Now(), path: a.f.path, movedTo: movedTo, was: snapshot{State: a.now.State, content: a.now.content}, ownsAll: a.ownsAll,
+		by: a.w, at: time.Now(), path: a.f.path, movedTo: movedTo, was: snapshot{State: a.now.State, content: a.now.content},
+		ownsAll: a.ownsAll, setsAside: a.setsAside,
 	}
 	a.saved(policy.Saved{Part: !judged})
 	change := a.change(history.Delete, a.now.State, history.State{})
@@ -58,7 +59,7 @@ func (a *attempt) depart(movedTo string, judged bool) history.Change {
 // RemovedFolder records the mode of a folder that was removed, for restore.
 func (g *Guard) RemovedFolder(w *Writer, path string, stat identity.Stat) {
 	before := history.State{Version: stat.Version, Mode: stat.Mode}
-	g.warn(g.History.Append(history.Change{Op: history.Rmdir, Path: path, Time: time.Now(), Author: w.author(), Before: before}))
+	g.warn(g.History.Append(history.Change{Op: history.Rmdir, Path: path, Time: time.Now(), Author: w.Author(), Before: before}))
 }
 
 // Arrive gives the verdict on a file that appears at path whole, as a link or
@@ -116,4 +117,14 @@ func (g *Guard) Retouch(w *Writer, path string, change func() error) error {
 		g.step(policy.Retouched{Writer: w.Writer, Path: path, Before: was.Version, After: after.Version})
 	}
 	return nil
+}
+
+// ChangedMode records that w has made a file executable, or not: git counts that as a change.
+func (g *Guard) ChangedMode(w *Writer, path string, before, after identity.Stat) {
+	if w != nil && after.Mode.IsRegular() && (before.Mode^after.Mode)&0o100 != 0 && g.classify(w, path) == scope.Guarded {
+		g.record(history.Change{
+			Op: history.Chmod, Path: path, Time: time.Now(), Author: w.Author(),
+			Before: Mark{Version: before.Version, Mode: before.Mode}, After: Mark{Version: after.Version, Mode: after.Mode},
+		})
+	}
 }

@@ -84,6 +84,9 @@ func (g *Guard) Untold(w *Writer) (refusals []*Refusal) {
 // told notes that w, if it is who was refused, now has the diff of a refusal.
 func (g *Guard) told(w *Writer, refusal history.Change) {
 	hasDiff := refusal.Before.Hash.Known() || !refusal.Before.Exists()
+	if _, aboutGit := gitReasons[Reason(refusal.Reason)]; aboutGit {
+		return
+	}
 	if refusal.Actor == w.Actor() && (hasDiff || !refusal.After.Hash.Known()) && refusal.After != unknownState {
 		span := policy.Span{From: refusal.Since, To: refusal.Time.UnixNano()}
 		g.step(policy.Told{Writer: w.Writer, Path: refusal.Path, Span: span, Time: time.Now().UnixNano()})

@@ -20,6 +20,9 @@ func (g *Guard) step(e policy.Event) policy.Decision {
 }
 
 func (g *Guard) exited(p *identity.Process) {
+	if g.keeper != nil {
+		g.keeper.Exited(p)
+	}
 	g.step(policy.Exited{Process: p})
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -83,7 +86,6 @@ func (g *Guard) Show(w *Writer, path string, mark Mark, partial bool) {
 
 // Seen returns what w last observed of path.
 func (g *Guard) Seen(w *Writer, path string) (Mark, bool) {
-	g.processes.Reap()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	opened, known := g.policy.Opened(w.Writer, path)

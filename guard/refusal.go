@@ -22,7 +22,7 @@ const (
 
 func codeOf(reason Reason) Code {
 	switch reason {
-	case policy.Exists, policy.Unread, policy.OthersWork, policy.Replaces:
+	case policy.Exists, policy.Unread, policy.OthersWork, policy.Replaces, ReasonPutBack, ReasonStash, ReasonTakesLines:
 		return NotObserved
 	case ReasonInterrupted:
 		return IOError

@@ -77,7 +77,8 @@ func (w *Writer) Under(other *Writer) bool {
 // Beside reports whether w and other are one process.
 func (w *Writer) Beside(other *Writer) bool { return w.Under(other) && other.Under(w) }
 
-func (w *Writer) author() history.Author {
+// Author returns w as history names it.
+func (w *Writer) Author() history.Author {
 	return history.Author{Actor: w.Actor(), Program: w.Image.Program.Name, PID: w.Process.PID, Command: w.Process.Command()}
 }
 

@@ -64,7 +64,7 @@ func (p *Process) DescendsFrom(other *Process) bool {
 func (p *Process) Command() string {
 	for ; p.Parent != nil; p = p.Parent {
 		own, above := p.Image(), p.Parent.Image()
-		sameProgram := above.Program == own.Program && own.Program.Is(Scanner)
+		sameProgram := above.Program.Name == own.Program.Name && own.Program.Is(Scanner)
 		if above.Actor != own.Actor || !sameProgram && !above.Program.Is(Wrapper) {
 			break
 		}

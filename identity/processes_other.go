@@ -125,3 +125,9 @@ func (ps *Processes) discover(pid int, stat procStat) *Process {
 	}
 	return p
 }
+
+// CommandLine is known only on Linux.
+func CommandLine(int) (args []string, dir string) { return nil, "" }
+
+// Say does nothing: only Linux lets one process reach another's stderr.
+func Say(int, string) {}

@@ -115,3 +115,24 @@ func BootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 }
+
+// CommandLine returns a process's arguments, and the folder that it works in.
+func CommandLine(pid int) (args []string, dir string) {
+	cmdline, _ := readProc(pid, "cmdline")
+	dir, _ = os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd")
+	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00"), dir
+}
+
+// Say adds a line to a process's stderr, if that is a pipe or a terminal with room for it. A file
+// is left alone: the process has its own offset there, and the file may be in the mount.
+func Say(pid int, line string) {
+	name := "/proc/" + strconv.Itoa(pid) + "/fd/2"
+	target, _ := os.Readlink(name)
+	if !strings.HasPrefix(target, "pipe:") && !strings.HasPrefix(target, "/dev/pts/") {
+		return
+	}
+	if fd, err := unix.Open(name, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
+		_, _ = unix.Write(fd, []byte(line+"\n"))
+		unix.Close(fd)
+	}
+}

@@ -7,7 +7,7 @@ import (
 )
 
 // Role says how the guard treats a program. A program may have several.
-type Role uint16
+type Role uint32
 
 const (
 	// Agent programs found an actor of their own.
@@ -34,6 +34,8 @@ const (
 	Copier
 	// Replacer programs remove a file only to put another in its place, as mv does from another disk.
 	Replacer
+	// HookRunner programs have git set uncommitted work aside, and bring it back when they end.
+	HookRunner
 	// Script and Inline say what a shell or interpreter runs: a file, or code from its arguments.
 	Script
 	Inline
@@ -43,8 +45,11 @@ const (
 	Configured
 )
 
-// Self is the name of dshfs in the program table.
-const Self = "dshfs"
+// The names of dshfs and of git in the program table.
+const (
+	Self = "dshfs"
+	Git  = "git"
+)
 
 // Program is what a process is running.
 type Program struct {
@@ -53,10 +58,15 @@ type Program struct {
 	// Tool is the same for each run of one tool, such as "make" or "python gen.py". It is
 	// empty for a program that only passes on somebody's text: an editor, an agent, cat.
 	Tool string
+	// Verb is git's subcommand.
+	Verb string
 }
 
 // Is reports whether p has any of the roles.
 func (p Program) Is(roles Role) bool { return p.Role&roles != 0 }
+
+// IsGit reports whether p is any of git's commands.
+func (p Program) IsGit() bool { return p.Is(Restorer) && p.Name != Self }
 
 // Programs is the program table: the only place that knows programs by name.
 // A name may be followed by a subcommand, as in "git apply".
@@ -64,7 +74,7 @@ type Programs map[string]Role
 
 // DefaultPrograms returns a new copy of the built-in table.
 func DefaultPrograms() Programs {
-	table := Programs{"git apply": Filter}
+	table := Programs{"git apply": Filter | Restorer}
 	for role, names := range map[Role]string{
 		Agent: "claude codex opencode gemini aider crush goose amp qwen cursor-agent copilot cline droid kimi",
 		Editor: "vim vi view gvim vimdiff nvim nano pico micro hx helix kak joe ne mcedit gedit kate kwrite " +
@@ -83,6 +93,7 @@ func DefaultPrograms() Programs {
 		Scanner | Unseeing:                      "grep egrep fgrep ugrep rg ag ack fd ctags dsh",
 		Scanner | Unseeing | Restorer:           "git",
 		Wrapper | Scanner | Unseeing | Restorer: Self,
+		HookRunner:                              "pre-commit pre_commit lint-staged lefthook prek",
 		Filter:                                  "sed sd patch",
 		Filter | Formatter: "gofmt goimports gofumpt prettier biome eslint black ruff isort yapf autopep8 " +
 			"rustfmt clang-format shfmt stylua dos2unix unix2dos",
@@ -113,9 +124,12 @@ func (t Programs) Identify(comm string, args []string, executable string) Progra
 	for _, name := range []string{comm, argv0, executable} {
 		program, known := t.find(name)
 		if role, ok := t[program.Name+" "+operand]; ok {
-			return Program{Name: program.Name + " " + operand, Role: role}
+			return Program{Name: program.Name + " " + operand, Role: role, Verb: operand}
 		}
 		switch {
+		case program.Name == Git:
+			program.Verb = operand
+			return program
 		case program.Is(Shell | interpreter): // of another user, whose executable cannot be seen
 			return t.identifyScript(program, comm, argv0, args)
 		case program.Role&^Configured == Scanner:
@@ -133,7 +147,7 @@ func (t Programs) Identify(comm string, args []string, executable string) Progra
 func (t Programs) identifyScript(runner Program, comm, argv0 string, args []string) Program {
 	script, inline := findScript(args, runner.Is(Shell))
 	for _, name := range []string{comm, argv0, script} {
-		if program, _ := t.find(name); program.Is(Agent|Editor|Filter) || program.Is(Configured) && program.Name != runner.Name {
+		if program, _ := t.find(name); program.Is(Agent|Editor|Filter|HookRunner) || program.Is(Configured) && program.Name != runner.Name {
 			return program
 		}
 	}
@@ -191,7 +205,7 @@ func (t Programs) find(file string) (Program, bool) {
 func firstOperand(args []string) string {
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
-		case arg == "-C" || arg == "-c":
+		case arg == "-C" || arg == "-c" || arg == "--git-dir" || arg == "--work-tree":
 			i++ // takes a value
 		case !strings.HasPrefix(arg, "-"):
 			return arg

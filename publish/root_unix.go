@@ -217,6 +217,13 @@ func (r *Root) Remove(rel string) error {
 // Rename moves from over to.
 func (r *Root) Rename(from, to string) error { return r.Between(from, to, unix.Renameat) }
 
+// Link gives a file, or a symlink itself, another name.
+func (r *Root) Link(from, to string) error {
+	return r.Between(from, to, func(fromDir int, fromName string, toDir int, toName string) error {
+		return unix.Linkat(fromDir, fromName, toDir, toName, 0)
+	})
+}
+
 // SetMtime sets the modification time of rel, and leaves the access time.
 func (r *Root) SetMtime(rel string, ns int64) error {
 	return r.At(rel, func(dir int, name string) error {

@@ -200,6 +200,9 @@ func (r *Root) Rename(from, to string) error {
 	return r.dir.Rename(from, to)
 }
 
+// Link gives a file another name.
+func (r *Root) Link(from, to string) error { return r.dir.Link(from, to) }
+
 // SetMtime sets the modification time of rel, and leaves the access time.
 func (r *Root) SetMtime(rel string, ns int64) error {
 	if err := r.checkWay(rel); err != nil {

@@ -11,12 +11,17 @@ import (
 // Account is a file's uncommitted work.
 type Account struct {
 	*Trail
-	// Base is what was committed. Without git, it is the file as history first saw it.
+	// Base is what was committed, as git would check it out. Without git, it is the file as history first saw it.
 	Base Text
-	// Clean is set if there is no uncommitted work.
+	// Clean is set if there is no uncommitted line.
 	Clean bool
+	// Now is the trail's, but for an account of the past, which ends before the step until.
+	Now   Text
+	until history.ID
 
+	head  gitrepo.Entry
 	repos *gitrepo.Repos
+	parts map[history.ID][]Step
 }
 
 // earlier is credited with whatever was uncommitted before history began.
@@ -24,9 +29,14 @@ var earlier = history.Change{Author: history.Author{Actor: identity.User}}
 
 // Open compares a file with what is committed.
 func Open(trail *Trail, repos *gitrepo.Repos) *Account {
-	a := &Account{Trail: trail, repos: repos}
-	last, changed := history.First(trail.Store.Records(trail.Path))
-	switch head := repos.Head(trail.Path); {
+	return OpenAt(trail, repos, repos.Head(trail.Path))
+}
+
+// OpenAt compares a file with its entry in any commit.
+func OpenAt(trail *Trail, repos *gitrepo.Repos, head gitrepo.Entry) *Account {
+	a := &Account{Trail: trail, Now: trail.Now, until: noStep, head: head, repos: repos, parts: map[history.ID][]Step{}}
+	_, changed := history.First(trail.Store.Records(trail.Path))
+	switch {
 	case !head.InRepo:
 		a.Base = trail.earliest()
 	case trail.Now.Exists && !trail.Now.Lost && head.Is([]byte(trail.Now.Content)):
@@ -35,13 +45,45 @@ func Open(trail *Trail, repos *gitrepo.Repos) *Account {
 		if a.Base = (Text{Exists: head.Exists, Lost: head.Exists}); !trail.Now.Lost {
 			a.Base = a.committed(head)
 		}
-		if trail.Now.Exists && mayBeFiltered(a.Base.Content, trail.Now.Content) && head.Indexed(trail.State.Version, last.Other != "") {
-			a.Base, a.Clean = trail.Now, true
+		if trail.Now.Exists && mayBeFiltered(a.Base.Content, trail.Now.Content) {
+			a.AskIndex()
 		}
 	}
-	a.Clean = a.Clean || a.Base == a.Now && (!a.Now.Lost || !changed && !repos.Head(trail.Path).InRepo)
+	a.Clean = a.Clean || a.Base == a.Now && (!a.Now.Lost || !changed && !head.InRepo)
 	return a
 }
+
+// AskIndex has git's index say which version of the file is the commit's checkout. With a filter, such as
+// LFS, that is not what the commit holds. It costs a process.
+func (a *Account) AskIndex() {
+	isCheckout := a.head.Indexed()
+	last, _ := history.First(a.Store.Records(a.Path))
+	if isCheckout(a.State.Version, last.Other != "") {
+		a.Base, a.Clean = a.Now, true
+		return
+	}
+	looked := 0
+	for step := range a.Steps() {
+		if isCheckout(step.Before.Version, false) {
+			a.CheckedOutAs(step.Old())
+			return
+		}
+		if looked++; looked == restoreReach {
+			return
+		}
+	}
+}
+
+// CheckedOutAs says what git makes of the committed file when it checks that out.
+func (a *Account) CheckedOutAs(text Text) {
+	if text.Exists && !text.Lost {
+		a.Know(text.Content)
+		a.Base, a.Clean = text, a.Clean || text == a.Now
+	}
+}
+
+// Head returns the file's entry in the commit.
+func (a *Account) Head() gitrepo.Entry { return a.head }
 
 // earliest returns the file as history first saw it.
 func (t *Trail) earliest() Text {

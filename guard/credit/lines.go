@@ -2,7 +2,6 @@ package credit
 
 import (
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/guard/history"
@@ -76,9 +75,6 @@ func (a *Account) Select(wanted func(Line) bool) iter.Seq[Line] {
 type unexplained struct {
 	added   []placedLine // in order
 	removed map[string][]*openLine
-
-	base      []string
-	committed map[string]bool // the lines of base, once they are needed
 }
 
 // openLine is a Line without its author, which takes most of the space.
@@ -96,7 +92,7 @@ type placedLine struct {
 
 func (a *Account) openLines(wanted func(Line) bool) *unexplained {
 	base, now := split(a.Base), split(a.Now)
-	u := &unexplained{removed: map[string][]*openLine{}, base: base}
+	u := &unexplained{removed: map[string][]*openLine{}}
 	hunks := merge.Diff(base, now)
 	if a.Now.Lost || a.Base.Lost {
 		hunks = []merge.Hunk{{OldEnd: len(base), NewEnd: len(now)}}
@@ -160,36 +156,14 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 		for len(hunks) > 0 && skipped+hunks[0].NewEnd <= line.at {
 			shift, hunks = hunks[0].OldEnd-hunks[0].NewEnd, hunks[1:]
 		}
-		if len(hunks) == 0 || line.at < skipped+hunks[0].NewStart {
+		if len(hunks) > 0 && skipped+hunks[0].NewStart <= line.at {
+			found = append(found, line.openLine)
+		} else {
 			carried = append(carried, placedLine{line.openLine, line.at + shift})
-			continue
 		}
-		// A line that a formatter has only laid out anew is still its author's.
-		if h := hunks[0]; by.Formats {
-			near := (line.at - skipped - h.NewStart) * (h.OldEnd - h.OldStart) / (h.NewEnd - h.NewStart)
-			at := origin(newLines[line.at-skipped], oldLines[h.OldStart:h.OldEnd], near)
-			if at >= 0 && !u.isCommitted(oldLines[h.OldStart+at]) {
-				carried = append(carried, placedLine{line.openLine, skipped + h.OldStart + at})
-				continue
-			}
-		}
-		found = append(found, line.openLine)
 	}
 	u.added = carried
-	if by.Formats {
-		slices.SortStableFunc(carried, func(a, b placedLine) int { return a.at - b.at }) // it may have sorted imports
-	}
 	return credit(found, by, yield)
-}
-
-func (u *unexplained) isCommitted(line string) bool {
-	if u.committed == nil {
-		u.committed = map[string]bool{}
-		for _, line := range u.base {
-			u.committed[line] = true
-		}
-	}
-	return u.committed[line]
 }
 
 func (u *unexplained) explainRest(by history.Change, yield func(Line) bool) {

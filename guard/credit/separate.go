@@ -41,7 +41,7 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 	r := a.reach(actor, isLate)
 	share := &Share{account: a, Mode: a.State.Mode}
 	if len(r.early) > 0 {
-		share.edits = append(share.edits, edit{before: a.without(r.early), after: a.Now})
+		share.edits = append(share.edits, edit{before: a.Without(r.early), after: a.Now})
 	}
 	adjoins, renamed := false, false
 	for step := range a.authored() {
@@ -66,7 +66,7 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 		default:
 			share.edits, adjoins = append(share.edits, edit{before: before, after: step.New()}), true
 		}
-		// A chmod is in nobody's share, and stays.
+		// A chmod is no step, and stays.
 		edited := step.Before.Exists() && step.After.Exists() && step.Before.Mode.Type() == step.After.Mode.Type()
 		if share.renamedByOther = renamed; !edited || step.After.Mode == share.Mode {
 			share.Mode = step.Before.Mode
@@ -78,8 +78,11 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 	return share
 }
 
-// without returns the current content with the given lines as they were committed.
-func (a *Account) without(lines []Line) Text {
+// NoShare returns the share of an actor who has changed no line.
+func (a *Account) NoShare() *Share { return &Share{account: a, Mode: a.State.Mode} }
+
+// Without returns the current content with the given lines as they were committed.
+func (a *Account) Without(lines []Line) Text {
 	if a.Now.Lost || a.Base.Lost {
 		return Text{Exists: true, Lost: true}
 	}

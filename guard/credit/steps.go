@@ -49,6 +49,8 @@ type Step struct {
 	// whole is a state whose content starts with the step's own: itself, or
 	// the result of the appends that followed.
 	whole history.State
+	// texts are its two sides, if it is one author's part of a change.
+	texts *[2]Text
 }
 
 // Know makes content available to the steps.
@@ -141,7 +143,7 @@ func (t *Trail) Steps() iter.Seq[Step] {
 			if c.Op == history.MoveOut && t.Follow != nil {
 				t.noteMove(c)
 			}
-			if !yield(Step{c, t, whole}) {
+			if !yield(Step{Change: c, trail: t, whole: whole}) {
 				return
 			}
 			switch c.Op {
@@ -171,6 +173,9 @@ func mayEqual(a, b history.State) bool {
 
 // New returns the content that the step left.
 func (s Step) New() Text {
+	if s.texts != nil {
+		return s.texts[1]
+	}
 	if !s.After.Exists() {
 		return Text{}
 	}
@@ -182,6 +187,9 @@ func (s Step) New() Text {
 
 // Old returns the content that the step found. A rename found the same content under another name.
 func (s Step) Old() Text {
+	if s.texts != nil {
+		return s.texts[0]
+	}
 	switch s.Op {
 	case history.MoveIn:
 		return s.New()
@@ -193,10 +201,10 @@ func (s Step) Old() Text {
 	return s.trail.Load(s.Before)
 }
 
-// authored is Steps without the detours that a restore ended: after a stash
-// and its pop, or an undo and its restore, lines have their old authors.
-func (t *Trail) authored() iter.Seq[Step] {
-	return func(yield func(Step) bool) {
+// withoutDetours is Steps before until, less the detours that a restore ended: after a stash and its pop, or
+// an undo and its restore, the file is as it was. A restore comes with some of the steps before it.
+func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
+	return func(yield func(Step, []Step) bool) {
 		next, stop := iter.Pull(t.Steps())
 		defer stop()
 		var ahead []Step
@@ -206,7 +214,9 @@ func (t *Trail) authored() iter.Seq[Step] {
 				if !ok {
 					return false
 				}
-				ahead = append(ahead, step)
+				if step.ID < until {
+					ahead = append(ahead, step)
+				}
 			}
 			return true
 		}
@@ -224,7 +234,7 @@ func (t *Trail) authored() iter.Seq[Step] {
 			if skip > 0 && ahead[skip].Op == history.MoveIn {
 				return // the rest is the past of another name
 			}
-			if skip == 0 && !yield(step) {
+			if skip == 0 && !yield(step, ahead[1:]) {
 				return
 			}
 			ahead = ahead[skip+1:]

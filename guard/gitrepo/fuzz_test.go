@@ -13,9 +13,9 @@ func FuzzFindInTree(f *testing.F) {
 			t.Fatalf("found %q", found)
 		}
 		tree := "100644 other/\x00" + string(id) + "40000 " + name + "\x00" + string(id) + rest
-		found, isTree := findInTree([]byte(tree), name, len(id))
-		if !strings.ContainsAny(name, "\x00/") && (found != hex.EncodeToString(id) || !isTree) {
-			t.Fatalf("found %q, %t", found, isTree)
+		found, mode := findInTree([]byte(tree), name, len(id))
+		if !strings.ContainsAny(name, "\x00/") && (found != hex.EncodeToString(id) || mode != "40000") {
+			t.Fatalf("found %q, %s", found, mode)
 		}
 	})
 }

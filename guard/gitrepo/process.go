@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -143,21 +144,16 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 	return fields[0], content[:size], err
 }
 
-// lookUp returns the id of the object that HEAD has at path, or "". It walks
+// lookUp returns the id and mode of the object that a commit has at path, or "". For no commit, that is HEAD. It walks
 // the trees itself, because a path may hold a newline and a request may not.
-func (r *repo) lookUp(path string) (id string, isTree bool, err error) {
-	if r.process == nil {
-		if err := r.start(); err != nil {
-			return "", false, err
-		}
-	}
-	id, tree, err := r.read(r.head + "^{tree}")
+func (r *repo) lookUp(commit, path string) (id, mode string, err error) {
+	id, tree, err := r.readCommit(commit, "^{tree}")
 	for id != "" && err == nil {
 		name, below, deeper := strings.Cut(path, "/")
-		if id, isTree = findInTree(tree, name, len(id)/2); !deeper {
-			return id, isTree, nil
+		if id, mode = findInTree(tree, name, len(id)/2); !deeper {
+			return id, mode, nil
 		}
-		if !isTree {
+		if mode != treeMode {
 			break
 		}
 		if path, tree = below, r.trees[id]; tree == nil {
@@ -169,27 +165,39 @@ func (r *repo) lookUp(path string) (id string, isTree bool, err error) {
 			}
 		}
 	}
-	return "", false, err
+	return "", "", err
 }
 
-func findInTree(tree []byte, name string, idSize int) (id string, isTree bool) {
+const treeMode, executableMode = "40000", "100755"
+
+// readCommit is read for a commit, or for HEAD, with a suffix such as "^{tree}".
+func (r *repo) readCommit(commit, suffix string) (id string, content []byte, err error) {
+	if r.process == nil {
+		if err := r.start(); err != nil {
+			return "", nil, err
+		}
+	}
+	return r.read(cmp.Or(commit, r.head) + suffix)
+}
+
+func findInTree(tree []byte, name string, idSize int) (id, mode string) {
 	for {
 		entry, rest, ok := bytes.Cut(tree, []byte{0})
 		if !ok || len(rest) < idSize {
-			return "", false
+			return "", ""
 		}
 		if mode, entryName, _ := bytes.Cut(entry, []byte(" ")); string(entryName) == name {
-			return hex.EncodeToString(rest[:idSize]), string(mode) == "40000"
+			return hex.EncodeToString(rest[:idSize]), string(mode)
 		}
 		tree = rest[idSize:]
 	}
 }
 
-// indexEntry returns git's listing of one index entry, or "".
-func (r *repo) indexEntry(path string) string {
+// output runs another git command that only reads, and returns what it prints, or "".
+func (r *repo) output(args ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	cmd, release, err := r.command(ctx, "ls-files", "--stage", "--debug", "-z", "--", path)
+	cmd, release, err := r.command(ctx, args...)
 	if err != nil {
 		return ""
 	}

@@ -40,6 +40,8 @@ type Repos struct {
 
 	mu   sync.Mutex // also held for the length of each exchange with git
 	open map[string]*repo
+
+	removed removedCheckouts
 }
 
 // New serves the workspace at root, whose real path is dir. If it is mounted
@@ -78,7 +80,7 @@ type Entry struct {
 	// InRepo is false where there is no repository, or no git.
 	InRepo bool
 	// Exists reports whether HEAD has a file there, and Folder whether it has a folder.
-	Exists, Folder bool
+	Exists, Folder, Executable bool
 	// Err is why git could not answer this time. The entry then exists, with
 	// content that cannot be read: the assumption under which the most is guarded.
 	Err error
@@ -93,15 +95,25 @@ type Entry struct {
 
 // Head looks file up in the commit that is HEAD now.
 func (r *Repos) Head(file string) Entry {
+	entry := r.At("", file)
+	if !entry.Exists {
+		if last, known := r.removed.entry(file); known {
+			return last
+		}
+	}
+	return entry
+}
+
+// At looks file up in a commit.
+func (r *Repos) At(commit, file string) Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	repo, inside, err := r.find(file)
-	var object string
-	var isTree bool
+	var object, mode string
 	if repo != nil {
 		running := repo.process != nil
-		if object, isTree, err = repo.lookUp(inside); err != nil && running && !errors.Is(err, errTooSlow) {
-			object, isTree, err = repo.lookUp(inside) // somebody has killed the old git
+		if object, mode, err = repo.lookUp(commit, inside); err != nil && running && !errors.Is(err, errTooSlow) {
+			object, mode, err = repo.lookUp(commit, inside) // somebody has killed the old git
 		}
 	}
 	switch {
@@ -111,13 +123,19 @@ func (r *Repos) Head(file string) Entry {
 	case err != nil:
 		return Entry{InRepo: true, Exists: true, Err: fmt.Errorf("cannot ask git: %w", err)}
 	}
-	return Entry{InRepo: true, Exists: object != "" && !isTree, Folder: isTree, RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object}
+	return Entry{
+		InRepo: true, Exists: object != "" && mode != treeMode, Folder: mode == treeMode, Executable: mode == executableMode,
+		RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object,
+	}
 }
 
 // Content returns the committed bytes.
 func (e Entry) Content() (string, error) {
 	if e.Err != nil {
 		return "", e.Err
+	}
+	if e.repo == nil {
+		return "", fs.ErrNotExist
 	}
 	e.repos.mu.Lock()
 	defer e.repos.mu.Unlock()
@@ -162,20 +180,22 @@ func (e Entry) Moved() (time.Time, bool) {
 
 var commitTime = regexp.MustCompile(`\ncommitter .*> (\d+) `)
 
-// Indexed reports whether git's index vouches that this version of the file is
-// the committed one. That covers files whose checkout is filtered (LFS, for
-// one), and those too large to hash. A file that was renamed to here has brought
-// its modification time along, which a checkout gives to many files.
-func (e Entry) Indexed(version identity.Version, renamed bool) bool {
-	if e.object == "" {
-		return false
+// Indexed returns whether git's index vouches that a version of the file is the
+// committed one. That covers files whose checkout is filtered (LFS, for one), and
+// those too large to hash. A file that was renamed to here has brought its
+// modification time along, which a checkout gives to many files.
+func (e Entry) Indexed() func(version identity.Version, renamed bool) bool {
+	var listing string
+	if e.repo != nil && e.object != "" {
+		listing = e.repo.output("ls-files", "--stage", "--debug", "-z", "--", e.path)
 	}
-	listing := e.repo.indexEntry(e.path)
 	has := func(field string, ns int64) bool {
 		return strings.Contains(listing, fmt.Sprintf("%s: %d:%d\n", field, ns/1e9, ns%1e9))
 	}
-	return strings.Contains(listing, " "+e.object+" 0\t") && has("mtime", version.MtimeNs) && (!renamed || has("ctime", version.CtimeNs)) &&
-		strings.Contains(listing, fmt.Sprintf("size: %d\t", uint32(version.Size)))
+	return func(version identity.Version, renamed bool) bool {
+		return strings.Contains(listing, " "+e.object+" 0\t") && has("mtime", version.MtimeNs) && (!renamed || has("ctime", version.CtimeNs)) &&
+			strings.Contains(listing, fmt.Sprintf("size: %d\t", uint32(version.Size)))
+	}
 }
 
 // find returns the nearest repository above file, and file's path in it.

@@ -35,7 +35,7 @@ func TestHeadOfACheckoutAndOfItsWorktree(t *testing.T) {
 	defer repos.Close()
 	for file, want := range map[string]string{"f": "two", "old/f": "one"} {
 		stat, _ := root.Stat(file)
-		if entry := repos.Head(file); !entry.Is([]byte(want)) || !entry.Indexed(stat.Version, true) {
+		if entry := repos.Head(file); !entry.Is([]byte(want)) || !entry.Indexed()(stat.Version, true) {
 			t.Errorf("%s: got %+v", file, entry)
 		}
 	}

@@ -66,6 +66,8 @@ const (
 	MoveOut Op = "move-out"
 	// Rmdir removed an empty folder.
 	Rmdir Op = "rmdir"
+	// Chmod made a file executable, or not. It is not among the file's changes.
+	Chmod Op = "chmod"
 	// Refuse is a change that did not happen: Before is what the writer had
 	// seen, and After is what was there.
 	Refuse Op = "refuse"
@@ -103,6 +105,8 @@ type Change struct {
 	Restores bool `json:"restores,omitzero"`
 	// Undoes is the actor whose uncommitted changes this one takes back.
 	Undoes identity.Actor `json:"undoes,omitzero"`
+	// SetsAside is set if git has taken uncommitted work out of the file, which it may bring back later.
+	SetsAside bool `json:"setsAside,omitzero"`
 	// Formats is set if the program is a formatter.
 	Formats bool `json:"formats,omitzero"`
 	// Tools made this content without reading the file: the writer, and those that ran it.
@@ -115,6 +119,8 @@ type Change struct {
 	Reason   string   `json:"reason,omitzero"`
 	Against  []string `json:"against,omitzero"`
 	Conflict string   `json:"conflict,omitzero"`
+	// Files are those that a refusal of git is about.
+	Files []string `json:"files,omitzero"`
 	// Since is the time of the earliest change that the writer had not seen, in Unix nanoseconds.
 	Since int64 `json:"since,omitzero"`
 }

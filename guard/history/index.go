@@ -32,8 +32,8 @@ type index struct {
 	damaged int
 }
 
-// chains holds the newest change and the newest refusal of one path.
-type chains struct{ change, refusal *entry }
+// chains holds the newest change, refusal and chmod of one path.
+type chains struct{ change, refusal, chmod *entry }
 
 // entry is immutable, so a chain can be walked without the lock.
 type entry struct {
@@ -60,7 +60,9 @@ func (x *index) add(g *segment, lines []byte) {
 			e.actor = new(identity.Actor(h.actor))
 			x.actors[string(h.actor)] = e.actor
 		}
-		x.all = append(x.all, e)
+		if Op(h.op) != Chmod {
+			x.all = append(x.all, e)
+		}
 		if bytes.Contains(line, lossesKey) {
 			x.lossy = append(x.lossy, e)
 		}
@@ -74,6 +76,8 @@ func (x *index) add(g *segment, lines []byte) {
 		case Op(h.op) == Refuse:
 			e.previous, at.refusal = at.refusal, e
 			x.refused = append(x.refused, e)
+		case Op(h.op) == Chmod:
+			e.previous, at.chmod = at.chmod, e
 		case Op(h.op) == MoveIn && at.change == nil && source != nil:
 			// A file that moves to a new name takes its past along.
 			e.previous, at.change = source.change, e
@@ -199,6 +203,11 @@ func (s *Store) Refusals(path string) iter.Seq[Change] {
 	return s.chain(path, func(at *chains) *entry { return at.refusal })
 }
 
+// ModeChanges returns the chmods of one path, newest first.
+func (s *Store) ModeChanges(path string) iter.Seq[Change] {
+	return s.chain(path, func(at *chains) *entry { return at.chmod })
+}
+
 // All returns every record by actor (by anyone, if it is empty), newest first.
 func (s *Store) All(actor identity.Actor) iter.Seq[Change] {
 	return s.list(actor, func(x *index) []*entry { return x.all })
@@ -237,7 +246,7 @@ func (s *Store) Paths(actor identity.Actor) (paths []string, err error) {
 			for e != nil && actor != "" && *e.actor != actor {
 				e = e.previous
 			}
-			if e != nil {
+			if e != nil || at.chmod != nil && (actor == "" || *at.chmod.actor == actor) {
 				paths = append(paths, path)
 			}
 		}

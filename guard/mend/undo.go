@@ -33,6 +33,7 @@ func (m Mender) Shares(path string, actor identity.Actor, use report.Use) (_ []r
 
 // Separate answers a query for shares, and fails if any of them cannot be told from another actor's work.
 func (m Mender) Separate(query report.ShareQuery) ([]report.Share, error) {
+	query.Checkouts = m.Checkouts(query.Paths...)
 	shares, err := workspace.Shares.Do(m.Workspace, query)
 	if err != nil {
 		return nil, err

@@ -39,6 +39,8 @@ type Attempt struct {
 	Time Time
 	// Locked is set if the writer holds a lock on the file.
 	Locked bool
+	// Kept is set for a step by git, if whatever it takes from others is put back when its command ends.
+	Kept   bool
 	Intent *Intent
 	// Source is who writes the bytes into a file that a shell has opened, once that is known.
 	Source *Writer

@@ -1,11 +1,13 @@
 package policy
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -131,7 +133,7 @@ func (d *Decision) sinceSeen(f File) (changes []Change, more bool) {
 		return nil, false
 	}
 	unseen := 0
-	for c := range since(f, d.seen.since, !d.seen.reopened) {
+	for c := range d.joinDetours(since(f, d.seen.since, !d.seen.reopened)) {
 		if len(changes) == maxLookBack {
 			return changes, true
 		}
@@ -143,13 +145,49 @@ func (d *Decision) sinceSeen(f File) (changes []Change, more bool) {
 	return changes[:unseen], false
 }
 
+// joinDetours makes one change of git's steps in a row, unless the writer has opened the file in between.
+// After a stash and its pop, its own lines would else be another's change, which it has not seen.
+func (d *Decision) joinDetours(changes iter.Seq[Change]) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		var later *Change
+		flush := func() bool { return later == nil || later.Before.SameBytes(later.After) || yield(*later) }
+		for c := range changes {
+			if later != nil && later.Restores && c.Restores && c.Op != history.MoveIn && !d.seen.mayHold(c.After) {
+				if later.Actor == d.Actor() {
+					later.Author = c.Author // it is the writer's own only if all of it is
+				}
+				later.Before = c.Before
+				later.Texts = joinedTexts{c.Texts, later.Texts}
+				continue
+			}
+			if !flush() {
+				return
+			}
+			later = nil
+			if c.Restores {
+				later = &c
+			} else if !yield(c) {
+				return
+			}
+		}
+		flush()
+	}
+}
+
+type joinedTexts struct{ first, last Texts }
+
+func (j joinedTexts) Old() credit.Text    { return j.first.Old() }
+func (j joinedTexts) New() credit.Text    { return j.last.New() }
+func (j joinedTexts) Hunks() []merge.Hunk { return Hunks(j.Old(), j.New()) }
+
 // takesAll is for a save that removes or empties the file.
 func (d *Decision) takesAll(f File, changes []Change) Verdict {
 	// What was at this path before it was last removed cannot be lost again.
 	if gone := slices.IndexFunc(changes, func(c Change) bool { return !c.After.Exists() }); gone >= 0 {
 		changes = changes[:gone]
 	}
-	unseen := slices.DeleteFunc(changes, func(c Change) bool { return !d.isUnseen(c) })
+	// Nor can what git has checked out, and still has.
+	unseen := slices.DeleteFunc(changes, func(c Change) bool { return !d.isUnseen(c) || c.Restores && f.Committed() == f.Text() })
 	var v Verdict
 	if len(unseen) > 0 {
 		v.undoes(unseen)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -13,6 +14,7 @@ import (
 const (
 	// saveWindow is how near to a save a read is part of it: for a backup, a diff or a local history.
 	saveWindow = Time(2 * time.Second)
+	maxCopies  = 8
 	maxTold    = 16
 	anyTool    = "*"
 )
@@ -30,6 +32,8 @@ type evidence struct {
 	trusted bool
 	// reopened is set if it has had another copy than since.
 	reopened bool
+	// copies are the latest that it has opened.
+	copies []Copy
 	// readUnder is the tool that the agent's outermost process was when it last opened the file, or anyTool.
 	readUnder string
 	// reads may yet prove to be part of a save.
@@ -103,7 +107,7 @@ func (e evidence) settled(now Time, agent bool) evidence {
 		read := e.reads[0]
 		e.reads = e.reads[1:]
 		if !agent {
-			e = evidence{since: read, reads: e.reads, saved: e.saved, reopened: true}
+			e = evidence{since: read, reads: e.reads, saved: e.saved, reopened: true, copies: e.copies}
 			continue
 		}
 		if !e.trusted {
@@ -114,6 +118,18 @@ func (e evidence) settled(now Time, agent bool) evidence {
 		}
 	}
 	return e
+}
+
+func (e evidence) withCopy(c Copy) []Copy {
+	if slices.ContainsFunc(e.copies, c.SameBytes) {
+		return e.copies
+	}
+	return append(slices.Clip(e.copies[max(0, len(e.copies)+1-maxCopies):]), c)
+}
+
+// mayHold reports whether the writer has lately opened the file in this state.
+func (e evidence) mayHold(state history.State) bool {
+	return slices.ContainsFunc(e.copies, func(c Copy) bool { return c.State().SameBytes(state) })
 }
 
 func (e evidence) withTold(span Span) evidence {
@@ -145,7 +161,7 @@ func (s *State) weighRead(read Read, h *holder) {
 	if !repeated && !prefetches && now-e.saved >= saveWindow {
 		e.reads = append(slices.Clip(e.reads), read.File)
 	}
-	e.reopened = true
+	e.reopened, e.copies = true, e.withCopy(read.File)
 	s.setEvidence(h, read.Path, e)
 }
 
@@ -155,7 +171,8 @@ func (s *State) weighAgentsRead(agent *holder, read Read) {
 	if e.first.At == 0 {
 		e.first = read.File
 	}
-	e.readUnder, e.reopened = agent.root.Image().Program.Tool, e.reopened || !e.first.SameBytes(read.File)
+	e.readUnder, e.reopened = read.root().Image.Program.Tool, e.reopened || !e.first.SameBytes(read.File)
+	e.copies = e.withCopy(read.File)
 	wanted := !e.trusted && len(e.reads) == 0 || e.refused.To != 0 && (len(e.reads) == 0 || e.reads[len(e.reads)-1].At < e.refused.To)
 	if wanted && now-e.saved >= saveWindow {
 		e.reads = append(slices.Clip(e.reads), read.File)

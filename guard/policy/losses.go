@@ -45,7 +45,7 @@ const (
 
 // Losses returns what others lose when an accepted write leaves next, so that they can be told.
 func (d *Decision) Losses(f File, next credit.Text) (losses []history.Loss) {
-	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Is(identity.Formatter) || next.Lost {
+	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Kept || d.Is(identity.Formatter) || next.Lost {
 		return nil
 	}
 	lost := d.lostLines(f, next.Content)

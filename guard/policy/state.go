@@ -93,10 +93,11 @@ func (s *State) agent(w Writer, now Time) *holder {
 			h.evidence[path] = &evidence{since: e.since, readUnder: e.readUnder, reopened: true}
 		}
 	}
-	if h.root == nil {
+	if h.root == nil || h.root.Exited() {
+		h.root = root
 		s.touch(h, "")
 	}
-	h.root, h.used = root, max(h.used, now)
+	h.used = max(h.used, now)
 	return h
 }
 
@@ -109,6 +110,17 @@ func (s *State) namedAgent(actor identity.Actor) *holder {
 		s.agents[actor] = newHolder(nil, actor)
 	}
 	return s.agents[actor]
+}
+
+// Agents returns every agent that is known, with whether it is running.
+func (s *State) Agents() map[identity.Actor]bool {
+	running := map[identity.Actor]bool{}
+	for actor, h := range s.agents {
+		if actor.IsAgent() {
+			running[actor] = h.root != nil && !h.root.Exited()
+		}
+	}
+	return running
 }
 
 // Started says that an agent has begun to run, before it opens any file.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/review"
-	"github.com/dshfs/dshfs/identity"
 )
 
 // unreadRule is for a writer that has not opened the file at all, or is known to have been shown only a part.
@@ -21,8 +20,6 @@ func (d *Decision) unreadRule(f File) Verdict {
 		return Verdict{}
 	case len(d.Tools) > 0 && d.wasTold(newest(f).Change):
 		return Verdict{} // a tool cannot read it, so its agent's having seen the diff must do
-	case d.Is(identity.Restorer) && now.Version.Size == 0:
-		return d.gitOnEmpty(f)
 	case now.Version.Size == 0:
 		return Verdict{} // an empty file, such as a lock, holds no work
 	}
@@ -35,20 +32,6 @@ func (d *Decision) unreadRule(f File) Verdict {
 		}
 	}
 	return Verdict{}
-}
-
-// gitOnEmpty is for work that has no line: another's deletion of a committed file, or their new empty one.
-func (d *Decision) gitOnEmpty(f File) Verdict {
-	last, committed := newest(f), f.Committed()
-	if last.Actor == d.Actor() || committed.Exists == f.Now().Exists() && committed.Content == "" {
-		return Verdict{}
-	}
-	if !f.Now().Exists() && (last.Actor == "" || last.Actor == identity.Outside || last.Restores) {
-		return Verdict{}
-	}
-	v := Verdict{Reason: OthersWork, Base: committed, Seen: committed}
-	v.blame(last.Author)
-	return v
 }
 
 func (d *Decision) isOthersWork(line credit.Line) bool {

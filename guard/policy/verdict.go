@@ -142,6 +142,8 @@ func (d *Decision) Informed() bool { return d.opened != nil }
 func (d *Decision) judgeWriter(f File, nothingWritten bool) (v Verdict, final bool) {
 	now := f.Now()
 	switch {
+	case d.Kept, d.Intent == nil && d.Is(identity.Restorer) && d.Is(identity.Unseeing):
+		return Verdict{}, true // git cannot stop halfway
 	case f.Absence() == SetAside:
 		return d.refuse(f, Changed), true
 	case d.Intent != nil:

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -26,18 +27,39 @@ type BlameLine struct {
 	Time time.Time
 }
 
-// Blame returns a file's uncommitted lines, in order.
-func Blame(g *guard.Guard, path string) (lines []BlameLine, err error) {
+// Checkouts has, for files that git filters, what it would make of the committed content. Only the user's own git can say.
+type Checkouts map[string]string
+
+func (c Checkouts) open(g *guard.Guard, trail *credit.Trail) *credit.Account {
+	account := credit.Open(trail, g.Repos)
+	if content, filtered := c[trail.Path]; filtered {
+		account.CheckedOutAs(credit.Text{Content: content, Exists: true})
+	}
+	return account
+}
+
+// BlameQuery names a file.
+type BlameQuery struct {
+	Path      string
+	Checkouts Checkouts
+}
+
+// Blame returns a file's uncommitted lines, in order. A change of mode is line 0.
+func Blame(g *guard.Guard, q BlameQuery) (lines []BlameLine, err error) {
+	path := q.Path
 	trail, err := g.Trail(path)
 	if err != nil {
 		return nil, err
 	}
-	account := credit.Open(trail, g.Repos)
+	account := q.Checkouts.open(g, trail)
 	switch {
 	case trail.State.Mode.IsDir():
 		return nil, fmt.Errorf("%s is a folder: name a file", identity.Quote(path))
 	case !trail.Now.Exists && !account.Base.Exists:
 		return nil, fmt.Errorf("%s does not exist", identity.Quote(path))
+	}
+	if by, changed := modeChange(g, account); changed {
+		lines = append(lines, BlameLine{Text: "(mode " + gitMode(trail.State.Mode) + ")\n", Author: by.Author, Time: by.Time})
 	}
 	for line := range account.Lines() {
 		if trail.Now.Lost || !merge.IsText(line.Text) {
@@ -83,7 +105,8 @@ type ShareQuery struct {
 	Paths []string
 	// Folder is where Paths were looked for. An undo also looks there for files that
 	// no longer differ from HEAD, because the actor has removed others' work.
-	Folder string
+	Folder    string
+	Checkouts Checkouts
 }
 
 // Share is one actor's work on one file.
@@ -145,15 +168,23 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	if err != nil {
 		return nil, err
 	}
-	account := credit.Open(trail, g.Repos)
+	account := q.Checkouts.open(g, trail)
 	if !listed && !account.Clean {
 		return nil, nil // git ignores it
 	}
 	share := account.Share(q.Actor, since)
-	if share == nil {
+	by, changed := modeChange(g, account)
+	ownsMode := changed && by.Actor == q.Actor
+	if share == nil && !ownsMode {
 		return nil, nil
 	}
-	used := use(share, trail, q)
+	used := use(cmp.Or(share, account.NoShare()), trail, q)
+	switch {
+	case q.Use == ForDiff && ownsMode:
+		used.Diff = modeDiff(account) + used.Diff
+	case q.Use == ForUndo && ownsMode, q.Use == ForCommit && !ownsMode && trail.State.Exists():
+		used.Mode = account.CommittedMode()
+	}
 	if q.Use == ForUndo && used.Problem == "" && used.Text == trail.Now && (!used.Text.Exists || used.Mode == used.Current.Mode) {
 		return nil, nil // such as a temporary file
 	} else if !listed && used.Problem != "" {
@@ -190,4 +221,21 @@ func use(share *credit.Share, trail *credit.Trail, q ShareQuery) Share {
 		out.Problem = err.Error()
 	}
 	return out
+}
+
+func modeChange(g *guard.Guard, account *credit.Account) (history.Change, bool) {
+	by, changed := account.ModeChange()
+	return by, changed && g.Repos.Checkout(account.Path).KeepsModes()
+}
+
+func gitMode(mode fs.FileMode) string {
+	if mode&0o100 != 0 {
+		return "100755"
+	}
+	return "100644"
+}
+
+func modeDiff(a *credit.Account) string {
+	return fmt.Sprintf("diff --git %s %s\nold mode %s\nnew mode %s\n",
+		identity.Quote("a/"+a.Path), identity.Quote("b/"+a.Path), gitMode(a.CommittedMode()), gitMode(a.State.Mode))
 }

@@ -43,7 +43,9 @@ const (
 		"target/\nbuild/\ndist/\nout/\n.gradle/\n.next/\n.cache/\n.hg/\n.svn/\n.jj/\n"
 
 	maxIgnoreFile = 4 << 20
-	maxCached     = 50_000
+	// nestedDepth is how far into an ignored folder a worktree is looked for, as in .worktrees/feature/login.
+	nestedDepth = 3
+	maxCached   = 50_000
 	// doubtLife is how long what may be wrong is remembered.
 	doubtLife = time.Second
 )
@@ -70,6 +72,8 @@ type folder struct {
 	prefix string
 	// ignored is set if git ignores the folder, and committed if HEAD has it all the same.
 	ignored, committed bool
+	// depth is how far below the outermost ignored folder it is.
+	depth int
 	// unknown is set if some of its rules could not be read. Nothing in it is then ignored.
 	unknown bool
 	// excepted caches, for ignored entries, whether HEAD has them.
@@ -218,12 +222,18 @@ func (s *Scope) folder(dir string) *folder {
 		parent := s.folder(path.Dir(dir))
 		f = &folder{rules: parent.rules, prefix: parent.prefix + path.Base(dir) + "/", unknown: parent.unknown}
 		f.ignored, f.committed = s.entry(parent, dir, true)
+		if parent.ignored {
+			f.depth = parent.depth + 1
+		}
 	}
-	if !f.ignored {
+	// A worktree has its own rules even in an ignored folder. A clone there is a dependency, such as vendor/x.
+	if !f.ignored || f.depth <= nestedDepth {
 		marker, err := s.root.Stat(path.Join(dir, ".git"))
-		if f.add(nil, err); marker.Exists() {
+		if f.add(nil, err); marker.Exists() && (!f.ignored || !marker.Mode.IsDir()) {
 			f = s.topOfRepository(s.root.Path(dir))
 		}
+	}
+	if !f.ignored {
 		f.add(s.root.ReadFile(path.Join(dir, ".gitignore"), maxIgnoreFile))
 	}
 	if f.unknown {

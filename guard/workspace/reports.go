@@ -9,7 +9,7 @@ import (
 var (
 	Log       = reporting("log", func(q report.LogQuery) string { return q.Path }, report.Log)
 	Content   = reporting("content", func(r report.Reference) string { return r.Path }, report.Show)
-	Blame     = reporting("blame", itself, report.Blame)
+	Blame     = reporting("blame", func(q report.BlameQuery) string { return q.Path }, report.Blame)
 	Shares    = reporting("shares", everything[report.ShareQuery], report.Shares)
 	Lost      = reporting("lost", everything[report.LossQuery], report.Lost)
 	Conflicts = reporting("conflicts", everything[string], report.Conflicts)

@@ -90,7 +90,7 @@ func FuzzStateFolder(f *testing.F) {
 		_, _ = report.Lost(g, report.LossQuery{Path: "."})
 		for _, path := range []string{"f", "e/g", "new"} {
 			g.Why(w, path)
-			_, _ = report.Blame(g, path)
+			_, _ = report.Blame(g, report.BlameQuery{Path: path})
 			_, _ = report.Log(g, report.LogQuery{Path: path, Diffs: true})
 			_, _ = report.Show(g, report.Reference{Path: path, Number: 2})
 		}

@@ -1,0 +1,75 @@
+package gitrepo
+
+import (
+	"path"
+	"strings"
+	"sync"
+	"time"
+)
+
+// rememberedFor is far longer than `rm -r` pauses between two files.
+const rememberedFor = 10 * time.Second
+
+// removedCheckouts remembers what was committed in the checkouts that are being removed. `rm -r` and `git worktree
+// remove` may take .git first, and the files would then pass for uncommitted work in the repository around them.
+type removedCheckouts struct {
+	mu    sync.Mutex
+	byTop map[string]*removedCheckout
+}
+
+type removedCheckout struct {
+	objects map[string]string // by path in the workspace
+	used    time.Time
+}
+
+// IsNestedGit reports whether file is, or is in, the .git of a checkout below the workspace's top.
+func IsNestedGit(file string) bool { return strings.Contains(file+"/", "/.git/") }
+
+// Removing must come before file, for which IsNestedGit holds, is removed by another program than git, or is .git itself.
+func (r *Repos) Removing(file string) {
+	top, _, _ := strings.Cut(file+"/", "/.git/")
+	if r.removed.renew(top) != nil {
+		return
+	}
+	objects := map[string]string{}
+	if c := r.Checkout(top + "/-"); c.top == top+"/" {
+		head, _ := c.Commit("")
+		for entry := range strings.SplitSeq(c.repo.output("ls-tree", "-r", "-z", "--full-tree", head), "\x00") {
+			if fields, name, ok := strings.Cut(entry, "\t"); ok {
+				objects[c.top+name] = fields[strings.LastIndexByte(fields, ' ')+1:]
+			}
+		}
+	}
+	r.removed.mu.Lock()
+	defer r.removed.mu.Unlock()
+	if r.removed.byTop == nil {
+		r.removed.byTop = map[string]*removedCheckout{}
+	}
+	r.removed.byTop[top] = &removedCheckout{objects, time.Now()}
+}
+
+// renew returns the checkout at top, if that is being removed.
+func (r *removedCheckouts) renew(top string) *removedCheckout {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for other, c := range r.byTop {
+		if time.Since(c.used) > rememberedFor {
+			delete(r.byTop, other)
+		}
+	}
+	c := r.byTop[top]
+	if c != nil {
+		c.used = time.Now()
+	}
+	return c
+}
+
+// entry returns what was committed at file. It can tell whether a content is that, but does not have it.
+func (r *removedCheckouts) entry(file string) (Entry, bool) {
+	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if c := r.renew(dir); c != nil && c.objects[file] != "" {
+			return Entry{InRepo: true, Exists: true, object: c.objects[file]}, true
+		}
+	}
+	return Entry{}, false
+}

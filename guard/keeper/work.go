@@ -1,0 +1,159 @@
+package keeper
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// work is others' uncommitted work in one file, as a git command found it. It is a line of the log.
+type work struct {
+	Path []byte `json:"path"`
+	// Actor ran the command, and Authors made the work.
+	Actor   identity.Actor   `json:"actor"`
+	Authors []identity.Actor `json:"authors"`
+	// Base is the committed file, and With is that with the work. Their contents are in history.
+	Base history.State `json:"base,omitzero"`
+	With history.State `json:"with,omitzero"`
+	// Link, in the state folder, is the file itself, if that is a symlink or too large for history.
+	Link string `json:"link,omitzero"`
+	// SetsMode says that With's mode is part of the work.
+	SetsMode bool `json:"setsMode,omitzero"`
+	// Commit is set if the work is in that commit, which the agent has made. It is safe for as long as that is HEAD.
+	Commit string `json:"commit,omitzero"`
+}
+
+// gather returns the work that others would lose if the file went.
+func (k *Keeper) gather(w *guard.Writer, root *identity.Process, account *credit.Account) (taken []*work, err error) {
+	if !account.Clean && account.Now.Exists {
+		account.AskIndex()
+	}
+	accounts := map[string]*credit.Account{"": account}
+	commits := []string{""}
+	// After `git add -A; git commit; git reset --hard HEAD~`, the user's work would be in no branch.
+	if root.Image().Program.Verb == "reset" {
+		if head, base := k.beforeOwnCommits(w.Actor(), account.Path); base != head {
+			accounts[head], commits = credit.OpenAt(account.Trail, k.g.Repos, k.g.Repos.At(base, account.Path)), []string{head, ""}
+		}
+	}
+	for _, commit := range commits {
+		found, err := k.othersWork(w.Actor(), accounts[commit])
+		if err != nil {
+			return nil, fmt.Errorf("others' work in %s cannot be kept: %w", identity.Quote(account.Path), err)
+		}
+		if found != nil {
+			found.Commit, taken = commit, append(taken, found)
+		}
+	}
+	return taken, nil
+}
+
+// authorsOf returns the others who have uncommitted work in a file, and the lines that are none of that.
+func (k *Keeper) authorsOf(actor identity.Actor, a *credit.Account) (authors []identity.Actor, rest []credit.Line) {
+	note := func(by history.Change) {
+		author := by.Actor
+		if author == identity.Outside || author == "" {
+			author = identity.User
+		}
+		if author != actor && !slices.Contains(authors, author) {
+			authors = append(authors, author)
+		}
+	}
+	last, known := history.First(k.g.History.Records(a.Path))
+	switch {
+	case a.Clean:
+	case !a.Now.Exists:
+		// A file is also missing while git has yet to check it out, as in a clone.
+		if known && last.Time.UnixNano() > a.Head().RepoBorn {
+			for step := range a.Steps() {
+				if note(step.Change); step.Program != identity.Self || !step.Restores {
+					break
+				}
+				authors = nil // it was only put back
+			}
+		}
+	case !a.Base.Exists && a.Now.Content == "" && !a.Now.Lost:
+		note(creator(a)) // an empty file has no line to credit
+	default:
+		wasCommitted := k.unwoundLines(actor, a.Path)
+		for line := range a.Lines() {
+			if line.By.Actor != actor && !line.By.Formats && !wasCommitted(line) {
+				note(line.By)
+			} else if line.By.Op != history.MoveIn {
+				rest = append(rest, line)
+			}
+		}
+	}
+	if by, changed := a.ModeChange(); changed && by.Actor != actor && k.g.Repos.Checkout(a.Path).KeepsModes() {
+		note(by)
+	}
+	return authors, rest
+}
+
+func creator(a *credit.Account) history.Change {
+	for step := range a.Steps() {
+		if !step.Restores {
+			return step.Change
+		}
+	}
+	return history.Change{}
+}
+
+// othersWork returns nil if there is none.
+func (k *Keeper) othersWork(actor identity.Actor, a *credit.Account) (*work, error) {
+	authors, rest := k.authorsOf(actor, a)
+	if len(authors) == 0 {
+		return nil, nil
+	}
+	found := &work{Path: []byte(a.Path), Actor: actor, Authors: authors}
+	if a.Now.Lost || a.State.Mode&fs.ModeSymlink != 0 {
+		found.Link, found.With = path.Join(linksDir, rand.Text()), a.State
+		if err := k.g.State().MkdirAll(linksDir, 0o700); err != nil {
+			return nil, err
+		}
+		return found, k.g.Root.Link(a.Path, path.Join(k.g.Options().StateDir, found.Link))
+	}
+	mode := a.CommittedMode()
+	if by, changed := a.ModeChange(); changed && by.Actor != actor {
+		mode, found.SetsMode = a.State.Mode, true
+	}
+	var err error
+	if found.With, err = k.store(withoutOwn(actor, a, rest), mode); err != nil {
+		return nil, err
+	}
+	found.Base, err = k.store(a.Base, 0)
+	return found, err
+}
+
+// withoutOwn returns the file less the actor's changes. An undo knows what those have replaced. If
+// they overlap another's, only the actor's lines can go.
+func withoutOwn(actor identity.Actor, a *credit.Account, own []credit.Line) credit.Text {
+	share := a.Share(actor, nil)
+	if share == nil || !a.Now.Exists || !merge.IsText(a.Now.Content) {
+		return a.Now
+	}
+	if undone, err := share.Undone(); err == nil && undone.Exists {
+		return undone
+	}
+	if text := a.Without(own); !text.Lost {
+		return text
+	}
+	return a.Now
+}
+
+func (k *Keeper) store(text credit.Text, mode fs.FileMode) (history.State, error) {
+	if !text.Exists || text.Lost {
+		return history.State{}, nil
+	}
+	content := []byte(text.Content)
+	state := history.State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: history.Sum(content), Mode: mode}
+	return state, k.g.History.Put(state.Hash, content)
+}
