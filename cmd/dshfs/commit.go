@@ -33,7 +33,7 @@ func commitCommand() *cobra.Command {
 		// Dying at a signal could leave git's locks behind.
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		return withHistory(args, func(t target) error {
+		return withCheckout(args, func(t target) error {
 			options.Actor, options.Path, options.Message = *actor, t.path, strings.Join(messages, "\n\n")
 			options.CheckDir, _ = workingDir()
 			_, err := commit.Make(ctx, t.mender(), options)

@@ -10,7 +10,7 @@ func diffCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "diff --by NAME [PATH]", Short: "Show one actor's uncommitted changes", Args: cobra.MaximumNArgs(1)}
 	out, actor := reportFlags(cmd), actorFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return withHistory(args, func(t target) error {
+		return withCheckout(args, func(t target) error {
 			shares, err := t.mender().Shares(t.path, *actor, report.ForDiff)
 			if err != nil {
 				return err
@@ -38,7 +38,7 @@ func undoCommand() *cobra.Command {
 	}
 	actor := actorFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withHistory(args, func(t target) error {
+		return withCheckout(args, func(t target) error {
 			return t.mender().Undo(cmd.Context(), t.path, *actor)
 		})
 	}

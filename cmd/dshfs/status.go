@@ -10,6 +10,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/config"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/view"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -30,6 +31,10 @@ type statusJSON struct {
 		MaxBytes int64 `json:"maxBytes"`
 		MaxFile  int64 `json:"maxFile"`
 	} `json:"history"`
+	Views struct {
+		Count int   `json:"count"`
+		Bytes int64 `json:"bytes"`
+	} `json:"views"`
 	Conflicts  int        `json:"conflicts"`
 	Losses     []lossJSON `json:"losses"`
 	NotKept    []exact    `json:"contentNotKept"`
@@ -68,26 +73,28 @@ func statusCommand() *cobra.Command {
 			if t.Mounted() {
 				unguarded = underneath(status.Dir, status.Mountpoint)
 			}
-			return out.report(statusView(status, unguarded), func() { printStatus(out, t, status, unguarded) })
+			views, shown := view.UsageOf(t.Root), statusView(status, unguarded)
+			shown.Views.Count, shown.Views.Bytes = views.Count, views.Bytes
+			return out.report(shown, func() { printStatus(out, t, status, unguarded, views) })
 		})
 	}
 	return cmd
 }
 
 func statusView(s workspace.Status, underneath []process) statusJSON {
-	view := statusJSON{
+	shown := statusJSON{
 		Mounted: s.PID != 0, Dir: exact(s.Dir), Mountpoint: exact(s.Mountpoint), PID: s.PID, Since: s.Since,
 		Strict: s.Strict, Merge: s.Merge, AllowOther: s.AllowOther, Conflicts: s.Conflicts,
 		NotKept: exactAll(s.Unkept), Outside: exactAll(s.Outside), Unwatched: s.Unwatched, Warnings: exactAll(s.Warnings),
 		Losses:     convert(s.Losses, func(l guard.Loss) lossJSON { return lossJSON{l.Loss, exact(l.Path), l.Time, authorView(l.By)} }),
 		Underneath: append([]process{}, underneath...),
 	}
-	view.History.Changes, view.History.Damaged, view.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
-	view.History.MaxBytes, view.History.MaxFile = int64(s.Budget.MaxSize), int64(s.Budget.MaxFile)
-	return view
+	shown.History.Changes, shown.History.Damaged, shown.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
+	shown.History.MaxBytes, shown.History.MaxFile = int64(s.Budget.MaxSize), int64(s.Budget.MaxFile)
+	return shown
 }
 
-func printStatus(out *output, t target, s workspace.Status, underneath []process) {
+func printStatus(out *output, t target, s workspace.Status, underneath []process, views view.Usage) {
 	if !t.Mounted() {
 		out.line("%s is %s. Only dsh and `dshfs write` are guarded.", identity.Quote(s.Dir), out.paint(yellow, "not mounted"))
 	} else {
@@ -103,6 +110,9 @@ func printStatus(out *output, t target, s workspace.Status, underneath []process
 	}
 	out.line("History: %s, %s of %s. The content of files over %s is not kept.",
 		plural(s.History.Changes, "record"), config.Size(s.History.Bytes), s.Budget.MaxSize, s.Budget.MaxFile)
+	if views.Count > 0 {
+		out.line("Views: %s, %s on disk.", plural(views.Count, "kept checkout"), config.Size(views.Bytes))
+	}
 	attention := func(needed bool, format string, args ...any) {
 		if needed {
 			out.line("%s", out.paint(yellow, fmt.Sprintf(format, args...)))

@@ -83,6 +83,16 @@ func withHistory(args []string, do func(target) error) error {
 	return do(t)
 }
 
+// withCheckout is withHistory, but as with git, no argument means the submodule or worktree that the working directory is in.
+func withCheckout(args []string, do func(target) error) error {
+	return withHistory(append(args, "."), func(t target) error {
+		if len(args) == 0 && !t.Loose {
+			t.path = t.mender().Top(t.path)
+		}
+		return do(t)
+	})
+}
+
 var workingDir = sync.OnceValues(func() (string, error) { return resolve(".") })
 
 // name formats a path of the workspace for the user: relative to the working directory, if that is in it.

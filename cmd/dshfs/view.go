@@ -38,7 +38,7 @@ func viewCommand() *cobra.Command {
 		if head {
 			return viewHead(args)
 		}
-		return withHistory(nil, func(t target) error {
+		return withCheckout(nil, func(t target) error {
 			actor, err := workspace.Whose.Do(t.Workspace, identity.Actor(name))
 			if err != nil {
 				return err
@@ -69,7 +69,7 @@ func runInView(t target, actor identity.Actor, args []string) error {
 		return err
 	}
 	defer here.Close()
-	v, err := view.Open(t.mender(), actor)
+	v, err := view.Open(t.mender(), t.path, actor)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,11 @@ func whyCommand() *cobra.Command {
 			}
 			return out.report(view, func() {
 				out.line("%s %s: %s", out.paint(red, string(r.Code)), out.paint(bold, t.name(r.Path)), out.paint("", r.Summary))
-				out.line("Refused: %s, at %s", out.paint("", r.Writer.String()), clock(r.Time))
+				role := "Refused"
+				if r.Reason == guard.ReasonPutBack || r.Reason == guard.ReasonNotPutBack {
+					role = "For"
+				}
+				out.line("%s: %s, at %s", role, out.paint("", r.Writer.String()), clock(r.Time))
 				if r.Diff != "" {
 					out.line("")
 					out.diff(r.Diff)

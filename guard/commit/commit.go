@@ -63,7 +63,7 @@ func Make(ctx context.Context, m mend.Mender, o Options) (id string, err error) 
 	if c.Actor, err = workspace.Whose.Do(m.Workspace, o.Actor); err != nil {
 		return "", err
 	}
-	if c.repo, err = mend.OpenRepository(m.Root); err != nil {
+	if c.repo, err = m.Repository(o.Path); err != nil {
 		return "", err
 	}
 	if c.scratch, err = os.MkdirTemp("", "dshfs-commit-"); err != nil {

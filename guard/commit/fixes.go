@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/merge"
@@ -31,7 +30,7 @@ func (c *committer) carryBack(ctx context.Context, v *view.View, staged []change
 	ws := workspace.Open(c.mender.Place, identity.Label{Actor: c.Actor})
 	defer ws.Close()
 	for _, path := range slices.Sorted(slices.Values(paths)) {
-		file, inside := strings.CutPrefix(path, c.repo.Prefix)
+		file, inside := c.repo.InWorkspace(path)
 		if !inside {
 			c.mender.Say(fmt.Sprintf(notCarried, identity.Quote(path), "it is outside the workspace"))
 		} else if err := applyFix(ctx, ws, file, v.Before(path), v.After(path)); err != nil {

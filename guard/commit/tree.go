@@ -73,7 +73,7 @@ func (c *committer) writeTree(head mend.Head, shares []report.Share) (tree strin
 	stored := c.storeWhole(shares)
 	var changes []change
 	for _, share := range shares {
-		path := c.repo.Prefix + share.Path
+		path := c.repo.InRepo(share.Path)
 		e, filter := entry{fileMode, stored[share.Path]}, "--path="+path
 		switch {
 		case !share.Text.Exists:
@@ -106,7 +106,7 @@ func (c *committer) storeWhole(shares []report.Share) map[string]string {
 	for batch := range slices.Chunk(whole, filesPerGit) {
 		args := []string{"hash-object", "-w", "--"}
 		for _, share := range batch {
-			args = append(args, c.repo.Prefix+share.Path)
+			args = append(args, c.repo.InRepo(share.Path))
 		}
 		stored, _ := c.repo.Run("", args...) // writeTree then meets the cause
 		for i, object := range strings.Fields(stored) {

@@ -35,8 +35,8 @@ func (a *Account) ModeChange() (by history.Change, changed bool) {
 		if step.ID < by.ID {
 			break
 		}
-		brings := isExecutable(step.Before.Mode) != isExecutable(step.After.Mode) && step.Before.Exists() && step.After.Exists()
-		if brings && (!step.Restores || by.ID == 0 && !step.SetsAside) {
+		was := isExecutable(step.Before.Mode) || !step.Before.Exists() && a.head.Executable
+		if brings := step.After.Exists() && was != isExecutable(step.After.Mode); brings && (!step.Restores || by.ID == 0 && !step.SetsAside) {
 			return step.Change, true
 		}
 	}

@@ -27,8 +27,8 @@ func (a *Account) authored() iter.Seq[Step] {
 	}
 }
 
-// before returns the account of the file as a step found it.
-func (a *Account) before(step Step) *Account {
+// Before returns the account of the file as a step found it.
+func (a *Account) Before(step Step) *Account {
 	earlier := *a
 	earlier.Now, earlier.until = step.Old(), step.ID
 	earlier.Clean = earlier.Now == a.Base
@@ -48,11 +48,11 @@ func (a *Account) partsOf(step Step, earlier []Step) []Step {
 	parts := []Step{step}
 	if s := newSplitting(step); s != nil {
 		if step.Formats {
-			s.followLayout(a.before(step))
+			s.followLayout(a.Before(step))
 		} else {
 			for _, e := range earlier {
 				if setsAside(e) {
-					s.followReturn(a.before(e))
+					s.followReturn(a.Before(e))
 				}
 			}
 		}

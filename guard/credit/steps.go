@@ -226,10 +226,13 @@ func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
 				t.loadBatch(ahead[:min(batchSteps, len(ahead))])
 			}
 			step, skip := ahead[0], 0
-			// Of removals, only an undo's goes back to an earlier state. git's may be a new one.
-			if step.Restores && (step.After.Exists() || step.Program == identity.Self) {
+			if step.Restores {
 				peek(restoreReach)
 				skip = detour(step, ahead[1:])
+			}
+			// git's removal may be a new one. It goes back to an earlier state only if git had set that aside.
+			if skip > 0 && !step.After.Exists() && step.Program != identity.Self && !ahead[skip].SetsAside {
+				skip = 0
 			}
 			if skip > 0 && ahead[skip].Op == history.MoveIn {
 				return // the rest is the past of another name

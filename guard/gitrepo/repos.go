@@ -245,6 +245,10 @@ func (r *Repos) Dirs(top string) (gitDir, commonDir string, err error) {
 		err = errors.Join(err, readErr)
 		target := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
 		if !filepath.IsAbs(target) {
+			// The kernel would follow a submodule's "sub/.." into the mount that covers the workspace.
+			if rel, ok := identity.Within(filepath.Clean(r.root.Path(".")), filepath.Join(base, target)); ok {
+				return r.root.Path(rel)
+			}
 			return base + "/" + target
 		}
 		for _, alias := range r.aliases {

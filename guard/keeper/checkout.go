@@ -105,15 +105,15 @@ func (k *Keeper) unwoundLines(actor identity.Actor, file string) func(credit.Lin
 
 func (k *Keeper) noteSwitch(m move) {
 	from, agents := m.checkout.Head(), k.g.Agents()
-	if branchName(from) == branchName(m.value) {
-		return
-	}
 	k.with(m.checkout, func(c *checkout) {
+		if delete(c.switches, m.w.Actor()); branchName(from) == branchName(m.value) {
+			return
+		}
 		for actor, running := range agents {
 			switch first, known := c.switches[actor]; {
-			case actor == m.w.Actor(), known && first.from == m.value: // a rebase comes back to its branch
+			case known && first.from == m.value: // a rebase comes back to its branch
 				delete(c.switches, actor)
-			case !known && running:
+			case !known && running && actor != m.w.Actor():
 				c.switches[actor] = branchSwitch{m.w.Actor(), from}
 			}
 		}

@@ -115,7 +115,16 @@ func (k *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err err
 		return false, err
 	}
 	base, with := trail.Load(w.Base), trail.Load(w.With)
-	next, ok := missingPutBack(base, with, trail.Now, credit.Open(trail, k.g.Repos).Base)
+	account := credit.Open(trail, k.g.Repos)
+	if blob, _ := account.Head().Content(); account.Clean && base.Exists && base.Content == blob && base != trail.Now {
+		base, with = trail.Now, k.gatherAgain(w, account) // git has only now shown what its filters, such as LFS, make of that blob
+	}
+	next, ok := missingPutBack(base, with, trail.Now, account.Base)
+	if !ok && w.Saved.Exists() {
+		if next, ok = missingPutBack(trail.Load(w.Found), trail.Load(w.Saved), trail.Now, account.Base); ok {
+			next, ok = missingPutBack(base, with, next, account.Base)
+		}
+	}
 	if !ok || trail.State.Exists() && !trail.State.Mode.IsRegular() && next.Exists {
 		return false, errOverlap
 	}

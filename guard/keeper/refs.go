@@ -78,7 +78,7 @@ func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 func (m move) isTyped() bool {
 	root, kept := commandOf(m.w)
 	for p := m.w.Process; kept && p != root; p = p.Parent {
-		kept = p.Parent.Image().Program.IsGit() // an alias
+		kept = p.Parent != nil && p.Parent.Image().Program.IsGit() // an alias
 	}
 	return kept && m.w.Actor().IsAgent()
 }

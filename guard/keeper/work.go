@@ -23,6 +23,11 @@ type work struct {
 	// Base is the committed file, and With is that with the work. Their contents are in history.
 	Base history.State `json:"base,omitzero"`
 	With history.State `json:"with,omitzero"`
+	// Last is the file's latest record at that moment.
+	Last history.ID `json:"last,omitzero"`
+	// Found is the file as the command found it, and Saved is that with what others have saved since, if anything.
+	Found history.State `json:"found,omitzero"`
+	Saved history.State `json:"saved,omitzero"`
 	// Link, in the state folder, is the file itself, if that is a symlink or too large for history.
 	Link string `json:"link,omitzero"`
 	// SetsMode says that With's mode is part of the work.
@@ -53,7 +58,27 @@ func (k *Keeper) gather(w *guard.Writer, root *identity.Process, account *credit
 			found.Commit, taken = commit, append(taken, found)
 		}
 	}
-	return taken, nil
+	if len(taken) > 0 {
+		err = k.noteSaves(taken[len(taken)-1], account, root)
+	}
+	return taken, err
+}
+
+// noteSaves adds to w what others have saved while the command ran. A hook that rolls the tree back brings their older work alone.
+func (k *Keeper) noteSaves(w *work, a *credit.Account, command *identity.Process) (err error) {
+	found := a.Now
+	for step := range a.Steps() {
+		if step.Time.UnixNano() < command.Started || step.Actor == w.Actor && step.Restores {
+			break
+		}
+		found = step.Old()
+	}
+	if found != a.Now {
+		if w.Found, err = k.store(found, 0); err == nil {
+			w.Saved, err = k.store(a.Now, 0)
+		}
+	}
+	return err
 }
 
 // authorsOf returns the others who have uncommitted work in a file, and the lines that are none of that.
@@ -113,7 +138,8 @@ func (k *Keeper) othersWork(actor identity.Actor, a *credit.Account) (*work, err
 	if len(authors) == 0 {
 		return nil, nil
 	}
-	found := &work{Path: []byte(a.Path), Actor: actor, Authors: authors}
+	last, _ := history.First(k.g.History.Records(a.Path))
+	found := &work{Path: []byte(a.Path), Actor: actor, Authors: authors, Last: last.ID}
 	if a.Now.Lost || a.State.Mode&fs.ModeSymlink != 0 {
 		found.Link, found.With = path.Join(linksDir, rand.Text()), a.State
 		if err := k.g.State().MkdirAll(linksDir, 0o700); err != nil {
@@ -131,6 +157,19 @@ func (k *Keeper) othersWork(actor identity.Actor, a *credit.Account) (*work, err
 	}
 	found.Base, err = k.store(a.Base, 0)
 	return found, err
+}
+
+// gatherAgain works out w's file with the work anew, against the committed file as now has that.
+func (k *Keeper) gatherAgain(w *work, now *credit.Account) credit.Text {
+	then := now
+	for step := range now.Steps() {
+		if step.ID <= w.Last {
+			break
+		}
+		then = now.Before(step)
+	}
+	_, own := k.authorsOf(w.Actor, then)
+	return withoutOwn(w.Actor, then, own)
 }
 
 // withoutOwn returns the file less the actor's changes. An undo knows what those have replaced. If

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -18,19 +17,25 @@ var gitEnv = []string{"GIT_LITERAL_PATHSPECS=1", "GIT_OPTIONAL_LOCKS=0", AcrossM
 // Git runs git in a workspace, for the commands that work with the user's own git.
 type Git struct {
 	Dir string
-	// Prefix is the workspace's path from the top of the repository.
-	Prefix string
-	Env    []string
+	Env []string
 
-	options []string
+	// prefix is the workspace's path in the checkout, and top a nested checkout's in the workspace. Each is empty, or ends with a slash.
+	prefix, top string
+	options     []string
 }
 
-// OpenGit fails if dir is in no repository.
-func OpenGit(dir string) (*Git, error) {
-	r := &Git{Dir: dir, Env: gitEnv}
-	prefix, err := r.Run("", "rev-parse", "--show-prefix")
-	r.Prefix = strings.TrimSuffix(prefix, "\n")
-	return r, err
+// InRepo turns a path of the workspace into git's.
+func (r *Git) InRepo(path string) string {
+	if path+"/" == r.top {
+		return "."
+	}
+	return r.prefix + strings.TrimPrefix(path, r.top)
+}
+
+// InWorkspace turns a path of git's into the workspace's, if it is in that.
+func (r *Git) InWorkspace(path string) (_ string, inside bool) {
+	rest, inside := strings.CutPrefix(path, r.prefix)
+	return r.top + rest, inside
 }
 
 // With returns r with more variables in git's environment.
@@ -78,25 +83,4 @@ func (r *Git) Run(input string, args ...string) (string, error) {
 func (r *Git) Records(args ...string) ([]string, error) {
 	output, err := r.Run("", args...)
 	return strings.FieldsFunc(output, func(c rune) bool { return c == 0 }), err
-}
-
-// dirtyPaths lists what differs from HEAD at or below path. Other repositories end with a slash.
-func (r *Git) dirtyPaths(path string) ([]string, error) {
-	records, err := r.Records("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", path)
-	for i, record := range records {
-		records[i] = strings.TrimSuffix(strings.TrimPrefix(record[len("XY "):], r.Prefix), "/")
-		if r.isRepository(records[i]) {
-			records[i] += "/"
-		}
-	}
-	return records, err
-}
-
-func (r *Git) isRepository(path string) bool {
-	dir := filepath.Join(r.Dir, path)
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
-		return false
-	}
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
 }

@@ -2,6 +2,8 @@ package mend
 
 import (
 	"errors"
+	"os"
+	"path"
 	"path/filepath"
 	"strings"
 )
@@ -30,8 +32,46 @@ func OpenRepository(dir string) (*Repository, error) {
 		}
 		return filepath.Join(dir, path)
 	}
-	git.Prefix, git.Dir = lines[0], absolute(lines[1])
+	git.prefix, git.Dir = lines[0], absolute(lines[1])
 	return &Repository{Git: git, GitDir: absolute(lines[2]), CommonDir: absolute(lines[3])}, nil
+}
+
+// Top returns the folder of the submodule, worktree or clone that a path of the workspace is in, or else ".".
+func (m Mender) Top(file string) string {
+	for file != "." && !isCheckout(filepath.Join(m.Root, file)) {
+		file = path.Dir(file)
+	}
+	return file
+}
+
+// Repository returns the one that a path of the workspace is in.
+func (m Mender) Repository(file string) (*Repository, error) {
+	top := m.Top(file)
+	repo, err := OpenRepository(filepath.Join(m.Root, top))
+	if err == nil && top != "." {
+		repo.top = top + "/"
+	}
+	return repo, err
+}
+
+func isCheckout(dir string) bool {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return false
+	}
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
+}
+
+// dirtyPaths lists what differs from HEAD at or below a path of the workspace. Other checkouts end with a slash.
+func (r *Repository) dirtyPaths(below string) ([]string, error) {
+	records, err := r.Records("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", r.InRepo(below))
+	for i, record := range records {
+		file := strings.TrimSuffix(record[len("XY "):], "/")
+		if records[i], _ = r.InWorkspace(file); isCheckout(filepath.Join(r.Dir, file)) {
+			records[i] += "/"
+		}
+	}
+	return records, err
 }
 
 // Head is where HEAD stands.

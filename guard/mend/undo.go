@@ -20,7 +20,7 @@ func (m Mender) Shares(path string, actor identity.Actor, use report.Use) (_ []r
 		}
 	}
 	query := report.ShareQuery{Actor: actor, Use: use, Paths: []string{path + "/"}, Folder: path}
-	if repo, err := OpenGit(m.Root); err == nil {
+	if repo, err := m.Repository(path); err == nil {
 		if query.Paths, err = repo.dirtyPaths(path); err != nil {
 			return nil, err
 		}

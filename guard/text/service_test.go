@@ -79,7 +79,7 @@ func fails[T any](t *testing.T, code guard.Code) func(T, error) {
 
 func TestEditChangesNoOtherByte(t *testing.T) {
 	everyWay(t, nil, func(t *testing.T, w folder, s *text.Service) {
-		for _, c := range []struct {
+		for i, c := range []struct {
 			before string
 			edit   text.Edit
 			after  string
@@ -92,12 +92,13 @@ func TestEditChangesNoOtherByte(t *testing.T) {
 			{"aaa\r\naa\n", text.Edit{Old: "aa", New: "x\ny", All: true}, "x\r\nya\r\nx\ny\n"},
 			{"a\r\n\r\nb\r\n", text.Edit{Old: "\n\n", New: "\n"}, "a\r\nb\r\n"},
 		} {
-			w.Write("f", c.before)
-			file, err := s.Read(t.Context(), "f")
+			name := fmt.Sprint("f", i)
+			w.Write(name, c.before)
+			file, err := s.Read(t.Context(), name)
 			must(t, err)
-			result, err := s.Edit(t.Context(), "f", c.edit, guard.ReplaceIfUnchanged(file.Mark))
+			result, err := s.Edit(t.Context(), name, c.edit, guard.ReplaceIfUnchanged(file.Mark))
 			must(t, err)
-			w.Has("f", c.after)
+			w.Has(name, c.after)
 			if stat, _ := s.Stat("f"); stat.Version != result.Mark.Version || strings.Contains(*result.Before+result.After, "\r\n") {
 				t.Fatalf("got %+v, and the file is %v", result, stat.Version)
 			}

@@ -28,10 +28,10 @@ func readStatus(repo *mend.Repository) (s status, err error) {
 	return s, err
 }
 
-// below returns the paths that start with prefix, without it.
-func below(prefix string, paths []string) (found []string) {
+// inWorkspace returns those of git's paths that are in the workspace, by their names there.
+func inWorkspace(repo *mend.Repository, paths []string) (found []string) {
 	for _, path := range paths {
-		if rest, ok := strings.CutPrefix(path, prefix); ok {
+		if rest, ok := repo.InWorkspace(path); ok {
 			found = append(found, rest)
 		}
 	}

@@ -47,8 +47,9 @@ type View struct {
 }
 
 // Open returns a view of HEAD plus the actor's uncommitted work, or of HEAD alone if actor is empty.
-func Open(m mend.Mender, actor identity.Actor) (*View, error) {
-	repo, err := mend.OpenRepository(m.Root)
+// It is of the checkout that dir, in the workspace, is in.
+func Open(m mend.Mender, dir string, actor identity.Actor) (*View, error) {
+	repo, err := m.Repository(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func openAtHead(m mend.Mender, repo *mend.Repository, actor identity.Actor) (*Vi
 	return open(repo, head, func(dirty []string) (map[string]File, error) {
 		var shares []report.Share
 		if actor != "" {
-			shares, err = m.Separate(report.ShareQuery{Actor: actor, Use: report.ForCommit, Paths: below(repo.Prefix, dirty)})
+			shares, err = m.Separate(report.ShareQuery{Actor: actor, Use: report.ForCommit, Paths: inWorkspace(repo, dirty)})
 		}
 		// The shares rest on whatever HEAD was while they were worked out.
 		if now, _ := repo.Head(); now != head {
@@ -80,7 +81,7 @@ func openAtHead(m mend.Mender, repo *mend.Repository, actor identity.Actor) (*Vi
 		}
 		work := map[string]File{}
 		for _, share := range shares {
-			work[repo.Prefix+share.Path] = File{share.Text.Exists, []byte(share.Text.Content), share.Mode}
+			work[repo.InRepo(share.Path)] = File{share.Text.Exists, []byte(share.Text.Content), share.Mode}
 		}
 		return work, err
 	})
@@ -169,7 +170,7 @@ func (v *View) Close() {
 
 // isState reports whether path is dshfs's state folder, or in it.
 func (v *View) isState(path string) bool {
-	_, inside := identity.Within(v.repo.Prefix+history.Dir, path)
+	_, inside := identity.Within(v.repo.InRepo(history.Dir), path)
 	return inside
 }
 

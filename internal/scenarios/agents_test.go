@@ -281,32 +281,6 @@ func TestE8DeliberateRevert(t *testing.T) {
 	}
 }
 
-func TestE9GitLeavesOthersWork(t *testing.T) {
-	t.Parallel()
-	for _, command := range []string{"git reset --hard", "git checkout -- .", "git clean -fd", "git stash", "git stash -u"} {
-		t.Run(command, func(t *testing.T) {
-			w := mounted(t, files{"b": "b\n", "u": "u\n", "z-own": "own\n", "deleted": "d\n"})
-			w.Agent("B").Must("echo by B >> b; mkdir d; echo new > d/new-b; rm deleted")
-			w.Must("echo by U >> u; echo new > new-u; touch empty")
-			const look = "git status --porcelain -uall | grep -v own; cat b u d/new-b new-u"
-			before := w.Must(look)
-			a := w.Agent("A")
-			a.Must("echo by A >> z-own; cat b u; git diff")
-			a.Refused(command)
-			equal(t, w.Must(look), before)
-			equal(t, w.Must("git fsck --no-dangling"), "")
-			contains(t, a.Must("dshfs why"), "FS_NOT_OBSERVED", "uncommitted work by", "A (git)")
-
-			w.Must("dshfs run --as A --force -- " + command)
-			if w.Run(look).Output == before {
-				t.Fatal("--force changed nothing")
-			}
-			w.Must("dshfs restore; rm -f deleted")
-			equal(t, w.Must(look), before)
-		})
-	}
-}
-
 func TestE10GitRightAfterACommit(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": numberedLines(40), "g": "g\n"})
@@ -314,7 +288,7 @@ func TestE10GitRightAfterACommit(t *testing.T) {
 	for i := range 10 {
 		b.Must(fmt.Sprintf("git switch -qC topic; sed -i '%ds/$/ topic/' f; echo %d > new%[2]d; git add -A; git commit -qm topic", 2*i+1, i))
 		a.Must("git switch -q main; git diff --exit-code")
-		b.Must(fmt.Sprintf("sed -i '%ds/$/ main/' f; git commit -qam main", 40-2*i))
+		b.Must(fmt.Sprintf("git switch -q main; sed -i '%ds/$/ main/' f; git commit -qam main", 40-2*i))
 		a.Must("git rebase -q topic")
 		b.Must("echo more >> g; git commit -qam more")
 		a.Must("git reset -q --hard HEAD~")

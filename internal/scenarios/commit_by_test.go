@@ -10,43 +10,13 @@ import (
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
 
-func putGitHook(w *mounttest.Workspace, name, script string) {
-	w.T.Helper()
-	w.Must(`printf '#!/bin/sh\n%s\n' "$2" > .git/hooks/$1; chmod +x .git/hooks/$1`, name, script)
-}
-
-// tidy is a linter. It fails on a line with "bad", and turns "untidy" into "tidy".
-const tidy = "#!/bin/sh\n! grep bad \"$@\" && sed -i s/untidy/tidy/ \"$@\"\n"
-
 func TestR4CommitByWithRealHooks(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		programs []string
-		files    files
-		install  string
-		// failsOnFix is set if a hook that changes a file fails the commit, which then passes the second time.
-		failsOnFix bool
-	}{
-		"pre-commit": {
-			[]string{"pre-commit"},
-			files{".pre-commit-config.yaml": "repos: [{repo: local, " +
-				"hooks: [{id: tidy, name: tidy, entry: ./tidy, language: script}]}]\n"},
-			"pre-commit install", true,
-		},
-		"husky and lint-staged": {
-			[]string{"husky", "lint-staged"},
-			files{"package.json": `{"lint-staged": {"*": "./tidy"}}`, ".husky/pre-commit": "lint-staged\n"},
-			"husky", false,
-		},
-	} {
+	for name, c := range hookRunners {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			need(t, c.programs...)
 			text := numberedLines(20)
-			c.files["f"], c.files["tidy"] = text, tidy
-			w := mounttest.Repo(t, c.files)
-			w.Must("chmod +x tidy && git commit -qam tidy && " + c.install)
-			w.Mount()
+			w := c.repo(t, files{"f": text}).Mount()
 			a := w.Agent("A")
 			a.Must("sed -i 's/^line 2$/bad by A/' f")
 			w.Agent("B").Must("sed -i 's/^line 10$/untidy and bad by B/' f; echo bad by B > b")

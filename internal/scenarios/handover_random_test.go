@@ -144,7 +144,7 @@ func TestShellsThatTakeTurnsAreNeverRefused(t *testing.T) {
 		k, other, p := workers[first.IntN(3)], workers[first.IntN(3)], string("ab"[first.IntN(2)])
 		lines := strings.Count(w.Read(p), "\n")
 		other.step(p, lingeringSteps)
-		other.someSteps(p, readingSteps, scanningSteps, []string{"git add -A; git commit -qm $t"})
+		other.someSteps(p, readingSteps, scanningSteps, []string{"dshfs run --as user --force -- sh -c 'git add -A; git commit -qm all'"})
 		for _, k := range []worker{k, other, k} {
 			k.step(p, addingSteps)
 		}

@@ -332,7 +332,7 @@ func TestG9UnreadWorkOfAnother(t *testing.T) {
 	a.Must("echo x > clean; echo y > clean; rm clean")
 	w.Must("echo x > changed; rm created")
 
-	b.Must("echo new > later; git add -A; git commit -qm work")
+	b.Must("echo new > later; git add later early; git commit -qm work later early")
 	a.Must("echo x > later; rm early")
 }
 
