@@ -18,6 +18,7 @@ type removedCheckouts struct {
 }
 
 type removedCheckout struct {
+	head    string
 	objects map[string]string // by path in the workspace
 	used    time.Time
 }
@@ -28,16 +29,14 @@ func IsNestedGit(file string) bool { return strings.Contains(file+"/", "/.git/")
 // Removing must come before file, for which IsNestedGit holds, is removed by another program than git, or is .git itself.
 func (r *Repos) Removing(file string) {
 	top, _, _ := strings.Cut(file+"/", "/.git/")
-	if r.removed.renew(top) != nil {
+	c, head := r.headAt(top)
+	if known := r.removed.renew(top); head == "" || known != nil && known.head == head {
 		return
 	}
 	objects := map[string]string{}
-	if c := r.Checkout(top + "/-"); c.top == top+"/" {
-		head, _ := c.Commit("")
-		for entry := range strings.SplitSeq(c.repo.output("ls-tree", "-r", "-z", "--full-tree", head), "\x00") {
-			if fields, name, ok := strings.Cut(entry, "\t"); ok {
-				objects[c.top+name] = fields[strings.LastIndexByte(fields, ' ')+1:]
-			}
+	for entry := range strings.SplitSeq(c.repo.output("ls-tree", "-r", "-z", "--full-tree", head), "\x00") {
+		if fields, name, ok := strings.Cut(entry, "\t"); ok {
+			objects[c.top+name] = fields[strings.LastIndexByte(fields, ' ')+1:]
 		}
 	}
 	r.removed.mu.Lock()
@@ -45,7 +44,15 @@ func (r *Repos) Removing(file string) {
 	if r.removed.byTop == nil {
 		r.removed.byTop = map[string]*removedCheckout{}
 	}
-	r.removed.byTop[top] = &removedCheckout{objects, time.Now()}
+	r.removed.byTop[top] = &removedCheckout{head, objects, time.Now()}
+}
+
+// headAt returns the checkout at top, and its commit. That is empty if there is no such checkout any more.
+func (r *Repos) headAt(top string) (c Checkout, head string) {
+	if c = r.Checkout(top + "/-"); c.top == top+"/" {
+		head, _ = c.Commit("")
+	}
+	return c, head
 }
 
 // renew returns the checkout at top, if that is being removed.
@@ -64,11 +71,12 @@ func (r *removedCheckouts) renew(top string) *removedCheckout {
 	return c
 }
 
-// entry returns what was committed at file. It can tell whether a content is that, but does not have it.
-func (r *removedCheckouts) entry(file string) (Entry, bool) {
+// removedEntry returns what was committed at file. It can tell whether a content is that, but does not have it.
+func (r *Repos) removedEntry(file string) (Entry, bool) {
 	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
-		if c := r.renew(dir); c != nil && c.objects[file] != "" {
-			return Entry{InRepo: true, Exists: true, object: c.objects[file]}, true
+		if c := r.removed.renew(dir); c != nil && c.objects[file] != "" {
+			_, head := r.headAt(dir) // if that has moved on, only a lock file was removed
+			return Entry{InRepo: true, Exists: true, object: c.objects[file]}, head == "" || head == c.head
 		}
 	}
 	return Entry{}, false

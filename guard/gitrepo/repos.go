@@ -96,8 +96,8 @@ type Entry struct {
 // Head looks file up in the commit that is HEAD now.
 func (r *Repos) Head(file string) Entry {
 	entry := r.At("", file)
-	if !entry.Exists {
-		if last, known := r.removed.entry(file); known {
+	if !entry.Exists || entry.Err != nil {
+		if last, known := r.removedEntry(file); known {
 			return last
 		}
 	}
