@@ -30,6 +30,13 @@ linters:
           deny:
             - pkg: github.com/dshfs/dshfs/fusefs
             - pkg: github.com/dshfs/dshfs/agent
+        pure:
+          files: ["**/guard/policy/**", "**/guard/review/**"]
+          deny:
+            - {pkg: os, desc: events bring all that a verdict needs}
+            - {pkg: sync, desc: the guard holds the lock}
+            - {pkg: syscall}
+            - {pkg: github.com/dshfs/dshfs/publish}
         agent:
           files: ["**/agent/**", "**/cmd/dsh/**"]
           deny:
