@@ -15,6 +15,10 @@ import (
 // What the keeper needs to hear of git's own files, and how its changes reach the mount's watchers.
 
 func (d *Daemon) startKeeper() (err error) {
+	// pnpm keeps its store on the project's device, for hard links, and so puts one at the mount's root.
+	if _, err := d.guard.Exclude(".pnpm-store/"); err != nil {
+		d.warning(err)
+	}
 	d.keeper, err = keeper.Start(d.guard, d.warning)
 	return err
 }

@@ -21,7 +21,7 @@ func (g *Guard) shelterState() error {
 		return nil
 	}
 	// The state's own .gitignore does not outlive the cleaning.
-	if excluded, err := g.excludeState(); !excluded {
+	if excluded, err := g.Exclude(history.Dir + "/"); !excluded {
 		return err
 	}
 	for _, folder := range folders {
@@ -40,8 +40,8 @@ func (g *Guard) shelterState() error {
 	return nil
 }
 
-// excludeState has the workspace's repository ignore the state folder. It is false if there is none that is ours to change.
-func (g *Guard) excludeState() (bool, error) {
+// Exclude has the workspace's repository ignore a pattern. It is false if there is none that is ours to change.
+func (g *Guard) Exclude(pattern string) (bool, error) {
 	top := g.Dir
 	if own, _ := g.Root.Stat(".git"); !own.Exists() {
 		top = cmp.Or(g.Repos.Above, top)
@@ -50,7 +50,7 @@ func (g *Guard) excludeState() (bool, error) {
 	if _, statErr := os.Stat(filepath.Join(commonDir, "HEAD")); err != nil || statErr != nil {
 		return false, err
 	}
-	name, line := filepath.Join(commonDir, "info", "exclude"), "\n"+history.Dir+"/\n"
+	name, line := filepath.Join(commonDir, "info", "exclude"), "\n"+pattern+"\n"
 	if patterns, _ := os.ReadFile(name); bytes.Contains(patterns, []byte(line)) {
 		return true, nil
 	}

@@ -189,7 +189,6 @@ func serve(options fusefs.Options, ready func()) error {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE)
-	mend.ExcludePackageStores(options.Dir)
 	daemon, err := fusefs.Mount(options)
 	if err != nil {
 		return err
