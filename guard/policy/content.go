@@ -32,7 +32,7 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 	case slices.ContainsFunc(unread.Against, func(author string) bool { return !slices.Contains(v.Against, author) }):
 		v.Against, v.Seen, v.Since = unread.Against, unread.Seen, 0 // so that it is not refused twice
 	}
-	if v.Reason == "" || isNobodysWork(f) {
+	if v.Reason == "" || d.isNobodysWork(f) {
 		return Verdict{}
 	}
 	if d.Image.Program.Tool != "" && !d.isRoot() && !current.Lost && review.SameButForLayout(current.Content, next) {

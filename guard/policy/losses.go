@@ -49,7 +49,7 @@ func (d *Decision) Losses(f File, next credit.Text) (losses []history.Loss) {
 		return nil
 	}
 	lost := d.lostLines(f, next.Content)
-	if len(lost) == 0 || isAnotherFile(f, next.Content) || isNobodysWork(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
+	if len(lost) == 0 || isAnotherFile(f, next.Content) || d.isNobodysWork(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
 		return nil
 	}
 	slices.SortStableFunc(lost, func(a, b credit.Line) int { return a.Number - b.Number })

@@ -61,13 +61,19 @@ var generatedMark = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // isNobodysWork reports whether a file is compiled, is marked as generated, or has just got git's conflict markers.
-func isNobodysWork(f File) bool {
+func (d *Decision) isNobodysWork(f File) bool {
 	const header = 1024
 	text := f.Text().Content
 	if slices.ContainsFunc(compiledStarts, func(start string) bool { return strings.HasPrefix(text, start) }) {
 		return true
 	}
-	return generatedMark().MatchString(text[:min(len(text), header)]) || leavesMarkers(newest(f))
+	return generatedMark().MatchString(text[:min(len(text), header)]) && !d.editsByHand() || leavesMarkers(newest(f))
+}
+
+// editsByHand reports whether an agent or an editor saves a file that it keeps opening. That makes no file anew:
+// its old copy of Cargo.lock would drop a dependency that someone has added.
+func (d *Decision) editsByHand() bool {
+	return d.opened != nil && d.opened.reread && d.Route != Remove && (d.Is(identity.Agent|identity.Editor) || d.isRoot() && !d.Is(identity.Shell))
 }
 
 func leavesMarkers(c Change) bool {

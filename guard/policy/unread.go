@@ -25,7 +25,7 @@ func (d *Decision) unreadRule(f File) Verdict {
 	}
 	for line := range f.Work(func(credit.Line) bool { return true }) {
 		if d.isOthersWork(line) {
-			if isNobodysWork(f) {
+			if d.isNobodysWork(f) {
 				break
 			}
 			return Verdict{Reason: OthersWork, Against: []string{line.By.Author.String()}, Base: f.Committed(), Seen: f.Committed()}

@@ -132,7 +132,7 @@ func (d *Decision) AwaitsContent(f File) bool {
 		return false
 	}
 	changes, more := d.sinceSeen(f)
-	return (len(changes) > 0 || more || d.unreadContent(f, "").Reason != "") && !isNobodysWork(f)
+	return (len(changes) > 0 || more || d.unreadContent(f, "").Reason != "") && !d.isNobodysWork(f)
 }
 
 // Informed reports whether the write rests on a copy of the file.

@@ -99,7 +99,7 @@ func TestEditChangesNoOtherByte(t *testing.T) {
 			result, err := s.Edit(t.Context(), name, c.edit, guard.ReplaceIfUnchanged(file.Mark))
 			must(t, err)
 			w.Has(name, c.after)
-			if stat, _ := s.Stat("f"); stat.Version != result.Mark.Version || strings.Contains(*result.Before+result.After, "\r\n") {
+			if stat, _ := s.Stat(name); stat.Version != result.Mark.Version || strings.Contains(*result.Before+result.After, "\r\n") {
 				t.Fatalf("got %+v, and the file is %v", result, stat.Version)
 			}
 		}
