@@ -34,7 +34,6 @@ linters:
           files: ["**/guard/policy/**", "**/guard/review/**"]
           deny:
             - {pkg: os, desc: events bring all that a verdict needs}
-            - {pkg: sync, desc: the guard holds the lock}
             - {pkg: syscall}
             - {pkg: github.com/dshfs/dshfs/publish}
         agent:

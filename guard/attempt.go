@@ -183,13 +183,11 @@ func (a *attempt) losses(next credit.Text) []history.Loss {
 }
 
 // landed records that the writer's bytes are now the file. If they are nil they are read back.
-func (a *attempt) landed(op history.Op, bytes []byte, content *policy.Content) Mark {
-	change, differs := a.arrive(op, bytes, content)
-	if differs {
+func (a *attempt) landed(op history.Op, bytes []byte, content *policy.Content) {
+	if change, differs := a.arrive(op, bytes, content); differs {
 		a.g.record(change)
 	}
 	a.saved(policy.Saved{After: a.f.copy()})
-	return change.After
 }
 
 // arrive brings f up to date after a write, and returns the change to record.

@@ -176,7 +176,7 @@ func (s *Save) Changing(source *Writer) {
 	s.decision.Source = &source.Writer
 	s.decision.Tools = s.g.step(s.decision.Attempt).Tools
 	if s.verdict.AwaitsSource {
-		s.settle(s.judge())
+		_ = s.settle(s.judge()) // the write that follows returns it
 	}
 }
 

@@ -68,7 +68,9 @@ type Decision struct {
 	seen    evidence
 }
 
-func (e Attempt) apply(s *State) Decision {
+func (e Attempt) apply(s *State) { e.decide(s) }
+
+func (e Attempt) decide(s *State) Decision {
 	d := Decision{Attempt: e, options: s.Options, ownPID: e.Process.PID}
 	if e.Intent != nil {
 		return d

@@ -234,7 +234,7 @@ type Shown struct {
 	Partial bool
 }
 
-func (e Shown) apply(s *State) Decision {
+func (e Shown) apply(s *State) {
 	h := s.holderOf(e.Writer, e.File.At)
 	s.set(h, e.Path, observation{Copy: e.File, gone: !e.File.Exists(), read: true, own: true, shown: true, partial: e.Partial})
 	if e.isAgent() {
@@ -242,7 +242,6 @@ func (e Shown) apply(s *State) Decision {
 	} else {
 		s.dropEvidence(h, e.Path)
 	}
-	return Decision{}
 }
 
 // Refused says that a writer was refused for the changes of a span.
@@ -255,7 +254,7 @@ type Refused struct {
 	Final bool
 }
 
-func (e Refused) apply(s *State) Decision {
+func (e Refused) apply(s *State) {
 	now := e.File.At
 	if h := s.witness(e.Writer, e.Path, now); h != nil && e.isAgent() {
 		known := s.evidenceOf(h, e.Path, now)
@@ -263,7 +262,7 @@ func (e Refused) apply(s *State) Decision {
 		s.setEvidence(h, e.Path, known)
 	}
 	if !e.Final {
-		return Decision{}
+		return
 	}
 	if o, h := s.lookUp(e.Writer, e.Path); o != nil && e.Verdict.Reason == Deleted {
 		told := *o
@@ -276,7 +275,6 @@ func (e Refused) apply(s *State) Decision {
 	}
 	h.refused[e.Path] = e.File.Content
 	s.handUpIfExited(h)
-	return Decision{}
 }
 
 // Told says that a writer who was refused has got the diff of the changes of a span.
@@ -287,12 +285,11 @@ type Told struct {
 	Time Time
 }
 
-func (e Told) apply(s *State) Decision {
+func (e Told) apply(s *State) {
 	// dshfs itself has asked, and it observes nothing: its caller is who was told.
 	asker := e.Writer
 	asker.Image = &identity.Image{Actor: e.Actor(), Label: e.Image.Label, Session: e.Image.Session}
 	if h := s.witness(asker, e.Path, e.Time); h != nil {
 		s.setEvidence(h, e.Path, s.evidenceOf(h, e.Path, e.Time).withTold(e.Span))
 	}
-	return Decision{}
 }

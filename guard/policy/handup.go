@@ -6,11 +6,10 @@ import "github.com/dshfs/dshfs/identity"
 // is judged, and what it has saved, so that its terminal is not made stale by its own commands.
 type Exited struct{ Process *identity.Process }
 
-func (e Exited) apply(s *State) Decision {
+func (e Exited) apply(s *State) {
 	if h := s.processes[e.Process]; h != nil {
 		s.handUpIfExited(h)
 	}
-	return Decision{}
 }
 
 // handUpIfExited also follows each new observation, because the kernel often reports a close after the exit.

@@ -44,9 +44,9 @@ type Read struct {
 	File Copy
 }
 
-func (e Read) apply(s *State) Decision {
+func (e Read) apply(s *State) {
 	if e.Is(identity.Unseeing) {
-		return Decision{}
+		return
 	}
 	h := s.holderOf(e.Writer, e.File.At)
 	next := observation{Copy: e.File, read: true, own: true, shown: e.mayShow()}
@@ -64,7 +64,6 @@ func (e Read) apply(s *State) Decision {
 	s.weighRead(e, h)
 	s.set(h, e.Path, next)
 	s.handUpIfExited(h)
-	return Decision{}
 }
 
 // Created says that a process is about to create a file. If that is an editor's backup, the read that
@@ -76,17 +75,16 @@ type Created struct {
 	Time Time
 }
 
-func (e Created) apply(s *State) Decision {
+func (e Created) apply(s *State) {
 	h := s.processes[e.Process]
 	if h == nil || !e.Is(identity.Editor) || !strings.HasSuffix(e.Path, "~") {
-		return Decision{}
+		return
 	}
 	if o := h.observations[h.lastRead]; o != nil && o.previous != nil && IsBackup(h.lastRead, e.Path) && e.Time-o.At < saveWindow {
 		earlier := *o
 		earlier.Copy, earlier.previous = *o.previous, nil
 		s.set(h, h.lastRead, earlier)
 	}
-	return Decision{}
 }
 
 // Saved says that a write has landed, or that a file has left its path.
@@ -101,12 +99,12 @@ type Saved struct {
 	Combined bool
 }
 
-func (e Saved) apply(s *State) Decision {
+func (e Saved) apply(s *State) {
 	if allowed, ok := s.allowed[e.Path]; ok && e.After.Exists() && allowed.Content != e.After.Content {
 		delete(s.allowed, e.Path)
 	}
 	if e.Named && !e.Image.Label.Session {
-		return Decision{}
+		return
 	}
 	h := s.holderOf(e.Writer, e.After.At)
 	defer s.handUpIfExited(h)
@@ -122,12 +120,12 @@ func (e Saved) apply(s *State) Decision {
 	}
 	switch {
 	case next.gone && e.Part && own && !current:
-		return Decision{} // an editor that moves a file aside while stale stays stale, so that its create is refused
+		return // an editor that moves a file aside while stale stays stale, so that its create is refused
 	case next.gone:
 		next.Copy, next.blind = e.Before, known == nil && !e.Named
 		next.At = e.After.At
 	case known != nil && !current && e.After.SameBytes(e.Before):
-		return Decision{} // it has put its backup back, and is as stale as before
+		return // it has put its backup back, and is as stale as before
 	case e.Part && !current && (e.Before.Exists() || known == nil):
 		next.blind, next.over = true, e.Before.Content
 	case known == nil && !e.Named:
@@ -140,7 +138,6 @@ func (e Saved) apply(s *State) Decision {
 	if !next.blind || len(h.observations) < scannerFiles || s.nearest(e.Writer, e.Path) != nil {
 		s.set(h, e.Path, next) // else it is one of the thousands of a checkout, and nobody has read it
 	}
-	return Decision{}
 }
 
 // followedBy returns what a holder knows after a later save that counts as its own.
@@ -169,13 +166,12 @@ type Retouched struct {
 	Before, After identity.Version
 }
 
-func (e Retouched) apply(s *State) Decision {
+func (e Retouched) apply(s *State) {
 	if o, h := s.lookUp(e.Writer, e.Path); o != nil && o.Version == e.Before {
 		next := *o
 		next.Version = e.After
 		s.set(h, e.Path, next)
 	}
-	return Decision{}
 }
 
 // Allowed says that the next save may replace this copy of a file, whoever makes it.
@@ -184,7 +180,6 @@ type Allowed struct {
 	File Copy
 }
 
-func (e Allowed) apply(s *State) Decision {
+func (e Allowed) apply(s *State) {
 	s.allowed[e.Path] = e.File
-	return Decision{}
 }

@@ -22,10 +22,16 @@ import (
 type Time = int64
 
 // Event is something that a process has done.
-type Event interface{ apply(*State) Decision }
+type Event interface{ apply(*State) }
 
 // Step applies an event. The Decision is of use only for an Attempt.
-func Step(s *State, e Event) Decision { return e.apply(s) }
+func Step(s *State, e Event) Decision {
+	if attempt, ok := e.(Attempt); ok {
+		return attempt.decide(s)
+	}
+	e.apply(s)
+	return Decision{}
+}
 
 // Content stands for one run of identical bytes. Its hash is learned when the
 // bytes pass by anyway, so that opening a file costs no reading.

@@ -97,7 +97,7 @@ func (k Key) Record() (Record, bool) {
 }
 
 // A Record is also the event that brings it back. Those of one key must come in the order in which they were made.
-func (r Record) apply(s *State) Decision {
+func (r Record) apply(s *State) {
 	var h *holder
 	if r.Process == nil {
 		h = s.namedAgent(r.Actor)
@@ -119,7 +119,6 @@ func (r Record) apply(s *State) Decision {
 		s.recallAgent(r, s.namedAgent(h.actor))
 	}
 	s.handUpIfExited(h)
-	return Decision{}
 }
 
 func (s *State) recallAgent(r Record, agent *holder) {

@@ -10,7 +10,7 @@ type Renamed struct {
 	File Copy
 }
 
-func (e Renamed) apply(s *State) Decision {
+func (e Renamed) apply(s *State) {
 	// The mover's read counts under the new name, as in `sed -i.bak … f; rm f.bak`.
 	if o, h := s.lookUp(e.Writer, e.From); o != nil && o.read && o.SameBytes(e.File) {
 		moved := *o
@@ -26,7 +26,6 @@ func (e Renamed) apply(s *State) Decision {
 	if agent := s.agents[e.Actor()]; agent != nil && agent.evidence[e.From] != nil {
 		s.setEvidence(agent, e.To, *agent.evidence[e.From])
 	}
-	return Decision{}
 }
 
 // FolderRenamed says that the files of a folder have got new paths. Those who work in there go on under the new name.
@@ -37,7 +36,7 @@ type FolderRenamed struct {
 	Time  Time
 }
 
-func (e FolderRenamed) apply(s *State) Decision {
+func (e FolderRenamed) apply(s *State) {
 	movers := slices.Collect(s.ancestry(e.Writer, false))
 	for h := range s.holders() {
 		// Two folders can swap, so nothing is stored until all has been gathered.
@@ -60,7 +59,6 @@ func (e FolderRenamed) apply(s *State) Decision {
 			s.setEvidence(h, to, *known)
 		}
 	}
-	return Decision{}
 }
 
 func underNewPaths[T any](known map[string]T, moves map[string]string) map[string]T {

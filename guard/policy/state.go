@@ -129,11 +129,10 @@ type Started struct {
 	Time Time
 }
 
-func (e Started) apply(s *State) Decision {
+func (e Started) apply(s *State) {
 	if e.isAgent() {
 		s.agent(e.Writer, e.Time)
 	}
-	return Decision{}
 }
 
 // ancestry returns w's holder and those above it, nearest first, within its terminal or agent.
