@@ -184,6 +184,8 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 	stat, _ := f.root.Stat(at.path)
 	if err = remove(); err == nil && f.guard.Scope.Classify(at.path+"/-") == scope.Guarded {
 		f.guard.RemovedFolder(at.writer, at.path, stat)
+	} else if err == nil {
+		f.guard.Scope.Removed(at.path)
 	}
 	return err
 }

@@ -102,15 +102,22 @@ func (a *attempt) rejoin() {
 		return
 	case r.by.Process == a.w.Process && time.Since(r.at) < history.RejoinWindow:
 		a.absence = policy.TakenAway
-	case r.movedTo != "" && r.by.Actor() == a.actor && a.actor.IsAgent():
+	case (r.movedTo != "" || r.by.Is(identity.Replacer)) && a.w.SharesTerminal(r.by.Image): // mv to another disk ends with an unlink
 		a.absence = policy.MovedAway
-		if policy.IsBackup(r.path, r.movedTo) {
+		if a.actor.IsAgent() && policy.IsBackup(r.path, r.movedTo) {
 			a.absence = policy.TakenAway
 		}
 	default:
 		return
 	}
 	a.now, a.kept, a.ownsAll, a.setsAside = r.was, true, r.ownsAll, r.setsAside
+	if !r.inFolder {
+		return
+	}
+	if moved, err := a.g.peek(r.movedTo, a.limit()); err == nil && moved.read && moved.Version == r.was.Version {
+		a.now.bytes, a.now.read, a.now.Hash = moved.bytes, true, history.Sum(moved.bytes)
+		a.g.warn(a.g.History.Put(a.now.Hash, a.now.bytes))
+	}
 }
 
 func (a *attempt) rejoined() bool {

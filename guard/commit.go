@@ -208,6 +208,9 @@ func (s *Save) abandon(cause error) (dispensable bool, err error) {
 	switch {
 	case errors.Is(cause, errRefused):
 		dispensable, err = true, s.refuse(s.verdict, kept)
+		if kept != nil && len(*kept) == 0 {
+			s.f.unemptied = s
+		}
 	case s.w.intent != nil || s.Failure() != nil:
 		dispensable, err = true, cause // its writer has had the error
 	case kept != nil:

@@ -182,6 +182,9 @@ func (g *Guard) advise(c history.Change) string {
 	case reason == ReasonInterrupted:
 		next = "Save again."
 	case reason == policy.Deleted:
+		if last, _ := history.First(g.History.Records(c.Path)); last.Op == history.MoveOut {
+			return "It is now " + identity.Quote(last.Other) + ": make the change there. Write again only if the old name should come back."
+		}
 		return "Write again only if the file should come back."
 	case program.Is(identity.Editor):
 		next = "Reload the file in the editor, and make the change again."

@@ -37,8 +37,10 @@ type file struct {
 	onlyBy identity.Actor
 	// removal is how the file left this path, and arrival how it left another for this one.
 	removal, arrival *removal
-	save             *Save
-	hunks            map[history.ID][]merge.Hunk
+	// unemptied is the latest save, if that would have emptied the file and was refused.
+	unemptied *Save
+	save      *Save
+	hunks     map[history.ID][]merge.Hunk
 }
 
 // removal is how a file went away, in case its remover creates it again.
@@ -49,6 +51,8 @@ type removal struct {
 	path, movedTo      string
 	was                snapshot // without its bytes
 	ownsAll, setsAside bool
+	// inFolder is set if its folder was renamed, which stores no content.
+	inFolder bool
 }
 
 // setsAsideFor reports whether r is the first step of a save that another's editor is in the middle of.
@@ -129,7 +133,7 @@ func (f *file) see(stat identity.Stat) {
 }
 
 func (f *file) become(stat identity.Stat, content *policy.Content) {
-	f.stat, f.content, f.recorded, f.onlyBy, f.removal = stat, content, true, "", nil
+	f.stat, f.content, f.recorded, f.onlyBy, f.removal, f.unemptied = stat, content, true, "", nil, nil
 	if stat.Exists() {
 		f.last = stat.Version
 	}

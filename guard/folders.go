@@ -28,6 +28,9 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		back, err = plan(to, from)
 		moves = append(moves, back...)
 	}
+	for i := 0; i < len(moves) && err == nil && !exchange; i++ {
+		err = g.admitReturn(w, &moves[i])
+	}
 	if err == nil {
 		err = rename()
 	}
@@ -40,6 +43,8 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		if m.source.class == scope.Guarded {
 			f := g.lockFile(m.source.f.path)
 			f.become(identity.Stat{}, nil)
+			was := snapshot{State: m.source.now.State, content: m.source.now.content}
+			f.removal = &removal{by: w, at: time.Now(), path: f.path, movedTo: m.to, was: was, inFolder: true}
 			g.unlockFile(f)
 			changes = append(changes, m.source.change(history.MoveOut, m.source.now.State, history.State{}))
 			changes[len(changes)-1].Other = m.to
@@ -57,7 +62,7 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		}
 		target.f.become(m.stat, m.source.now.content)
 		change := target.change(history.Create, history.State{}, target.f.state())
-		if m.source.class == scope.Guarded {
+		if change.Losses = m.losses; m.source.class == scope.Guarded {
 			change.Op, change.Other = history.MoveIn, m.source.f.path
 		}
 		target.end()
@@ -74,6 +79,26 @@ type fileMove struct {
 	source *attempt
 	stat   identity.Stat
 	to     string
+	losses []history.Loss
+}
+
+// admitReturn gives the verdict on a file that takes the place of one which the writer has moved away: `mv src broken; mv backup src`.
+func (g *Guard) admitReturn(w *Writer, m *fileMove) error {
+	f := g.lockFile(m.to)
+	defer g.unlockFile(f)
+	if f.removal == nil || f.removal.was.Version.SameInode(m.stat.Version) {
+		return nil
+	}
+	target := g.newAttempt(w, f, policy.Overwrite)
+	if target.rejoin(); !target.rejoined() {
+		return nil
+	}
+	moved, err := g.peek(m.source.f.path, target.limit())
+	if err != nil {
+		return err
+	}
+	m.losses = target.losses(asText(moved.bytes, moved.read))
+	return target.refuse(target.judgeWhole(moved.bytes, moved.read), nil)
 }
 
 // planMoves lists the files that a folder's rename moves. It keeps the content
@@ -116,7 +141,7 @@ func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, er
 	if err != nil || !a.f.stat.Exists() {
 		return nil, err
 	}
-	return []fileMove{{a, a.f.stat, target}}, nil
+	return []fileMove{{source: a, stat: a.f.stat, to: target}}, nil
 }
 
 // overwrite replaces, in place, the content of a file that nobody is reading yet. If mode is not zero, the file gets it.

@@ -51,7 +51,14 @@ func (g *Guard) NoticeExits() { g.processes.Reap() }
 
 // Restorer returns a writer that brings back old content on behalf of an actor's command.
 func Restorer(actor identity.Actor, command *identity.Process) *Writer {
-	image := &identity.Image{Program: identity.Program{Name: identity.Self, Role: identity.Restorer | identity.Unseeing}, Actor: actor}
+	w := OnBehalfOf(actor, command)
+	w.Image.Program.Role |= identity.Restorer
+	return w
+}
+
+// OnBehalfOf returns a writer whose lines are the actor's.
+func OnBehalfOf(actor identity.Actor, command *identity.Process) *Writer {
+	image := &identity.Image{Program: identity.Program{Name: identity.Self, Role: identity.Unseeing}, Actor: actor}
 	return &Writer{Writer: policy.Writer{Process: command, Image: image, Named: true}, arrived: time.Now().UnixNano()}
 }
 

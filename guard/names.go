@@ -14,8 +14,11 @@ import (
 
 // Remove gives the verdict on unlinking path, keeps its content, and calls remove.
 func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
-	if g.classify(w, path) == scope.Free {
+	switch class := g.classify(w, path); {
+	case class == scope.Free:
 		return remove()
+	case class == scope.Kept && g.Scope != nil:
+		g.Scope.Removing(path)
 	}
 	a, err := g.attempt(w, path, policy.Remove, false)
 	if err != nil {

@@ -105,12 +105,14 @@ type Loss struct {
 // Brief explains a loss to a model, naming the file as given.
 func (l Loss) Brief(file string) string {
 	lines := strings.Join(l.Lines, "\n") + "\n"
-	if more := l.Count - len(l.Lines); more > 0 {
+	if len(l.Lines) == 0 {
+		lines = "[binary, or too large to show]\n"
+	} else if more := l.Count - len(l.Lines); more > 0 {
 		lines += fmt.Sprintf("[and %d more]\n", more)
 	}
 	return fmt.Sprintf("dshfs: %s has changed %s, and some of your uncommitted work there is gone:\n%s"+
 		"That may be on purpose, so read the file before you put any of it back. `dshfs log -p` on it shows the change.",
-		l.By, file, strings.TrimPrefix(lines, "\n"))
+		l.By, file, lines)
 }
 
 // UntoldLosses returns the losses of an agent that no earlier call has returned.
@@ -151,7 +153,8 @@ func (g *Guard) standingLosses(change history.Change) (losses []Loss) {
 		later = append(later, step)
 	}
 	later = later[max(0, len(later)-lookAhead):]
-	if change.Before.Exists() && slices.ContainsFunc(later, func(step credit.Step) bool { return step.After.SameBytes(change.Before) }) {
+	isBack := func(step credit.Step) bool { return step.After.SameBytes(change.Before) }
+	if change.Before.Exists() && (trail.State.SameBytes(change.Before) || slices.ContainsFunc(later, isBack)) {
 		return nil
 	}
 	for _, loss := range change.Losses {

@@ -100,6 +100,7 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		}
 		target.incoming = own.Version
 		change, differs := target.arrive(op, final, arriving)
+		change.BringsPast = op == history.MoveIn && target.isRenameOf(source)
 		if change.Other = source.f.path; differs {
 			changes = append(changes, change)
 		}
@@ -117,6 +118,15 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		g.record(changes...)
 	}
 	return verdict.Merges, nil
+}
+
+// isRenameOf tells a file that takes a name which was once in use, or takes back its own, from a new text for that name.
+func (a *attempt) isRenameOf(source *attempt) bool {
+	if a.rejoined() {
+		return a.absence == policy.MovedAway && a.now.Version.SameInode(source.now.Version)
+	}
+	_, used := history.First(a.g.History.Records(a.f.path))
+	return used && a.g.Repos.Head(source.f.path).Exists
 }
 
 // admitMove gives the verdict on replacing a's file with another.

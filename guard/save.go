@@ -3,7 +3,9 @@ package guard
 import (
 	"errors"
 	"os"
+	"time"
 
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/guard/scope"
@@ -51,6 +53,11 @@ func (g *Guard) Begin(w *Writer, path string, kind save.Kind) (*Save, error) {
 		return nil, nil
 	}
 	s := &Save{Save: save.New(kind), attempt: a, verdict: a.judge()}
+	// `: > f` ignores its refusal, and `cat new >> f` would then double the file.
+	if last := a.f.unemptied; kind == save.Append && last != nil && w.SharesTerminal(last.w.Image) &&
+		time.Duration(w.arrived-last.w.arrived) < history.RejoinWindow {
+		s.verdict = last.verdict
+	}
 	if err := a.refuse(s.verdict, nil); err != nil {
 		return nil, err
 	}

@@ -230,7 +230,7 @@ func findScript(args []string, shell bool) (script string, inline bool) {
 			return "", !shell
 		case arg == "--eval" || arg == "--print":
 			return "", true
-		case !strings.HasPrefix(arg, "-"):
+		case !strings.HasPrefix(arg, "-"), arg == "--test": // node finds the scripts itself
 			return arg, false
 		case !strings.HasPrefix(arg, "--") && strings.ContainsAny(arg, inlineFlags):
 			return "", true

@@ -140,6 +140,12 @@ func (c *committer) checkNoMerge() error {
 			return errors.New("a merge, cherry-pick or revert is under way: finish or abort it first")
 		}
 	}
+	// Its abort would take the commit along.
+	for _, state := range []string{"rebase-merge", "rebase-apply"} {
+		if _, err := os.Lstat(filepath.Join(c.repo.GitDir, state)); err == nil {
+			return errors.New("a rebase is under way: commit once it has ended")
+		}
+	}
 	return nil
 }
 

@@ -19,8 +19,9 @@ type Account struct {
 	Now   Text
 	until history.ID
 
-	head  gitrepo.Entry
-	repos *gitrepo.Repos
+	head gitrepo.Entry
+	// entry looks up another path in the same commit.
+	entry func(path string) gitrepo.Entry
 	parts map[history.ID][]Step
 }
 
@@ -29,12 +30,17 @@ var earlier = history.Change{Author: history.Author{Actor: identity.User}}
 
 // Open compares a file with what is committed.
 func Open(trail *Trail, repos *gitrepo.Repos) *Account {
-	return OpenAt(trail, repos, repos.Head(trail.Path))
+	return open(trail, repos.Head)
 }
 
 // OpenAt compares a file with its entry in any commit.
-func OpenAt(trail *Trail, repos *gitrepo.Repos, head gitrepo.Entry) *Account {
-	a := &Account{Trail: trail, Now: trail.Now, until: noStep, head: head, repos: repos, parts: map[history.ID][]Step{}}
+func OpenAt(trail *Trail, repos *gitrepo.Repos, commit string) *Account {
+	return open(trail, func(path string) gitrepo.Entry { return repos.At(commit, path) })
+}
+
+func open(trail *Trail, entry func(path string) gitrepo.Entry) *Account {
+	head := entry(trail.Path)
+	a := &Account{Trail: trail, Now: trail.Now, until: noStep, head: head, entry: entry, parts: map[history.ID][]Step{}}
 	_, changed := history.First(trail.Store.Records(trail.Path))
 	switch {
 	case !head.InRepo:
@@ -138,6 +144,11 @@ func (t *Trail) asCheckedOut(lf string) string {
 	return crlf
 }
 
+// hasCommitted reports whether the commit has a rename already.
+func (a *Account) hasCommitted(moveIn Step) bool {
+	return a.head.Exists && !a.entry(moveIn.Other).Exists
+}
+
 // walk visits the steps back to the committed content, and reports whether it
 // got there. It does not when history began later, or only a part was committed.
 func (a *Account) walk(visit func(step Step, old Text) bool) (reachedBase bool) {
@@ -150,8 +161,8 @@ func (a *Account) walk(visit func(step Step, old Text) bool) (reachedBase bool) 
 		if !visit(step, old) {
 			return false
 		}
-		if step.Op == history.MoveIn {
-			base = a.committed(a.repos.Head(step.Other))
+		if step.Op == history.MoveIn && !a.hasCommitted(step) {
+			base = a.committed(a.entry(step.Other))
 		}
 		if old == base && !old.Lost {
 			return true

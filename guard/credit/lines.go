@@ -61,7 +61,7 @@ func (a *Account) Select(wanted func(Line) bool) iter.Seq[Line] {
 			return more && len(open.added)+len(open.removed) > 0
 		})
 		if !reachedBase && rest.Op == history.MoveIn {
-			if source := a.repos.Head(rest.Other); source.InRepo && !source.Exists {
+			if source := a.entry(rest.Other); source.InRepo && !source.Exists {
 				rest = earlier
 			}
 		}

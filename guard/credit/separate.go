@@ -57,7 +57,7 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 		}
 		switch last := len(share.edits) - 1; {
 		case !own:
-			adjoins, renamed = false, renamed || step.Op == history.MoveIn
+			adjoins, renamed = false, renamed || step.Op == history.MoveIn && !a.hasCommitted(step)
 			continue
 		case step.Op == history.MoveIn:
 			share.edits, adjoins = append(share.edits, edit{after: step.Old(), from: step.Other}), false
@@ -134,7 +134,7 @@ func (s *Share) Alone() (text Text, err error) {
 	text = s.account.Base
 	for _, e := range s.edits {
 		if e.from != "" {
-			text = s.account.committed(s.account.repos.Head(e.from))
+			text = s.account.committed(s.account.entry(e.from))
 		}
 	}
 	for _, e := range slices.Backward(s.edits) {

@@ -230,8 +230,8 @@ func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
 				peek(restoreReach)
 				skip = detour(step, ahead[1:])
 			}
-			// git's removal may be a new one. It goes back to an earlier state only if git had set that aside.
-			if skip > 0 && !step.After.Exists() && step.Program != identity.Self && !ahead[skip].SetsAside {
+			// git ends a detour only if it had set that state aside. What it checks out of a commit is the doing of whoever ran it.
+			if skip > 0 && step.Program != identity.Self && !ahead[skip].SetsAside {
 				skip = 0
 			}
 			if skip > 0 && ahead[skip].Op == history.MoveIn {

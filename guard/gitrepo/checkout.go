@@ -75,10 +75,34 @@ func (c Checkout) Head() string {
 
 // HoldsAutostash reports whether a rebase or merge has set uncommitted work aside, and will bring it back when it ends.
 func (c Checkout) HoldsAutostash() bool {
-	return c.ID != "" && slices.ContainsFunc([]string{"rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"}, func(name string) bool {
+	return c.hasAny("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
+}
+
+// IsMerging reports whether a merge, cherry-pick, revert or rebase is under way.
+func (c Checkout) IsMerging() bool {
+	return c.hasAny("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+}
+
+func (c Checkout) hasAny(names ...string) bool {
+	return c.ID != "" && slices.ContainsFunc(names, func(name string) bool {
 		_, err := os.Lstat(path.Join(c.ID, name))
 		return err == nil
 	})
+}
+
+// RenamedSince returns the path that HEAD has for what an earlier commit had at file, or "" if it was not renamed.
+func (c Checkout) RenamedSince(commit, file string) string {
+	head, _ := c.Commit("")
+	if commit == "" || head == "" || head == commit {
+		return ""
+	}
+	listing := c.repo.output("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", commit, head)
+	for fields := range slices.Chunk(strings.Split(listing, "\x00"), 3) {
+		if len(fields) == 3 && fields[1] == c.prefix+strings.TrimPrefix(file, c.top) && strings.HasPrefix(fields[2], c.prefix) {
+			return c.top + strings.TrimPrefix(fields[2], c.prefix)
+		}
+	}
+	return ""
 }
 
 // KeepsModes reports whether git takes a file's being made executable for a change, as core.fileMode says.

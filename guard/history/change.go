@@ -107,6 +107,8 @@ type Change struct {
 	Undoes identity.Actor `json:"undoes,omitzero"`
 	// SetsAside is set if git has taken uncommitted work out of the file, which it may bring back later.
 	SetsAside bool `json:"setsAside,omitzero"`
+	// BringsPast is set if a MoveIn continues its file's history although the name has one of its own.
+	BringsPast bool `json:"bringsPast,omitzero"`
 	// Formats is set if the program is a formatter.
 	Formats bool `json:"formats,omitzero"`
 	// Tools made this content without reading the file: the writer, and those that ran it.

@@ -13,8 +13,8 @@ import (
 
 const maxDecoded = 4096
 
-// lossesKey cannot be in a path or a JSON string, where its quotes would be escaped.
-var lossesKey = []byte(`,"losses":[{"`)
+// These cannot be in a path or a JSON string, where their quotes would be escaped.
+var lossesKey, bringsPastKey = []byte(`,"losses":[{"`), []byte(`,"bringsPast":true`)
 
 // index finds changes by path. It is rebuilt from the journal, never stored.
 type index struct {
@@ -71,14 +71,15 @@ func (x *index) add(g *segment, lines []byte) {
 			at = &chains{}
 			x.paths[string(h.path)] = at
 		}
-		x.incomplete = x.incomplete || x.only != "" && Op(h.op) == MoveIn && at.change == nil
+		bringsPast := Op(h.op) == MoveIn && (at.change == nil || bytes.Contains(line, bringsPastKey))
+		x.incomplete = x.incomplete || x.only != "" && bringsPast
 		switch source := x.paths[string(h.other)]; {
 		case Op(h.op) == Refuse:
 			e.previous, at.refusal = at.refusal, e
 			x.refused = append(x.refused, e)
 		case Op(h.op) == Chmod:
 			e.previous, at.chmod = at.chmod, e
-		case Op(h.op) == MoveIn && at.change == nil && source != nil:
+		case bringsPast && source != nil:
 			// A file that moves to a new name takes its past along.
 			e.previous, at.change = source.change, e
 		default:

@@ -1,6 +1,8 @@
 package keeper
 
 import (
+	"time"
+
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/gitrepo"
@@ -15,15 +17,20 @@ type checkout struct {
 	commits map[string]commit
 	// switches has, for each agent, where HEAD was when somebody else moved it.
 	switches map[identity.Actor]branchSwitch
-	// resets has the commit that each agent last reset from.
-	resets map[identity.Actor]string
-	holds  map[hold]string // the HEAD at which each was held
+	// departures has, for each actor, the commit that it has last moved HEAD away from.
+	departures map[identity.Actor]departure
+	holds      map[hold]string // the HEAD at which each was held
 }
 
 type commit struct {
 	by identity.Actor
 	// on is the commit against which its content was uncommitted work.
 	on string
+}
+
+type departure struct {
+	from string
+	at   time.Time
 }
 
 type branchSwitch struct {
@@ -40,7 +47,7 @@ func (k *Keeper) with(c gitrepo.Checkout, do func(*checkout)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.checkouts[c.ID] == nil {
-		k.checkouts[c.ID] = &checkout{map[string]commit{}, map[identity.Actor]branchSwitch{}, map[identity.Actor]string{}, map[hold]string{}}
+		k.checkouts[c.ID] = &checkout{map[string]commit{}, map[identity.Actor]branchSwitch{}, map[identity.Actor]departure{}, map[hold]string{}}
 	}
 	do(k.checkouts[c.ID])
 }
@@ -78,25 +85,27 @@ func (c *checkout) before(actor identity.Actor, id string) string {
 	return id
 }
 
-func (k *Keeper) noteReset(m move) {
+func (k *Keeper) noteDeparture(m move) {
 	if head, _ := m.checkout.Commit(""); head != m.value && head != "" {
-		k.with(m.checkout, func(c *checkout) { c.resets[m.w.Actor()] = c.before(m.w.Actor(), head) })
+		k.with(m.checkout, func(c *checkout) { c.departures[m.w.Actor()] = departure{c.before(m.w.Actor(), head), time.Now()} })
 	}
 }
 
-// unwoundLines tells the lines that differ from HEAD only because the actor has reset it, as by
-// `git reset --soft HEAD~`. They were committed, so they are nobody's uncommitted work.
+// unwoundLines tells the lines that differ from HEAD only because the actor has moved that, as by `git reset
+// --soft HEAD~` or by committing `git rm --cached`. They were committed, so they are nobody's uncommitted work.
 func (k *Keeper) unwoundLines(actor identity.Actor, file string) func(credit.Line) bool {
-	var from string
-	k.with(k.g.Repos.Checkout(file), func(c *checkout) { from = c.resets[actor] })
-	if from == "" {
+	var last departure
+	k.with(k.g.Repos.Checkout(file), func(c *checkout) { last = c.departures[actor] })
+	if last.from == "" {
 		return func(credit.Line) bool { return false }
 	}
-	content, _ := k.g.Repos.At(from, file).Content()
+	content, _ := k.g.Repos.At(last.from, file).Content()
 	head, _ := k.g.Repos.Head(file).Content()
 	then, now := lineSet(content), lineSet(head)
 	return func(line credit.Line) bool {
-		if line.Removed {
+		if line.By.Time.After(last.at) {
+			return false
+		} else if line.Removed {
 			return !then[line.Text] && line.By.ID == 0
 		}
 		return then[line.Text] && (!now[line.Text] && hasWords(line.Text) || line.By.ID == 0)

@@ -36,6 +36,7 @@ func (k *Keeper) finish(works []*work, command *identity.Process) {
 		if !k.putBack(w, restorer) {
 			continue
 		}
+		file = string(w.Path)
 		changed = append(changed, file)
 		if notices[w.Actor] == nil {
 			notices[w.Actor] = &history.Change{Path: file, Author: restorer.Author()}
@@ -83,10 +84,15 @@ func (k *Keeper) putBack(w *work, restorer *guard.Writer) (changed bool) {
 		return false
 	}
 	var err error
+	moved := k.followRename(w)
+	file = string(w.Path)
 	try := func() {
-		if w.Link != "" {
+		switch {
+		case w.Link != "":
 			changed, err = k.relink(w, restorer)
-		} else {
+		case moved:
+			changed, err = k.carryOver(w, restorer)
+		default:
 			changed, err = k.remerge(w, restorer)
 		}
 	}
@@ -125,7 +131,7 @@ func (k *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err err
 			next, ok = missingPutBack(base, with, next, account.Base)
 		}
 	}
-	if !ok || trail.State.Exists() && !trail.State.Mode.IsRegular() && next.Exists {
+	if !ok || w.Overlaps && next != trail.Now || trail.State.Exists() && !trail.State.Mode.IsRegular() && next.Exists {
 		return false, errOverlap
 	}
 	var mode fs.FileMode

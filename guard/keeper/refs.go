@@ -58,14 +58,18 @@ func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 		reason = k.judgeStash(m, &record)
 	case verb == "commit":
 		reason = k.judgeCommit(m, &record)
-	case verb == "update-ref":
-		k.noteCommit(m)
+	case verb == "update-ref": // as `dshfs commit` does
+		if reason = k.judgeBranch(m, &record); reason == "" {
+			k.noteCommit(m)
+		}
 	case verb == "reset":
-		k.noteReset(m)
 	case path.Base(lock) == "HEAD.lock" && !strings.Contains(lock, "/refs/") && verb != "worktree" && verb != "clone":
 		k.noteSwitch(m)
 	}
 	if reason == "" {
+		if !strings.HasSuffix(lock, "/refs/stash.lock") {
+			k.noteDeparture(m)
+		}
 		return nil
 	}
 	record.Path, record.Author = strings.TrimSuffix(lock, ".lock"), w.Author()
@@ -142,12 +146,9 @@ func (k *Keeper) judgeCommit(m move, record *history.Change) (reason guard.Reaso
 	actor := m.w.Actor()
 	head, _ := m.checkout.Commit("")
 	_, parents := m.checkout.Commit(m.value)
-	if m.isTyped() {
+	if reason = k.judgeBranch(m, record); reason == "" && m.isTyped() {
 		running := k.g.Agents()
-		switch maker, switched := k.makerOf(m.checkout, head), k.takeSwitch(m.checkout, actor); {
-		case switched.by != "":
-			reason, record.Against = guard.ReasonSwitched, []string{string(switched.by)}
-			record.Files = []string{branchName(switched.from) + " to " + branchName(m.checkout.Head())}
+		switch maker := k.makerOf(m.checkout, head); {
 		case head != "" && !slices.Contains(parents, head) && maker != actor && running[maker] && k.holdOnce(m, guard.ReasonDropsCommit, head):
 			reason, record.Against = guard.ReasonDropsCommit, []string{string(maker)}
 		case k.takesLines(m, head, running, record) && k.holdOnce(m, guard.ReasonTakesLines, head):
@@ -158,6 +159,19 @@ func (k *Keeper) judgeCommit(m move, record *history.Change) (reason guard.Reaso
 		k.noteCommit(m)
 	}
 	return reason
+}
+
+// judgeBranch holds an agent's first commit after somebody else has switched the branch.
+func (k *Keeper) judgeBranch(m move, record *history.Change) guard.Reason {
+	if !m.isTyped() {
+		return ""
+	}
+	switched := k.takeSwitch(m.checkout, m.w.Actor())
+	if switched.by == "" {
+		return ""
+	}
+	record.Against, record.Files = []string{string(switched.by)}, []string{branchName(switched.from) + " to " + branchName(m.checkout.Head())}
+	return guard.ReasonSwitched
 }
 
 func branchName(head string) string {

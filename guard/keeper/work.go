@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/credit"
@@ -23,6 +24,11 @@ type work struct {
 	// Base is the committed file, and With is that with the work. Their contents are in history.
 	Base history.State `json:"base,omitzero"`
 	With history.State `json:"with,omitzero"`
+	// Head is the commit that was checked out, and Origin the path that the actor had renamed the file from.
+	Head   string `json:"head,omitzero"`
+	Origin []byte `json:"origin,omitzero"`
+	// Overlaps is set if some of the work was between git's conflict markers.
+	Overlaps bool `json:"overlaps,omitzero"`
 	// Last is the file's latest record at that moment.
 	Last history.ID `json:"last,omitzero"`
 	// Found is the file as the command found it, and Saved is that with what others have saved since, if anything.
@@ -46,7 +52,7 @@ func (k *Keeper) gather(w *guard.Writer, root *identity.Process, account *credit
 	// After `git add -A; git commit; git reset --hard HEAD~`, the user's work would be in no branch.
 	if root.Image().Program.Verb == "reset" {
 		if head, base := k.beforeOwnCommits(w.Actor(), account.Path); base != head {
-			accounts[head], commits = credit.OpenAt(account.Trail, k.g.Repos, k.g.Repos.At(base, account.Path)), []string{head, ""}
+			accounts[head], commits = credit.OpenAt(account.Trail, k.g.Repos, base), []string{head, ""}
 		}
 	}
 	for _, commit := range commits {
@@ -108,9 +114,10 @@ func (k *Keeper) authorsOf(actor identity.Actor, a *credit.Account) (authors []i
 	case !a.Base.Exists && a.Now.Content == "" && !a.Now.Lost:
 		note(creator(a)) // an empty file has no line to credit
 	default:
-		wasCommitted := k.unwoundLines(actor, a.Path)
+		wasCommitted, merging := k.unwoundLines(actor, a.Path), k.g.Repos.Checkout(a.Path).IsMerging()
 		for line := range a.Lines() {
-			if line.By.Actor != actor && !line.By.Formats && !wasCommitted(line) {
+			merged := merging && line.By.Program == identity.Git // anybody may abort that
+			if line.By.Actor != actor && !line.By.Formats && !merged && !wasCommitted(line) {
 				note(line.By)
 			} else if line.By.Op != history.MoveIn {
 				rest = append(rest, line)
@@ -147,6 +154,8 @@ func (k *Keeper) othersWork(actor identity.Actor, a *credit.Account) (*work, err
 		}
 		return found, k.g.Root.Link(a.Path, path.Join(k.g.Options().StateDir, found.Link))
 	}
+	found.Head, _ = k.g.Repos.Checkout(a.Path).Commit("")
+	found.Origin, found.Overlaps = []byte(origin(actor, a)), overlaps(actor, a)
 	mode := a.CommittedMode()
 	if by, changed := a.ModeChange(); changed && by.Actor != actor {
 		mode, found.SetsMode = a.State.Mode, true
@@ -157,6 +166,22 @@ func (k *Keeper) othersWork(actor identity.Actor, a *credit.Account) (*work, err
 	}
 	found.Base, err = k.store(a.Base, 0)
 	return found, err
+}
+
+// overlaps reports whether another's line is between conflict markers. Without those, both sides would stand as if merged.
+func overlaps(actor identity.Actor, a *credit.Account) bool {
+	inside, marked := map[int]bool{}, false
+	for i, line := range merge.Lines(a.Now.Content) {
+		if marked = strings.HasPrefix(line, "<<<<<<< ") || marked && !strings.HasPrefix(line, ">>>>>>> "); marked {
+			inside[i] = true
+		}
+	}
+	for line := range a.Select(func(line credit.Line) bool { return !line.Removed && inside[line.Number] }) {
+		if line.By.Actor != actor && !line.By.Restores {
+			return true
+		}
+	}
+	return false
 }
 
 // gatherAgain works out w's file with the work anew, against the committed file as now has that.

@@ -125,7 +125,7 @@ func (s *State) findTools(d *Decision) {
 	for p := from.Process; p != nil && !from.Named && len(d.Tools) < maxTools; p = p.Parent {
 		w := writerOf(p)
 		interactive := w.Is(identity.Shell) && !w.Is(identity.Script|identity.Inline)
-		if !from.sharesTerminal(w.Image) || interactive || w.Is(identity.Agent|identity.Editor|identity.Unseeing) {
+		if !from.SharesTerminal(w.Image) || interactive || w.Is(identity.Agent|identity.Editor|identity.Unseeing) {
 			return
 		}
 		if h := s.processes[p]; h != nil && h.observations[d.Path] != nil && h.observations[d.Path].read {

@@ -55,7 +55,7 @@ func (d *Decision) hasSeenAll(f File) bool {
 func (d *Decision) isUnseen(c Change) bool {
 	// One person's editor and terminal can overwrite each other too.
 	own := c.Actor == d.Actor() && (d.isAgent() || c.PID == d.ownPID || c.PID == d.Process.PID)
-	return !own && !c.Formats && !d.wasTold(c.Change) && c.Op != history.MoveIn && c.Op != history.MoveOut && !leavesMarkers(c)
+	return !own && !c.Formats && !d.wasTold(c.Change) && c.Op != history.MoveIn && !leavesMarkers(c)
 }
 
 func (d *Decision) wasTold(c history.Change) bool {
@@ -185,6 +185,10 @@ func (d *Decision) takesAll(f File, changes []Change) Verdict {
 	// What was at this path before it was last removed cannot be lost again.
 	if gone := slices.IndexFunc(changes, func(c Change) bool { return !c.After.Exists() }); gone >= 0 {
 		changes = changes[:gone]
+	}
+	// Nor can what a tool has since replaced with its output.
+	if output := slices.IndexFunc(changes, func(c Change) bool { return len(c.Tools) > 0 && c.Op != history.Append }); output >= 0 {
+		changes = changes[:output+1]
 	}
 	// Nor can what git has checked out, and still has.
 	unseen := slices.DeleteFunc(changes, func(c Change) bool { return !d.isUnseen(c) || c.Restores && f.Committed() == f.Text() })

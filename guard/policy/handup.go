@@ -45,7 +45,7 @@ func passesOn(w Writer) bool {
 
 // heir returns the holder that gets a child's reads, or nil.
 func (s *State) heir(child Writer) *holder {
-	for p := child.Process.Parent; p != nil && child.sharesTerminal(p.Image()); p = p.Parent {
+	for p := child.Process.Parent; p != nil && child.SharesTerminal(p.Image()); p = p.Parent {
 		parent := writerOf(p)
 		if parent.Is(identity.Unseeing) || p.Exited() && (!passesOn(parent) || parent.Is(identity.Scanner)) {
 			return nil

@@ -141,7 +141,7 @@ func (s *State) ancestry(w Writer, narrow bool) iter.Seq[*holder] {
 	return func(yield func(*holder) bool) {
 		for p := w.Process; p != nil && !w.Named; p = p.Parent {
 			image := p.Image()
-			if p != w.Process && !w.sharesTerminal(image) {
+			if p != w.Process && !w.SharesTerminal(image) {
 				break
 			}
 			if h := s.processes[p]; h != nil && h.actor == w.Actor() && !yield(h) {

@@ -24,8 +24,8 @@ func (w Writer) Is(roles identity.Role) bool { return w.Image.Program.Is(roles) 
 
 func (w Writer) isAgent() bool { return w.Actor().IsAgent() }
 
-// sharesTerminal reports whether image is of the same agent as w, or of the user in the same POSIX session.
-func (w Writer) sharesTerminal(image *identity.Image) bool {
+// SharesTerminal reports whether image is of the same agent as w, or of the user in the same POSIX session.
+func (w Writer) SharesTerminal(image *identity.Image) bool {
 	return image.Actor == w.Actor() && (w.isAgent() || image.Session == w.Image.Session)
 }
 

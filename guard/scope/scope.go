@@ -62,6 +62,8 @@ type Scope struct {
 
 	mu      sync.Mutex
 	folders map[string]*folder
+	// removed has the patterns of the ignore files that have just been removed, by folder.
+	removed map[string]removedRules
 	expires time.Time // of folders; zero if they last until a change
 }
 
@@ -96,6 +98,7 @@ type ignoreFile struct {
 func New(root *publish.Root, dir string, repos *gitrepo.Repos, cfg config.Config) *Scope {
 	return &Scope{
 		root: root, dir: dir, repos: repos, global: gitrepo.GlobalExcludes(dir), folders: map[string]*folder{},
+		removed: map[string]removedRules{},
 		scratch: matcherOf([]config.Pattern{scratchFiles}), guard: matcherOf(cfg.Guard), ignore: matcherOf(cfg.Ignore),
 	}
 }
@@ -234,7 +237,7 @@ func (s *Scope) folder(dir string) *folder {
 		}
 	}
 	if !f.ignored {
-		f.add(s.root.ReadFile(path.Join(dir, ".gitignore"), maxIgnoreFile))
+		f.add(s.ignoreFileOf(dir))
 	}
 	if f.unknown {
 		s.doubt()
