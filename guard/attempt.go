@@ -7,6 +7,7 @@ import (
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/policy"
+	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
@@ -237,6 +238,7 @@ func (a *attempt) arrive(op history.Op, bytes []byte, content *policy.Content) (
 	}
 	change = a.change(op, before, f.state())
 	change.Tools, change.Losses = a.decision.Tools, losses
+	change.Rejoins = a.absence == policy.TakenAway || a.absence == policy.MovedAway && read && review.Related(a.Text().Content, string(bytes))
 	return change, differs
 }
 

@@ -109,6 +109,8 @@ type Change struct {
 	SetsAside bool `json:"setsAside,omitzero"`
 	// BringsPast is set if a MoveIn continues its file's history although the name has one of its own.
 	BringsPast bool `json:"bringsPast,omitzero"`
+	// Rejoins is set if a creation ends a save that began with the file's leaving its path, as in `mv f f.bak; cp new f`.
+	Rejoins bool `json:"rejoins,omitzero"`
 	// Formats is set if the program is a formatter.
 	Formats bool `json:"formats,omitzero"`
 	// Tools made this content without reading the file: the writer, and those that ran it.

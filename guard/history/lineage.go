@@ -44,7 +44,7 @@ func join(arrival, before Change) (joined Change, absorbed bool) {
 	case before.After.Exists(), before.Op == Rmdir:
 	case arrival.Op == MoveIn && before.Op == MoveOut && before.Path == arrival.Other:
 		return arrival, true
-	case before.PID == arrival.PID && arrival.Time.Sub(before.Time) < RejoinWindow:
+	case arrival.Rejoins, before.PID == arrival.PID && arrival.Time.Sub(before.Time) < RejoinWindow:
 		arrival.Op, arrival.Before = Write, before.Before
 		return arrival, true
 	}

@@ -137,6 +137,9 @@ func (d *Decision) sinceSeen(f File) (changes []Change, more bool) {
 		if len(changes) == maxLookBack {
 			return changes, true
 		}
+		if !c.After.Exists() && len(changes) > unseen {
+			break // the writer has made the file anew, as under a temporary name that another has used
+		}
 		changes = append(changes, c)
 		if d.isUnseen(c) {
 			unseen = len(changes)

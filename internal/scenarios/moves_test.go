@@ -43,8 +43,11 @@ func TestSaveInTwoCommandsIsAChangeToOthers(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": numberedLines(5)})
 	b := w.Agent("B")
+	w.Must("echo earlier >> f")
 	b.Must("cp f ../old; " + pause)
-	w.Agent("A").Must("sed 2atheirs f > ../new; mv f f.bak; cp ../new f; git commit -qm theirs f")
+	w.Agent("A").Must("sed 2atheirs f > ../new; mv f f.bak; cp ../new f; rm f.bak")
+	equal(t, workOf(w, "user"), "+earlier\n")
+	w.Must("git commit -qm theirs f")
 	b.Refused("head -1 f; cp ../old f")
 }
 
@@ -74,5 +77,14 @@ func TestOutputsAndCachesCanBeRemoved(t *testing.T) {
 	a, b := w.Agent("A"), w.Agent("B")
 	a.Must("python3 gen.py; node --test > log; mkdir -p cache/v; echo '*' > cache/.gitignore; echo x > cache/v/ids; echo y > cache/top")
 	b.Must("python3 gen.py && rm out && node --test > log && rm cache/.gitignore && rm -r cache")
+	noRefusals(w)
+}
+
+func TestTemporaryNameThatAnotherHasUsed(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": numberedLines(5)})
+	b := w.Agent("B")
+	w.Agent("A").Must("sed 1s/line/A/ f > tmp; mv tmp f")
+	b.Must("sed 2s/line/B/ f > tmp; sed 3s/line/B/ f > tmp; rm tmp")
 	noRefusals(w)
 }
