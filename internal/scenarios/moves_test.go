@@ -85,6 +85,6 @@ func TestTemporaryNameThatAnotherHasUsed(t *testing.T) {
 	w := mounted(t, files{"f": numberedLines(5)})
 	b := w.Agent("B")
 	w.Agent("A").Must("sed 1s/line/A/ f > tmp; mv tmp f")
-	b.Must("sed 2s/line/B/ f > tmp; sed 3s/line/B/ f > tmp; rm tmp")
+	b.Must("sed 2s/line/B/ f > ../2; sed 3s/line/B/ f > ../3; cp ../2 tmp; cp ../3 tmp; rm tmp")
 	noRefusals(w)
 }

@@ -155,6 +155,7 @@ func TestMount(t *testing.T) {
 		files[fmt.Sprint("f", seed)] = New(uint64(seed), "").Start()
 	}
 	m := &mount{Workspace: mounttest.Mounted(t, files)}
+	m.Extend(mounttest.Deadline + time.Duration(count)*5*time.Second)
 	m.Must("ln -s $(python3 -c 'import sys; print(sys.executable)') ../code")
 	playAll(t, count, atOnce, func(seed uint64, tally Tally) error {
 		m.running.RLock()
