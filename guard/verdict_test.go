@@ -236,3 +236,19 @@ func TestOldCopyOfAGeneratedFile(t *testing.T) {
 		w.agent("B").run("cp", func(p process) { p.saves(mark + mine) })
 	})
 }
+
+func TestNameThatAnotherHasUsed(t *testing.T) {
+	inWorld(t, Options{}, func(w *world) {
+		a, b := w.agent("A"), w.agent("B")
+		a.read()
+		a.saves(theirs)
+		a.pause()
+		check(t, w.Remove(a.writer(), "f", func() error { return w.Root.Remove("f") }))
+		for _, content := range []string{text + "more = 1\n", text} {
+			b.pause()
+			_, err := w.Put(b.writer(), "f", []byte(content), 0, Intent{Unconditional: true})
+			check(t, err)
+		}
+		b.saves(theirs + "more = 2\n")
+	})
+}

@@ -79,12 +79,3 @@ func TestOutputsAndCachesCanBeRemoved(t *testing.T) {
 	b.Must("python3 gen.py && rm out && node --test > log && rm cache/.gitignore && rm -r cache")
 	noRefusals(w)
 }
-
-func TestTemporaryNameThatAnotherHasUsed(t *testing.T) {
-	t.Parallel()
-	w := mounted(t, files{"f": numberedLines(5)})
-	b := w.Agent("B")
-	w.Agent("A").Must("sed 1s/line/A/ f > tmp; mv tmp f")
-	b.Must("sed 2s/line/B/ f > ../2; sed 3s/line/B/ f > ../3; cp ../2 tmp; cp ../3 tmp; rm tmp")
-	noRefusals(w)
-}
