@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// lookBack is how many changes the check on content looks at one by one.
+// lookBack is how many changes the content rule looks at one by one.
 const lookBack = 256
 
 // B's first change is buried under its later ones, and A saves a text that lacks it.
