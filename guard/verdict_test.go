@@ -233,7 +233,9 @@ func TestOldCopyOfAGeneratedFile(t *testing.T) {
 		a.read()
 		a.pause()
 		a.isRefused(mark+mine, policy.Undoes)
-		w.agent("B").run("cp", func(p process) { p.saves(mark + mine) })
+		a.run("cp", func(p process) { p.isRefused(mark+mine, policy.Undoes) })
+		a.run("python3 gen.py", func(p process) { p.read(); p.read(); p.saves(mark + mine) })
+		w.agent("B").run("cp", func(p process) { p.saves(mark + theirs) })
 	})
 }
 

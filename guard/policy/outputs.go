@@ -70,10 +70,10 @@ func (d *Decision) isNobodysWork(f File) bool {
 	return generatedMark().MatchString(text[:min(len(text), header)]) && !d.editsByHand() || leavesMarkers(newest(f))
 }
 
-// editsByHand reports whether an agent or an editor saves a file that it keeps opening. That makes no file anew:
-// its old copy of Cargo.lock would drop a dependency that someone has added.
+// editsByHand reports whether a writer that is no tool saves a file which it has read. That makes
+// no file anew: its old copy of Cargo.lock would drop a dependency that someone has added.
 func (d *Decision) editsByHand() bool {
-	return d.opened != nil && d.opened.reread && d.Route != Remove && (d.Is(identity.Agent|identity.Editor) || d.isRoot() && !d.Is(identity.Shell))
+	return d.Informed() && d.Route != Remove && len(d.Tools) == 0 && (d.Image.Program.Tool == "" || d.isRoot() && d.opened.reread)
 }
 
 func leavesMarkers(c Change) bool {

@@ -35,6 +35,8 @@ for line in sys.stdin:
 
 const (
 	readAndPut = `f = os.environ["F"]; open(f).read(); %s; open(f, "w").write(open(os.environ["NEW"]).read())`
+	// longest is the deadline of each mount. Hundreds of timelines can pass between two restarts.
+	longest = 15 * time.Minute
 	// maxPause is enough: nothing depends on a time beyond it.
 	maxPause = 2200 * time.Millisecond
 )
@@ -139,7 +141,7 @@ func (w *mountWorld) Restart() {
 	defer w.running.Unlock()
 	if w.PID() == daemon {
 		w.Unmount()
-		w.Mount()
+		w.Mount().Extend(longest)
 	}
 }
 
@@ -155,7 +157,7 @@ func TestMount(t *testing.T) {
 		files[fmt.Sprint("f", seed)] = New(uint64(seed), "").Start()
 	}
 	m := &mount{Workspace: mounttest.Mounted(t, files)}
-	m.Extend(mounttest.Deadline + time.Duration(count)*5*time.Second)
+	m.Extend(longest)
 	m.Must("ln -s $(python3 -c 'import sys; print(sys.executable)') ../code")
 	playAll(t, count, atOnce, func(seed uint64, tally Tally) error {
 		m.running.RLock()
