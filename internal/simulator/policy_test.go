@@ -231,12 +231,13 @@ func setting(variable string, usual int) int {
 func playAll(t *testing.T, timelines, atOnce int, play func(seed uint64, tally Tally) error) {
 	first, total := setting("DSHFS_SEED", 0), Tally{}
 	var mu sync.Mutex
-	var faults atomic.Int32
+	var played, faults atomic.Int32
 	var all sync.WaitGroup
 	for worker := range atOnce {
 		all.Go(func() {
 			tally := Tally{}
-			for seed := first + worker; seed < first+timelines && faults.Load() < 3; seed += atOnce {
+			for seed := first + worker; seed < first+timelines && faults.Load() < 20; seed += atOnce {
+				played.Add(1)
 				if err := play(uint64(seed), tally); err != nil {
 					faults.Add(1)
 					t.Errorf("seed %d: %v", seed, err)
@@ -250,7 +251,7 @@ func playAll(t *testing.T, timelines, atOnce int, play func(seed uint64, tally T
 		})
 	}
 	all.Wait()
-	report := fmt.Sprint(timelines, " timelines")
+	report := fmt.Sprint(played.Load(), " timelines")
 	for _, outcome := range slices.Sorted(maps.Keys(total)) {
 		report += fmt.Sprintf("\n%9d  %s", total[outcome], outcome)
 	}
