@@ -99,7 +99,7 @@ func (a *attempt) reload() (err error) {
 func (a *attempt) rejoin() {
 	r := a.f.removal
 	switch {
-	case a.now.Exists() || r == nil || a.w.intent != nil:
+	case a.now.Exists() || r == nil || r.temporary || a.w.intent != nil:
 		return
 	case r.by.Process == a.w.Process && time.Since(r.at) < history.RejoinWindow:
 		a.absence = policy.TakenAway
@@ -232,7 +232,9 @@ func (a *attempt) arrive(op history.Op, bytes []byte, content *policy.Content) (
 			op = history.Create
 		}
 	}
-	f.become(stat, content)
+	if f.become(stat, content); op == history.Create && !a.rejoined() {
+		f.madeBy = a.w
+	}
 	if a.ownsAll && op != history.MoveIn && a.absence != policy.MovedAway {
 		f.onlyBy = a.actor
 	}

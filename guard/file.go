@@ -35,6 +35,8 @@ type file struct {
 	recorded bool
 	// onlyBy is an actor known to be the only author of uncommitted lines in content.
 	onlyBy identity.Actor
+	// madeBy has created the file, and nobody has changed it since.
+	madeBy *Writer
 	// removal is how the file left this path, and arrival how it left another for this one.
 	removal, arrival *removal
 	// unemptied is the latest save, if that would have emptied the file and was refused.
@@ -51,6 +53,8 @@ type removal struct {
 	path, movedTo      string
 	was                snapshot // without its bytes
 	ownsAll, setsAside bool
+	// temporary is set if its remover had just made it, so that the next file of this name is another.
+	temporary bool
 	// inFolder is set if its folder was renamed, which stores no content.
 	inFolder bool
 }
@@ -133,7 +137,8 @@ func (f *file) see(stat identity.Stat) {
 }
 
 func (f *file) become(stat identity.Stat, content *policy.Content) {
-	f.stat, f.content, f.recorded, f.onlyBy, f.removal, f.unemptied = stat, content, true, "", nil, nil
+	f.stat, f.content, f.recorded, f.onlyBy, f.removal = stat, content, true, "", nil
+	f.madeBy, f.unemptied = nil, nil
 	if stat.Exists() {
 		f.last = stat.Version
 	}

@@ -46,10 +46,11 @@ func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
 
 // depart notes that the file has left its path, for another if movedTo is set, and returns the change to record.
 func (a *attempt) depart(movedTo string, judged bool) history.Change {
+	temporary := a.f.madeBy != nil && a.w.SharesTerminal(a.f.madeBy.Image) && movedTo != "" && !policy.IsBackup(a.f.path, movedTo)
 	a.f.become(identity.Stat{}, nil)
 	a.f.removal = &removal{
 		by: a.w, at: time.Now(), path: a.f.path, movedTo: movedTo, was: snapshot{State: a.now.State, content: a.now.content},
-		ownsAll: a.ownsAll, setsAside: a.setsAside,
+		ownsAll: a.ownsAll, setsAside: a.setsAside, temporary: temporary,
 	}
 	a.saved(policy.Saved{Part: !judged})
 	change := a.change(history.Delete, a.now.State, history.State{})
