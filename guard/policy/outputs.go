@@ -18,6 +18,11 @@ const outputLookBack = 16
 // replacesOutput reports whether a tool replaces or removes what it has written itself, whoever ran it then.
 // If somebody has edited that since, a watcher is refused only once: it will never read the file, and would be stuck for good.
 func (d *Decision) replacesOutput(f File) bool {
+	// Where no rule could refuse, history need not be read: that is most files of a `tar x` or an `rm -r`.
+	hasCopy, heldToPast := d.opened != nil && !d.opened.gone, d.isAgent() || d.seen.since.At != 0
+	if !hasCopy && (!heldToPast || !f.Now().Exists()) {
+		return false
+	}
 	wrote, edited := d.findOutput(f)
 	return wrote && (!edited || d.refused && d.refusedFor == f.Now().Content)
 }

@@ -152,7 +152,7 @@ func (d *Decision) judgeWriter(f File, nothingWritten bool) (v Verdict, final bo
 		return Verdict{}, true
 	case f.Absence() == BeingSaved && d.opened == nil:
 		return Verdict{}, true
-	case (now.Exists() || d.opened != nil && !d.opened.gone) && d.replacesOutput(f):
+	case d.replacesOutput(f):
 		return Verdict{}, true
 	}
 	if v = d.versionRule(f); v.Reason == "" {
