@@ -127,7 +127,7 @@ func TestLayersApplyInOrder(t *testing.T) {
 	u.dsh("--profile", "mine", "--patch", "extra.yml", "task").prints("done", `row "plugin-gone" is skipped`)
 	q := u.server.Requests()[0]
 	expect(t, []string{fmt.Sprintf("%s %d %s", q.Model, *q.MaxTokens, q.Thinking.Type), *q.Messages[0].Content, fmt.Sprint(q.ToolNames())},
-		"^two 256000 disabled$", "way.\n\nBe brief.$", "!todo")
+		"^two 256000 disabled$", "^You are dsh.*\\.\n\nBe brief.$", "!todo")
 
 	u.dsh("--profile", "mine", "-m", "three", "--dump-config").prints(`# == base \+ \S+ \+ \S+ \+ --model\n- id: model.*model: three\n +reasoningEffort`, "")
 	u.dsh("--profile", "mine", "--dump-default-config").prints(`!two|tool-todo\s+disabled|cordis.patch`, "^$")
