@@ -61,10 +61,10 @@ func TestGitOfAPersonOrWithForceMeansWhatItSays(t *testing.T) {
 
 func TestGitAloneIsAsOnAPlainDisk(t *testing.T) {
 	t.Parallel()
-	const script = `set -e; export GIT_AUTHOR_DATE='2020-01-01T00:00Z' GIT_COMMITTER_DATE='2020-01-01T00:00Z'; exec 2>&1
+	const script = `set -e
 		echo 1 >> f; git stash -q; git stash pop -q; git commit -qam one; echo n > n; git add n; git commit -q --amend -m two
 		git reset -q --soft HEAD~; git stash -q; cat f; git stash pop -q; git commit -qm three; git switch -qc side HEAD~
-		echo s >> g; git commit -qam side; echo more >> g; git rebase -q --autostash main; git reset -q --hard HEAD~
+		echo s >> g; git commit -qam side; echo more >> g; git rebase -q --autostash main > /dev/null; git reset -q --hard HEAD~
 		rm g; git checkout -q -- .; chmod +x f; git restore .; echo x > x; git clean -qf; git revert --no-edit HEAD > /dev/null
 		git log --format=%s; git status --porcelain; tail -v *`
 	start := files{"f": "f\n", "g": "g\n"}
