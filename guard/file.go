@@ -266,7 +266,7 @@ func (g *Guard) guessEarlier(path string, now snapshot) (earlier history.State, 
 
 // storeText keeps content that was never a version of a file under the guard.
 func (g *Guard) storeText(content string, mode fs.FileMode) history.State {
-	state := history.State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: history.Sum([]byte(content)), Mode: mode}
-	g.warn(g.History.Put(state.Hash, []byte(content)))
+	state, err := g.History.PutUnpublished([]byte(content), mode)
+	g.warn(err)
 	return state
 }

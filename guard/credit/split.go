@@ -144,9 +144,8 @@ func (s *splitting) followReturn(setAside *Account) {
 	}
 	lines := slices.Collect(setAside.Select(func(line Line) bool { return wanted[key{line.Text, line.Removed}] != nil }))
 	// Any merge brings a closing brace that somebody has once stashed.
-	hasWords := func(text string) bool { return len(review.Words(text)) > 0 }
 	for k := range wanted {
-		if hasWords(k.text) && !slices.ContainsFunc(lines, func(line Line) bool { return hasWords(line.Text) }) {
+		if review.HasWord(k.text) && !slices.ContainsFunc(lines, func(line Line) bool { return review.HasWord(line.Text) }) {
 			return
 		}
 	}

@@ -150,3 +150,9 @@ type ID uint64
 
 func (id ID) segment() uint32 { return uint32(id >> 32) }
 func (id ID) offset() int64   { return int64(uint32(id)) }
+
+// PutUnpublished stores content that was never a version of a file, and returns a state that names it.
+func (s *Store) PutUnpublished(content []byte, mode fs.FileMode) (State, error) {
+	state := State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: Sum(content), Mode: mode}
+	return state, s.Put(state.Hash, content)
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/gitrepo"
+	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -108,7 +109,7 @@ func (k *Keeper) unwoundLines(actor identity.Actor, file string) func(credit.Lin
 		} else if line.Removed {
 			return !then[line.Text] && line.By.ID == 0
 		}
-		return then[line.Text] && (!now[line.Text] && hasWords(line.Text) || line.By.ID == 0)
+		return then[line.Text] && (!now[line.Text] && review.HasWord(line.Text) || line.By.ID == 0)
 	}
 }
 

@@ -82,5 +82,3 @@ func lineSet(text string) map[string]bool {
 	}
 	return lines
 }
-
-func hasWords(line string) bool { return len(review.Words(line)) > 0 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -31,9 +32,7 @@ type move struct {
 	w        *guard.Writer
 	checkout gitrepo.Checkout
 	args     []string
-	// dir is where git works, in the workspace.
-	dir   string
-	value string
+	value    string
 }
 
 // Moving gives the verdict on w's writing value to a lock file for which IsRefLock holds. No lock may be held.
@@ -43,7 +42,7 @@ func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 	if !inside || !w.Image.Program.IsGit() {
 		return nil // a worktree outside the mount shares the refs, but none of the files
 	}
-	m := move{w, k.g.Repos.Checkout(path.Join(dir, "-")), args, dir, strings.TrimSpace(string(value))}
+	m := move{w, k.g.Repos.Checkout(path.Join(dir, "-")), args, strings.TrimSpace(string(value))}
 	if m.checkout.ID == "" {
 		return nil
 	}
@@ -62,7 +61,7 @@ func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 		if reason = k.judgeBranch(m, &record); reason == "" {
 			k.noteCommit(m)
 		}
-	case verb == "reset":
+	case verb == "reset": // it locks HEAD, and switches no branch
 	case path.Base(lock) == "HEAD.lock" && !strings.Contains(lock, "/refs/") && verb != "worktree" && verb != "clone":
 		k.noteSwitch(m)
 	}
@@ -192,7 +191,7 @@ func (k *Keeper) takesLines(m move, head string, running map[identity.Actor]bool
 		committed := lineSet(content)
 		whole := entry.Is([]byte(a.Now.Content)) || !a.Now.Exists && !entry.Exists || entry.Indexed()(a.State.Version, false)
 		for line := range a.Lines() {
-			taken := whole || committed[line.Text] != line.Removed && hasWords(line.Text)
+			taken := whole || committed[line.Text] != line.Removed && review.HasWord(line.Text)
 			if by := line.By; taken && by.Actor != m.w.Actor() && running[by.Actor] && !by.Formats {
 				note(record, file, []identity.Actor{by.Actor})
 			}

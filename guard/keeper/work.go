@@ -217,7 +217,5 @@ func (k *Keeper) store(text credit.Text, mode fs.FileMode) (history.State, error
 	if !text.Exists || text.Lost {
 		return history.State{}, nil
 	}
-	content := []byte(text.Content)
-	state := history.State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: history.Sum(content), Mode: mode}
-	return state, k.g.History.Put(state.Hash, content)
+	return k.g.History.PutUnpublished([]byte(text.Content), mode)
 }

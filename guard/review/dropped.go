@@ -32,7 +32,7 @@ func Dropped(current, next string) (numbers map[int]bool, instead map[string]boo
 		}
 	}
 	for line := range arrived.gained() {
-		if hasWord(line) {
+		if HasWord(line) {
 			instead[line] = true
 		}
 	}

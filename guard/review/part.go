@@ -17,7 +17,7 @@ func Complete(start, reference string) (string, bool) {
 	const ambiguous = -1
 	places := map[string]int{}
 	for i, line := range original {
-		if _, repeated := places[line]; repeated || !hasWord(line) {
+		if _, repeated := places[line]; repeated || !HasWord(line) {
 			i = ambiguous
 		}
 		places[line] = i

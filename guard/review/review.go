@@ -59,7 +59,7 @@ func ShowsKnowledge(hunks []Hunk, after string, older func() string) bool {
 		if old == nil {
 			lines, old = newText(after).lines, newText(older())
 		}
-		return slices.ContainsFunc(lines[h.NewStart:h.NewEnd], func(line string) bool { return hasWord(line) && old.count(line) == 0 })
+		return slices.ContainsFunc(lines[h.NewStart:h.NewEnd], func(line string) bool { return HasWord(line) && old.count(line) == 0 })
 	})
 }
 
@@ -143,14 +143,14 @@ func (c comparison) remains(h merge.Hunk, region []string) (back int, standing [
 	return back, standing
 }
 
-func (c comparison) isNew(line string) bool { return hasWord(line) && c.before.count(line) == 0 }
+func (c comparison) isNew(line string) bool { return HasWord(line) && c.before.count(line) == 0 }
 
 func (c comparison) isMissing(line string) bool {
-	return hasWord(line) && c.later.count(line) < c.after.count(line)
+	return HasWord(line) && c.later.count(line) < c.after.count(line)
 }
 
 func (c comparison) isBack(line string) bool {
-	return hasWord(line) && c.later.count(line) > c.after.count(line)
+	return HasWord(line) && c.later.count(line) > c.after.count(line)
 }
 
 // standsInPlace reports whether the later text has a hunk with the lines around it. Among
@@ -202,7 +202,7 @@ func isMost(part, all tally) bool { return 2*part.weight() > all.weight() }
 // worded counts the lines that have a word and, unless among is nil, are among those.
 func worded(lines []string, among tally) (count int) {
 	for _, line := range lines {
-		if hasWord(line) && (among == nil || among[line] > 0) {
+		if HasWord(line) && (among == nil || among[line] > 0) {
 			count++
 		}
 	}
@@ -212,7 +212,7 @@ func worded(lines []string, among tally) (count int) {
 // telling returns the words of a hunk that the other text has nowhere, or all if there are none.
 // Of `import os`, in a file with other imports, only `os` shows whether the line is still there.
 func telling(words tally, other *text) tally {
-	rare := words.filter(func(word string) bool { return hasWord(word) && other.wordCounts()[word] == 0 })
+	rare := words.filter(func(word string) bool { return HasWord(word) && other.wordCounts()[word] == 0 })
 	if len(rare) > 0 {
 		return rare
 	}
@@ -225,6 +225,6 @@ func (c comparison) isRecount(gone, come, inserted tally) bool {
 	if len(gone.filter(isNumber)) < len(gone) || len(come.filter(isNumber)) == 0 {
 		return false
 	}
-	hasOwnName := len(inserted.filter(func(word string) bool { return hasWord(word) && !isNumber(word) && c.before.wordCounts()[word] == 0 })) > 0
+	hasOwnName := len(inserted.filter(func(word string) bool { return HasWord(word) && !isNumber(word) && c.before.wordCounts()[word] == 0 })) > 0
 	return hasOwnName || isNumber(strings.TrimSpace(c.after.content))
 }

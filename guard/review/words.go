@@ -55,7 +55,8 @@ func (t *text) wordCounts() tally {
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }
 
-func hasWord(text string) bool { return strings.ContainsFunc(text, inWord) }
+// HasWord reports whether text is more than space and punctuation.
+func HasWord(text string) bool { return strings.ContainsFunc(text, inWord) }
 
 func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
 
@@ -102,7 +103,7 @@ func Related(a, b string) bool {
 	}
 	shared := 0
 	for _, line := range shorter.lines {
-		if hasWord(line) && longer.count(line) > 0 {
+		if HasWord(line) && longer.count(line) > 0 {
 			shared++
 		}
 	}
