@@ -116,17 +116,6 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 	return g, nil
 }
 
-func (g *Guard) openState() (err error) {
-	if err = g.Root.MkdirAll(g.options.StateDir, 0o700); err != nil {
-		return err
-	}
-	if g.state, err = g.Root.Sub(g.options.StateDir); err != nil {
-		return err
-	}
-	g.History, err = history.Open(g.state, g.Config.History)
-	return err
-}
-
 // Resume takes over from the previous daemon: it recovers the saves that were
 // open, and loads what was observed. The caller must be the only daemon.
 func (g *Guard) Resume() error {
@@ -176,8 +165,6 @@ func (g *Guard) MountScope() *scope.Scope {
 
 // Options returns the options in force.
 func (g *Guard) Options() Options { return g.options }
-
-func (g *Guard) stagingDir() string { return path.Join(g.options.StateDir, "staging") }
 
 func (g *Guard) warn(err error) {
 	if err != nil {

@@ -70,3 +70,12 @@ func ParseLabel(value string) Label {
 	}
 	return label
 }
+
+// Includes reports whether other is a, or one of its subagents. Those are named as claude/1 is.
+func (a Actor) Includes(other Actor) bool { return other == a || other.Session() == a }
+
+// Session returns a subagent's parent, and any other actor itself.
+func (a Actor) Session() Actor {
+	parent, _, _ := strings.Cut(string(a), "/")
+	return Actor(parent)
+}

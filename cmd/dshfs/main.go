@@ -74,7 +74,7 @@ func rootCommand() *cobra.Command {
 			conflictsCommand(), resolveCommand(), watchCommand(),
 		}},
 		{"Testing:", []*cobra.Command{viewCommand()}},
-		{"Other agents:", []*cobra.Command{setupCommand(), hookCommand(), mcpCommand()}},
+		{"Other agents:", []*cobra.Command{setupCommand(), initCommand(), hookCommand(), mcpCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -23,7 +23,7 @@ type reach struct {
 const noStep history.ID = math.MaxUint64
 
 // isBy leaves out an undo, which is no work of whoever asked for it.
-func isBy(step Step, actor identity.Actor) bool { return step.Actor == actor && step.Undoes == "" }
+func isBy(step Step, actor identity.Actor) bool { return actor.Includes(step.Actor) && step.Undoes == "" }
 
 func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
 	r := reach{oldest: noStep, whole: noStep, added: map[string]bool{}}
@@ -40,9 +40,9 @@ func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
 		return r
 	}
 	for line := range a.Lines() {
-		if line.By.Actor == actor && line.By.ID == 0 {
+		if actor.Includes(line.By.Actor) && line.By.ID == 0 {
 			r.early = append(r.early, line)
-		} else if line.By.Actor == actor {
+		} else if actor.Includes(line.By.Actor) {
 			r.oldest = min(r.oldest, line.By.ID)
 		}
 	}

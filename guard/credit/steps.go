@@ -248,7 +248,7 @@ func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
 // detour returns how many of the earlier steps a restoring step takes back exactly.
 func detour(step Step, earlier []Step) int {
 	for i, e := range earlier {
-		if step.Undoes != "" && e.Actor != step.Undoes && !e.Restores {
+		if step.Undoes != "" && !step.Undoes.Includes(e.Actor) && !e.Restores {
 			break // even if others' steps come to nothing, a commit may have some of them
 		} else if e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists() {
 			return i + 1

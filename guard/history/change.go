@@ -113,6 +113,8 @@ type Change struct {
 	Rejoins bool `json:"rejoins,omitzero"`
 	// Formats is set if the program is a formatter.
 	Formats bool `json:"formats,omitzero"`
+	// Presumed is set if the change was found after a command of its actor's, so that it may really be another's.
+	Presumed bool `json:"presumed,omitzero"`
 	// Tools made this content without reading the file: the writer, and those that ran it.
 	Tools []string `json:"tools,omitzero"`
 	// Losses is the uncommitted work of others that the change removed.

@@ -229,7 +229,7 @@ func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[
 		var all []*entry
 		_ = s.reading("", func(x *index) { all = pick(x) })
 		for _, e := range slices.Backward(all) {
-			if actor != "" && *e.actor != actor {
+			if actor != "" && !actor.Includes(*e.actor) {
 				continue
 			}
 			if c, ok := s.change(e.id); ok && !yield(c) {
@@ -244,10 +244,10 @@ func (s *Store) Paths(actor identity.Actor) (paths []string, err error) {
 	err = s.reading("", func(x *index) {
 		for path, at := range x.paths {
 			e := at.change
-			for e != nil && actor != "" && *e.actor != actor {
+			for e != nil && actor != "" && !actor.Includes(*e.actor) {
 				e = e.previous
 			}
-			if e != nil || at.chmod != nil && (actor == "" || *at.chmod.actor == actor) {
+			if e != nil || at.chmod != nil && (actor == "" || actor.Includes(*at.chmod.actor)) {
 				paths = append(paths, path)
 			}
 		}

@@ -123,7 +123,7 @@ func (k *Keeper) noteSwitch(m move) {
 			switch first, known := c.switches[actor]; {
 			case known && first.from == m.value: // a rebase comes back to its branch
 				delete(c.switches, actor)
-			case !known && running && actor != m.w.Actor():
+			case !known && running && actor.Session() != m.w.Actor().Session():
 				c.switches[actor] = branchSwitch{m.w.Actor(), from}
 			}
 		}

@@ -192,7 +192,7 @@ func (k *Keeper) takesLines(m move, head string, running map[identity.Actor]bool
 		whole := entry.Is([]byte(a.Now.Content)) || !a.Now.Exists && !entry.Exists || entry.Indexed()(a.State.Version, false)
 		for line := range a.Lines() {
 			taken := whole || committed[line.Text] != line.Removed && review.HasWord(line.Text)
-			if by := line.By; taken && by.Actor != m.w.Actor() && running[by.Actor] && !by.Formats {
+			if by := line.By; taken && by.Actor.Session() != m.w.Actor().Session() && running[by.Actor] && !by.Formats {
 				note(record, file, []identity.Actor{by.Actor})
 			}
 		}

@@ -117,14 +117,14 @@ func (k *Keeper) authorsOf(actor identity.Actor, a *credit.Account) (authors []i
 		wasCommitted, merging := k.unwoundLines(actor, a.Path), k.g.Repos.Checkout(a.Path).IsMerging()
 		for line := range a.Lines() {
 			merged := merging && line.By.Program == identity.Git // anybody may abort that
-			if line.By.Actor != actor && !line.By.Formats && !merged && !wasCommitted(line) {
+			if !actor.Includes(line.By.Actor) && !line.By.Formats && !merged && !wasCommitted(line) {
 				note(line.By)
 			} else if line.By.Op != history.MoveIn {
 				rest = append(rest, line)
 			}
 		}
 	}
-	if by, changed := a.ModeChange(); changed && by.Actor != actor && k.g.Repos.Checkout(a.Path).KeepsModes() {
+	if by, changed := a.ModeChange(); changed && !actor.Includes(by.Actor) && k.g.Repos.Checkout(a.Path).KeepsModes() {
 		note(by)
 	}
 	return authors, rest
@@ -157,7 +157,7 @@ func (k *Keeper) othersWork(actor identity.Actor, a *credit.Account) (*work, err
 	found.Head, _ = k.g.Repos.Checkout(a.Path).Commit("")
 	found.Origin, found.Overlaps = []byte(origin(actor, a)), overlaps(actor, a)
 	mode := a.CommittedMode()
-	if by, changed := a.ModeChange(); changed && by.Actor != actor {
+	if by, changed := a.ModeChange(); changed && !actor.Includes(by.Actor) {
 		mode, found.SetsMode = a.State.Mode, true
 	}
 	var err error
@@ -177,7 +177,7 @@ func overlaps(actor identity.Actor, a *credit.Account) bool {
 		}
 	}
 	for line := range a.Select(func(line credit.Line) bool { return !line.Removed && inside[line.Number] }) {
-		if line.By.Actor != actor && !line.By.Restores {
+		if !actor.Includes(line.By.Actor) && !line.By.Restores {
 			return true
 		}
 	}

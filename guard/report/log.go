@@ -46,7 +46,7 @@ func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
 		all = folderLog(g, q)
 	}
 	for entry := range all {
-		if q.Actor == "" || entry.Actor == q.Actor {
+		if q.Actor == "" || q.Actor.Includes(entry.Actor) {
 			if entries = append(entries, entry); len(entries) == q.Limit {
 				break
 			}

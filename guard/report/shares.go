@@ -174,7 +174,7 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	}
 	share := account.Share(q.Actor, since)
 	by, changed := modeChange(g, account)
-	ownsMode := changed && by.Actor == q.Actor
+	ownsMode := changed && q.Actor.Includes(by.Actor)
 	if share == nil && !ownsMode {
 		return nil, nil
 	}
