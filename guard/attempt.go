@@ -177,7 +177,7 @@ func (a *attempt) change(op history.Op, before, after history.State) history.Cha
 		Restores: a.w.Is(identity.Restorer), Formats: a.w.Is(identity.Formatter), SetsAside: a.setsAside,
 	}
 	if a.w.intent != nil {
-		change.Undoes = a.w.intent.Undoes
+		change.Undoes, change.Operation = a.w.intent.Undoes, a.w.intent.Operation
 	}
 	return change
 }

@@ -26,6 +26,8 @@ type Intent struct {
 	KeepRefused bool
 	// Undoes tells history whose uncommitted changes the write takes back.
 	Undoes identity.Actor
+	// Operation tells history which remedy the write is part of.
+	Operation string
 }
 
 // CreateIfAbsent fails with NotObserved if the file exists.
