@@ -178,6 +178,7 @@ func (a *attempt) change(op history.Op, before, after history.State) history.Cha
 	}
 	if a.w.intent != nil {
 		change.Undoes, change.Operation = a.w.intent.Undoes, a.w.intent.Operation
+		change.Reverts, change.Restores = a.w.intent.Reverts, change.Restores || a.w.intent.Restores
 	}
 	return change
 }

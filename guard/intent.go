@@ -28,6 +28,10 @@ type Intent struct {
 	Undoes identity.Actor
 	// Operation tells history which remedy the write is part of.
 	Operation string
+	// Reverts is the remedy that the write takes back.
+	Reverts string
+	// Restores says that the write brings back old content, whose lines keep their authors.
+	Restores bool
 }
 
 // CreateIfAbsent fails with NotObserved if the file exists.

@@ -107,6 +107,8 @@ type Change struct {
 	Undoes identity.Actor `json:"undoes,omitzero"`
 	// Operation is the id of the remedy that made the change.
 	Operation string `json:"operation,omitzero"`
+	// Reverts is the id of the remedy that the change takes back.
+	Reverts string `json:"reverts,omitzero"`
 	// SetsAside is set if git has taken uncommitted work out of the file, which it may bring back later.
 	SetsAside bool `json:"setsAside,omitzero"`
 	// BringsPast is set if a MoveIn continues its file's history although the name has one of its own.

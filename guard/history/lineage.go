@@ -41,7 +41,7 @@ func (s *Store) Lineage(path string) iter.Seq[Change] {
 
 func join(arrival, before Change) (joined Change, absorbed bool) {
 	switch {
-	case before.After.Exists(), before.Op == Rmdir:
+	case before.After.Exists(), before.Op == Rmdir, before.Operation != arrival.Operation:
 	case arrival.Op == MoveIn && before.Op == MoveOut && before.Path == arrival.Other:
 		return arrival, true
 	case arrival.Rejoins, before.PID == arrival.PID && arrival.Time.Sub(before.Time) < RejoinWindow:
