@@ -53,6 +53,8 @@ type Daemon struct {
 	watchdog *watchdog
 	lock     *os.File
 	closed   sync.Once
+	// tunnels maps each one's id to its *tunnel, and proofs has those that wait to be redeemed.
+	tunnels, proofs sync.Map
 	// announcing is the commands that Announce has started.
 	announcing sync.WaitGroup
 

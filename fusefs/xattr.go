@@ -7,11 +7,15 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
 
 func (f *filesystem) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string, dest []byte) (uint32, fuse.Status) {
 	if value, ok := f.rootAttributes[attr]; ok && in.NodeId == fuse.FUSE_ROOT_ID {
+		if attr == workspace.SocketAttribute && !isOwner(in) {
+			return 0, fuse.Status(workspace.ErrnoForeign)
+		}
 		if copy(dest, value) < len(value) {
 			return uint32(len(value)), fuse.ERANGE
 		}

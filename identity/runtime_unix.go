@@ -8,13 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
+	"sync"
 )
 
 // RuntimeDir returns the folder, private to this user, in which all of the
 // user's processes meet: for locks and sockets. It does not depend on the
 // environment, because processes that disagreed on it would not exclude each other.
 func RuntimeDir() (string, error) {
-	dir := "/tmp/dshfs-" + strconv.Itoa(os.Geteuid())
+	dir := "/tmp/dshfs-" + strconv.Itoa(OuterUID())
 	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.Mkdir(dir, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
@@ -29,3 +31,20 @@ func RuntimeDir() (string, error) {
 	}
 	return dir, nil
 }
+
+// OuterUID returns this user's id outside its user namespace. Cursor's sandbox, for one, shows it as 0.
+func OuterUID() int {
+	uid := os.Geteuid()
+	for line := range strings.Lines(uidMap()) {
+		var inner, outer, count int
+		if _, err := fmt.Sscan(line, &inner, &outer, &count); err == nil && inner <= uid && uid < inner+count {
+			return outer + uid - inner
+		}
+	}
+	return uid
+}
+
+var uidMap = sync.OnceValue(func() string {
+	text, _ := os.ReadFile("/proc/self/uid_map") // a system without it has no such namespaces
+	return string(text)
+})

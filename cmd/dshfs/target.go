@@ -34,7 +34,10 @@ func resolve(arg string) (string, error) {
 			}
 		}
 	}
-	resolved, err := identity.Resolve(dir, arg)
+	resolved, err := workspace.Resolve(dir, arg)
+	if _, stalled := errors.AsType[*workspace.StalledError](err); stalled {
+		return "", err
+	}
 	if errors.Is(err, syscall.ENOTCONN) {
 		return "", fmt.Errorf("%s is in a mount whose daemon has died: run `dshfs unmount` on it", identity.Quote(arg))
 	}
@@ -47,6 +50,9 @@ func openTarget(arg string) (target, error) {
 		return target{}, err
 	}
 	place, path := workspace.Locate(key)
+	if place.Stalled {
+		return target{}, &workspace.StalledError{Mountpoint: place.Root}
+	}
 	return target{workspace.Open(place, identity.Label{}), path}, nil
 }
 

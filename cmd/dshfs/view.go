@@ -24,7 +24,7 @@ func viewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "view [--by NAME | --head] -- COMMAND...",
 		Short: "Run a command on HEAD plus one actor's work",
-		Long: "Run a command on HEAD plus one actor's work, by default yours, while others go on editing.\n" +
+		Long: "Run a command on HEAD plus one actor's work, by default your session's, while others go on editing.\n" +
 			"It sees the same path and the ignored files, and what it writes there is discarded.\n" +
 			"Stdio, signals and the exit code are the command's.",
 		Example: "  dshfs view -- npm test\n  dshfs view --head -- go test ./...",
@@ -42,6 +42,9 @@ func viewCommand() *cobra.Command {
 			actor, err := workspace.Whose.Do(t.Workspace, identity.Actor(name))
 			if err != nil {
 				return err
+			}
+			if !cmd.Flags().Changed("by") {
+				actor = actor.Session() // a subagent's work builds on its parent's
 			}
 			return runInView(t, actor, args)
 		})

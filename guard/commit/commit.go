@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -37,7 +38,8 @@ type Options struct {
 
 const (
 	// turnFile, in .git, is locked by the one commit that is being made. It is empty.
-	turnFile = "dshfs-commit"
+	turnFile      = "dshfs-commit"
+	scratchPrefix = "dshfs-commit-"
 	// tries is how many plain commits may get in first.
 	tries = 20
 	poll  = 10 * time.Millisecond
@@ -66,8 +68,13 @@ func Make(ctx context.Context, m mend.Mender, o Options) (id string, err error) 
 	if c.repo, err = m.Repository(o.Path); err != nil {
 		return "", err
 	}
-	if c.scratch, err = os.MkdirTemp("", "dshfs-commit-"); err != nil {
-		return "", err
+	// A sandbox may close /tmp, but no commit can do without .git. Codex's keeps that read-only.
+	c.scratch, err = os.MkdirTemp("", scratchPrefix)
+	if err != nil {
+		c.scratch, err = os.MkdirTemp(c.repo.GitDir, scratchPrefix)
+	}
+	if err != nil {
+		return "", c.closedRepository(err)
 	}
 	defer os.RemoveAll(c.scratch)
 	if id, err = c.inTurn(ctx); err != nil {
@@ -82,9 +89,9 @@ func (c *committer) inTurn(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	turn := flock.New(filepath.Join(c.repo.GitDir, turnFile), flock.SetPermissions(0o666))
+	turn := flock.New(filepath.Join(c.repo.GitDir, turnFile), flock.SetPermissions(0o666), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 	if _, err := turn.TryLockContext(ctx, poll); err != nil {
-		return "", fmt.Errorf("nothing was committed: %w", err)
+		return "", c.closedRepository(err)
 	}
 	defer turn.Close()
 	for range tries {
@@ -94,6 +101,15 @@ func (c *committer) inTurn(ctx context.Context) (string, error) {
 		}
 	}
 	return "", errOvertaken
+}
+
+// closedRepository explains a failure of the first write to .git.
+func (c *committer) closedRepository(err error) error {
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, os.ErrPermission) {
+		return fmt.Errorf("nothing was committed, because %s is read-only here, as agents' sandboxes often make it: "+
+			"run this command outside the sandbox", identity.Quote(c.repo.GitDir))
+	}
+	return fmt.Errorf("nothing was committed: %w", err)
 }
 
 func (c *committer) attempt(ctx context.Context, branch string) (string, error) {

@@ -23,7 +23,9 @@ type reach struct {
 const noStep history.ID = math.MaxUint64
 
 // isBy leaves out an undo, which is no work of whoever asked for it.
-func isBy(step Step, actor identity.Actor) bool { return actor.Includes(step.Actor) && step.Undoes == "" }
+func isBy(step Step, actor identity.Actor) bool {
+	return actor.Includes(step.Actor) && step.Undoes == ""
+}
 
 func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
 	r := reach{oldest: noStep, whole: noStep, added: map[string]bool{}}

@@ -44,32 +44,49 @@ type store struct {
 	checkout string
 }
 
-// storeDirs lists the places for a store, best first. The second is the only cache folder
-// that dsh's sandbox may write to.
-func storeDirs() (dirs []string) {
+// storeDirs lists the places for a store, best first. A sandbox may leave only one of them writable:
+// the second is dsh's cache folder, and the last is for one that opens nothing but the checkout.
+func storeDirs(top string) (dirs []string) {
 	if cache, err := os.UserCacheDir(); err == nil {
 		dirs = []string{filepath.Join(cache, "dshfs", "views", Format), filepath.Join(cache, "dsh", "views", Format)}
 	}
-	return append(dirs, filepath.Join(os.TempDir(), "dshfs-views-"+strconv.Itoa(os.Geteuid())+"-"+Format))
+	for _, parent := range append(tempDirs(), filepath.Join(top, ".git")) {
+		dirs = append(dirs, filepath.Join(parent, "dshfs-views-"+strconv.Itoa(os.Geteuid())+"-"+Format))
+	}
+	return dirs
+}
+
+// tempDirs lists the folders for temporary files that exist here, each once.
+func tempDirs() []string {
+	dirs := []string{os.TempDir()}
+	for _, dir := range []string{"/tmp", "/var/tmp", "/dev/shm"} {
+		if filepath.IsAbs(dir) && exists(dir) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
 }
 
 func checkoutID(top string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(top))) }
 
 // openStore returns the first store that can be written to.
 func openStore(top string) (*store, error) {
-	var failure error
-	for _, dir := range storeDirs() {
+	var failures []error
+	for _, dir := range storeDirs(top) {
 		s := &store{dir: dir, checkout: checkoutID(top)}
-		if failure = s.create(top); failure == nil {
+		err := s.create(top)
+		if err == nil {
 			return s, nil
 		}
+		failures = append(failures, err)
 	}
-	return nil, fmt.Errorf("there is no folder to keep a view in: %w", failure)
+	return nil, fmt.Errorf("there is no folder to keep a view in: the cache folder, those for temporary files and .git "+
+		"are all closed to writing here (%w): set TMPDIR to one that is open, outside the checkout", failures[0])
 }
 
 func (s *store) create(top string) error {
 	real, err := identity.Resolve(top, s.dir)
-	if _, inside := identity.Within(top, real.Key); err == nil && inside {
+	if path, inside := identity.Within(top, real.Key); err == nil && inside && !strings.HasPrefix(path, ".git/") {
 		return fmt.Errorf("%s is inside the checkout", s.dir) // as when the home folder is a repository
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
@@ -170,7 +187,7 @@ func UsageOf(dir string) (usage Usage) {
 	for !exists(filepath.Join(top, ".git")) && top != filepath.Dir(top) {
 		top = filepath.Dir(top)
 	}
-	for _, dir := range storeDirs() {
+	for _, dir := range storeDirs(top) {
 		for _, e := range (&store{dir: dir}).entries(checkoutID(top)) {
 			if e.kind() == scratchKind {
 				usage.Bytes += diskUse(e.dir)

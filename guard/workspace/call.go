@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"strings"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
@@ -14,7 +14,10 @@ import (
 
 // protocol changes whenever a message does. Messages are gob, which unlike
 // JSON carries any file name.
-const protocol = 3
+const protocol = 4
+
+// A model may read this, and must not take it as an order to end everyone's guard.
+var errOtherVersion = errors.New("the daemon is another version of dshfs: whoever mounted the workspace has to mount it anew")
 
 // Daemon is what operations need from a mount.
 type Daemon interface {
@@ -23,6 +26,8 @@ type Daemon interface {
 	Settled(path string, do func())
 	// Status fills in what only the mount knows.
 	Status(*Status)
+	// Redeem reports whether some process has offered this proof, and forgets it. See ProofPrefix.
+	Redeem(proof string) bool
 }
 
 // Call is the context in which an operation runs.
@@ -33,6 +38,8 @@ type Call struct {
 	Daemon Daemon
 
 	announcement *guard.Announcement
+	// mayWrite is set once the caller has proved that it could write to the checkout itself.
+	mayWrite bool
 }
 
 func (c *Call) settled(path string, do func()) {
@@ -53,6 +60,7 @@ type request struct {
 	Protocol int
 	Op       string
 	Label    identity.Label
+	Proof    string
 }
 
 // box lets gob carry nil pointers and empty values.
@@ -79,6 +87,9 @@ func define[In, Out any](name string, about func(In) string, run func(*Call, In)
 		if err := decoder.Decode(&in); err != nil {
 			return nil, err
 		}
+		if !c.mayWrite && !readOnly[name] {
+			return nil, errNoProof
+		}
 		out, err := op.run(c, in.Value)
 		return box[Out]{out}, err
 	}
@@ -94,18 +105,24 @@ func (op Op[In, Out]) Do(ws *Workspace, in In) (out Out, err error) {
 		}
 		return op.run(call, in)
 	}
-	c, err := ws.connect()
-	if err != nil {
-		return out, err
-	}
-	defer ws.release(c)
-	return op.over(c, in)
+	return patiently(ws.Place, func() (out Out, err error) {
+		c, err := ws.connect()
+		if err != nil {
+			return out, err
+		}
+		defer ws.release(c)
+		return op.over(c, in)
+	})
 }
 
 func (op Op[In, Out]) over(c *connection, in In) (Out, error) {
 	var result reply
 	var out box[Out]
-	err := errors.Join(c.encoder.Encode(request{protocol, op.name, c.label}), c.encoder.Encode(box[In]{in}), c.outgoing.Flush())
+	proof, err := c.proofFor(op.name)
+	if err != nil {
+		return out.Value, err
+	}
+	err = errors.Join(c.encoder.Encode(request{protocol, op.name, c.label, proof}), c.encoder.Encode(box[In]{in}), c.outgoing.Flush())
 	// A daemon of another version hangs up early, but says why first.
 	if decodeErr := c.decoder.Decode(&result); decodeErr != nil {
 		err = decodeErr
@@ -124,48 +141,12 @@ func (op Op[In, Out]) over(c *connection, in In) (Out, error) {
 	return out.Value, nil
 }
 
-type connection struct {
-	net.Conn
-	label identity.Label
-	// outgoing makes one write of a request, so that the daemon is woken once.
-	outgoing *bufio.Writer
-	encoder  *gob.Encoder
-	decoder  *gob.Decoder
-	broken   bool
-}
-
-func (ws *Workspace) connect() (*connection, error) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	if last := len(ws.idle) - 1; last >= 0 {
-		c := ws.idle[last]
-		ws.idle = ws.idle[:last]
-		return c, nil
-	}
-	conn, err := net.Dial("unix", ws.Socket)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the daemon of %s: %s: unmount it and mount it again", ws.Root, err.Error())
-	}
-	outgoing := bufio.NewWriter(conn)
-	return &connection{Conn: conn, label: ws.label, outgoing: outgoing, encoder: gob.NewEncoder(outgoing), decoder: gob.NewDecoder(conn)}, nil
-}
-
-func (ws *Workspace) release(c *connection) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	if c.broken {
-		c.Close()
-	} else {
-		ws.idle = append(ws.idle, c)
-	}
-}
-
 // Serve answers one connection, from the process pid, until it ends.
 func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 	outgoing := bufio.NewWriterSize(conn, 64<<10)
 	defer outgoing.Flush()
 	encoder, decoder := gob.NewEncoder(outgoing), gob.NewDecoder(conn)
-	call := &Call{Guard: g, Daemon: daemon}
+	call := &Call{Guard: g, Daemon: daemon, mayWrite: daemon == nil}
 	defer call.conclude()
 	for {
 		var req request
@@ -175,16 +156,19 @@ func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 		handle := handlers[req.Op]
 		w, err := g.Caller(pid, true)
 		if err == nil && req.Label.Actor != "" && req.Label.Actor != identity.Outside {
-			_, err = identity.ParseActor(string(req.Label.Actor)) // it goes into the journal as it is
+			err = checkActor(req.Label.Actor)
 		}
 		if req.Protocol != protocol || handle == nil {
-			err = errors.New("the daemon is another version of dshfs: unmount the workspace and mount it again")
+			err = errOtherVersion
 		}
 		if err != nil {
 			_ = encoder.Encode(reply{Failure: err.Error()})
 			return
 		}
 		call.Writer = w.As(req.Label)
+		if !call.mayWrite && req.Proof != "" {
+			call.mayWrite = daemon.Redeem(req.Proof)
+		}
 		out, err := handle(call, decoder)
 		var result reply
 		if typed, ok := errors.AsType[*guard.Error](err); ok {
@@ -196,6 +180,16 @@ func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 			return
 		}
 	}
+}
+
+// checkActor checks a name that goes into the journal as it is. It may be a subagent's, such as claude/1.
+func checkActor(actor identity.Actor) error {
+	for _, part := range strings.SplitN(string(actor), "/", 2) {
+		if _, err := identity.ParseActor(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Call) conclude() (mark guard.Mark) {

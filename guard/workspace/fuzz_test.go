@@ -23,7 +23,7 @@ func requests(path, text string, n int64) (all [][]byte) {
 	send := func(op string, in any) {
 		var sent bytes.Buffer
 		encoder := gob.NewEncoder(&sent)
-		_, _ = encoder.Encode(request{protocol, op, identity.Label{Actor: identity.Actor(text)}}), encoder.Encode(in)
+		_, _ = encoder.Encode(request{protocol, op, identity.Label{Actor: identity.Actor(text)}, ""}), encoder.Encode(in)
 		all = append(all, sent.Bytes())
 	}
 	mark := guard.Mark{Version: identity.Version{Ino: 1, Size: n}}

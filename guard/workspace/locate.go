@@ -1,10 +1,12 @@
 // Package workspace connects a program to the guard of a file. If the file's
-// workspace is mounted, that is the daemon's, through its control socket. If
-// not, the same guard runs in this process, under an OS lock per key.
+// workspace is mounted, that is the daemon's, through its control socket or,
+// from a sandbox that cuts that off, through the mount itself. If it is
+// not mounted, the same guard runs in this process, under an OS lock per key.
 package workspace
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -13,7 +15,8 @@ import (
 )
 
 const (
-	// SocketAttribute is the extended attribute in which the root of a mount names its control socket.
+	// SocketAttribute is the extended attribute in which the root of a mount names its control socket,
+	// to its owner alone.
 	SocketAttribute = "user.dshfs.socket"
 	// DaemonFile, under the state folder, is locked by the daemon and holds its Address.
 	DaemonFile = "daemon"
@@ -35,14 +38,41 @@ type Place struct {
 	Loose bool
 	// Foreign is the mountpoint, if the file is in another user's mount.
 	Foreign string
+	// Stalled is set if the daemon did not answer. Every operation then fails with a *StalledError.
+	Stalled bool
 }
 
 // Mounted reports whether a daemon serves the place.
-func (p Place) Mounted() bool { return p.Socket != "" }
+func (p Place) Mounted() bool { return p.Socket != "" || p.Stalled }
 
 // Locate finds the workspace of a key, and the key's path in it. A mount above
 // the key wins; failing that, the nearest folder with .dshfs or .git does.
 func Locate(key string) (Place, string) {
+	type found struct {
+		place Place
+		path  string
+	}
+	got, err := unlessStalled(suspects(key), func() (f found, _ error) {
+		f.place, f.path = locate(key)
+		return f, nil
+	})
+	if stalled, ok := errors.AsType[*StalledError](err); ok {
+		got.place = Place{Root: stalled.Mountpoint, Stalled: true}
+		got.path, _ = identity.Within(stalled.Mountpoint, key)
+	}
+	return got.place, got.path
+}
+
+// Resolve is identity.Resolve, but fails with a *StalledError where that would wait for a stopped daemon.
+func Resolve(dir, path string) (identity.Target, error) {
+	full := path
+	if !filepath.IsAbs(path) {
+		full = filepath.Join(dir, path)
+	}
+	return unlessStalled(suspects(full), func() (identity.Target, error) { return identity.Resolve(dir, path) })
+}
+
+func locate(key string) (Place, string) {
 	volume := filepath.VolumeName(key) + string(filepath.Separator)
 	place, top := Place{Root: volume, Loose: true}, volume
 	start := key
@@ -74,7 +104,7 @@ func exists(dir, name string) bool {
 
 // mountOf finds the mount that is at dir, or that serves dir elsewhere.
 func mountOf(dir string) (Place, bool) {
-	if place, ok := MountAt(dir); ok {
+	if place, ok := mountAt(dir); ok {
 		return place, true
 	}
 	var address Address
@@ -83,8 +113,9 @@ func mountOf(dir string) (Place, bool) {
 		return Place{}, false
 	}
 	// The file may be left over, or have been copied along with the folder.
-	place, ok := MountAt(string(address.Mountpoint))
-	return place, ok && attribute(place.Root, SourceAttribute) == dir
+	place, ok := mountAt(string(address.Mountpoint))
+	// Another user's filesystem could claim anything, and would then be sent our writes.
+	return place, ok && attribute(place.Root, SourceAttribute) == dir && mountedByUs(place.Root)
 }
 
 // SourceAttribute is the extended attribute in which the root of a mount names the folder that it serves.
@@ -92,11 +123,22 @@ const SourceAttribute = "user.dshfs.source"
 
 // MountAt reports whether dir is the root of a dshfs mount.
 func MountAt(dir string) (Place, bool) {
-	socket := attribute(dir, SocketAttribute)
-	if socket == "" || !isFUSE(dir) {
-		return Place{}, false
+	place, err := unlessStalled(suspects(dir), func() (Place, error) {
+		place, _ := mountAt(dir)
+		return place, nil
+	})
+	if stalled, ok := errors.AsType[*StalledError](err); ok && stalled.Mountpoint == dir {
+		place = Place{Root: dir, Stalled: true}
 	}
-	if runtime, err := identity.RuntimeDir(); err != nil || filepath.Dir(socket) != runtime {
+	return place, place != Place{}
+}
+
+func mountAt(dir string) (Place, bool) {
+	socket, foreign := socketOf(dir)
+	switch {
+	case socket == "" && !foreign || !isFUSE(dir):
+		return Place{}, false
+	case foreign:
 		return Place{Root: "/", Loose: true, Foreign: dir}, true
 	}
 	return Place{Root: dir, Socket: socket}, true

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/dshfs/dshfs/guard"
@@ -120,7 +119,7 @@ func (ws *Workspace) look(file string, do func(*publish.Root) error) (identity.S
 	defer root.Close()
 	stat, err := root.Stat(file)
 	if savedInPlace := stat.Mode.IsRegular() && stat.Links > 1; savedInPlace || !publish.RenameIsAtomic {
-		lock, lockErr := lockKey(context.Background(), lockName(filepath.Join(ws.Root, file), stat))
+		lock, lockErr := ws.lock(context.Background(), file, stat)
 		if lockErr != nil {
 			return identity.Stat{}, lockErr
 		}

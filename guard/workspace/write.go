@@ -17,8 +17,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/publish"
 )
 
 const (
@@ -44,7 +46,13 @@ type Write struct {
 }
 
 // Apply makes the change if its intent holds, and returns the new mark.
-func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err error) {
+func (ws *Workspace) Apply(ctx context.Context, w Write) (guard.Mark, error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp() // a write that was reported as failed must not begin when a stopped daemon goes on
+	return patiently(ws.Place, func() (guard.Mark, error) { return ws.apply(ctx, w) })
+}
+
+func (ws *Workspace) apply(ctx context.Context, w Write) (mark guard.Mark, err error) {
 	file := filepath.Join(ws.Root, w.Path)
 	stat, _ := identity.Lstat(file)
 	key := lockName(file, stat)
@@ -54,9 +62,9 @@ func (ws *Workspace) Apply(ctx context.Context, w Write) (mark guard.Mark, err e
 	if err == nil {
 		defer turns.Release(key)
 		if ws.Mounted() {
-			mark, err = ws.applyThroughMount(file, w)
+			mark, err = ws.applyThroughMount(ctx, file, w)
 		} else {
-			mark, err = ws.applyDirectly(ctx, key, w)
+			mark, err = ws.applyDirectly(ctx, stat, w)
 		}
 	}
 	return mark, guard.Classify(w.Path, err)
@@ -71,12 +79,12 @@ func lockName(file string, stat identity.Stat) string {
 	return strings.ToLower(norm.NFC.String(file))
 }
 
-func (ws *Workspace) applyDirectly(ctx context.Context, key string, w Write) (guard.Mark, error) {
+func (ws *Workspace) applyDirectly(ctx context.Context, stat identity.Stat, w Write) (guard.Mark, error) {
 	call, err := ws.localCall()
 	if err != nil {
 		return guard.Mark{}, errors.New(err.Error()) // about the state folder, not about this file
 	}
-	lock, err := lockKey(ctx, key)
+	lock, err := ws.lock(ctx, w.Path, stat)
 	if err != nil {
 		return guard.Mark{}, err
 	}
@@ -87,14 +95,23 @@ func (ws *Workspace) applyDirectly(ctx context.Context, key string, w Write) (gu
 	return call.Guard.Put(call.Writer, w.Path, w.Content, w.Mode, w.Intent)
 }
 
-func lockKey(ctx context.Context, key string) (*flock.Flock, error) {
-	runtime, err := identity.RuntimeDir()
+// lock excludes other processes from a file of a workspace that is not mounted. The lock is in the
+// workspace, which a sandbox with its own /tmp shares, unless the file may have a name outside it.
+func (ws *Workspace) lock(ctx context.Context, path string, stat identity.Stat) (_ *flock.Flock, err error) {
+	dir, key := filepath.Join(ws.Root, history.Dir, "locks"), lockName(path, stat)
+	// Where renames are not atomic, readers lock too, and they must leave nothing in the workspace.
+	if ws.Loose || stat.Links > 1 || !publish.RenameIsAtomic {
+		key = lockName(filepath.Join(ws.Root, path), stat)
+		dir, err = identity.RuntimeDir()
+	} else {
+		err = os.MkdirAll(dir, 0o700)
+	}
 	if err != nil {
 		return nil, err
 	}
 	hash := fnv.New32a()
 	hash.Write([]byte(key))
-	lock := flock.New(filepath.Join(runtime, fmt.Sprintf("key-%d.lock", hash.Sum32()%lockFiles)))
+	lock := flock.New(filepath.Join(dir, fmt.Sprintf("key-%d.lock", hash.Sum32()%lockFiles)))
 	_, err = lock.TryLockContext(ctx, lockPoll)
 	return lock, err
 }
@@ -135,7 +152,7 @@ var (
 )
 
 // applyThroughMount makes ordinary calls on the mount, because only those raise inotify events there.
-func (ws *Workspace) applyThroughMount(file string, w Write) (mark guard.Mark, err error) {
+func (ws *Workspace) applyThroughMount(ctx context.Context, file string, w Write) (mark guard.Mark, err error) {
 	c, err := ws.connect()
 	if err != nil {
 		return mark, err
@@ -146,7 +163,7 @@ func (ws *Workspace) applyThroughMount(file string, w Write) (mark guard.Mark, e
 		request.Content = w.Content
 	}
 	for range writeTries {
-		if mark, err = writeAnnounced(c, file, w); !mayBeOutdated(err) {
+		if mark, err = writeAnnounced(ctx, c, file, w); !mayBeOutdated(err) {
 			break
 		}
 		// Only the check records and explains a refusal. It passes if the file has changed back.
@@ -162,12 +179,15 @@ func mayBeOutdated(err error) bool {
 }
 
 // writeAnnounced tells the guard how to judge the calls that it then makes.
-func writeAnnounced(c *connection, file string, w Write) (guard.Mark, error) {
+func writeAnnounced(ctx context.Context, c *connection, file string, w Write) (guard.Mark, error) {
 	exists, err := announce.over(c, announceRequest{w.Path, w.Intent, int64(len(w.Content))})
 	if err != nil {
 		return guard.Mark{}, err
 	}
-	writeErr := writeFile(file, w, exists)
+	writeErr := ctx.Err()
+	if writeErr == nil {
+		writeErr = writeFile(file, w, exists)
+	}
 	mark, err := conclude.over(c, None{})
 	return mark, cmp.Or(err, writeErr)
 }
