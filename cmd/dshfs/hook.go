@@ -1,73 +1,58 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/adapters"
 )
 
 func hookCommand() *cobra.Command {
 	var plain bool
 	cmd := &cobra.Command{
-		Use:   "hook",
-		Short: "Tell the calling agent's model of refused writes and lost lines",
-		Long: "Tell the calling agent's model why its writes were refused, and which of its lines others have removed, each once.\n" +
-			"It reads a hook event of Claude Code or Codex on stdin, and answers in kind.\n" +
+		Use:   "hook [AGENT [EVENT]]",
+		Short: "Report an agent's step to the guard, and tell its model what it must know",
+		Long: "Read a hook event of AGENT on stdin, report it to the guard, and answer in kind. `dshfs setup` has agents run it.\n" +
+			"AGENT is one of " + strings.Join(adapters.Agents(), ", ") + ". Only copilot needs EVENT.\n" +
+			"With no AGENT, only tell the caller why its writes were refused, and which of its lines others have removed, each once.\n" +
 			"With nothing to tell it prints nothing. It never fails the agent.",
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			var event struct {
-				Name string `json:"hook_event_name"`
-				Dir  string `json:"cwd"`
-			}
+		Args: cobra.MaximumNArgs(2),
+		Run: func(_ *cobra.Command, args []string) {
+			h := adapters.Hook{Report: workspace.Report, Mounted: isMounted, After: time.After, Stdout: os.Stdout, Stderr: os.Stderr}
+			var payload []byte
 			if !plain && !isTerminal(os.Stdin) {
-				input, _ := io.ReadAll(os.Stdin)
-				_ = json.Unmarshal(input, &event) // anything else gets plain text
+				payload, _ = io.ReadAll(os.Stdin) // what is cut short is malformed, and is reported as that
 			}
-			return answerHook(event.Name, untold(cmp.Or(event.Dir, ".")))
+			if len(args) > 0 && !plain {
+				h.Run(args[0], strings.Join(args[1:], ""), payload)
+				return
+			}
+			dir, _ := syscall.Getwd() // os.Getwd would ask the mount, before any deadline is set
+			if wasEvent := h.RunAnonymous(payload, dir); wasEvent {
+				return
+			}
+			if news := h.Tell(dir); news != "" {
+				fmt.Println(printable(news))
+			}
 		},
 	}
 	cmd.Flags().BoolVar(&plain, "text", false, "read no event, and print plain text")
 	return cmd
 }
 
-func untold(dir string) string {
-	t, err := openTarget(dir)
-	if err != nil || !t.Mounted() {
-		return ""
+func isMounted(dir string) bool {
+	target, err := identity.Resolve("/", dir)
+	if err != nil {
+		return true // a dead mount cannot be looked into
 	}
-	defer t.Close()
-	refusals, _ := workspace.Untold.Do(t.Workspace, workspace.None{})
-	losses, _ := workspace.UntoldLosses.Do(t.Workspace, workspace.None{})
-	return strings.Join(slices.Concat(
-		convert(refusals, func(r *guard.Refusal) string { return r.Brief(t.name(r.Path)) }),
-		convert(losses, func(l guard.Loss) string { return l.Brief(t.name(l.Path)) }),
-	), "\n\n")
-}
-
-func answerHook(event, message string) error {
-	var answer any
-	switch {
-	case message == "":
-		return nil
-	case event == "":
-		_, err := fmt.Println(printable(message))
-		return err
-	case event == "Stop" || event == "SubagentStop":
-		answer = map[string]string{"decision": "block", "reason": message}
-	default:
-		answer = map[string]any{"hookSpecificOutput": map[string]string{"hookEventName": event, "additionalContext": message}}
-	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(answer)
+	place, _ := workspace.Locate(target.Key)
+	return place.Mounted()
 }

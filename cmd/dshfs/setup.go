@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,17 +17,31 @@ import (
 func setupCommand() *cobra.Command {
 	var remove, dryRun bool
 	cmd := &cobra.Command{
-		Use:       "setup claude|codex|opencode",
-		Short:     "Wire an agent so that its model learns why a write was refused",
-		Long:      "Show, and then add, a hook or plugin and a short instruction to the agent's own configuration for this user.",
+		Use:   "setup [AGENT...]",
+		Short: "Wire agents to the guard, so that each session is an actor and its model is told in time",
+		Long: "Show, and then add, hooks or a plugin and a short instruction to each agent's own configuration for this user.\n" +
+			"AGENT is one of " + strings.Join(setup.Agents(), ", ") + ". With none, it is every one that is installed.",
 		ValidArgs: setup.Agents(),
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args: func(_ *cobra.Command, names []string) error {
+			for _, name := range names {
+				if _, supported := setup.IsSetUp(name); !supported {
+					return fmt.Errorf("%q is none of %s", name, strings.Join(setup.Agents(), ", "))
+				}
+			}
+			return nil
+		},
 	}
 	out := reportFlags(cmd)
 	cmd.Flags().BoolVar(&remove, "remove", false, "take them out again")
 	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only show the changes")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		plan, err := setup.Prepare(args[0], commandName(), remove)
+	cmd.RunE = func(_ *cobra.Command, names []string) error {
+		if len(names) == 0 {
+			names = setup.Installed()
+		}
+		if len(names) == 0 && !remove {
+			return fmt.Errorf("found none of %s: name the one to set up", strings.Join(setup.Agents(), ", "))
+		}
+		plan, err := setup.Prepare(names, commandName(), remove)
 		if err != nil {
 			return err
 		}
@@ -53,7 +68,7 @@ func setupCommand() *cobra.Command {
 		if err := plan.Apply(cmd.Context()); err != nil {
 			return err
 		}
-		fmt.Fprintln(os.Stderr, "Done.", plan.Next)
+		fmt.Fprintln(os.Stderr, strings.Join(append([]string{"Done."}, plan.Next...), "\n"))
 		return nil
 	}
 	return cmd

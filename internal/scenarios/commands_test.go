@@ -167,7 +167,9 @@ func TestSetupKeepsTheRestAndCanBeUndone(t *testing.T) {
 	w := mounttest.Folder(t, files{"../home/.claude/settings.json": settings, "../home/.claude/CLAUDE.md": "Be brief.", "../home/.codex/AGENTS.md": "Be brief.\n"})
 	const look = `cd; find . -type f | sort | xargs tail -n +1`
 	before := w.Must(look)
-	for agent, wiring := range map[string]string{"claude": `"dshfs hook"`, "codex": `"dshfs hook"`, "opencode": `["hook", "--text"]`} {
+	for agent, wiring := range map[string]string{
+		"claude": `"dshfs hook claude"`, "codex": `"dshfs hook codex"`, "opencode": `report("opencode"`,
+	} {
 		contains(t, w.Must(`dshfs setup --dry-run "$1"`, agent), wiring, "dshfs why")
 		equal(t, w.Must(look), before)
 		w.Must(`dshfs setup "$1"`, agent)
@@ -175,7 +177,7 @@ func TestSetupKeepsTheRestAndCanBeUndone(t *testing.T) {
 		contains(t, after, wiring, "dshfs why", "// mine", `"bell"`)
 		equal(t, w.Must(`dshfs setup "$1"`, agent), "Nothing to change.\n")
 		if agent == "codex" {
-			equal(t, len(decode[struct{ Hooks map[string][]any }](t, w.Read("../home/.codex/hooks.json")).Hooks), 2)
+			equal(t, len(decode[struct{ Hooks map[string][]any }](t, w.Read("../home/.codex/hooks.json")).Hooks), 8)
 		}
 		w.Must(`dshfs setup --remove "$1"`, agent)
 		equal(t, w.Must(look), before)

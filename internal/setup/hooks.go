@@ -4,24 +4,40 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tailscale/hujson"
 )
 
-// ownGroup matches the hook group that setHooks writes, wherever dshfs was installed then.
-var ownGroup = regexp.MustCompile(`^\{"hooks":\[\{"type":"command","command":"[^"]*dshfs'? hook"\}\]\}$`)
+// hooks is the wiring through a JSON file that lists commands for each event.
+type hooks struct {
+	events []string
+	// flat is the format of Cursor and Copilot CLI, which has a version and lists hooks, not groups of them.
+	flat bool
+	// suffix ends an event's command.
+	suffix func(event string) string
+}
 
-// setHooks adds a command hook for each event to a settings file, or removes
-// them. Every other byte of the file stays, comments and layout included.
-func setHooks(content string, events []string, command string, remove bool) (string, error) {
+// ownCommand matches the commands that setup writes and has written, wherever dshfs was installed then.
+var ownCommand = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^((?:'(?:[^']|'\\'')*|[\w./:-]*)dshfs[\w.-]*'?) hook(?: [\w-]+){0,2}(?:; exit 0)?$`)
+})
+
+// set keeps every other byte of the file, comments and layout included, and what the user has added to our hooks.
+func (h hooks) set(content, dshfs, agent string, remove bool) (string, error) {
+	empty := "{\n}\n"
+	if h.flat {
+		empty = "{\n  \"version\": 1\n}\n"
+	}
 	source, blank := content, strings.TrimSpace(content) == ""
 	if blank && remove {
 		return content, nil
 	} else if blank {
-		source = "{\n}\n"
+		source = empty
 	}
 	root, err := hujson.Parse([]byte(source))
 	if err != nil {
@@ -32,42 +48,100 @@ func setHooks(content string, events []string, command string, remove bool) (str
 		return "", errors.New("it is not a JSON object")
 	}
 	l := layoutOf(content, settings)
-	hooks, ok := l.member(settings, "hooks", &hujson.Object{AfterExtra: l.indent(1)}, 1).(*hujson.Object)
+	if h.flat && !remove {
+		l.member(settings, "version", hujson.Int(1), 1)
+	}
+	all, ok := l.member(settings, "hooks", &hujson.Object{AfterExtra: l.indent(1)}, 1).(*hujson.Object)
 	if !ok {
 		return "", errors.New(`"hooks" is not an object`)
 	}
-	quoted, _ := json.Marshal(command)
-	for _, event := range events {
-		groups, ok := l.member(hooks, event, &hujson.Array{AfterExtra: l.indent(2)}, 2).(*hujson.Array)
+	removed := false
+	for _, event := range h.events {
+		list, ok := l.member(all, event, &hujson.Array{AfterExtra: l.indent(2)}, 2).(*hujson.Array)
 		if !ok {
 			return "", fmt.Errorf("the hooks for %s are not a list", event)
 		}
-		group, _ := hujson.Parse([]byte(`{"hooks": [{"type": "command", "command": ` + string(quoted) + `}]}`))
-		group.BeforeExtra = l.indent(3)
-		switch at := slices.IndexFunc(groups.Elements, isOwn); {
-		case remove:
-			groups.Elements = slices.DeleteFunc(groups.Elements, isOwn)
-		case at < 0:
-			groups.Elements = append(groups.Elements, group)
-		case minimal(groups.Elements[at]) != minimal(group):
-			groups.Elements[at].Value = group.Value
+		command := shellWord(dshfs) + " hook " + agent
+		if h.suffix != nil {
+			command += h.suffix(event)
 		}
-		dropIf(len(groups.Elements) == 0, hooks, event)
+		switch at := slices.IndexFunc(list.Elements, h.isOwn); {
+		case remove:
+			removed = removed || at >= 0
+			list.Elements = slices.DeleteFunc(list.Elements, h.isOwn)
+		case at < 0:
+			list.Elements = append(list.Elements, h.entry(command, l))
+		case stringOf(h.commandOf(list.Elements[at])) != command:
+			h.commandOf(list.Elements[at]).Value = hujson.String(command)
+		}
+		dropIf(len(list.Elements) == 0, all, event)
 	}
-	dropIf(len(hooks.Members) == 0, settings, "hooks")
-	if result := string(root.Pack()); result != "{\n}\n" || result == content {
+	if remove && !removed {
+		return content, nil
+	}
+	dropIf(len(all.Members) == 0, settings, "hooks")
+	if result := string(root.Pack()); result != empty {
 		return result, nil
 	}
 	return "", nil // the file held nothing but our hooks
 }
 
-func minimal(value hujson.Value) string {
-	value = value.Clone()
-	value.Minimize()
-	return string(value.Pack())
+func (h hooks) entry(command string, l layout) hujson.Value {
+	quoted, _ := json.Marshal(command)
+	text := `{"type": "command", "command": ` + string(quoted) + `}`
+	if !h.flat {
+		text = `{"hooks": [` + text + `]}`
+	}
+	entry, _ := hujson.Parse([]byte(text))
+	entry.BeforeExtra = l.indent(3)
+	return entry
 }
 
-func isOwn(group hujson.Value) bool { return ownGroup.MatchString(minimal(group)) }
+// commandOf finds the command of an entry that could be ours: one hook, for every tool.
+func (h hooks) commandOf(entry hujson.Value) *hujson.Value {
+	switch {
+	case entry.Find("/matcher") != nil:
+		return nil
+	case h.flat:
+		return entry.Find("/command")
+	case entry.Find("/hooks/1") != nil:
+		return nil
+	}
+	return entry.Find("/hooks/0/command")
+}
+
+func (h hooks) isOwn(entry hujson.Value) bool {
+	return ownCommand().MatchString(stringOf(h.commandOf(entry)))
+}
+
+func (h hooks) program(content string) string {
+	root, _ := hujson.Parse([]byte(content))
+	for i := 0; ; i++ {
+		entry := root.Find(fmt.Sprintf("/hooks/%s/%d", h.events[0], i))
+		if entry == nil {
+			return ""
+		}
+		if match := ownCommand().FindStringSubmatch(stringOf(h.commandOf(*entry))); match != nil {
+			return strings.ReplaceAll(strings.Trim(match[1], "'"), `'\''`, "'")
+		}
+	}
+}
+
+func stringOf(value *hujson.Value) string {
+	if value == nil || value.Value.Kind() != '"' {
+		return ""
+	}
+	return value.Value.(hujson.Literal).String()
+}
+
+// shellWord quotes only where it must, since sh, cmd and PowerShell agree on nothing but a plain word.
+func shellWord(path string) string {
+	path = filepath.ToSlash(path)
+	if regexp.MustCompile(`^[\w./:-]+$`).MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
 
 func named(name string) func(hujson.ObjectMember) bool {
 	return func(member hujson.ObjectMember) bool { return member.Name.Value.(hujson.Literal).String() == name }
@@ -77,37 +151,4 @@ func dropIf(empty bool, object *hujson.Object, name string) {
 	if empty {
 		object.Members = slices.DeleteFunc(object.Members, named(name))
 	}
-}
-
-// layout is a file's line ending and unit of indentation.
-type layout struct{ newline, unit string }
-
-func layoutOf(content string, settings *hujson.Object) layout {
-	l := layout{"\n", "  "}
-	if strings.Contains(content, "\r\n") {
-		l.newline = "\r\n"
-	}
-	if len(settings.Members) > 0 {
-		before := string(settings.Members[0].Name.BeforeExtra)
-		if at := strings.LastIndexByte(before, '\n'); at >= 0 && strings.TrimSpace(before[at:]) == "" {
-			l.unit = before[at+1:]
-		}
-	}
-	return l
-}
-
-func (l layout) indent(depth int) hujson.Extra {
-	return hujson.Extra(l.newline + strings.Repeat(l.unit, depth))
-}
-
-// member returns the value of a key, which is added with the value fresh if it is missing.
-func (l layout) member(object *hujson.Object, name string, fresh hujson.ValueTrimmed, depth int) hujson.ValueTrimmed {
-	if at := slices.IndexFunc(object.Members, named(name)); at >= 0 {
-		return object.Members[at].Value.Value
-	}
-	object.Members = append(object.Members, hujson.ObjectMember{
-		Name:  hujson.Value{BeforeExtra: l.indent(depth), Value: hujson.String(name)},
-		Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: fresh},
-	})
-	return fresh
 }

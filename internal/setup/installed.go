@@ -3,32 +3,62 @@ package setup
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Installed lists the agents that are on PATH, or whose configuration folder exists.
 func Installed() []string {
-	home, _ := os.UserHomeDir()
-	return slices.DeleteFunc(Agents(), func(name string) bool {
-		_, notOnPath := exec.LookPath(name)
-		_, noFolder := os.Stat(agents[name].dir(home))
-		return notOnPath != nil && noFolder != nil
-	})
+	return slices.DeleteFunc(Agents(), func(name string) bool { return !agents[name].isInstalled() })
 }
 
 // Lacking lists the installed agents whose hooks are missing or outdated, by their names in the program table.
-func Lacking() []string {
-	return slices.DeleteFunc(Installed(), func(name string) bool {
-		setUp, _ := IsSetUp(name)
-		return setUp
-	})
+// `dshfs setup` takes those names too.
+func Lacking() (programs []string) {
+	for _, name := range Installed() {
+		if a := agents[name]; !a.isSetUp() {
+			programs = append(programs, a.programs[0])
+		}
+	}
+	return programs
 }
 
 // IsSetUp reports whether a program has today's hooks, and whether `dshfs setup` has any for it.
 func IsSetUp(program string) (setUp, supported bool) {
-	if _, supported = agents[program]; !supported {
-		return false, false
+	a, supported := find(program)
+	return supported && a.isSetUp(), supported
+}
+
+func find(program string) (agent, bool) {
+	for _, a := range agents {
+		if slices.Contains(a.programs, program) {
+			return a, true
+		}
 	}
-	plan, err := Prepare(program, "dshfs", false)
-	return err == nil && len(plan.Changes) == 0, true
+	return agent{}, false
+}
+
+func isRunnable(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}
+
+func (a agent) isInstalled() bool {
+	home, _ := os.UserHomeDir()
+	_, err := os.Stat(a.dir(home))
+	return err == nil || slices.ContainsFunc(a.programs, isRunnable)
+}
+
+// isSetUp takes any dshfs that still exists, and does not ask for the instruction, which a user may have reworded.
+func (a agent) isSetUp() bool {
+	home, _ := os.UserHomeDir()
+	data, _ := os.ReadFile(filepath.Join(a.dir(home), a.wiringFile))
+	content := strings.TrimPrefix(string(data), bom)
+	dshfs := a.wiring.program(content)
+	if dshfs == "" || filepath.IsAbs(dshfs) && !isRunnable(dshfs) {
+		return false
+	}
+	wanted, err := a.wiring.set(content, dshfs, a.programs[0], false)
+	return err == nil && wanted == content
 }

@@ -2,13 +2,9 @@
 package setup
 
 import (
-	"cmp"
 	"context"
-	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,103 +12,87 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/text"
+	"github.com/dshfs/dshfs/identity"
 )
 
-//go:embed opencode/dshfs.ts
-var opencodePlugin string
-
-// agent says where one program keeps its configuration.
-type agent struct {
-	// dir is the folder, given the home folder.
-	dir func(home string) string
-	// hooksFile gets a command hook for each of the events; pluginFile gets the plugin.
-	hooksFile, pluginFile string
-	events                []string
-	instructionsFile      string
-	next                  string
-}
-
-var agents = map[string]agent{
-	"claude": {
-		dir: func(home string) string {
-			return cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
-		},
-		hooksFile: "settings.json", events: []string{"PostToolUse", "PostToolUseFailure", "Stop"},
-		instructionsFile: "CLAUDE.md", next: "Restart Claude Code.",
-	},
-	"codex": {
-		dir: func(home string) string { return cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")) },
-		// Codex has no event for a failed patch, so that is told at the next call or at the stop.
-		hooksFile: "hooks.json", events: []string{"PostToolUse", "Stop"},
-		instructionsFile: "AGENTS.md", next: "Restart Codex, and trust the new hooks with /hooks: it skips them until then.",
-	},
-	"opencode": {
-		dir: func(home string) string {
-			return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "opencode")
-		},
-		pluginFile: "plugins/dshfs.ts", instructionsFile: "AGENTS.md", next: "Restart opencode.",
-	},
-}
-
-// Agents lists the agents that can be set up.
-func Agents() []string { return slices.Sorted(maps.Keys(agents)) }
+const bom = "\ufeff"
 
 // Change is the new content of one file. An empty one removes the file.
 type Change struct {
 	Path, Before, After string
-	mark                guard.Mark
+	// key is the same for all names of the file.
+	key  string
+	mark guard.Mark
 }
 
 // Plan is what has to change.
 type Plan struct {
 	Changes []Change
 	// Next is what the user has to do afterwards.
-	Next string
+	Next []string
 }
 
-// Prepare plans adding, or removing, the wiring of an agent to the program dshfs.
-func Prepare(name, dshfs string, remove bool) (plan Plan, err error) {
-	a := agents[name]
+// Prepare plans adding, or removing, the wiring of agents to the program dshfs.
+func Prepare(names []string, dshfs string, remove bool) (plan Plan, err error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return plan, err
 	}
-	files, err := text.Open(a.dir(home), "")
+	files, err := text.Open("/", "")
 	if err != nil {
 		return plan, err
 	}
 	defer files.Close()
-	for _, edit := range []struct {
-		file   string
-		change func(string) (string, error)
-	}{
-		{a.hooksFile, func(old string) (string, error) { return setHooks(old, a.events, shellWord(dshfs)+" hook", remove) }},
-		{a.pluginFile, func(string) (string, error) { return plugin(dshfs, remove), nil }},
-		{a.instructionsFile, func(old string) (string, error) { return setInstruction(old, remove) }},
-	} {
-		if edit.file == "" {
-			continue
+	for _, name := range names {
+		a, known := find(name)
+		if !known {
+			return Plan{}, fmt.Errorf("%q is none of %s", name, strings.Join(Agents(), ", "))
 		}
-		change := Change{Path: filepath.Join(a.dir(home), edit.file)}
-		old, mark, err := files.ReadBytes(context.Background(), change.Path, text.MaxText)
-		if err != nil && !errors.Is(err, guard.NotFound) {
-			return plan, err
+		dir, err := filepath.Abs(a.dir(home))
+		if err != nil {
+			return Plan{}, err
 		}
-		body, hadBOM := strings.CutPrefix(string(old), "\ufeff")
-		if change.After, err = edit.change(body); err != nil {
-			return plan, fmt.Errorf("%s: %w: correct it first; nothing was changed", change.Path, err)
+		planned := len(plan.Changes)
+		err = plan.edit(files, filepath.Join(dir, a.wiringFile), func(old string) (string, error) {
+			return a.wiring.set(old, dshfs, a.programs[0], remove)
+		})
+		if len(plan.Changes) > planned && !remove {
+			plan.Next = append(plan.Next, a.next)
 		}
-		if hadBOM {
-			change.After = "\ufeff" + change.After
+		if err == nil && a.instructionsFile != "" {
+			err = plan.edit(files, filepath.Join(dir, a.instructionsFile), func(old string) (string, error) {
+				return setInstruction(old, remove)
+			})
 		}
-		if change.Before, change.mark = string(old), mark; change.After != change.Before {
-			plan.Changes = append(plan.Changes, change)
+		if err != nil {
+			return Plan{}, err
 		}
-	}
-	if !remove {
-		plan.Next = a.next
 	}
 	return plan, nil
+}
+
+// edit plans one file's change, once: people link CLAUDE.md and AGENTS.md to one file.
+func (p *Plan) edit(files *text.Service, path string, set func(string) (string, error)) error {
+	target, err := identity.Resolve("/", path)
+	if err != nil || slices.ContainsFunc(p.Changes, func(c Change) bool { return c.key == target.Key }) {
+		return err
+	}
+	old, mark, err := files.ReadBytes(context.Background(), path, text.MaxText)
+	if err != nil && !errors.Is(err, guard.NotFound) {
+		return err
+	}
+	change := Change{Path: path, Before: string(old), key: target.Key, mark: mark}
+	body, hadBOM := strings.CutPrefix(change.Before, bom)
+	if change.After, err = set(body); err != nil {
+		return fmt.Errorf("%s: %w: correct it first; nothing was changed", path, err)
+	}
+	if hadBOM {
+		change.After = bom + change.After
+	}
+	if change.After != change.Before {
+		p.Changes = append(p.Changes, change)
+	}
+	return nil
 }
 
 // Apply writes each file, unless the agent has changed it meanwhile.
@@ -133,19 +113,4 @@ func (p Plan) Apply(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func shellWord(word string) string {
-	if word == "dshfs" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-func plugin(dshfs string, remove bool) string {
-	if remove {
-		return ""
-	}
-	quoted, _ := json.Marshal(dshfs)
-	return strings.Replace(opencodePlugin, `command = "dshfs"`, "command = "+string(quoted), 1)
 }

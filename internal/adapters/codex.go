@@ -1,0 +1,30 @@
+package adapters
+
+import (
+	"encoding/json"
+
+	"github.com/dshfs/dshfs/guard/hook"
+)
+
+// Codex reads files through its shell.
+var codexTools = tools{"Bash": runs, "apply_patch": patches}
+
+func readCodex(payload []byte, _ string) (exchange, error) {
+	var p struct {
+		common
+		Output shown  `json:"tool_response"`
+		Parent string `json:"parent_tool_use_id"`
+	}
+	if err := json.Unmarshal(payload, &p); err != nil {
+		return exchange{}, err
+	}
+	x := p.exchange(codexTools)
+	if p.Point == "PostToolUse" {
+		x.event.Kind, x.event.Calls, x.tell = hook.After, []hook.Call{p.call(codexTools, p.Output)}, p.addContext
+		if p.Parent != "" && p.Tool == "apply_patch" {
+			// Codex runs the command `apply_patch <<END` as a patch, and reports no end of the command itself.
+			x.event.Calls = append(x.event.Calls, hook.Call{ID: p.Parent})
+		}
+	}
+	return x, nil
+}

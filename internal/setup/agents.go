@@ -1,0 +1,91 @@
+package setup
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// agent says where one program keeps its configuration, and what goes there.
+type agent struct {
+	// programs are its commands. The first is its name in the program table, and for `dshfs hook`.
+	programs []string
+	// dir is the folder, given the home folder.
+	dir func(home string) string
+	// wiringFile is where wiring puts the hooks, or the plugin.
+	wiringFile string
+	wiring     wiring
+	// instructionsFile is empty if the agent reads none for all projects.
+	instructionsFile string
+	next             string
+}
+
+// wiring is a way to have an agent run `dshfs hook`.
+type wiring interface {
+	// set returns the file with the wiring to the program dshfs in place of any earlier one, or with none.
+	set(content, dshfs, agent string, remove bool) (string, error)
+	// program returns the dshfs that the file runs, if any.
+	program(content string) string
+}
+
+// under gives a folder in the home folder, unless a variable names another.
+func under(name, variable string) func(string) string {
+	return func(home string) string { return cmp.Or(os.Getenv(variable), filepath.Join(home, name)) }
+}
+
+var agents = map[string]agent{
+	"claude": {
+		programs: []string{"claude"}, dir: under(".claude", "CLAUDE_CONFIG_DIR"),
+		wiringFile: "settings.json", wiring: hooks{events: strings.Fields(
+			"SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure PostToolBatch Stop " +
+				"SubagentStart SubagentStop SessionEnd")},
+		instructionsFile: "CLAUDE.md", next: "Restart Claude Code.",
+	},
+	"codex": {
+		programs: []string{"codex"}, dir: under(".codex", "CODEX_HOME"),
+		// Codex has no event for a failed patch, so that is told at the next call or at the stop.
+		wiringFile: "hooks.json", wiring: hooks{events: strings.Fields(
+			"SessionStart UserPromptSubmit PreToolUse PostToolUse Stop SubagentStart SubagentStop SessionEnd")},
+		instructionsFile: "AGENTS.md", next: "Restart Codex, and trust the new hooks with /hooks: it skips them until then.",
+	},
+	"copilot": {
+		programs: []string{"copilot"}, dir: under(".copilot", "COPILOT_HOME"),
+		wiringFile: "hooks/dshfs.json", wiring: hooks{
+			flat: true, events: strings.Fields(
+				"sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure agentStop subagentStop sessionEnd"),
+			// Its payloads do not name their event. And it denies every call whose hook fails, as when dshfs has been uninstalled.
+			suffix: func(event string) string { return " " + event + "; exit 0" },
+		},
+		instructionsFile: "copilot-instructions.md", next: "Restart Copilot CLI.",
+	},
+	"cursor": {
+		programs: []string{"cursor-agent", "cursor"}, dir: under(".cursor", ""),
+		wiringFile: "hooks.json", wiring: hooks{flat: true, events: strings.Fields(
+			"sessionStart beforeSubmitPrompt preToolUse postToolUse postToolUseFailure stop sessionEnd")},
+		next: "Restart Cursor.",
+	},
+	"gemini": {
+		programs:   []string{"gemini"},
+		dir:        func(home string) string { return filepath.Join(under("", "GEMINI_CLI_HOME")(home), ".gemini") },
+		wiringFile: "settings.json", wiring: hooks{events: strings.Fields(
+			"SessionStart BeforeAgent BeforeTool AfterTool AfterAgent SessionEnd")},
+		instructionsFile: "GEMINI.md", next: "Restart Gemini CLI.",
+	},
+	"opencode": {
+		programs:   []string{"opencode", "opencode2"},
+		dir:        func(home string) string { return filepath.Join(under(".config", "XDG_CONFIG_HOME")(home), "opencode") },
+		wiringFile: "plugins/dshfs.ts", wiring: plugin(opencodePlugin),
+		instructionsFile: "AGENTS.md", next: "Restart opencode; for version 2, run `opencode service restart`.",
+	},
+	"pi": {
+		programs: []string{"pi"}, dir: under(".pi/agent", "PI_CODING_AGENT_DIR"),
+		wiringFile: "extensions/dshfs.ts", wiring: plugin(piPlugin),
+		instructionsFile: "AGENTS.md", next: "Restart pi.",
+	},
+}
+
+// Agents lists the agents that can be set up.
+func Agents() []string { return slices.Sorted(maps.Keys(agents)) }
