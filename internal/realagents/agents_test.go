@@ -1,236 +1,230 @@
 //go:build realagents
 
-// Package realagents runs Claude Code, Codex and opencode on one mount, against
-// a scripted model. They get a network namespace with loopback alone, a scratch
-// home and a dummy key. .ci/real-agents installs them and runs it.
 package realagents
 
 import (
-	"fmt"
-	"net/http/httptest"
-	"os"
-	"os/exec"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
 
-const isolatedVariable = "DSHFS_TEST_ISOLATED"
+type files = map[string]string
 
-func TestMain(m *testing.M) {
-	if os.Getenv(isolatedVariable) == "" {
-		inner := exec.Command("/proc/self/exe", os.Args[1:]...)
-		inner.Env, inner.Stdout, inner.Stderr = append(os.Environ(), isolatedVariable+"=1"), os.Stdout, os.Stderr
-		inner.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-		exitOn(inner.Run())
-		return
-	}
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	exitOn(err)
-	loopback, err := unix.NewIfreq("lo")
-	exitOn(err)
-	loopback.SetUint16(unix.IFF_UP)
-	exitOn(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
-	mounttest.Main(m)
+const (
+	start     = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\n"
+	addTheirs = "sed -i '4a theirs = 1' f.py"
+	theirs    = "a = 1\nb = 2\nc = 3\nd = 4\ntheirs = 1\ne = 5\n"
+	// oldCopy is an edit of start, by one who has not seen theirs.
+	oldCopy = "a = 100\nb = 2\nc = 3\nd = 4\ne = 5\n"
+)
+
+var project = files{"f.py": start, "g.py": "import f\n", ".gitignore": "__pycache__/\n"}
+
+func mounted(t *testing.T, name string) (*agent, *mounttest.Workspace) {
+	w := mounttest.Mounted(t, project)
+	w.Extend(6 * time.Minute)
+	return newAgent(w, name), w
 }
 
-func exitOn(err error) {
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+func unmounted(t *testing.T, name string) (*agent, *mounttest.Workspace) {
+	w := mounttest.Repo(t, project)
+	w.Must("dshfs init")
+	return newAgent(w, name).setUp(), w
 }
 
-// tools is how one agent's model asks for each step.
-type tools struct {
-	start func(w *mounttest.Workspace, url string) []string
-	read  func(file string) call
-	edit  func(file, old, replacement string) call
-	write func(file, content string) call
-	shell func(command string) call
-}
-
-func codexShell(command string) call {
-	return call{tool: "exec_command", input: object{"cmd": command, "login": false}}
-}
-
-func codexPatch(body string) call {
-	return codexShell("apply_patch <<'END'\n*** Begin Patch\n" + body + "*** End Patch\nEND")
-}
-
-var agents = map[string]tools{
-	"claude": {
-		start: func(_ *mounttest.Workspace, url string) []string {
-			return []string{
-				"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "DISABLE_TELEMETRY=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-				"claude", "-p", "work", "--permission-mode", "acceptEdits", "--allowedTools", "Bash",
-			}
-		},
-		read: func(file string) call { return call{tool: "Read", input: object{"file_path": file}} },
-		edit: func(file, old, replacement string) call {
-			return call{tool: "Edit", input: object{"file_path": file, "old_string": old, "new_string": replacement}}
-		},
-		write: func(file, content string) call {
-			return call{tool: "Write", input: object{"file_path": file, "content": content}}
-		},
-		shell: func(command string) call { return call{tool: "Bash", input: object{"command": command}} },
-	},
-	"codex": {
-		start: func(w *mounttest.Workspace, url string) []string {
-			w.Write("../home/.codex/config.toml", fmt.Sprintf(`model = "scripted"
-model_provider = "scripted"
-check_for_update_on_startup = false
-analytics.enabled = false
-features.plugins = false
-[model_providers.scripted]
-name = "scripted"
-base_url = "%s/v1"
-env_key = "OPENAI_API_KEY"
-`, url))
-			// The flag stands in for the user's /hooks.
-			return []string{"OPENAI_API_KEY=dummy", "codex", "exec", "--sandbox", "workspace-write", "--dangerously-bypass-hook-trust", "work"}
-		},
-		read: func(file string) call { return codexShell("cat " + file) },
-		edit: func(file, old, replacement string) call {
-			return codexPatch(fmt.Sprintf("*** Update File: %s\n@@\n-%s\n+%s\n", file, old, replacement))
-		},
-		write: func(file, content string) call {
-			return codexPatch(fmt.Sprintf("*** Add File: %s\n+%s\n", file, strings.ReplaceAll(strings.TrimSpace(content), "\n", "\n+")))
-		},
-		shell: codexShell,
-	},
-	"opencode": {
-		start: func(w *mounttest.Workspace, url string) []string {
-			w.Write("../home/.config/opencode/opencode.json", fmt.Sprintf(`{"model": "anthropic/scripted", "autoupdate": false, "share": "disabled",
-"provider": {"anthropic": {"options": {"baseURL": "%s/v1", "apiKey": "dummy"}, "models": {"scripted": {}}}}}`, url))
-			return []string{
-				"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
-				"npm_config_offline=true", "PWD=" + w.Dir, "opencode", "run", "work",
-			}
-		},
-		read: func(file string) call { return call{tool: "read", input: object{"filePath": file}} },
-		edit: func(file, old, replacement string) call {
-			return call{tool: "edit", input: object{"filePath": file, "oldString": old, "newString": replacement}}
-		},
-		write: func(file, content string) call {
-			return call{tool: "write", input: object{"filePath": file, "content": content}}
-		},
-		shell: func(command string) call {
-			return call{tool: "bash", input: object{"command": command, "description": "run"}}
-		},
-	},
-}
-
-// turns lets steps go in one fixed order. A step ends when its agent asks for the next.
-type turns struct{ now atomic.Int32 }
-
-func (t *turns) await(turn int) {
-	for deadline := time.Now().Add(90 * time.Second); int(t.now.Load()) < turn && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
+// wrote fails the test unless the line with this text is blamed on the actor.
+func wrote(w *mounttest.Workspace, actor, file, text string) {
+	w.T.Helper()
+	line := w.Run(`dshfs blame "$1" | grep -F "$2"`, file, text).Output
+	if !strings.Contains(" "+line, " "+actor+" ") {
+		w.T.Errorf("%q in %s is not %s's: %s", text, file, actor, line)
 	}
 }
 
-func TestE11RealAgentsShareACheckout(t *testing.T) {
-	names := []string{"claude", "codex", "opencode"}
-	mounttest.Need(t, names...)
-	const start = "slot claude\n1\n2\n3\nslot codex\n4\n5\n6\nslot opencode\n"
-	w := mounttest.Mounted(t, map[string]string{"shared": start, "other": start})
-	w.Extend(8 * time.Minute)
-	const overwriteStep, staleStep = 4, 5
-	var order turns
-	var running sync.WaitGroup
-	models := map[string]*model{}
-	for i, name := range names {
-		a, neighbour := agents[name], names[(i+1)%len(names)]
-		script := []call{
-			a.read(w.Path("shared")),
-			a.read(w.Path("other")),
-			a.edit(w.Path("shared"), "slot "+name, "work of "+name),
-			a.write(w.Path(name+".txt"), "notes of "+name+"\n"),
-			overwriteStep: a.write(w.Path(neighbour+".txt"), "something else entirely\n"),
-			staleStep:     a.shell(fmt.Sprintf("printf '%%s' '%s' > other", start+"stale copy of "+name+"\n")),
-			a.shell("true"),
-			{},
-		}
-		for step := range script {
-			script[step].before = func() {
-				if step > 0 {
-					order.now.Add(1)
-				}
-				order.await(step*len(names) + i)
-				if step == staleStep {
-					w.Must(`dshfs run --as B -- sed -i "1i added before $1" other`, name)
-				}
-				if step == len(script)-1 {
-					order.now.Add(1)
-				}
-			}
-		}
-		models[name] = &model{script: script}
-		server := httptest.NewServer(models[name])
-		defer server.Close()
-		command := w.Command(a.start(w, server.URL)...)
-		w.Must(`dshfs setup "$1"`, name)
-		running.Go(func() {
-			if output, err := command.CombinedOutput(); err != nil {
-				t.Errorf("%s: %v\n%s", name, err, output)
-			}
-		})
-	}
-	running.Wait()
-	t.Log("\n" + w.Must("dshfs log"))
-
-	w.Has("shared", strings.ReplaceAll(start, "slot", "work of"))
-	w.Has("other", "added before opencode\nadded before codex\nadded before claude\n"+start)
-	for i, name := range names {
-		w.Has(name+".txt", "notes of "+name+"\n")
-		mounttest.Contains(t, w.Must(`dshfs blame shared | grep "work of $1"`, name), name+" ")
-		neighbour := names[(i+1)%len(names)]
-		for step, texts := range map[int][]string{
-			overwriteStep: {"dshfs refused your write to " + neighbour + ".txt", "work by " + neighbour, "+notes of " + neighbour},
-			staleStep:     {"dshfs refused your write to other", "B (sed)", "+added before " + name},
-		} {
-			if at := models[name].toldAt(step+1, texts...); at < 0 {
-				t.Errorf("%s was never told %q", name, texts)
-			} else {
-				t.Logf("%s was told of step %d after %d more calls", name, step, at-step-1)
-			}
-		}
-	}
-}
-
-// Each agent reads f, the user adds a line, seconds pass, and it writes its old copy. There is no `dshfs setup`.
+// Each agent reads f and runs it, the user adds a line, and it writes its old copy. There is no `dshfs setup`.
 func TestV1OldCopyIsRefused(t *testing.T) {
-	const start = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\n"
-	mine := strings.Replace(start, "a = 1", "a = 'mine'", 1)
-	think := func() { time.Sleep(3 * time.Second) }
-	for name, a := range agents {
-		t.Run(name, func(t *testing.T) {
-			mounttest.Need(t, name, "python3")
-			w := mounttest.Mounted(t, map[string]string{"f.py": start, "g.py": "import f\n", ".gitignore": "__pycache__/\n"})
-			run, write := a.shell("python3 g.py"), a.write(w.Path("f.py"), mine)
-			if name == "claude" {
-				write = a.shell("cat > f.py <<'END'\n" + mine + "END") // its own Write has a check of its own
+	each(t, func(t *testing.T, name string) {
+		a, w := mounted(t, name)
+		pause := func() { time.Sleep(thinking); a.others("", addTheirs)() }
+		a.run(a.read(w.Path("f.py")), a.shell("python3 g.py").after(pause), a.save("f.py", oldCopy))
+		w.Has("f.py", theirs)
+		mounttest.Contains(t, w.Must("dshfs why"), "Refused: "+a.actor, "user (sed)", "+theirs = 1")
+	})
+}
+
+func twoTerminals(t *testing.T, name, firstWrapper, secondWrapper, firstActor, secondActor string) {
+	a, w := mounted(t, name)
+	a.setUp()
+	first := a.terminal(firstWrapper, a.read(w.Path("f.py")), a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"))
+	second := a.terminal(secondWrapper, a.overwrite("f.py", oldCopy), a.shell("echo second = 1 >> g.py"))
+	w.Has("f.py", theirs)
+	a.isTold(second, 1, "dshfs refused", "+theirs = 1")
+	wrote(w, firstActor, "f.py", "theirs")
+	wrote(w, secondActor, "g.py", "second")
+	mounttest.Contains(t, w.Must("dshfs status"), first.prompt, second.prompt)
+}
+
+func TestA1TwoTerminalsAreTwoActors(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		twoTerminals(t, name, "", "", programs[name].actor, programs[name].actor+"-2")
+	})
+}
+
+func TestA1TwoTerminalsUnderRunAs(t *testing.T) {
+	t.Parallel()
+	twoTerminals(t, "codex", "dshfs run --as one --", "dshfs run --as two --", "one", "two")
+}
+
+func TestA2SubagentIsItsOwnActor(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		if programs[name].delegate == nil {
+			t.Skip("it has no subagents that hooks name")
+		}
+		a, w := mounted(t, name)
+		helper := a.model.add(a.read(w.Path("f.py")), a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"), a.shell("echo 'h = 1' >> g.py"))
+		helped := func() {
+			select {
+			case <-helper.done:
+			case <-time.After(turnDeadline):
 			}
-			run.before = func() {
-				think()
-				w.Must("sed -i '4a theirs = 1' f.py")
+		}
+		main := a.setUp().run(a.read(w.Path("f.py")), a.delegate(helper.prompt), a.overwrite("f.py", oldCopy).after(helped))
+		w.Has("f.py", theirs)
+		a.isTold(main, 3, "dshfs refused", a.actor+"/1")
+		wrote(w, a.actor+"/1", "f.py", "theirs")
+		wrote(w, a.actor+"/1", "g.py", "h = 1")
+		mounttest.Contains(t, w.Must(`dshfs diff --by "$1"`, a.actor), "+theirs = 1")
+	})
+}
+
+// There is no `dshfs setup`, so the agent is known by its processes alone.
+func TestA3JobThatOutlivesItsShellIsTheAgents(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := mounted(t, name)
+		a.others("B", addTheirs)()
+		a.run(
+			a.overwrite("f.py", oldCopy),
+			a.shell(`setsid nohup sh -c 'sleep 2; echo job = 1 >> g.py' > /dev/null 2>&1 & sleep 0.5`),
+			a.shell("sleep 2"),
+		)
+		w.Has("f.py", theirs)
+		if name != "codex" { // its sandbox ends the job with the shell
+			wrote(w, a.actor, "g.py", "job")
+		}
+	})
+}
+
+func TestA4NewSessionInheritsNothing(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := mounted(t, name)
+		a.setUp().run(a.shell(addTheirs))
+		a.runWith(a.resume, a.shell("echo resumed = 1 >> f.py"))
+		wrote(w, a.actor, "f.py", "resumed")
+		// Codex's sandbox would keep git from writing.
+		a.runWith(strings.Replace(a.headless, "workspace-write", "danger-full-access", 1),
+			a.shell("echo own = 1 >> g.py"), a.shell("git reset --hard"))
+		w.Has("g.py", project["g.py"])
+		w.Has("f.py", theirs+"resumed = 1\n")
+		wrote(w, a.actor, "f.py", "theirs")
+	})
+}
+
+func TestA5CommandsWorkInItsSandbox(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := mounted(t, name)
+		a.others("B", addTheirs)()
+		task := a.setUp().run(
+			a.shell("echo mine = 1 >> g.py; echo lost > f.py; dshfs why | sed 's/^/why:/'"),
+			a.shell("dshfs diff --by me | sed 's/^/diff:/'"),
+			a.shell("dshfs view -- grep -c -e theirs -e mine f.py g.py"),
+			a.shell("dshfs commit --by me -m Mine"),
+		)
+		a.isTold(task, 1, "why:Refused: "+a.actor)
+		a.isTold(task, 2, "diff:+mine = 1")
+		a.isTold(task, 3, "f.py:0", "g.py:1")
+		if name == "codex" { // its sandbox keeps .git read-only
+			a.isTold(task, 4, "read-only")
+		} else {
+			mounttest.Contains(t, w.Must("git show"), "Mine", "+mine = 1")
+		}
+		if strings.Contains(task.request(4), "dshfs unmount") {
+			t.Error("it was advised to unmount")
+		}
+	})
+}
+
+func TestA6ToldOnceBeforeItsNextStep(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := mounted(t, name)
+		task := a.setUp().run(
+			a.read(w.Path("f.py")),
+			a.read(w.Path("g.py")).after(a.others("Bea", "sed -i 's/^c =/renamed =/' f.py")),
+			a.edit(w.Path("g.py"), "import f", "import f, os").after(a.others("", "git switch -qc other-topic")),
+			a.shell("true"),
+		)
+		a.isTold(task, 2, "Bea", "renamed = 3")
+		a.isTold(task, 3, "other-topic")
+		for step, text := range map[int]string{2: "renamed = 3", 3: "other-topic"} {
+			if then, last := strings.Count(task.request(step), text), strings.Count(task.request(4), text); last != then {
+				t.Errorf("%q is in the conversation %d times, and later %d times", text, then, last)
 			}
-			write.before = think
-			server := httptest.NewServer(&model{script: []call{a.read(w.Path("f.py")), run, write, {}}})
-			defer server.Close()
-			if output, err := w.Command(a.start(w, server.URL)...).CombinedOutput(); err != nil {
-				t.Errorf("%v\n%s", err, output)
+		}
+	})
+}
+
+func TestA7VerdictFollowsWhatWasShown(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := mounted(t, name)
+		task := a.setUp().run(
+			a.read(w.Path("f.py")),
+			a.read(w.Path("f.py")).after(a.others("B", addTheirs)),
+			a.save("f.py", start),
+			a.shell("python3 g.py").after(a.others("B", "sed -i 's/^b = 2/b = by_b()/' f.py")),
+			a.save("f.py", strings.Replace(start, "b = 2", "b = by_b(third)", 1)),
+			a.shell("true"),
+		)
+		if strings.Contains(task.request(4), "dshfs refused") {
+			t.Error("the revert of a line that it was shown was refused")
+		}
+		w.Has("f.py", strings.Replace(start, "b = 2", "b = by_b()", 1))
+		a.isTold(task, 6, "dshfs refused", "+b = by_b()")
+	})
+}
+
+func TestA8FileToolIsBlockedWithNoMount(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := unmounted(t, name)
+		write := a.write
+		if write == nil {
+			write = func(file, content string) call {
+				return call{tool: "create", input: object{"path": file, "file_text": content}}
 			}
-			w.Has("f.py", strings.Replace(start, "d = 4\n", "d = 4\ntheirs = 1\n", 1))
-			mounttest.Contains(t, w.Must("dshfs why"), "Refused: "+name, "user (sed)", "+theirs = 1")
-		})
-	}
+		}
+		task := a.run(a.read(w.Path("f.py")), write(w.Path("f.py"), oldCopy).after(a.others("", addTheirs)))
+		w.Has("f.py", theirs)
+		if name != "claude" { // its own check of the file's time comes before any hook
+			a.isTold(task, 2, "dshfs refused", "+theirs = 1")
+		}
+	})
+}
+
+func TestA8CommandIsRecordedWithNoMount(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		a, w := unmounted(t, name)
+		task := a.run(
+			a.read(w.Path("f.py")),
+			a.overwrite("f.py", oldCopy).after(a.others("", addTheirs)),
+			a.read(w.Path("g.py")),
+			a.edit(w.Path("g.py"), "import f", "import f, os"),
+		)
+		a.isTold(task, 2, "theirs = 1")
+		wrote(w, a.actor, "f.py", "a = 100")
+		wrote(w, a.actor, "g.py", "import f, os")
+		mounttest.Contains(t, w.Must(`dshfs view --by "$1" -- cat g.py`, a.actor), "import f, os")
+		w.Must(`dshfs commit --by "$1" -m Import g.py && dshfs undo --by "$1"`, a.actor)
+		mounttest.Contains(t, w.Must("git show"), "+import f, os")
+		w.Has("f.py", theirs)
+	})
 }
