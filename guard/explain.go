@@ -79,8 +79,20 @@ func (g *Guard) report(c history.Change, seen, current credit.Text) *Refusal {
 	return &Refusal{
 		Path: c.Path, Time: c.Time, Code: Code(c.Code), Reason: Reason(c.Reason), Writer: c.Author, Authors: c.Against,
 		Diff: credit.Unified(c.Path, seen, current), Current: c.After, Conflict: c.Conflict,
-		Summary: summarize(c), Next: g.advise(c),
+		Summary: summarize(g.withTasks(c)), Next: g.advise(c),
 	}
+}
+
+// withTasks adds to each author that a record blames what that is working on.
+func (g *Guard) withTasks(c history.Change) history.Change {
+	c.Against = slices.Clone(c.Against)
+	for i, author := range c.Against {
+		actor, _, _ := strings.Cut(author, " ")
+		if task := g.task(identity.Actor(actor)); task != "" {
+			c.Against[i] = actor + task
+		}
+	}
+	return c
 }
 
 // Changes reports what has happened to path since seen, or nil if its bytes are

@@ -25,6 +25,9 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
+// SessionsDir, in the state folder, has what is known of agents' sessions.
+const SessionsDir = "sessions"
+
 // Options configures a Guard.
 type Options struct {
 	// Strict makes any change of version stale, and forbids overwriting a file unread.
@@ -50,12 +53,16 @@ type Guard struct {
 	Repos   *gitrepo.Repos
 	// Scope is nil unless the workspace is mounted: a Put is always guarded.
 	Scope *scope.Scope
+	// Sessions knows the agents' sessions, and their names.
+	Sessions *identity.Sessions
 
 	options   Options
 	state     *publish.Root
 	programs  identity.Programs
 	processes *identity.Processes
 	started   time.Time
+	// firstID is the journal's last record at that time, in a daemon.
+	firstID   history.ID
 	openSaves *saveLog
 	keeper    Keeper
 	// announcing counts announcements, so that the usual case takes no lock.
@@ -68,6 +75,7 @@ type Guard struct {
 	refusals  map[*identity.Process]*lastRefusal
 	announced map[announcementKey]*Announcement
 	untold    map[identity.Actor][]history.Change
+	briefings map[identity.Actor]Briefing
 	memory    *observationLog
 	unkept    map[string]bool // files changed while too large to keep
 }
@@ -82,7 +90,7 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 	}
 	g := &Guard{
 		Dir: dir, options: options, started: time.Now(), sweepAt: minSweep,
-		files: map[string]*file{}, refusals: map[*identity.Process]*lastRefusal{},
+		briefings: map[identity.Actor]Briefing{}, files: map[string]*file{}, refusals: map[*identity.Process]*lastRefusal{},
 		announced: map[announcementKey]*Announcement{}, untold: map[identity.Actor][]history.Change{}, unkept: map[string]bool{},
 	}
 	g.policy = policy.NewState(policy.Options{Strict: options.Strict, Merge: options.Merge, Mounted: g.started.UnixNano()})
@@ -101,9 +109,11 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		return nil, fmt.Errorf("cannot use %s: %w", path.Join(dir, options.StateDir), err)
 	}
 	g.programs = g.Config.Programs.Table()
-	if g.processes, err = identity.WatchProcesses(g.programs, g.exited); err != nil {
+	roster := &identity.Roster{File: g.state.Path(path.Join(SessionsDir, "names")), HasWork: g.hasWork, Warn: g.warn}
+	if g.processes, err = identity.WatchProcesses(g.programs, roster, g.exited); err != nil {
 		return nil, err
 	}
+	g.Sessions = g.processes.Sessions
 	if options.Mountpoint == "" {
 		g.Repos = gitrepo.New(g.Root, dir)
 	} else {
@@ -129,6 +139,7 @@ func (g *Guard) Resume() error {
 	if err := g.History.Serve(g.warn); err != nil {
 		return err
 	}
+	g.firstID = g.LatestID()
 	return g.loadObservations()
 }
 
@@ -170,4 +181,9 @@ func (g *Guard) warn(err error) {
 	if err != nil {
 		g.options.Warn(err)
 	}
+}
+
+func (g *Guard) hasWork(actor identity.Actor) bool {
+	_, found := history.First(g.History.All(actor))
+	return found
 }

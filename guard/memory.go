@@ -108,7 +108,7 @@ func appendRecord(buffer []byte, key policy.Key) []byte {
 		return buffer
 	}
 	var pid, start uint64
-	if r.Process != nil {
+	if r.Process != nil && !r.Process.Image().StandsIn { // which has its harness's pid
 		pid, start = uint64(r.Process.PID), r.Process.Start
 	}
 	line := append(strconv.AppendUint(make([]byte, 0, 384), pid, 10), ' ')
@@ -184,7 +184,6 @@ func (g *Guard) loadObservation(fields []string, processes map[string]*identity.
 	key := fields[0] + " " + fields[1]
 	p, known := processes[key]
 	if !known && pid != 0 {
-		g.processes.Remember(pid, actor)
 		if p, _ = g.processes.Lookup(pid, false); p != nil && strconv.FormatUint(p.Start, 10) != fields[1] {
 			p = nil
 		}

@@ -1,9 +1,7 @@
 package guard
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/credit"
@@ -22,18 +20,11 @@ const (
 )
 
 // record appends accepted changes to the journal.
-func (g *Guard) record(changes ...history.Change) {
-	g.warn(g.History.Append(changes...))
-	for _, change := range changes {
-		for _, loss := range change.Losses {
-			g.queueNotice(loss.Actor, change)
-		}
-	}
-}
+func (g *Guard) record(changes ...history.Change) { g.warn(g.History.Append(changes...)) }
 
-// queueNotice keeps a refusal or a loss until its agent asks.
-func (g *Guard) queueNotice(actor identity.Actor, change history.Change) {
-	if !actor.IsAgent() || g.Scope == nil {
+// queueNotice keeps a refusal until its agent asks. That of a retry replaces the last.
+func (g *Guard) queueNotice(actor identity.Actor, refusal history.Change) {
+	if !actor.IsAgent() {
 		return
 	}
 	g.mu.Lock()
@@ -41,35 +32,22 @@ func (g *Guard) queueNotice(actor identity.Actor, change history.Change) {
 	if len(g.untold) >= policy.MaxAgents {
 		clear(g.untold)
 	}
-	// A retry's refusal replaces the last, and so does the second half of a save that removes the file and creates it.
-	list := slices.DeleteFunc(g.untold[actor], func(c history.Change) bool {
-		if c.Path != change.Path || (c.Op == history.Refuse) != (change.Op == history.Refuse) {
-			return false
-		}
-		return c.Op == history.Refuse || c.Op == history.Delete && c.PID == change.PID
-	})
-	g.untold[actor] = append(list[max(0, len(list)+1-maxUntold):], change)
+	list := slices.DeleteFunc(g.untold[actor], func(c history.Change) bool { return c.Path == refusal.Path })
+	g.untold[actor] = append(list[max(0, len(list)+1-maxUntold):], refusal)
 }
 
-func (g *Guard) takeNotices(actor identity.Actor, refusals bool) (taken []history.Change) {
+func (g *Guard) takeNotices(actor identity.Actor) []history.Change {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	left := slices.DeleteFunc(g.untold[actor], func(c history.Change) bool {
-		if (c.Op == history.Refuse) == refusals {
-			taken = append(taken, c)
-		}
-		return (c.Op == history.Refuse) == refusals
-	})
-	if g.untold[actor] = left; len(left) == 0 {
-		delete(g.untold, actor)
-	}
+	taken := g.untold[actor]
+	delete(g.untold, actor)
 	return taken
 }
 
 // Untold returns the refusals of w's agent that no earlier call has returned. A diff that does not fit is cut, and proves nothing.
 func (g *Guard) Untold(w *Writer) (refusals []*Refusal) {
 	room := maxBriefDiff
-	for _, change := range g.takeNotices(w.Actor(), true) {
+	for _, change := range g.takeNotices(w.Actor()) {
 		refusal := g.Explain(change)
 		refusal.Crowded = room <= 0
 		if !refusal.Crowded && len(refusal.Diff) <= maxBriefDiff {
@@ -102,24 +80,25 @@ type Loss struct {
 	By   history.Author
 }
 
-// Brief explains a loss to a model, naming the file as given.
-func (l Loss) Brief(file string) string {
-	lines := strings.Join(l.Lines, "\n") + "\n"
-	if len(l.Lines) == 0 {
-		lines = "[binary, or too large to show]\n"
-	} else if more := l.Count - len(l.Lines); more > 0 {
-		lines += fmt.Sprintf("[and %d more]\n", more)
-	}
-	return fmt.Sprintf("dshfs: %s has changed %s, and some of your uncommitted work there is gone:\n%s"+
-		"That may be on purpose, so read the file before you put any of it back. `dshfs log -p` on it shows the change.",
-		l.By, file, lines)
-}
-
-// UntoldLosses returns the losses of an agent that no earlier call has returned.
+// UntoldLosses returns the losses of an agent that no earlier call has returned, oldest first.
 func (g *Guard) UntoldLosses(actor identity.Actor) (losses []Loss) {
-	for _, change := range g.takeNotices(actor, false) {
-		losses = append(losses, slices.DeleteFunc(g.standingLosses(change), func(l Loss) bool { return l.Actor != actor })...)
+	latest, after := g.LatestID(), history.ID(0)
+	g.Brief(actor, func(b *Briefing) { after, b.Losses = b.Losses, max(b.Losses, latest) })
+	var later history.Change
+	for change := range g.History.AllLosses() {
+		if change.ID <= after || len(losses) == maxUntold || !actor.IsAgent() {
+			break
+		}
+		if change.ID > latest || !slices.Contains(change.Losers(), string(actor)) {
+			continue
+		}
+		// A save that removes the file and creates it is told of by its second half.
+		if firstHalf := change.Op == history.Delete && change.Path == later.Path && change.PID == later.PID; !firstHalf {
+			losses = append(losses, slices.DeleteFunc(g.standingLosses(change), func(l Loss) bool { return l.Actor != actor })...)
+		}
+		later = change
 	}
+	slices.Reverse(losses)
 	return losses
 }
 

@@ -37,6 +37,14 @@ func (g *Guard) Caller(thread int, writing bool) (*Writer, error) {
 	return &Writer{Writer: policy.Writer{Process: process, Image: process.Image()}, thread: thread, arrived: time.Now().UnixNano()}, nil
 }
 
+// as returns w's request as made by another process: the one that stands for its session.
+func (w *Writer) as(p *identity.Process) *Writer {
+	if p == w.Process {
+		return w
+	}
+	return &Writer{Writer: policy.Writer{Process: p, Image: p.Image()}, thread: w.thread, arrived: w.arrived}
+}
+
 // Enroll gives w's process a label from now on.
 func (g *Guard) Enroll(w *Writer, label identity.Label) {
 	g.processes.Enroll(w.Process, label)
@@ -113,7 +121,7 @@ func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, erro
 		g.warn(errUnseenWriter)
 		return nil, syscall.EPERM
 	}
-	return w, nil
+	return w.as(g.Sessions.Acting(w.Process, writing, paths)), nil
 }
 
 func (g *Guard) classify(w *Writer, path string) scope.Class {

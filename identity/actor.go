@@ -79,3 +79,9 @@ func (a Actor) Session() Actor {
 	parent, _, _ := strings.Cut(string(a), "/")
 	return Actor(parent)
 }
+
+// isActorName is ParseActor for any name that dshfs gives, those of subagents included.
+func isActorName(a Actor) bool {
+	_, err := ParseActor(strings.Replace(string(a), "/", ".", 1))
+	return err == nil
+}

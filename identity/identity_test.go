@@ -46,7 +46,7 @@ func TestIdentify(t *testing.T) {
 		{"go.sh", []string{"/bin/sh", "-e", "./go.sh"}, "/bin/dash", Program{"sh", Shell | Script, "dash go.sh", ""}},
 		{"editor", []string{"editor", "f"}, "/usr/bin/vim.basic", Program{"vim", Editor, "", ""}},
 		{"emacs-28.2", nil, "", Program{"emacs", Editor | Prefetcher, "", ""}},
-		{"node", []string{"node", "--no-warnings", "/lib/codex/bin/codex.js"}, "/bin/node", Program{"codex", Agent, "", ""}},
+		{"node", []string{"node", "--no-warnings", "/lib/codex/bin/codex.js"}, "/bin/node", Program{"codex", Agent | Server, "", ""}},
 		{"aider", []string{"/bin/python3.11", "/bin/aider"}, "/bin/python3.11", Program{"aider", Agent, "", ""}},
 		{"python3", []string{"python3", "-c", "vim"}, "/bin/python3.11", Program{"python3", Inline, "", ""}},
 		{"perl", []string{"perl", "-pi", "-e", "s/a/b/", "f"}, "/bin/perl", Program{"perl", Inline, "", ""}},
@@ -90,7 +90,7 @@ func TestChildrenAndExits(t *testing.T) {
 	}
 	exited := make(chan *Process, 8)
 	table := Programs{"identity": Editor}
-	processes, err := WatchProcesses(table, func(p *Process) { exited <- p })
+	processes, err := WatchProcesses(table, nil, func(p *Process) { exited <- p })
 	must(t, err)
 	defer processes.Close()
 	self, err := processes.Lookup(os.Getpid(), false)

@@ -1,7 +1,5 @@
 package identity
 
-import "strconv"
-
 // procStat is what the system's process table says of a process.
 type procStat struct {
 	comm            string
@@ -10,37 +8,32 @@ type procStat struct {
 	exitStatus      int // on Linux, once it is exiting
 }
 
-// Remember gives the recognised agent with this pid the name that it had under
-// an earlier daemon, if that name is free.
-func (ps *Processes) Remember(pid int, actor Actor) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	ps.former[pid] = actor
-}
-
-// readImage works out the actor: the nearest label, else the outermost
-// recognised agent, else the user.
+// readImage works out the actor: the session of a harness, else the nearest label, else the outermost
+// recognised agent, else the user. A process that is new becomes the child of its session.
 func (ps *Processes) readImage(p *Process, stat procStat) *Image {
 	image := &Image{
-		Program: readProgram(ps.programs, p.PID, stat.comm),
-		Label:   readLabel(p.PID), Actor: User, Session: stat.session, comm: stat.comm,
+		Program: readProgram(ps.programs, p.PID, stat.comm), Actor: User, Session: stat.session,
+		comm: stat.comm, env: readEnvironment(p.PID),
 	}
-	inherited := p.Image() // before an exec
-	if inherited == nil && p.Parent != nil {
+	inherited, isNew := p.Image(), p.Image() == nil
+	if isNew && p.Parent != nil {
 		inherited = p.Parent.Image()
 	}
 	if inherited != nil {
-		image.Actor = inherited.Actor
-		if image.Label.Actor == "" {
-			image.Label = inherited.Label
+		image.Actor, image.Label, image.InSession = inherited.Actor, inherited.Label, inherited.InSession || inherited.StandsIn
+	}
+	// A server hands the label of the terminal that started it to every session's commands. That is no news.
+	if label := image.env.label; label.Actor != "" && (inherited == nil || label != inherited.env.label) {
+		image.Actor, image.Label = label.Actor, label
+	}
+	if session := ps.Sessions.adopt(p, image); session != nil && session.Image().Actor != image.Actor {
+		image.Actor, image.Label, image.InSession = session.Image().Actor, session.Image().Label, true
+		if isNew {
+			p.Parent = session
 		}
 	}
-	switch {
-	case image.Label.Actor != "":
-		image.Actor = image.Label.Actor
-	case image.Actor == User && image.Program.Is(Agent):
-		image.claims = true
-		ps.Reap() // frees the name of an agent that has just ended
+	if image.Actor == User && image.Label.Actor == "" && image.Program.Is(Agent) {
+		image.Actor = ps.Sessions.roster.nameProcess(p, image.Program.Name)
 	}
 	return image
 }
@@ -49,37 +42,14 @@ func (ps *Processes) readImage(p *Process, stat procStat) *Image {
 // Some programs hide their environment, so it may be unreadable afterwards.
 func (ps *Processes) Enroll(p *Process, label Label) {
 	image := *p.Image()
-	image.Label, image.Actor, image.claims = label, label.Actor, false
-	ps.reimage(p, &image)
+	image.Label, image.Actor, image.env.label = label, label.Actor, label
+	p.image.Store(&image)
+	ps.Sessions.enroll(p)
 }
 
-func (ps *Processes) reimage(p *Process, image *Image) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	if !p.Exited() {
-		ps.install(p, image)
+// reportExit calls onExit for p, and first for each session that has ended with it.
+func (ps *Processes) reportExit(p *Process) {
+	for _, ended := range ps.Sessions.exited(p) {
+		ps.onExit(ended)
 	}
-}
-
-// install sets p's image, and gives a newly recognised agent the first free name.
-func (ps *Processes) install(p *Process, image *Image) {
-	if old := p.Image(); old != nil && old.claims {
-		ps.claimed[old.Actor]--
-		image.claims = image.claims || image.Actor == old.Actor
-	}
-	if image.claims && image.Actor == User {
-		name := ps.former[p.PID]
-		delete(ps.former, p.PID)
-		if name == "" || ps.claimed[name] > 0 {
-			name = Actor(image.Program.Name)
-		}
-		for n := 2; ps.claimed[name] > 0; n++ {
-			name = Actor(image.Program.Name + "-" + strconv.Itoa(n))
-		}
-		image.Actor = name
-	}
-	if image.claims {
-		ps.claimed[image.Actor]++
-	}
-	p.image.Store(image)
 }

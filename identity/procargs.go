@@ -2,6 +2,7 @@ package identity
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 )
 
@@ -24,11 +25,4 @@ func parseProcArgs(block []byte) procArgs {
 	return procArgs{executable, words[:count], words[count:]}
 }
 
-func (a procArgs) label() Label {
-	for _, entry := range a.environ {
-		if value, ok := strings.CutPrefix(entry, LabelVariable+"="); ok {
-			return ParseLabel(value)
-		}
-	}
-	return Label{}
-}
+func (a procArgs) environment() environment { return parseEnvironment(slices.Values(a.environ)) }

@@ -29,8 +29,11 @@ type Image struct {
 	// Session is the POSIX session.
 	Session int
 
-	comm   string
-	claims bool // it is the outermost process of a recognised agent
+	// StandsIn is set for the made-up process of a harness's session, and InSession for those under it. See Sessions.
+	StandsIn, InSession bool
+
+	comm string
+	env  environment
 }
 
 // NewProcess describes a process that is not read from the system.

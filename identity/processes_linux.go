@@ -26,6 +26,8 @@ const (
 // No lock is held while /proc is read: a process that is in exec blocks such
 // reads, and may itself be waiting for the filesystem.
 type Processes struct {
+	Sessions *Sessions
+
 	programs Programs
 	onExit   func(*Process)
 	exits    *os.File // an epoll set of one pidfd per process
@@ -37,8 +39,6 @@ type Processes struct {
 	mu       sync.Mutex
 	byThread map[int]*tracked
 	byPidfd  map[int]*tracked
-	claimed  map[Actor]int // live processes that founded each recognised agent
-	former   map[int]Actor // see Remember
 }
 
 type tracked struct {
@@ -50,8 +50,8 @@ type tracked struct {
 	lastCheck   time.Time
 }
 
-// WatchProcesses starts tracking. onExit is called once for each process that ends.
-func WatchProcesses(programs Programs, onExit func(*Process)) (*Processes, error) {
+// WatchProcesses starts tracking. onExit is called once for each process that ends. roster may be nil.
+func WatchProcesses(programs Programs, roster *Roster, onExit func(*Process)) (*Processes, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func WatchProcesses(programs Programs, onExit func(*Process)) (*Processes, error
 	ps := &Processes{
 		programs: programs, onExit: onExit, exits: os.NewFile(uintptr(fd), "process exits"), exitsFD: fd,
 		unseen:   NewProcess(0, nil, Image{Program: Program{Name: "unknown"}, Actor: User}),
-		byThread: map[int]*tracked{}, byPidfd: map[int]*tracked{}, claimed: map[Actor]int{}, former: map[int]Actor{},
+		byThread: map[int]*tracked{}, byPidfd: map[int]*tracked{}, Sessions: newSessions(roster),
 	}
 	conn, err := ps.exits.SyscallConn()
 	if err != nil {
@@ -96,7 +96,7 @@ func (ps *Processes) Reap() {
 	for {
 		n, err := unix.EpollWait(ps.exitsFD, events[:], 0)
 		for _, event := range events[:max(n, 0)] {
-			ps.onExit(ps.forget(int(event.Fd)))
+			ps.reportExit(ps.forget(int(event.Fd)))
 		}
 		if n < len(events) && !errors.Is(err, unix.EINTR) {
 			return
@@ -117,9 +117,6 @@ func (ps *Processes) forget(pidfd int) *Process {
 		if ps.byThread[thread] == t {
 			delete(ps.byThread, thread)
 		}
-	}
-	if image := t.Image(); image.claims {
-		ps.claimed[image.Actor]--
 	}
 	t.Exit()
 	return t.Process
@@ -147,7 +144,7 @@ func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
 	}
 	if image := t.Image(); (recheck || image.Program.Is(Shell|Wrapper)) && ps.isRenamed(t, image.comm) {
 		if stat, err := readStat(t.PID); err == nil {
-			ps.reimage(t.Process, ps.readImage(t.Process, stat))
+			t.image.Store(ps.readImage(t.Process, stat))
 		}
 	}
 	return t.Process, nil
@@ -188,7 +185,7 @@ func (ps *Processes) discover(thread int) (*Process, error) {
 		unix.Close(pidfd)
 		return nil, fmt.Errorf("process %d: %w", thread, err)
 	}
-	image := ps.readImage(p, stat)
+	p.image.Store(ps.readImage(p, stat))
 
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -201,7 +198,6 @@ func (ps *Processes) discover(thread int) (*Process, error) {
 		unix.Close(pidfd)
 		return nil, fmt.Errorf("process %d: %w", thread, err)
 	}
-	ps.install(p, image)
 	t := &tracked{Process: p, nameFD: -1}
 	ps.byThread[thread], ps.byPidfd[pidfd] = t, t
 	return p, nil

@@ -16,23 +16,23 @@ const reapEvery = time.Second
 // Processes maps process ids to processes, their ancestors and their actors.
 // It notices exits by asking the process table again.
 type Processes struct {
+	Sessions *Sessions
+
 	programs Programs
 	onExit   func(*Process)
 	closed   chan struct{}
 
 	reaping sync.Mutex // held while exits are reported
 
-	mu      sync.Mutex
-	byPID   map[int]*Process
-	claimed map[Actor]int // live processes that founded each recognised agent
-	former  map[int]Actor // see Remember
+	mu    sync.Mutex
+	byPID map[int]*Process
 }
 
-// WatchProcesses starts tracking. onExit is called once for each process that ends.
-func WatchProcesses(programs Programs, onExit func(*Process)) (*Processes, error) {
+// WatchProcesses starts tracking. onExit is called once for each process that ends. roster may be nil.
+func WatchProcesses(programs Programs, roster *Roster, onExit func(*Process)) (*Processes, error) {
 	ps := &Processes{
 		programs: programs, onExit: onExit, closed: make(chan struct{}),
-		byPID: map[int]*Process{}, claimed: map[Actor]int{}, former: map[int]Actor{},
+		byPID: map[int]*Process{}, Sessions: newSessions(roster),
 	}
 	go func() {
 		for ticks := time.Tick(reapEvery); ; {
@@ -69,7 +69,7 @@ func (ps *Processes) Reap() {
 	for _, p := range known {
 		if stat, err := readStat(p.PID); err != nil || stat.start != p.Start {
 			ps.forget(p)
-			ps.onExit(p)
+			ps.reportExit(p)
 		}
 	}
 }
@@ -78,9 +78,6 @@ func (ps *Processes) forget(p *Process) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	delete(ps.byPID, p.PID)
-	if image := p.Image(); image.claims {
-		ps.claimed[image.Actor]--
-	}
 	p.Exit()
 }
 
@@ -100,7 +97,7 @@ func (ps *Processes) Lookup(pid int, _ bool) (*Process, error) {
 		ps.Reap()
 		return ps.discover(pid, stat), nil
 	case p.Image().comm != stat.comm:
-		ps.reimage(p, ps.readImage(p, stat))
+		p.image.Store(ps.readImage(p, stat))
 	}
 	return p, nil
 }
@@ -113,14 +110,14 @@ func (ps *Processes) discover(pid int, stat procStat) *Process {
 			p.Parent, _ = ps.Lookup(stat.parent, false)
 		}
 	}
-	image := ps.readImage(p, stat)
+	p.image.Store(ps.readImage(p, stat))
 
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if first := ps.byPID[pid]; first != nil {
 		return first // another request got here first
 	}
-	if ps.install(p, image); ps.byPID != nil {
+	if ps.byPID != nil {
 		ps.byPID[pid] = p
 	}
 	return p

@@ -100,14 +100,9 @@ func readProgram(table Programs, pid int, comm string) Program {
 	return table.Identify(comm, strings.Split(string(cmdline), "\x00"), executable)
 }
 
-func readLabel(pid int) Label {
+func readEnvironment(pid int) environment {
 	environ, _ := readProc(pid, "environ")
-	for entry := range bytes.SplitSeq(environ, []byte{0}) {
-		if value, ok := bytes.CutPrefix(entry, []byte(LabelVariable+"=")); ok {
-			return ParseLabel(string(value))
-		}
-	}
-	return Label{}
+	return parseEnvironment(strings.SplitSeq(string(environ), "\x00"))
 }
 
 // BootID differs after each start of the machine.

@@ -35,7 +35,7 @@ func readProgram(table Programs, pid int, comm string) Program {
 	return table.Identify(comm, started.args, started.executable)
 }
 
-func readLabel(pid int) Label { return readArguments(pid).label() }
+func readEnvironment(pid int) environment { return readArguments(pid).environment() }
 
 // IsBeingKilled cannot be told here.
 func IsBeingKilled(int) bool { return false }

@@ -3,6 +3,7 @@ package identity
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -36,13 +37,13 @@ func readStat(pid int) (procStat, error) {
 
 func readProgram(table Programs, _ int, comm string) Program { return table.Identify(comm, nil, "") }
 
-// readLabel knows only this process's label, which is enough without a mount:
+// readEnvironment knows only this process's, which is enough without a mount:
 // no other process writes through our guard, and the environment is inherited.
-func readLabel(pid int) Label {
+func readEnvironment(pid int) environment {
 	if pid != os.Getpid() {
-		return Label{}
+		return environment{}
 	}
-	return ParseLabel(os.Getenv(LabelVariable))
+	return parseEnvironment(slices.Values(os.Environ()))
 }
 
 // BootID is empty: only a daemon's state depends on it.

@@ -12,6 +12,8 @@ type Role uint32
 const (
 	// Agent programs found an actor of their own.
 	Agent Role = 1 << iota
+	// Server programs are agents whose one process serves the sessions of several terminals.
+	Server
 	// Editor programs save a buffer that a person has looked at.
 	Editor
 	// Shell programs pass observations between parent and child.
@@ -41,6 +43,8 @@ const (
 	Inline
 	// interpreter programs go by the name of their script.
 	interpreter
+	// exactName programs have a name that is also a word, so pi.py is not pi.
+	exactName
 	// Configured marks a role that the user has given.
 	Configured
 )
@@ -76,7 +80,9 @@ type Programs map[string]Role
 func DefaultPrograms() Programs {
 	table := Programs{"git apply": Filter | Restorer}
 	for role, names := range map[Role]string{
-		Agent: "claude codex opencode gemini aider crush goose amp qwen cursor-agent copilot cline droid kimi",
+		Agent:             "claude gemini aider crush goose amp qwen cursor-agent copilot cline droid kimi",
+		Agent | Server:    "codex opencode",
+		Agent | exactName: "pi",
 		Editor: "vim vi view gvim vimdiff nvim nano pico micro hx helix kak joe ne mcedit gedit kate kwrite " +
 			"code code-insiders code-oss codium cursor windsurf zed zed-editor zeditor sublime_text",
 		Editor | Prefetcher: "emacs idea goland pycharm webstorm clion rider rubymine phpstorm rustrover studio",
@@ -146,6 +152,9 @@ func (t Programs) Identify(comm string, args []string, executable string) Progra
 // so its name makes it no more than an agent, an editor or a filter, unless the user has said so.
 func (t Programs) identifyScript(runner Program, comm, argv0 string, args []string) Program {
 	script, inline := findScript(args, runner.Is(Shell))
+	if runner.Name == "node" && path.Base(argv0) == "agent" {
+		argv0 = "cursor-agent" // Cursor's CLI goes by both, but "agent" alone could be any program
+	}
 	for _, name := range []string{comm, argv0, script} {
 		if program, _ := t.find(name); program.Is(Agent|Editor|Filter|HookRunner) || program.Is(Configured) && program.Name != runner.Name {
 			return program
@@ -192,7 +201,7 @@ func (t Programs) find(file string) (Program, bool) {
 	for _, candidate := range []string{name, stem, plain} {
 		if role, ok := t[candidate]; ok {
 			// deploy.sh and go.sh are scripts, whatever they are called.
-			if candidate != name && strings.HasSuffix(name, "sh") {
+			if candidate != name && (strings.HasSuffix(name, "sh") || role&exactName != 0) {
 				break
 			}
 			return Program{Name: candidate, Role: role}, true

@@ -8,7 +8,7 @@ import (
 )
 
 func TestThreadsCountAsTheirProcess(t *testing.T) {
-	processes, err := WatchProcesses(DefaultPrograms(), func(*Process) {})
+	processes, err := WatchProcesses(DefaultPrograms(), nil, func(*Process) {})
 	must(t, err)
 	defer processes.Close()
 	self, err := processes.Lookup(os.Getpid(), false)

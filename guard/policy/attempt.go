@@ -66,6 +66,8 @@ type Decision struct {
 	// patches is set for a tool that has read the file once, itself, as sed and formatters do.
 	patches bool
 	seen    evidence
+	// exact is set if the new content comes from a model, and its harness reports all that it is shown.
+	exact bool
 }
 
 func (e Attempt) apply(s *State) { e.decide(s) }
@@ -100,7 +102,7 @@ func (s *State) findEvidence(d *Decision) {
 		return
 	}
 	d.seen = s.evidenceOf(h, d.Path, d.Time)
-	d.seen.reads = nil
+	d.seen.reads, d.exact = nil, h.reports && (d.Image.Program.Tool == "" || d.isRoot())
 	if h.evidence[d.Path] != nil {
 		s.setEvidence(h, d.Path, d.seen)
 	}

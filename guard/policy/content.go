@@ -43,7 +43,7 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 
 // isSpared reports whether no new content of this writer's is refused.
 func (d *Decision) isSpared(f File) bool {
-	return !f.Now().Exists() || d.patches || d.Is(identity.Filter|identity.Restorer) || d.hasSeenAll(f) && (d.seen.trusted || !d.isAgent())
+	return !f.Now().Exists() || d.patches || d.Is(identity.Filter|identity.Restorer) || d.hasSeenAll(f) && !d.mayNotHaveRead()
 }
 
 // hasSeenAll also holds for a file that has changed and changed back, unless the writer may have a copy from in between.
@@ -54,7 +54,7 @@ func (d *Decision) hasSeenAll(f File) bool {
 
 func (d *Decision) isUnseen(c Change) bool {
 	// One person's editor and terminal can overwrite each other too.
-	own := c.Actor == d.Actor() && (d.isAgent() || c.PID == d.ownPID || c.PID == d.Process.PID)
+	own := c.Actor == d.Actor() && !c.Presumed && (d.isAgent() || c.PID == d.ownPID || c.PID == d.Process.PID)
 	return !own && !c.Formats && !d.wasTold(c.Change) && c.Op != history.MoveIn && !leavesMarkers(c)
 }
 
@@ -92,7 +92,7 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 		if !touched {
 			continue
 		}
-		r.earlier = changes[i:]
+		r.earlier, r.oldest = changes[i:], c.Change
 		lines := r.takenBack(c.Old(), run[0].New())
 		if lines == 0 && len(run) > 1 {
 			lines = r.takenBack(c.Old(), c.New()) // the writer may happen to have made the later ones too
@@ -210,6 +210,8 @@ type reviewer struct {
 	next string
 	// earlier are the changes that led to the copy in hand, newest first.
 	earlier []Change
+	// oldest is the first change after that copy.
+	oldest history.Change
 }
 
 func (d *reviewer) earlierTexts() string {
@@ -229,12 +231,14 @@ func (d *reviewer) takenBack(before, after credit.Text) (lines int) {
 	worst := review.Lost
 	if d.Is(identity.Editor) {
 		worst = review.Replaced // it keeps no counter
+	} else if d.exact {
+		worst = review.Edited
 	}
 	hunks := review.Fates(before.Content, after.Content, next)
 	if !slices.ContainsFunc(hunks, func(h review.Hunk) bool { return h.Fate >= worst }) {
 		return 0
 	}
-	if review.ShowsKnowledge(hunks, after.Content, d.earlierTexts) {
+	if !d.exact && review.ShowsKnowledge(hunks, after.Content, d.earlierTexts) {
 		// Its writer has had this change, then. But a model may yet put back a part from memory.
 		worst = review.Reverted
 		if d.Is(identity.Prefetcher) {
@@ -242,8 +246,12 @@ func (d *reviewer) takenBack(before, after credit.Text) (lines int) {
 		}
 	}
 	var already []review.Hunk
+	afterLines, dropped := merge.Lines(after.Content), review.DroppedTexts(f.Text().Content, next)
 	for i, h := range hunks {
 		if h.Fate < worst {
+			continue
+		}
+		if drops, known := d.dropsUnshown(h, afterLines, d.oldest, dropped); known && !drops {
 			continue
 		}
 		if already == nil {

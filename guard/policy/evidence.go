@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -45,6 +46,11 @@ type evidence struct {
 	told    []Span
 	// merged is its last save, if the file got that together with others' changes.
 	merged Copy
+	// opened is when an agent last opened the file with a program that may have shown it.
+	opened Time
+	// whole is set if an agent's model was shown all of since. shown has the parts that it has been shown besides.
+	whole bool
+	shown map[review.Key]Time
 }
 
 func (s *State) setEvidence(h *holder, path string, e evidence) {
@@ -172,7 +178,7 @@ func (s *State) weighAgentsRead(agent *holder, read Read) {
 		e.first = read.File
 	}
 	e.readUnder, e.reopened = read.root().Image.Program.Tool, e.reopened || !e.first.SameBytes(read.File)
-	e.copies = e.withCopy(read.File)
+	e.copies, e.opened = e.withCopy(read.File), now
 	wanted := !e.trusted && len(e.reads) == 0 || e.refused.To != 0 && (len(e.reads) == 0 || e.reads[len(e.reads)-1].At < e.refused.To)
 	if wanted && now-e.saved >= saveWindow {
 		e.reads = append(slices.Clip(e.reads), read.File)
@@ -238,7 +244,8 @@ func (e Shown) apply(s *State) {
 	h := s.holderOf(e.Writer, e.File.At)
 	s.set(h, e.Path, observation{Copy: e.File, gone: !e.File.Exists(), read: true, own: true, shown: true, partial: e.Partial})
 	if e.isAgent() {
-		s.setEvidence(s.agent(e.Writer, e.File.At), e.Path, evidence{since: e.File, first: e.File, trusted: true, readUnder: anyTool})
+		known := evidence{since: e.File, first: e.File, trusted: true, whole: !e.Partial, readUnder: anyTool}
+		s.setEvidence(s.agent(e.Writer, e.File.At), e.Path, known)
 	} else {
 		s.dropEvidence(h, e.Path)
 	}

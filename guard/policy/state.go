@@ -58,6 +58,8 @@ type holder struct {
 	// These are of an agent.
 	root          *identity.Process // of its latest run
 	started, used Time
+	// reports is set if its harness reports what its model is shown.
+	reports bool
 }
 
 func newHolder(p *identity.Process, actor identity.Actor) *holder {
@@ -80,18 +82,15 @@ func (s *State) holderOf(w Writer, now Time) *holder {
 func (s *State) agent(w Writer, now Time) *holder {
 	h, root := s.namedAgent(w.Actor()), w.root().Process
 	switch {
-	case h.started != 0 && w.Image.Label.Actor != "":
-		// A name that somebody chose is one agent throughout.
+	case h.started != 0 && (w.Image.Label.Actor != "" || w.Image.StandsIn || w.Image.InSession || h.root == nil):
+		// A name that somebody chose is one agent throughout, and so is a session that is resumed.
 	case h.root == nil && w.Image.Label.Session && !w.Named && root.Parent != nil:
 		h.started = root.Parent.Started // dsh labels each command, and not itself
 	case h.root == nil:
 		h.started = root.Started
 	case h.root != root && h.root.Exited():
 		// But the next `claude` has only happened on a free name.
-		h.started = h.used
-		for path, e := range h.evidence {
-			h.evidence[path] = &evidence{since: e.since, readUnder: e.readUnder, reopened: true}
-		}
+		h.started, h.evidence, h.reports = root.Started, nil, false
 	}
 	if h.root == nil || h.root.Exited() {
 		h.root = root

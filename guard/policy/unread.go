@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/guard/review"
 )
 
@@ -38,23 +39,38 @@ func (d *Decision) isOthersWork(line credit.Line) bool {
 	return line.By.Actor != d.Actor() && !line.By.Formats && !d.isOwnOutput(line.By)
 }
 
-// unreadContent is for an agent that has opened the file only as a part of this save, for a diff or a backup.
+// mayNotHaveRead reports whether an agent has opened the file only as a part of this save, for a
+// diff or a backup, or is known to have been shown only parts of it.
+func (d *Decision) mayNotHaveRead() bool {
+	return d.isAgent() && (!d.seen.trusted || d.exact && !d.seen.whole)
+}
+
+// unreadContent keeps such an agent from replacing others' uncommitted lines.
 func (d *Decision) unreadContent(f File, next string) Verdict {
-	if !d.isAgent() || d.seen.trusted {
+	if !d.mayNotHaveRead() {
 		return Verdict{}
 	}
-	lost := slices.DeleteFunc(d.lostLines(f, next), func(line credit.Line) bool { return d.wasTold(line.By) })
+	lost := slices.DeleteFunc(d.lostLines(f, next), func(line credit.Line) bool {
+		return d.wasTold(line.By) || !line.Removed && d.wasShown(review.LineKey(line.Text), line.By)
+	})
 	if len(lost) == 0 || isAnotherFile(f, next) {
 		return Verdict{}
 	}
 	v := Verdict{Base: f.Committed(), Seen: f.Committed()}
+	worst, lines := review.Lost, merge.Lines(f.Text().Content)
+	if d.exact {
+		worst = review.Edited
+	}
 	for _, h := range review.Fates(v.Base.Content, f.Text().Content, next) {
 		for _, line := range lost {
 			start, end := h.NewStart, h.NewEnd
 			if line.Removed {
+				if _, shown := d.dropsUnshown(h, lines, line.By, func(string) bool { return false }); shown {
+					continue
+				}
 				start, end = h.OldStart, h.OldEnd
 			}
-			if h.Fate >= review.Lost && start <= line.Number && line.Number < end {
+			if h.Fate >= worst && start <= line.Number && line.Number < end {
 				v.Reason = Replaces
 				v.blame(line.By.Author)
 			}

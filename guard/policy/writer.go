@@ -31,7 +31,7 @@ func (w Writer) SharesTerminal(image *identity.Image) bool {
 
 // isRoot reports whether w is the outermost process of an agent. Listed or not, that is the agent's own program.
 func (w Writer) isRoot() bool {
-	return w.isAgent() && (w.Process.Parent == nil || w.Process.Parent.Image().Actor != w.Actor())
+	return w.isAgent() && (w.Image.StandsIn || w.Process.Parent == nil || w.Process.Parent.Image().Actor != w.Actor())
 }
 
 func (w Writer) root() Writer {

@@ -38,3 +38,19 @@ func Dropped(current, next string) (numbers map[int]bool, instead map[string]boo
 	}
 	return numbers, instead
 }
+
+// DroppedTexts returns a test for whether Dropped has a line with some text. It compares at its first use.
+func DroppedTexts(current, next string) func(line string) bool {
+	var texts map[string]bool
+	return func(line string) bool {
+		if texts == nil {
+			texts = map[string]bool{}
+			numbers, _ := Dropped(current, next)
+			lines := merge.Lines(current)
+			for number := range numbers {
+				texts[strings.TrimSpace(lines[number])] = true
+			}
+		}
+		return texts[strings.TrimSpace(line)]
+	}
+}
