@@ -337,11 +337,11 @@ func TestRecognisedAgentsAreActors(t *testing.T) {
 	second.Refused("echo 2 > f")
 	w.Must("../robot -c 'echo 4 > i; true'")
 	first.Close()
-	w.Shell("../claude").Must("echo again > f")
+	w.Shell("../claude").Must("echo new > j")
 	var actors []string
 	for _, entry := range decode[[]struct{ Actor, Path, Op string }](t, w.Must("dshfs log --json")) {
 		actors = append(actors, entry.Actor+" "+entry.Op+" "+entry.Path)
 	}
 	slices.Sort(actors)
-	equal(t, strings.Join(actors, "; "), "claude create f; claude write f; claude-2 create g; claude-2 refuse f; inner create h; robot create i")
+	equal(t, strings.Join(actors, "; "), "claude create f; claude-2 create g; claude-2 refuse f; claude-3 create j; inner create h; robot create i")
 }
