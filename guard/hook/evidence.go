@@ -47,7 +47,7 @@ func (x *exchange) weighOutputs() {
 		// A model has also seen what it has typed, such as the lines of a here-document.
 		output, done := review.ParseOutput(c.Output+"\n"+c.Command), map[string]bool{}
 		for _, file := range files {
-			if !done[file] && len(done) < maxShownFiles && x.mayBeGuarded(file) {
+			if !done[file] && len(done) < maxShownFiles && x.isGuardedFile(file) {
 				done[file] = true
 				x.g.ShowOutput(x.w, file, output, began)
 			}
@@ -55,9 +55,10 @@ func (x *exchange) weighOutputs() {
 	}
 }
 
-func (x *exchange) mayBeGuarded(file string) bool {
+func (x *exchange) isGuardedFile(file string) bool {
 	if x.g.Scope != nil {
-		return x.g.Scope.Classify(file) == scope.Guarded
+		stat, _ := x.g.Root.Stat(file)
+		return stat.Exists() && stat.Mode.IsRegular() && x.g.Scope.Classify(file) == scope.Guarded
 	}
 	return x.unmounted.has(file)
 }
@@ -91,9 +92,7 @@ func (x *exchange) namedBy(c Call) (files []string) {
 				}
 			}
 		default:
-			if stat, _ := x.g.Root.Stat(file); stat.Exists() && !stat.Mode.IsDir() {
-				files = append(files, file)
-			}
+			files = append(files, file)
 		}
 	}
 	return files
@@ -114,7 +113,7 @@ func (x *exchange) quotedIn(c Call) (files []string) {
 		if tried[name] = true; len(tried) > maxWords {
 			break
 		}
-		if file, inside := x.locate(dir, name); inside && x.mayBeGuarded(file) {
+		if file, inside := x.locate(dir, name); inside && x.isGuardedFile(file) {
 			if _, changed := history.First(x.g.History.Records(file)); changed {
 				files = append(files, file)
 			}

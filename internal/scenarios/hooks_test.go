@@ -136,7 +136,7 @@ func TestA8CommandWithoutAMount(t *testing.T) {
 	contains(t, told, "pi has changed f", "|-workers = 30")
 	equal(t, strings.Contains(told, "pi has changed old"), false)
 	contains(t, w.Must("dshfs status"), "user lost 1 uncommitted line in note to pi")
-	equal(t, credited(w), "opencode f; opencode old; pi crlf; pi f; pi new; pi note; pi old")
+	equal(t, credited(w), "opencode f; opencode old; pi crlf; pi f; pi new; pi note")
 	contains(t, w.Must("dshfs blame f"), "pi", "verbose = 0")
 	equal(t, a.run("dshfs view -- cat f").Output, stale)
 

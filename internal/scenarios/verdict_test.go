@@ -332,7 +332,7 @@ func TestV12WhoeverLosesLinesIsTold(t *testing.T) {
 			a.Must("sed -i '2a mode = fast' f")
 			w.Must(loss)
 			told := a.Must("dshfs hook --text")
-			contains(t, told, "has changed f", "\n-mode = fast\n")
+			contains(t, told, "has changed f", "\n|-mode = fast\n")
 			equal(t, strings.Count(told, "mode = fast"), 1)
 			equal(t, a.Must("dshfs hook --text"), "")
 			noRefusals(w)
