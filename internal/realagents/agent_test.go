@@ -85,13 +85,21 @@ func (a *agent) run(script ...call) *task { return a.runWith(a.headless, script.
 func (a *agent) runWith(arguments string, script ...call) *task {
 	a.w.T.Helper()
 	task := a.model.add(script...)
+	if output := a.follow(arguments, task); task.request(len(script)) == "" {
+		a.w.T.Errorf("%s did not finish its script:\n%s", a.actor, output)
+	}
+	return task
+}
+
+func (a *agent) follow(arguments string, task *task) (output []byte) {
+	a.w.T.Helper()
 	command := a.w.Command(slices.Concat(a.command, strings.Fields(arguments), []string{task.prompt})...)
 	defer time.AfterFunc(turnDeadline*2, func() { _ = command.Cancel() }).Stop()
 	output, err := command.CombinedOutput()
-	if command.ProcessState == nil || !command.ProcessState.Success() || task.request(len(script)) == "" {
-		a.w.T.Errorf("%s did not finish its script: %v\n%s", a.actor, err, output)
+	if command.ProcessState == nil || !command.ProcessState.Success() {
+		a.w.T.Errorf("%s: %v\n%s", a.actor, err, output)
 	}
-	return task
+	return output
 }
 
 // terminal has a new interactive session follow a script, and leaves it open. wrapper comes before its command.

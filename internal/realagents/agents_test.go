@@ -3,6 +3,7 @@
 package realagents
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -226,5 +227,36 @@ func TestA8CommandIsRecordedWithNoMount(t *testing.T) {
 		w.Must(`dshfs commit --by "$1" -m Import g.py && dshfs undo --by "$1"`, a.actor)
 		mounttest.Contains(t, w.Must("git show"), "+import f, os")
 		w.Has("f.py", theirs)
+	})
+}
+
+// The user takes out one of its lines during its last answer, and another during the answer that this brings about.
+func TestLossProlongsATurnOnce(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		if programs[name].actor == "opencode" {
+			t.Skip("it is told at its next prompt")
+		}
+		a, w := mounted(t, name)
+		task := a.model.add(
+			a.shell("echo first = 1 >> f.py; echo second = 1 >> g.py"),
+			call{}.after(a.others("", "git checkout -q f.py")),
+			call{}.after(a.others("", "git checkout -q g.py")),
+		)
+		a.setUp().follow(a.headless, task)
+		a.isTold(task, 2, "-first = 1")
+		if task.request(3) != "" {
+			t.Error("the turn was prolonged twice")
+		}
+		w.Has("f.py", start)
+	})
+}
+
+func TestAgentGoesOnOnceDshfsIsUninstalled(t *testing.T) {
+	each(t, func(t *testing.T, name string) {
+		w := mounttest.Repo(t, project)
+		a := newAgent(w, name).setUp()
+		a.command = append([]string{"PATH=" + os.Getenv("PATH")}, a.command...)
+		a.run(a.shell("command -v dshfs > g.py; echo works >> g.py"))
+		w.Has("g.py", "works\n")
 	})
 }

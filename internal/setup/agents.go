@@ -53,12 +53,8 @@ var agents = map[string]agent{
 	},
 	"copilot": {
 		programs: []string{"copilot"}, dir: under(".copilot", "COPILOT_HOME"),
-		wiringFile: "hooks/dshfs.json", wiring: hooks{
-			flat: true, events: strings.Fields(
-				"sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure agentStop subagentStop sessionEnd"),
-			// Its payloads do not name their event. And it denies every call whose hook fails, as when dshfs has been uninstalled.
-			suffix: func(event string) string { return " " + event + "; exit 0" },
-		},
+		wiringFile: "hooks/dshfs.json", wiring: hooks{flat: true, namesEvent: true, failsClosed: true, events: strings.Fields(
+			"sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure agentStop subagentStop sessionEnd")},
 		instructionsFile: "copilot-instructions.md", next: "Restart Copilot CLI.",
 	},
 	"cursor": {
@@ -70,7 +66,7 @@ var agents = map[string]agent{
 	"gemini": {
 		programs:   []string{"gemini"},
 		dir:        func(home string) string { return filepath.Join(under("", "GEMINI_CLI_HOME")(home), ".gemini") },
-		wiringFile: "settings.json", wiring: hooks{events: strings.Fields(
+		wiringFile: "settings.json", wiring: hooks{failsClosed: true, events: strings.Fields(
 			"SessionStart BeforeAgent BeforeTool AfterTool AfterAgent SessionEnd")},
 		instructionsFile: "GEMINI.md", next: "Restart Gemini CLI.",
 	},

@@ -18,8 +18,10 @@ type hooks struct {
 	events []string
 	// flat is the format of Cursor and Copilot CLI, which has a version and lists hooks, not groups of them.
 	flat bool
-	// suffix ends an event's command.
-	suffix func(event string) string
+	// namesEvent puts the event in the command, for an agent whose payloads lack it.
+	namesEvent bool
+	// failsClosed is set if the agent stops working when a hook fails, as ours would once dshfs is uninstalled.
+	failsClosed bool
 }
 
 // ownCommand matches the commands that setup writes and has written, wherever dshfs was installed then.
@@ -61,10 +63,7 @@ func (h hooks) set(content, dshfs, agent string, remove bool) (string, error) {
 		if !ok {
 			return "", fmt.Errorf("the hooks for %s are not a list", event)
 		}
-		command := shellWord(dshfs) + " hook " + agent
-		if h.suffix != nil {
-			command += h.suffix(event)
-		}
+		command := h.command(dshfs, agent, event)
 		switch at := slices.IndexFunc(list.Elements, h.isOwn); {
 		case remove:
 			removed = removed || at >= 0
@@ -84,6 +83,17 @@ func (h hooks) set(content, dshfs, agent string, remove bool) (string, error) {
 		return result, nil
 	}
 	return "", nil // the file held nothing but our hooks
+}
+
+func (h hooks) command(dshfs, agent, event string) string {
+	command := shellWord(dshfs) + " hook " + agent
+	if h.namesEvent {
+		command += " " + event
+	}
+	if h.failsClosed {
+		command += "; exit 0" // sh and PowerShell read this alike
+	}
+	return command
 }
 
 func (h hooks) entry(command string, l layout) hujson.Value {
