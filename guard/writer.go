@@ -121,6 +121,12 @@ func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, erro
 		g.warn(errUnseenWriter)
 		return nil, syscall.EPERM
 	}
+	if !writing && w.Is(identity.Agent) && identity.IsIndexing(w.Process, thread) {
+		scanner := *w.Image
+		scanner.Program.Role |= identity.Scanner | identity.Unseeing
+		w.Image = &scanner
+		return w, nil
+	}
 	return w.as(g.Sessions.Acting(w.Process, writing, paths)), nil
 }
 

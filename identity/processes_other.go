@@ -128,3 +128,5 @@ func CommandLine(int) (args []string, dir string) { return nil, "" }
 
 // Say does nothing: only Linux lets one process reach another's stderr.
 func Say(int, string) {}
+
+func threadName(int, int) string { return "" }

@@ -131,3 +131,8 @@ func Say(pid int, line string) {
 		unix.Close(fd)
 	}
 }
+
+func threadName(pid, thread int) string {
+	name, _ := readProc(pid, "task/"+strconv.Itoa(thread)+"/comm")
+	return string(name)
+}

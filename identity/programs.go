@@ -110,6 +110,18 @@ func DefaultPrograms() Programs {
 	return table
 }
 
+// indexingThreads are how the names of the threads begin by which opencode indexes and watches every file.
+var indexingThreads = []string{"fff-", "notify-rs"}
+
+// IsIndexing reports whether a thread of p opens files for a search index, and never for a model.
+func IsIndexing(p *Process, thread int) bool {
+	if thread == p.PID {
+		return false
+	}
+	name := threadName(p.PID, thread)
+	return slices.ContainsFunc(indexingThreads, func(start string) bool { return strings.HasPrefix(name, start) })
+}
+
 // Add gives the named programs a role, in place of any that they had.
 func (t Programs) Add(role Role, names ...string) {
 	for _, name := range names {

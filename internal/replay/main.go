@@ -26,6 +26,7 @@ func main() {
 	freshOnes := flag.Int("fresh", 300, "the most fresh saves from each repository")
 	seed := flag.Uint64("seed", 1, "picks the commits")
 	dshfs := flag.String("dshfs", "", "the dshfs to measure; by default it is built")
+	hooks := flag.Bool("hooks", false, "have the agent's harness report what it is shown")
 	verbose := flag.Bool("v", false, "name each stale save that passes, and each fresh one that is held")
 	flag.Parse()
 	if flag.NArg() == 0 {
@@ -45,7 +46,7 @@ func main() {
 			exitOn(fmt.Errorf("%s is no git repository with commits", dir))
 		}
 		edits := append(concurrent, successive...)
-		outcomes, err := play(ctx, *dshfs, edits)
+		outcomes, err := play(ctx, *dshfs, edits, *hooks)
 		exitOn(err)
 		var own score
 		for i, e := range edits {

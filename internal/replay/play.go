@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +22,8 @@ type outcome struct {
 }
 
 // story takes all the edits through each step together, so that they share the pauses.
-// File N of the folders base, theirs and mine is edit N. It prints "N refused" and "N released".
+// File N of the folders base, theirs and mine is edit N. With hooks, read and glance have their payloads.
+// It prints "N refused" and "N released".
 const story = `set -e
 unset DSHFS_ACTOR
 cp -r base work; cd work
@@ -30,10 +32,11 @@ dshfs mount work > /dev/null
 trap 'cd /; dshfs unmount "$0/work"' EXIT
 cd work
 dshfs run --as agent -- bash -c '
-	for f in *; do cat $f; done > /dev/null
+	report() { [ ! -e ../$1 ] || dshfs hook pi < ../$1; }
+	for f in *; do cat $f; report read/$f; done > /dev/null
 	sleep 2.1
 	DSHFS_ACTOR=user setsid -w bash -c "for f in *; do cp ../theirs/\$f \$f; done"
-	for f in *; do head -1 $f; done > /dev/null
+	for f in *; do head -1 $f; report glance/$f; done > /dev/null
 	sleep 2.1
 	save() {
 		if (($1 % 2)); then cp ../mine/$1 $1; else cp ../mine/$1 new$1 && mv new$1 $1; fi 2> /dev/null
@@ -47,7 +50,7 @@ dshfs run --as agent -- bash -c '
 	done
 	exit 0'`
 
-func play(ctx context.Context, dshfs string, edits []edit) ([]outcome, error) {
+func play(ctx context.Context, dshfs string, edits []edit, hooks bool) ([]outcome, error) {
 	if len(edits) == 0 {
 		return nil, nil
 	}
@@ -56,7 +59,7 @@ func play(ctx context.Context, dshfs string, edits []edit) ([]outcome, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := errors.Join(lay(dir, edits), install(ctx, dshfs, filepath.Join(dir, "dshfs"))); err != nil {
+	if err := errors.Join(lay(dir, edits, hooks), install(ctx, dshfs, filepath.Join(dir, "dshfs"))); err != nil {
 		return nil, err
 	}
 	// Not under ctx: an interrupt reaches the shell too, which must get to unmount.
@@ -75,12 +78,20 @@ func play(ctx context.Context, dshfs string, edits []edit) ([]outcome, error) {
 	return outcomes, err
 }
 
-func lay(dir string, edits []edit) error {
+func lay(dir string, edits []edit, hooks bool) error {
 	var errs []error
 	for i, e := range edits {
 		texts := map[string]string{"base": e.base, "theirs": e.theirs, "mine": e.mine}
 		if e.kind == fresh {
 			texts["fresh"] = ""
+		}
+		if hooks {
+			// A fresh save is one whose model has been shown the file as it is. A stale one's has only glanced at it.
+			glanced, _, _ := strings.Cut(e.theirs, "\n")
+			if e.kind == fresh {
+				glanced = e.theirs
+			}
+			texts["read"], texts["glance"] = readPayload(dir, i, e.base), readPayload(dir, i, glanced)
 		}
 		for folder, text := range texts {
 			folder = filepath.Join(dir, folder)
@@ -88,6 +99,17 @@ func lay(dir string, edits []edit) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// readPayload is what a plugin reports after a tool has shown a text of an edit's file, with line numbers.
+func readPayload(dir string, edit int, text string) string {
+	var output strings.Builder
+	for i, line := range strings.Split(text, "\n") {
+		fmt.Fprintf(&output, "%d: %s\n", i+1, line)
+	}
+	use := map[string]any{"tool": "read", "input": map[string]string{"path": strconv.Itoa(edit)}, "output": output.String()}
+	payload, _ := json.Marshal(map[string]any{"kind": "after", "session": "replay", "dir": filepath.Join(dir, "work"), "uses": []any{use}})
+	return string(payload)
 }
 
 func install(ctx context.Context, dshfs, target string) error {

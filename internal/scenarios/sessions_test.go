@@ -156,3 +156,17 @@ func TestA4ResumedSessionIsTheSameActor(t *testing.T) {
 		equal(t, credited(w), "opencode f; opencode-2 g")
 	})
 }
+
+func TestAnAgentsIndexerReadsNothing(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "base\n"})
+	w.Agent("B").Must("echo work of B >> f")
+	w.Write("../opencode", `import os, sys, threading, time
+def index():
+    open("/proc/thread-self/comm", "w").write("fff-bg-0")
+    open("f").read()
+threading.Thread(target=index).start()
+time.sleep(2.1)
+sys.exit(os.system("echo mine > f") != 0)`)
+	w.Terminal().Refused("python3 ../opencode")
+}
