@@ -82,3 +82,6 @@ func peerOf(socket int) (uid, pid int, err error) {
 	pid, err = unix.GetsockoptInt(socket, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
 	return int(peer.Uid), pid, err
 }
+
+// EndDaemon ends a daemon that does not answer.
+func EndDaemon(string) error { return errors.ErrUnsupported }

@@ -9,10 +9,11 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard/workspace"
 )
 
 // What mounting needs from the machine.
@@ -49,17 +50,8 @@ func CheckFUSE(allowOther bool) error {
 	return nil
 }
 
-// Mountpoints lists the dshfs mounts, dead ones included. It touches none of them.
-func Mountpoints() (mountpoints []string) {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 2 && fields[2] == "fuse."+fsType {
-			mountpoints = append(mountpoints, unescape.Replace(fields[1]))
-		}
-	}
-	return mountpoints
-}
+// Mountpoints is workspace.Mountpoints.
+func Mountpoints() []string { return workspace.Mountpoints() }
 
 // Unmount ends a mount. If lazy, it does so even while the mount is in use.
 func Unmount(mountpoint string, lazy bool) error {

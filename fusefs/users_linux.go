@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -59,10 +60,62 @@ func findProcesses(matches func(proc string) bool) (users []User) {
 	return users
 }
 
+// EndDaemon ends a daemon that does not answer. If it was only stopped, it ends in good order.
+func EndDaemon(mountpoint string) error {
+	const patience = 5 * time.Second
+	pid := daemonOf(mountpoint)
+	if pid == 0 {
+		return errors.New("it is not among this user's processes: run this as whoever mounted it, outside any sandbox")
+	}
+	daemon, err := os.FindProcess(pid) // from here on, no other process can be taken for it
+	if err != nil {
+		return err
+	}
+	defer daemon.Release() //nolint:errcheck // it cannot fail on Linux
+	if err := daemon.Signal(unix.SIGTERM); err != nil {
+		return err
+	}
+	_ = daemon.Signal(unix.SIGCONT) // it may have ended already, here and below
+	AwaitExit(pid, patience)
+	_ = daemon.Kill()
+	AwaitExit(pid, patience)
+	return nil
+}
+
+// daemonOf finds a daemon without asking it, as the parent of the mount's watchdog. It returns 0 if there is none.
+func daemonOf(mountpoint string) int {
+	link := func(name string) string {
+		target, _ := os.Readlink(name)
+		return target
+	}
+	watchdogs := findProcesses(func(proc string) bool {
+		if link(proc+"/cwd") != "/" || link(proc+"/ns/mnt") != link("/proc/self/ns/mnt") {
+			return false
+		}
+		command, _ := os.ReadFile(proc + "/cmdline")
+		return strings.Contains(string(command), "\x00watchdog\x00"+mountpoint+"\x00")
+	})
+	for _, watchdog := range watchdogs {
+		proc := "/proc/" + strconv.Itoa(watchdog.PID)
+		status, _ := os.ReadFile(proc + "/status")
+		_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
+		parent, _, _ := strings.Cut(rest, "\n")
+		// The parent of one whose daemon has died is some other program.
+		if program := link(proc + "/exe"); program != "" && program == link("/proc/"+parent+"/exe") {
+			pid, _ := strconv.Atoi(parent)
+			return pid
+		}
+	}
+	return 0
+}
+
 // AwaitExit waits for a process to end, but no longer than patience.
 func AwaitExit(pid int, patience time.Duration) {
 	if process, err := unix.PidfdOpen(pid, 0); err == nil {
 		defer unix.Close(process)
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		ended := []unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}
+		for deadline := time.Now().Add(patience); ended[0].Revents == 0 && time.Now().Before(deadline); {
+			_, _ = unix.Poll(ended, int(time.Until(deadline).Abs().Milliseconds())) // a signal cuts it short
+		}
 	}
 }

@@ -4,13 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dshfs/dshfs/guard/config"
+	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/setup"
 	"github.com/dshfs/dshfs/publish"
 )
+
+// useHooks is the advice wherever nothing can be mounted.
+const useHooks = "run `dshfs init` in the repository and then `dshfs setup`, to guard it through agents' hooks"
 
 type finding struct {
 	Check string `json:"check"`
@@ -20,7 +27,9 @@ type finding struct {
 }
 
 func doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor [DIR]", Short: "Check that this machine and workspace can be mounted", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use: "doctor [DIR]", Short: "Check this machine, its agents and a workspace", Args: cobra.MaximumNArgs(1),
+	}
 	out := reportFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		findings := examine(append(args, ".")[0])
@@ -49,7 +58,14 @@ func examined(check, severity string, problem error, fine string) finding {
 }
 
 func examine(arg string) []finding {
-	findings := examineMounting()
+	t, targetErr := openTarget(arg)
+	place := workspace.Place{Loose: true}
+	if targetErr == nil {
+		if place = t.Place; t.Loose {
+			place.Root = filepath.Join(t.Root, t.path)
+		}
+	}
+	findings := examineMounting(place)
 	runtime, err := identity.RuntimeDir()
 	findings = append(findings, examined("sockets", "failed", err, runtime))
 	git, err := exec.LookPath("git")
@@ -57,17 +73,31 @@ func examine(arg string) []finding {
 		err = errors.New("git is not installed, so committed work cannot be told from uncommitted: install it")
 	}
 	findings = append(findings, examined("git", "warning", err, git))
-	t, err := openTarget(arg)
-	if err == nil {
-		if t.Loose {
-			t.Root += t.path
-		}
-		err = checkConfig(t.Root)
-		findings = append(findings, examined("workspace", "failed", err, identity.Quote(t.Root)))
+	if targetErr != nil {
+		findings = append(findings, examined("workspace", "failed", targetErr, ""))
 	} else {
-		findings = append(findings, examined("workspace", "failed", err, ""))
+		findings = append(findings, examined("workspace", "failed", checkConfig(place.Root), identity.Quote(place.Root)))
+		if err := checkStillMounted(place); err != nil {
+			findings = append(findings, examined("mount", "warning", err, ""))
+		}
 	}
-	return findings
+	return append(findings, examined("hooks", "warning", checkHooks(), "no installed agent lacks them"))
+}
+
+// checkStillMounted finds what a reboot leaves: a checkout that looks the same, and no longer refuses an editor or a script.
+func checkStillMounted(place workspace.Place) error {
+	if !place.WasMounted() || place.Mounted() {
+		return nil
+	}
+	return fmt.Errorf("%s was mounted and no longer is, so only dsh and agents with hooks are guarded: run `dshfs mount` on it",
+		identity.Quote(place.Root))
+}
+
+func checkHooks() error {
+	if lacking := setup.Lacking(); len(lacking) > 0 {
+		return fmt.Errorf("missing or outdated for %s: run `dshfs setup`", strings.Join(lacking, ", "))
+	}
+	return nil
 }
 
 func checkConfig(dir string) error {

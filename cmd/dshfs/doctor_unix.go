@@ -9,14 +9,26 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/fusefs"
+	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
 
 // enoughWatches is about the number of folders in a large checkout with its dependencies.
 const enoughWatches = 30_000
 
-func examineMounting() []finding {
-	findings := []finding{examined("fuse", "failed", fusefs.CheckFUSE(false), "this user can mount")}
+func examineMounting(place workspace.Place) []finding {
+	// Neither a mount that is up, seen from a sandbox, nor a workspace that has chosen hooks needs a new mount.
+	severity := "failed"
+	if place.Mounted() || place.OptedIn() && !place.WasMounted() {
+		severity = "warning"
+	}
+	findings := []finding{examined("fuse", severity, checkFUSE(), "this user can mount")}
+	// root mounts without fusermount3.
+	if place.Root != "" && !place.Mounted() && os.Geteuid() != 0 {
+		if err := checkAppArmor(os.DirFS("/"), place.Root); err != nil {
+			findings = append(findings, examined("apparmor", severity, err, ""))
+		}
+	}
 	var err error
 	if limit, absent := os.ReadFile("/proc/sys/fs/inotify/max_user_watches"); absent == nil {
 		watches, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
@@ -26,6 +38,10 @@ func examineMounting() []finding {
 		findings = append(findings, examined("inotify", "warning", err, fmt.Sprintf("%d watches", watches)))
 	}
 	for _, mountpoint := range fusefs.Mountpoints() {
+		if !workspace.Answers(mountpoint) { // perhaps only for now
+			findings = append(findings, examined("mount", "warning", &workspace.StalledError{Mountpoint: mountpoint}, ""))
+			continue
+		}
 		if err = nil; fusefs.IsDead(mountpoint) {
 			err = fmt.Errorf("the daemon of %s has died: run `dshfs unmount` on it", identity.Quote(mountpoint))
 		}

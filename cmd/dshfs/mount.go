@@ -79,12 +79,21 @@ func mountCommand() *cobra.Command {
 	return cmd
 }
 
+func checkFUSE() error {
+	if err := fusefs.CheckFUSE(false); err != nil {
+		return fmt.Errorf("%w. Without FUSE, %s", err, useHooks)
+	}
+	return nil
+}
+
 // checkMount returns the real paths of a mount that can be made.
 func checkMount(dirArg, mountpointArg string) (dir, mountpoint string, err error) {
-	if err := fusefs.CheckFUSE(false); err != nil {
+	if err := checkFUSE(); err != nil {
 		return "", "", err
 	}
-	clearDeadMount(mountpointArg)
+	if _, err := clearDeadMount(mountpointArg); err != nil {
+		return "", "", err
+	}
 	if dir, err = unmountedFolder(dirArg); err != nil {
 		return "", "", err
 	}
@@ -227,20 +236,27 @@ func announceMount(options fusefs.Options) {
 }
 
 // clearDeadMount removes the mount at arg if its daemon has died, and reports whether there was one.
-func clearDeadMount(arg string) bool {
+func clearDeadMount(arg string) (bool, error) {
 	for _, mountpoint := range fusefs.Mountpoints() {
-		if !samePlace(arg, mountpoint) || !fusefs.IsDead(mountpoint) {
-			continue
+		switch {
+		case !samePlace(arg, mountpoint):
+		case !workspace.Answers(mountpoint):
+			return false, &workspace.StalledError{Mountpoint: mountpoint}
+		case fusefs.IsDead(mountpoint):
+			return awaitUnmount(mountpoint) == nil, nil
 		}
-		// Its watchdog is probably at it already.
-		for deadline := time.Now().Add(time.Second); fusefs.IsMounted(mountpoint); time.Sleep(5 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				return fusefs.Unmount(mountpoint, true) == nil
-			}
-		}
-		return true
 	}
-	return false
+	return false, nil
+}
+
+// awaitUnmount leaves the mount of a daemon that has died to its watchdog, which is probably at it already, but not for long.
+func awaitUnmount(mountpoint string) error {
+	for deadline := time.Now().Add(time.Second); fusefs.IsMounted(mountpoint); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return fusefs.Unmount(mountpoint, true)
+		}
+	}
+	return nil
 }
 
 func watchdogCommand() *cobra.Command {

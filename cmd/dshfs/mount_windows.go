@@ -4,9 +4,11 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/guard/workspace"
 )
 
-var errNoMount = errors.New("mounting needs FUSE, which dshfs cannot use on Windows: dsh and `dshfs write` are guarded without it")
+var errNoMount = errors.New("mounting needs FUSE, which dshfs cannot use on Windows: " + useHooks)
 
 func mountingCommands() []*cobra.Command {
 	return convert([]string{"mount", "unmount", "demo"}, func(name string) *cobra.Command {
@@ -17,6 +19,8 @@ func mountingCommands() []*cobra.Command {
 	})
 }
 
-func examineMounting() []finding { return []finding{examined("fuse", "warning", errNoMount, "")} }
+func examineMounting(workspace.Place) []finding {
+	return []finding{examined("fuse", "warning", errNoMount, "")}
+}
 
 func underneath(_, _ string) []process { return nil }

@@ -22,38 +22,41 @@ type target struct {
 	path string
 }
 
-// resolve returns the real path of an argument.
+// resolve returns the real path of an argument, which can then be looked at without waiting for a stopped daemon.
 func resolve(arg string) (string, error) {
+	key, _, err := locate(arg)
+	return key, err
+}
+
+func openTarget(arg string) (target, error) {
+	_, t, err := locate(arg)
+	return t, err
+}
+
+func locate(arg string) (key string, _ target, err error) {
 	dir := "/"
 	if !filepath.IsAbs(arg) {
-		var err error
 		// Not os.Getwd: it stats the folder, which may be in a mount that has died.
 		if dir, err = syscall.Getwd(); err != nil || !filepath.IsAbs(dir) {
 			if dir = os.Getenv("PWD"); !filepath.IsAbs(dir) {
-				return "", errors.New("the working directory is gone: cd to one that exists")
+				return "", target{}, errors.New("the working directory is gone: cd to one that exists")
 			}
 		}
 	}
 	resolved, err := workspace.Resolve(dir, arg)
-	if _, stalled := errors.AsType[*workspace.StalledError](err); stalled {
-		return "", err
+	switch _, stalled := errors.AsType[*workspace.StalledError](err); {
+	case stalled:
+		return "", target{}, err
+	case errors.Is(err, syscall.ENOTCONN):
+		return "", target{}, fmt.Errorf("%s is in a mount whose daemon has died: run `dshfs unmount` on it", identity.Quote(arg))
+	case err != nil:
+		return "", target{}, guard.Classify(arg, err)
 	}
-	if errors.Is(err, syscall.ENOTCONN) {
-		return "", fmt.Errorf("%s is in a mount whose daemon has died: run `dshfs unmount` on it", identity.Quote(arg))
-	}
-	return resolved.Key, guard.Classify(arg, err)
-}
-
-func openTarget(arg string) (target, error) {
-	key, err := resolve(arg)
-	if err != nil {
-		return target{}, err
-	}
-	place, path := workspace.Locate(key)
+	place, path := workspace.Locate(resolved.Key)
 	if place.Stalled {
-		return target{}, &workspace.StalledError{Mountpoint: place.Root}
+		return "", target{}, &workspace.StalledError{Mountpoint: place.Root}
 	}
-	return target{workspace.Open(place, identity.Label{}), path}, nil
+	return resolved.Key, target{workspace.Open(place, identity.Label{}), path}, nil
 }
 
 // openPast is openTarget for history, where a path may lead through a folder whose name a file has taken since.

@@ -36,13 +36,29 @@ func samePlace(arg, mountpoint string) bool {
 		cwd, _ := unix.Getwd()
 		full = filepath.Join(cwd, arg)
 	}
-	parent, _ := filepath.EvalSymlinks(filepath.Dir(full))
-	return full == mountpoint || filepath.Join(parent, filepath.Base(full)) == mountpoint
+	if _, inside := identity.Within(mountpoint, full); inside {
+		return full == mountpoint
+	}
+	parent, _ := workspace.Resolve("/", filepath.Dir(full))
+	return filepath.Join(parent.Key, filepath.Base(full)) == mountpoint
 }
 
 func unmount(arg string, lazy bool) error {
-	if clearDeadMount(arg) {
-		return nil
+	err := unmountAnswering(arg, lazy)
+	stalled, ok := errors.AsType[*workspace.StalledError](err)
+	if !ok {
+		return err
+	}
+	if err := fusefs.EndDaemon(stalled.Mountpoint); err != nil {
+		return fmt.Errorf("the daemon of %s does not answer, and cannot be ended from here: %w",
+			identity.Quote(stalled.Mountpoint), err)
+	}
+	return awaitUnmount(stalled.Mountpoint)
+}
+
+func unmountAnswering(arg string, lazy bool) error {
+	if cleared, err := clearDeadMount(arg); cleared || err != nil {
+		return err
 	}
 	t, err := openTarget(arg)
 	switch {

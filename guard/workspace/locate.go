@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
@@ -45,6 +46,11 @@ type Place struct {
 // Mounted reports whether a daemon serves the place.
 func (p Place) Mounted() bool { return p.Socket != "" || p.Stalled }
 
+// WasMounted reports whether a daemon has ever served the place.
+func (p Place) WasMounted() bool {
+	return p.Mounted() || !p.Loose && exists(p.Root, filepath.Join(history.Dir, DaemonFile))
+}
+
 // Locate finds the workspace of a key, and the key's path in it. A mount above
 // the key wins; failing that, the nearest folder with .dshfs or .git does.
 func Locate(key string) (Place, string) {
@@ -68,6 +74,10 @@ func Resolve(dir, path string) (identity.Target, error) {
 	full := path
 	if !filepath.IsAbs(path) {
 		full = filepath.Join(dir, path)
+	}
+	// Ask first. A lookup may queue behind another program's, where no signal ends the wait, and this process could not exit.
+	if stalled := stalledAmong(slices.DeleteFunc(Mountpoints(), notAbove(full)), nil); stalled != "" {
+		return identity.Target{}, &StalledError{stalled}
 	}
 	return unlessStalled(suspects(full), func() (identity.Target, error) { return identity.Resolve(dir, path) })
 }

@@ -2,9 +2,8 @@ package workspace
 
 import (
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/dshfs/dshfs/identity"
 )
@@ -25,8 +24,35 @@ func (e *StalledError) Error() string {
 		"whoever mounted it can resume it with `kill -CONT`, or end it with `dshfs unmount " + at + "`"
 }
 
-// pings keeps one request waiting for each stalled mount, since each costs a thread.
-var pings singleflight.Group
+// ping is one trivial request to a mount.
+type ping struct{ answered, overdue chan struct{} }
+
+// pings has the *ping that each mount has yet to answer. Callers share it, since it
+// costs a thread, and so that only the first of them waits for a stalled daemon.
+var pings sync.Map
+
+func pingOf(mountpoint string) *ping {
+	p := &ping{make(chan struct{}), make(chan struct{})}
+	if sent, waiting := pings.LoadOrStore(mountpoint, p); waiting {
+		return sent.(*ping)
+	}
+	go func() {
+		isFUSE(mountpoint) // the kernel never answers statfs from its cache
+		pings.Delete(mountpoint)
+		close(p.answered)
+	}()
+	go func() {
+		for range stallTicks {
+			select {
+			case <-p.answered:
+				return
+			case <-time.After(stallTick):
+			}
+		}
+		close(p.overdue)
+	}()
+	return p
+}
 
 // Answers reports, within seconds, whether a request to a mount comes back.
 func Answers(mountpoint string) bool { return stalledAmong([]string{mountpoint}, nil) == "" }
@@ -34,18 +60,13 @@ func Answers(mountpoint string) bool { return stalledAmong([]string{mountpoint},
 // stalledAmong returns the first mount that does not answer. It returns none as soon as done is closed.
 func stalledAmong(mountpoints []string, done <-chan struct{}) string {
 	for _, mountpoint := range mountpoints {
-		answer := pings.DoChan(mountpoint, func() (any, error) { return isFUSE(mountpoint), nil })
-		for ticks := 0; answer != nil; ticks++ {
-			select {
-			case <-done:
-				return ""
-			case <-answer:
-				answer = nil
-			case <-time.After(stallTick):
-				if ticks == stallTicks {
-					return mountpoint
-				}
-			}
+		p := pingOf(mountpoint)
+		select {
+		case <-done:
+			return ""
+		case <-p.overdue:
+			return mountpoint
+		case <-p.answered:
 		}
 	}
 	return ""
@@ -84,13 +105,21 @@ func patiently[T any](p Place, do func() (T, error)) (none T, _ error) {
 	return unlessStalled(func() []string { return []string{p.Root} }, do)
 }
 
-// suspects lists the mounts that a look at path may be waiting for: the one above it first, but a symlink can lead to any.
+// suspects lists the mounts that a look at path may be waiting for: those above it, and after a long
+// wait all the others, since a symlink can lead to any.
 func suspects(path string) func() []string {
+	start := time.Now()
 	return func() []string {
-		all := Mountpoints()
-		if i := slices.IndexFunc(all, func(at string) bool { _, above := identity.Within(at, path); return above }); i > 0 {
-			all[0], all[i] = all[i], all[0]
+		if time.Since(start) < stallTicks*stallTick {
+			return slices.DeleteFunc(Mountpoints(), notAbove(path))
 		}
-		return all
+		return Mountpoints()
+	}
+}
+
+func notAbove(path string) func(dir string) bool {
+	return func(dir string) bool {
+		_, above := identity.Within(dir, path)
+		return !above
 	}
 }

@@ -86,7 +86,7 @@ func TestDemo(t *testing.T) {
 		return
 	}
 	u.expect(1, "mounting needs FUSE", "", "dshfs", "demo")
-	u.expect(1, "mounting needs FUSE", "", "dshfs", "mount", "--strict", ".")
+	u.expect(1, "mounting needs FUSE.*dshfs init.*dshfs setup", "", "dshfs", "mount", "--strict", ".")
 	u.expect(0, "warning +fuse.*ok +workspace", "", "dshfs", "doctor")
 }
 

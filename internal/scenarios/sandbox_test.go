@@ -10,6 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
 
@@ -157,4 +160,23 @@ done 2>/dev/null`
 	w.Must(count)
 	a.Must("wait")
 	w.Has("count", "50\n")
+}
+
+func TestViewOfASubagentHasItsSessionsWork(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n", "g": "one\n"})
+	w.Agent("A").Must("sed -i s/one/parent/ f")
+	place, _ := workspace.MountAt(w.Dir)
+	ws := workspace.Open(place, identity.Label{Actor: "A/1"})
+	defer ws.Close()
+	_, err := ws.Apply(t.Context(), workspace.Write{Path: "g", Content: []byte("child\n"), Intent: guard.Overwrite()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, w.Must("dshfs view --by A/1 -- cat f g 2>/dev/null"), "one\nchild\n")
+	equal(t, w.Must("dshfs view --by A -- cat f g 2>/dev/null"), "parent\nchild\n")
+	// What a hook fixes is written back under the subagent's name.
+	w.Must(`printf '#!/bin/sh\necho fixed >> g; git add g\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
+	w.Must("dshfs commit --by A/1 -m child")
+	equal(t, w.Must("git show HEAD:g; git status --short"), "child\nfixed\n M f\n")
 }
