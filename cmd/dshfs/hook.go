@@ -20,13 +20,15 @@ func hookCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hook [AGENT [EVENT]]",
 		Short: "Report an agent's step to the guard, and tell its model what it must know",
-		Long: "Read a hook event of AGENT on stdin, report it to the guard, and answer in kind. `dshfs setup` has agents run it.\n" +
+		Long: "Read a hook event of AGENT on stdin, report it to the guard, and answer in kind.\n" +
 			"AGENT is one of " + strings.Join(adapters.Agents(), ", ") + ". Only copilot needs EVENT.\n" +
-			"With no AGENT, only tell the caller why its writes were refused, and which of its lines others have removed, each once.\n" +
+			"With no AGENT, only tell the caller of its refused writes and lost lines, each once.\n" +
 			"With nothing to tell it prints nothing. It never fails the agent.",
 		Args: cobra.MaximumNArgs(2),
 		Run: func(_ *cobra.Command, args []string) {
-			h := adapters.Hook{Report: workspace.Report, Mounted: isMounted, After: time.After, Stdout: os.Stdout, Stderr: os.Stderr}
+			h := adapters.Hook{
+				Report: workspace.Report, Mounted: isMounted, After: time.After, Stdout: os.Stdout, Stderr: os.Stderr,
+			}
 			var payload []byte
 			if !plain && !isTerminal(os.Stdin) {
 				payload, _ = io.ReadAll(os.Stdin) // what is cut short is malformed, and is reported as that

@@ -39,7 +39,8 @@ var samples = []sample{
 	{"claude", inR + `"hook_event_name": "PreToolUse", "agent_id": "a", "tool_name": "Write", "tool_use_id": "1",
 		"tool_input": {"file_path": "/r/f", "content": ""}`,
 		`"kind": "before", "subagent": "a", "calls": [{"id": "1", "writes": [{"path": "/r/f"}]}]`, denied},
-	{"claude", inR + `"hook_event_name": "PreToolUse", "tool_name": "mcp__db__query", "tool_input": {"command": ["x"], "path": "f"}`,
+	{"claude", inR + `"hook_event_name": "PreToolUse", "tool_name": "mcp__db__query",
+		"tool_input": {"command": ["x"], "path": "f"}`,
 		`"kind": "before", "calls": [{}]`, denied},
 	{"claude", inR + `"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_use_id": "1",
 		"tool_input": {"command": "cat f"}, "tool_response": {"stdout": "not yet cut"}`,
@@ -63,13 +64,16 @@ var samples = []sample{
 		`"kind": "before", "calls": [{"id": "1", "writes": [{"path": "f", "edit": true, "quotes": ["one\n"]}]}]`, denied},
 	{"codex", inR + `"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_use_id": "1", "agent_id": "a",
 		"tool_input": {"command": "cat f"}, "tool_response": "one\n"`,
-		`"kind": "after", "subagent": "a", "calls": [{"id": "1", "command": "cat f", "output": "one\n"}]`, context("PostToolUse")},
+		`"kind": "after", "subagent": "a", "calls": [{"id": "1", "command": "cat f", "output": "one\n"}]`,
+		context("PostToolUse")},
 	{"codex", inR + `"hook_event_name": "PostToolUse", "tool_name": "apply_patch", "tool_use_id": "2", "parent_tool_use_id": "1",
 		"tool_input": {"command": "*** Begin Patch\n*** Add File: g\n+g\n*** End Patch"}`,
-		`"kind": "after", "calls": [{"id": "2", "writes": [{"path": "g", "content": "g\n"}]}, {"id": "1"}]`, context("PostToolUse")},
+		`"kind": "after", "calls": [{"id": "2", "writes": [{"path": "g", "content": "g\n"}]}, {"id": "1"}]`,
+		context("PostToolUse")},
 	{"codex", inR + `"hook_event_name": "SessionEnd"`, `"kind": "end"`, ""},
 
-	{"gemini", inR + `"hook_event_name": "BeforeAgent", "prompt": "Fix it"`, `"kind": "prompt", "prompt": "Fix it"`, context("BeforeAgent")},
+	{"gemini", inR + `"hook_event_name": "BeforeAgent", "prompt": "Fix it"`,
+		`"kind": "prompt", "prompt": "Fix it"`, context("BeforeAgent")},
 	{"gemini", inR + `"hook_event_name": "BeforeTool", "tool_name": "run_shell_command",
 		"tool_input": {"command": "make", "dir_path": "sub"}`,
 		`"kind": "before", "calls": [{"command": "make", "dir": "sub"}]`, `{"decision":"block","reason":"NO"}`},
@@ -174,7 +178,8 @@ func TestClaudesSubagentHasItsTask(t *testing.T) {
 	_ = os.MkdirAll(filepath.Join(dir, "s", "subagents"), 0o755)
 	_ = os.WriteFile(filepath.Join(dir, "s", "subagents", "agent-a.meta.json"), []byte(`{"description": "Find the leak"}`), 0o644)
 	transcript, _ := json.Marshal(filepath.Join(dir, "s.jsonl"))
-	x, err := read("claude", "", []byte(`{`+inR+`"hook_event_name": "SubagentStart", "agent_id": "a", "transcript_path": `+string(transcript)+`}`))
+	payload := `{` + inR + `"hook_event_name": "SubagentStart", "agent_id": "a", "transcript_path": ` + string(transcript) + `}`
+	x, err := read("claude", "", []byte(payload))
 	if err != nil || x.event.Prompt != "Find the leak" {
 		t.Errorf("%+v, %v", x.event, err)
 	}

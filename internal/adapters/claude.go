@@ -56,7 +56,8 @@ func (p claudePayload) isForeign() bool {
 // subagentTask is not in the payload, but in a file beside the subagent's transcript.
 func (p claudePayload) subagentTask() string {
 	var meta struct{ Description string }
-	data, _ := os.ReadFile(filepath.Join(strings.TrimSuffix(p.Transcript, ".jsonl"), "subagents", "agent-"+p.Subagent+".meta.json"))
+	session := strings.TrimSuffix(p.Transcript, ".jsonl")
+	data, _ := os.ReadFile(filepath.Join(session, "subagents", "agent-"+p.Subagent+".meta.json"))
 	_ = json.Unmarshal(data, &meta)
 	return cmp.Or(meta.Description, p.SubagentType)
 }

@@ -132,7 +132,8 @@ func holds(t *testing.T, command, payload string) {
 	if err != nil || event.Kind == "" {
 		return
 	}
-	whole := event.Agent == agent && event.Session != "" && event.Dir != "" && (event.Kind != hook.Before || len(event.Calls) == 1)
+	whole := event.Agent == agent && event.Session != "" && event.Dir != ""
+	whole = whole && (event.Kind != hook.Before || len(event.Calls) == 1)
 	for _, call := range event.Calls {
 		for _, write := range call.Writes {
 			whole = whole && write.Path != ""

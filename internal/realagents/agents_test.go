@@ -84,7 +84,9 @@ func TestA2SubagentIsItsOwnActor(t *testing.T) {
 			t.Skip("it has no subagents that hooks name")
 		}
 		a, w := mounted(t, name)
-		helper := a.model.add(a.read(w.Path("f.py")), a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"), a.shell("echo 'h = 1' >> g.py"))
+		helper := a.model.add(
+			a.read(w.Path("f.py")), a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"), a.shell("echo 'h = 1' >> g.py"),
+		)
 		helped := func() {
 			select {
 			case <-helper.done:

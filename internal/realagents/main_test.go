@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 	exitOn(err)
 	loopback.SetUint16(unix.IFF_UP)
 	exitOn(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback))
+	// Agents leave files in /tmp, and dshfs keeps there what it knows of files in no workspace.
+	exitOn(unix.Mount("tmpfs", "/tmp", "tmpfs", 0, ""))
 	mounttest.Main(m)
 }
 

@@ -178,5 +178,6 @@ func contentEvents(c call, _ string) []object {
 	if c.tool != "" {
 		part = object{"functionCall": object{"name": c.tool, "args": c.input}}
 	}
-	return []object{{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}}}}
+	content := object{"role": "model", "parts": []object{part}}
+	return []object{{"candidates": []object{{"content": content, "finishReason": "STOP"}}}}
 }

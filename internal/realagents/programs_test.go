@@ -62,7 +62,8 @@ func prefixed(prefix, text string) string {
 
 func configureOpencode(w *mounttest.Workspace, url string) []string {
 	w.Write("../home/.config/opencode/opencode.json", fmt.Sprintf(`{"model": "anthropic/scripted", "autoupdate": false,
-"share": "disabled", "provider": {"anthropic": {"options": {"baseURL": "%s/v1", "apiKey": "dummy"}, "models": {"scripted": {}}}}}`, url))
+"share": "disabled",
+"provider": {"anthropic": {"options": {"baseURL": "%s/v1", "apiKey": "dummy"}, "models": {"scripted": {}}}}}`, url))
 	return []string{
 		"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
 		"npm_config_offline=true", "PWD=" + w.Dir,
@@ -76,10 +77,12 @@ var programs = map[string]program{
 	"claude": {
 		actor: "claude",
 		configure: func(w *mounttest.Workspace, url string) []string {
-			w.Write("../home/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy"]},
+			w.Write("../home/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true,
+"customApiKeyResponses": {"approved": ["dummy"]},
 "projects": {%q: {"hasTrustDialogAccepted": true}}}`, w.Dir))
 			return []string{
-				"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "DISABLE_TELEMETRY=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+				"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy",
+				"DISABLE_TELEMETRY=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 			}
 		},
 		headless: claudeAllows + " -p", interactive: claudeAllows, resume: claudeAllows + " --continue -p",
@@ -144,14 +147,17 @@ trust_level = "trusted"
 	"gemini": {
 		actor: "gemini",
 		configure: func(w *mounttest.Workspace, url string) []string {
-			w.Write("../home/.gemini/settings.json", `{"privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
-"general": {"enableAutoUpdate": false}, "model": {"name": "gemini-2.5-pro"}, "security": {"auth": {"selectedType": "gemini-api-key"}}}`)
+			w.Write("../home/.gemini/settings.json", `{"privacy": {"usageStatisticsEnabled": false},
+"telemetry": {"enabled": false}, "general": {"enableAutoUpdate": false},
+"model": {"name": "gemini-2.5-pro"}, "security": {"auth": {"selectedType": "gemini-api-key"}}}`)
 			return []string{"GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_CLI_TRUST_WORKSPACE=true"}
 		},
 		headless: "--yolo -p", interactive: "--yolo -i", resume: "--yolo --resume latest -p",
 		read: reader("read_file", "file_path"), write: writer("write_file", "file_path"), shell: shell("run_shell_command"),
 		edit: func(file, old, replacement string) call {
-			return call{tool: "replace", input: object{"file_path": file, "old_string": old, "new_string": replacement, "instruction": "edit"}}
+			return call{tool: "replace", input: object{
+				"file_path": file, "old_string": old, "new_string": replacement, "instruction": "edit",
+			}}
 		},
 	},
 	"opencode1": {
@@ -179,8 +185,9 @@ trust_level = "trusted"
 {"baseUrl": %q, "api": "anthropic-messages", "apiKey": "dummy", "models": [{"id": "scripted"}]}}}`, url))
 			return []string{"PI_OFFLINE=1", "PI_TELEMETRY=0"}
 		},
-		headless: "--model scripted/scripted -p", interactive: "--model scripted/scripted", resume: "--model scripted/scripted --continue -p",
-		read: reader("read", "path"), write: writer("write", "path"), shell: shell("bash"),
+		headless: "--model scripted/scripted -p", interactive: "--model scripted/scripted",
+		resume: "--model scripted/scripted --continue -p",
+		read:   reader("read", "path"), write: writer("write", "path"), shell: shell("bash"),
 		edit: func(file, old, replacement string) call {
 			return call{tool: "edit", input: object{"path": file, "edits": []object{{"oldText": old, "newText": replacement}}}}
 		},

@@ -71,6 +71,7 @@ func TestE11RealAgentsShareACheckout(t *testing.T) {
 		mounttest.Contains(t, w.Must(`dshfs blame shared | grep "work of $1"`, name), name+" ")
 		neighbour := names[(i+1)%len(names)]
 		agents[i].isTold(tasks[i], staleStep+1,
-			"dshfs refused your write to", neighbour+".txt", "work by "+neighbour, "+notes of "+neighbour, "B (sed)", "+added before "+name)
+			"dshfs refused your write to", neighbour+".txt", "work by "+neighbour, "+notes of "+neighbour,
+			"B (sed)", "+added before "+name)
 	}
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func claudeRead(w *mounttest.Workspace, point string) string {
-	use := fmt.Sprintf(`"tool_name": "Read", "tool_use_id": "1", "tool_input": {"file_path": %q}, "tool_response": "1\tone"`, w.Path("f"))
+	use := fmt.Sprintf(`"tool_name": "Read", "tool_use_id": "1",
+		"tool_input": {"file_path": %q}, "tool_response": "1\tone"`, w.Path("f"))
 	if point == "PostToolBatch" {
 		use = `"tool_calls": [{` + use + `}]`
 	}
@@ -40,7 +41,8 @@ func TestHookTakesAnyInputOutsideAWorkspace(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{"f": "one\n"})
 	contains(t, w.Must("echo '{' | dshfs hook codex"), "malformed")
-	equal(t, w.Must(`echo '{' | dshfs hook codex; echo '{' | dshfs hook; dshfs hook claude <<< "$1"`, claudeRead(w, "PreToolUse")), "")
+	equal(t, w.Must(`echo '{' | dshfs hook codex; echo '{' | dshfs hook`), "")
+	equal(t, w.Must(`dshfs hook claude <<< "$1"`, claudeRead(w, "PreToolUse")), "")
 	equal(t, w.Must("ls -A"), ".git\nf\n")
 }
 
