@@ -13,6 +13,7 @@ import (
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -98,10 +99,4 @@ func loggedMode(events []sessionlog.Event) sandbox.Mode {
 	return ""
 }
 
-func expandHome(path string) string {
-	home, err := os.UserHomeDir()
-	if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
-		return filepath.Join(home, rest)
-	}
-	return path
-}
+func expandHome(path string) string { return tool.ExpandHome(path) }

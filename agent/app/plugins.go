@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/dshfs/dshfs/agent/search"
 	"github.com/dshfs/dshfs/agent/secrets"
 	"github.com/dshfs/dshfs/agent/shell"
+	"github.com/dshfs/dshfs/agent/skills"
 	"github.com/dshfs/dshfs/agent/todo"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard/text"
@@ -37,6 +39,9 @@ const (
 	SandboxKey  kernel.Key[sandbox.Sandbox]  = "sandbox"
 	GateKey     kernel.Key[*permit.Gate]     = "permissions"
 	ShellKey    kernel.Key[shell.Shell]      = "shell"
+	BashKey     kernel.Key[*shell.Tools]     = "bash"
+	SecretsKey  kernel.Key[*secrets.Keeper]  = "secrets"
+	SkillsKey   kernel.Key[*skills.Library]  = "skills"
 	PlanKey     kernel.Key[*plan.Mode]       = "plan"
 	FamilyKey   kernel.Key[*delegate.Family] = "subagents"
 	CodeKey     kernel.Key[*codemode.Runner] = "code"
@@ -172,7 +177,7 @@ func applySecrets(s *kernel.Scope, l *Launch, _ none) error {
 	s.Defer(tools.Before.Add(secrets.RefusePlaceholder))
 	s.Defer(tools.Before.Add(keeper.BeforeCall))
 	s.Defer(tools.After.Add(keeper.AfterCall))
-	return nil
+	return kernel.Provide(s, SecretsKey, keeper)
 }
 
 type promptSettings struct {
@@ -223,7 +228,7 @@ func applyBash(s *kernel.Scope, l *Launch, c shell.Options) error {
 	}
 	s.Defer(tools.Close)
 	addNotices(s, tools.Notices)
-	return addTools(s, tools.All()...)
+	return cmp.Or(addTools(s, tools.All()...), kernel.Provide(s, BashKey, tools))
 }
 
 func applyTodo(s *kernel.Scope, _ *Launch, _ none) error { return addTools(s, todo.Tool()) }

@@ -79,7 +79,7 @@ func applySkills(s *kernel.Scope, l *Launch, c skillSettings) error {
 	}
 	addNotices(s, library.Notices)
 	s.Defer(kernel.Use(s, HooksKey).Input.Add(library.Invoke))
-	return addTools(s, library.Tool())
+	return cmp.Or(addTools(s, library.Tool()), kernel.Provide(s, SkillsKey, library))
 }
 
 func applyImages(s *kernel.Scope, _ *Launch, _ none) error {

@@ -47,7 +47,7 @@ func (t *terminal) prompt(ctx context.Context, text string) (string, error) {
 
 func isYes(said string) bool { return strings.EqualFold(said, "y") || strings.EqualFold(said, "yes") }
 
-func (t *terminal) approve(ctx context.Context, r permit.Request) (bool, error) {
+func (t *terminal) approve(ctx context.Context, r permit.Request) (permit.Decision, error) {
 	// In full: the user must see all of what they approve.
 	subject := r.Call.Subject.Command + r.Call.Subject.Path
 	if subject == "" {
@@ -55,7 +55,7 @@ func (t *terminal) approve(ctx context.Context, r permit.Request) (bool, error) 
 	}
 	said, err := t.prompt(ctx, fmt.Sprintf("dsh: %s\n  %s: %s\nAllow this once? [y/N] ",
 		plain.Line(r.Reason, 400), r.Call.Tool.Name, strings.ReplaceAll(subject, "\n", "\n    ")))
-	return isYes(said), err
+	return permit.Decision{Allow: isYes(said)}, err
 }
 
 func (t *terminal) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {

@@ -9,32 +9,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
-
-// Approval says whether the user may be asked.
-type Approval string
-
-// Under Never, whatever would need asking is rejected.
-const (
-	AskUser Approval = "ask"
-	Never   Approval = "never"
-)
-
-// AllowedOnce is the logged outcome of an approval that was given.
-const AllowedOnce = "allowed-once"
-
-// Request is a question for the user.
-type Request struct {
-	Call   *tool.Call
-	Reason string
-}
-
-// Approver asks the user. A front end supplies it.
-type Approver func(context.Context, Request) (allowed bool, err error)
 
 // Gate applies a session's permissions to each call.
 type Gate struct {
@@ -48,11 +28,13 @@ type Gate struct {
 	Log      *sessionlog.Log
 
 	asking sync.Mutex // one question at a time
+	grants kernel.List[*Grant]
 }
 
 // Check is a tool gate. It sets the call's policy, or refuses the call.
 func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	call.Policy = g.Policy
+	call.Policy.Roots = slices.Concat(g.Policy.Roots, g.openFolders())
 	if path := call.Subject.Path; path != "" && !call.Subject.Mode.WiderThan(g.Policy.Mode) && slices.ContainsFunc(g.Names(path), g.Policy.Hides) {
 		return sessionlog.Fail("FS_SANDBOX_DENIED", "the %s sandbox hides %s, which may hold secrets", g.Policy.Mode, path)
 	}
@@ -79,7 +61,7 @@ func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	if reasons == nil {
 		return nil
 	}
-	return g.approve(ctx, Request{call, strings.Join(reasons, "; ")})
+	return g.approve(ctx, call, strings.Join(reasons, "; "))
 }
 
 // Readable reports whether the sandbox and the rules let a file be read without asking. Searches leave out the others.
@@ -104,40 +86,6 @@ func (g *Gate) decide(subject tool.Subject, name string) Action {
 	return verdict
 }
 
-func (g *Gate) approve(ctx context.Context, r Request) error {
-	g.asking.Lock()
-	defer g.asking.Unlock()
-	id := sessionlog.NewID()
-	asked := map[string]string{"id": id, "toolName": r.Call.Tool.Name, "callId": r.Call.ID, "reason": r.Reason}
-	if err := g.Log.Add(sessionlog.ApprovalAsked, asked); err != nil {
-		return err
-	}
-	outcome, refusal := g.ask(ctx, r)
-	if err := g.Log.Add(sessionlog.ApprovalDecided, map[string]string{"id": id, "outcome": outcome}); err != nil {
-		return err
-	}
-	if refusal != "" {
-		return sessionlog.Fail("APPROVAL_"+strings.ToUpper(outcome), "not run: it needs approval (%s), and %s", r.Reason, refusal)
-	}
-	return g.Log.Sync()
-}
-
-func (g *Gate) ask(ctx context.Context, r Request) (outcome, refusal string) {
-	if g.Approval == Never {
-		return "rejected", "this session never asks"
-	}
-	if g.Approver == nil {
-		return "unavailable", "there is nobody to ask"
-	}
-	switch allowed, err := g.Approver(ctx, r); {
-	case err != nil:
-		return "cancelled", "the question was not answered"
-	case !allowed:
-		return "rejected", "the user said no"
-	}
-	return AllowedOnce, ""
-}
-
 // Notices tells the model where it works and what it may do there.
 func (g *Gate) Notices() []loop.Notice {
 	text := fmt.Sprintf("Working directory: %s\nSandbox: %s. %s", g.Workspace, g.Policy.Mode, map[sandbox.Mode]string{
@@ -145,6 +93,9 @@ func (g *Gate) Notices() []loop.Notice {
 		sandbox.WorkspaceWrite: "Files can be changed only in the working directory and temporary folders.",
 		sandbox.FullAccess:     "Any file can be changed.",
 	}[g.Policy.Mode])
+	if dirs := g.openFolders(); dirs != nil && g.Policy.Mode == sandbox.WorkspaceWrite {
+		text += " Also in " + strings.Join(dirs, ", ") + "."
+	}
 	if g.Policy.Mode != sandbox.FullAccess && (g.Approval == Never || g.Approver == nil) {
 		text += " Nobody can approve more, so do not set sandbox_permissions."
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -44,6 +45,8 @@ type Tools struct {
 	Dir       func() string       // the workspace
 	OutputDir string              // for long output
 	Scrub     func([]byte) []byte // takes the secrets out of what is saved there
+	// JobWatchers are called after a job has started or ended.
+	JobWatchers kernel.List[func()]
 
 	carried string // under Persistent, a script that restores the last shell's state
 
@@ -64,7 +67,7 @@ type bashArgs struct {
 }
 
 func (a bashArgs) Subject() tool.Subject {
-	return tool.Subject{Command: a.Command, Escalation: a.Escalation}
+	return tool.Subject{Command: a.Command, Dir: a.Workdir, Escalation: a.Escalation}
 }
 
 // All returns the tools.
@@ -89,9 +92,16 @@ func (t *Tools) All() []*tool.Tool {
 	return append(t.jobTools(), bash)
 }
 
+func checkCommand(command string) error {
+	if strings.TrimSpace(command) == "" || len(command) > maxScript || strings.ContainsRune(command, 0) {
+		return sessionlog.Fail(tool.InvalidArgs, "command must be 1 to %d bytes, with no NUL; put a longer script in a file", maxScript)
+	}
+	return nil
+}
+
 func (t *Tools) bash(ctx context.Context, call *tool.Call, args bashArgs) (tool.Result, error) {
-	if strings.TrimSpace(args.Command) == "" || len(args.Command) > maxScript || strings.ContainsRune(args.Command, 0) {
-		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "command must be 1 to %d bytes, with no NUL; put a longer script in a file", maxScript)
+	if err := checkCommand(args.Command); err != nil {
+		return tool.Result{}, err
 	}
 	if args.Background {
 		return t.startJob(call, args)
@@ -101,7 +111,8 @@ func (t *Tools) bash(ctx context.Context, call *tool.Call, args bashArgs) (tool.
 		return tool.Result{}, err
 	}
 	timeout := t.timeout(args.TimeoutMs, t.TimeoutMs)
-	timedOut := !await(ctx, p, timeout) && ctx.Err() == nil
+	await(ctx, p, timeout, call.Live)
+	timedOut := !p.ended() && ctx.Err() == nil
 	p.stop()
 	finish()
 
@@ -118,13 +129,10 @@ func (t *Tools) timeout(askedMs, defaultMs int) time.Duration {
 	return time.Duration(min(cmp.Or(max(askedMs, 0), defaultMs), t.MaxTimeoutMs)) * time.Millisecond
 }
 
-func await(ctx context.Context, p *process, limit time.Duration) (ended bool) {
-	select {
-	case <-p.done:
-	case <-ctx.Done():
-	case <-time.After(limit):
-	}
-	return p.ended()
+func await(ctx context.Context, p *process, limit time.Duration, live func(tail string)) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	p.follow(ctx, live)
 }
 
 // launch starts the command. Call finish once it has ended.
@@ -142,10 +150,11 @@ func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(
 		}
 		script = carryState + script
 	}
-	cmd, ended, err := t.Shell.Command(script, dir, call.Policy)
+	p = t.newProcess(t.KeepBytes)
+	cmd, ended, err := t.Shell.Command(p.mark.prefix()+script, dir, call.Policy)
 	if err == nil {
 		cmd.ExtraFiles = files
-		p, err = t.start(cmd, ended)
+		err = p.start(cmd, ended)
 	}
 	if err != nil {
 		finish()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/tool"
@@ -18,6 +19,8 @@ const defaultWaitMs = 30_000
 type job struct {
 	*process
 	id, label string
+	command   string
+	started   time.Time
 	killed    bool
 	reported  bool // the model knows that it has ended
 }
@@ -31,21 +34,37 @@ type JobStatus struct {
 
 func (s JobStatus) String() string { return fmt.Sprintf("%s %s: %s", s.ID, s.Status, s.Label) }
 
-// status also notes that the model is being told. The caller holds the lock.
+// Job is a job as a person sees it.
+type Job struct {
+	JobStatus
+	Command string    `json:"command"`
+	Started time.Time `json:"started"`
+	// Tail is the end of its output, whatever the model has read of that.
+	Tail string `json:"tail"`
+}
+
+// Running is the Status of a job that has not ended. The others are completed, failed and killed.
+const Running = "running"
+
+// status needs the caller to hold the lock.
 func (j *job) status() JobStatus {
-	status := "running"
-	if j.ended() {
-		j.reported = true
-		switch {
-		case j.killed:
-			status = "killed"
-		case j.cmd.ProcessState.Success():
-			status = "completed"
-		default:
-			status = "failed"
-		}
+	status := "failed"
+	switch {
+	case !j.ended():
+		status = Running
+	case j.killed:
+		status = "killed"
+	case j.cmd.ProcessState.Success():
+		status = "completed"
 	}
 	return JobStatus{j.id, status, j.label}
+}
+
+// tell is status, for when the model is being told.
+func (j *job) tell() JobStatus {
+	status := j.status()
+	j.reported = status.Status != Running
+	return status
 }
 
 type outputArgs struct {
@@ -80,8 +99,10 @@ func (t *Tools) startJob(call *tool.Call, args bashArgs) (tool.Result, error) {
 		return tool.Result{}, err
 	}
 	j := &job{process: p, id: fmt.Sprintf("bash-%d", len(t.jobs)+1), label: fmt.Sprintf("%.80s", cmp.Or(args.Description, args.Command))}
+	j.command, j.started = args.Command, time.Now()
 	t.jobs = append(t.jobs, j)
-	return tool.Result{Text: "Started job " + j.id + ".", Value: JobStatus{j.id, "running", j.label}}, nil
+	go t.announce(j)
+	return tool.Result{Text: "Started job " + j.id + ".", Value: JobStatus{j.id, Running, j.label}}, nil
 }
 
 func (t *Tools) list(context.Context, *tool.Call, struct{}) (tool.Result, error) {
@@ -90,46 +111,78 @@ func (t *Tools) list(context.Context, *tool.Call, struct{}) (tool.Result, error)
 	var lines []string
 	statuses := []JobStatus{}
 	for _, j := range t.jobs {
-		status := j.status()
+		status := j.tell()
 		statuses, lines = append(statuses, status), append(lines, status.String())
 	}
 	return tool.Result{Text: cmp.Or(strings.Join(lines, "\n"), "No jobs."), Value: statuses}, nil
 }
 
-func (t *Tools) output(ctx context.Context, _ *tool.Call, args outputArgs) (tool.Result, error) {
-	return t.withJob(args.JobID, func(j *job) {
-		if args.Wait {
-			await(ctx, j.process, t.timeout(args.TimeoutMs, defaultWaitMs))
-		}
-	})
-}
-
-func (t *Tools) kill(_ context.Context, _ *tool.Call, args killArgs) (tool.Result, error) {
-	return t.withJob(args.JobID, func(j *job) {
-		t.mu.Lock()
-		j.killed = j.killed || !j.ended()
-		t.mu.Unlock()
-		j.stop()
-	})
-}
-
-// withJob acts on a job, and then reports on it.
-func (t *Tools) withJob(id string, act func(*job)) (tool.Result, error) {
-	t.mu.Lock()
-	jobs := t.jobs
-	t.mu.Unlock()
-	at := slices.IndexFunc(jobs, func(j *job) bool { return j.id == id })
-	if at < 0 {
-		return tool.Result{}, sessionlog.Fail("JOB_NOT_FOUND", "there is no job %q; jobs end when dsh exits", id)
+func (t *Tools) output(ctx context.Context, call *tool.Call, args outputArgs) (tool.Result, error) {
+	j, err := t.job(args.JobID)
+	if err != nil {
+		return tool.Result{}, err
 	}
-	act(jobs[at])
+	if args.Wait {
+		await(ctx, j.process, t.timeout(args.TimeoutMs, defaultWaitMs), call.Live)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	status, report := jobs[at].status(), jobs[at].report()
+	status, report := j.tell(), j.report()
 	return tool.Result{Text: report.text(status.String()), Value: struct {
 		JobStatus
 		Report
 	}{status, report}}, nil
+}
+
+func (t *Tools) kill(ctx context.Context, call *tool.Call, args killArgs) (tool.Result, error) {
+	if err := t.StopJob(args.JobID); err != nil {
+		return tool.Result{}, err
+	}
+	return t.output(ctx, call, outputArgs{JobID: args.JobID})
+}
+
+func (t *Tools) job(id string) (*job, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := slices.IndexFunc(t.jobs, func(j *job) bool { return j.id == id })
+	if at < 0 {
+		return nil, sessionlog.Fail("JOB_NOT_FOUND", "there is no job %q; jobs end when dsh exits", id)
+	}
+	return t.jobs[at], nil
+}
+
+// Jobs returns every job, oldest first.
+func (t *Tools) Jobs() (jobs []Job) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, j := range t.jobs {
+		jobs = append(jobs, Job{j.status(), j.command, j.started, j.tail()})
+	}
+	return jobs
+}
+
+// StopJob ends a job, and waits for it.
+func (t *Tools) StopJob(id string) error {
+	j, err := t.job(id)
+	if err != nil {
+		return err
+	}
+	t.mu.Lock()
+	j.killed = j.killed || !j.ended()
+	t.mu.Unlock()
+	j.stop()
+	return nil
+}
+
+func (t *Tools) announce(j *job) {
+	tell := func() {
+		for changed := range t.JobWatchers.All() {
+			changed()
+		}
+	}
+	tell()
+	<-j.done
+	tell()
 }
 
 // Notices tells the model of jobs that have ended since it last looked.
@@ -139,7 +192,7 @@ func (t *Tools) Notices() []loop.Notice {
 	var notices []loop.Notice
 	for _, j := range t.jobs {
 		if !j.reported && j.ended() {
-			notices = append(notices, loop.Notice{Topic: "jobs", Text: fmt.Sprintf("Job %s. job_output has its output.", j.status())})
+			notices = append(notices, loop.Notice{Topic: "jobs", Text: fmt.Sprintf("Job %s. job_output has its output.", j.tell())})
 		}
 	}
 	return notices

@@ -1,45 +1,116 @@
 package shell
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
 
 const (
-	// killDelay is how long a command has to act on SIGTERM.
-	killDelay = 3 * time.Second
+	// killDelay is how long a command has to act on SIGTERM, and leftoverDelay how long what it has left running has.
+	killDelay     = 3 * time.Second
+	leftoverDelay = time.Second
 	// drainDelay is how long output is awaited from what a finished command left running.
 	drainDelay = 500 * time.Millisecond
+	// Front ends are shown the last liveBytes of a command's output, every liveInterval.
+	liveBytes    = 8 << 10
+	liveInterval = 100 * time.Millisecond
 )
 
-// process is a running command and its process group.
+// process is a running command and all that it starts.
 type process struct {
 	cmd            *exec.Cmd
+	mark           mark // its script must start with the prefix
 	stdout, stderr *capture
-	done           chan struct{} // closed when it has ended and its output is complete
+	recent         *Tail // of both streams
+	keepsLeftovers atomic.Bool
+
+	done      chan struct{} // closed when it has ended and its output is complete
+	leftovers int           // how many processes had to be ended after it; read it once done is closed
 }
 
-func (t *Tools) start(cmd *exec.Cmd, ended func()) (*process, error) {
-	stream := func() *capture { return &capture{keep: t.KeepBytes, dir: t.OutputDir, scrub: t.Scrub} }
-	p := &process{cmd: cmd, done: make(chan struct{}), stdout: stream(), stderr: stream()}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.stdout, p.stderr, drainDelay
+func (t *Tools) newProcess(keep int) *process {
+	stream := func() *capture { return &capture{keep: keep, dir: t.OutputDir, scrub: t.Scrub} }
+	return &process{mark: newMark(), stdout: stream(), stderr: stream(), recent: &Tail{Limit: 2 * liveBytes}, done: make(chan struct{})}
+}
+
+func (p *process) start(cmd *exec.Cmd, ended func()) error {
+	p.cmd = cmd
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = io.MultiWriter(p.stdout, p.recent), io.MultiWriter(p.stderr, p.recent), drainDelay
 	cmd.SysProcAttr = ownSession()
 	if err := cmd.Start(); err != nil {
 		ended()
-		return nil, err
+		return err
 	}
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome
-		signalGroup(cmd.Process, syscall.SIGKILL)
+		if !p.keepsLeftovers.Load() {
+			p.endLeftovers()
+		}
 		ended()
 		p.stdout.close()
 		p.stderr.close()
 		close(p.done)
 	}()
-	return p, nil
+	return nil
+}
+
+// endLeftovers asks first, so that a detached `git gc` can remove its locks. It then kills until none
+// is left, since one may fork meanwhile, but gives up on those that cannot die, as on a dead network disk.
+func (p *process) endLeftovers() {
+	pids := p.mark.processes()
+	p.leftovers = len(pids)
+	signalEach(pids, syscall.SIGTERM)
+	for began := time.Now(); len(pids) > 0 && time.Since(began) < leftoverDelay+killDelay; {
+		time.Sleep(5 * time.Millisecond)
+		pids = p.mark.processes()
+		if time.Since(began) > leftoverDelay {
+			signalEach(pids, syscall.SIGKILL)
+		}
+	}
+	signalGroup(p.cmd.Process, syscall.SIGKILL)
+}
+
+func signalEach(pids []int, signal syscall.Signal) {
+	for _, pid := range pids {
+		if found, err := os.FindProcess(pid); err == nil {
+			_ = found.Signal(signal) // it may have just ended
+			_ = found.Release()
+		}
+	}
+}
+
+// follow waits for the process to end, or for ctx, and shows its output meanwhile if live is not nil.
+func (p *process) follow(ctx context.Context, live func(tail string)) {
+	var ticks <-chan time.Time
+	if live != nil {
+		ticks = time.Tick(liveInterval)
+	}
+	for shown := ""; ; {
+		select {
+		case <-p.done:
+			return
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			if tail := p.tail(); tail != shown {
+				shown = tail
+				live(tail)
+			}
+		}
+	}
+}
+
+// tail redacts before it cuts, so that the cut cannot leave half of a secret.
+func (p *process) tail() string {
+	text := p.stdout.scrub([]byte(p.recent.String()))
+	return strings.ToValidUTF8(string(text[max(0, len(text)-liveBytes):]), "")
 }
 
 func (p *process) ended() bool {
@@ -51,11 +122,12 @@ func (p *process) ended() bool {
 	}
 }
 
-// stop ends the whole group, and waits for it.
+// stop ends the command and all that it has started, and waits for that.
 func (p *process) stop() {
 	if p.ended() {
 		return
 	}
+	p.keepsLeftovers.Store(false)
 	signalGroup(p.cmd.Process, syscall.SIGTERM)
 	select {
 	case <-p.done:
@@ -75,6 +147,8 @@ type Report struct {
 	ExitCode *int   `json:"exitCode"`
 	Signal   string `json:"signal,omitempty"`
 	TimedOut bool   `json:"timedOut"`
+
+	leftovers int
 }
 
 func (p *process) report() Report {
@@ -83,10 +157,13 @@ func (p *process) report() Report {
 		if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 			r.Signal = status.Signal().String()
 		} else {
-			r.ExitCode = new(p.cmd.ProcessState.ExitCode())
+			r.ExitCode, r.leftovers = new(p.cmd.ProcessState.ExitCode()), p.leftovers
 		}
 	}
 	r.Stdout, r.Stderr = p.stdout.take(), p.stderr.take()
+	if prefix := p.mark.prefix(); prefix != "" {
+		r.Stderr.Text = strings.Replace(r.Stderr.Text, prefix, "", 1) // bash quotes the line of a syntax error
+	}
 	return r
 }
 
@@ -94,6 +171,9 @@ func (r Report) failed() bool { return r.Signal != "" || r.ExitCode != nil && *r
 
 // text renders the report, with each remark on a bracketed line of its own.
 func (r Report) text(remarks ...string) string {
+	if r.leftovers > 0 {
+		remarks = append(remarks, "what it left running was ended; to keep a server, run it without & and with run_in_background")
+	}
 	if r.Signal != "" {
 		remarks = append(remarks, "ended by a signal: "+r.Signal)
 	} else if r.failed() {

@@ -135,6 +135,25 @@ func (l *Library) Notices() []loop.Notice {
 	return []loop.Notice{{Topic: "skills", Standing: true, Text: "Skills that you can load:" + cmp.Or(list, " none.")}}
 }
 
+// Summary is what a front end shows of a skill. Both texts are one line, and safe in a terminal.
+type Summary struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+// ForUser returns the skills that /name loads, by name.
+func (l *Library) ForUser() (summaries []Summary) {
+	skills := l.scan()
+	for _, name := range slices.Sorted(maps.Keys(skills)) {
+		if s := skills[name]; s.isForUser() {
+			summaries = append(summaries, Summary{name, plain.Line(s.Description, maxDescription)})
+		}
+	}
+	return summaries
+}
+
+func (s *skill) isForUser() bool { return s.ForUser == nil || *s.ForUser }
+
 // Invoke loads each skill that the user names as /name.
 func (l *Library) Invoke(_ context.Context, said string) (loaded []sessionlog.Message, _ error) {
 	var skills map[string]*skill
@@ -146,7 +165,7 @@ func (l *Library) Invoke(_ context.Context, said string) (loaded []sessionlog.Me
 		if skills == nil {
 			skills = l.scan()
 		}
-		if s := skills[name]; s != nil && (s.ForUser == nil || *s.ForUser) {
+		if s := skills[name]; s != nil && s.isForUser() {
 			loaded = append(loaded, sessionlog.PluginMessage("skill "+name, s.text()))
 			delete(skills, name)
 		}

@@ -25,6 +25,8 @@ type Registry struct {
 	After kernel.List[func(*Call, *Result)]
 	// Succeeded hooks come last, and see only the calls that did not fail.
 	Succeeded kernel.List[func(context.Context, *Call, *Result)]
+	// Live watchers are shown the end of a running command's output, from any goroutine. Each tail replaces the last.
+	Live kernel.List[func(callID, tail string)]
 }
 
 // byName lets a tool that is added later take the place of one with the same name.
@@ -115,6 +117,13 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 	for _, gate := range slices.AppendSeq(slices.Collect(r.Before.All()), r.Gates.All()) {
 		if err := gate(ctx, call); err != nil {
 			return Result{}, err
+		}
+	}
+	if watchers := slices.Collect(r.Live.All()); watchers != nil {
+		call.Live = func(tail string) {
+			for _, watch := range watchers {
+				watch(call.ID, tail)
+			}
 		}
 	}
 	result, err = call.run(ctx)

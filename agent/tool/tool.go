@@ -14,7 +14,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -52,6 +51,8 @@ type Call struct {
 	Doubt string
 	// Policy says where this call may write. The permission gate sets it; without one, nowhere.
 	Policy sandbox.Policy
+	// Live shows front ends the end of the call's output so far. It is nil if none is watching.
+	Live func(tail string)
 
 	run func(context.Context) (Result, error)
 	err error // why the call cannot run
@@ -66,7 +67,9 @@ type Subject struct {
 	Like    string // the basic tool that the call amounts to, such as "read"
 	Path    string
 	Command string
-	Waits   bool // the call only waits, so repeating it is no sign of being stuck
+	Dir     string // where the command runs, if the call says
+	Host    string // that the call contacts
+	Waits   bool   // the call only waits, so repeating it is no sign of being stuck
 	Escalation
 }
 
@@ -230,11 +233,3 @@ func decode(arguments string, schema *jsonschema.Resolved, into any) error {
 }
 
 var schemaNoise = strings.NewReplacer("validating root: ", "", "validating /properties/", "")
-
-// Display shortens a path for the model: one inside the workspace is relative to it.
-func Display(workspace, path string) string {
-	if rel, inside := identity.Within(workspace, path); inside {
-		return rel
-	}
-	return path
-}

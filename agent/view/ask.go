@@ -84,7 +84,7 @@ func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
 	}
 }
 
-func (c *Conversation) approve(ctx context.Context, r permit.Request) (bool, error) {
+func (c *Conversation) approve(ctx context.Context, r permit.Request) (permit.Decision, error) {
 	call := Call{ID: r.Call.ID, Name: r.Call.Tool.Name}
 	path := r.Call.Subject.Path
 	c.change(func() {
@@ -99,7 +99,7 @@ func (c *Conversation) approve(ctx context.Context, r permit.Request) (bool, err
 	// What will run, as the gate understood it, and in full.
 	call.Subject = cmp.Or(r.Call.Subject.Command+r.Call.Subject.Path, call.Arguments)
 	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, CallID: call.ID, Verdict: true, Options: []Option{Allow: {Label: "Allow once"}, Deny: {Label: "Deny"}}})
-	return err == nil && reply.Chosen[0] == Allow, err
+	return permit.Decision{Allow: err == nil && reply.Chosen[0] == Allow}, err
 }
 
 // question puts the model's questions one after another.

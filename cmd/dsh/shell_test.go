@@ -24,7 +24,7 @@ func TestBash(t *testing.T) {
 		bash(" "),
 	)
 	expect(t, got, "^out\n\\[stderr\\]\nerr\ufffd\n\\[exit code: 3\\]$", "^dumb\n$", "^f\n$", "nowhere is not a folder",
-		"^begun\n\\[timed out after 1s\\]", "no output", "^\\[earlier output.*middle is left out.*\n100000\n$", "INVALID_ARGS")
+		"^begun\n\\[timed out after 1s\\]", "^\\[what it left running was ended", "^\\[earlier output.*middle is left out.*\n100000\n$", "INVALID_ARGS")
 	u.expectGone("child")
 	u.expectGone("left")
 	if saved := u.read(savedOutput(got[6])); len(got[6]) > 50_000 || strings.Count(saved, "\n") != 100_000 {
