@@ -141,7 +141,7 @@ func TestA5IdleAndKilledCallersHoldNothing(t *testing.T) {
 
 func TestA5WithoutAMount(t *testing.T) {
 	t.Parallel()
-	w := mounttest.Repo(t, files{"f": "one\n", "count": "0\n"})
+	w := mounttest.Repo(t, files{"f": "one\n"})
 	w.Must("dshfs init")
 	sandbox := readOnlyMachine + privateTmp + asAnotherID + withoutSockets
 	a := sandboxed(w, sandbox+openCheckout)
@@ -153,13 +153,9 @@ func TestA5WithoutAMount(t *testing.T) {
 	}
 
 	// Each side has a /tmp of its own, so no lock there would keep them apart.
-	const count = `for i in $(seq 25); do
-	until v=$(dshfs stat count) && dshfs write count --if-version $v <<< $(($(cat count) + 1)); do :; done
-done 2>/dev/null`
-	a.Must("(" + count + ") &")
-	w.Must(count)
-	a.Must("wait")
-	w.Has("count", "50\n")
+	w.Terminal().Must("exec 9< .dshfs/locks/key-*.lock; flock 9")
+	equal(t, a.Run("timeout 1 dshfs write f --if-version $(dshfs stat f) <<< early").Code, 124)
+	w.Has("f", "mine\n")
 }
 
 func TestViewOfASubagentHasItsSessionsWork(t *testing.T) {
