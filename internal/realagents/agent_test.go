@@ -102,21 +102,22 @@ func (a *agent) follow(arguments string, task *task) (output []byte) {
 	return output
 }
 
-// terminal has a new interactive session follow a script, and leaves it open. wrapper comes before its command.
-func (a *agent) terminal(wrapper string, script ...call) *task {
+// terminal starts an interactive session on a task, and leaves it open. wrapper comes before its command.
+func (a *agent) terminal(wrapper string, task *task) *mounttest.Screen {
+	return a.w.Screen(fmt.Sprintf("%s env '%s' %s %s", wrapper, strings.Join(a.command, "' '"), a.interactive, task.prompt))
+}
+
+// await returns once the model is asked for a step.
+func (a *agent) await(screen *mounttest.Screen, task *task, step int) {
 	a.w.T.Helper()
-	task := a.model.add(script...)
-	screen := a.w.Screen(fmt.Sprintf("%s env '%s' %s %s", wrapper, strings.Join(a.command, "' '"), a.interactive, task.prompt))
-	for deadline := time.After(turnDeadline); ; {
-		select {
-		case <-task.done:
-			return task
-		case <-deadline:
-			a.w.T.Fatalf("%s did not finish its script:\n%s", a.actor, screen.Text())
-		case <-time.After(time.Second):
-			if strings.Contains(screen.Text(), "Trust all and continue") { // Codex, of new hooks
-				screen.Keys("Down", "Enter")
-			}
+	for deadline := time.Now().Add(turnDeadline); task.request(step) == ""; time.Sleep(500 * time.Millisecond) {
+		shown := screen.Text()
+		if time.Now().After(deadline) {
+			a.w.T.Fatalf("%s did not get to step %d:\n%s", a.actor, step, shown)
+		}
+		if strings.Contains(shown, "Trust all and continue") { // Codex, of new hooks
+			screen.Keys("Down", "Enter")
+			screen.WaitGone("Trust all and continue")
 		}
 	}
 }

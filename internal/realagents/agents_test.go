@@ -58,11 +58,20 @@ func TestV1OldCopyIsRefused(t *testing.T) {
 func twoTerminals(t *testing.T, name, firstWrapper, secondWrapper, firstActor, secondActor string) {
 	a, w := mounted(t, name)
 	a.setUp()
-	first := a.terminal(firstWrapper, a.read(w.Path("f.py")), a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"))
-	second := a.terminal(secondWrapper, a.overwrite("f.py", oldCopy), a.shell("echo second = 1 >> g.py"))
+	second := a.model.add(a.overwrite("f.py", oldCopy), a.shell("echo second = 1 >> g.py"))
+	first := a.model.add(
+		a.read(w.Path("f.py")),
+		a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"),
+		a.shell("echo first = 1 >> g.py").after(second.wait),
+	)
+	screen := a.terminal(firstWrapper, first)
+	a.await(screen, first, 2)
+	a.await(a.terminal(secondWrapper, second), second, 2)
+	a.await(screen, first, 3)
 	w.Has("f.py", theirs)
 	a.isTold(second, 1, "dshfs refused", "+theirs = 1")
 	wrote(w, firstActor, "f.py", "theirs")
+	wrote(w, firstActor, "g.py", "first")
 	wrote(w, secondActor, "g.py", "second")
 	mounttest.Contains(t, w.Must("dshfs status"), first.prompt, second.prompt)
 }
@@ -87,15 +96,9 @@ func TestA2SubagentIsItsOwnActor(t *testing.T) {
 		helper := a.model.add(
 			a.read(w.Path("f.py")), a.edit(w.Path("f.py"), "d = 4", "d = 4\ntheirs = 1"), a.shell("echo 'h = 1' >> g.py"),
 		)
-		helped := func() {
-			select {
-			case <-helper.done:
-			case <-time.After(turnDeadline):
-			}
-		}
-		main := a.setUp().run(a.read(w.Path("f.py")), a.delegate(helper.prompt), a.overwrite("f.py", oldCopy).after(helped))
+		main := a.setUp().run(a.read(w.Path("f.py")), a.delegate(helper.prompt), a.overwrite("f.py", oldCopy).after(helper.wait))
 		w.Has("f.py", theirs)
-		a.isTold(main, 3, "dshfs refused", a.actor+"/1")
+		a.isTold(main, 3, "dshfs refused", a.actor+"/1", `working on \"`+helper.prompt)
 		wrote(w, a.actor+"/1", "f.py", "theirs")
 		wrote(w, a.actor+"/1", "g.py", "h = 1")
 		mounttest.Contains(t, w.Must(`dshfs diff --by "$1"`, a.actor), "+theirs = 1")

@@ -56,6 +56,14 @@ func (t *task) request(step int) string {
 	return ""
 }
 
+// wait returns when the script has run out, or should have.
+func (t *task) wait() {
+	select {
+	case <-t.done:
+	case <-time.After(turnDeadline):
+	}
+}
+
 func (t *task) next(conversation string) (c call, step int) {
 	t.mu.Lock()
 	step = len(t.requests)
