@@ -35,7 +35,7 @@ var samples = []sample{
 	{"claude", inR + `"hook_event_name": "UserPromptSubmit", "prompt": "Fix it"`,
 		`"kind": "prompt", "prompt": "Fix it"`, context("UserPromptSubmit")},
 	{"claude", inR + `"hook_event_name": "SubagentStart", "agent_id": "a", "agent_type": "Explore"`,
-		`"kind": "start", "subagent": "a", "prompt": "Explore"`, ""},
+		`"kind": "start", "subagent": "a"`, ""},
 	{"claude", inR + `"hook_event_name": "PreToolUse", "agent_id": "a", "tool_name": "Write", "tool_use_id": "1",
 		"tool_input": {"file_path": "/r/f", "content": ""}`,
 		`"kind": "before", "subagent": "a", "calls": [{"id": "1", "writes": [{"path": "/r/f"}]}]`, denied},
@@ -81,10 +81,10 @@ var samples = []sample{
 		"tool_response": {"llmContent": "one\n", "returnDisplay": ""}`,
 		`"kind": "after", "calls": [{"reads": ["f"], "output": "one\n"}]`, context("AfterTool")},
 	{"gemini", inR + `"hook_event_name": "AfterTool", "tool_response": {"llmContent": "not sent", "error": {"message": "sent"}}`,
-		`"kind": "after", "calls": [{"output": "sent"}]`, context("AfterTool")},
+		`"kind": "after", "calls": [{"output": "sent"}]`, `{"decision":"block","reason":"sent\n\nNEWS"}`},
 	{"gemini", inR + `"hook_event_name": "AfterTool", "tool_name": "run_shell_command", "tool_input": {"command": "cat big"},
 		"tool_response": {"llmContent": "` + strings.Repeat("x", 40_001) + `"}`,
-		`"kind": "after", "calls": [{"command": "cat big"}]`, ""},
+		`"kind": "after", "calls": [{"command": "cat big"}]`, context("AfterTool")},
 	{"gemini", inR + `"hook_event_name": "AfterAgent", "prompt": "Fix it", "stop_hook_active": true`, `"kind": "stop"`, ""},
 
 	{"copilot userPromptSubmitted", `"sessionId": "a", "cwd": "/r", "prompt": "Look", "agentId": "a", "parentAgentId": "s"`,
@@ -178,7 +178,7 @@ func TestClaudesSubagentHasItsTask(t *testing.T) {
 	_ = os.MkdirAll(filepath.Join(dir, "s", "subagents"), 0o755)
 	_ = os.WriteFile(filepath.Join(dir, "s", "subagents", "agent-a.meta.json"), []byte(`{"description": "Find the leak"}`), 0o644)
 	transcript, _ := json.Marshal(filepath.Join(dir, "s.jsonl"))
-	payload := `{` + inR + `"hook_event_name": "SubagentStart", "agent_id": "a", "transcript_path": ` + string(transcript) + `}`
+	payload := `{` + inR + `"hook_event_name": "PreToolUse", "agent_id": "a", "transcript_path": ` + string(transcript) + `}`
 	x, err := read("claude", "", []byte(payload))
 	if err != nil || x.event.Prompt != "Find the leak" {
 		t.Errorf("%+v, %v", x.event, err)

@@ -34,8 +34,10 @@ func readClaude(payload []byte, _ string) (exchange, error) {
 	}
 	x := p.exchange(claudeTools)
 	switch p.Point {
-	case "SubagentStart":
-		x.event.Prompt = p.subagentTask()
+	case "PreToolUse":
+		if p.Subagent != "" {
+			x.event.Prompt = p.subagentTask()
+		}
 	case "PostToolUse", "PostToolUseFailure": // the output is still raw: a long one is cut later
 		x.event.Kind, x.event.Calls = hook.After, []hook.Call{p.call(claudeTools, "")}
 	case "PostToolBatch":
@@ -53,7 +55,7 @@ func (p claudePayload) isForeign() bool {
 	return p.CursorVersion != "" || p.Timestamp != nil && os.Getenv("CLAUDE_CODE_SESSION_ID") != p.Session
 }
 
-// subagentTask is not in the payload, but in a file beside the subagent's transcript.
+// subagentTask is not in the payload, but in a file beside the subagent's transcript, which is written only after its start.
 func (p claudePayload) subagentTask() string {
 	var meta struct{ Description string }
 	session := strings.TrimSuffix(p.Transcript, ".jsonl")

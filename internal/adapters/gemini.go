@@ -33,10 +33,11 @@ func readGemini(payload []byte, _ string) (exchange, error) {
 	case "AfterTool":
 		output, tell := p.Response.Output, p.addContext
 		if failure := p.Response.Error.Message; failure != "" {
-			output = failure
+			// A failure reaches the model without its added context. A reason takes the failure's place, so it repeats it.
+			output, tell = failure, func(text string) object { return blockDecision(string(failure) + "\n\n" + text) }
 		}
 		if len(output) > geminiOutputLimit && p.Tool != "read_file" {
-			output, tell = "", nil // news would be appended to it, and might be cut with it
+			output = ""
 		}
 		x.event.Kind, x.event.Calls, x.tell = hook.After, []hook.Call{p.call(geminiTools, output)}, tell
 	case "AfterAgent":

@@ -166,14 +166,15 @@ func TestA6ToldOnceBeforeItsNextStep(t *testing.T) {
 		a, w := mounted(t, name)
 		task := a.setUp().run(
 			a.read(w.Path("f.py")),
-			a.read(w.Path("g.py")).after(a.others("Bea", "sed -i 's/^c =/renamed =/' f.py")),
+			a.read(w.Path("missing")).after(a.others("Bea", "sed -i 's/^c =/renamed =/' f.py")), // news follows a failure too
+			a.read(w.Path("g.py")),
 			a.edit(w.Path("g.py"), "import f", "import f, os").after(a.others("", "git switch -qc other-topic")),
 			a.shell("true"),
 		)
 		a.isTold(task, 2, "Bea", "renamed = 3")
-		a.isTold(task, 3, "other-topic")
-		for step, text := range map[int]string{2: "renamed = 3", 3: "other-topic"} {
-			if then, last := strings.Count(task.request(step), text), strings.Count(task.request(4), text); last != then {
+		a.isTold(task, 4, "other-topic")
+		for step, text := range map[int]string{2: "renamed = 3", 4: "other-topic"} {
+			if then, last := strings.Count(task.request(step), text), strings.Count(task.request(5), text); last != then {
 				t.Errorf("%q is in the conversation %d times, and later %d times", text, then, last)
 			}
 		}
@@ -238,21 +239,23 @@ func TestA8CommandIsRecordedWithNoMount(t *testing.T) {
 // The user takes out one of its lines during its last answer, and another during the answer that this brings about.
 func TestLossProlongsATurnOnce(t *testing.T) {
 	each(t, func(t *testing.T, name string) {
-		if programs[name].actor == "opencode" {
-			t.Skip("it is told at its next prompt")
-		}
-		a, w := mounted(t, name)
+		a, _ := mounted(t, name)
 		task := a.model.add(
 			a.shell("echo first = 1 >> f.py; echo second = 1 >> g.py"),
 			call{}.after(a.others("", "git checkout -q f.py")),
 			call{}.after(a.others("", "git checkout -q g.py")),
 		)
 		a.setUp().follow(a.headless, task)
-		a.isTold(task, 2, "-first = 1")
 		if task.request(3) != "" {
 			t.Error("the turn was prolonged twice")
 		}
-		w.Has("f.py", start)
+		next := a.runWith(a.resume, a.shell("true"))
+		if a.actor == "opencode" { // its turns cannot be prolonged
+			a.isTold(next, 0, "-first = 1")
+			return
+		}
+		a.isTold(task, 2, "-first = 1")
+		a.isTold(next, 1, "-second = 1")
 	})
 }
 
