@@ -5,6 +5,7 @@ package fusefs
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -151,6 +152,10 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 		return err
 	}
 	f.removingGit(in.Pid, at.path)
+	inRepository := at.writer == nil && f.guard.Scope.InRepository(at.path)
+	if inRepository {
+		at.writer = f.guard.RepositoryRemover(int(in.Pid))
+	}
 	n := f.nodeAt(at.name)
 	f.enter(n)
 	defer f.leave(n)
@@ -178,16 +183,31 @@ func (f *filesystem) remove(in *fuse.InHeader, base string, flags int) error {
 		err = f.retouchAt(f.otherNames(n, at.path), at.writer, func() error {
 			return f.guard.Remove(f.withLocks(at.writer), at.path, remove)
 		})
+		f.packIfOpen(n)
 		f.overtake(n, at.writer, err)
 		return err
 	}
 	stat, _ := f.root.Stat(at.path)
-	if err = remove(); err == nil && f.guard.Scope.Classify(at.path+"/-") == scope.Guarded {
+	if err = remove(); err == nil && (inRepository || f.guard.Scope.Classify(at.path+"/-") == scope.Guarded) {
 		f.guard.RemovedFolder(at.writer, at.path, stat)
 	} else if err == nil {
 		f.guard.Scope.Removed(at.path)
 	}
 	return err
+}
+
+// packIfOpen comes after n may have been moved into history. A program that has it open could go on to change it there.
+func (f *filesystem) packIfOpen(n *node) {
+	if n.open == nil {
+		return
+	}
+	var st syscall.Stat_t
+	if _, named := f.tree.path(n); !named && syscall.Fstat(n.open.real(), &st) == nil && st.Nlink > 0 &&
+		slices.ContainsFunc(n.open.handles, (*handle).writes) {
+		if err := f.guard.History.PackMoved(); err != nil {
+			f.warn(err)
+		}
+	}
 }
 
 // nodeAt returns the node at a name, or a stand-in that can be locked if there is none.
@@ -277,6 +297,7 @@ func (r *renaming) file() error {
 		merged, err = f.guard.Rename(f.withLocks(r.writer), r.fromPath, r.toPath, r.exchanges(), r.rename)
 		return err
 	})
+	f.packIfOpen(r.target)
 	if err == nil && r.target.id != 0 {
 		r.source.contended = time.Now()
 	}

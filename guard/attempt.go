@@ -14,11 +14,10 @@ import (
 )
 
 const (
-	// smallFile is the size up to which an ignored file gets history.
+	// smallFile is the size up to which an ignored file is kept when it is changed.
 	smallFile = 256 << 10
 	// hashedAppend is the size up to which a file is hashed after each append.
 	hashedAppend = 64 << 10
-	maxUnkept    = 100
 )
 
 // attempt is one writer's try at changing one file: it loads the file, has the
@@ -30,7 +29,8 @@ type attempt struct {
 	decision policy.Decision
 	// appends is set if the old bytes stay in the file.
 	appends bool
-	kept    bool
+	// kept is set once history has them.
+	kept bool
 	// setsAside is set if git is taking uncommitted work out of the file.
 	setsAside bool
 	// final is set if the kernel will not repeat the step after a refusal.
@@ -64,7 +64,7 @@ func (g *Guard) newAttempt(w *Writer, f *file, route policy.Route) *attempt {
 
 func (a *attempt) end() { a.g.unlockFile(a.f) }
 
-// limit is the size up to which content is read, hashed and kept.
+// limit is the size up to which content is read and hashed.
 func (a *attempt) limit() int64 {
 	limit := int64(a.g.Config.History.MaxFile)
 	switch {
@@ -146,35 +146,11 @@ func (a *attempt) judgeWhole(content []byte, whole bool) policy.Verdict {
 	return a.decision.JudgeWhole(&a.past, asText(content, whole))
 }
 
-// keep makes the old content safe, and room for the record. Only a removal may
-// use up the journal's reserve: it is how a full disk gets emptied.
-func (a *attempt) keep() error {
-	if a.decision.Route != policy.Remove {
-		if err := a.g.History.Reserve(); err != nil {
-			return err
-		}
-	}
-	switch {
-	case a.kept || !a.now.Exists():
-	case a.now.read:
-		if err := a.g.History.Put(a.now.Hash, a.now.bytes); err != nil {
-			return err
-		}
-	case a.class == scope.Guarded && a.now.Mode.IsRegular():
-		a.g.mu.Lock()
-		if len(a.g.unkept) < maxUnkept {
-			a.g.unkept[a.f.path] = true
-		}
-		a.g.mu.Unlock()
-	}
-	a.kept = true
-	return nil
-}
-
 func (a *attempt) change(op history.Op, before, after history.State) history.Change {
 	change := history.Change{
 		Op: op, Path: a.f.path, Time: time.Now(), Author: a.w.Author(), Before: before, After: after,
 		Restores: a.w.Is(identity.Restorer), Formats: a.w.Is(identity.Formatter), SetsAside: a.setsAside,
+		Ignored: a.class == scope.Kept,
 	}
 	if a.w.intent != nil {
 		change.Undoes, change.Operation = a.w.intent.Undoes, a.w.intent.Operation
@@ -223,6 +199,9 @@ func (a *attempt) arrive(op history.Op, bytes []byte, content *policy.Content) (
 	} else if a.now.content != nil {
 		content = a.now.content
 	}
+	if differs && op != history.Append {
+		a.noteUnkept()
+	}
 	// An edit's result is stored too, in case the next change comes from outside.
 	if read && differs && before.Version.Size > 0 && op != history.Append && (!a.rejoined() || a.decision.Informed()) {
 		g.warn(g.History.Put(content.Hash(), bytes))
@@ -242,6 +221,9 @@ func (a *attempt) arrive(op history.Op, bytes []byte, content *policy.Content) (
 	change = a.change(op, before, f.state())
 	change.Tools, change.Losses = a.decision.Tools, losses
 	change.Rejoins = a.absence == policy.TakenAway || a.absence == policy.MovedAway && read && review.Related(a.Text().Content, string(bytes))
+	if differs && op != history.Append && !change.Restores {
+		a.supersedeConflicts(change, asText(bytes, read))
+	}
 	return change, differs
 }
 

@@ -132,6 +132,7 @@ func (s *Save) publish(durable bool) (asWritten bool, err error) {
 			return false, err
 		}
 	}
+	s.Pending().Displace = s.displace
 	err = s.Publish(s.f.path, !s.onDisk.Exists())
 	switch {
 	case errors.Is(err, publish.ErrExists): // a program outside the guard has just made the file

@@ -42,7 +42,7 @@ type file struct {
 	// unemptied is the latest save, if that would have emptied the file and was refused.
 	unemptied *Save
 	save      *Save
-	hunks     map[history.ID][]merge.Hunk
+	hunks     map[changeKey][]merge.Hunk
 }
 
 // removal is how a file went away, in case its remover creates it again.

@@ -136,6 +136,7 @@ func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, er
 	default:
 		if err = a.reload(); err == nil {
 			err = a.keep()
+			a.noteUnkept()
 		}
 	}
 	if err != nil || !a.f.stat.Exists() {

@@ -81,12 +81,27 @@ func (g *Guard) stated(w *Writer, path string, intent Intent) (*attempt, error) 
 // created. If mode is not zero, the file gets it. The caller must shut out
 // other writers of this file, as package workspace does.
 func (g *Guard) Put(w *Writer, path string, content []byte, mode fs.FileMode, intent Intent) (Mark, error) {
+	return g.put(w, path, mode, intent, &content, func(s *Save) { s.Fill(content) })
+}
+
+// PutKept is Put with content that history has, whatever its size.
+func (g *Guard) PutKept(w *Writer, path string, kept history.State, mode fs.FileMode, intent Intent) (Mark, error) {
+	return g.put(w, path, mode, intent, nil, func(s *Save) {
+		s.Save.Changing()
+		if err := g.History.WriteTo(s.Staged(), kept); err != nil {
+			s.Fail(err)
+		}
+	})
+}
+
+// put has fill write the staged file. content, if not nil, is what a refusal keeps.
+func (g *Guard) put(w *Writer, path string, mode fs.FileMode, intent Intent, content *[]byte, fill func(*Save)) (Mark, error) {
 	a, err := g.stated(w, path, intent)
 	if err != nil {
 		return Mark{}, err
 	}
 	defer a.end()
-	if err := a.refuse(a.judge(), &content); err != nil {
+	if err := a.refuse(a.judge(), content); err != nil {
 		return Mark{}, err
 	}
 	if err := a.keep(); err != nil {
@@ -106,7 +121,7 @@ func (g *Guard) Put(w *Writer, path string, content []byte, mode fs.FileMode, in
 	if mode != 0 {
 		err = pending.File().Chmod(mode)
 	}
-	s.Fill(content)
+	fill(s)
 	if err != nil {
 		s.Fail(err)
 	}

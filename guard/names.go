@@ -15,6 +15,8 @@ import (
 // Remove gives the verdict on unlinking path, keeps its content, and calls remove.
 func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
 	switch class := g.classify(w, path); {
+	case class == scope.Free && g.Scope.InRepository(path):
+		return g.removeFromRepository(w, path, remove)
 	case class == scope.Free:
 		return remove()
 	case class == scope.Kept && g.Scope != nil:
@@ -25,16 +27,13 @@ func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
 		return err
 	}
 	defer a.end()
-	if !a.now.Exists() || a.class == scope.Kept && !a.now.read {
+	if !a.now.Exists() || a.class == scope.Kept && !a.now.read && !a.now.Mode.IsRegular() {
 		return remove()
 	}
 	if err := a.refuse(a.judge(), nil); err != nil {
 		return err
 	}
-	if err := a.keep(); err != nil {
-		return err
-	}
-	if err := remove(); err != nil {
+	if err := a.discard(remove); err != nil {
 		return err
 	}
 	losses := a.losses(credit.Text{})
@@ -42,6 +41,36 @@ func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
 	change.Losses = losses
 	g.record(change)
 	return nil
+}
+
+// removeFromRepository keeps a file of git's own, which gets no verdict and has no other history: after `rm -rf .git`
+// it is the only copy of every commit that was not pushed.
+func (g *Guard) removeFromRepository(w *Writer, path string, remove func() error) (err error) {
+	a := g.newAttempt(w, g.lockFile(path), policy.Remove)
+	defer a.end()
+	if a.now, err = g.peek(path, smallFile); err != nil {
+		return err
+	}
+	if a.now.read {
+		a.now.Hash = history.Sum(a.now.bytes)
+	} else if !a.now.Exists() || !a.now.Mode.IsRegular() {
+		return remove()
+	}
+	if err := a.discard(remove); err != nil {
+		return err
+	}
+	a.f.become(identity.Stat{}, nil)
+	g.record(a.change(history.Delete, a.now.State, history.State{}))
+	return nil
+}
+
+// RepositoryRemover returns who removes a file inside a .git, or nil if that is routine: git itself, or an editor its backup.
+func (g *Guard) RepositoryRemover(thread int) *Writer {
+	w, err := g.Caller(thread, false)
+	if err != nil || w.Image.Program.IsGit() || w.Is(identity.Editor) {
+		return nil
+	}
+	return w
 }
 
 // depart notes that the file has left its path, for another if movedTo is set, and returns the change to record.

@@ -68,14 +68,21 @@ type stepTexts struct {
 	f *file
 }
 
+// changeKey names a change for good. An id alone passes to another when an old journal is thinned.
+type changeKey struct {
+	id   history.ID
+	time int64
+}
+
 func (s stepTexts) Hunks() []merge.Hunk {
-	hunks, known := s.f.hunks[s.ID]
+	key := changeKey{s.ID, s.Time.UnixNano()}
+	hunks, known := s.f.hunks[key]
 	if !known {
 		if s.f.hunks == nil || len(s.f.hunks) == maxHunkLists {
-			s.f.hunks = map[history.ID][]merge.Hunk{}
+			s.f.hunks = map[changeKey][]merge.Hunk{}
 		}
 		hunks = policy.Hunks(s.Old(), s.New())
-		s.f.hunks[s.ID] = hunks
+		s.f.hunks[key] = hunks
 	}
 	return hunks
 }

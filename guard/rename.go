@@ -81,7 +81,9 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		final = []byte(verdict.Merged)
 		err = g.overwrite(source.f.path, final, 0)
 	}
-	if err == nil {
+	if err == nil && target.tracked() {
+		err = target.displace(rename)
+	} else if err == nil {
 		err = rename()
 	}
 	if err != nil {
@@ -107,6 +109,9 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		target.movedHere(source, verdict.Merges)
 	}
 	if source.tracked() {
+		if !target.tracked() {
+			source.noteUnkept()
+		}
 		departure := source.depart(target.f.path, false)
 		if len(changes) > 0 {
 			departure.Time = changes[0].Time

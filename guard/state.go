@@ -1,8 +1,10 @@
 package guard
 
 import (
+	"cmp"
 	"path"
 
+	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/guard/history"
 )
 
@@ -13,8 +15,24 @@ func (g *Guard) openState() (err error) {
 	if g.state, err = g.Root.Sub(g.options.StateDir); err != nil {
 		return err
 	}
-	g.History, err = history.Open(g.state, g.Config.History)
+	if g.History, err = history.Open(g.state, g.Config.History); err == nil {
+		g.History.Committed = g.committed
+	}
 	return err
+}
+
+// committed tells for each change whether what it replaced is in HEAD. It has a git of its own, so that no verdict waits for it.
+func (g *Guard) committed(changes []history.Change) []bool {
+	repos := gitrepo.New(g.Root, g.Dir, cmp.Or(g.options.Mountpoint, g.Dir))
+	defer repos.Close()
+	answers := make([]bool, len(changes))
+	for i, c := range changes {
+		if head := repos.Head(c.Path); head.Exists && head.Err == nil {
+			content, kept := g.History.Get(c.Before.Hash)
+			answers[i] = kept && head.Is(content)
+		}
+	}
+	return answers
 }
 
 func (g *Guard) stagingDir() string { return path.Join(g.options.StateDir, "staging") }

@@ -39,6 +39,9 @@ var (
 // Pending is a staged file. It is published at most once, and Discard may
 // always be deferred.
 type Pending struct {
+	// Displace, if set, is what runs the rename that takes the old file from its path.
+	Displace func(rename func() error) error
+
 	root    *Root
 	name    string   // empty if it has none, or none any more
 	file    *os.File // open for reading and writing
@@ -163,7 +166,12 @@ func (p *Pending) Copies() bool {
 // is copied into the old file instead, which is not atomic.
 func (p *Pending) Replace(target string) error {
 	if !p.Copies() {
-		err := p.root.step(StepRename, func() error { return p.rename(target) })
+		err := p.root.step(StepRename, func() error {
+			if p.Displace == nil {
+				return p.rename(target)
+			}
+			return p.Displace(func() error { return p.rename(target) })
+		})
 		if err == nil {
 			p.name = ""
 		}

@@ -71,7 +71,7 @@ func rootCommand() *cobra.Command {
 		{"Writing:", []*cobra.Command{runCommand(), statCommand(), writeCommand(), whyCommand(), allowCommand()}},
 		{"History:", []*cobra.Command{
 			logCommand(), showCommand(), restoreCommand(), blameCommand(), diffCommand(), undoCommand(), commitCommand(),
-			conflictsCommand(), resolveCommand(), watchCommand(),
+			conflictsCommand(), resolveCommand(), watchCommand(), forgetCommand(),
 		}},
 		{"Testing:", []*cobra.Command{viewCommand()}},
 		{"Other agents:", []*cobra.Command{setupCommand(), initCommand(), hookCommand(), mcpCommand()}},

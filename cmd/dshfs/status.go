@@ -30,6 +30,13 @@ type statusJSON struct {
 		Bytes    int64 `json:"bytes"`
 		MaxBytes int64 `json:"maxBytes"`
 		MaxFile  int64 `json:"maxFile"`
+
+		Dropped      []droppedJSON `json:"dropped"`
+		DroppedCount int           `json:"droppedCount"`
+		Excess       *excessJSON   `json:"overBudget,omitzero"`
+		Unpacked     int           `json:"notEncryptedYet"`
+		Locked       bool          `json:"locked"`
+		Exposed      bool          `json:"keyExposed"`
 	} `json:"history"`
 	Views struct {
 		Count int   `json:"count"`
@@ -42,6 +49,19 @@ type statusJSON struct {
 	Outside    []exact    `json:"changedOutside"`
 	Unwatched  int        `json:"unwatchedFolders"`
 	Warnings   []exact    `json:"warnings"`
+}
+
+type droppedJSON struct {
+	Path  exact     `json:"path"`
+	Bytes int64     `json:"bytes"`
+	Time  time.Time `json:"time"`
+}
+
+type excessJSON struct {
+	Path  exact     `json:"path"`
+	Files int       `json:"files"`
+	Bytes int64     `json:"bytes"`
+	Until time.Time `json:"until"`
 }
 
 type lossJSON struct {
@@ -91,6 +111,12 @@ func statusView(s workspace.Status, underneath []process) statusJSON {
 	}
 	shown.History.Changes, shown.History.Damaged, shown.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
 	shown.History.MaxBytes, shown.History.MaxFile = int64(s.Budget.MaxSize), int64(s.Budget.MaxFile)
+	shown.History.Dropped = convert(s.History.Dropped, func(d history.Dropped) droppedJSON { return droppedJSON{exact(d.Path), d.Bytes, d.Time} })
+	shown.History.DroppedCount, shown.History.Unpacked = s.History.DroppedCount, s.History.Unpacked
+	shown.History.Locked, shown.History.Exposed = s.History.Locked, s.History.Exposed
+	if e := s.History.Excess; e != nil {
+		shown.History.Excess = &excessJSON{exact(e.Path), e.Files, e.Bytes, e.Until}
+	}
 	return shown
 }
 
@@ -108,8 +134,7 @@ func printStatus(out *output, t target, s workspace.Status, underneath []process
 		}
 		out.line("%s is %s%s (%s)", identity.Quote(s.Dir), out.paint(green, "guarded"), where, details)
 	}
-	out.line("History: %s, %s of %s. The content of files over %s is not kept.",
-		plural(s.History.Changes, "record"), config.Size(s.History.Bytes), s.Budget.MaxSize, s.Budget.MaxFile)
+	out.line("History: %s, %s of %s.", plural(s.History.Changes, "record"), config.Size(s.History.Bytes), s.Budget.MaxSize)
 	if views.Count > 0 {
 		out.line("Views: %s, %s on disk.", plural(views.Count, "kept checkout"), config.Size(views.Bytes))
 	}
@@ -127,6 +152,9 @@ func printStatus(out *output, t target, s workspace.Status, underneath []process
 	attention(len(s.Losses) > shownLosses, "There are more losses: see `dshfs status --json`.")
 	attention(len(s.Losses) > 0, "`dshfs log -p FILE` shows what was lost, and `dshfs restore FILE@N` brings that version back.")
 	attention(len(s.Unkept) > 0, "Guarded, but changed while too large for their content to be kept: %s", names(s.Unkept))
+	for _, line := range historyWarnings(t, s) {
+		attention(true, "%s", line)
+	}
 	attention(len(underneath) > 0, "%s", describeUnderneath(underneath, s.Dir, s.Mountpoint))
 	attention(len(s.Outside) > 0, "Changed from outside the mount: %s", names(s.Outside))
 	attention(s.Unwatched > 0, "No inotify watch was left for %s, which makes them slower: raise fs.inotify.max_user_watches.", plural(s.Unwatched, "folder"))
@@ -134,6 +162,36 @@ func printStatus(out *output, t target, s workspace.Status, underneath []process
 	for _, warning := range s.Warnings {
 		attention(true, "Warning: %s", strings.TrimSpace(warning))
 	}
+}
+
+// historyWarnings says what history has given up or is about to, and when its encryption needs attention.
+func historyWarnings(t target, s workspace.Status) (lines []string) {
+	h := s.History
+	switch e := h.Excess; {
+	case e != nil:
+		lines = append(lines, fmt.Sprintf("What one command destroyed is too much for the budget, and is kept only until %s: %s in %s, such as %s.\n"+
+			"Restore it by then or raise history.max_size, or free the space now with `dshfs forget`.",
+			e.Until.Local().Format("Jan 2 15:04"), config.Size(e.Bytes), plural(e.Files, "file"), t.name(string(e.Path))))
+	case h.Bytes > int64(s.Budget.MaxSize):
+		lines = append(lines, "History is over its budget. What is worth least is about to be dropped, but no conflict.")
+	}
+	if len(h.Dropped) > 0 {
+		const shown = 5
+		names := convert(h.Dropped[max(0, len(h.Dropped)-shown):], func(d history.Dropped) string { return t.name(string(d.Path)) })
+		lines = append(lines, fmt.Sprintf("For want of room in the budget or on the disk, the last copy of %s is gone. The latest: %s",
+			plural(h.DroppedCount, "deleted or overwritten file"), strings.Join(names, ", ")))
+	}
+	if h.Unpacked > 0 {
+		lines = append(lines, fmt.Sprintf("History has yet to encrypt %s. Until then a copy of %s would include that.",
+			plural(h.Unpacked, "removed file"), history.Dir))
+	}
+	if h.Locked {
+		lines = append(lines, fmt.Sprintf("Some of history was kept from another home folder, and can be read only with its ~/%s.", history.UserKey))
+	}
+	if h.Exposed {
+		lines = append(lines, fmt.Sprintf("~/%s cannot be made or read, so a copy of %s would include history's key.", history.UserKey, history.Dir))
+	}
+	return lines
 }
 
 func modeFlags(strict, merge, allowOther bool) (flags []string) {

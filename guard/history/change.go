@@ -115,6 +115,8 @@ type Change struct {
 	BringsPast bool `json:"bringsPast,omitzero"`
 	// Rejoins is set if a creation ends a save that began with the file's leaving its path, as in `mv f f.bak; cp new f`.
 	Rejoins bool `json:"rejoins,omitzero"`
+	// Ignored is set if git ignores the file.
+	Ignored bool `json:"ignored,omitzero"`
 	// Formats is set if the program is a formatter.
 	Formats bool `json:"formats,omitzero"`
 	// Presumed is set if the change was found after a command of its actor's, so that it may really be another's.
@@ -141,6 +143,8 @@ type Loss struct {
 	// Count is the number of lines. Lines has the first of them, as in a diff: "-" if it was removed, "+" if it was put back.
 	Count int      `json:"count"`
 	Lines []string `json:"lines,omitzero"`
+	// Encrypted is Lines as the journal has them. It is never set in a change that the store returns.
+	Encrypted []byte `json:"encrypted,omitzero"`
 }
 
 // Losers names those who have lost work to c.
@@ -151,10 +155,10 @@ func (c Change) Losers() (names []string) {
 	return names
 }
 
-// ID locates a change: its segment above, its offset below. Later changes have greater ids.
+// ID locates a change: its journal above, its offset below. Later changes have greater ids.
 type ID uint64
 
-func (id ID) segment() uint32 { return uint32(id >> 32) }
+func (id ID) journal() uint32 { return uint32(id >> 32) }
 func (id ID) offset() int64   { return int64(uint32(id)) }
 
 // PutUnpublished stores content that was never a version of a file, and returns a state that names it.

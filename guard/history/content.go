@@ -2,27 +2,19 @@ package history
 
 import (
 	"encoding/binary"
-	"fmt"
+	"errors"
+	"io"
 	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
 
-// A table row is a hash, then the offset and length of its frame in the pack.
-const rowSize = len(Hash{}) + 8 + 4
+// partSize is the size of the parts in which a moved file is stored, so that none has to fit in memory.
+const partSize = 4 << 20
 
-// blobKey is enough of a hash to tell all contents apart, and half the memory.
-type blobKey [16]byte
-
-func (h Hash) key() blobKey { return blobKey(h[:]) }
-
-type extent struct {
-	offset int64
-	length uint32
-	// own is set if this process wrote the frame. An older one may not have survived a power cut.
-	own bool
-}
+// ErrNotKept means that content was never stored, has been dropped, or is damaged.
+var ErrNotKept = errors.New("history does not have that content")
 
 // The options are valid, so neither constructor can fail.
 var (
@@ -37,45 +29,64 @@ var (
 	})
 )
 
-// Put stores content, whose hash is given. Content is shared only within a
-// segment, so that dropping an old segment takes nothing from a newer change.
+// key is the name under which the content of a state is stored: its hash or, if nobody has read it, its version.
+func (s State) key() Hash {
+	if s.Hash.Known() {
+		return s.Hash
+	}
+	return Sum([]byte("version " + s.Version.String()))
+}
+
+// partKey names one part of a content. Content that was stored whole is its own first part.
+func partKey(key Hash, part int) Hash {
+	if part == 0 {
+		return key
+	}
+	return Sum(binary.LittleEndian.AppendUint64(key[:], uint64(part)))
+}
+
+// Put stores content, whose hash is given.
 func (s *Store) Put(hash Hash, content []byte) error {
-	if s.inNewest(hash) || s.spool.add(hash, content) {
+	if s.inNewest(hash) {
+		return nil
+	}
+	key, err := s.encrypter()
+	if err != nil {
+		return err
+	}
+	defer s.grew(len(content))
+	if s.spool.add(key, hash, content) {
 		return nil
 	}
 	return s.pack(hash, content)
 }
 
-func (s *Store) pack(hash Hash, content []byte) error {
-	if s.inNewest(hash) {
-		return nil
-	}
-	frame := encoder().EncodeAll(content, nil)
-	return s.extend(func(g *segment) error {
-		if err := g.list(); err != nil {
-			return err
-		}
-		at := extent{g.packSize, uint32(len(frame)), true}
-		row := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(hash[:], uint64(at.offset)), at.length)
-		_, err := g.pack.WriteAt(frame, at.offset)
-		if err == nil {
-			_, err = g.table.WriteAt(row, g.listed) // over any torn row
-		}
-		if err != nil {
-			_ = g.pack.Truncate(at.offset)
-			return fmt.Errorf("history: %w", err)
-		}
-		g.blobs[hash.key()] = at
-		g.listed += int64(rowSize)
-		g.packSize, g.tableSize = at.offset+int64(at.length), g.listed
-		return nil
-	})
+func (s *Store) pack(key Hash, content []byte) error {
+	return s.packFrame(key.short(), encoder().EncodeAll(content, nil))
 }
 
-func (s *Store) inNewest(hash Hash) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.newest().blobs[hash.key()].own && !s.isFull(s.newest())
+func (s *Store) packFrame(key blobKey, compressed []byte) error {
+	frame, err := s.encrypt(key, compressed)
+	if err == nil {
+		_, err = s.addFrame(key, frame)
+	}
+	return err
+}
+
+func (s *Store) encrypt(name blobKey, data []byte) ([]byte, error) {
+	key, err := s.encrypter()
+	if err != nil {
+		return nil, err
+	}
+	return key.Seal(nil, nil, data, name[:]), nil
+}
+
+func (s *Store) inNewest(key Hash) (there bool) {
+	_ = s.locked(func() error { // it is then stored again
+		there = s.newestPack().blobs[key.short()].own
+		return nil
+	})
+	return there
 }
 
 // Get returns stored content. It is false if that was never kept, has been
@@ -84,56 +95,99 @@ func (s *Store) Get(hash Hash) ([]byte, bool) {
 	if !hash.Known() {
 		return nil, false
 	}
-	// Content moves from the spool to a pack, so it cannot slip between the two looks.
-	if content, ok := s.spooled(hash); ok {
-		return content, true
+	content, ok := s.part(hash, 0)
+	for n, more := 1, ok; more && len(content) == n*partSize; n++ {
+		var part []byte
+		part, more = s.part(hash, n)
+		content = append(content, part...)
 	}
-	frame := s.frame(hash)
-	if frame == nil {
-		_ = s.extend(func(*segment) error { return nil }) // another process may have stored it
-		frame = s.frame(hash)
-	}
-	content, err := decoder().DecodeAll(frame, nil)
-	if err != nil || Sum(content) != hash {
+	if !ok || Sum(content) != hash {
 		return nil, false
 	}
 	return content, true
 }
 
-func (s *Store) frame(hash Hash) []byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, g := range slices.Backward(s.segments) {
-		if g.list() != nil {
-			continue
+// Has reports whether the content of a state is kept.
+func (s *Store) Has(state State) bool {
+	_, ok := s.part(state.key(), 0)
+	return state.Exists() && (ok || state.Version.Size == 0)
+}
+
+// Part returns the nth piece of a state's content, counted from 0. CopyParts puts them together.
+func (s *Store) Part(state State, n int) ([]byte, error) {
+	part, ok := s.part(state.key(), n)
+	if !ok {
+		return nil, ErrNotKept
+	}
+	return part, nil
+}
+
+// WriteTo streams the content of a state, whatever its size.
+func (s *Store) WriteTo(w io.Writer, state State) error {
+	return CopyParts(w, state, func(n int) ([]byte, error) { return s.Part(state, n) })
+}
+
+// CopyParts writes the content of a state, given its parts. A log that grew after its removal is cut to the size that it had.
+func CopyParts(w io.Writer, state State, part func(n int) ([]byte, error)) error {
+	for n, left := 0, state.Version.Size; left > 0; n++ {
+		data, err := part(n)
+		if err != nil {
+			return err
 		}
-		if at, ok := g.blobs[hash.key()]; ok && at.offset >= 0 && at.offset <= g.packSize-int64(at.length) {
-			frame := make([]byte, at.length)
-			if _, err := g.pack.ReadAt(frame, at.offset); err == nil {
-				return frame
-			}
+		if len(data) == 0 {
+			return ErrNotKept
 		}
+		written, err := w.Write(data[:min(left, int64(len(data)))])
+		if err != nil {
+			return err
+		}
+		left -= int64(written)
 	}
 	return nil
 }
 
-// list reads the rows of the table that are not yet in blobs.
-func (g *segment) list() error {
-	size := (g.tableSize - g.listed) / int64(rowSize) * int64(rowSize)
-	if size <= 0 {
-		return nil
+// part looks in the packs both first, where most is, and last: content moves there, and must not slip between the looks.
+func (s *Store) part(key Hash, n int) ([]byte, bool) {
+	name := partKey(key, n)
+	if content, ok := s.packed(name); ok {
+		return content, true
 	}
-	rows := make([]byte, size)
-	if _, err := g.table.ReadAt(rows, g.listed); err != nil {
-		return err
+	if content, ok := s.spooled(name); ok {
+		return content, true
 	}
-	if len(g.blobs) == 0 {
-		g.blobs = make(map[blobKey]extent, len(rows)/rowSize)
+	if content, ok := s.movedPart(key, n); ok {
+		return content, true
 	}
-	for row := range slices.Chunk(rows, rowSize) {
-		place := row[len(Hash{}):]
-		g.blobs[Hash(row).key()] = extent{int64(binary.LittleEndian.Uint64(place)), binary.LittleEndian.Uint32(place[8:]), false}
+	_ = s.locked(func() error { return nil }) // another process may have stored it
+	return s.packed(name)
+}
+
+func (s *Store) packed(key Hash) ([]byte, bool) {
+	name := key.short()
+	frame, plain := s.frame(name)
+	ok := frame != nil
+	if ok && !plain {
+		frame, ok = s.decrypt(frame, name[:])
 	}
-	g.listed += size
-	return nil
+	if !ok {
+		return nil, false
+	}
+	content, err := decoder().DecodeAll(frame, nil)
+	return content, err == nil
+}
+
+func (s *Store) frame(key blobKey) (frame []byte, plain bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range slices.Backward(s.packs) {
+		if p.list() != nil {
+			continue
+		}
+		if at, ok := p.blobs[key]; ok {
+			if frame, err := p.read(at); err == nil {
+				return frame, p.plain
+			}
+		}
+	}
+	return nil, false
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"slices"
 
 	"github.com/dshfs/dshfs/identity"
@@ -38,16 +39,17 @@ type chains struct{ change, refusal, chmod *entry }
 // entry is immutable, so a chain can be walked without the lock.
 type entry struct {
 	id       ID
+	journal  *journal
 	actor    *identity.Actor
 	previous *entry
 }
 
-// add indexes whole lines that continue the segment's journal.
-func (x *index) add(g *segment, lines []byte) {
+// add indexes whole lines that continue a journal.
+func (x *index) add(j *journal, lines []byte) {
 	needle := fmt.Appendf(nil, "%q", x.only)
 	for line := range bytes.Lines(lines) {
-		id := ID(g.number)<<32 | ID(g.indexed)
-		if g.indexed += int64(len(line)); x.only != "" && !hasPath(line, needle) {
+		id := ID(j.number)<<32 | ID(j.indexed)
+		if j.indexed += int64(len(line)); x.only != "" && !hasPath(line, needle) {
 			continue
 		}
 		h, err := split(line)
@@ -55,7 +57,7 @@ func (x *index) add(g *segment, lines []byte) {
 			x.damaged++
 			continue
 		}
-		e := &entry{id: id, actor: x.actors[string(h.actor)]}
+		e := &entry{id: id, journal: j, actor: x.actors[string(h.actor)]}
 		if e.actor == nil {
 			e.actor = new(identity.Actor(h.actor))
 			x.actors[string(h.actor)] = e.actor
@@ -90,7 +92,7 @@ func (x *index) add(g *segment, lines []byte) {
 
 // reading runs do on an index that has every change recorded so far: of path, or of all if it is empty.
 func (s *Store) reading(path string, do func(*index)) error {
-	return s.extend(func(*segment) error {
+	return s.locked(func() error {
 		if s.index == nil && s.lease == 0 {
 			s.resetIndex(path)
 		}
@@ -98,8 +100,8 @@ func (s *Store) reading(path string, do func(*index)) error {
 			if x := s.index; x == nil || x.only != "" && (x.only != path || x.incomplete) {
 				s.resetIndex("")
 			}
-			for _, g := range s.segments {
-				if err := s.index.load(g); err != nil {
+			for _, j := range s.journals {
+				if err := s.index.load(j); err != nil {
 					return err
 				}
 			}
@@ -112,23 +114,24 @@ func (s *Store) reading(path string, do func(*index)) error {
 }
 
 func (s *Store) resetIndex(only string) {
+	clear(s.decoded)
 	s.index = &index{only: only, paths: map[string]*chains{}, actors: map[string]*identity.Actor{}}
-	for _, g := range s.segments {
-		g.indexed = 0
+	for _, j := range s.journals {
+		j.indexed = 0
 	}
 }
 
-func (x *index) load(g *segment) error {
+func (x *index) load(j *journal) error {
 	var buffer []byte
-	for size := int64(256 << 10); g.indexed < g.journalSize; {
-		rest := g.journalSize - g.indexed
+	for size := int64(256 << 10); j.indexed < j.size; {
+		rest := j.size - j.indexed
 		buffer = slices.Grow(buffer[:0], int(min(size, rest)))[:min(size, rest)]
-		if _, err := g.journal.ReadAt(buffer, g.indexed); err != nil {
+		if _, err := j.file.ReadAt(buffer, j.indexed); err != nil {
 			return err
 		}
 		switch end := bytes.LastIndexByte(buffer, '\n'); {
 		case end >= 0:
-			x.add(g, buffer[:end+1])
+			x.add(j, buffer[:end+1])
 		case size >= rest:
 			return nil // a torn last line, which the next append will end
 		default:
@@ -138,10 +141,10 @@ func (x *index) load(g *segment) error {
 	return nil
 }
 
-func (g *segment) read(offset int64) (Change, error) {
+func readRecord(file *os.File, offset int64) (Change, error) {
 	for size := 1024; ; size *= 8 {
 		buffer := make([]byte, size)
-		n, err := g.journal.ReadAt(buffer, offset)
+		n, err := file.ReadAt(buffer, offset)
 		if end := bytes.IndexByte(buffer[:n], '\n'); end >= 0 {
 			return decode(buffer[:end+1])
 		}
@@ -153,29 +156,24 @@ func (g *segment) read(offset int64) (Change, error) {
 	}
 }
 
-// change returns false if the change has been dropped or cannot be read.
-func (s *Store) change(id ID) (Change, bool) {
+// change returns false if the change cannot be read.
+func (s *Store) change(e *entry) (Change, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c, ok := s.decoded[id]; ok {
+	if c, ok := s.decoded[e]; ok {
 		return c, true
 	}
-	for _, g := range s.segments {
-		if g.number != id.segment() {
-			continue
-		}
-		c, err := g.read(id.offset())
-		if err != nil {
-			break
-		}
-		if len(s.decoded) == maxDecoded {
-			clear(s.decoded)
-		}
-		c.ID = id
-		s.decoded[id] = c
-		return c, true
+	c, err := readRecord(e.journal.file, e.id.offset())
+	if err != nil {
+		return Change{}, false
 	}
-	return Change{}, false
+	if len(s.decoded) == maxDecoded {
+		clear(s.decoded)
+	}
+	c.ID = e.id
+	s.revealLines(&c)
+	s.decoded[e] = c
+	return c, true
 }
 
 func (s *Store) chain(path string, pick func(*chains) *entry) iter.Seq[Change] {
@@ -187,7 +185,7 @@ func (s *Store) chain(path string, pick func(*chains) *entry) iter.Seq[Change] {
 			}
 		})
 		for ; e != nil; e = e.previous {
-			if c, ok := s.change(e.id); ok && !yield(c) {
+			if c, ok := s.change(e); ok && !yield(c) {
 				return
 			}
 		}
@@ -232,7 +230,7 @@ func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[
 			if actor != "" && !actor.Includes(*e.actor) {
 				continue
 			}
-			if c, ok := s.change(e.id); ok && !yield(c) {
+			if c, ok := s.change(e); ok && !yield(c) {
 				return
 			}
 		}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"crypto/cipher"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -10,8 +11,8 @@ import (
 )
 
 const (
-	spoolFile = "history/spool"
-	// An entry is a hash and a length, then that many bytes.
+	spoolFile = "history/spooled"
+	// An entry is a key and a length, then that many bytes: the content, encrypted.
 	entryHeaderSize = len(Hash{}) + 4
 	maxSpoolSize    = 64 << 20
 	// spoolRest is the pause in a burst of changes after which their content is packed.
@@ -39,37 +40,52 @@ type spool struct {
 // the first question would otherwise wait for. It can do without the spool, and then tells warn why.
 func (s *Store) Serve(warn func(error)) (err error) {
 	s.lease = 20 * time.Millisecond
-	p := &s.spool
-	p.mu.Lock()
-	p.file.Close()
-	if p.file, err = s.state.Open(spoolFile, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
-		p.scan()
-		p.limit, p.rest = min(s.segmentSize(), maxSpoolSize), time.AfterFunc(spoolRest, s.packSpool)
-	} else {
+	if err := s.takeSpool(); err != nil {
 		warn(fmt.Errorf("saves will be slower, since history has no spool: %w", err))
 	}
-	p.mu.Unlock()
+	s.upkeep.mu.Lock()
+	s.upkeep.warn = warn
+	s.upkeep.mu.Unlock()
+	s.schedule(upkeepDelay)
+	_ = s.Reserve() // for removals, which do not ask; the disk may be full already
 	return s.reading("", func(*index) {
-		for _, g := range s.segments {
-			_ = g.list() // tried again when content is asked for
+		for _, p := range s.packs {
+			_ = p.list() // tried again when content is asked for
 		}
 	})
 }
 
+// takeSpool makes this process the one that adds to the spool and empties it.
+func (s *Store) takeSpool() (err error) {
+	p := &s.spool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.limit > 0 {
+		return nil
+	}
+	p.file.Close()
+	if p.file, err = s.state.Open(spoolFile, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		p.scan()
+		p.limit, p.rest = min(s.fileSize(), maxSpoolSize), time.AfterFunc(spoolRest, s.packSpool)
+	}
+	return err
+}
+
 // add returns false if the content must go to a pack instead.
-func (p *spool) add(hash Hash, content []byte) bool {
+func (p *spool) add(key cipher.AEAD, hash Hash, content []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.limit == 0 {
 		return false
 	}
-	if p.blobs[hash.key()].own {
+	if p.blobs[hash.short()].own {
 		return true
 	}
 	if p.size+int64(len(content)) > p.limit {
 		return false
 	}
-	entry := append(binary.LittleEndian.AppendUint32(append(p.scratch[:0], hash[:]...), uint32(len(content))), content...)
+	length := uint32(len(content) + key.Overhead())
+	entry := key.Seal(binary.LittleEndian.AppendUint32(append(p.scratch[:0], hash[:]...), length), nil, content, hash[:])
 	if cap(entry) <= 1<<20 {
 		p.scratch = entry
 	}
@@ -78,13 +94,13 @@ func (p *spool) add(hash Hash, content []byte) bool {
 		_ = p.file.Truncate(p.size)
 		return false
 	}
-	p.note(hash, uint32(len(content)), true)
+	p.note(hash, length, true)
 	return true
 }
 
 func (p *spool) note(hash Hash, length uint32, own bool) {
 	p.size += int64(entryHeaderSize)
-	p.blobs[hash.key()], p.waiting = extent{p.size, length, own}, append(p.waiting, hash)
+	p.blobs[hash.short()], p.waiting = extent{p.size, length, own}, append(p.waiting, hash)
 	p.size += int64(length)
 }
 
@@ -105,7 +121,7 @@ func (p *spool) scan() {
 	}
 }
 
-// spooled returns content from the spool, if it is there and matches its hash.
+// spooled returns content from the spool, if it is there and whole.
 func (s *Store) spooled(hash Hash) ([]byte, bool) {
 	p := &s.spool
 	p.mu.Lock()
@@ -116,12 +132,15 @@ func (s *Store) spooled(hash Hash) ([]byte, bool) {
 	if p.limit == 0 {
 		p.scan()
 	}
-	content, err := p.read(hash)
-	return content, err == nil && Sum(content) == hash
+	data, err := p.read(hash)
+	if err != nil {
+		return nil, false
+	}
+	return s.decrypt(data, hash[:])
 }
 
 func (p *spool) read(hash Hash) ([]byte, error) {
-	at, there := p.blobs[hash.key()]
+	at, there := p.blobs[hash.short()]
 	if !there {
 		return nil, io.EOF
 	}
@@ -131,17 +150,35 @@ func (p *spool) read(hash Hash) ([]byte, error) {
 }
 
 // packSpool moves everything to the newest pack. What cannot be moved stays, for the next time.
-func (s *Store) packSpool() {
+func (s *Store) packSpool() { _ = s.emptySpool() }
+
+func (s *Store) emptySpool() error {
 	p := &s.spool
 	p.packing.Lock()
 	defer p.packing.Unlock()
 	for done := 0; ; done++ {
-		hash, content, more := p.next(done)
-		// Content that does not match was torn by a power cut.
-		if !more || Sum(content) == hash && s.pack(hash, content) != nil {
-			return
+		hash, data, more := p.next(done)
+		if !more {
+			return nil
+		}
+		// Content that does not decrypt was torn by a power cut.
+		if content, whole := s.decrypt(data, hash[:]); whole && !s.inNewest(hash) {
+			if err := s.pack(hash, content); err != nil {
+				return err
+			}
 		}
 	}
+}
+
+// drainSpool also packs what a daemon that was killed has left.
+func (s *Store) drainSpool() error {
+	if err := s.takeSpool(); err != nil {
+		return err
+	}
+	if s.lease == 0 {
+		defer s.spool.release()
+	}
+	return s.emptySpool()
 }
 
 // next returns the entry after those that are done, or empties the spool if there is none.
@@ -161,11 +198,18 @@ func (p *spool) next(done int) (hash Hash, content []byte, more bool) {
 	return hash, nil, false
 }
 
-func (p *spool) close() {
+// release leaves the adding to others.
+func (p *spool) release() {
 	p.packing.Lock()
 	defer p.packing.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.limit = 0
+}
+
+func (p *spool) close() {
+	p.release()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.file.Close()
 }

@@ -1,12 +1,17 @@
 package history
 
 import (
+	"crypto/cipher"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/config"
@@ -17,27 +22,47 @@ const (
 	// Dir is the state folder, at the root of a workspace.
 	Dir = ".dshfs"
 	// Format is the version of everything under Dir.
-	Format = "1"
+	Format = "2"
 
-	maxUnwritten = 1 << 20
+	// The length of generationFile grows whenever a process adds, replaces or removes a file that others may have open.
+	generationFile = "history/generation"
+
+	// The kinds of numbered file.
+	journalKind, packKind, tableKind = "journal", "blobs", "index"
+
+	// Space is taken back a file at a time, so each is a small share of the budget.
+	filesPerBudget = 16
+	maxFileSize    = 256 << 20
 )
 
 // Store is the history of one workspace. Several processes may have it open.
 type Store struct {
+	// Committed, if set, tells for each change whether git has what it replaced. Set it before the first change.
+	Committed func([]Change) []bool
+
 	// lease is how long the lock is kept once taken. It spares a busy daemon
 	// the system calls of locking and of looking for others' changes.
-	lease time.Duration
-	spool spool
+	lease  time.Duration
+	spool  spool
+	upkeep upkeep
 
-	state  *publish.Root
-	budget config.History
-	lock   *os.File // locked by whoever appends
+	state          *publish.Root
+	budget         config.History
+	space          func() (free, total int64)
+	lock           *os.File // locked by whoever appends
+	generationFile *os.File
+	userKey        cipher.AEAD // nil if there is none
+	keys           atomic.Pointer[keyring]
 
-	mu       sync.Mutex
-	leased   bool
-	segments []*segment // oldest first; never empty
-	index    *index     // nil until needed
-	decoded  map[ID]Change
+	mu         sync.Mutex
+	leased     bool
+	generation int64      // at which the rest was read
+	journals   []*journal // oldest first; never empty
+	packs      []*pack    // likewise
+	index      *index     // nil until needed
+	decoded    map[*entry]Change
+	// waiting has the refusals of the unresolved conflicts by path. It is nil until needed.
+	waiting map[string][]Change
 	// unwritten is lines that could not be appended yet.
 	unwritten []byte
 }
@@ -48,32 +73,27 @@ func Open(state *publish.Root, budget config.History) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{state: state, budget: budget, lock: lock, decoded: map[ID]Change{}}
-	err = s.exclusively(func(bool) error {
-		if err := s.checkFormat(); err != nil {
-			return err
-		}
-		if err := s.openSegments(); err != nil {
-			return err
-		}
-		s.dropOldest()
-		return nil
-	})
-	if err != nil {
-		s.Close()
+	s := &Store{state: state, budget: budget, space: state.Space, lock: lock, generation: -1, decoded: map[*entry]Change{}}
+	if err = s.exclusively(func(bool) error { return s.setUp() }); err != nil {
+		s.closeFiles()
 		return nil, err
+	}
+	// Both need disk space. Everything can be read without them, and the next Open tries again.
+	_ = s.migrate()
+	if s.hasExpired() {
+		_ = s.trim()
 	}
 	return s, nil
 }
 
-// checkFormat refuses state from a later dshfs before anything in it is changed.
-func (s *Store) checkFormat() error {
+// setUp refuses state from a later dshfs before anything in it is changed.
+func (s *Store) setUp() error {
 	format, err := s.state.ReadFile("format", 64)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	found := strings.TrimSpace(string(format))
-	if found != "" && found != Format {
+	if found != "" && found != firstFormat && found != Format {
 		return fmt.Errorf("%s has format %q, and this dshfs reads format %s: upgrade dshfs", Dir, found, Format)
 	}
 	for _, dir := range []string{"history", "conflicts", "staging"} {
@@ -81,19 +101,36 @@ func (s *Store) checkFormat() error {
 			return err
 		}
 	}
-	if found != "" {
-		return nil
+	switch found {
+	case "":
+		err = errors.Join(s.writeFile(".gitignore", []byte("*\n")), s.writeFile("format", []byte(Format+"\n")))
+	case firstFormat:
+		err = s.raiseFormat()
+	default:
+		err = nil
 	}
-	return errors.Join(s.writeFile(".gitignore", []byte("*\n")), s.writeFile("format", []byte(Format+"\n")))
+	if err != nil {
+		return err
+	}
+	if s.generationFile, err = s.state.Open(generationFile, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return err
+	}
+	s.userKey = userKey()
+	return s.catchUp()
 }
 
 // writeFile puts a small file in place whole.
-func (s *Store) writeFile(name string, data []byte) error {
+func (s *Store) writeFile(name string, data []byte) error { return s.replaceFile(name, data, false) }
+
+// replaceFile is writeFile. If durable is set, a power cut leaves the old content or the new, and never an empty file.
+func (s *Store) replaceFile(name string, data []byte, durable bool) error {
 	file, err := s.state.Open(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	if _, err = file.Write(data); err == nil && durable {
+		err = file.Sync()
+	}
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = s.state.Remove(name + ".new")
 		return err
@@ -101,15 +138,24 @@ func (s *Store) writeFile(name string, data []byte) error {
 	return s.state.Rename(name+".new", name)
 }
 
-// Close releases the files.
+// Close packs what is waiting for that, so that nothing stays unencrypted, and releases the files.
 func (s *Store) Close() {
 	s.packSpool()
 	s.spool.close()
+	s.endUpkeep()
+	s.closeFiles()
+}
+
+func (s *Store) closeFiles() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, segment := range s.segments {
-		segment.close()
+	for _, j := range s.journals {
+		j.file.Close()
 	}
+	for _, p := range s.packs {
+		p.close()
+	}
+	s.generationFile.Close()
 	s.lock.Close()
 }
 
@@ -141,67 +187,95 @@ func (s *Store) unlock() {
 	_ = unlockFile(s.lock) // fails only once it is closed
 }
 
-// extend runs do on the newest segment, which may first have to be started.
-func (s *Store) extend(do func(*segment) error) error {
-	return s.exclusively(func(shared bool) (err error) {
-		if shared {
-			err = s.newest().measure()
+// locked runs do with the lock, once s knows what other processes have done.
+func (s *Store) locked(do func() error) error {
+	return s.exclusively(func(shared bool) error {
+		if shared || s.generation < 0 {
+			if err := s.catchUp(); err != nil {
+				return err
+			}
 		}
-		if err == nil && (shared || s.isFull(s.newest())) {
-			err = s.rotate()
-		}
-		if err != nil {
-			return err
-		}
-		return do(s.newest())
+		return do()
 	})
 }
 
-// Append records changes, all in one write.
-func (s *Store) Append(changes ...Change) error {
-	var lines []byte
-	for _, change := range changes {
-		var err error
-		if lines, err = encode(lines, change); err != nil {
-			return err
+func (s *Store) catchUp() error {
+	generation, err := s.generationFile.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if generation == s.generation {
+		return errors.Join(s.newestJournal().measure(), s.newestPack().measure())
+	}
+	s.generation, s.waiting = -1, nil
+	entries, err := s.state.ReadDir("history")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(s.loadKeys(), s.openJournals(numbersOf(entries, journalKind, 1)), s.openPacks(entries)); err != nil {
+		return err
+	}
+	s.generation = generation
+	return nil
+}
+
+// announce tells other processes to read the folder again. It comes before the change, in case we are killed.
+func (s *Store) announce() error {
+	if err := s.generationFile.Truncate(s.generation + 1); err != nil {
+		return err
+	}
+	s.generation++
+	return nil
+}
+
+// restructure runs a step that adds, replaces or removes journals or packs. It needs the lock.
+func (s *Store) restructure(step func() error) error {
+	err := s.announce()
+	if err == nil {
+		err = step()
+	}
+	s.generation = -1
+	return errors.Join(err, s.catchUp())
+}
+
+// begin starts a journal or a pack. It needs the lock.
+func (s *Store) begin(number uint32, kinds ...string) error {
+	return s.restructure(func() error {
+		for _, kind := range kinds {
+			file, err := s.state.Open(numberedFile(number, kind), os.O_RDWR|os.O_CREATE, 0o600)
+			if err != nil {
+				return err
+			}
+			file.Close()
+		}
+		return nil
+	})
+}
+
+func (s *Store) fileSize() int64 { return min(int64(s.budget.MaxSize)/filesPerBudget, maxFileSize) }
+
+func numberedFile(number uint32, kind string) string {
+	return fmt.Sprintf("history/%06d.%s", number, kind)
+}
+
+// numbersOf returns, sorted, the numbers of the files of one kind, or otherwise if there are none.
+func numbersOf(entries []fs.DirEntry, kind string, otherwise ...uint32) (numbers []uint32) {
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), "."+kind); ok {
+			if number, err := strconv.ParseUint(name, 10, 32); err == nil {
+				numbers = append(numbers, uint32(number))
+			}
 		}
 	}
-	return s.extend(func(newest *segment) (err error) {
-		// The change has been made, so a record that the disk refuses is tried again, now and with the next.
-		s.unwritten = append(s.unwritten, lines...)
-		if err = newest.appendLines(s.unwritten); err != nil {
-			err = newest.appendLines(s.unwritten)
-		}
-		if err == nil || len(s.unwritten) > maxUnwritten {
-			s.unwritten = nil
-		}
-		return err
-	})
+	if len(numbers) == 0 {
+		return otherwise
+	}
+	slices.Sort(numbers)
+	return numbers
 }
 
-// Reserve makes sure that the journal has room, so that a change that is
-// allowed to happen can be recorded afterwards even if it fills the disk.
-func (s *Store) Reserve() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.newest().reserve()
-}
-
-// Usage describes a store.
-type Usage struct {
-	Bytes            int64
-	Changes, Damaged int
-}
-
-// Usage reads the whole journal if it has not been read yet.
-func (s *Store) Usage() (usage Usage, err error) {
-	err = s.reading("", func(index *index) {
-		usage.Changes, usage.Damaged = len(index.all), index.damaged
-		for _, segment := range s.segments {
-			usage.Bytes += segment.size()
-		}
-	})
-	spool, _ := s.state.Stat(spoolFile)
-	usage.Bytes += spool.Size
-	return usage, err
+func (s *Store) isStillAt(file *os.File, name string) bool {
+	open, err := publish.Stat(file)
+	there, _ := s.state.Stat(name)
+	return err == nil && open.SameInode(there.Version)
 }

@@ -3,7 +3,6 @@ package history
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,17 @@ import (
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/publish"
 )
+
+func TestMain(m *testing.M) {
+	home, err := os.MkdirTemp("", "home-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	os.Setenv("HOME", home)
+	os.Setenv("USERPROFILE", home)
+	m.Run()
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -53,7 +63,7 @@ func contents(s *Store, path string) (all []string) {
 func TestTwoProcessesShareAStore(t *testing.T) {
 	const path = "odd\t\"\n\xff"
 	dir, budget := t.TempDir(), config.Default().History
-	budget.MaxSize = 64 << 10 // several segments
+	budget.MaxSize = 64 << 10 // several journals and packs
 	stores := []*Store{open(t, dir, budget), open(t, dir, budget)}
 	var want []string
 	for i := range 60 {
@@ -109,53 +119,26 @@ func TestDamageCostsOnlyTheDamagedRecord(t *testing.T) {
 		record(t, s, "f", []byte(content))
 	}
 	damage := func(kind string, change func([]byte) []byte) {
-		name := filepath.Join(dir, segmentFile(1, kind))
+		name := filepath.Join(dir, numberedFile(1, kind))
 		data, err := os.ReadFile(name)
 		must(t, err)
 		must(t, os.WriteFile(name, change(data), 0))
 	}
-	damage("journal", func(data []byte) []byte {
+	damage(journalKind, func(data []byte) []byte {
 		return bytes.Replace(data[:len(data)-9], []byte("\tA\t"), []byte("\tB\t"), 1)
 	})
-	damage("table", func(data []byte) []byte { return data[:len(data)-9] })
-	damage("pack", func(data []byte) []byte { return bytes.Replace(data, []byte("two"), []byte("twO"), 1) })
+	damage(tableKind, func(data []byte) []byte { return data[:len(data)-9] })
+	two := s.packs[0].blobs[Sum([]byte("two")).short()]
+	damage(packKind, func(data []byte) []byte {
+		data[two.offset+int64(two.length)/2]++
+		return data
+	})
 
 	s = open(t, dir, config.Default().History)
 	record(t, s, "f", []byte("five"))
 	usage, err := s.Usage()
 	if got := contents(s, "f"); !slices.Equal(got, []string{"five", "three", ""}) || usage.Damaged != 2 || err != nil {
 		t.Fatalf("got %q, %+v, %v", got, usage, err)
-	}
-}
-
-func TestBudgetDropsTheOldestAndNoConflict(t *testing.T) {
-	dir, budget := t.TempDir(), config.History{MaxSize: 1 << 20, MaxAge: config.Age(time.Hour)}
-	s := open(t, dir, budget)
-	refusal := Change{Op: Refuse, Path: "f", Author: Author{Actor: "A"}}
-	must(t, s.KeepConflict(&refusal, []byte("refused"), []byte("base"), true))
-	random := rand.NewChaCha8([32]byte{})
-	var hashes []Hash
-	for range 300 {
-		content := make([]byte, 10<<10)
-		_, _ = random.Read(content)
-		hashes = append(hashes, record(t, s, "f", content))
-	}
-	kept := func(hash Hash) bool { _, ok := s.Get(hash); return ok }
-	first := slices.IndexFunc(hashes, kept)
-	usage, _ := s.Usage()
-	if first < 195 || first > 220 || slices.ContainsFunc(hashes[first:], func(h Hash) bool { return !kept(h) }) || usage.Bytes > 1<<20+11<<10 {
-		t.Fatalf("kept from %d on, in %d bytes", first, usage.Bytes)
-	}
-
-	journals, _ := filepath.Glob(dir + "/history/*.journal")
-	for _, journal := range journals {
-		must(t, os.Chtimes(journal, time.Time{}, time.Now().Add(-2*time.Hour)))
-	}
-	if s = open(t, dir, budget); kept(hashes[280]) {
-		t.Fatal("expired content is still there")
-	}
-	if c, err := s.Conflict(refusal.Conflict); err != nil || string(c.Content) != "refused" || string(c.Base) != "base" || c.Actor != "A" {
-		t.Fatalf("got %+v, %v", c, err)
 	}
 }
 

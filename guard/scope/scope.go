@@ -28,8 +28,8 @@ type Class uint8
 const (
 	// Free paths pass straight through.
 	Free Class = iota
-	// Kept paths are ignored files outside ignored folders. They get history
-	// while they are small, and no verdicts.
+	// Kept paths are ignored files outside ignored folders. They get no verdicts. They get
+	// history while they are small, and when they are removed.
 	Kept
 	// Guarded paths get verdicts and history.
 	Guarded
@@ -134,6 +134,12 @@ func (s *Scope) Classify(file string) Class {
 		return Free
 	}
 	return Kept
+}
+
+// InRepository reports whether file is, or is in, the .git of a checkout that is guarded. Locks are not part of that.
+func (s *Scope) InRepository(file string) bool {
+	top, _, found := strings.Cut("/"+file+"/", "/.git/")
+	return found && path.Ext(file) != ".lock" && (top == "" || !s.Passes(top[1:]))
 }
 
 // Passes reports whether the folder dir is left alone, files named in the configuration aside.

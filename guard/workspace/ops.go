@@ -46,7 +46,7 @@ type Status struct {
 	Conflicts                 int
 	// Losses is uncommitted work that accepted writes have lately removed.
 	Losses []guard.Loss
-	// Unkept lists files that were changed while over Budget.MaxFile.
+	// Unkept lists files that were changed in place while over Budget.MaxFile.
 	Unkept []string
 	// Outside lists files that were lately changed underneath the mount.
 	Outside []string
@@ -107,6 +107,14 @@ var (
 
 	// Allow lets the next save of a file overwrite it.
 	Allow = define("allow", itself, func(c *Call, path string) (None, error) { return None{}, c.Guard.Allow(path) })
+
+	// WouldForget returns what Forget would erase.
+	WouldForget = reporting("would-forget", everything[string], func(g *guard.Guard, path string) (history.Forgotten, error) {
+		return g.History.WouldForget(path)
+	})
+
+	// Forget erases from history every content of a file, or of the files in a folder.
+	Forget = reporting("forget", everything[string], (*guard.Guard).Forget)
 
 	// Enroll gives the calling process a label.
 	Enroll = define("enroll", nil, func(c *Call, label identity.Label) (None, error) {

@@ -17,7 +17,7 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{
 		"f": "one\n", "d/g": "", "../other/f": "", "../third/f": "",
-		"../broken/.dshfs.yaml": "ignore:\r\n  - build/\r\n\r\nprotect:\r\n  - x\r\n", "../later/.dshfs/format": "2\n",
+		"../broken/.dshfs.yaml": "ignore:\r\n  - build/\r\n\r\nprotect:\r\n  - x\r\n", "../later/.dshfs/format": "3\n",
 	})
 	busy := w.Terminal()
 	const look = "cd ..; find . -name .git -prune -o -print | sort; cat repo/f; grep -c \"$PWD\" /proc/mounts"

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/workspace"
+)
+
+func forgetCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "forget PATH",
+		Short: "Erase a file's or folder's content from history, for good",
+		Long: "Erase from history every version of a file, or of the files in a folder, with their conflicts and the lines that records quote.\n" +
+			"The file itself stays, and so does the log of who changed it and when.",
+		Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return withHistory(args, func(t target) error { return forget(t, yes) })
+	}
+	return cmd
+}
+
+func forget(t target, yes bool) error {
+	found, err := workspace.WouldForget.Do(t.Workspace, t.path)
+	if err != nil {
+		return err
+	}
+	if len(found.Paths) == 0 {
+		return fmt.Errorf("history has nothing of %s", t.name(t.path))
+	}
+	if !yes {
+		if err := askToForget(describeForgotten(t, found)); err != nil {
+			return err
+		}
+	}
+	if found, err = workspace.Forget.Do(t.Workspace, t.path); err != nil {
+		return fmt.Errorf("%s is not forgotten yet: %w", t.name(t.path), err)
+	}
+	_, err = fmt.Println("Erased", describeForgotten(t, found))
+	return err
+}
+
+func askToForget(what string) error {
+	if !isTerminal(os.Stdin) {
+		return usageError("this would erase, for good, %s: add --yes to do that", what)
+	}
+	fmt.Fprintf(os.Stderr, "This erases %s\nThat cannot be taken back. Erase? [y/N] ", what)
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was erased")
+	}
+	return nil
+}
+
+func describeForgotten(t target, f history.Forgotten) string {
+	const shown = 10
+	names := strings.Join(convert(f.Paths[:min(len(f.Paths), shown)], t.name), ", ")
+	if len(f.Paths) > shown {
+		names += fmt.Sprintf(" and %d more", len(f.Paths)-shown)
+	}
+	return fmt.Sprintf("%s and %s of %s", plural(f.Versions, "version"), plural(f.Conflicts, "conflict"), names)
+}

@@ -1,0 +1,41 @@
+package guard
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/dshfs/dshfs/guard/history"
+)
+
+// takenFile is the keeper's list of the work that git has removed and that is not back yet.
+const takenFile = "taken"
+
+// Forget erases from history every content of a file, or of the files in a folder.
+func (g *Guard) Forget(path string) (history.Forgotten, error) {
+	if stat, _ := g.state.Stat(takenFile); stat.Exists() {
+		return history.Forgotten{}, errors.New("work that git has set aside is not back yet: let git finish, with the workspace mounted")
+	}
+	forgotten, err := g.History.Forget(path, g.beingSaved())
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for actor, notices := range g.untold {
+		g.untold[actor] = slices.DeleteFunc(notices, func(c history.Change) bool { return slices.Contains(forgotten.Paths, c.Path) })
+	}
+	return forgotten, err
+}
+
+// beingSaved returns the old contents of the saves under way. They are stored, and no record names them yet.
+func (g *Guard) beingSaved() (hashes []history.Hash) {
+	g.mu.Lock()
+	paths := slices.Collect(maps.Keys(g.files))
+	g.mu.Unlock()
+	for _, path := range paths {
+		f := g.lockFile(path)
+		if f.save != nil {
+			hashes = append(hashes, f.save.now.Hash)
+		}
+		g.unlockFile(f)
+	}
+	return hashes
+}

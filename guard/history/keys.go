@@ -1,0 +1,156 @@
+package history
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// Content is encrypted so that it does not travel with a copy of the checkout: `tar --exclude=.env`
+// must not pack .env's earlier versions. The workspace's key is stored encrypted with the user's.
+
+const (
+	// UserKey is the file of the user's key, relative to the home folder.
+	UserKey = ".local/state/dshfs/key"
+
+	keysDir = "history/keys"
+	keySize = 32
+)
+
+// keyring is the workspace's keys. There are several if it has been used from several home folders.
+type keyring struct {
+	// usable all decrypt, and the first encrypts.
+	usable []cipher.AEAD
+	// locked counts those that need another user key than ours.
+	locked int
+	// exposed is set if one is stored as it is, for want of a home folder to write to.
+	exposed bool
+}
+
+func newCipher(key []byte) cipher.AEAD {
+	block, _ := aes.NewCipher(key) // the size has been checked
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
+}
+
+func newKey() []byte {
+	key := make([]byte, keySize)
+	rand.Read(key)
+	return key
+}
+
+// userKey returns nil if there is none and none can be made, as in a sandbox whose home folder is read-only.
+func userKey() cipher.AEAD {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	name := filepath.Join(home, UserKey)
+	key, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		createUserKey(name)
+		key, err = os.ReadFile(name)
+	}
+	if err != nil || len(key) != keySize {
+		return nil
+	}
+	return newCipher(key)
+}
+
+// createUserKey never replaces a key: another workspace may have just made one, and be using it.
+func createUserKey(name string) {
+	dir := filepath.Dir(name)
+	_ = os.MkdirAll(dir, 0o700) // the next call then fails
+	file, err := os.CreateTemp(dir, "key-")
+	if err != nil {
+		return
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(newKey())
+	if errors.Join(err, file.Sync(), file.Close()) != nil || os.Link(file.Name(), name) != nil {
+		return
+	}
+	if folder, err := os.Open(dir); err == nil {
+		_ = folder.Sync() // not every system can
+		folder.Close()
+	}
+}
+
+// loadKeys reads the workspace's keys, and encrypts any that was left exposed. It needs the lock.
+func (s *Store) loadKeys() error {
+	entries, err := s.state.ReadDir(keysDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	ring := &keyring{}
+	for _, entry := range entries {
+		name := path.Join(keysDir, entry.Name())
+		if path.Ext(name) != "" {
+			continue // it was never finished
+		}
+		key, err := s.state.ReadFile(name, 1<<10)
+		if err != nil {
+			return err
+		}
+		if len(key) == keySize {
+			if s.userKey == nil || s.storeKey(name, key) != nil {
+				ring.exposed = true
+			}
+		} else if s.userKey != nil {
+			key, _ = s.userKey.Open(nil, nil, key, nil) // another user's gives nothing
+		}
+		if len(key) == keySize {
+			ring.usable = append(ring.usable, newCipher(key))
+		} else {
+			ring.locked++
+		}
+	}
+	s.keys.Store(ring)
+	return nil
+}
+
+func (s *Store) storeKey(name string, key []byte) error {
+	if s.userKey != nil {
+		key = s.userKey.Seal(nil, nil, key, nil)
+	}
+	if err := s.replaceFile(name, key, true); err != nil {
+		return err
+	}
+	return s.state.SyncName(name)
+}
+
+// encrypter returns the key for new content, which is made at first need. The lock must not be held.
+func (s *Store) encrypter() (cipher.AEAD, error) {
+	if usable := s.keys.Load().usable; len(usable) > 0 {
+		return usable[0], nil
+	}
+	err := s.locked(func() error {
+		if len(s.keys.Load().usable) > 0 {
+			return nil
+		}
+		if err := errors.Join(s.announce(), s.state.MkdirAll(keysDir, 0o700)); err != nil {
+			return err
+		}
+		return errors.Join(s.storeKey(path.Join(keysDir, rand.Text()), newKey()), s.loadKeys())
+	})
+	if usable := s.keys.Load().usable; len(usable) > 0 {
+		return usable[0], nil
+	}
+	return nil, fmt.Errorf("history: cannot make a key: %w", err)
+}
+
+// decrypt is false if the data is damaged, was stored under another name, or needs a key that is locked.
+func (s *Store) decrypt(data, name []byte) ([]byte, bool) {
+	for _, key := range s.keys.Load().usable {
+		if plain, err := key.Open(nil, nil, data, name); err == nil {
+			return plain, true
+		}
+	}
+	return nil, false
+}

@@ -1,0 +1,92 @@
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"os"
+	"slices"
+)
+
+// Format 1 had the same records, but encrypted nothing. Each step of the migration replaces one file with
+// its encrypted form, and both forms can be read. Its packs go last, so while there is one, there is more to do.
+
+const (
+	firstFormat = "1"
+
+	plainPackKind, plainTableKind = "pack", "table"
+	plainSpoolFile                = "history/spool"
+)
+
+// raiseFormat shuts out the first release before anything is written that it cannot read. It needs no disk space.
+func (s *Store) raiseFormat() error {
+	file, err := s.state.Open("format", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(Format + "\n")
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+func (s *Store) migrate() error {
+	if !s.packs[0].plain {
+		return nil
+	}
+	if _, err := s.encrypter(); err != nil { // so that the steps under the lock find the key made
+		return err
+	}
+	for _, step := range []func() error{s.migrateSpool, s.migrateConflicts, s.migrateJournals, s.migratePacks} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) migrateSpool() error {
+	data, err := s.state.ReadFile(plainSpoolFile, math.MaxInt64)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	for len(data) >= entryHeaderSize {
+		hash, length := Hash(data), int64(binary.LittleEndian.Uint32(data[len(Hash{}):]))
+		if data = data[entryHeaderSize:]; length > int64(len(data)) {
+			break // it was torn
+		}
+		if Sum(data[:length]) == hash {
+			if err := s.pack(hash, data[:length]); err != nil {
+				return err
+			}
+		}
+		data = data[length:]
+	}
+	return ignoreMissing(s.state.Remove(plainSpoolFile))
+}
+
+func (s *Store) migrateConflicts() error {
+	ids, err := s.ConflictIDs()
+	for _, id := range ids {
+		if c, plain, _ := s.readConflict(id); plain && c.Conflict == id {
+			err = errors.Join(err, s.writeConflict(c, true))
+		}
+	}
+	return err
+}
+
+func (s *Store) migrateJournals() error {
+	return s.editRecords(func(c *Change) bool {
+		quotes := slices.ContainsFunc(c.Losses, func(loss Loss) bool { return len(loss.Lines) > 0 })
+		*c = s.hideLines(*c)
+		return quotes
+	})
+}
+
+func (s *Store) migratePacks() error {
+	packs, err := s.closedPacks()
+	for _, p := range packs {
+		if p.plain && err == nil {
+			err = s.compact(p, func(blobKey) bool { return true })
+		}
+	}
+	return err
+}
