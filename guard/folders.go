@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
@@ -16,20 +17,18 @@ import (
 // RenameFolder calls rename, and records a move for each tracked file in the
 // folder. Observations follow. No save may be open, and no other step under way.
 func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename func() error) error {
-	plan := func(from, to string) ([]fileMove, error) {
+	plan := func(moves []*fileMove, from, to string) ([]*fileMove, error) {
 		if stat, _ := g.Root.Stat(from); !stat.Mode.IsDir() {
-			return g.planMove(w, from, to) // exchanged for a folder
+			return g.planMove(moves, w, from, to) // exchanged for a folder
 		}
-		return g.planMoves(w, from, to)
+		return g.planMoves(moves, w, from, to)
 	}
-	moves, err := plan(from, to)
+	moves, err := plan(nil, from, to)
 	if err == nil && exchange {
-		var back []fileMove
-		back, err = plan(to, from)
-		moves = append(moves, back...)
+		moves, err = plan(moves, to, from)
 	}
 	for i := 0; i < len(moves) && err == nil && !exchange; i++ {
-		err = g.admitReturn(w, &moves[i])
+		err = g.admitReturn(w, moves[i])
 	}
 	if err == nil {
 		err = rename()
@@ -38,48 +37,73 @@ func (g *Guard) RenameFolder(w *Writer, from, to string, exchange bool, rename f
 		return err
 	}
 	g.Scope.Forget()
-	var changes []history.Change
-	for _, m := range moves {
-		if m.source.class == scope.Guarded {
-			f := g.lockFile(m.source.f.path)
-			f.become(identity.Stat{}, nil)
-			was := snapshot{State: m.source.now.State, content: m.source.now.content}
-			f.removal = &removal{by: w, at: time.Now(), path: f.path, movedTo: m.to, was: was, inFolder: true}
-			g.unlockFile(f)
-			changes = append(changes, m.source.change(history.MoveOut, m.source.now.State, history.State{}))
-			changes[len(changes)-1].Other = m.to
-		}
-	}
-	moved := policy.FolderRenamed{Writer: w.Writer, Time: time.Now().UnixNano(), Files: map[string]string{}}
-	for _, m := range moves {
-		moved.Files[m.source.f.path] = m.to
-		if g.classify(w, m.to) != scope.Guarded {
-			continue
-		}
-		target := g.newAttempt(w, g.lockFile(m.to), policy.Append)
+	g.recordEach(moves, func(m *fileMove) (history.Change, bool) { return g.leaveFolder(w, m), m.guarded })
+	moved := policy.FolderRenamed{Writer: w.Writer, Time: time.Now().UnixNano(), Files: make(map[string]string, len(moves))}
+	g.recordEach(moves, func(m *fileMove) (history.Change, bool) {
+		moved.Files[m.from] = m.to
 		if m.to == from || m.to == to {
 			m.stat, _ = g.Root.Stat(m.to) // the rename was its own, and gave it a new version
 		}
-		target.f.become(m.stat, m.source.now.content)
-		change := target.change(history.Create, history.State{}, target.f.state())
-		if change.Losses = m.losses; m.source.class == scope.Guarded {
-			change.Op, change.Other = history.MoveIn, m.source.f.path
-		}
-		target.end()
-		changes = append(changes, change)
-	}
+		return g.enterFolder(w, m)
+	})
 	g.step(moved)
-	if len(changes) > 0 {
-		g.record(changes...)
-	}
 	return nil
 }
 
+// fileMove is one file of a folder that is renamed. It is small, since there may be 100,000.
 type fileMove struct {
-	source *attempt
-	stat   identity.Stat
-	to     string
-	losses []history.Loss
+	from, to string
+	// guarded is set if from is.
+	guarded bool
+	stat    identity.Stat
+	content *policy.Content
+	losses  []history.Loss
+}
+
+// recordEach records the change, if any, that step makes of each move. It holds only a few at a time.
+func (g *Guard) recordEach(moves []*fileMove, step func(*fileMove) (history.Change, bool)) {
+	const batchSize = 512
+	var changes []history.Change
+	for batch := range slices.Chunk(moves, batchSize) {
+		changes = changes[:0]
+		for _, m := range batch {
+			if change, made := step(m); made {
+				changes = append(changes, change)
+			}
+		}
+		if len(changes) > 0 {
+			g.record(changes...)
+		}
+	}
+}
+
+func (g *Guard) leaveFolder(w *Writer, m *fileMove) history.Change {
+	if !m.guarded {
+		return history.Change{}
+	}
+	f := g.lockFile(m.from)
+	defer g.unlockFile(f)
+	was := snapshot{State: Mark{Version: m.stat.Version, Hash: m.content.Hash(), Mode: m.stat.Mode}, content: m.content}
+	f.become(identity.Stat{}, nil)
+	f.removal = &removal{by: w, at: time.Now(), path: f.path, movedTo: m.to, was: was, inFolder: true}
+	source := attempt{past: past{f: f}, w: w, class: scope.Guarded}
+	change := source.change(history.MoveOut, was.State, history.State{})
+	change.Other = m.to
+	return change
+}
+
+func (g *Guard) enterFolder(w *Writer, m *fileMove) (change history.Change, guarded bool) {
+	if g.classify(w, m.to) != scope.Guarded {
+		return change, false
+	}
+	target := g.newAttempt(w, g.lockFile(m.to), policy.Append)
+	defer target.end()
+	target.f.become(m.stat, m.content)
+	change = target.change(history.Create, history.State{}, target.f.state())
+	if change.Losses = m.losses; m.guarded {
+		change.Op, change.Other = history.MoveIn, m.from
+	}
+	return change, true
 }
 
 // admitReturn gives the verdict on a file that takes the place of one which the writer has moved away: `mv src broken; mv backup src`.
@@ -93,7 +117,7 @@ func (g *Guard) admitReturn(w *Writer, m *fileMove) error {
 	if target.rejoin(); !target.rejoined() {
 		return nil
 	}
-	moved, err := g.peek(m.source.f.path, target.limit())
+	moved, err := g.peek(m.from, target.limit())
 	if err != nil {
 		return err
 	}
@@ -101,30 +125,29 @@ func (g *Guard) admitReturn(w *Writer, m *fileMove) error {
 	return target.refuse(target.judgeWhole(moved.bytes, moved.read), nil)
 }
 
-// planMoves lists the files that a folder's rename moves. It keeps the content
+// planMoves adds the files that a folder's rename moves. It keeps the content
 // of those that leave the guard's sight; the others' content is not at risk.
-func (g *Guard) planMoves(w *Writer, from, to string) (moves []fileMove, err error) {
+func (g *Guard) planMoves(moves []*fileMove, w *Writer, from, to string) (_ []*fileMove, err error) {
 	if g.Scope.Passes(from) && g.Scope.Passes(to) {
-		return nil, nil
+		return moves, nil
 	}
 	entries, _ := g.Root.ReadDir(from) // an unreadable folder can still be renamed
 	for _, entry := range entries {
 		source, target := path.Join(from, entry.Name()), path.Join(to, entry.Name())
-		var below []fileMove
 		switch {
 		case !entry.IsDir():
-			below, err = g.planMove(w, source, target)
+			moves, err = g.planMove(moves, w, source, target)
 		case !g.Scope.Passes(source) || g.Scope.Passes(from): // ignore rules move along, so what passes here will pass there
-			below, err = g.planMoves(w, source, target)
+			moves, err = g.planMoves(moves, w, source, target)
 		}
-		if moves = append(moves, below...); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 	return moves, nil
 }
 
-func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, err error) {
+func (g *Guard) planMove(moves []*fileMove, w *Writer, source, target string) (_ []*fileMove, err error) {
 	a := g.newAttempt(w, g.lockFile(source), policy.Overwrite)
 	defer a.end()
 	switch {
@@ -140,9 +163,9 @@ func (g *Guard) planMove(w *Writer, source, target string) (moves []fileMove, er
 		}
 	}
 	if err != nil || !a.f.stat.Exists() {
-		return nil, err
+		return moves, err
 	}
-	return []fileMove{{source: a, stat: a.f.stat, to: target}}, nil
+	return append(moves, &fileMove{from: source, to: target, guarded: a.class == scope.Guarded, stat: a.f.stat, content: a.now.content}), nil
 }
 
 // overwrite replaces, in place, the content of a file that nobody is reading yet. If mode is not zero, the file gets it.

@@ -198,12 +198,14 @@ func (s *Store) listWaiting() map[string][]Change {
 func (s *Store) DropConflict(id string) error { return s.endConflict(id, resolvedKey(id)) }
 
 // SupersedeConflict is DropConflict for one whose writer has saved the file after all.
-func (s *Store) SupersedeConflict(id string) error {
-	return ignoreMissing(s.endConflict(id, landedKey(id)))
-}
+func (s *Store) SupersedeConflict(id string) error { return s.endConflict(id, landedKey(id)) }
 
+// endConflict also takes one that has ended already: the write that resolves a conflict counts as its retry.
 func (s *Store) endConflict(id string, key Hash) error {
-	c, err := s.Conflict(id)
+	c, err := s.Refused(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	if err == nil {
 		if err := s.retire(c, key); err != nil {
 			return err
@@ -214,7 +216,7 @@ func (s *Store) endConflict(id string, key Hash) error {
 
 func (s *Store) removeConflict(id, path string) error {
 	return s.locked(func() error {
-		if err := errors.Join(s.announceConflict(), s.state.Remove(conflictFile(id))); err != nil {
+		if err := errors.Join(s.announceConflict(), ignoreMissing(s.state.Remove(conflictFile(id)))); err != nil {
 			return err
 		}
 		s.unlist(Change{Path: path, Conflict: id})

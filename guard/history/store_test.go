@@ -23,6 +23,8 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(home)
 	os.Setenv("HOME", home)
 	os.Setenv("USERPROFILE", home)
+	// Their channels must not belong to one test's synctest bubble.
+	_, _ = decoder().DecodeAll(encoder().EncodeAll([]byte("first"), nil), nil)
 	m.Run()
 }
 

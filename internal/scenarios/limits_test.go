@@ -21,14 +21,15 @@ func capped(t *testing.T, start files) *mounttest.Workspace {
 	return w
 }
 
-func TestHugeFileIsGuardedButNotKept(t *testing.T) {
+func TestHugeFileIsGuardedButNotKeptWhenChangedInPlace(t *testing.T) {
 	t.Parallel()
 	w := capped(t, nil)
 	stale := w.Terminal()
 	stale.Must("truncate -s 20G huge; head -c 1 huge")
 	w.Agent("A").Must("echo more >> huge")
 	stale.Refused("echo x > huge")
-	contains(t, w.Must("dshfs why; dshfs log -p huge; dshfs blame huge; echo x > huge; dshfs status"), "A (bash)", "was not kept", "too large for their content to be kept: huge")
+	contains(t, w.Must("dshfs why; dshfs log -p huge; dshfs blame huge; echo x 1<> huge; dshfs status"),
+		"A (bash)", "was not kept", "too large for their content to be kept: huge")
 }
 
 func TestMillionsOfLinesAreKeptButNotCompared(t *testing.T) {
@@ -43,11 +44,11 @@ func TestMillionsOfLinesAreKeptButNotCompared(t *testing.T) {
 	w.Must("dshfs undo --by A; cmp f ../old")
 }
 
-func TestIgnoredFileIsKeptUpToItsLimit(t *testing.T) {
+func TestIgnoredFileIsKeptUpToItsLimitWhenOverwritten(t *testing.T) {
 	t.Parallel()
 	w := capped(t, files{".gitignore": "*.env\n"})
-	w.Must("head -c 256K /dev/zero > at.env; head -c 257K /dev/zero > over.env; cp at.env ../at; rm *.env; dshfs show at.env | cmp - ../at")
-	equal(t, w.Run("dshfs show over.env").Code, 1)
+	w.Must("head -c 256K /dev/zero > at.env; head -c 257K /dev/zero > over.env; cp *.env ..; truncate -s 1 *.env")
+	w.Must("dshfs show at.env | cmp - ../at.env; ! dshfs show over.env | cmp - ../over.env")
 }
 
 func TestHistoryStaysWithinItsBudget(t *testing.T) {
