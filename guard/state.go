@@ -16,7 +16,7 @@ func (g *Guard) openState() (err error) {
 		return err
 	}
 	if g.History, err = history.Open(g.state, g.Config.History); err == nil {
-		g.History.Committed = g.committed
+		g.History.AskGit(g.committed)
 	}
 	return err
 }

@@ -101,12 +101,12 @@ func TestChurnEvictsNeitherALastCopyNorItsRecordNorAConflict(t *testing.T) {
 func TestWhatGitHasGoesFirstAndALastCopyIsAnnounced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, t.TempDir(), budgetOf(1<<20))
-		s.Committed = func(changes []Change) (answers []bool) {
+		s.AskGit(func(changes []Change) (answers []bool) {
 			for _, c := range changes {
 				answers = append(answers, filepath.Ext(c.Path) == ".committed")
 			}
 			return answers
-		}
+		})
 		work := replace(t, s, Delete, "work", noise(-1, 200<<10))
 		for i := range 30 {
 			replace(t, s, Delete, fmt.Sprint(i, ".committed"), noise(i, 50<<10))

@@ -99,6 +99,12 @@ func (s *Store) Forget(path string, inUse []Hash) (Forgotten, error) {
 	if err := s.erase(e.keys, inUse); err != nil {
 		return Forgotten{}, err
 	}
+	if excess := s.notes().Excess; excess != nil && slices.Contains(e.Paths, string(excess.Path)) {
+		defer s.grew(0) // the next trim works out what is left of it
+		if err := s.editNotes(func(n *Notes) { n.Excess = nil }); err != nil {
+			return Forgotten{}, err
+		}
+	}
 	return e.Forgotten, s.editRecords(func(c *Change) bool {
 		if !e.records[c.ID] {
 			return false

@@ -37,9 +37,6 @@ const (
 
 // Store is the history of one workspace. Several processes may have it open.
 type Store struct {
-	// Committed, if set, tells for each change whether git has what it replaced. Set it before the first change.
-	Committed func([]Change) []bool
-
 	// lease is how long the lock is kept once taken. It spares a busy daemon
 	// the system calls of locking and of looking for others' changes.
 	lease  time.Duration
@@ -78,6 +75,8 @@ func Open(state *publish.Root, budget config.History) (*Store, error) {
 		s.closeFiles()
 		return nil, err
 	}
+	s.upkeep.running.Lock()
+	defer s.upkeep.running.Unlock()
 	// Both need disk space. Everything can be read without them, and the next Open tries again.
 	_ = s.migrate()
 	if s.hasExpired() {

@@ -36,7 +36,15 @@ type upkeep struct {
 	running sync.Mutex // held while content is dropped; it guards the rest
 	used    int64      // zero until measured
 	// least is what the last trim left, if that was over the budget: conflicts, for one, are never dropped.
-	least int64
+	least     int64
+	committed func([]Change) []bool
+}
+
+// AskGit has committed tell, for each change, whether git has what it replaced. Such content is dropped first.
+func (s *Store) AskGit(committed func([]Change) []bool) {
+	s.upkeep.running.Lock()
+	defer s.upkeep.running.Unlock()
+	s.upkeep.committed = committed
 }
 
 // spareSpace is how much of a disk of this size history leaves free.

@@ -16,7 +16,7 @@ const (
 	lastCopy
 )
 
-// smallIgnored is the size up to which an ignored file is taken for settings, such as .env, and not for a build's output.
+// smallIgnored is the size up to which an ignored file is taken for settings, such as .env.
 const smallIgnored = 256 << 10
 
 // item is one stored content.
@@ -180,6 +180,10 @@ func (a *appraiser) add(c Change) {
 		}
 		return
 	}
+	// An ignored file's creation is not recorded. A large one that is removed again and again is a build's output.
+	if c.Ignored && c.Before.Version.Size > smallIgnored {
+		delete(a.destroyed, last.id)
+	}
 	// A tool that writes a file unread, as it did the last time, makes the old output worthless.
 	if c.Op == Write && len(c.Losses) == 0 && len(c.Tools) > 0 && len(last.tools) > 0 && c.Tools[0] == last.tools[0] {
 		return
@@ -191,10 +195,7 @@ func (a *appraiser) add(c Change) {
 
 // destroys reports whether what c replaced may be all that is left of somebody's work. known says that the file has earlier records.
 func destroys(c Change, known bool) bool {
-	switch {
-	case c.Ignored && c.Before.Version.Size > smallIgnored:
-		return false
-	case len(c.Losses) > 0, c.Operation != "":
+	if len(c.Losses) > 0 || c.Operation != "" {
 		return true
 	}
 	// A file that is renamed to where there is no history, as in `mv notes build/`, is as good as deleted.
@@ -230,8 +231,8 @@ func (s *Store) appraise(v *inventory) ([]*item, error) {
 		destroying = append(destroying, *c)
 	}
 	committed := make([]bool, len(destroying))
-	if s.Committed != nil {
-		committed = s.Committed(destroying)
+	if s.upkeep.committed != nil {
+		committed = s.upkeep.committed(destroying)
 	}
 	for i, c := range destroying {
 		switch it := a.find(c.Before.key()); {

@@ -48,7 +48,7 @@ func TestIgnoredFileIsKeptUpToItsLimitWhenOverwritten(t *testing.T) {
 	t.Parallel()
 	w := capped(t, files{".gitignore": "*.env\n"})
 	w.Must("head -c 256K /dev/zero > at.env; head -c 257K /dev/zero > over.env; cp *.env ..; truncate -s 1 *.env")
-	w.Must("dshfs show at.env | cmp - ../at.env; ! dshfs show over.env | cmp - ../over.env")
+	w.Must("dshfs show at.env | cmp - ../at.env && ! dshfs show over.env | cmp - ../over.env")
 }
 
 func TestHistoryStaysWithinItsBudget(t *testing.T) {
