@@ -221,7 +221,7 @@ func (a *attempt) arrive(op history.Op, bytes []byte, content *policy.Content) (
 	change = a.change(op, before, f.state())
 	change.Tools, change.Losses = a.decision.Tools, losses
 	change.Rejoins = a.absence == policy.TakenAway || a.absence == policy.MovedAway && read && review.Related(a.Text().Content, string(bytes))
-	if differs && op != history.Append && !change.Restores && change.Operation == "" {
+	if differs && op != history.Append && change.Operation == "" {
 		a.supersedeConflicts(change, asText(bytes, read))
 	}
 	return change, differs

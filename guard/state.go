@@ -15,7 +15,11 @@ func (g *Guard) openState() (err error) {
 	if g.state, err = g.Root.Sub(g.options.StateDir); err != nil {
 		return err
 	}
-	if g.History, err = history.Open(g.state, g.Config.History); err == nil {
+	open := history.Open
+	if g.options.StateDir != history.Dir {
+		open = history.OpenApart
+	}
+	if g.History, err = open(g.state, g.Config.History); err == nil {
 		g.History.AskGit(g.committed)
 	}
 	return err

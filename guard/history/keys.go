@@ -45,22 +45,21 @@ func newKey() []byte {
 	return key
 }
 
-// userKey returns nil if there is none and none can be made, as in a sandbox whose home folder is read-only.
-func userKey() cipher.AEAD {
+// findUserKey finds none where none can be made, as in a sandbox whose home folder is read-only.
+func (s *Store) findUserKey(create bool) {
 	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil
+	if err != nil || !s.inCheckout || s.userKey != nil {
+		return
 	}
 	name := filepath.Join(home, UserKey)
 	key, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
+	if create && errors.Is(err, fs.ErrNotExist) {
 		createUserKey(name)
 		key, err = os.ReadFile(name)
 	}
-	if err != nil || len(key) != keySize {
-		return nil
+	if err == nil && len(key) == keySize {
+		s.userKey = newCipher(key)
 	}
-	return newCipher(key)
 }
 
 // createUserKey never replaces a key: another workspace may have just made one, and be using it.
@@ -98,9 +97,11 @@ func (s *Store) loadKeys() error {
 		if err != nil {
 			return err
 		}
-		if len(key) == keySize {
+		bare := len(key) == keySize
+		s.findUserKey(bare)
+		if bare {
 			if s.userKey == nil || s.storeKey(name, key) != nil {
-				ring.exposed = true
+				ring.exposed = s.inCheckout
 			}
 		} else if s.userKey != nil {
 			key, _ = s.userKey.Open(nil, nil, key, nil) // another user's gives nothing
@@ -134,6 +135,7 @@ func (s *Store) encrypter() (cipher.AEAD, error) {
 		if len(s.keys.Load().usable) > 0 {
 			return nil
 		}
+		s.findUserKey(true)
 		if err := errors.Join(s.announce(), s.state.MkdirAll(keysDir, 0o700)); err != nil {
 			return err
 		}

@@ -48,7 +48,8 @@ type Store struct {
 	space          func() (free, total int64)
 	lock           *os.File // locked by whoever appends
 	generationFile *os.File
-	userKey        cipher.AEAD // nil if there is none
+	inCheckout     bool
+	userKey        cipher.AEAD // nil until there is one; guarded by mu
 	keys           atomic.Pointer[keyring]
 
 	mu         sync.Mutex
@@ -66,11 +67,22 @@ type Store struct {
 
 // Open opens the history in the folder state, and sets up an empty one.
 func Open(state *publish.Root, budget config.History) (*Store, error) {
+	return openStore(state, budget, true)
+}
+
+// OpenApart is Open for a folder that is in no checkout, and so is not copied with one. It does without the user's key.
+func OpenApart(state *publish.Root, budget config.History) (*Store, error) {
+	return openStore(state, budget, false)
+}
+
+func openStore(state *publish.Root, budget config.History, inCheckout bool) (*Store, error) {
 	lock, err := state.Open("lock", os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{state: state, budget: budget, space: state.Space, lock: lock, generation: -1, decoded: map[*entry]Change{}}
+	s := &Store{
+		state: state, budget: budget, inCheckout: inCheckout, space: state.Space, lock: lock, generation: -1, decoded: map[*entry]Change{},
+	}
 	if err = s.exclusively(func(bool) error { return s.setUp() }); err != nil {
 		s.closeFiles()
 		return nil, err
@@ -114,7 +126,6 @@ func (s *Store) setUp() error {
 	if s.generationFile, err = s.state.Open(generationFile, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
-	s.userKey = userKey()
 	return s.catchUp()
 }
 

@@ -37,7 +37,10 @@ func TestK1ChurnDoesNotEvictADeletedNote(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{".dshfs.yaml": smallBudget})
 	w.Must("head -c 100K /dev/urandom > note; cp note ..")
-	w.Agent("A").Must("cat note > /dev/null; rm note; for i in $(seq 100); do head -c 200K /dev/urandom > churn; done")
+	a := w.Agent("A")
+	a.Must("cksum note; rm note")
+	a.Must("for i in $(seq 100); do head -c 200K /dev/urandom > churn; done")
+	a.Close()
 	w.Unmount()
 	w.Must("dshfs restore note && cmp note ../note && [ $(du -sb .dshfs/history | cut -f 1) -le $((4 << 20)) ]")
 }
