@@ -38,7 +38,7 @@ func TestK1ChurnDoesNotEvictADeletedNote(t *testing.T) {
 	w := mounted(t, files{".dshfs.yaml": smallBudget})
 	w.Must("head -c 100K /dev/urandom > note; cp note ..")
 	a := w.Agent("A")
-	a.Must("cksum note; rm note")
+	a.Must("dshfs allow note; rm note")
 	a.Must("for i in $(seq 100); do head -c 200K /dev/urandom > churn; done")
 	a.Close()
 	w.Unmount()
