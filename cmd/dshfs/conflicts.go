@@ -47,28 +47,41 @@ func printConflicts(out *output, t target, conflicts []report.Conflict) {
 		out.line("No conflicts.")
 	}
 	for _, c := range conflicts {
-		out.line("%s  %s  %s: %s", out.paint(yellow, t.name(c.Path)+"@"+c.Conflict), clock(c.Time), out.paint(cyan, c.Author.String()), mend.Outlook(c))
+		out.line("%s  %s  %s: %s", out.paint(yellow, t.name(c.Path)+"@"+c.Conflict), clock(c.Time), out.paint(cyan, c.Author.String()), c.Outlook())
 		out.diff(c.Diff)
 		out.line("")
 	}
 }
 
 func resolveCommand() *cobra.Command {
-	var how mend.Resolution
+	var markers, take, discard, all bool
 	cmd := &cobra.Command{
 		Use:   "resolve FILE[@ID]",
 		Short: "Merge refused content back into its file",
 		Long:  "Merge a file's latest refused content, or the one with this id, back into it. If that is not clean, nothing is changed.",
 		Args:  cobra.ExactArgs(1),
 	}
-	cmd.Flags().BoolVar(&how.Markers, "markers", false, "write conflict markers where the merge is not clean")
-	cmd.Flags().BoolVar(&how.Take, "take", false, "replace the file with the refused content")
-	cmd.Flags().BoolVar(&how.Discard, "discard", false, "leave the file as it is, and drop the conflict")
-	cmd.Flags().BoolVar(&how.All, "all", false, "do so for every conflict of the file or folder, oldest first")
+	cmd.Flags().BoolVar(&markers, "markers", false, "write conflict markers where the merge is not clean")
+	cmd.Flags().BoolVar(&take, "take", false, "replace the file with the refused content")
+	cmd.Flags().BoolVar(&discard, "discard", false, "leave the file as it is, and drop the conflict")
+	cmd.Flags().BoolVar(&all, "all", false, "do so for every conflict of the file or folder, oldest first")
 	cmd.MarkFlagsMutuallyExclusive("markers", "take", "discard")
+	remedy := remedyFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, ref, _ := splitReference(args[0])
-		return withHistory([]string{file}, func(t target) error { return t.mender().Resolve(cmd.Context(), t.path, ref.Conflict, how) })
+		request := mend.Request{Action: mend.Resolve, Conflict: ref.Conflict, All: all, Way: report.Merge}
+		switch {
+		case markers:
+			request.Way = report.Markers
+		case take:
+			request.Way = report.Take
+		case discard:
+			request.Way = report.Discard
+		}
+		return withHistory([]string{file}, func(t target) error {
+			request.Path = t.path
+			return remedy.run(cmd.Context(), t, request)
+		})
 	}
 	return cmd
 }

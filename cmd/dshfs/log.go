@@ -113,17 +113,29 @@ func describeChange(out *output, t target, c history.Change) string {
 	return what
 }
 
-// splitReference takes @N, or @ and a conflict's id, off an argument, unless a file has that very name.
+// splitReference takes @N, or @ and a conflict's id, off an argument, unless a file has or had that very name.
 func splitReference(arg string) (file string, ref report.Reference, explicit bool) {
 	ref.Number = 1
 	parts := regexp.MustCompile(`(?s)^(.+)@(?:([0-9a-f]{8})|([0-9]{1,7}))$`).FindStringSubmatch(arg)
-	if _, err := os.Lstat(arg); parts == nil || err == nil {
+	if parts == nil || isKnown(arg) {
 		return arg, ref, false
 	}
 	if ref.Conflict = parts[2]; ref.Conflict == "" {
 		ref.Number, _ = strconv.Atoi(parts[3])
 	}
 	return parts[1], ref, true
+}
+
+func isKnown(arg string) bool {
+	if _, err := os.Lstat(arg); err == nil {
+		return true
+	}
+	var entries []report.Entry
+	err := withHistory([]string{arg}, func(t target) (err error) {
+		entries, err = workspace.Log.Do(t.Workspace, report.LogQuery{Path: t.path, Limit: 1})
+		return err
+	})
+	return err == nil && len(entries) > 0
 }
 
 func showCommand() *cobra.Command {

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/report"
 )
 
@@ -36,10 +37,10 @@ func undoCommand() *cobra.Command {
 		Long:  "Take back one actor's uncommitted changes. If any overlaps another actor's, nothing is changed.",
 		Args:  cobra.MaximumNArgs(1),
 	}
-	actor := actorFlag(cmd)
+	actor, remedy := actorFlag(cmd), remedyFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return withCheckout(args, func(t target) error {
-			return t.mender().Undo(cmd.Context(), t.path, *actor)
+			return remedy.run(cmd.Context(), t, mend.Request{Action: mend.Undo, Path: t.path, Actor: *actor})
 		})
 	}
 	return cmd

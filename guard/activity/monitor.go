@@ -5,7 +5,6 @@ package activity
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -123,22 +122,19 @@ const (
 // Remedy applies an action to a change, and says what was done. For Undo, only the change's Actor counts.
 func (m *Monitor) Remedy(ctx context.Context, action Action, c Change) (said []string, err error) {
 	err = m.with(func(ws *workspace.Workspace) error {
-		mender := mend.Mender{Workspace: ws, Name: identity.Quote, Say: func(line string) { said = append(said, line) }}
-		switch action {
-		case Restore:
-			return mender.RestoreBefore(ctx, c.Ref())
-		case Undo:
-			if c.Actor == "" {
-				return errors.New("undo needs an actor")
-			}
-			return mender.Undo(ctx, ".", c.Actor)
-		case Merge, Markers, Take, Discard:
-			if c.Conflict == nil || c.Conflict.ID == "" {
-				return errors.New("that change has no refused content to resolve")
-			}
-			return mender.Resolve(ctx, c.Path, c.Conflict.ID, mend.Resolution{Markers: action == Markers, Take: action == Take, Discard: action == Discard})
+		mender, request := mend.Mender{Workspace: ws, Name: identity.Quote}, mend.Request{Action: mend.Undo, Actor: c.Actor}
+		if action == Restore {
+			request = mend.Request{Action: mend.Revert, Title: "Restore " + identity.Quote(c.Path)}
+		} else if action != Undo && c.Conflict != nil {
+			request = mend.Request{Action: mend.Resolve, Conflict: c.Conflict.ID, Way: report.Way(action)}
 		}
-		return fmt.Errorf("unknown action %q", action)
+		plan, err := mender.Plan(request)
+		if err != nil {
+			return err
+		}
+		done, err := mender.Carry(ctx, plan)
+		said = done.Lines
+		return err
 	})
 	return said, err
 }

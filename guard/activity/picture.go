@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/identity"
 )
@@ -90,7 +89,7 @@ func (p *Picture) draw(records []history.Change, conflicts []report.Conflict) {
 	waiting := map[string]*Conflict{}
 	var older []history.Change // a conflict stays in sight however long ago it was refused
 	for _, c := range conflicts {
-		waiting[c.Conflict] = &Conflict{c.Conflict, mend.Outlook(c), c.Clean, c.Diff}
+		waiting[c.Conflict] = &Conflict{c.Conflict, c.Outlook(), c.Clean, c.Diff}
 		if !slices.ContainsFunc(records, func(r history.Change) bool { return r.Conflict == c.Conflict }) {
 			c.ID = history.ID(len(older) + 1) // below any of the journal's
 			older = append(older, c.Change)

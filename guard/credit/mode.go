@@ -31,7 +31,7 @@ func (a *Account) ModeChange() (by history.Change, changed bool) {
 		by = chmod
 	}
 	// A save can bring a mode too, as from `install -m`. One that git or dshfs brings back is still its author's.
-	for step := range a.Steps() {
+	for step := range a.withoutDetours(noStep) {
 		if step.ID < by.ID {
 			break
 		}

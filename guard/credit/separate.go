@@ -119,7 +119,7 @@ func (a *Account) Without(lines []Line) Text {
 func (s *Share) Undone() (text Text, err error) {
 	text = s.account.Now
 	for _, e := range s.edits {
-		if text, err = apply(e.after, e.before, text); err != nil || e.from != "" {
+		if text, err = Apply(e.after, e.before, text); err != nil || e.from != "" {
 			break // what came before a rename is undone under the old name
 		}
 	}
@@ -144,7 +144,7 @@ func (s *Share) Alone() (text Text, err error) {
 		case e.from == "" && !e.after.Exists && !s.account.Now.Exists:
 			text = Text{} // a removal takes every line, whoever wrote it
 		case e.from == "":
-			if text, err = apply(e.before, e.after, text); err != nil {
+			if text, err = Apply(e.before, e.after, text); err != nil {
 				return Text{}, err
 			}
 		}
@@ -179,8 +179,8 @@ func Unified(path string, before, after Text) string {
 	return merge.Unified(label("a/", before), label("b/", after), before.Content, after.Content)
 }
 
-// apply makes to text the change that turned from into to.
-func apply(from, to, text Text) (Text, error) {
+// Apply makes to text the change that turned from into to.
+func Apply(from, to, text Text) (Text, error) {
 	switch {
 	case to.Lost || from.Lost && to.Exists:
 		return Text{}, ErrLost

@@ -12,7 +12,7 @@ import (
 )
 
 // Authors follow their lines. A formatter lays out everybody's lines in one write, and `git stash pop`
-// brings back everybody's. Such a step is split into one for each author, as if each had made its part.
+// or a remedy brings back everybody's. Such a step is split into one for each author, as if each had made its part.
 
 // authored returns the steps that have made the file, newest first, each under the author of its lines.
 func (a *Account) authored() iter.Seq[Step] {
@@ -39,7 +39,8 @@ func (a *Account) Before(step Step) *Account {
 func (a *Account) partsOf(step Step, earlier []Step) []Step {
 	setsAside := func(s Step) bool { return s.SetsAside }
 	bringsBack := step.Restores && step.Undoes == "" && slices.ContainsFunc(earlier, setsAside)
-	if !step.Formats && !bringsBack || step.Op == history.MoveIn || !step.After.Exists() {
+	remedies := step.Restores && step.Operation != ""
+	if !step.Formats && !bringsBack && !remedies || step.Op == history.MoveIn || !step.After.Exists() {
 		return []Step{step}
 	}
 	if parts, known := a.parts[step.ID]; known {
@@ -47,9 +48,12 @@ func (a *Account) partsOf(step Step, earlier []Step) []Step {
 	}
 	parts := []Step{step}
 	if s := newSplitting(step); s != nil {
-		if step.Formats {
+		switch {
+		case step.Formats:
 			s.followLayout(a.Before(step))
-		} else {
+		case remedies:
+			s.followRemedy(a, earlier)
+		default:
 			for _, e := range earlier {
 				if setsAside(e) {
 					s.followReturn(a.Before(e))
@@ -91,13 +95,15 @@ func (s *splitting) author(by history.Change) identity.Actor {
 	return by.Actor
 }
 
+// replaces reports whether the step removes a line of the file that it found.
+func (s *splitting) replaces(line Line) bool {
+	i, _ := slices.BinarySearchFunc(s.hunks, line.Number+1, func(h merge.Hunk, end int) int { return h.OldEnd - end })
+	return !line.Removed && i < len(s.hunks) && s.hunks[i].OldStart <= line.Number
+}
+
 // followLayout gives each line that a formatter has laid out anew to whoever had written it.
 func (s *splitting) followLayout(before *Account) {
-	isReplaced := func(line Line) bool {
-		i, _ := slices.BinarySearchFunc(s.hunks, line.Number+1, func(h merge.Hunk, end int) int { return h.OldEnd - end })
-		return !line.Removed && i < len(s.hunks) && s.hunks[i].OldStart <= line.Number
-	}
-	for line := range before.Select(isReplaced) {
+	for line := range before.Select(s.replaces) {
 		if !line.By.Formats {
 			s.gone[line.Number] = s.author(line.By)
 		}
@@ -157,6 +163,56 @@ func (s *splitting) followReturn(setAside *Account) {
 			wanted[k] = places[1:]
 		}
 	}
+}
+
+// followRemedy gives each line that a remedy changes to the author of the work that it takes back, or brings back.
+func (s *splitting) followRemedy(a *Account, earlier []Step) {
+	come := map[string][]int{}
+	for _, h := range s.hunks {
+		for i := h.NewStart; i < h.NewEnd; i++ {
+			come[s.newLines[i]] = append(come[s.newLines[i]], i)
+		}
+	}
+	isTakenBack := func(line Line) bool { return line.Removed && come[line.Text] != nil || s.replaces(line) }
+	for line := range a.Before(s.step).Select(isTakenBack) {
+		if places := come[line.Text]; !line.Removed {
+			s.gone[line.Number] = s.author(line.By)
+		} else if len(places) > 0 {
+			s.come[places[0]], come[line.Text] = s.author(line.By), places[1:]
+		}
+	}
+	looked := 0
+	for _, e := range earlier {
+		if s.step.Reverts != "" && e.Operation != s.step.Reverts {
+			continue
+		}
+		gone, added := s.unassigned()
+		if looked++; looked > restoreReach || len(gone)+len(added) == 0 {
+			return
+		}
+		eGone, eAdded := changedLines(e)
+		if slices.ContainsFunc(eGone, func(l string) bool { return added[l] }) || slices.ContainsFunc(eAdded, func(l string) bool { return gone[l] }) {
+			s.followReturn(a.Before(e))
+		}
+	}
+}
+
+// unassigned returns the lines that have no author yet.
+func (s *splitting) unassigned() (gone, come map[string]bool) {
+	gone, come = map[string]bool{}, map[string]bool{}
+	for _, h := range s.hunks {
+		for i := h.OldStart; i < h.OldEnd; i++ {
+			if s.gone[i] == "" {
+				gone[s.oldLines[i]] = true
+			}
+		}
+		for i := h.NewStart; i < h.NewEnd; i++ {
+			if s.come[i] == "" {
+				come[s.newLines[i]] = true
+			}
+		}
+	}
+	return gone, come
 }
 
 // parts makes the steps. git's own part comes first, as it leads to the commit. A formatter's comes last, so that

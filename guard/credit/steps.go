@@ -4,6 +4,7 @@ package credit
 
 import (
 	"iter"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -14,6 +15,8 @@ import (
 const (
 	// restoreReach is how many changes back a restored content is recognised.
 	restoreReach = 64
+	// remedyReach is that for a remedy, which can name any version.
+	remedyReach = 1024
 	// A walk that has come this many steps loads as many at once, if their contents are small.
 	batchSteps, batchedSize = 32, 256 << 10
 )
@@ -227,11 +230,11 @@ func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
 			}
 			step, skip := ahead[0], 0
 			if step.Restores {
-				peek(restoreReach)
+				peek(step.reach())
 				skip = detour(step, ahead[1:])
 			}
 			// git ends a detour only if it had set that state aside. What it checks out of a commit is the doing of whoever ran it.
-			if skip > 0 && step.Program != identity.Self && !ahead[skip].SetsAside {
+			if skip > 0 && step.Program != identity.Self && step.Operation == "" && !ahead[skip].SetsAside {
 				skip = 0
 			}
 			if skip > 0 && ahead[skip].Op == history.MoveIn {
@@ -245,12 +248,26 @@ func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
 	}
 }
 
+func (s Step) reach() int {
+	if s.Operation != "" {
+		return remedyReach
+	}
+	return restoreReach
+}
+
 // detour returns how many of the earlier steps a restoring step takes back exactly.
 func detour(step Step, earlier []Step) int {
+	returnsTo := func(e Step) bool { return e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists() }
+	// The file may have had the same bytes in between, by other authors.
+	for i, e := range slices.Backward(earlier) {
+		if step.Reverts != "" && e.Operation == step.Reverts && returnsTo(e) {
+			return i + 1
+		}
+	}
 	for i, e := range earlier {
 		if step.Undoes != "" && !step.Undoes.Includes(e.Actor) && !e.Restores {
 			break // even if others' steps come to nothing, a commit may have some of them
-		} else if e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists() {
+		} else if returnsTo(e) {
 			return i + 1
 		}
 	}

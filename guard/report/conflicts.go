@@ -2,8 +2,6 @@ package report
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/dshfs/dshfs/guard"
@@ -22,6 +20,17 @@ type Conflict struct {
 	Merged  string
 	Clean   bool
 	Current guard.Mark
+}
+
+// Outlook says how a merge would go.
+func (c Conflict) Outlook() string {
+	switch {
+	case guard.Reason(c.Reason) == guard.ReasonInterrupted:
+		return "was cut short, and may be incomplete"
+	case c.Clean:
+		return "merges cleanly"
+	}
+	return "overlaps the current content"
 }
 
 // Conflicts returns the conflicts of a file or folder, oldest first. One whose
@@ -44,23 +53,12 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 	return conflicts, nil
 }
 
-// ConflictNow returns one conflict against its file's present content, or nil if it is resolved.
-func ConflictNow(g *guard.Guard, id string) (*Conflict, error) {
-	stored, err := g.History.Conflict(id)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return unresolved(g, id, stored), nil
-}
-
 func unresolved(g *guard.Guard, id string, stored history.Conflict) *Conflict {
 	trail, err := g.Trail(stored.Path)
 	if err != nil {
 		trail.Now = credit.Text{Exists: true, Lost: true} // it can still be listed and discarded
 	}
-	c := mergeConflict(stored, trail)
+	c := mergeConflict(stored, trail.State, trail.Now)
 	if hasLanded(c, stored, trail.Now) && g.History.DropConflict(id) == nil {
 		return nil
 	}
@@ -77,15 +75,30 @@ func hasLanded(c Conflict, stored history.Conflict, now credit.Text) bool {
 	return c.Merged == now.Content
 }
 
-func mergeConflict(stored history.Conflict, trail *credit.Trail) Conflict {
-	c := Conflict{Change: stored.Change, Refused: string(stored.Content), Current: trail.State}
+func mergeConflict(stored history.Conflict, state guard.Mark, now credit.Text) Conflict {
+	c := Conflict{Change: stored.Change, Refused: string(stored.Content), Current: state}
 	base := credit.Text{Content: string(stored.Base), Exists: true}
 	c.Diff = credit.Unified(c.Path, base, credit.Text{Content: c.Refused, Exists: true})
-	if !trail.Now.Exists {
+	if !now.Exists {
 		c.Merged, c.Clean = c.Refused, true
-	} else if !trail.Now.Lost {
+	} else if !now.Lost {
 		options := merge.Options{Adjacent: true, OursLabel: "current", TheirsLabel: "refused: " + c.Author.String()}
-		c.Merged, c.Clean = merge.Merge(base.Content, trail.Now.Content, c.Refused, options)
+		c.Merged, c.Clean = merge.Merge(base.Content, now.Content, c.Refused, options)
 	}
 	return c
+}
+
+func isOpen(g *guard.Guard, id string) bool {
+	ids, _ := g.History.ConflictIDs() // none is then open
+	return slices.Contains(ids, id)
+}
+
+// refusedPath returns the file of a conflict that is settled.
+func refusedPath(g *guard.Guard, id string) string {
+	for c := range g.History.AllRefusals("") {
+		if c.Conflict == id {
+			return c.Path
+		}
+	}
+	return "."
 }

@@ -47,6 +47,7 @@ func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
 	}
 	for entry := range all {
 		if q.Actor == "" || q.Actor.Includes(entry.Actor) {
+			entry.Command = CommandOf(entry.Change)
 			if entries = append(entries, entry); len(entries) == q.Limit {
 				break
 			}
@@ -175,7 +176,7 @@ const joinReach = 64
 func absorb(later []history.Change, c history.Change) bool {
 	for i := len(later) - 1; i >= 0 && c.Op != history.Refuse; i-- {
 		next := &later[i]
-		if next.Op == "" || next.Op == history.Refuse || next.PID != c.PID {
+		if next.Op == "" || next.Op == history.Refuse || next.PID != c.PID || next.Operation != c.Operation {
 			continue
 		}
 		arrived := !next.Before.Exists() && next.After.Exists()

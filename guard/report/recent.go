@@ -63,19 +63,6 @@ func Inspect(g *guard.Guard, ref ChangeRef) (Detail, error) {
 	return Detail{Diff: credit.Unified(ref.Path, step.Old(), step.New()), ChangedSince: !now.SameBytes(step.After)}, nil
 }
 
-// Before returns what a file was before one change.
-func Before(g *guard.Guard, ref ChangeRef) (Content, error) {
-	step, now, err := stepAndState(g, ref)
-	if err != nil {
-		return Content{}, err
-	}
-	old := step.Old()
-	if old.Lost {
-		return Content{}, notKept(g, identity.Quote(ref.Path)+" before that change")
-	}
-	return Content{Path: ref.Path, Text: old, Mode: step.Before.Mode, Current: now}, nil
-}
-
 // stepAndState finds a change, and the present state of its file. A path is looked at only if history knows it.
 func stepAndState(g *guard.Guard, ref ChangeRef) (credit.Step, guard.Mark, error) {
 	if _, known := history.First(g.History.Records(ref.Path)); !known {

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -22,85 +22,77 @@ const (
 	commandGap = time.Hour
 )
 
+// Earlier plans to give a file one of its earlier contents.
+func Earlier(g *guard.Guard, ref Reference) (Plan, error) {
+	found, err := Show(g, ref)
+	repair := Repair{Path: ref.Path, Current: found.Current}.Writing(found.Text, found.Mode)
+	plan := Plan{Title: "Restore " + identity.Quote(ref.Path)}
+	if !same(repair.Want, repair.Current) {
+		plan.Repairs = []Repair{repair}
+	}
+	return plan, err
+}
+
 // LossQuery selects what a command destroyed.
 type LossQuery struct {
 	// Path limits it to a folder. If Path is a file, the result is nil.
 	Path string
-	// Command is its id. If empty, it is the last one that destroyed anything there.
+	// Command is its id, or a remedy's. If empty, it is the last one that destroyed anything there.
 	Command string
+	// Actor, if set, is who ran that last one.
+	Actor identity.Actor
 }
 
-// Loss is what one command destroyed.
-type Loss struct {
-	By    history.Author
-	Files []LostFile
-	// Folders are those that it removed, outermost first.
-	Folders []LostFolder
-}
-
-// LostFile is one file of a Loss.
-type LostFile struct {
-	// ChangeRef is the command's first change of it. Its ID is zero if the command created the file.
-	ChangeRef
-	// ChangedSince is set if the file is no longer as the command left it.
-	ChangedSince bool
-	Current      guard.Mark
-}
-
-// LostFolder is one folder of a Loss.
-type LostFolder struct {
-	Path string
-	Mode fs.FileMode
-}
-
-// Lost finds what a command destroyed, and is not back yet.
-func Lost(g *guard.Guard, q LossQuery) (*Loss, error) {
+// Lost plans to bring back what a command destroyed, and is not back yet.
+func Lost(g *guard.Guard, q LossQuery) (*Plan, error) {
 	if trail, err := g.Trail(q.Path); err != nil || !isFolder(g, trail) {
 		return nil, err
 	}
-	changes, err := commandChanges(g, q)
+	var latest history.Change
+	if q.Command == "" {
+		latest = lastLoss(g, q)
+	}
+	if id := cmp.Or(q.Command, latest.Operation); slices.Contains(g.History.OperationIDs(), id) {
+		plan, err := TakeBack(g, id)
+		plan.keepBelow(q.Path)
+		return &plan, err
+	}
+	changes, err := commandChanges(g, q, latest)
 	if err != nil {
 		return nil, err
 	}
-	loss := &Loss{By: changes[0].Author}
-	first, last := map[string]history.Change{}, map[string]history.Change{}
+	by := changes[0].Author
+	all, removed := spansOf(changes)
+	before := func(path string) history.State { return all[path][len(all[path])-1].before }
+	var spared []string
 	for _, c := range changes {
 		if c.Op == history.Rmdir {
-			loss.Folders = append(loss.Folders, LostFolder{c.Path, c.Before.Mode})
-		} else if first[c.Path] = c; last[c.Path].Op == "" {
-			last[c.Path] = c
-		}
-	}
-	for path, c := range first {
-		// What undo or restore created was not there before either, and goes again.
-		if !c.Before.Exists() && c.Program != identity.Self {
 			continue
 		}
-		if c.Op == history.MoveOut && !first[c.Other].Before.Exists() && last[c.Other].After.Exists() && !last[path].After.Exists() {
-			continue // it was only renamed
-		}
-		trail, err := fileTrail(g, path)
-		if err != nil {
-			return nil, err
-		}
-		if trail.State.SameBytes(c.Before) {
-			continue
-		}
-		file := LostFile{ChangeRef: ChangeRef{Path: path}, ChangedSince: !trail.State.SameBytes(last[path].After), Current: trail.State}
-		for step := range trail.Steps() {
-			if step.ID < c.ID {
-				break
-			}
-			if file.ID = 0; step.Before.Exists() {
-				file.ID = step.ID
-			}
-		}
-		if file.ID != 0 || !c.Before.Exists() {
-			loss.Files = append(loss.Files, file)
+		// What an undo or a restore created goes again, also if the remedy has no operation of its own.
+		created := !before(c.Path).Exists() && c.Program != identity.Self
+		renamed := c.Op == history.MoveOut && all[c.Other] != nil && !before(c.Other).Exists() &&
+			all[c.Other][0].after.Exists() && !all[c.Path][0].after.Exists()
+		if created || renamed {
+			spared = append(spared, c.Path)
 		}
 	}
-	slices.SortFunc(loss.Files, func(a, b LostFile) int { return strings.Compare(a.Path, b.Path) })
-	return loss, nil
+	for _, path := range spared {
+		delete(all, path)
+	}
+	plan := &Plan{Title: fmt.Sprintf("Restore what %s destroyed", by), By: by, Make: removed}
+	err = plan.revert(g, all, SkipIfLater)
+	return plan, err
+}
+
+// keepBelow leaves out all that is not in a folder.
+func (p *Plan) keepBelow(dir string) {
+	p.Repairs = slices.DeleteFunc(p.Repairs, func(r Repair) bool { return !inFolder(dir, r.Path) })
+	p.Obstacles = slices.DeleteFunc(p.Obstacles, func(o Problem) bool { return !inFolder(dir, o.Path) })
+	folderElsewhere := func(f history.Folder) bool { return !inFolder(dir, string(f.Path)) }
+	p.Make, p.Clear = slices.DeleteFunc(p.Make, folderElsewhere), slices.DeleteFunc(p.Clear, folderElsewhere)
+	conflictElsewhere := func(c ConflictRef) bool { return !inFolder(dir, c.Path) }
+	p.Settle, p.Reopen = slices.DeleteFunc(p.Settle, conflictElsewhere), slices.DeleteFunc(p.Reopen, conflictElsewhere)
 }
 
 // covers leaves out what is no change to the folder. A journal can come with a clone, and name any path.
@@ -110,46 +102,103 @@ func (q LossQuery) covers(c history.Change) bool {
 
 func removes(c history.Change) bool { return c.Before.Exists() && !c.After.Exists() }
 
-// lastLoss returns the latest change that replaced or removed something.
+// lastLoss returns the latest change that destroyed something.
 func lastLoss(g *guard.Guard, q LossQuery) history.Change {
-	for c := range Saves(g.History.All("")) {
-		if q.covers(c) && c.Before.Exists() && c.Op != history.Append && c.Command != "" {
+	for c := range Saves(g.History.All(q.Actor)) {
+		if q.covers(c) && c.Command != "" && destroys(g, c) {
 			return c
 		}
 	}
 	return history.Change{}
 }
 
-// commandChanges returns the records of the selected command, newest first.
-func commandChanges(g *guard.Guard, q LossQuery) (changes []history.Change, err error) {
-	var latest history.Change
-	if q.Command == "" {
-		latest = lastLoss(g, q)
+// destroys tells destruction from an ordinary edit.
+func destroys(g *guard.Guard, c history.Change) bool {
+	switch {
+	case !c.Before.Exists() || c.Op == history.Append:
+		return false
+	case c.Operation != "" || c.Program == identity.Self && (c.Restores || c.Op == history.Rmdir):
+		return c.Undoes != "" // other remedies bring things back
+	case !c.After.Exists(), c.Restores, c.Other != "" && !isTemporary(g, c):
+		return true
 	}
+	trail, _ := g.Trail(c.Path) // it then has no content
+	return keepsLittle(trail.Find(c.Before), trail.Find(c.After))
+}
+
+// isTemporary reports whether the file that was renamed over another was made for that, as in `sort f > new; mv new f`.
+func isTemporary(g *guard.Guard, rename history.Change) bool {
+	for c := range g.History.Records(rename.Other) {
+		if c.ID < rename.ID && c.Op == history.Create {
+			return c.Actor == rename.Actor && rename.Time.Sub(c.Time) < time.Minute
+		}
+	}
+	return !filepath.IsLocal(rename.Other) || !g.Repos.Head(rename.Other).Exists
+}
+
+// keepsLittle reports whether fewer than half of a text's words are left.
+func keepsLittle(before, after credit.Text) bool {
+	left := map[string]int{}
+	for _, word := range review.Words(after.Content) {
+		left[word]++
+	}
+	words, kept := review.Words(before.Content), 0
+	for _, word := range words {
+		if left[word] > 0 {
+			left[word]--
+			kept++
+		}
+	}
+	return !after.Lost && (before.Lost || 2*kept < len(words))
+}
+
+// commandChanges returns the records of the selected command, newest first.
+func commandChanges(g *guard.Guard, q LossQuery, latest history.Change) (changes []history.Change, err error) {
 	command, burst := cmp.Or(q.Command, latest.Command), removes(latest) && q.Path != "."
 	previous := latest
 	for c := range g.History.All("") {
 		if command == "" || len(changes) > 0 && changes[len(changes)-1].Time.Sub(c.Time) > commandGap {
 			break
 		}
-		earlier := c.ID < latest.ID
-		if !q.covers(c) || c.Command != command && !earlier {
+		own := CommandOf(c) == command
+		if !q.covers(c) || !own && c.ID >= latest.ID {
 			continue
 		}
-		if c.Command != command {
+		if !own {
 			burst = burst && removes(c) && c.Actor == previous.Actor && c.Program == previous.Program && previous.Time.Sub(c.Time) < burstGap
 		}
-		if c.Command == command || burst {
+		if own || burst {
 			changes, previous = append(changes, c), c
 		}
 	}
 	switch {
+	case len(changes) > 0 && q.Command == "":
+		return withoutEdits(g, changes), nil
 	case len(changes) > 0:
 		return changes, nil
 	case q.Command != "":
 		return nil, fmt.Errorf("no command %s in history: `dshfs log` shows their ids", identity.Quote(q.Command))
+	case q.Actor != "":
+		return nil, fmt.Errorf("history has nothing that %s replaced or deleted: name a file, a folder or a --command", q.Actor)
 	case q.Path == ".":
 		return nil, errors.New("history has nothing that was replaced or deleted")
 	}
 	return nil, fmt.Errorf("history has nothing that was replaced or deleted at %s", identity.Quote(q.Path))
+}
+
+// withoutEdits leaves out the files that a command only edited. An editor or an agent is one command for hours.
+func withoutEdits(g *guard.Guard, changes []history.Change) []history.Change {
+	destroyed := map[string]bool{}
+	for c := range Saves(slices.Values(changes)) {
+		if destroys(g, c) {
+			destroyed[c.Path], destroyed[c.Other] = true, true
+		}
+	}
+	kept := slices.DeleteFunc(slices.Clone(changes), func(c history.Change) bool {
+		return !destroyed[c.Path] && c.Op != history.MoveIn && c.Undoes == ""
+	})
+	if len(kept) == 0 {
+		return changes[:1]
+	}
+	return kept
 }

@@ -15,7 +15,6 @@ type Pulse struct {
 var (
 	Recent  = reporting("recent", everything[report.RecentQuery], report.Recent)
 	Inspect = reporting("inspect", everything[report.ChangeRef], report.Inspect)
-	Before  = reporting("before", func(r report.ChangeRef) string { return r.Path }, report.Before)
 
 	TakePulse = define("pulse", nil, func(c *Call, _ None) (Pulse, error) {
 		latest, _ := history.First(c.Guard.History.All(""))

@@ -1,8 +1,6 @@
 package mend
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,27 +49,3 @@ func (m Mender) Separate(query report.ShareQuery) ([]report.Share, error) {
 	return shares, nil
 }
 
-// Undo takes back one actor's uncommitted changes at or below path. If any overlaps another actor's, nothing is changed.
-func (m Mender) Undo(ctx context.Context, path string, actor identity.Actor) error {
-	shares, err := m.Shares(path, actor, report.ForUndo)
-	if err != nil {
-		return err
-	}
-	if len(shares) == 0 {
-		m.Say(fmt.Sprintf("%s has no uncommitted changes.", actor))
-		return nil
-	}
-	var repairs []repair
-	for _, share := range shares {
-		content := func() (report.Content, error) { return share.Content, nil }
-		repairs = append(repairs, repair{removes: !share.Text.Exists, content: content, done: "Undone in " + m.Name(share.Path)})
-	}
-	if failures := m.putAll(ctx, repairs); failures != nil {
-		return errors.Join(failures...)
-	}
-	last, err := workspace.Log.Do(m.Workspace, report.LogQuery{Path: shares[len(shares)-1].Path, Limit: 1})
-	if len(last) > 0 {
-		m.Say("To take this back: dshfs restore --command " + last[0].Command)
-	}
-	return err
-}

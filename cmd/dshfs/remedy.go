@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dshfs/dshfs/guard/mend"
+	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// remedy is how restore, undo and resolve show a plan, ask, and carry it out.
+type remedy struct {
+	yes, dryRun bool
+	digest      string
+	// guessed is set if the user has not said what to restore.
+	guessed bool
+}
+
+func remedyFlags(cmd *cobra.Command) *remedy {
+	r := &remedy{}
+	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "show what would change, and change nothing")
+	cmd.Flags().StringVar(&r.digest, "if-plan", "", "fail unless the plan is still the `one` that --dry-run showed")
+	return r
+}
+
+// mender prints what it does, with files named as the user would type them.
+func (t target) mender() mend.Mender {
+	return mend.Mender{Workspace: t.Workspace, Name: t.name, Say: func(line string) { fmt.Println(printable(line)) }}
+}
+
+func (r *remedy) run(ctx context.Context, t target, request mend.Request) error {
+	m := t.mender()
+	caller, err := workspace.Caller.Do(t.Workspace, workspace.None{})
+	if err != nil {
+		return err
+	}
+	asks := !r.yes && r.digest == "" && !caller.IsAgent() && isTyped()
+	if r.guessed && caller.IsAgent() {
+		request.Actor = caller
+	}
+	for {
+		plan, err := m.Plan(request)
+		switch {
+		case err != nil:
+			return err
+		case r.digest != "" && r.digest != plan.Digest():
+			return exitError{mend.ErrOutdated, exitRefused}
+		case plan.Empty():
+		case r.dryRun:
+			return showPlan(m, plan, "To do exactly this, run it again with --if-plan "+plan.Digest()+"\n")
+		case asks:
+			if err := askAbout(m, plan); err != nil {
+				return err
+			}
+		case r.guessed && !r.yes && r.digest == "" && !caller.Includes(plan.By.Actor):
+			return errAnothersCommand(m, plan, caller)
+		}
+		done, err := carry(ctx, m, plan)
+		if asks && errors.Is(err, mend.ErrOutdated) {
+			m.Say("Files have changed since they were shown, so nothing was done. This is how it stands now.")
+			continue
+		} else if errors.Is(err, mend.ErrOutdated) {
+			return exitError{err, exitRefused}
+		} else if err != nil {
+			return err
+		}
+		return tell(m, done)
+	}
+}
+
+// carry lets Ctrl-C put back what is half done.
+func carry(ctx context.Context, m mend.Mender, plan *mend.Plan) (mend.Done, error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return m.Carry(ctx, plan)
+}
+
+func tell(m mend.Mender, done mend.Done) error {
+	for _, line := range done.Lines {
+		m.Say(line)
+	}
+	if done.ID != "" {
+		m.Say(done.WayBack())
+	}
+	if done.LeftAlone != nil {
+		return fmt.Errorf("left alone %s (`dshfs log FILE` shows a file's versions):\n%s",
+			plural(len(done.LeftAlone), "file"), strings.Join(done.LeftAlone, "\n"))
+	}
+	return nil
+}
+
+func errAnothersCommand(m mend.Mender, plan *mend.Plan, caller identity.Actor) error {
+	return errors.Join(showPlan(m, plan, ""),
+		fmt.Errorf("nothing was changed, because that command was %s's and not %s's: add --yes to restore it", plan.By.Actor, caller))
+}
+
+func askAbout(m mend.Mender, plan *mend.Plan) error {
+	if err := showPlan(m, plan, "Go ahead? [y/N] "); err != nil {
+		return err
+	}
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+// showPlan prints the diffs first, so that the list of files is what stays on the screen.
+func showPlan(m mend.Mender, plan *mend.Plan, last string) error {
+	preview, err := m.Preview(plan)
+	if err != nil {
+		return err
+	}
+	out := &output{color: "auto", noPager: true}
+	return out.report(nil, func() {
+		for _, item := range preview.Items {
+			out.diff(item.Diff)
+		}
+		out.line("%s:", out.paint(bold, preview.Title))
+		for _, item := range preview.Items {
+			out.line("  %s %s", item.Verb, out.paint("", item.Name))
+		}
+		for _, line := range preview.LeftAlone {
+			out.line("  %s", out.paint(yellow, "leave alone "+line))
+		}
+		fmt.Fprint(out, last)
+	})
+}

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"io/fs"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Plan is what one remedy would do. Package mend carries it out.
+type Plan struct {
+	// Title says what it is, as in "Undo api".
+	Title string
+	// Repairs are in the order of their paths. Those of one path are made one after another.
+	Repairs []Repair
+	// Make and Clear are folders, outermost first. One that holds anything is not cleared.
+	Make, Clear []history.Folder
+	// Settle and Reopen are conflicts.
+	Settle, Reopen []ConflictRef
+	// Obstacles stop the whole remedy. The files that are LeftAlone are no part of it.
+	Obstacles, LeftAlone []Problem
+	// Reverts is the operation that it takes back, if any.
+	Reverts string
+	// By ran the command whose changes it takes back, if it is about one.
+	By history.Author
+}
+
+// ConflictRef names a conflict.
+type ConflictRef struct{ Path, ID string }
+
+// Problem says why a file cannot be repaired.
+type Problem struct{ Path, Why string }
+
+// Repair takes one file from one state to another.
+type Repair struct {
+	Path    string
+	Current guard.Mark
+	Want    history.State
+	// Inline is set if the wanted content is Text. Otherwise it stays in history until its turn, since a plan can be larger than memory.
+	Inline bool
+	Text   string
+	// Author wrote the lines that it brings in. If that is empty they are old lines, which keep their authors.
+	Author identity.Actor
+	// Undoes is the actor whose uncommitted changes it leaves out, if any.
+	Undoes identity.Actor
+}
+
+// Writing returns r with a content that history does not have.
+func (r Repair) Writing(text credit.Text, mode fs.FileMode) Repair {
+	r.Want, r.Inline, r.Text = history.State{}, text.Exists, text.Content
+	if text.Exists {
+		version := identity.Version{Ino: 1, Size: int64(len(text.Content))}
+		r.Want = history.State{Version: version, Hash: history.Sum([]byte(text.Content)), Mode: mode}
+	}
+	return r
+}
+
+func same(a, b history.State) bool { return a.SameBytes(b) && a.Mode == b.Mode }
+
+func (r Repair) wanted(trail *credit.Trail) credit.Text {
+	if r.Inline {
+		return credit.Text{Content: r.Text, Exists: true}
+	}
+	return trail.Find(r.Want)
+}
+
+// Wanted returns the content that a repair writes.
+func Wanted(g *guard.Guard, r Repair) (string, error) {
+	trail, err := fileTrail(g, r.Path)
+	if err != nil {
+		return "", err
+	}
+	text := r.wanted(trail)
+	if text.Lost {
+		return "", notKept(g, identity.Quote(r.Path))
+	}
+	return text.Content, nil
+}
+
+// Diffs returns what each repair would do to its file as it is now.
+func Diffs(g *guard.Guard, repairs []Repair) (diffs []string, err error) {
+	for _, r := range repairs {
+		trail, err := fileTrail(g, r.Path)
+		if err != nil {
+			return nil, err
+		}
+		diffs = append(diffs, credit.Unified(r.Path, trail.Now, r.wanted(trail)))
+	}
+	return diffs, nil
+}
+
+// Outdated returns the paths whose files are no longer as their repairs found them.
+func Outdated(g *guard.Guard, repairs []Repair) (paths []string, err error) {
+	for _, r := range repairs {
+		trail, err := fileTrail(g, r.Path)
+		if err != nil {
+			return nil, err
+		}
+		if !same(trail.State, r.Current) {
+			paths = append(paths, r.Path)
+		}
+	}
+	return paths, nil
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/identity"
+)
+
+// Way is what becomes of refused content.
+type Way string
+
+// The ways to settle a conflict.
+const (
+	Merge   Way = "merge"   // merge it, if that is clean
+	Markers Way = "markers" // write conflict markers where the merge is not clean
+	Take    Way = "take"    // replace the file with it
+	Discard Way = "discard" // leave the file as it is
+)
+
+// Settlement selects conflicts at or below Path: the one with this ID or, if that is empty, the latest or All.
+type Settlement struct {
+	Path string
+	ID   string
+	All  bool
+	Way  Way
+}
+
+// Settle plans to resolve conflicts, oldest first.
+func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
+	conflicts, err := Conflicts(g, q.Path)
+	conflicts = slices.DeleteFunc(conflicts, func(c Conflict) bool { return q.ID != "" && c.Conflict != q.ID })
+	switch {
+	case err != nil:
+		return plan, err
+	case len(conflicts) == 0:
+		return plan, fmt.Errorf("%s has no such conflict: `dshfs conflicts` lists them", identity.Quote(q.Path))
+	case !q.All:
+		conflicts = conflicts[len(conflicts)-1:]
+	}
+	what := fmt.Sprintf("%s's refused content of %s", conflicts[0].Actor, identity.Quote(conflicts[0].Path))
+	if len(conflicts) > 1 {
+		what = fmt.Sprintf("the refused content of %d conflicts", len(conflicts))
+	}
+	plan.Title = map[Way]string{Merge: "Merge ", Markers: "Merge with markers ", Take: "Take ", Discard: "Discard "}[q.Way] + what
+	latest := map[string]Repair{}
+	for _, c := range conflicts {
+		if plan.Settle = append(plan.Settle, ConflictRef{c.Path, c.Conflict}); q.Way == Discard {
+			continue
+		}
+		// Each merge changes what the next is merged into.
+		if earlier, ok := latest[c.Path]; ok {
+			stored, err := g.History.Conflict(c.Conflict)
+			if err != nil {
+				return plan, err
+			}
+			c = mergeConflict(stored, earlier.Want, credit.Text{Content: earlier.Text, Exists: true})
+		}
+		content, err := c.settled(q.Way)
+		if err != nil {
+			plan.Obstacles = append(plan.Obstacles, Problem{c.Path, err.Error()})
+			continue
+		}
+		// The lines are their writer's, whoever brings them in.
+		repair := Repair{Path: c.Path, Current: c.Current, Author: c.Actor}
+		if repair = repair.Writing(credit.Text{Content: content, Exists: true}, c.Current.Mode); repair.Want.Hash != c.Current.Hash {
+			plan.Repairs, latest[c.Path] = append(plan.Repairs, repair), repair
+		}
+	}
+	slices.SortStableFunc(plan.Repairs, func(a, b Repair) int { return strings.Compare(a.Path, b.Path) })
+	return plan, nil
+}
+
+// CanMark reports whether a merge with conflict markers is possible.
+func (c Conflict) CanMark() bool { return c.Merged != "" && merge.IsText(c.Merged) && merge.IsText(c.Refused) }
+
+func (c Conflict) settled(way Way) (string, error) {
+	switch {
+	case way == Take:
+		return c.Refused, nil
+	case !c.Clean && (way != Markers || !c.CanMark()):
+		return "", errors.New("the refused content overlaps what is there now: use --markers, --take or --discard")
+	case guard.Reason(c.Reason) == guard.ReasonInterrupted && len(c.Refused) < int(c.Before.Version.Size):
+		return "", errors.New("that save was cut short, so a merge could drop the end of the file: " +
+			"check it with `dshfs conflicts`, then use --take or --discard")
+	}
+	return c.Merged, nil
+}

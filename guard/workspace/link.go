@@ -1,0 +1,36 @@
+package workspace
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/dshfs/dshfs/guard"
+)
+
+// Link makes a symlink at a free name, so that history records it with the intent, and returns its mark.
+func (ws *Workspace) Link(path, target string, intent guard.Intent) (guard.Mark, error) {
+	create := func() error { return os.Symlink(target, filepath.Join(ws.Root, path)) }
+	if !ws.Mounted() {
+		call, err := ws.localCall()
+		if err != nil {
+			return guard.Mark{}, err
+		}
+		if err := call.Guard.Link(call.Writer, path, intent, create); err != nil {
+			return guard.Mark{}, err
+		}
+		trail, err := call.Guard.Trail(path)
+		return trail.State, err
+	}
+	c, err := ws.connect()
+	if err != nil {
+		return guard.Mark{}, err
+	}
+	defer ws.release(c)
+	if _, err := announce.over(c, announceRequest{Path: path, Intent: intent}); err != nil {
+		return guard.Mark{}, err
+	}
+	linkErr := create()
+	mark, err := conclude.over(c, None{})
+	return mark, cmp.Or(err, linkErr)
+}
