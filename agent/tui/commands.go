@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +31,8 @@ func commands() []command {
 		{"/permission", "Choose what the agent may change", (*screen).choosePermission},
 		{"/plan", "Turn plan mode on or off: no change until you approve a plan", (*screen).plan},
 		{"/compact", "Sum up the conversation to make room", func(s *screen, _ string) tea.Cmd { return s.do((*view.Conversation).Compact) }},
-		{"/undo", "Take back this session's uncommitted changes", (*screen).undo},
+		{"/undo", "Take back what the last turn did to files", (*screen).undo},
+		{"/redo", "Take back the last /undo", (*screen).redo},
 		{"/resume", "Go to an earlier session", (*screen).resume},
 		{"/fork", "Carry on in a copy of this session", (*screen).fork},
 		{"/new", "Start a new session", (*screen).startAfresh},
@@ -116,10 +116,6 @@ func (s *screen) plan(task string) tea.Cmd {
 		s.send(task)
 	}
 	return nil
-}
-
-func (s *screen) undo(string) tea.Cmd {
-	return s.do(func(c *view.Conversation) error { return c.Undo(context.Background()) })
 }
 
 // leaveFor shows another conversation. If that cannot be opened, this one stays.

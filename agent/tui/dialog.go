@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/dshfs/dshfs/agent/view"
+	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
@@ -19,7 +20,8 @@ const typingPause = 400 * time.Millisecond
 // dialog offers options, in place of the editor.
 type dialog struct {
 	title   string
-	ask     *view.Ask // nil for a picker
+	ask     *view.Ask     // nil for a picker
+	remedy  *mend.Preview // what a yes would do
 	options []view.Option
 	done    func(view.Reply) tea.Cmd
 
@@ -85,7 +87,7 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 		}
 		return nil
 	}
-	shown, approval := d.shown(), d.ask != nil && d.ask.Call != nil
+	shown, approval := d.shown(), d.ask != nil && d.ask.Call != nil || d.remedy != nil
 	finish := func(r view.Reply) tea.Cmd {
 		s.dialog = nil
 		return d.done(r)
@@ -124,7 +126,9 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 
 // body is all of what is asked. An approval leaves nothing out.
 func (d *dialog) body(width int) []string {
-	if d.ask == nil {
+	if d.remedy != nil {
+		return paint.Palette{}.Preview(*d.remedy, width)
+	} else if d.ask == nil {
 		return nil
 	}
 	lines := paint.Prose(d.ask.Title, width, paint.Bold)
@@ -164,6 +168,8 @@ func (d *dialog) lines(width, height int) []string {
 
 func (d *dialog) keys() string {
 	switch {
+	case d.remedy != nil:
+		return paint.Keys("y", "yes", "n", "no")
 	case d.ask == nil:
 		return paint.Keys("↑↓", "select", "enter", "choose", "esc", "cancel")
 	case d.ask.Call != nil:

@@ -10,8 +10,6 @@ import (
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/guard/activity"
-	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -119,28 +117,6 @@ func (c *Conversation) Compact() error {
 		})
 		return nil
 	})
-}
-
-// Undo takes back this session's uncommitted changes, and nobody else's. The model
-// hears of it as it does of any change to a file that it has seen.
-func (c *Conversation) Undo(ctx context.Context) error {
-	return c.whenIdle(func() error {
-		if !c.begun() {
-			return errNotBegun
-		}
-		monitor := NewMonitor(c.dir)
-		defer monitor.Close()
-		said, err := monitor.Remedy(ctx, activity.Undo, activity.Change{Actor: identity.Actor(c.actor)})
-		if said != nil {
-			c.Say(Info, strings.Join(said, "\n"))
-		}
-		return err
-	})
-}
-
-// NewMonitor follows a workspace. Its remedies are the user's, although dsh carries them out.
-func NewMonitor(dir string) *activity.Monitor {
-	return &activity.Monitor{Dir: dir, Label: identity.Label{Actor: identity.User}}
 }
 
 // snapshot reads the whole log.

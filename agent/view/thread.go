@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/codemode"
@@ -66,6 +67,8 @@ type Thread struct {
 	// Rev counts changes, and Next is the number of the next event.
 	Rev, Next int
 
+	turns     []turn
+	turnBegan int64 // until the turn has a message of the person's
 	turnOpen  bool
 	boundary  int                // for the message that starts this turn
 	chunks    []sessionlog.Event // not decoded until somebody looks, since a finished reply replaces them
@@ -87,7 +90,7 @@ func (t *Thread) Apply(e sessionlog.Event) {
 	case sessionlog.AssistantChunk:
 		t.chunks = append(t.chunks, e)
 	case sessionlog.TurnStart:
-		t.turnOpen = true
+		t.turnOpen, t.turnBegan = true, e.Time
 	case sessionlog.UserMessage:
 		t.message(decode[sessionlog.Message](e))
 	case sessionlog.AssistantMessage:
@@ -206,6 +209,9 @@ func (t *Thread) withdraw() {
 func (t *Thread) message(m sessionlog.Message) {
 	if m.Source.Kind == sessionlog.FromUser {
 		t.Say(User, m.Text()).Boundary, t.boundary = t.boundary, 0
+		if t.turnBegan != 0 {
+			t.turns, t.turnBegan = append(t.turns, turn{time.UnixMilli(t.turnBegan), m.Text()}), 0
+		}
 	} else {
 		t.Say(Notice, m.Text()).Topic = cmp.Or(m.Source.Plugin, m.Source.Kind)
 	}

@@ -97,6 +97,7 @@ func (s *Server) routes() http.Handler {
 		"POST /api/sessions/{id}/{action}": s.inSession(act),
 		"GET /api/workspace":               s.picture,
 		"GET /api/workspace/change":        s.change,
+		"POST /api/workspace/preview":      s.preview,
 		"POST /api/workspace/remedy":       s.remedy,
 		"GET /api/team":                    s.teamStatus,
 		"POST /api/team":                   s.startTeam,

@@ -145,6 +145,7 @@ func export(chat *view.Conversation, _ *http.Request) (any, error) { return chat
 type order struct {
 	view.Settings
 	view.Reply
+	consent
 	Ask      string
 	Planning bool
 	Boundary int
@@ -169,7 +170,11 @@ func act(chat *view.Conversation, r *http.Request) (any, error) {
 	case "compact":
 		return nil, chat.Compact()
 	case "undo":
-		return nil, chat.Undo(context.WithoutCancel(r.Context()))
+		return chat.PreviewUndo()
+	case "redo":
+		return chat.PreviewRedo()
+	case "remedy":
+		return chat.Confirm(context.WithoutCancel(r.Context()), o.Request, o.Digest)
 	case "fork":
 		info, err := chat.Fork(o.Boundary)
 		return info.ID, err

@@ -7,35 +7,60 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard/activity"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/guard/mend"
+	"github.com/dshfs/dshfs/identity"
 )
+
+const rowsInPage = 100
+
+func filterOf(r *http.Request) activity.Filter {
+	// The page sends instants, since a day begins by the browser's clock.
+	instant := func(name string) (t time.Time) {
+		if ms, err := strconv.ParseInt(r.FormValue(name), 10, 64); err == nil {
+			t = time.UnixMilli(ms)
+		}
+		return t
+	}
+	return activity.Filter{
+		Search: r.FormValue("search"), Exact: r.FormValue("exact") == "true", Actor: identity.Actor(r.FormValue("actor")),
+		Since: instant("since"), Until: instant("until"),
+	}
+}
 
 // picture waits for one that the page does not have.
 func (s *Server) picture(r *http.Request) (any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	for ; ; time.Sleep(lookEvery) {
-		if picture, err := s.monitor.Look(); err != nil || picture.Version != after(r) || ctx.Err() != nil {
-			return picture, err
+		if version, err := s.monitor.Version(); err != nil || version != after(r) || ctx.Err() != nil {
+			return s.monitor.Look(activity.Query{Filter: filterOf(r), From: r.FormValue("from"), Limit: rowsInPage})
 		}
 	}
 }
 
 func (s *Server) change(r *http.Request) (any, error) {
-	id, _ := strconv.ParseUint(r.FormValue("id"), 10, 64) // no change has the id 0
-	detail, err := s.monitor.Inspect(report.ChangeRef{Path: r.FormValue("path"), ID: history.ID(id)})
-	return map[string]any{"diff": detail.Diff, "summary": detail.Summary, "changedSince": detail.ChangedSince}, err
+	return s.monitor.Inspect(r.FormValue("key"), filterOf(r))
+}
+
+// consent is a remedy that the person has been shown, with its preview's digest.
+type consent struct {
+	Request mend.Request
+	Digest  string
+}
+
+func (s *Server) preview(r *http.Request) (any, error) {
+	body, err := readBody[consent](r)
+	if err != nil {
+		return nil, err
+	}
+	return s.monitor.Preview(body.Request)
 }
 
 // remedy runs to its end even if the page goes away.
 func (s *Server) remedy(r *http.Request) (any, error) {
-	body, err := readBody[struct {
-		Action activity.Action
-		Change activity.Change
-	}](r)
+	body, err := readBody[consent](r)
 	if err != nil {
 		return nil, err
 	}
-	return s.monitor.Remedy(context.WithoutCancel(r.Context()), body.Action, body.Change)
+	return s.monitor.Confirm(context.WithoutCancel(r.Context()), body.Request, body.Digest)
 }

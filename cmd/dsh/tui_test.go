@@ -42,6 +42,8 @@ func TestTerminalStory(t *testing.T) {
 	s.expectFile("notes.txt", bothEdits)
 
 	say(screen, "/undo")
+	screen.Wait("change notes.txt")
+	screen.Keys("y")
 	screen.Wait("Undone in notes.txt")
 	s.expectFile("notes.txt", alicesAlone)
 	expect(t, []string{s.w.Must("dshfs log -n 1")}, "user.*changed notes.txt")

@@ -80,12 +80,12 @@ func TestPageStory(t *testing.T) {
 	p.press("Workspace")
 	p.wait("1 refused")
 	p.until(`document.querySelectorAll(".lane").length === 3 && document.querySelectorAll(".event.refuse").length === 1`)
-	p.press("user overwrote notes.txt")
-	p.confirm("Restore")
+	p.press("user remedy Undo turn")
+	p.confirm("Take back")
 	p.wait("Restored notes.txt")
 	s.expectFile("notes.txt", bothEdits)
 	p.press("alice changed notes.txt")
-	p.confirm("Undo alice")
+	p.confirm("Undo alice everywhere")
 	p.wait("Undone in notes.txt")
 	s.expectFile("notes.txt", "ONE\ntwo\nthree\nfour\nfive\n")
 
@@ -191,7 +191,7 @@ func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
 		{"GET /api/sessions/none", "TOKEN", "", "", "", "^404.*no session"},
 		{"POST /api/team", "TOKEN", "", "", "{", "^400.*malformed"},
 		{"POST /api/team", "TOKEN", "", "", "{}", "^409.*a task on each line"},
-		{"POST /api/workspace/remedy", "TOKEN", "", "", `{"action":"undo"}`, "^409.*no history"},
+		{"POST /api/workspace/remedy", "TOKEN", "", "", `{"request":{"action":"undo"}}`, "^409.*no history"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		request, err := http.NewRequest(method, address+path, strings.NewReader(c.body))

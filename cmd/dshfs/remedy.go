@@ -68,7 +68,7 @@ func (r *remedy) run(ctx context.Context, t target, request mend.Request) error 
 		}
 		done, err := carry(ctx, m, plan)
 		if asks && errors.Is(err, mend.ErrOutdated) {
-			m.Say("Files have changed since they were shown, so nothing was done. This is how it stands now.")
+			m.Say(mend.AskingAgain)
 			continue
 		} else if errors.Is(err, mend.ErrOutdated) {
 			return exitError{err, exitRefused}

@@ -18,6 +18,9 @@ import (
 // ErrOutdated means that a remedy was not applied, because files are no longer as its plan found them.
 var ErrOutdated = errors.New("nothing was changed, because files have changed since they were shown")
 
+// AskingAgain is what a person is told instead, before they are shown the plan as it is now.
+const AskingAgain = "Files have changed since they were shown, so nothing was done. This is how it stands now."
+
 // Done is a remedy that has been applied.
 type Done struct {
 	// ID is the operation's. It is empty if there was nothing to do.
@@ -26,6 +29,15 @@ type Done struct {
 	Lines []string `json:"lines"`
 	// LeftAlone is as in the preview.
 	LeftAlone []string `json:"leftAlone,omitempty"`
+}
+
+// Brief returns at most limit of the lines, and says how many it leaves out.
+func (d Done) Brief(limit int) []string {
+	lines := slices.Clone(d.Lines[:min(len(d.Lines), limit)])
+	if more := len(d.Lines) - limit; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
 }
 
 // WayBack names the command that takes it back.

@@ -132,7 +132,9 @@ func (m Mender) describe(problems []report.Problem) (lines []string) {
 }
 
 // Empty reports whether the plan changes nothing.
-func (p *Plan) Empty() bool { return len(p.Repairs)+len(p.Make)+len(p.Clear)+len(p.Settle)+len(p.Reopen) == 0 }
+func (p *Plan) Empty() bool {
+	return len(p.Repairs)+len(p.Make)+len(p.Clear)+len(p.Settle)+len(p.Reopen) == 0
+}
 
 // files returns the repairs of each file.
 func (p *Plan) files() (files [][]report.Repair) {
@@ -173,4 +175,3 @@ func (p *Plan) Digest() string {
 	fmt.Fprintf(sum, "%q %q", p.Settle, p.Reopen)
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
-

@@ -18,8 +18,9 @@ type Preview struct {
 	Title   string  `json:"title"`
 	// Digest is the plan's. With it, the request is carried out only as it was shown.
 	Digest string `json:"digest"`
-	// Items is empty if there is nothing to do.
-	Items []Item `json:"items,omitempty"`
+	// Items is empty if there is nothing to do, and Nothing then says why.
+	Items   []Item `json:"items,omitempty"`
+	Nothing string `json:"nothing,omitzero"`
 	// LeftAlone has a line for each file that is no part of it, with why.
 	LeftAlone []string `json:"leftAlone,omitempty"`
 }
@@ -36,6 +37,9 @@ func (m Mender) Preview(p *Plan) (Preview, error) {
 	files := p.net()
 	diffs, err := workspace.Diffs.Do(m.Workspace, files[:min(len(files), maxDiffs)])
 	preview := Preview{Request: p.Request, Title: p.Title, Digest: p.Digest(), LeftAlone: m.describe(p.LeftAlone)}
+	if p.Empty() {
+		preview.Nothing = p.Nothing()
+	}
 	for i, r := range files {
 		item := Item{Verb: "change", Name: m.Name(r.Path)}
 		switch {

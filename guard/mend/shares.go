@@ -48,4 +48,3 @@ func (m Mender) Separate(query report.ShareQuery) ([]report.Share, error) {
 	}
 	return shares, nil
 }
-

@@ -137,68 +137,12 @@ func fileLog(trail *credit.Trail, diffs bool) iter.Seq[Entry] {
 
 func folderLog(g *guard.Guard, q LogQuery) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		for c := range Saves(g.History.All(q.Actor)) {
-			if inFolder(q.Path, c.Path) && c.Op != history.Rmdir && !yield(Entry{Change: c, Made: NoNumber, Replaced: NoNumber}) {
+		for c := range saves(g.History.All(q.Actor)) {
+			if inFolder(q.Path, c.Path) && c.Op != history.Rmdir && !yield(Entry{Change: c.Change, Made: NoNumber, Replaced: NoNumber}) {
 				return
 			}
 		}
 	}
-}
-
-// Saves filters records, newest first, down to what a person would count as
-// changes: without temporary files, backups, and the first half of a rename.
-func Saves(records iter.Seq[history.Change]) iter.Seq[history.Change] {
-	return func(yield func(history.Change) bool) {
-		var held []history.Change // newest first; they may yet be joined with an earlier record
-		for c := range records {
-			for len(held) > 0 && (held[0].Time.Sub(c.Time) > history.RejoinWindow || len(held) > joinReach) {
-				if held[0].Op != "" && !yield(held[0]) {
-					return
-				}
-				held = held[1:]
-			}
-			if !absorb(held, c) {
-				held = append(held, c)
-			}
-		}
-		for _, c := range held {
-			if c.Op != "" && !yield(c) {
-				return
-			}
-		}
-	}
-}
-
-// joinReach is how many records may lie between the steps of one save.
-const joinReach = 64
-
-// absorb folds c into a later change of the same process, if they are one save.
-func absorb(later []history.Change, c history.Change) bool {
-	for i := len(later) - 1; i >= 0 && c.Op != history.Refuse; i-- {
-		next := &later[i]
-		if next.Op == "" || next.Op == history.Refuse || next.PID != c.PID || next.Operation != c.Operation {
-			continue
-		}
-		arrived := !next.Before.Exists() && next.After.Exists()
-		switch {
-		case next.Other == c.Path && next.After.Exists() && c.Op == history.MoveOut:
-			return true
-		case next.Other == c.Path && next.After.Exists() && c.Op == history.Create:
-			if next.Other = ""; arrived {
-				next.Op = history.Create
-			}
-			return true
-		case next.Path == c.Path && arrived && !c.After.Exists() && c.Op != history.Rmdir:
-			if next.Op, next.Before = history.Write, c.Before; c.Before.SameBytes(next.After) {
-				next.Op = ""
-			}
-			return true
-		case next.Path == c.Path && next.Op == history.Delete && !c.Before.Exists():
-			next.Op = ""
-			return true
-		}
-	}
-	return false
 }
 
 // Reference names one content of a file.

@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/credit"
@@ -18,64 +19,99 @@ type RecentQuery struct {
 	Limit int
 }
 
-// Recent returns the latest saves and refusals, oldest first.
-func Recent(g *guard.Guard, q RecentQuery) (changes []history.Change, _ error) {
-	for c := range Saves(g.History.All("")) {
-		if c.ID <= q.After || q.Limit > 0 && len(changes) == q.Limit {
+// recent returns the latest saves, oldest first, less those that pick declines.
+func recent[T any](g *guard.Guard, q RecentQuery, pick func(save) (T, bool)) (picked []T) {
+	for s := range saves(g.History.All("")) {
+		if s.ID <= q.After || q.Limit > 0 && len(picked) == q.Limit {
 			break
 		}
-		if c.Op != history.Rmdir {
-			changes = append(changes, c)
+		if item, ok := pick(s); ok {
+			picked = append(picked, item)
 		}
 	}
-	slices.Reverse(changes)
-	return changes, nil
+	slices.Reverse(picked)
+	return picked
+}
+
+// Recent returns the latest saves and refusals, oldest first.
+func Recent(g *guard.Guard, q RecentQuery) ([]history.Change, error) {
+	return recent(g, q, func(s save) (history.Change, bool) {
+		s.Command = CommandOf(s.Change)
+		return s.Change, s.Op != history.Rmdir
+	}), nil
+}
+
+// Event is what a list needs of a save, a refusal or a folder's removal. All of history's fit in memory.
+type Event struct {
+	// First and ID are its first record and its last.
+	First, ID history.ID
+	Time      time.Time
+	Actor     identity.Actor
+	Op        history.Op
+	// Command is as CommandOf has it.
+	Program, Command, Path, Other, Conflict string
+	// Others are those whose change a refused writer had not seen, or whose lines an accepted change removed.
+	Others []string
+}
+
+// Events is Recent for a list.
+func Events(g *guard.Guard, q RecentQuery) ([]Event, error) {
+	return recent(g, q, func(s save) (Event, bool) {
+		event := EventOf(s.Change)
+		event.First = s.first
+		return event, true
+	}), nil
+}
+
+// EventOf returns the event of one record.
+func EventOf(c history.Change) Event {
+	return Event{
+		First: c.ID, ID: c.ID, Time: c.Time, Actor: c.Actor, Op: c.Op, Program: c.Program, Command: CommandOf(c),
+		Path: c.Path, Other: c.Other, Conflict: c.Conflict, Others: slices.Concat(c.Against, c.Losers()),
+	}
 }
 
 // ChangeRef names one change or refusal.
 type ChangeRef struct {
 	Path string
 	ID   history.ID
+	// Conflict, if set, names a refusal whose content waits. That outlives the journal's record.
+	Conflict string
 }
 
 // Detail is one change in full.
 type Detail struct {
 	// Diff is the change. For a refusal, it is the change that the writer had not seen.
-	Diff string
+	Diff string `json:"diff"`
 	// Summary says why a save was refused.
-	Summary string
-	// ChangedSince is set if the file is no longer as the change left it.
-	ChangedSince bool
+	Summary string `json:"summary"`
 }
 
-// Inspect returns one change in full.
+// Inspect returns one change in full. A path is looked at only if history knows it.
 func Inspect(g *guard.Guard, ref ChangeRef) (Detail, error) {
+	explain := func(refusal history.Change) (Detail, error) {
+		explained := g.Explain(refusal)
+		return Detail{Diff: explained.Diff, Summary: explained.Summary}, nil
+	}
 	for refusal := range g.History.Refusals(ref.Path) {
-		if refusal.ID == ref.ID {
-			explained := g.Explain(refusal)
-			return Detail{Diff: explained.Diff, Summary: explained.Summary}, nil
+		if refusal.ID == ref.ID || ref.Conflict != "" && refusal.Conflict == ref.Conflict {
+			return explain(refusal)
 		}
 	}
-	step, now, err := stepAndState(g, ref)
-	if err != nil {
-		return Detail{}, err
+	if stored, err := g.History.Conflict(ref.Conflict); ref.Conflict != "" && err == nil {
+		return explain(stored.Change)
 	}
-	return Detail{Diff: credit.Unified(ref.Path, step.Old(), step.New()), ChangedSince: !now.SameBytes(step.After)}, nil
-}
-
-// stepAndState finds a change, and the present state of its file. A path is looked at only if history knows it.
-func stepAndState(g *guard.Guard, ref ChangeRef) (credit.Step, guard.Mark, error) {
 	if _, known := history.First(g.History.Records(ref.Path)); !known {
-		return credit.Step{}, guard.Mark{}, errors.New("history has no change of " + identity.Quote(ref.Path))
+		return Detail{}, errors.New("history has no change of " + identity.Quote(ref.Path))
 	}
 	trail, err := g.Trail(ref.Path)
 	if err != nil {
-		return credit.Step{}, guard.Mark{}, err
+		return Detail{}, err
 	}
 	for step := range trail.Steps() {
 		if step.ID == ref.ID {
-			return step, trail.State, nil
+			return Detail{Diff: credit.Unified(ref.Path, step.Old(), step.New())}, nil
 		}
 	}
-	return credit.Step{}, guard.Mark{}, errors.New(identity.Quote(ref.Path) + ": that change is no longer in history")
+	return Detail{}, errors.New(identity.Quote(ref.Path) + ": that change is no longer in history")
 }

@@ -104,9 +104,9 @@ func removes(c history.Change) bool { return c.Before.Exists() && !c.After.Exist
 
 // lastLoss returns the latest change that destroyed something.
 func lastLoss(g *guard.Guard, q LossQuery) history.Change {
-	for c := range Saves(g.History.All(q.Actor)) {
-		if q.covers(c) && c.Command != "" && destroys(g, c) {
-			return c
+	for c := range saves(g.History.All(q.Actor)) {
+		if q.covers(c.Change) && c.Command != "" && destroys(g, c.Change) {
+			return c.Change
 		}
 	}
 	return history.Change{}
@@ -189,8 +189,8 @@ func commandChanges(g *guard.Guard, q LossQuery, latest history.Change) (changes
 // withoutEdits leaves out the files that a command only edited. An editor or an agent is one command for hours.
 func withoutEdits(g *guard.Guard, changes []history.Change) []history.Change {
 	destroyed := map[string]bool{}
-	for c := range Saves(slices.Values(changes)) {
-		if destroys(g, c) {
+	for c := range saves(slices.Values(changes)) {
+		if destroys(g, c.Change) {
 			destroyed[c.Path], destroyed[c.Other] = true, true
 		}
 	}

@@ -180,8 +180,20 @@ func Revert(g *guard.Guard, q Selection) (plan Plan, err error) {
 
 // withModeChanges adds the selected chmods, which history lists only by file.
 func withModeChanges(g *guard.Guard, q Selection, records []history.Change) ([]history.Change, error) {
-	paths, err := g.History.Paths("")
-	for _, path := range paths {
+	actors := map[identity.Actor]bool{q.Session: true}
+	for _, c := range records {
+		actors[c.Actor] = true
+	}
+	var paths []string
+	for actor := range actors {
+		own, err := g.History.Paths(actor)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, own...)
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
 		for c := range g.History.ModeChanges(path) {
 			if !q.has(c) {
 				continue
@@ -192,7 +204,7 @@ func withModeChanges(g *guard.Guard, q Selection, records []history.Change) ([]h
 		}
 	}
 	slices.SortFunc(records, func(a, b history.Change) int { return cmp.Compare(b.ID, a.ID) })
-	return records, err
+	return records, nil
 }
 
 // TakeBack plans to take back the operation with this id. What has changed since stays.

@@ -77,7 +77,9 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 }
 
 // CanMark reports whether a merge with conflict markers is possible.
-func (c Conflict) CanMark() bool { return c.Merged != "" && merge.IsText(c.Merged) && merge.IsText(c.Refused) }
+func (c Conflict) CanMark() bool {
+	return c.Merged != "" && merge.IsText(c.Merged) && merge.IsText(c.Refused)
+}
 
 func (c Conflict) settled(way Way) (string, error) {
 	switch {

@@ -10,7 +10,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/dshfs/dshfs/guard/activity"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/paint"
 )
@@ -40,31 +39,58 @@ func (s *screen) header() string {
 	if !s.picture.Mounted {
 		state = paint.Yellow.On("○ not mounted")
 	}
-	waiting := 0
-	for _, c := range s.picture.Changes {
-		if c.Conflict != nil {
-			waiting++
-		}
-	}
-	if waiting > 0 {
+	if waiting := len(s.picture.Waiting); waiting > 0 {
 		state = paint.Red.On(paint.Count(waiting, "conflict")) + "  " + state
 	}
 	return paint.Spread(" "+paint.Bold.On("dshfs watch")+"  "+paint.OneLine(filepath.Base(s.picture.Root)), state+" ", s.width)
 }
 
 func (s *screen) body(room int) []string {
-	change, some := s.selected()
-	if !some {
+	if s.pending != nil {
+		lines := s.questionLines()
+		return lines[min(s.offset, len(lines)):]
+	}
+	row, some := s.selected()
+	if len(s.picture.Actors)+len(s.picture.Waiting) == 0 {
 		return []string{"", paint.Dim.On(" No changes yet. Saves and refusals appear here as they happen.")}
 	}
-	title := paint.Rule(s.name(change.Actor)+" "+verb(change)+" "+paint.Bold.On(paint.OneLine(change.Path)), s.width)
-	diff := s.diffLines(change)
-	if s.open {
-		return append([]string{title}, diff[min(s.offset, len(diff)):]...)
+	var detail []string
+	if some {
+		title := s.name(row.Actor) + " " + verb(row) + " " + paint.Bold.On(subject(row))
+		detail = append([]string{paint.Rule(title+" "+paint.Dim.On(row.Time.Local().Format(time.DateTime)), s.width)}, s.diffLines(row)...)
+	}
+	if s.open && some {
+		return append(detail[:1], detail[min(1+s.offset, len(detail)):]...)
 	}
 	lines := append([]string{paint.Rule("Actors", s.width)}, s.actorLines(max(1, room/5))...)
-	lines = append(lines, paint.Rule("Changes", s.width))
-	return slices.Concat(lines, s.changeLines(max(1, (room-len(lines))*2/5)), []string{title}, diff)
+	if waiting := s.picture.Waiting; waiting != nil {
+		lines = append(lines, paint.Rule(paint.Red.On(paint.Bold.On("Waiting for you")), s.width))
+		lines = append(lines, s.rowLines(waiting, slices.IndexFunc(waiting, s.isChosen), min(len(waiting), max(1, room/10)))...)
+	}
+	lines = append(lines, paint.Rule(s.listTitle(), s.width))
+	return slices.Concat(lines, s.rowLines(s.picture.Rows, s.cursor(), max(1, (room-len(lines))*2/5)), detail)
+}
+
+func (s *screen) listTitle() string {
+	p := &s.picture
+	title := paint.Count(p.Changes, "change")
+	if s.search != "" {
+		title += " found for " + paint.Bold.On(paint.OneLine(s.search))
+	}
+	if s.chosen != "" && s.cursor() >= 0 && p.Total > 0 {
+		title += paint.Dim.On(fmt.Sprintf(", row %d of %d", s.cursor()+1, p.Total))
+	}
+	if p.Partial {
+		title += paint.Dim.On(", and reading older ones")
+	}
+	return title
+}
+
+func (s *screen) questionLines() (lines []string) {
+	if s.pending.notice != "" {
+		lines = paint.Prose(s.pending.notice, s.width-2, paint.Red)
+	}
+	return paint.Indent(append(lines, s.palette.Preview(s.pending.Preview, s.width-2)...), " ", " ")
 }
 
 func (s *screen) name(actor identity.Actor) string {
@@ -90,8 +116,12 @@ func (s *screen) actorLines(limit int) (lines []string) {
 		if a.Refusals > 0 {
 			refused = paint.Red.On(fmt.Sprint(a.Refusals, " refused"))
 		}
-		lines = append(lines, fmt.Sprintf(" %s %s  %s %s %s %s", dot, s.nameColumn(a.Name), paint.Pad(paint.Count(a.Saves, "save"), 9),
-			paint.Pad(refused, 11), paint.Dim.On(paint.Pad(paint.Ago(a.Last), 10)), paint.OneLine(strings.Join(a.Files, ", "))))
+		work := paint.OneLine(strings.Join(a.Files, ", "))
+		if a.Title != "" {
+			work = paint.Italic.On("“"+paint.OneLine(a.Title)+"”") + "  " + work
+		}
+		lines = append(lines, fmt.Sprintf(" %s %s  %s %s %s %s", dot, s.nameColumn(a.Name), paint.Pad(paint.Count(a.Saves, "save"), 12),
+			paint.Pad(refused, 11), paint.Dim.On(paint.Pad(paint.Ago(a.Last), 10)), work))
 	}
 	if len(actors) > limit {
 		lines = append(lines, paint.Dim.On(fmt.Sprintf("   and %d more", len(actors)-limit)))
@@ -99,56 +129,97 @@ func (s *screen) actorLines(limit int) (lines []string) {
 	return lines
 }
 
-func verb(c activity.Change) string {
-	if c.Op == history.Refuse {
-		return paint.Red.On("✗ " + c.Verb)
+func verb(row activity.Row) string {
+	switch {
+	case row.Outlook != "":
+		return paint.Red.On(paint.Reverse.On("! conflict"))
+	case row.Refused:
+		return paint.Red.On("✗ " + row.Verb)
 	}
-	return c.Verb
+	return row.Verb
 }
 
-func (s *screen) changeLines(count int) []string {
-	changes, cursor := s.picture.Changes, s.cursor()
-	first := max(0, min(cursor-count/2, len(changes)-count))
-	lines := make([]string, count)
-	for i, c := range changes[first:min(first+count, len(changes))] {
-		mark, path, note := " ", paint.OneLine(c.Path), paint.Dim.On(paint.OneLine(c.Program))
+func subject(row activity.Row) string {
+	switch {
+	case row.Remedy != nil:
+		return paint.OneLine(row.Remedy.Title)
+	case row.Files > 1:
+		return fmt.Sprintf("%d files in %s/", row.Files, paint.OneLine(row.Path))
+	}
+	return paint.OneLine(row.Path)
+}
+
+func note(row activity.Row) string {
+	others := paint.OneLine(strings.Join(row.Others, ", "))
+	switch {
+	case row.Remedy != nil && row.Remedy.TakenBack:
+		return paint.Dim.On("taken back")
+	case row.Outlook != "":
+		return paint.Yellow.On("kept; " + row.Outlook)
+	case others != "" && row.Refused:
+		return paint.Dim.On("had not seen " + others)
+	case others != "":
+		return paint.Yellow.On("removed lines of " + others)
+	case row.Other != "":
+		return paint.Dim.On("↔ " + paint.OneLine(row.Other))
+	}
+	return paint.Dim.On(paint.OneLine(row.Program))
+}
+
+// when gives the day too, unless that is today.
+func when(t time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) != time.Now().Format(time.DateOnly) {
+		return t.Format("2006-01-02 15:04")
+	}
+	return t.Format(time.TimeOnly)
+}
+
+// rowLines draws count lines around the cursor, which is -1 if it is in another list.
+func (s *screen) rowLines(rows []activity.Row, cursor, count int) []string {
+	first := max(0, min(cursor-count/2, len(rows)-count))
+	shown, lines, width := rows[first:min(first+count, len(rows))], make([]string, count), 0
+	for _, row := range shown {
+		width = max(width, len(when(row.Time)))
+	}
+	for i, row := range shown {
+		mark, what := " ", subject(row)
 		if first+i == cursor {
-			mark, path = paint.Blue.On("▸"), paint.Bold.On(path)
+			mark, what = paint.Blue.On("▸"), paint.Bold.On(what)
 		}
-		switch {
-		case c.Conflict != nil:
-			note = paint.Yellow.On("kept; " + c.Conflict.Outlook)
-		case len(c.Against) > 0:
-			note = paint.Dim.On("had not seen " + paint.OneLine(strings.Join(c.Against, ", ")))
-		case len(c.Losers) > 0:
-			note = paint.Yellow.On("removed lines of " + paint.OneLine(strings.Join(c.Losers, ", ")))
-		case c.Other != "":
-			note = paint.Dim.On("↔ " + paint.OneLine(c.Other))
-		}
-		lines[i] = fmt.Sprintf(" %s %s  %s  %s %s  %s", mark, paint.Dim.On(c.Time.Local().Format(time.TimeOnly)), s.nameColumn(c.Actor), paint.Pad(verb(c), 10), path, note)
+		lines[i] = fmt.Sprintf(" %s %s  %s  %s %s  %s",
+			mark, paint.Dim.On(paint.Pad(when(row.Time), width)), s.nameColumn(row.Actor), paint.Pad(verb(row), 10), what, note(row))
 	}
 	return lines
 }
 
-func (s *screen) diffLines(c activity.Change) (lines []string) {
-	width := s.width - 2
+func (s *screen) diffLines(row activity.Row) (lines []string) {
+	d, width := s.detail, s.width-2
 	diff := func(text string) []string {
 		if len(text) > maxDiffBytes {
 			text = text[:maxDiffBytes] + "\n(cut here: `dshfs log -p` shows all of it)"
 		}
 		return s.palette.Diff(text, width)
 	}
-	switch d := s.detail; {
-	case d.id != c.ID:
+	switch {
+	case d.key != row.Key:
+		return nil
 	case d.err != nil:
 		lines = paint.Prose(d.err.Error(), width, paint.Dim)
+	case d.Problem != "":
+		lines = paint.Prose(d.Problem, width, paint.Dim)
 	case d.Summary != "":
 		lines = append(paint.Prose(d.Summary, width, paint.Yellow), diff(d.Diff)...)
-	default:
+	case d.Diff != "":
 		lines = diff(d.Diff)
 	}
-	if c.Conflict != nil {
-		lines = slices.Concat(lines, paint.Prose("The refused content is kept, and "+c.Conflict.Outlook+":", width, paint.Yellow), diff(c.Conflict.Diff))
+	for _, file := range d.Files {
+		lines = append(lines, paint.Dim.On(paint.Pad(file.Verb, 9))+paint.OneLine(file.Path))
+	}
+	if more := row.Files - len(d.Files); d.Files != nil && more > 0 {
+		lines = append(lines, paint.Dim.On(fmt.Sprintf("and %d more: / finds them", more)))
+	}
+	if row.Outlook != "" {
+		lines = slices.Concat(lines, paint.Prose("The refused content is kept, and "+row.Outlook+":", width, paint.Yellow), diff(d.Refused))
 	}
 	return paint.Indent(lines, " ", " ")
 }
@@ -157,23 +228,31 @@ func (s *screen) footer() []string {
 	var lines []string
 	switch {
 	case s.pending != nil:
-		return paint.Indent(append(paint.Prose(s.pending.question, s.width-2, paint.Yellow), paint.Keys("y", "yes", "n", "no")), " ", " ")
+		question := paint.Yellow.On(fmt.Sprintf("Make %s?", paint.Count(len(s.pending.Items), "change")))
+		return []string{" " + question + "  " + paint.Keys("y", "yes", "n", "no", "↑↓", "scroll")}
 	case s.lost != nil:
 		lines = paint.Prose(s.lost.Error(), s.width-2, paint.Red)
 	case s.outcome.err != nil:
 		lines = paint.Prose(s.outcome.err.Error(), s.width-2, paint.Red)
 	case s.outcome.said != nil:
-		lines = paint.Prose(strings.Join(s.outcome.said[max(0, len(s.outcome.said)-4):], "\n"), s.width-2, paint.Green)
+		lines = paint.Prose(strings.Join(s.outcome.said, "\n"), s.width-2, paint.Green)
 	}
-	keys, leave := []string{"↑↓", "select", "enter", "diff"}, []string{"c", "conflicts", "q", "quit"}
+	if s.typing {
+		lines = append(lines, "/"+paint.OneLine(s.search)+"▏ "+paint.Dim.On("part of a path, by:ACTOR, on:YYYY-MM-DD"))
+		return paint.Indent(append(lines, paint.Keys("enter", "keep", "esc", "clear")), " ", " ")
+	}
+	var remedies []string
+	if row, _ := s.selected(); s.detail.key == row.Key {
+		for _, offer := range s.detail.Offers {
+			remedies = append(remedies, offer.Key, paint.OneLine(strings.ToLower(offer.Label[:1])+offer.Label[1:]))
+		}
+	}
+	if s.picture.Latest != nil {
+		remedies = append(remedies, "b", "take back the last remedy")
+	}
+	keys := paint.Keys("↑↓", "select", "enter", "diff", "/", "search", "c", "conflicts", "G", "oldest", "q", "quit")
 	if s.open {
-		keys, leave = []string{"↑↓", "scroll"}, []string{"esc", "back"}
+		keys = paint.Keys("↑↓", "scroll", "esc", "back")
 	}
-	switch change, _ := s.selected(); {
-	case change.Conflict != nil:
-		keys = append(keys, "m", "merge", "t", "take", "x", "discard")
-	case change.Restorable:
-		keys = append(keys, "r", "restore", "u", "undo actor")
-	}
-	return paint.Indent(append(lines, paint.Keys(append(keys, leave...)...)), " ", " ")
+	return paint.Indent(append(lines, paint.Keys(remedies...), keys), " ", " ")
 }

@@ -2,26 +2,25 @@
 package watch
 
 import (
-	"context"
-	"fmt"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/dshfs/dshfs/guard/activity"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
 // Interval is how often the journal is looked at.
 const Interval = 200 * time.Millisecond
 
+// moreRows is how many rows are asked for past the selected one.
+const moreRows = 500
+
 // Run shows the workspace until the user quits.
 func Run(monitor *activity.Monitor) error {
-	_, err := tea.NewProgram(&screen{monitor: monitor}).Run()
+	_, err := tea.NewProgram(&screen{monitor: monitor, query: activity.Query{Limit: moreRows}}).Run()
 	return err
 }
 
@@ -30,163 +29,209 @@ type screen struct {
 	width, height int
 	palette       paint.Palette
 
+	query   activity.Query
+	search  string // as it was typed
+	typing  bool
 	picture activity.Picture
-	lost    error      // why the picture is out of date
-	chosen  history.ID // 0 follows the newest change
+	lost    error  // why the picture is out of date
+	chosen  string // a row's key; empty follows the newest
 	detail  inspected
-	open    bool // the diff has the whole screen
-	offset  int  // the diff's first line on it
-	pending *proposal
+	wanted  string // the key of a remedy that was pressed before the detail came
+	open    bool   // the diff has the whole screen
+	offset  int    // the first line on it, of the diff or of the question
+	pending *previewed
 	outcome remedied
 }
 
-// proposal is a remedy that waits for a yes. It holds its own change, since the list moves on.
-type proposal struct {
-	action   activity.Action
-	change   activity.Change
-	question string
-}
-
 type (
+	ticked struct {
+		version int
+		err     error
+	}
 	looked struct {
 		activity.Picture
-		err error
+		query activity.Query
+		err   error
 	}
 	inspected struct {
-		report.Detail
-		id  history.ID
+		activity.Detail
+		key string
 		err error
-	}
-	remedied struct {
-		said []string
-		err  error
 	}
 )
 
-func (s *screen) Init() tea.Cmd { return func() tea.Msg { return s.look(time.Time{}) } }
+// oldest stands for the last row, until that is known.
+const oldest = "oldest"
 
-func (s *screen) look(time.Time) tea.Msg {
-	picture, err := s.monitor.Look()
-	return looked{picture, err}
+func (s *screen) Init() tea.Cmd { return tea.Batch(s.look(), s.tick()) }
+
+func (s *screen) tick() tea.Cmd {
+	return tea.Tick(Interval, func(time.Time) tea.Msg {
+		version, err := s.monitor.Version()
+		return ticked{version, err}
+	})
+}
+
+func (s *screen) look() tea.Cmd {
+	query := s.query
+	return func() tea.Msg {
+		picture, err := s.monitor.Look(query)
+		return looked{picture, query, err}
+	}
 }
 
 func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
+	case ticked:
+		if s.lost = msg.err; msg.err != nil || msg.version == s.picture.Version {
+			return s, s.tick()
+		}
+		return s, tea.Batch(s.tick(), s.look())
 	case looked:
-		next := tea.Tick(Interval, s.look)
-		if s.lost = msg.err; msg.err != nil || msg.Version == s.picture.Version && msg.Root == s.picture.Root {
-			return s, next
+		if s.lost = msg.err; msg.query != s.query || msg.Version < s.picture.Version {
+			return s, nil
 		}
-		s.picture = msg.Picture
-		return s, tea.Batch(next, s.inspect())
-	case inspected:
-		if change, ok := s.selected(); ok && change.ID == msg.id {
-			s.detail = msg
+		if s.picture = msg.Picture; s.chosen == oldest && len(msg.Rows) > 0 {
+			s.chosen = msg.Rows[len(msg.Rows)-1].Key
 		}
-	case remedied:
-		s.outcome, s.chosen, s.open = msg, 0, false
 		return s, s.inspect()
+	case inspected:
+		if row, ok := s.selected(); ok && row.Key == msg.key {
+			s.detail = msg
+			return s, s.offer(s.wanted)
+		}
+	case previewed:
+		s.take(msg)
+	case remedied:
+		s.outcome, s.chosen, s.open, s.offset = msg, "", false, 0
+		return s, s.look()
 	case tea.KeyPressMsg:
-		return s, s.press(msg.String())
+		return s, s.press(msg)
 	}
 	return s, s.palette.Learn(msg)
 }
 
-// cursor is the place of the selected change in the list.
+func (s *screen) isChosen(row activity.Row) bool { return row.Key == s.chosen }
+
+// cursor is the place of the selected row in the list, or -1.
 func (s *screen) cursor() int {
-	return max(0, slices.IndexFunc(s.picture.Changes, func(c activity.Change) bool { return c.ID == s.chosen }))
+	at := slices.IndexFunc(s.picture.Rows, s.isChosen)
+	if at < 0 && !slices.ContainsFunc(s.picture.Waiting, s.isChosen) {
+		return 0
+	}
+	return at
 }
 
-func (s *screen) selected() (activity.Change, bool) {
-	if len(s.picture.Changes) == 0 {
-		return activity.Change{}, false
+func (s *screen) selected() (activity.Row, bool) {
+	if at := slices.IndexFunc(s.picture.Waiting, s.isChosen); at >= 0 {
+		return s.picture.Waiting[at], true
+	} else if len(s.picture.Rows) == 0 {
+		return activity.Row{}, false
 	}
-	return s.picture.Changes[s.cursor()], true
+	return s.picture.Rows[s.cursor()], true
 }
 
 func (s *screen) inspect() tea.Cmd {
-	change, ok := s.selected()
+	row, ok := s.selected()
 	if !ok {
 		return nil
 	}
+	filter := s.query.Filter
 	return func() tea.Msg {
-		detail, err := s.monitor.Inspect(change.Ref())
-		return inspected{detail, change.ID, err}
+		detail, err := s.monitor.Inspect(row.Key, filter)
+		return inspected{detail, row.Key, err}
 	}
 }
 
-var actions = map[string]activity.Action{
-	"r": activity.Restore, "u": activity.Undo, "m": activity.Merge, "t": activity.Take, "x": activity.Discard,
+func (s *screen) steps(key string) int {
+	return map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.height / 2, "pgdown": s.height / 2, "space": s.height / 2}[key]
 }
 
-func (s *screen) press(key string) tea.Cmd {
-	pending := s.pending
-	s.pending, s.outcome = nil, remedied{}
-	change, some := s.selected()
-	steps := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.height / 2, "pgdown": s.height / 2, "space": s.height / 2}
+func (s *screen) scroll(key string, lines int) {
+	s.offset = max(0, min(s.offset+s.steps(key), lines-s.height/2))
+}
+
+func (s *screen) press(msg tea.KeyPressMsg) tea.Cmd {
+	key := msg.String()
+	s.outcome, s.wanted = remedied{}, ""
+	row, some := s.selected()
 	switch {
-	case pending != nil && key == "y":
-		return func() tea.Msg {
-			said, err := s.monitor.Remedy(context.Background(), pending.action, pending.change)
-			return remedied{said, err}
-		}
-	case key == "ctrl+c", key == "q" && !s.open && pending == nil:
+	case key == "ctrl+c":
 		return tea.Quit
-	case pending != nil || !some:
-	case s.open && steps[key] != 0:
-		s.offset = max(0, min(s.offset+steps[key], len(s.diffLines(change))-s.height/2))
+	case s.pending != nil:
+		return s.answer(key)
+	case s.typing:
+		return s.edit(msg)
+	case s.open && s.steps(key) != 0:
+		s.scroll(key, len(s.diffLines(row)))
 	case s.open && (key == "esc" || key == "q" || key == "enter"):
 		s.open, s.offset = false, 0
+	case key == "q":
+		return tea.Quit
+	case key == "/":
+		s.typing, s.open = true, false
+	case key == "esc":
+		s.search = ""
+		return s.filter()
+	case key == "b" && s.picture.Latest != nil:
+		return s.preview(activity.TakeBack(s.picture.Latest).Request, "")
+	case key == "c" && len(s.picture.Waiting) > 0:
+		waiting := s.picture.Waiting
+		s.chosen, s.offset = waiting[(slices.IndexFunc(waiting, s.isChosen)+1)%len(waiting)].Key, 0
+		return s.inspect()
+	case !some:
 	case key == "enter":
-		s.open, s.chosen = true, change.ID
-	case steps[key] != 0:
-		s.chosen = s.picture.Changes[max(0, min(s.cursor()+steps[key], len(s.picture.Changes)-1))].ID
-		return s.inspect()
-	case key == "esc" || key == "home" || key == "g":
-		s.chosen = 0
-		return s.inspect()
-	case key == "c":
-		return s.nextConflict()
-	case actions[key] != "":
-		s.chosen, s.pending = change.ID, s.propose(actions[key], change)
+		s.open, s.chosen = true, row.Key
+	case s.steps(key) != 0:
+		return s.move(s.steps(key))
+	case key == "home" || key == "g":
+		s.chosen, s.query.Limit = "", moreRows
+		return s.look()
+	case key == "end" || key == "G":
+		s.chosen, s.query.Limit = oldest, math.MaxInt32
+		return s.look()
+	default:
+		return s.offer(key)
 	}
 	return nil
 }
 
-func (s *screen) nextConflict() tea.Cmd {
-	changes := s.picture.Changes
-	for i := range changes {
-		if c := changes[(s.cursor()+1+i)%len(changes)]; c.Conflict != nil {
-			s.chosen, s.offset = c.ID, 0
-			break
-		}
+func (s *screen) move(steps int) tea.Cmd {
+	rows := s.picture.Rows
+	if len(rows) == 0 {
+		return nil
+	}
+	at := max(0, min(s.cursor()+steps, len(rows)-1))
+	if s.chosen = rows[at].Key; at+moreRows/2 > s.query.Limit {
+		s.query.Limit += moreRows
+		return s.look()
 	}
 	return s.inspect()
 }
 
-// propose returns nil for an action that does not apply to the change.
-func (s *screen) propose(action activity.Action, c activity.Change) *proposal {
-	var question string
-	switch {
-	case action == activity.Undo:
-		question = fmt.Sprintf("Take back all of %s's uncommitted changes?", c.Actor)
-	case action == activity.Restore && c.Restorable:
-		question = "Make FILE what it was before this change?"
-		if s.detail.id != c.ID || s.detail.ChangedSince {
-			question += " Later changes go too, and stay in history."
-		}
-	case action == activity.Restore || c.Conflict == nil:
-		return nil
-	case action == activity.Merge && c.Conflict.Clean:
-		question = "Merge the refused content into FILE?"
-	case action == activity.Merge:
-		action, question = activity.Markers, "The changes overlap. Write conflict markers into FILE?"
-	case action == activity.Take:
-		question = "Replace FILE with the refused content?"
+// edit takes a key of the search, which narrows the list as it is typed.
+func (s *screen) edit(msg tea.KeyPressMsg) tea.Cmd {
+	switch typed := []rune(s.search); msg.String() {
+	case "enter":
+		s.typing = false
+	case "esc":
+		s.typing, s.search = false, ""
+	case "backspace":
+		s.search = string(typed[:max(0, len(typed)-1)])
 	default:
-		question = "Discard the refused content of FILE?"
+		s.search += msg.Text
 	}
-	return &proposal{action, c, strings.Replace(question, " FILE", " "+c.Path, 1)}
+	return s.filter()
+}
+
+func (s *screen) filter() tea.Cmd {
+	filter, err := activity.ParseFilter(s.search)
+	if err != nil {
+		s.outcome.err = err
+		return nil
+	}
+	s.query, s.chosen, s.detail = activity.Query{Filter: filter, Limit: moreRows}, "", inspected{}
+	return s.look()
 }

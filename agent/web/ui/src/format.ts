@@ -2,12 +2,17 @@ import type { Usage } from "./types";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (n: number) => compact.format(n);
-export const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+export const number = (n: number) => n.toLocaleString("en");
+export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const sent = (usage: Usage) => usage.inputTokens + (usage.cacheReadTokens ?? 0);
 export const cached = (usage: Usage) => `${Math.floor((100 * (usage.cacheReadTokens ?? 0)) / Math.max(1, sent(usage)))}%`;
 
 const time = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 export const clock = (at: string | number) => time.format(new Date(at));
+const date = new Intl.DateTimeFormat([], { dateStyle: "medium" });
+export const day = (at: string | number) => date.format(new Date(at));
+/** The time, with the day unless that is today. */
+export const moment = (at: string | number) => (day(at) === day(Date.now()) ? clock(at) : `${day(at)} ${clock(at)}`);
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;

@@ -10,6 +10,7 @@ import { Workspace } from "./workspace";
 import "./styles/base.css";
 import "./styles/chat.css";
 import "./styles/charts.css";
+import "./styles/workspace.css";
 
 function App() {
   const [, page, id, tab] = useShared(route).split("/");

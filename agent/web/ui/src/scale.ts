@@ -17,8 +17,10 @@ export function scale(times: number[], longest: (from: number) => number): (time
 /** Lets the arrow keys move through a list of buttons, of which only the current one is a tab stop. */
 export function arrows(event: KeyboardEvent) {
   const row = event.currentTarget as HTMLElement;
-  const next = { ArrowDown: row.nextElementSibling, ArrowUp: row.previousElementSibling }[event.key];
-  if (!(next instanceof HTMLElement)) return;
+  const rows = [...(row.parentElement?.querySelectorAll<HTMLElement>(":scope > button") ?? [])];
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const next = step && rows[rows.indexOf(row) + step];
+  if (!next) return;
   event.preventDefault();
   next.focus();
   next.click();

@@ -1,11 +1,11 @@
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { get, post, report, useFeed } from "./api";
 import { AskCard } from "./ask";
 import { Composer } from "./composer";
-import { Confirm } from "./confirm";
+import { Asking, type Question } from "./remedy";
 import { Trajectory } from "./trajectory";
 import { Transcript } from "./transcript";
-import type { Home, Update } from "./types";
+import type { Home, Preview, Update } from "./types";
 
 /** Each answer has the items that changed since the last, which go in their places. */
 const conversation = {
@@ -28,6 +28,8 @@ async function download(id: string) {
 
 export function Session({ id, home, trajectory }: { id: string; home: Home; trajectory: boolean }) {
   const { value: state, error } = useFeed(`sessions/${id}`, conversation);
+  const [question, ask] = useState<Question>();
+  const [undone, setUndone] = useState(0);
   const [title, asking] = [state?.title, state?.ask !== undefined];
   useEffect(() => {
     document.title = `${asking ? "● " : ""}${title || "dsh"}`;
@@ -37,6 +39,13 @@ export function Session({ id, home, trajectory }: { id: string; home: Home; traj
   const act = (action: string) => post(`sessions/${id}/${action}`).catch(report);
   const fork = (boundary = 0) =>
     post<string>(`sessions/${id}/fork`, { boundary }).then((copy) => location.assign(`#/session/${copy}`), report);
+  const offer = (label: string, action: string, turns: number) =>
+    ask({
+      label,
+      preview: () => post<Preview>(`sessions/${id}/${action}`),
+      path: `sessions/${id}/remedy`,
+      done: () => setUndone(undone + turns),
+    });
   const idle = state.title !== "" && !state.running;
   return (
     <>
@@ -60,11 +69,17 @@ export function Session({ id, home, trajectory }: { id: string; home: Home; traj
           <button type="button" class="quiet" disabled={!state.title} onClick={() => download(id).catch(report)}>
             Export
           </button>
-          <Confirm label="Undo" quiet disabled={!idle} run={() => act("undo")}>
-            Take back all of this session's uncommitted changes? Everyone else's stay.
-          </Confirm>
+          <button type="button" class="quiet" disabled={!idle} onClick={() => offer("Undo", "undo", 1)}>
+            Undo
+          </button>
+          {undone > 0 && (
+            <button type="button" class="quiet" disabled={!idle} onClick={() => offer("Redo", "redo", -1)}>
+              Redo
+            </button>
+          )}
         </div>
       </header>
+      {question && <Asking question={question} close={() => ask(undefined)} />}
       {error && <p class="banner">{error}</p>}
       {trajectory && <Trajectory id={id} />}
       <div class="chat" hidden={trajectory}>

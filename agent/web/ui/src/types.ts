@@ -1,4 +1,4 @@
-// What the API sends. The Go types of the same names, in agent/view, agent/team and guard/activity, explain the fields.
+// What the API sends. The Go types of the same names, in agent/view, agent/team, guard/activity and guard/mend, explain the fields.
 
 export type Option = { label: string; detail?: string };
 export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };
@@ -68,24 +68,58 @@ export type Step = {
   request: number;
 };
 
-export type Change = {
-  id: string;
+export type Remedy = { id: string; title: string; takenBack?: boolean };
+export type Row = {
+  key: string;
   time: string;
   actor: string;
   program?: string;
-  op: string;
+  refused?: boolean;
   verb: string;
   path: string;
+  files: number;
   other?: string;
-  against?: string[];
-  losers?: string[];
-  restorable?: boolean;
-  conflict?: { id: string; outlook: string; clean: boolean; diff: string };
+  others?: string[];
+  outlook?: string;
+  remedy?: Remedy;
 };
-export type Actor = { name: string; saves: number; refusals: number; last: string; files: string[] };
+export type Actor = { name: string; title?: string; saves: number; refusals: number; last: string; files: string[] };
 export type Contested = { path: string; actors: string[]; saves: number; refusals: number };
-export type Picture = { version: number; mounted: boolean; changes?: Change[]; actors?: Actor[]; contested?: Contested[] };
-export type Detail = { diff: string; summary: string; changedSince: boolean };
+export type Picture = {
+  version: number;
+  mounted: boolean;
+  partial?: boolean;
+  rows?: Row[];
+  total: number;
+  changes: number;
+  skipped: number;
+  newer: string;
+  older: string;
+  oldest: string;
+  waiting?: Row[];
+  latest?: Remedy;
+  actors?: Actor[];
+  contested?: Contested[];
+};
+export type Request = { action: string; command?: string };
+export type Offer = { label: string; request: Request };
+export type Detail = {
+  diff: string;
+  summary: string;
+  refused?: string;
+  files?: { verb: string; path: string }[];
+  offers?: Offer[];
+  problem?: string;
+};
+export type Preview = {
+  request: Request;
+  title: string;
+  digest: string;
+  items?: { verb: string; name: string; diff?: string }[];
+  nothing?: string;
+  leftAlone?: string[];
+};
+export type Done = { id?: string; title: string; lines: string[] };
 
 export type Status = {
   name: string;

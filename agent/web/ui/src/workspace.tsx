@@ -1,29 +1,55 @@
 // Who has changed which file, whatever program they used.
 import { useState } from "preact/hooks";
-import { get, once, post, report, toast, useFeed } from "./api";
-import { Confirm } from "./confirm";
-import { Diff } from "./diff";
-import { clock, count, visible } from "./format";
-import { arrows, scale } from "./scale";
-import type { Actor, Change, Detail, Picture } from "./types";
+import { get, useFeed } from "./api";
+import { Changes, type Look, Name, RowButton, RowDetail } from "./changes";
+import { count, number, visible } from "./format";
+import { Lanes } from "./lanes";
+import { Asking, about, type Question } from "./remedy";
+import type { Offer, Picture } from "./types";
 
 const pictures = {
   every: 0,
-  next: (path: string, last: Picture | undefined, signal: AbortSignal) => get<Picture>(`${path}?after=${last?.version ?? ""}`, signal),
+  next: (path: string, last: Picture | undefined, signal: AbortSignal) => get<Picture>(`${path}&after=${last?.version ?? ""}`, signal),
 };
 
-/** The longest pause, in milliseconds, that is drawn to scale. */
-const longestPause = 30_000;
+type Filter = { search: string; exact: boolean; actor: string; day: string };
+const everything: Filter = { search: "", exact: false, actor: "", day: "" };
+
+function parameters({ search, exact, actor, day }: Filter): string {
+  const query = new URLSearchParams({ search, exact: String(exact), actor });
+  if (day) {
+    const start = new Date(`${day}T00:00`);
+    query.set("since", String(start.getTime()));
+    query.set("until", String(start.setDate(start.getDate() + 1)));
+  }
+  return query.toString();
+}
 
 export function Workspace() {
-  const { value: picture, error } = useFeed("workspace", pictures);
-  const [chosen, setChosen] = useState<string>();
-  const [file, setFile] = useState<string>();
-  const { changes = [], actors = [], contested = [] } = picture ?? {};
-  const listed = changes.filter((change) => !file || change.path === file);
-  const current = changes.find((change) => change.id === chosen) ?? listed[0];
-  const waiting = changes.filter((change) => change.conflict);
-  const hue = (actor: string) => `hue${actors.findIndex((a) => a.name === actor) % 6}`;
+  const [filter, setFilter] = useState(everything);
+  const [from, setFrom] = useState("");
+  const [chosen, choose] = useState<string>();
+  const [question, ask] = useState<Question>();
+  const { value: picture, error } = useFeed(`workspace?${parameters(filter)}&from=${from}`, pictures);
+  const { rows = [], waiting = [], actors = [], contested = [], latest } = picture ?? {};
+  const current = [...waiting, ...rows].find((row) => row.key === chosen) ?? rows[0];
+  const turnTo = (key: string) => {
+    setFrom(key);
+    choose(undefined);
+  };
+  const narrow = (change: Partial<Filter>) => {
+    setFilter({ ...filter, ...change });
+    turnTo("");
+  };
+  const offer = (remedy: Offer) => ask(about(remedy, () => turnTo("")));
+  const look: Look = {
+    current,
+    choose,
+    hue: (name) => `hue${actors.findIndex((actor) => actor.name === name) % 6}`,
+    title: (name) => actors.find((actor) => actor.name === name)?.title,
+  };
+  const filtered = parameters(filter) !== parameters(everything);
+  const empty = actors.length + waiting.length === 0;
   return (
     <>
       <header>
@@ -34,177 +60,110 @@ export function Workspace() {
           </span>
         )}
         {waiting.length > 0 && (
-          <button type="button" class="pill bad" onClick={() => setChosen(waiting[0]?.id)}>
+          <button type="button" class="pill bad" onClick={() => choose(waiting[0]?.key)}>
             {count(waiting.length, "conflict")} to resolve
           </button>
         )}
       </header>
       {error && <p class="banner">{error}</p>}
-      {picture && !current && (
+      {latest && (
+        <p class="latest">
+          <span class="clip">
+            <span class="muted">Last remedy:</span> {visible(latest.title)}
+          </span>
+          <button type="button" onClick={() => offer({ label: "Take back", request: { action: "take-back", command: latest.id } })}>
+            Take back
+          </button>
+        </p>
+      )}
+      {picture && empty && (
         <div class="blank">
           <h2>No changes yet</h2>
           <p>Saves and refusals appear here as they happen.</p>
         </div>
       )}
-      {current && (
+      {picture && !empty && (
         <div class="page workspace">
+          {waiting.length > 0 && (
+            <section class="panel waiting" aria-label="Conflicts">
+              <h2>Refused content that waits for you</h2>
+              {waiting.map((row) => (
+                <RowButton key={row.key} row={row} look={look} dated />
+              ))}
+            </section>
+          )}
           <div class="overview">
-            <Lanes actors={actors} changes={changes} current={current} file={file} hue={hue} choose={setChosen} />
+            <Lanes actors={actors} rows={rows} look={look} />
             <section class="panel contested">
               <h2>Most contested</h2>
               {contested.length === 0 && <p class="muted">No file has had two writers.</p>}
-              {contested.map((c) => (
-                <button
-                  key={c.path}
-                  type="button"
-                  class="row"
-                  title={`${count(c.saves, "save")} by ${c.actors.join(", ")}`}
-                  aria-pressed={file === c.path}
-                  onClick={() => {
-                    setFile(file === c.path ? undefined : c.path);
-                    setChosen(undefined);
-                  }}
-                >
-                  <code class="clip">{visible(c.path)}</code>
-                  {c.refusals > 0 && <small class="refused">{c.refusals} refused</small>}
-                  <span class="dots">
-                    {c.actors.map((actor) => (
-                      <span key={actor} class={`dot ${hue(actor)}`} />
-                    ))}
-                  </span>
-                </button>
-              ))}
+              {contested.map((c) => {
+                const pressed = filter.exact && filter.search === c.path;
+                return (
+                  <button
+                    key={c.path}
+                    type="button"
+                    class="row"
+                    title={`${count(c.saves, "save")} by ${c.actors.join(", ")}`}
+                    aria-pressed={pressed}
+                    onClick={() => narrow(pressed ? everything : { ...everything, search: c.path, exact: true })}
+                  >
+                    <Name text={c.path} />
+                    {c.refusals > 0 && <small class="refused">{number(c.refusals)} refused</small>}
+                    <span class="dots">
+                      {c.actors.slice(0, 6).map((actor) => (
+                        <span key={actor} class={`dot ${look.hue(actor)}`} />
+                      ))}
+                    </span>
+                  </button>
+                );
+              })}
             </section>
           </div>
-          <div class="split">
-            <section class="panel list" aria-label="Changes">
-              {listed.map((c) => (
-                <button
-                  key={c.id}
-                  type="button"
-                  class="row"
-                  tabIndex={c === current ? 0 : -1}
-                  aria-current={c === current}
-                  onClick={() => setChosen(c.id)}
-                  onKeyDown={arrows}
-                >
-                  <span class="muted">{clock(c.time)}</span>
-                  <b class={`clip actor ${hue(c.actor)}`}>{c.actor}</b>
-                  <span class={c.op === "refuse" || c.losers ? "refused" : "muted"}>{c.losers ? "overwrote" : c.verb}</span>
-                  <code class="clip">{visible(c.path)}</code>
-                </button>
+          <search class="filters">
+            <input
+              type="search"
+              aria-label="Path"
+              placeholder="Search by path"
+              value={filter.search}
+              onInput={(event) => narrow({ search: event.currentTarget.value, exact: false })}
+            />
+            <select aria-label="Actor" value={filter.actor} onChange={(event) => narrow({ actor: event.currentTarget.value })}>
+              <option value="">Everyone</option>
+              {actors.map(({ name, title }) => (
+                <option key={name} value={name}>
+                  {title ? `${name}: ${visible(title)}` : name}
+                </option>
               ))}
-            </section>
-            <ChangeDetail key={current.id} change={current} latest={listed.find((c) => c.path === current.path)?.id} hold={setChosen} />
-          </div>
-        </div>
-      )}
-    </>
-  );
-}
-
-type LanesProps = {
-  actors: Actor[];
-  changes: Change[];
-  current: Change;
-  file?: string;
-  hue: (actor: string) => string;
-  choose: (id: string) => void;
-};
-
-function Lanes({ actors, changes, current, file, hue, choose }: LanesProps) {
-  const times = changes.map((change) => Date.parse(change.time));
-  const x = scale(times, () => longestPause);
-  return (
-    <section class="panel lanes">
-      <h2>
-        Who changed what <small>● save</small> <small class="refused">✕ refused</small>
-      </h2>
-      {actors.map((actor) => (
-        <div key={actor.name} class={`lane ${hue(actor.name)}`}>
-          <span class="name">
-            <b class="clip actor">{actor.name}</b> <small>{count(actor.saves, "save")}</small>
-          </span>
-          <div class="track">
-            {changes
-              .filter((c) => c.actor === actor.name)
-              .map((c) => (
-                <button
-                  key={c.id}
-                  type="button"
-                  tabIndex={-1}
-                  class={`event ${c.op} ${file && c.path !== file ? "faded" : ""}`}
-                  aria-current={c === current}
-                  title={`${clock(c.time)} ${c.verb} ${c.path}`}
-                  style={{ left: `${x(Date.parse(c.time))}%` }}
-                  onClick={() => choose(c.id)}
-                />
-              ))}
-          </div>
-        </div>
-      ))}
-      <div class="axis">
-        <small>{clock(Math.min(...times))}</small>
-        <small>{clock(Math.max(...times))}</small>
-      </div>
-    </section>
-  );
-}
-
-type DetailProps = { change: Change; latest?: string; hold: (id?: string) => void };
-
-/** Once the reader is in it, it holds its change, so that a new save cannot slip under a button. */
-function ChangeDetail({ change, latest, hold }: DetailProps) {
-  const { path, actor, conflict } = change;
-  const { value: detail, error } = useFeed<Detail>(`workspace/change?id=${change.id}&path=${encodeURIComponent(path)}`, once);
-  const remedy = (action: string) => () =>
-    post<string[]>("workspace/remedy", { action, change: { ...change, conflict: conflict && { id: conflict.id } } }).then((said) => {
-      toast.set({ text: said.join("\n") });
-      hold(undefined);
-    }, report);
-  return (
-    <section class="panel detail" aria-label="Change" onFocusIn={() => hold(change.id)} onPointerDown={() => hold(change.id)}>
-      <h2>
-        <code class="clip">{visible(path)}</code>
-        <span class="actions">
-          {change.restorable && (
-            <Confirm label="Restore" run={remedy("restore")}>
-              Make {path} what it was before this change?
-              {(detail?.changedSince || latest !== change.id) && " Later changes to it go too, and stay in history."}
-            </Confirm>
-          )}
-          <Confirm label={`Undo ${actor}`} run={remedy("undo")}>
-            Take back all of {actor}'s uncommitted changes? Everyone else's stay.
-          </Confirm>
-        </span>
-      </h2>
-      <p class="muted">
-        {change.op === "refuse" ? `A save by ${actor} was refused` : `${actor} ${change.verb} it`} at {clock(change.time)}
-        {change.program && ` (${change.program})`}
-        {change.other && `; its other name is ${change.other}`}. {error}
-      </p>
-      {change.losers && <p class="why">This removed uncommitted lines of {change.losers.join(", ")}.</p>}
-      {detail?.summary && <p class="why">{visible(detail.summary)}</p>}
-      {detail?.diff && <Diff text={detail.diff} />}
-      {conflict && (
-        <>
-          <h2>
-            The refused content {conflict.outlook}
-            <span class="actions">
-              <Confirm label="Merge" run={remedy(conflict.clean ? "merge" : "markers")}>
-                {conflict.clean ? `Merge the refused content into ${path}?` : `The changes overlap. Write conflict markers into ${path}?`}
-              </Confirm>
-              <Confirm label="Take" run={remedy("take")}>
-                Replace {path} with the refused content?
-              </Confirm>
-              <Confirm label="Discard" run={remedy("discard")}>
-                Discard the refused content of {path}?
-              </Confirm>
+            </select>
+            <input type="date" aria-label="Day" value={filter.day} onInput={(event) => narrow({ day: event.currentTarget.value })} />
+            {filtered && (
+              <button type="button" class="quiet" onClick={() => narrow(everything)}>
+                Show all
+              </button>
+            )}
+            <span class="muted" role="status">
+              {count(picture.changes, "change")}
+              {filtered && " found"}
+              {picture.partial && ", and reading older ones…"}
             </span>
-          </h2>
-          <Diff text={conflict.diff} />
-        </>
+          </search>
+          <div class="split">
+            <Changes picture={picture} look={look} turnTo={turnTo} />
+            {current && (
+              <RowDetail
+                key={current.key}
+                row={current}
+                query={parameters(filter)}
+                look={look}
+                offer={offer}
+                showFile={(path) => narrow({ search: path, exact: true })}
+              />
+            )}
+          </div>
+        </div>
       )}
-    </section>
+      {question && <Asking question={question} close={() => ask(undefined)} />}
+    </>
   );
 }
