@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -153,6 +154,11 @@ func showCommand() *cobra.Command {
 			found, err := workspace.Content.Do(t.Workspace, ref)
 			if err != nil {
 				return err
+			}
+			if found.Text.Lost && (out.json || isTerminal(os.Stdout)) {
+				return errors.New("that content is too large to show: redirect it to a file, without --json")
+			} else if found.Text.Lost {
+				return t.CopyKept(os.Stdout, found.Kept)
 			}
 			view := struct {
 				Path    exact  `json:"path"`

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/credit"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/workspace"
@@ -154,8 +155,9 @@ func (e *execution) put(ctx context.Context, r report.Repair) (now history.State
 	if behindLink(filepath.Join(e.Root, r.Path)) {
 		return now, errBehindLink(e.Name(r.Path))
 	}
+	text := credit.Text{Content: r.Text}
 	if r.Want.Exists() && !r.Inline {
-		if r.Text, err = workspace.Wanted.Do(ws, r); err != nil {
+		if text, err = workspace.Wanted.Do(ws, r); err != nil {
 			return now, err
 		}
 	}
@@ -164,17 +166,22 @@ func (e *execution) put(ctx context.Context, r report.Repair) (now history.State
 		defer ws.Close()
 	}
 	intent := guard.Intent{Expect: now, Undoes: r.Undoes, Operation: e.op.ID, Reverts: e.op.Reverts, Restores: r.Author == ""}
-	if now.Exists() && (!r.Want.Exists() || (now.Mode|r.Want.Mode)&fs.ModeSymlink != 0) {
+	// History keeps a file that is too large to hash only if it is removed, and not if it is written over.
+	tooLarge := !now.Hash.Known() && !now.SameBytes(r.Want)
+	if now.Exists() && (!r.Want.Exists() || (now.Mode|r.Want.Mode)&fs.ModeSymlink != 0 || tooLarge) {
 		if _, err := ws.Apply(ctx, workspace.Write{Path: r.Path, Delete: true, Intent: intent}); err != nil {
 			return now, err
 		}
 		now, intent.Expect = history.State{}, history.State{}
 	}
-	written := now
-	if r.Want.Mode&fs.ModeSymlink != 0 {
-		written, err = ws.Link(r.Path, r.Text, intent)
-	} else if r.Want.Exists() {
-		written, err = ws.Apply(ctx, workspace.Write{Path: r.Path, Content: []byte(r.Text), Mode: r.Want.Mode, Intent: intent})
+	written, write := now, workspace.Write{Path: r.Path, Content: []byte(text.Content), Mode: r.Want.Mode, Intent: intent}
+	switch {
+	case r.Want.Mode&fs.ModeSymlink != 0:
+		written, err = ws.Link(r.Path, text.Content, intent)
+	case text.Lost:
+		written, err = ws.ApplyKept(ctx, write, r.Want)
+	case r.Want.Exists():
+		written, err = ws.Apply(ctx, write)
 	}
 	if err != nil {
 		return now, err

@@ -87,18 +87,3 @@ func mergeConflict(stored history.Conflict, state guard.Mark, now credit.Text) C
 	}
 	return c
 }
-
-func isOpen(g *guard.Guard, id string) bool {
-	ids, _ := g.History.ConflictIDs() // none is then open
-	return slices.Contains(ids, id)
-}
-
-// refusedPath returns the file of a conflict that is settled.
-func refusedPath(g *guard.Guard, id string) string {
-	for c := range g.History.AllRefusals("") {
-		if c.Conflict == id {
-			return c.Path
-		}
-	}
-	return "."
-}

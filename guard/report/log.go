@@ -162,6 +162,8 @@ type Content struct {
 	Current guard.Mark
 	// Undoes is the actor whose changes it leaves out, if any.
 	Undoes identity.Actor
+	// Kept is the state under which history has it. If Text is lost, it is too large for memory, and must be streamed.
+	Kept history.State
 }
 
 // Show returns one content of a file.
@@ -171,9 +173,9 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 		return Content{}, err
 	}
 	name := identity.Quote(ref.Path)
-	found := Content{Path: ref.Path, Text: trail.Now, Mode: trail.State.Mode, Current: trail.State}
+	found := Content{Path: ref.Path, Text: trail.Now, Mode: trail.State.Mode, Current: trail.State, Kept: trail.State}
 	if ref.Conflict != "" {
-		conflict, err := g.History.Conflict(ref.Conflict)
+		conflict, err := g.History.Refused(ref.Conflict)
 		if err != nil || conflict.Path != ref.Path {
 			return found, fmt.Errorf("%s has no conflict %s: `dshfs conflicts` lists them", name, ref.Conflict)
 		}
@@ -186,7 +188,7 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 			break
 		}
 		if entry.Replaced == ref.Number {
-			found.Text, found.Mode = step.Old(), step.Before.Mode
+			found.Text, found.Mode, found.Kept = step.Old(), step.Before.Mode, step.Before
 		}
 		oldest = max(oldest, entry.Replaced)
 	}
@@ -195,12 +197,13 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 		return found, fmt.Errorf("history has %d earlier versions of %s, so no @%d: `dshfs log` lists them, and any past max_age or max_size are gone", oldest, name, ref.Number)
 	case !found.Text.Exists:
 		return found, fmt.Errorf("%s does not exist now: its last content is @1", name)
-	case found.Text.Lost:
+	case found.Text.Lost && !g.History.Has(found.Kept):
 		return found, notKept(g, fmt.Sprintf("%s@%d", name, ref.Number))
 	}
 	return found, nil
 }
 
 func notKept(g *guard.Guard, what string) error {
-	return fmt.Errorf("the content of %s was not kept: it was over %s, was replaced outside the guard, or has aged out", what, g.Config.History.MaxFile)
+	return fmt.Errorf("the content of %s was not kept: it was changed in place while over %s, was replaced outside the guard, "+
+		"or has been dropped (see `dshfs status`)", what, g.Config.History.MaxFile)
 }

@@ -66,17 +66,17 @@ func (r Repair) wanted(trail *credit.Trail) credit.Text {
 	return trail.Find(r.Want)
 }
 
-// Wanted returns the content that a repair writes.
-func Wanted(g *guard.Guard, r Repair) (string, error) {
+// Wanted returns the content that a repair writes. It is lost if it is too large for memory, and must be streamed.
+func Wanted(g *guard.Guard, r Repair) (credit.Text, error) {
 	trail, err := fileTrail(g, r.Path)
 	if err != nil {
-		return "", err
+		return credit.Text{}, err
 	}
 	text := r.wanted(trail)
-	if text.Lost {
-		return "", notKept(g, identity.Quote(r.Path))
+	if text.Lost && !g.History.Has(r.Want) {
+		return text, notKept(g, identity.Quote(r.Path))
 	}
-	return text.Content, nil
+	return text, nil
 }
 
 // Diffs returns what each repair would do to its file as it is now.
@@ -86,7 +86,11 @@ func Diffs(g *guard.Guard, repairs []Repair) (diffs []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		diffs = append(diffs, credit.Unified(r.Path, trail.Now, r.wanted(trail)))
+		diff := "(too large to compare)\n"
+		if wanted := r.wanted(trail); !wanted.Lost && !trail.Now.Lost {
+			diff = credit.Unified(r.Path, trail.Now, wanted)
+		}
+		diffs = append(diffs, diff)
 	}
 	return diffs, nil
 }

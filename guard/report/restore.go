@@ -25,7 +25,10 @@ const (
 // Earlier plans to give a file one of its earlier contents.
 func Earlier(g *guard.Guard, ref Reference) (Plan, error) {
 	found, err := Show(g, ref)
-	repair := Repair{Path: ref.Path, Current: found.Current}.Writing(found.Text, found.Mode)
+	repair := Repair{Path: ref.Path, Current: found.Current, Want: found.Kept}
+	if !found.Text.Lost {
+		repair = repair.Writing(found.Text, found.Mode)
+	}
 	plan := Plan{Title: "Restore " + identity.Quote(ref.Path)}
 	if !same(repair.Want, repair.Current) {
 		plan.Repairs = []Repair{repair}

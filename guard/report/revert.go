@@ -94,7 +94,7 @@ func reverted(trail *credit.Trail, list []span, later Later) (Repair, error) {
 			r = r.Writing(text, mode)
 		}
 	}
-	if !same(r.Want, r.Current) && r.wanted(trail).Lost {
+	if !same(r.Want, r.Current) && !r.Inline && !trail.Store.Has(r.Want) && r.wanted(trail).Lost {
 		return r, credit.ErrLost
 	}
 	return r, nil
@@ -223,13 +223,16 @@ func TakeBack(g *guard.Guard, id string) (Plan, error) {
 	isOutside := func(f history.Folder) bool { return !filepath.IsLocal(string(f.Path)) }
 	plan.Make, plan.Clear = slices.DeleteFunc(effects.Removed, isOutside), slices.DeleteFunc(effects.Made, isOutside)
 	for _, id := range effects.Reopened {
-		if c, err := g.History.Conflict(id); err == nil && isOpen(g, id) {
+		if c, err := g.History.Conflict(id); err == nil {
 			plan.Settle = append(plan.Settle, ConflictRef{c.Path, id})
 		}
 	}
 	for _, id := range effects.Settled {
-		if !isOpen(g, id) {
-			plan.Reopen = append(plan.Reopen, ConflictRef{refusedPath(g, id), id})
+		_, settled := g.History.Conflict(id)
+		if c, err := g.History.Refused(id); err == nil && settled != nil {
+			plan.Reopen = append(plan.Reopen, ConflictRef{c.Path, id})
+		} else if err != nil {
+			plan.LeftAlone = append(plan.LeftAlone, Problem{".", "the content of conflict " + id + " is no longer in history"})
 		}
 	}
 	all := spans{}

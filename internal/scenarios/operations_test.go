@@ -152,6 +152,29 @@ func TestRemedyAppliesWhollyOrNotAtAll(t *testing.T) {
 	contains(t, w.Must("dshfs log -n 3 a"), "user")
 }
 
+func TestRemediesOfAFileTooLargeForMemory(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{".dshfs.yaml": "history: {max_file: 64KiB}\n"})
+	w.Must("mkdir d; head -c 3m /dev/urandom > ../one; head -c 2m /dev/urandom > ../two; cp ../one d/big; chmod 600 d/big")
+	w.Must("rm -r d")
+	w.Must("dshfs show d/big | cmp - ../one")
+	w.Must(wayBack(t, w.Must("dshfs restore")) + "test ! -e d")
+	w.Must("mkdir d; cp ../two d/big")
+	back := wayBack(t, w.Must("dshfs restore d/big"))
+	equal(t, w.Must("cmp d/big ../one; stat -c %a d/big"), "600\n")
+	w.Must(back + "cmp d/big ../two")
+}
+
+func TestDiscardedContentCanBeShownAndReopened(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	w.Must("! dshfs write f --if-absent <<< refused")
+	id := decode[[]struct{ ID string }](t, w.Must("dshfs conflicts --json"))[0].ID
+	back := wayBack(t, w.Must("dshfs resolve --discard f"))
+	equal(t, w.Must("dshfs conflicts; dshfs show f@"+id), "No conflicts.\nrefused\n")
+	contains(t, w.Must(back+"dshfs conflicts"), "f@"+id, "+refused")
+}
+
 func TestTakenBackModeIsItsAuthors(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": "one\n", "g": "one\n"})
