@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -128,9 +129,19 @@ func (w *Workspace) edit(ctx context.Context, call *tool.Call, args editArgs) (t
 	if args.Old == "" || args.Old == args.New {
 		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "the old text must not be empty, or the same as the new")
 	}
-	return w.alter(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
-		return w.Service.Edit(ctx, key, text.Edit{Old: args.Old, New: args.New, All: args.All}, intent)
+	var loose bool
+	result, err := w.alter(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
+		r, err := w.Service.Edit(ctx, key, text.Edit{Old: args.Old, New: args.New, All: args.All, Loose: true}, intent)
+		if e, ok := errors.AsType[*guard.Error](err); ok && !w.Readable(key) {
+			e.Message, _, _ = strings.Cut(e.Message, "\n") // the rest quotes the file
+		}
+		loose = r.Before != nil && !strings.Contains(*r.Before, strings.ReplaceAll(args.Old, "\r\n", "\n"))
+		return r, err
 	})
+	if loose {
+		result.Text += " The old text differed in white space; the file's own indentation is kept."
+	}
+	return result, err
 }
 
 // alter changes part of a file. That keeps whatever it does not name, so any sight of the current version will do.

@@ -156,7 +156,7 @@ func TestBadCallsBecomeResults(t *testing.T) {
 		use("echo", -1), Use("echo", `{"n":2.0,"m":null}`),
 	), Say("done")))
 	got := r.run(sessionlog.Completed)[1].Results()
-	for i, want := range []string{"UNKNOWN_TOOL.*echo", "INVALID_ARGS.*JSON", "INVALID_ARGS: n.*integer", `INVALID_ARGS.*missing.*"n"`, "INVALID_ARGS", `INVALID_ARGS.*"m"`, "TOOL_FAILED: echo crashed", "^éé$"} {
+	for i, want := range []string{"UNKNOWN_TOOL.*echo", "INVALID_ARGS.*JSON", "INVALID_ARGS: n.*integer", `INVALID_ARGS.*missing.*"n"`, "INVALID_ARGS", `m was ignored`, "TOOL_FAILED: echo crashed", "^éé$"} {
 		if !regexp.MustCompile(want).MatchString(got[i]) {
 			t.Errorf("result %d is %q, want %s", i, got[i], want)
 		}

@@ -22,12 +22,18 @@ type globArgs struct {
 	Path    string `json:"path,omitempty" jsonschema:"The folder to search"`
 }
 
-func (a globArgs) Subject() tool.Subject { return tool.Subject{Path: a.Path} }
+func (a globArgs) Subject() tool.Subject { return tool.Subject{Path: a.split().Path} }
+
+// split moves the folder of an absolute pattern to Path, where the rules look for it.
+func (a globArgs) split() globArgs {
+	if pattern := tool.ExpandHome(a.Pattern); filepath.IsAbs(pattern) {
+		a.Path, a.Pattern = doublestar.SplitPattern(filepath.ToSlash(pattern))
+	}
+	return a
+}
 
 func (t *Tools) glob(ctx context.Context, _ *tool.Call, args globArgs) (tool.Result, error) {
-	if filepath.IsAbs(args.Pattern) {
-		args.Path, args.Pattern = doublestar.SplitPattern(filepath.ToSlash(args.Pattern))
-	}
+	args = args.split()
 	type file struct {
 		path    string
 		changed time.Time

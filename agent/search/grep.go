@@ -30,6 +30,7 @@ type grepArgs struct {
 	Pattern string `json:"pattern"`
 	Path    string `json:"path,omitempty" jsonschema:"The file or folder to search"`
 	Include string `json:"include,omitempty" jsonschema:"A glob for the files, such as *.{ts,tsx}"`
+	Context int    `json:"context,omitempty" jsonschema:"Lines to show around each match"`
 }
 
 func (a grepArgs) Subject() tool.Subject { return tool.Subject{Path: a.Path} }
@@ -82,7 +83,8 @@ func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Res
 			matches = append(matches, Match{name, m.Line, m.Text})
 		}
 	}
-	return tool.Result{Text: render(matches), Value: map[string]any{"matches": matches}}, nil
+	text := render(workspace, byPath, found, min(max(args.Context, 0), maxContext))
+	return tool.Result{Text: text, Value: map[string]any{"matches": matches}}, nil
 }
 
 // searchFile reads in blocks of whole lines, so that memory does not grow with the file.
@@ -119,20 +121,31 @@ func (f *finder) searchFile(ctx context.Context, path string) []Match {
 	return matches
 }
 
-func render(matches []Match) string {
-	if len(matches) == 0 {
+// render shows about shownMatches lines, so fewer matches if each has lines around it.
+func render(workspace string, byPath map[string][]Match, found, around int) string {
+	if found == 0 {
 		return "No lines match."
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "Matching lines: %d", len(matches))
-	if len(matches) >= maxMatches {
+	fmt.Fprintf(&text, "Matching lines: %d", found)
+	if found >= maxMatches {
 		text.WriteString(" or more")
 	}
-	for i, m := range matches[:min(len(matches), shownMatches)] {
-		if i == 0 || m.Path != matches[i-1].Path {
-			text.WriteString("\n\n" + m.Path)
+	limit := shownMatches / (1 + 2*around)
+	room := limit
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		if room == 0 {
+			break
 		}
-		fmt.Fprintf(&text, "\nLine %d: %s", m.Line, m.Text)
+		matches := byPath[path]
+		text.WriteString("\n\n" + tool.Display(workspace, path))
+		shown := matches[:min(len(matches), room)]
+		room -= len(shown)
+		if around == 0 {
+			text.WriteString(withoutContext(shown))
+		} else {
+			text.WriteString(withContext(path, matches, len(shown), around))
+		}
 	}
-	return text.String() + overflow(shownMatches, len(matches))
+	return text.String() + overflow(limit, found)
 }

@@ -127,6 +127,9 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 		}
 	}
 	result, err = call.run(ctx)
+	if _, depth := Origin(call.ID); call.repairs != nil && depth == 0 { // a program may parse the text
+		result.Text = joinLines(result.Text, strings.Join(call.repairs, "\n"))
+	}
 	for after := range r.After.All() {
 		after(call, &result)
 	}
@@ -136,4 +139,11 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 		}
 	}
 	return result, err
+}
+
+func joinLines(text, more string) string {
+	if text == "" {
+		return more
+	}
+	return strings.TrimSuffix(text, "\n") + "\n" + more
 }

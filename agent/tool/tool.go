@@ -2,7 +2,6 @@
 package tool
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,7 +44,7 @@ type Call struct {
 	ID      string
 	Tool    *Tool
 	Subject Subject
-	// Arguments is the JSON that the caller gave.
+	// Arguments is the JSON that the caller gave, once repaired: hooks and the user must judge what will really run.
 	Arguments string
 	// Doubt, if a hook sets it, is a reason to ask the user first.
 	Doubt string
@@ -54,8 +53,9 @@ type Call struct {
 	// Live shows front ends the end of the call's output so far. It is nil if none is watching.
 	Live func(tail string)
 
-	run func(context.Context) (Result, error)
-	err error // why the call cannot run
+	run     func(context.Context) (Result, error)
+	err     error // why the call cannot run
+	repairs []string
 }
 
 // RunsPrograms reports whether the call may touch files other than through the file tools.
@@ -181,9 +181,12 @@ func bound[A any](t Tool, resolve func() (*jsonschema.Resolved, error), run func
 			return err
 		}
 		var args A
-		if err := decode(arguments, resolved, &args); err != nil {
+		repair := repair{tool: &t}
+		used, err := repair.decode(arguments, resolved, &args)
+		if err != nil {
 			return sessionlog.Fail(InvalidArgs, "%.600v", err.Error())
 		}
+		call.Arguments, call.repairs = used, repair.notes
 		if described, ok := any(args).(interface{ Subject() Subject }); ok {
 			call.Subject = described.Subject()
 		}
@@ -211,25 +214,3 @@ func tidy(s *jsonschema.Schema) {
 		tidy(s.Items)
 	}
 }
-
-func decode(arguments string, schema *jsonschema.Resolved, into any) error {
-	var fields map[string]any
-	if err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(arguments), "{}")), &fields); err != nil {
-		return fmt.Errorf("the arguments are not a JSON object: %w", err)
-	}
-	if schema.Validate(fields) != nil {
-		// Models send null for a parameter that they mean to leave out.
-		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
-		if err := schema.Validate(fields); err != nil {
-			return errors.New(schemaNoise.Replace(err.Error()))
-		}
-	}
-	// Encoding again turns 5.0 into 5, which an int accepts.
-	clean, err := json.Marshal(fields)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(clean, into)
-}
-
-var schemaNoise = strings.NewReplacer("validating root: ", "", "validating /properties/", "")

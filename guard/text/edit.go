@@ -1,6 +1,7 @@
 package text
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,9 +14,41 @@ type Edit struct {
 	Old, New string
 	// All replaces every match. Without it there must be exactly one.
 	All bool
+	// Loose accepts, where nothing matches exactly, a single match that differs only in spaces and tabs. The new
+	// text then gets the file's indentation. A failure's message quotes the nearest lines, after its own first line.
+	Loose bool
 }
 
+// maxLoose is the size of the largest file that is searched for a loose match, which takes several copies of it.
+const maxLoose = 8 << 20
+
 func (e Edit) apply(content string) (string, error) {
+	changed, err := e.applyExactly(content)
+	if err == nil || !e.Loose || e.Old == "" || len(content) > maxLoose {
+		return changed, err
+	}
+	folded := forDiff(content)
+	lines, old := strings.Split(folded, "\n"), strings.Split(fold(e.Old), "\n")
+	if errors.Is(err, guard.AmbiguousEdit) {
+		return "", ambiguous(fmt.Sprint(strings.Count(folded, fold(e.Old)), " times"), lines, startsOf(folded, fold(e.Old)))
+	}
+	places := looseMatches(lines, old)
+	if len(places) > 1 {
+		var starts []int
+		for _, at := range places {
+			starts = append(starts, at.line)
+		}
+		return "", ambiguous("more than once but for white space", lines, starts)
+	}
+	if len(places) == 1 {
+		if exact, ok := fitted(lines, old, strings.Split(fold(e.New), "\n"), places[0]); ok {
+			return exact.applyExactly(content)
+		}
+	}
+	return "", notFound(lines, old)
+}
+
+func (e Edit) applyExactly(content string) (string, error) {
 	old, folded := fold(e.Old), fold(content)
 	matches := strings.Count(folded, old)
 	switch {
