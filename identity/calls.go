@@ -98,7 +98,7 @@ func (ss *Sessions) Acting(p *Process, writing bool, paths []string) *Process {
 		return p
 	}
 	session := h.sessionFor(writing, paths)
-	if session == nil && (writing || !p.Image().Program.Is(Server)) && p.Image().Actor == h.process.Image().Actor {
+	if session == nil && (writing || !p.Image().Program.Is(Server)) && !p.Image().placed {
 		session = ss.unclaimed(h)
 	}
 	if session == nil || session.Image().Actor == p.Image().Actor {

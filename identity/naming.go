@@ -21,12 +21,15 @@ func (ps *Processes) readImage(p *Process, stat procStat) *Image {
 	}
 	if inherited != nil {
 		image.Actor, image.Label, image.InSession = inherited.Actor, inherited.Label, inherited.InSession || inherited.StandsIn
+		image.placed = inherited.placed
 	}
 	// A server hands the label of the terminal that started it to every session's commands. That is no news.
 	if label := image.env.label; label.Actor != "" && (inherited == nil || label != inherited.env.label) {
 		image.Actor, image.Label = label.Actor, label
 	}
-	if session := ps.Sessions.adopt(p, image); session != nil && session.Image().Actor != image.Actor {
+	session := ps.Sessions.adopt(p, image)
+	image.placed = image.placed || session != nil
+	if session != nil && session.Image().Actor != image.Actor {
 		image.Actor, image.Label, image.InSession = session.Image().Actor, session.Image().Label, true
 		if isNew {
 			p.Parent = session

@@ -34,6 +34,8 @@ type Image struct {
 
 	comm string
 	env  environment
+	// placed is set once the session of the process, or of one above it, has been found.
+	placed bool
 }
 
 // NewProcess describes a process that is not read from the system.

@@ -199,7 +199,7 @@ func (ss *Sessions) adopt(p *Process, image *Image) *Process {
 	defer ss.mu.Unlock()
 	above := harnessAbove(parent)
 	switch {
-	case parent == nil || parent.Image().Program.Is(Agent):
+	case parent == nil || parent.Image().Program.Is(Agent) && !parent.Image().placed:
 	case ss.harnesses[parent] != nil:
 		above = parent
 	case parent.Image().env == image.env:

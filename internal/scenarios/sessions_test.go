@@ -35,7 +35,12 @@ func TestA1SessionsOfOneServerWithoutHooks(t *testing.T) {
 		server.Must(one + "'echo work of one >> f'")
 		server.Refused(two + "'echo work of two > f'")
 		server.Must(two + "'echo two > " + want[1] + "'")
-		server.Must(one + "'cat f; echo base > f'")
+		// Codex starts a command through a sandbox helper, which is Codex again.
+		server.Must(one + `'../codex -c "bash -c \"cat f; echo base > f\"; true"; true'`)
+		server.Must(strings.Replace(one, "bash", "../codex", 1) + `'bash -c "echo one > f"; true'`)
+		if all := credited(w); strings.Contains(all, "server") {
+			t.Fatal(all)
+		}
 		contains(t, credited(w), want[0]+" f", want[1]+" "+want[1])
 	}
 }
