@@ -165,7 +165,8 @@ func (g *Guard) planMove(moves []*fileMove, w *Writer, source, target string) (_
 	if err != nil || !a.f.stat.Exists() {
 		return moves, err
 	}
-	return append(moves, &fileMove{from: source, to: target, guarded: a.class == scope.Guarded, stat: a.f.stat, content: a.now.content}), nil
+	move := &fileMove{from: source, to: target, guarded: a.class == scope.Guarded, stat: a.f.stat, content: a.now.content}
+	return append(moves, move), nil
 }
 
 // overwrite replaces, in place, the content of a file that nobody is reading yet. If mode is not zero, the file gets it.

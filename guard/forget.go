@@ -11,16 +11,22 @@ import (
 // takenFile is the keeper's list of the work that git has removed and that is not back yet.
 const takenFile = "taken"
 
+var errGitIsHalfway = errors.New("work that git has set aside is not back yet: let git finish, with the workspace mounted")
+
 // Forget erases from history every content of a file, or of the files in a folder.
 func (g *Guard) Forget(path string) (history.Forgotten, error) {
 	if stat, _ := g.state.Stat(takenFile); stat.Exists() {
-		return history.Forgotten{}, errors.New("work that git has set aside is not back yet: let git finish, with the workspace mounted")
+		return history.Forgotten{}, errGitIsHalfway
 	}
 	forgotten, err := g.History.Forget(path, g.beingSaved())
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for actor, notices := range g.untold {
-		g.untold[actor] = slices.DeleteFunc(notices, func(c history.Change) bool { return slices.Contains(forgotten.Paths, c.Path) })
+	for _, notices := range g.untold {
+		for i, c := range notices {
+			if slices.Contains(forgotten.Paths, c.Path) {
+				notices[i].Losses = nil
+			}
+		}
 	}
 	return forgotten, err
 }

@@ -84,7 +84,8 @@ func (a *attempt) preserve() (undo func(), err error) {
 	return undo, g.History.Copy(a.now.State, file)
 }
 
-// noteUnkept comes when the old content is gone from the guard's sight. If it was too large to read and did not move, status says so.
+// noteUnkept comes when the old content is gone from the guard's sight.
+// If it was too large to read and did not move, status says so.
 func (a *attempt) noteUnkept() {
 	if !a.kept && !a.now.read && a.class == scope.Guarded && a.now.Exists() && a.now.Mode.IsRegular() {
 		a.g.listUnkept(a.f.path)

@@ -2,10 +2,12 @@ package guard
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 
 	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/identity"
 )
 
 func (g *Guard) openState() (err error) {
@@ -25,16 +27,22 @@ func (g *Guard) openState() (err error) {
 	return err
 }
 
-// committed tells for each change whether what it replaced is in HEAD. It has a git of its own, so that no verdict waits for it.
+// committed tells for each change whether what it replaced is in a commit. It has a git of its own, so no verdict waits for it.
 func (g *Guard) committed(changes []history.Change) []bool {
 	repos := gitrepo.New(g.Root, g.Dir, cmp.Or(g.options.Mountpoint, g.Dir))
 	defer repos.Close()
 	answers := make([]bool, len(changes))
 	for i, c := range changes {
-		if head := repos.Head(c.Path); head.Exists && head.Err == nil {
+		has := func(entry gitrepo.Entry) bool {
+			if !entry.Exists || entry.Err != nil {
+				return false
+			}
 			content, kept := g.History.Get(c.Before.Hash)
-			answers[i] = kept && head.Is(content)
+			return kept && entry.Is(content)
 		}
+		// What `git switch` replaces is in the commit that it left.
+		left := fmt.Sprintf("HEAD@{%d}", c.Time.Unix()-1)
+		answers[i] = has(repos.Head(c.Path)) || c.Program == identity.Git && has(repos.At(left, c.Path))
 	}
 	return answers
 }

@@ -18,8 +18,8 @@ func forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget PATH",
 		Short: "Erase a file's or folder's content from history, for good",
-		Long: "Erase from history every version of a file, or of the files in a folder, with their conflicts and the lines that records quote.\n" +
-			"The file itself stays, and so does the log of who changed it and when.",
+		Long: "Erase from history every version of a file, or of the files in a folder, with their conflicts and the\n" +
+			"lines that records quote. The file itself stays, and so does the log of who changed it.",
 		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")

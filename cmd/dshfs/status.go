@@ -111,7 +111,9 @@ func statusView(s workspace.Status, underneath []process) statusJSON {
 	}
 	shown.History.Changes, shown.History.Damaged, shown.History.Bytes = s.History.Changes, s.History.Damaged, s.History.Bytes
 	shown.History.MaxBytes, shown.History.MaxFile = int64(s.Budget.MaxSize), int64(s.Budget.MaxFile)
-	shown.History.Dropped = convert(s.History.Dropped, func(d history.Dropped) droppedJSON { return droppedJSON{exact(d.Path), d.Bytes, d.Time} })
+	shown.History.Dropped = convert(s.History.Dropped, func(d history.Dropped) droppedJSON {
+		return droppedJSON{exact(d.Path), d.Bytes, d.Time}
+	})
 	shown.History.DroppedCount, shown.History.Unpacked = s.History.DroppedCount, s.History.Unpacked
 	shown.History.Locked, shown.History.Exposed = s.History.Locked, s.History.Exposed
 	if e := s.History.Excess; e != nil {
@@ -166,30 +168,31 @@ func printStatus(out *output, t target, s workspace.Status, underneath []process
 
 // historyWarnings says what history has given up or is about to, and when its encryption needs attention.
 func historyWarnings(t target, s workspace.Status) (lines []string) {
+	warn := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	h := s.History
 	switch e := h.Excess; {
 	case e != nil:
-		lines = append(lines, fmt.Sprintf("What one command destroyed is too much for the budget, and is kept only until %s: %s in %s, such as %s.\n"+
-			"Restore it by then or raise history.max_size, or free the space now with `dshfs forget`.",
-			e.Until.Local().Format("Jan 2 15:04"), config.Size(e.Bytes), plural(e.Files, "file"), t.name(string(e.Path))))
+		warn("What one command destroyed is too much for the budget, and is kept only until %s: %s in %s, such as %s.",
+			e.Until.Local().Format("Jan 2 15:04"), config.Size(e.Bytes), plural(e.Files, "file"), t.name(string(e.Path)))
+		warn("Restore it by then or raise history.max_size, or free the space now with `dshfs forget`.")
 	case h.Bytes > int64(s.Budget.MaxSize):
-		lines = append(lines, "History is over its budget. What is worth least is about to be dropped, but no conflict.")
+		warn("History is over its budget. What is worth least is about to be dropped, but no conflict.")
 	}
 	if len(h.Dropped) > 0 {
 		const shown = 5
-		names := convert(h.Dropped[max(0, len(h.Dropped)-shown):], func(d history.Dropped) string { return t.name(string(d.Path)) })
-		lines = append(lines, fmt.Sprintf("For want of room in the budget or on the disk, the last copy of %s is gone. The latest: %s",
-			plural(h.DroppedCount, "deleted or overwritten file"), strings.Join(names, ", ")))
+		latest := h.Dropped[max(0, len(h.Dropped)-shown):]
+		names := convert(latest, func(d history.Dropped) string { return t.name(string(d.Path)) })
+		warn("For want of room in the budget or on the disk, the last copy of %s is gone. The latest: %s",
+			plural(h.DroppedCount, "deleted or overwritten file"), strings.Join(names, ", "))
 	}
 	if h.Unpacked > 0 {
-		lines = append(lines, fmt.Sprintf("History has yet to encrypt %s. Until then a copy of %s would include that.",
-			plural(h.Unpacked, "removed file"), history.Dir))
+		warn("History has yet to encrypt %s, which a copy of %s would include.", plural(h.Unpacked, "removed file"), history.Dir)
 	}
 	if h.Locked {
-		lines = append(lines, fmt.Sprintf("Some of history was kept from another home folder, and can be read only with its ~/%s.", history.UserKey))
+		warn("Some of history was kept from another home folder, and can be read only with its ~/%s.", history.UserKey)
 	}
 	if h.Exposed {
-		lines = append(lines, fmt.Sprintf("~/%s cannot be made or read, so a copy of %s would include history's key.", history.UserKey, history.Dir))
+		warn("~/%s cannot be made or read, so a copy of %s would include history's key.", history.UserKey, history.Dir)
 	}
 	return lines
 }

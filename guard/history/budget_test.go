@@ -184,7 +184,8 @@ func TestResolvedConflictCanBeShownAndReopened(t *testing.T) {
 		t.Fatalf("it still waits: %v", err)
 	}
 	must(t, s.ReopenConflict(refusal.Conflict))
-	if c, err := s.Conflict(refusal.Conflict); err != nil || string(c.Content)+string(c.Base) != "refusedbase" || len(s.Waiting("f")) != 1 {
+	c, err := s.Conflict(refusal.Conflict)
+	if err != nil || string(c.Content)+string(c.Base) != "refusedbase" || len(s.Waiting("f")) != 1 {
 		t.Fatalf("got %+v, %v", c, err)
 	}
 }

@@ -206,6 +206,16 @@ func (s *Store) rewrite(j *journal, edit func(id ID, line []byte) []byte) error 
 	})
 }
 
+func (s *Store) journalSizes() map[*journal]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sizes := map[*journal]int64{}
+	for _, j := range s.journals {
+		sizes[j] = j.size
+	}
+	return sizes
+}
+
 // eachRecord visits every whole record, oldest first, and holds up no writer meanwhile.
 func (s *Store) eachRecord(visit func(*journal, Change)) error {
 	var journals []*journal

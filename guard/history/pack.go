@@ -58,7 +58,9 @@ func (s *Store) openPacks(entries []fs.DirEntry) error {
 	}
 	for i, p := range packs {
 		frames, table := p.names()
-		known := slices.IndexFunc(s.packs, func(old *pack) bool { return old.number == p.number && s.isStillAt(old.frames, frames) })
+		known := slices.IndexFunc(s.packs, func(old *pack) bool {
+			return old.number == p.number && s.isStillAt(old.frames, frames)
+		})
 		var errs [2]error
 		if known >= 0 {
 			packs[i] = s.packs[known]

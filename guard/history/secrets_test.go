@@ -162,7 +162,8 @@ func writeFirstFormat(t *testing.T, dir string) int {
 	add(numberedFile(3, journalKind), refusal)
 	add("conflicts/0a1b2c3d", refusal, encoder().EncodeAll([]byte("0\n"+secret), nil))
 	for name, data := range files {
-		must(t, errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700), os.WriteFile(filepath.Join(dir, name), data, 0o600)))
+		name = filepath.Join(dir, name)
+		must(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, data, 0o600)))
 	}
 	return 7
 }

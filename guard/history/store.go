@@ -81,7 +81,8 @@ func openStore(state *publish.Root, budget config.History, inCheckout bool) (*St
 		return nil, err
 	}
 	s := &Store{
-		state: state, budget: budget, inCheckout: inCheckout, space: state.Space, lock: lock, generation: -1, decoded: map[*entry]Change{},
+		state: state, budget: budget, inCheckout: inCheckout, space: state.Space, lock: lock,
+		generation: -1, decoded: map[*entry]Change{},
 	}
 	if err = s.exclusively(func(bool) error { return s.setUp() }); err != nil {
 		s.closeFiles()

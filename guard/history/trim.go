@@ -73,7 +73,7 @@ func (s *Store) makeRoom(v *inventory, items []*item) (evicted []*item, excess *
 	if used <= allowed {
 		return nil, nil, nil
 	}
-	shortened, firstJournal, err := s.thinJournals(allowed/4, items)
+	shortened, firstJournal, err := s.thinJournals(v, items, allowed/4)
 	if err != nil && !IsDiskFull(err) {
 		return nil, nil, err
 	}
@@ -152,7 +152,9 @@ func overflow(items []*item, room int64) (rest []*item) {
 		return it.worth
 	}
 	cost := func(it *item) float64 { return float64(it.size) * (max(now.Sub(it.time), 0) + time.Minute).Seconds() }
-	slices.SortStableFunc(items, func(a, b *item) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(cost(a), cost(b))) })
+	slices.SortStableFunc(items, func(a, b *item) int {
+		return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(cost(a), cost(b)))
+	})
 	for _, it := range items {
 		switch {
 		case it.extra:
@@ -188,7 +190,7 @@ func (s *Store) drop(v *inventory, items []*item) (err error) {
 
 // thinJournals takes from the oldest journals all but the records of last copies, until they fit in room. If those
 // records alone are too many, the oldest go too. It returns how much shorter the journals are, and the first that is left.
-func (s *Store) thinJournals(room int64, items []*item) (shortened int64, first uint32, err error) {
+func (s *Store) thinJournals(v *inventory, items []*item, room int64) (shortened int64, first uint32, err error) {
 	needed := map[ID]bool{}
 	for _, it := range items {
 		if it.worth == lastCopy {
@@ -199,7 +201,8 @@ func (s *Store) thinJournals(room int64, items []*item) (shortened int64, first 
 		before := s.journalsSize()
 		defer func() { shortened = before - s.journalsSize() }()
 		for _, j := range slices.Clone(s.journals[:len(s.journals)-1]) {
-			if s.journalsSize() <= room {
+			// Another process may have rewritten it since it was read, or added to it.
+			if s.journalsSize() <= room || v.journals[j] != j.size {
 				break
 			}
 			err := s.rewrite(j, func(id ID, line []byte) []byte {

@@ -42,6 +42,8 @@ type inventory struct {
 	// homes has the newest pack in which each frame is.
 	homes map[blobKey]*pack
 	moved map[Hash]movedFile
+	// journals has how far each has been read.
+	journals map[*journal]int64
 	// items has the contents that have been asked for.
 	items map[Hash]*item
 }
@@ -193,7 +195,8 @@ func (a *appraiser) add(c Change) {
 	}
 }
 
-// destroys reports whether what c replaced may be all that is left of somebody's work. known says that the file has earlier records.
+// destroys reports whether what c replaced may be all that is left of somebody's work.
+// known says that the file has earlier records.
 func destroys(c Change, known bool) bool {
 	if len(c.Losses) > 0 || c.Operation != "" {
 		return true
@@ -214,6 +217,7 @@ func (a *appraiser) raise(key Hash, to worth) *item {
 func (s *Store) appraise(v *inventory) ([]*item, error) {
 	a := &appraiser{inventory: v, latest: map[string]pastChange{}, destroyed: map[ID]*Change{}}
 	expired := map[*journal]bool{}
+	v.journals = s.journalSizes()
 	err := s.eachRecord(func(j *journal, c Change) {
 		if _, known := expired[j]; !known {
 			expired[j] = s.isExpired(j)

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
@@ -43,6 +42,19 @@ func TestK1ChurnDoesNotEvictADeletedNote(t *testing.T) {
 	a.Close()
 	w.Unmount()
 	w.Must("dshfs restore note && cmp note ../note && [ $(du -sb .dshfs/history | cut -f 1) -le $((4 << 20)) ]")
+}
+
+func TestWhatGitHasIsDroppedUnannounced(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{".dshfs.yaml": smallBudget})
+	w.Must(`add() { for i in $(seq 5); do head -c 600K /dev/urandom > $1$i; done; git add -A; git commit -qm $1; }
+		add main; git switch -qc other; add other; sleep 2`)
+	w.Mount().Must("git switch -q main; rm main*")
+	w.Unmount()
+	history := decode[struct{ History map[string]any }](t, w.Must("dshfs status --json")).History
+	if history["droppedCount"] != 0.0 || history["overBudget"] != nil || history["bytes"].(float64) > 4<<20 {
+		t.Fatal(history)
+	}
 }
 
 func TestK2LargeFileIsKeptWhenItLeavesItsPath(t *testing.T) {
@@ -94,7 +106,8 @@ func TestK3FullDiskCanBeEmptied(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			contains(t, privateMachine(t, mounttest.Folder(t, nil), disk+`
-				cd $repo; git init -q --template=; echo 'history: {max_file: 5MiB}' > .dshfs.yaml; echo filler/ > .gitignore; mkdir filler
+				cd $repo; git init -q --template=; echo 'history: {max_file: 5MiB}' > .dshfs.yaml
+				echo filler/ > .gitignore; mkdir filler
 				head -c 4M /dev/urandom > read; head -c 6M /dev/urandom > unread; echo my note > note; echo small > small
 				dshfs mount $repo; cd $repo; rm note
 				for removed in "small read" unread; do
@@ -114,7 +127,8 @@ func TestK4CopyOfTheCheckoutHoldsNoSecret(t *testing.T) {
 	w.Unmount()
 	w.Must(`mkdir ../copy ../stranger; tar c --exclude=.env --exclude=.git . | tar x -C ../copy
 		cd ../copy && [ -d .dshfs ] && ! grep -r hunter . && ! HOME=$PWD/../stranger dshfs show .env`)
-	equal(t, w.Must("git clean -fdxq -e .env; mv $PWD ../moved; cd ../moved; dshfs show .env; mv ../moved ../repo"), "KEY=hunter1\n")
+	w.Must("git clean -fdxq -e .env")
+	equal(t, w.Must("mv $PWD ../moved; cd ../moved; dshfs show .env; mv ../moved ../repo"), "KEY=hunter1\n")
 
 	w.Mount()
 	equal(t, w.Run("dshfs forget .env").Code, 2)
@@ -134,7 +148,8 @@ func TestSandboxReadsAnUnmountedHistory(t *testing.T) {
 	w := mounted(t, files{"f": "one\n"})
 	w.Must("echo two > f")
 	w.Unmount()
-	equal(t, privateMachine(t, w, `for dir in $HOME $repo/.git; do mount --bind -o ro $dir $dir; done; cd $repo; dshfs show f`), "one\n")
+	equal(t, privateMachine(t, w, `for dir in $HOME $repo/.git; do mount --bind -o ro $dir $dir; done
+		cd $repo; dshfs show f`), "one\n")
 }
 
 func TestK5ConflictGoesWhenItsRetryLands(t *testing.T) {
@@ -162,7 +177,7 @@ func TestK5ConflictGoesWhenItsRetryLands(t *testing.T) {
 	}
 }
 
-// TestK10 renames 100,000 files if DSHFS_LARGE_FOLDER is set, and otherwise fewer but larger ones, whose content must not be held.
+// It has 100,000 files if DSHFS_LARGE_FOLDER is set, and otherwise fewer but larger ones, whose content must not be held.
 func TestK10FolderIsRenamedInLittleMemory(t *testing.T) {
 	t.Parallel()
 	count, size, limit := 1500, 60<<10, 80
@@ -182,7 +197,7 @@ func TestK10FolderIsRenamedInLittleMemory(t *testing.T) {
 	}
 }
 
-// TestMigrationSurvivesAFaultAtEachStep makes the disk fail for good at one step after another, which leaves what a kill there would.
+// The disk fails for good at one step after another, which leaves what a kill there would.
 func TestMigrationSurvivesAFaultAtEachStep(t *testing.T) {
 	t.Parallel()
 	needRoot(t)
@@ -192,12 +207,13 @@ func TestMigrationSurvivesAFaultAtEachStep(t *testing.T) {
 	defer shell.Close()
 	disk := onBadDisk(w)
 	for n := 0; ; n++ {
-		shell.Must(fmt.Sprintf("mkdir %s/%d; cd $_; cp -r ../../released/* .; mv state %s; echo 'history: {max_age: 36500d}' > .dshfs.yaml",
-			w.Dir, n, history.Dir))
+		shell.Must(fmt.Sprintf(`mkdir %s/%d; cd $_; cp -r ../../released/* .; mv state .dshfs
+			echo 'history: {max_age: 36500d}' > .dshfs.yaml`, w.Dir, n))
 		disk.arm(fault{errno: syscall.EIO, lasts: true}, n)
 		shell.Run("dshfs status")
 		struck := disk.mend()
-		equal(t, shell.Must("dshfs show f@3; dshfs show moved; dshfs show f@44971051 | grep refused"), numberedLines(9)+"new\nrefused\n")
+		shown := shell.Must("dshfs show f@3; dshfs show moved; dshfs show f@44971051 | grep refused")
+		equal(t, shown, numberedLines(9)+"new\nrefused\n")
 		shell.Must("! grep -r 'line [0-9]' .dshfs && cd /")
 		if struck == "" {
 			t.Log(n, "steps")
