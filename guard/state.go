@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path"
 
 	"github.com/dshfs/dshfs/guard/gitrepo"
@@ -18,13 +19,22 @@ func (g *Guard) openState() (err error) {
 		return err
 	}
 	open := history.Open
-	if g.options.StateDir != history.Dir {
-		open = history.OpenApart
+	if g.options.StateDir != history.Dir || g.holdsHome() {
+		open = history.OpenWithoutUserKey
 	}
 	if g.History, err = open(g.state, g.Config.History); err == nil {
 		g.History.AskGit(g.committed)
 	}
 	return err
+}
+
+// holdsHome reports whether the user's key would be in the workspace. It would be copied along, and recovery could not
+// read it through a mount that has died.
+func (g *Guard) holdsHome() bool {
+	home, _ := os.UserHomeDir()
+	_, inDir := identity.Within(g.Dir, home)
+	_, inMount := identity.Within(cmp.Or(g.options.Mountpoint, g.Dir), home)
+	return home != "" && (inDir || inMount)
 }
 
 // committed tells for each change whether what it replaced is in a commit. It has a git of its own, so no verdict waits for it.

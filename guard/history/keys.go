@@ -46,9 +46,10 @@ func newKey() []byte {
 }
 
 // findUserKey finds none where none can be made, as in a sandbox whose home folder is read-only.
+// A daemon looks only before it serves: the home folder may be in its own mount.
 func (s *Store) findUserKey(create bool) {
 	home, err := os.UserHomeDir()
-	if err != nil || !s.inCheckout || s.userKey != nil {
+	if err != nil || !s.usesUserKey || s.userKey != nil || s.lease > 0 {
 		return
 	}
 	name := filepath.Join(home, UserKey)
@@ -101,7 +102,7 @@ func (s *Store) loadKeys() error {
 		s.findUserKey(bare)
 		if bare {
 			if s.userKey == nil || s.storeKey(name, key) != nil {
-				ring.exposed = s.inCheckout
+				ring.exposed = s.usesUserKey
 			}
 		} else if s.userKey != nil {
 			key, _ = s.userKey.Open(nil, nil, key, nil) // another user's gives nothing

@@ -39,7 +39,11 @@ type spool struct {
 // keeps the lock for a moment once taken, spools content, and reads now what
 // the first question would otherwise wait for. It can do without the spool, and then tells warn why.
 func (s *Store) Serve(warn func(error)) (err error) {
+	s.mu.Lock()
+	s.findUserKey(true)
 	s.lease = 20 * time.Millisecond
+	s.mu.Unlock()
+	_, _ = s.encrypter() // a full disk may have room for the key later
 	if err := s.takeSpool(); err != nil {
 		warn(fmt.Errorf("saves will be slower, since history has no spool: %w", err))
 	}

@@ -48,7 +48,7 @@ type Store struct {
 	space          func() (free, total int64)
 	lock           *os.File // locked by whoever appends
 	generationFile *os.File
-	inCheckout     bool
+	usesUserKey    bool
 	userKey        cipher.AEAD // nil until there is one; guarded by mu
 	keys           atomic.Pointer[keyring]
 
@@ -70,18 +70,19 @@ func Open(state *publish.Root, budget config.History) (*Store, error) {
 	return openStore(state, budget, true)
 }
 
-// OpenApart is Open for a folder that is in no checkout, and so is not copied with one. It does without the user's key.
-func OpenApart(state *publish.Root, budget config.History) (*Store, error) {
+// OpenWithoutUserKey is Open for a folder that the user's key would not protect:
+// one that is in no checkout, or in the same as that key.
+func OpenWithoutUserKey(state *publish.Root, budget config.History) (*Store, error) {
 	return openStore(state, budget, false)
 }
 
-func openStore(state *publish.Root, budget config.History, inCheckout bool) (*Store, error) {
+func openStore(state *publish.Root, budget config.History, usesUserKey bool) (*Store, error) {
 	lock, err := state.Open("lock", os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
-		state: state, budget: budget, inCheckout: inCheckout, space: state.Space, lock: lock,
+		state: state, budget: budget, usesUserKey: usesUserKey, space: state.Space, lock: lock,
 		generation: -1, decoded: map[*entry]Change{},
 	}
 	if err = s.exclusively(func(bool) error { return s.setUp() }); err != nil {
