@@ -45,10 +45,11 @@ func (c *Conversation) withMonitor(do func(*activity.Monitor) error) error {
 // undone returns the undos of this session's turns that still hold, newest first.
 func (c *Conversation) undone(monitor *activity.Monitor) ([]report.Remedy, error) {
 	remedies, err := monitor.Remedies()
-	return slices.DeleteFunc(remedies, func(r report.Remedy) bool { return r.TakenBack || !strings.HasPrefix(r.Subject, c.ID+" ") }), err
+	isOther := func(r report.Remedy) bool { return r.TakenBack || !strings.HasPrefix(r.Subject, c.ID+" ") }
+	return slices.DeleteFunc(remedies, isOther), err
 }
 
-// PreviewUndo shows what it means to take back the last turn that changed files and is not undone, commands and subagents included.
+// PreviewUndo shows what it means to take back the last turn that changed files and is not undone.
 func (c *Conversation) PreviewUndo() (preview mend.Preview, err error) {
 	err = c.withMonitor(func(monitor *activity.Monitor) error {
 		undone, err := c.undone(monitor)
@@ -70,7 +71,8 @@ func (c *Conversation) PreviewUndo() (preview mend.Preview, err error) {
 				continue
 			}
 			if preview, err = monitor.Preview(request); err != nil || preview.Items != nil {
-				preview.Title = fmt.Sprintf("Undo turn %d of %d: “%s”", i+1, len(turns), plain.Line(turn.prompt, maxPromptShown))
+				prompt := plain.Line(turn.prompt, maxPromptShown)
+				preview.Title = fmt.Sprintf("Undo turn %d of %d: “%s”", i+1, len(turns), prompt)
 				return err
 			}
 		}

@@ -71,13 +71,14 @@ func (s story) journal(n int, at time.Time) {
 }
 
 func TestW1FolderIsRestoredInOneAction(t *testing.T) {
+	mounttest.Need(t, "python3")
 	files := map[string]string{}
 	for i := range 1200 {
 		files[fmt.Sprintf("pkg/part%d/file%d.go", i%12, i)] = fmt.Sprintln("package", i)
 	}
 	s := inWorkspace(t, files)
 	s.w.Must("mkdir -m 750 pkg/empty")
-	s.w.Mount().Agent("api").Must("rm -r pkg")
+	s.w.Mount().Agent("api").Must(`python3 -c 'import os, shutil; os.rmdir("pkg/empty"); shutil.rmtree("pkg")'`)
 	p := s.workspacePage()
 	p.press("api deleted 1,200 files in pkg/")
 	p.until(`document.querySelectorAll(".list .row").length === 1`)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/workspace"
-	"github.com/dshfs/dshfs/identity"
 )
 
 // remedy is how restore, undo and resolve show a plan, ask, and carry it out.
@@ -64,7 +63,7 @@ func (r *remedy) run(ctx context.Context, t target, request mend.Request) error 
 				return err
 			}
 		case r.guessed && !r.yes && r.digest == "" && !caller.Includes(plan.By.Actor):
-			return errAnothersCommand(m, plan, caller)
+			return errAnothersCommand(m, plan)
 		}
 		done, err := carry(ctx, m, plan)
 		if asks && errors.Is(err, mend.ErrOutdated) {
@@ -100,9 +99,9 @@ func tell(m mend.Mender, done mend.Done) error {
 	return nil
 }
 
-func errAnothersCommand(m mend.Mender, plan *mend.Plan, caller identity.Actor) error {
+func errAnothersCommand(m mend.Mender, plan *mend.Plan) error {
 	return errors.Join(showPlan(m, plan, ""),
-		fmt.Errorf("nothing was changed, because that command was %s's and not %s's: add --yes to restore it", plan.By.Actor, caller))
+		fmt.Errorf("nothing was changed, because that command was %s's: add --yes to restore it", plan.By.Actor))
 }
 
 func askAbout(m mend.Mender, plan *mend.Plan) error {

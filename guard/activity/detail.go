@@ -114,11 +114,13 @@ func offers(g group, files []*report.Event, f Filter) (all []Offer) {
 	}
 	e := files[0]
 	if e.Op != history.Refuse {
-		changes := report.Selection{Command: e.Command, From: e.First, To: g.events[len(g.events)-1].ID, Search: f.Search, Later: report.SkipIfLater}
-		for _, e := range files {
+		last := g.events[len(g.events)-1]
+		changes := report.Selection{Command: e.Command, From: last.First, To: last.ID, Search: f.Search, Later: report.SkipIfLater}
+		for _, e := range g.events {
 			changes.From = min(changes.From, e.First)
 		}
-		title := fmt.Sprintf("Restore the %d files that %s changed", len(files), history.Author{Actor: e.Actor, Program: e.Program})
+		by := history.Author{Actor: e.Actor, Program: e.Program}
+		title := fmt.Sprintf("Restore the %d files that %s changed", len(files), by)
 		if len(files) == 1 {
 			title = "Restore " + identity.Quote(e.Path) + " to before " + string(e.Actor) + "'s change"
 		}

@@ -59,13 +59,12 @@ func groupEvents(events []report.Event, remedies []report.Remedy) (groups []grou
 			joins = e.Command != "" && e.Actor == last.Actor && e.Time.Sub(last.Time) < commandPause && !again &&
 				e.Conflict == "" && last.Conflict == ""
 		}
-		if !joins && e.Op == history.Rmdir {
-			continue
-		} else if !joins {
+		if !joins {
 			at, open[key], groups = len(groups), len(groups), append(groups, group{remedy: remedy})
 		}
 		groups[at].events, latestOf[e.Path] = append(groups[at].events, e), at
 	}
+	groups = slices.DeleteFunc(groups, func(g group) bool { return !slices.ContainsFunc(g.events, isFile) })
 	for i, remedy := range remedies {
 		if _, listed := open[command{id: remedy.ID}]; !listed {
 			at, _ := slices.BinarySearchFunc(groups, remedy.Time, func(g group, t time.Time) int { return g.time().Compare(t) })

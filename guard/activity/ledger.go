@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
@@ -22,7 +21,8 @@ type ledger struct {
 	version int
 	place   workspace.Place
 	pulse   workspace.Pulse
-	// fresh is set if pulse describes the rest. partial is set until the older events have come, and fetching while they are on their way.
+	// fresh is set if pulse describes the rest. partial is set until the older events have come,
+	// and fetching while they are on their way.
 	fresh, partial, fetching bool
 
 	events    []report.Event // oldest first
@@ -35,7 +35,8 @@ type ledger struct {
 	contested []Contested
 }
 
-// Version brings the monitor up to date, and returns a number that differs whenever its pictures would. It is cheap if nothing is new.
+// Version brings the monitor up to date, and returns a number that differs whenever its pictures would.
+// It is cheap if nothing is new.
 func (m *Monitor) Version() (int, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -105,7 +106,7 @@ func (l *ledger) readEvents(ws *workspace.Workspace) error {
 
 // waiting returns the conflict of a refusal, if it is not resolved.
 func (l *ledger) waiting(e *report.Event) *report.Conflict {
-	at := slices.IndexFunc(l.conflicts, func(c report.Conflict) bool { return e.Op == history.Refuse && c.Conflict == e.Conflict })
+	at := slices.IndexFunc(l.conflicts, func(c report.Conflict) bool { return c.Conflict == e.Conflict })
 	if at < 0 {
 		return nil
 	}

@@ -257,7 +257,9 @@ func (s Step) reach() int {
 
 // detour returns how many of the earlier steps a restoring step takes back exactly.
 func detour(step Step, earlier []Step) int {
-	returnsTo := func(e Step) bool { return e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists() }
+	returnsTo := func(e Step) bool {
+		return e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists()
+	}
 	// The file may have had the same bytes in between, by other authors.
 	for i, e := range slices.Backward(earlier) {
 		if step.Reverts != "" && e.Operation == step.Reverts && returnsTo(e) {

@@ -74,7 +74,8 @@ func (m Mender) Carry(ctx context.Context, p *Plan) (Done, error) {
 	}
 	var id [4]byte
 	rand.Read(id[:])
-	op := history.Operation{ID: hex.EncodeToString(id[:]), Time: time.Now(), Title: p.Title, Reverts: p.Reverts, Subject: p.Request.Subject}
+	op := history.Operation{ID: hex.EncodeToString(id[:]), Time: time.Now(), Title: p.Title}
+	op.Reverts, op.Subject = p.Reverts, p.Request.Subject
 	// It is stored before the first write, so that a remedy which is killed can still be taken back.
 	if _, err := workspace.PutOperation.Do(m.Workspace, workspace.Logged{Operation: op, Effects: p.effects()}); err != nil {
 		return done, fmt.Errorf("nothing was changed, because the remedy cannot be recorded: %w", err)
@@ -139,7 +140,8 @@ func (m Mender) rollBack(ctx context.Context, op history.Operation, did history.
 	op.Reverts = op.ID
 	if _, err := m.run(ctx, op, back); err != nil {
 		// As text: one file's refusal does not make the whole a refusal.
-		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s", cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
+		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s",
+			cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
 	}
 	_, _ = workspace.DropOperation.Do(m.Workspace, op.ID) // taking it back would change nothing
 	if guard.IsRefusal(cause) {

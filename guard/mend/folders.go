@@ -29,7 +29,8 @@ type arrangement struct {
 // arrangeFolders completes Make and Clear from the disk, and finds what is in the way of a file.
 func (m Mender) arrangeFolders(p *Plan) {
 	a := &arrangement{
-		root: m.Root, removed: map[string]bool{}, modes: map[string]fs.FileMode{}, seen: map[string]error{".": nil}, fresh: map[string]bool{},
+		root: m.Root, removed: map[string]bool{}, modes: map[string]fs.FileMode{},
+		seen: map[string]error{".": nil}, fresh: map[string]bool{},
 	}
 	files := p.net()
 	for _, r := range files {

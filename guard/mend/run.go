@@ -49,7 +49,7 @@ func (m Mender) run(ctx context.Context, op history.Operation, p *Plan) (history
 		func() error { e.clearFolders(p.Clear); return nil },
 		func() error { return e.makeFolders(p.Make) },
 		func() error { return e.repairAll(ctx, writes) },
-		func() error { return e.setFolderModes() },
+		e.setFolderModes,
 		func() error { return e.eachConflict(p.Settle, workspace.DropConflict, &e.did.Settled) },
 		func() error { return e.eachConflict(p.Reopen, workspace.ReopenConflict, &e.did.Reopened) },
 	} {
@@ -118,7 +118,8 @@ func (e *execution) repairAll(ctx context.Context, files [][]report.Repair) erro
 		all.Wait()
 		for i, file := range batch {
 			if states[i] != file[0].Current {
-				e.did.Files = append(e.did.Files, history.FileEffect{Path: []byte(file[0].Path), Before: file[0].Current, After: states[i]})
+				effect := history.FileEffect{Path: []byte(file[0].Path), Before: file[0].Current, After: states[i]}
+				e.did.Files = append(e.did.Files, effect)
 			}
 		}
 		if err := cmp.Or(errs...); err != nil {

@@ -38,7 +38,8 @@ type Repair struct {
 	Path    string
 	Current guard.Mark
 	Want    history.State
-	// Inline is set if the wanted content is Text. Otherwise it stays in history until its turn, since a plan can be larger than memory.
+	// Inline is set if the wanted content is Text. Otherwise it stays in history until its turn,
+	// since a plan can be larger than memory.
 	Inline bool
 	Text   string
 	// Author wrote the lines that it brings in. If that is empty they are old lines, which keep their authors.

@@ -89,17 +89,17 @@ type Detail struct {
 
 // Inspect returns one change in full. A path is looked at only if history knows it.
 func Inspect(g *guard.Guard, ref ChangeRef) (Detail, error) {
-	explain := func(refusal history.Change) (Detail, error) {
+	explain := func(refusal history.Change) Detail {
 		explained := g.Explain(refusal)
-		return Detail{Diff: explained.Diff, Summary: explained.Summary}, nil
+		return Detail{Diff: explained.Diff, Summary: explained.Summary}
 	}
 	for refusal := range g.History.Refusals(ref.Path) {
 		if refusal.ID == ref.ID || ref.Conflict != "" && refusal.Conflict == ref.Conflict {
-			return explain(refusal)
+			return explain(refusal), nil
 		}
 	}
 	if stored, err := g.History.Conflict(ref.Conflict); ref.Conflict != "" && err == nil {
-		return explain(stored.Change)
+		return explain(stored.Change), nil
 	}
 	if _, known := history.First(g.History.Records(ref.Path)); !known {
 		return Detail{}, errors.New("history has no change of " + identity.Quote(ref.Path))

@@ -82,8 +82,10 @@ func reverted(trail *credit.Trail, list []span, later Later) (Repair, error) {
 			if r.Want, r.Inline, r.Text = s.before, false, ""; s.before.Exists() {
 				r.Want.Mode = mode
 			}
-		case s.before.SameBytes(s.after): // such as a temporary file
-			r.Want.Mode = mode
+		case s.before.SameBytes(s.after): // a temporary file, or a chmod
+			if r.Want.Mode == s.after.Mode {
+				r.Want.Mode = s.before.Mode
+			}
 		case later == SkipIfLater:
 			return r, errChangedSince
 		default:
@@ -135,7 +137,8 @@ func Matches(path, search string) bool {
 
 func (q Selection) has(c history.Change) bool {
 	if q.Session == "" {
-		return c.ID >= q.From && c.ID <= q.To && CommandOf(c) == q.Command && (Matches(c.Path, q.Search) || Matches(c.Other, q.Search))
+		found := Matches(c.Path, q.Search) || Matches(c.Other, q.Search)
+		return c.ID >= q.From && c.ID <= q.To && CommandOf(c) == q.Command && found
 	}
 	ours := q.Session.Includes(c.Actor) || strings.HasPrefix(string(c.Actor), string(q.Session)+".")
 	// A resolve is credited to the refused writer, but a person chose it.

@@ -68,7 +68,8 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 		}
 		// The lines are their writer's, whoever brings them in.
 		repair := Repair{Path: c.Path, Current: c.Current, Author: c.Actor}
-		if repair = repair.Writing(credit.Text{Content: content, Exists: true}, c.Current.Mode); repair.Want.Hash != c.Current.Hash {
+		repair = repair.Writing(credit.Text{Content: content, Exists: true}, c.Current.Mode)
+		if repair.Want.Hash != c.Current.Hash {
 			plan.Repairs, latest[c.Path] = append(plan.Repairs, repair), repair
 		}
 	}

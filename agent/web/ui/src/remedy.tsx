@@ -98,7 +98,14 @@ export function Asking({ question, close }: { question: Question; close: () => v
           Cancel
         </button>
         {preview && items.length > 0 && (
-          <button key={preview.digest} type="button" class="primary" disabled={busy} onClick={() => confirm(preview)}>
+          // The second click of a double click must not agree to a plan that has only just appeared.
+          <button
+            key={preview.digest}
+            type="button"
+            class="primary"
+            disabled={busy}
+            onClick={(event) => event.detail < 2 && confirm(preview)}
+          >
             {question.label}
           </button>
         )}
