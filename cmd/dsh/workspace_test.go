@@ -184,6 +184,23 @@ func TestW4ConflictStandsOutAndNamesCanBeRead(t *testing.T) {
 			[...document.querySelectorAll(".list .row")].filter(row => /conflict|refused/.test(row.textContent)))`)
 		p.keepShot(fmt.Sprint("workspace-", width))
 	}
+	p.press("Take")
+	p.wait("which can be taken back")
+	p.until(`document.querySelector("dialog .primary").getBoundingClientRect().right <= innerWidth`)
+	p.keepShot("question-390")
+}
+
+func TestTitlesStandBesideActorsAsText(t *testing.T) {
+	mounttest.Need(t, "python3")
+	s := inWorkspace(t, map[string]string{"f": fiveLines})
+	s.w.Write("../opencode", `import json, os, subprocess, sys
+event = {"kind": "prompt", "dir": os.getcwd(), "session": "one", "prompt": sys.argv[1]}
+subprocess.run(["dshfs", "hook", "opencode"], input=json.dumps(event), text=True, check=True)
+open("new", "w").write("new")`)
+	s.w.Mount().Must(`python3 ../opencode "$1"`, "Fix <img src=x> \x1b]0;owned\a")
+	p := s.workspacePage()
+	p.until(`document.querySelector(".lane .about")?.textContent.startsWith("Fix <img src=x>") && !document.querySelector("main img")`)
+	s.w.Screen("dshfs watch").Wait("“Fix <img src=x>", "0;owned")
 }
 
 // keepShot saves a screenshot for a person to look at, if DSH_SHOTS names a folder.

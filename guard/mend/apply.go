@@ -93,7 +93,7 @@ func (m Mender) Carry(ctx context.Context, p *Plan) (Done, error) {
 		_, err = workspace.PutOperation.Do(m.Workspace, workspace.Logged{Operation: op, Effects: effects})
 	}
 	if err != nil {
-		return done, m.rollBack(context.WithoutCancel(ctx), op, effects, err)
+		return done, m.rollBack(ctx, op, effects, err)
 	}
 	done.ID, done.Lines = op.ID, m.account(p)
 	return done, nil
@@ -138,14 +138,17 @@ func (m Mender) rollBack(ctx context.Context, op history.Operation, did history.
 		back.Settle = append(back.Settle, report.ConflictRef{ID: id})
 	}
 	op.Reverts = op.ID
-	if _, err := m.run(ctx, op, back); err != nil {
+	if _, err := m.run(context.WithoutCancel(ctx), op, back); err != nil {
 		// As text: one file's refusal does not make the whole a refusal.
 		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s",
 			cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
 	}
 	_, _ = workspace.DropOperation.Do(m.Workspace, op.ID) // taking it back would change nothing
-	if guard.IsRefusal(cause) {
+	switch {
+	case guard.IsRefusal(cause):
 		return fmt.Errorf("%w: %w", ErrOutdated, cause)
+	case ctx.Err() != nil:
+		return errors.New("interrupted, so nothing was changed")
 	}
 	return fmt.Errorf("nothing was changed: %w", cause)
 }

@@ -248,7 +248,7 @@ func (s *screen) footer() []string {
 		}
 	}
 	if s.picture.Latest != nil {
-		remedies = append(remedies, "b", "take back the last remedy")
+		remedies = append(remedies, "b", "take back last")
 	}
 	keys := paint.Keys("↑↓", "select", "enter", "diff", "/", "search", "c", "conflicts", "G", "oldest", "q", "quit")
 	if s.open {
