@@ -2,9 +2,9 @@ package guard
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path"
+	"slices"
 
 	"github.com/dshfs/dshfs/guard/gitrepo"
 	"github.com/dshfs/dshfs/guard/history"
@@ -41,7 +41,7 @@ func (g *Guard) holdsHome() bool {
 func (g *Guard) committed(changes []history.Change) []bool {
 	repos := gitrepo.New(g.Root, g.Dir, cmp.Or(g.options.Mountpoint, g.Dir))
 	defer repos.Close()
-	answers := make([]bool, len(changes))
+	logs, answers := gitrepo.NewReflogs(repos), make([]bool, len(changes))
 	for i, c := range changes {
 		has := func(entry gitrepo.Entry) bool {
 			if !entry.Exists || entry.Err != nil {
@@ -51,8 +51,7 @@ func (g *Guard) committed(changes []history.Change) []bool {
 			return kept && entry.Is(content)
 		}
 		// What `git switch` replaces is in the commit that it left.
-		left := fmt.Sprintf("HEAD@{%d}", c.Time.Unix()-1)
-		answers[i] = has(repos.Head(c.Path)) || c.Program == identity.Git && has(repos.At(left, c.Path))
+		answers[i] = has(repos.Head(c.Path)) || c.Program == identity.Git && slices.ContainsFunc(logs.Around(c.Time, c.Path), has)
 	}
 	return answers
 }

@@ -48,7 +48,7 @@ func TestWhatGitHasIsDroppedUnannounced(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{".dshfs.yaml": smallBudget})
 	w.Must(`add() { for i in $(seq 5); do head -c 600K /dev/urandom > $1$i; done; git add -A; git commit -qm $1; }
-		add main; git switch -qc other; add other; sleep 2`)
+		add main; git switch -qc other; add other`)
 	w.Mount().Must("git switch -q main; rm main*")
 	w.Unmount()
 	history := decode[struct{ History map[string]any }](t, w.Must("dshfs status --json")).History
