@@ -132,8 +132,8 @@ func (s *Store) tend() error {
 	if s.isOver(u.used) || s.hasExpired() {
 		err = errors.Join(err, s.trim())
 		u.used, u.least = s.bytesIn("."), 0
-		if s.isOver(u.used) {
-			u.least = u.used
+		if left := u.used - u.grown.Load(); s.isOver(left) {
+			u.least = left
 		}
 	}
 	return err
