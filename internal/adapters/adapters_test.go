@@ -72,6 +72,8 @@ var samples = []sample{
 		context("PostToolUse")},
 	{"codex", inR + `"hook_event_name": "SessionEnd"`, `"kind": "end"`, ""},
 
+	{"gemini", inR + `"hook_event_name": "SessionStart", "transcript_path": "/chats/session-1.jsonl"`,
+		`"kind": "start", "session": "session-1.jsonl"`, ""},
 	{"gemini", inR + `"hook_event_name": "BeforeAgent", "prompt": "Fix it"`,
 		`"kind": "prompt", "prompt": "Fix it"`, context("BeforeAgent")},
 	{"gemini", inR + `"hook_event_name": "BeforeTool", "tool_name": "run_shell_command",

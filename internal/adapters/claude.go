@@ -16,7 +16,6 @@ var claudeTools = tools{
 
 type claudePayload struct {
 	common
-	Transcript   string `json:"transcript_path"`
 	SubagentType string `json:"agent_type"`
 	Batch        []struct {
 		toolUse

@@ -8,11 +8,12 @@ import (
 
 // common is the part of Claude Code's payload that Codex and Gemini CLI have too.
 type common struct {
-	Point    string `json:"hook_event_name"`
-	Session  string `json:"session_id"`
-	Subagent string `json:"agent_id"`
-	Dir      string `json:"cwd"`
-	Prompt   string `json:"prompt"`
+	Point      string `json:"hook_event_name"`
+	Session    string `json:"session_id"`
+	Subagent   string `json:"agent_id"`
+	Transcript string `json:"transcript_path"`
+	Dir        string `json:"cwd"`
+	Prompt     string `json:"prompt"`
 	// Continued is set if a hook has already kept this turn from ending.
 	Continued bool `json:"stop_hook_active"`
 	toolUse

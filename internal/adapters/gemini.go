@@ -2,6 +2,7 @@ package adapters
 
 import (
 	"encoding/json"
+	"path/filepath"
 
 	"github.com/dshfs/dshfs/guard/hook"
 )
@@ -23,6 +24,10 @@ func readGemini(payload []byte, _ string) (exchange, error) {
 		return exchange{}, err
 	}
 	x := exchange{event: hook.Event{Session: p.Session, Dir: p.Dir}}
+	// With two terminals open in one folder, the second's session_id changes from call to call. Its transcript stays.
+	if p.Transcript != "" {
+		x.event.Session = filepath.Base(p.Transcript)
+	}
 	switch p.Point {
 	case "SessionStart":
 		x.event.Kind = hook.Start
