@@ -51,7 +51,8 @@ func (g *Guard) Reporting(session *Writer) {
 }
 
 // ShowOutput records which lines of path a tool's output has shown. The tool has run since the time began.
-func (g *Guard) ShowOutput(session *Writer, path string, output review.Output, began time.Time) {
+// If early is set, that counts only for a save that does not follow at once.
+func (g *Guard) ShowOutput(session *Writer, path string, output review.Output, began time.Time, early bool) {
 	g.withText(path, func(p *past, now policy.Copy) {
 		keys, whole := output.Shows(p.Text().Content)
 		for step := range p.openTrail().Steps() {
@@ -63,6 +64,9 @@ func (g *Guard) ShowOutput(session *Writer, path string, output review.Output, b
 				_, showsOld := output.Shows(old.Content)
 				whole = !showsOld
 			}
+		}
+		if early && len(keys) > 0 {
+			g.step(policy.AboutToShow{Writer: session.Writer, Path: path, Time: now.At})
 		}
 		if whole {
 			g.step(policy.Shown{Writer: session.Writer, Path: path, File: now})

@@ -49,7 +49,7 @@ func (x *exchange) weighOutputs() {
 		for _, file := range files {
 			if !done[file] && len(done) < maxShownFiles && x.isGuardedFile(file) {
 				done[file] = true
-				x.g.ShowOutput(x.w, file, output, began)
+				x.g.ShowOutput(x.w, file, output, began, x.Early)
 			}
 		}
 	}

@@ -36,6 +36,8 @@ type Event struct {
 	Prompt string `json:"prompt,omitzero"`
 	// Calls has one call for Before, and any number for After.
 	Calls []Call `json:"calls,omitzero"`
+	// Early is set if outputs are reported as each call ends. The model's reply may have held further calls, written before it saw them.
+	Early bool `json:"early,omitzero"`
 	// Mute is set if the harness cannot pass an Answer's Tell to its model at this point, so that it is kept for the next.
 	Mute bool `json:"mute,omitzero"`
 }

@@ -106,6 +106,10 @@ func (s *State) findEvidence(d *Decision) {
 	if h.evidence[d.Path] != nil {
 		s.setEvidence(h, d.Path, d.seen)
 	}
+	if p := h.pending[d.Path]; d.Time < p.until {
+		p.before.told, p.before.reopened = d.seen.told, true
+		d.seen = p.before
+	}
 	if h.process != nil {
 		d.ownPID = h.process.PID
 	} else if d.seen.since.At == 0 {

@@ -59,6 +59,30 @@ func (e ShownLines) apply(s *State) {
 	s.setEvidence(agent, e.Path, known)
 }
 
+// AboutToShow comes before a report of an output that the model may not have got yet. One reply can read a
+// file and write an old copy of it. So, like any read, this one is part of a save that follows within saveWindow.
+type AboutToShow struct {
+	Writer
+	Path string
+	Time Time
+}
+
+// pending is what an agent had seen before such a report, which holds until a time.
+type pending struct {
+	before evidence
+	until  Time
+}
+
+func (e AboutToShow) apply(s *State) {
+	agent := s.agent(e.Writer, e.Time)
+	maps.DeleteFunc(agent.pending, func(_ string, p pending) bool { return p.until <= e.Time })
+	p, known := agent.pending[e.Path]
+	if !known {
+		p.before = s.evidenceOf(agent, e.Path, e.Time)
+	}
+	agent.pending[e.Path] = pending{p.before, e.Time + saveWindow}
+}
+
 // wasShown reports whether the writer's model has been shown a line or a gap since a change made it.
 func (d *Decision) wasShown(key review.Key, by history.Change) bool {
 	at, shown := d.seen.shown[key]
@@ -96,6 +120,24 @@ type FileKnowledge struct {
 	Whole   bool
 	Shown   map[review.Key]Time
 	Told    []Span
+	// Before is what counts for a save until the time Until, if that is set.
+	Before *FileKnowledge
+	Until  Time
+}
+
+func (e evidence) knowledge() FileKnowledge {
+	known := FileKnowledge{Whole: e.whole, Shown: e.shown, Told: e.told}
+	if e.trusted {
+		known.Since, known.SinceAt = e.since.State(), e.since.At
+	}
+	return known
+}
+
+func (k FileKnowledge) evidence() evidence {
+	since := CopyOf(k.Since, k.SinceAt)
+	return evidence{
+		since: since, first: since, trusted: k.SinceAt != 0, reopened: true, readUnder: anyTool, whole: k.Whole, shown: k.Shown, told: k.Told,
+	}
 }
 
 // Knowledge returns what an agent has seen by evidence.
@@ -103,9 +145,9 @@ func (s *State) Knowledge(actor identity.Actor) Knowledge {
 	agent := s.namedAgent(actor)
 	k := Knowledge{Started: agent.started, Reports: agent.reports, Files: map[string]FileKnowledge{}}
 	for path, e := range agent.evidence {
-		known := FileKnowledge{Whole: e.whole, Shown: e.shown, Told: e.told}
-		if e.trusted {
-			known.Since, known.SinceAt = e.since.State(), e.since.At
+		known := e.knowledge()
+		if p, waits := agent.pending[path]; waits {
+			known.Before, known.Until = new(p.before.knowledge()), p.until
 		}
 		k.Files[path] = known
 	}
@@ -127,11 +169,10 @@ func (e Recalled) apply(s *State) {
 		if held := agent.evidence[path]; held != nil && held.since.At > known.SinceAt {
 			continue
 		}
-		since := CopyOf(known.Since, known.SinceAt)
-		s.setEvidence(agent, path, evidence{
-			since: since, first: since, trusted: known.SinceAt != 0, reopened: true, readUnder: anyTool,
-			whole: known.Whole, shown: known.Shown, told: known.Told,
-		})
+		s.setEvidence(agent, path, known.evidence())
+		if known.Before != nil {
+			agent.pending[path] = pending{known.Before.evidence(), known.Until}
+		}
 	}
 }
 

@@ -60,6 +60,7 @@ type holder struct {
 	started, used Time
 	// reports is set if its harness reports what its model is shown.
 	reports bool
+	pending map[string]pending
 }
 
 func newHolder(p *identity.Process, actor identity.Actor) *holder {
@@ -107,6 +108,7 @@ func (s *State) namedAgent(actor identity.Actor) *holder {
 			delete(s.agents, idlest.actor)
 		}
 		s.agents[actor] = newHolder(nil, actor)
+		s.agents[actor].pending = map[string]pending{}
 	}
 	return s.agents[actor]
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dshfs/dshfs/internal/mounttest"
 )
@@ -84,6 +85,23 @@ func TestA7WhatWasShownDecides(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAReadAndAnOldCopyInOneReply(t *testing.T) {
+	withAndWithoutMount(t, files{"f": settings, "g": settings}, func(t *testing.T, w *mounttest.Workspace) {
+		a := startHarness(w, "pi", "EARLY=1").session("a")
+		a.run("cat f g")
+		w.Must(pause + "; sed -i s/3/30/ f g")
+		a.read("g")
+		w.Must(pause)
+		a.write("g", settings)
+
+		began := time.Now()
+		a.read("f")
+		if result := a.try("write", "path", "f", "content", settings); !result.Blocked && time.Since(began) < 2*time.Second {
+			t.Fatal("the old copy was written")
+		}
+	})
 }
 
 func TestA7CommandsOnAMount(t *testing.T) {

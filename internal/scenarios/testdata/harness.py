@@ -15,6 +15,7 @@ ids = itertools.count()
 
 def hook(call, kind, **more):
     event = {"kind": kind, "dir": os.getcwd(), "session": call["Session"], "subagent": call["Subagent"], **more}
+    event["early"] = "EARLY" in os.environ
     agent = os.path.basename(sys.argv[0])
     done = subprocess.run(["dshfs", "hook", agent], input=json.dumps(event), capture_output=True, text=True, check=True)
     answer = json.loads(done.stdout or "{}")
