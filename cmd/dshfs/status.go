@@ -176,7 +176,7 @@ func historyWarnings(t target, s workspace.Status) (lines []string) {
 			e.Until.Local().Format("Jan 2 15:04"), config.Size(e.Bytes), plural(e.Files, "file"), t.name(string(e.Path)))
 		warn("Restore it by then or raise history.max_size, or free the space now with `dshfs forget`.")
 	case h.Bytes > int64(s.Budget.MaxSize):
-		warn("History is over its budget. What is worth least is about to be dropped, but no conflict.")
+		warn("History is over its budget for the moment. What is worth least goes first, and no conflict goes.")
 	}
 	if len(h.Dropped) > 0 {
 		const shown = 5

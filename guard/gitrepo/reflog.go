@@ -23,9 +23,10 @@ type headMove struct {
 	at   int64 // in Unix seconds
 }
 
-// Around looks file up in the commits that may have been HEAD at a moment: the log counts in whole seconds.
+// Around looks file up in the commits that may have been HEAD at a moment.
+// The log counts in whole seconds, and may have the time at which git started.
 func (l *Reflogs) Around(moment time.Time, file string) (entries []Entry) {
-	const most = 4
+	const before, after = 2, 4
 	repo := l.repos.At("", file).repo
 	if repo == nil {
 		return nil
@@ -36,7 +37,7 @@ func (l *Reflogs) Around(moment time.Time, file string) (entries []Entry) {
 		l.moves[repo.gitDir] = moves
 	}
 	first, _ := slices.BinarySearchFunc(moves, moment.Unix(), func(m headMove, at int64) int { return int(m.at - at) })
-	for _, move := range moves[first:min(first+most, len(moves))] {
+	for _, move := range moves[max(first-before, 0):min(first+after, len(moves))] {
 		entries = append(entries, l.repos.At(move.from, file))
 	}
 	return entries
