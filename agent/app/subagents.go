@@ -25,7 +25,9 @@ func applySubagents(s *kernel.Scope, l *Launch, c delegate.Options) error {
 	pattern := *l
 	pattern.Mode, pattern.Approver, pattern.Asker, pattern.Reviewer = kernel.Use(s, GateKey).Policy.Mode, nil, nil, nil
 	pattern.parent = &lineage{Session: l.session, model: kernel.Use(s, ModelKey).Info().Config.Model}
-	family := delegate.New(c, delegate.Parent{Name: l.actor(log), Log: log, Agent: kernel.Use(s, LoopKey), Explain: Explain, Open: pattern.openChild})
+	family := delegate.New(c, delegate.Parent{
+		Name: l.actor(log), Log: log, Store: Store(l.Home), Agent: kernel.Use(s, LoopKey), Explain: Explain, Open: pattern.openChild,
+	})
 	s.Defer(family.Stop)
 	addNotices(s, family.Notices)
 	s.Defer(kernel.Use(s, HooksKey).Background.Add(family))

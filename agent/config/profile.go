@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -24,6 +25,9 @@ const (
 	// DefaultPreset has the whole tool set.
 	DefaultPreset = "standard"
 
+	// OwnPatchName is the patch file that only dsh reads. DeepSeek Harness reads patchName too, and cannot start with dsh's rows in it.
+	OwnPatchName = "dsh.patch.yml"
+
 	patchName = "cordis.patch.yml"
 )
 
@@ -37,11 +41,12 @@ type Selection struct {
 }
 
 // Compose applies, in order: the profile's bundles, the preset, the profile's
-// plugins and its patch file, the home's patch file, and each of Patches.
+// plugins and its patch files, the home's patch files, and each of Patches.
 func Compose(s Selection) (*Composition, error) {
 	profile := cmp.Or(s.Profile, DefaultProfile)
 	dir := filepath.Join(s.Home, "profiles", profile)
-	bundles, err := bundlesOf(profile, dir)
+	theirs := &upstream{}
+	bundles, err := bundlesOf(profile, dir, theirs)
 	if err != nil {
 		return nil, err
 	}
@@ -57,20 +62,13 @@ func Compose(s Selection) (*Composition, error) {
 	if err := c.applyInstalled(s.Home, profile); err != nil {
 		return nil, err
 	}
-	settings := filepath.Join(s.Home, "settings.yaml")
-	if _, err := os.Stat(settings); err == nil {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s is DeepSeek Harness's, and is not read: dsh's settings go in %s", settings, patchName))
-	}
-	optional := []string{filepath.Join(dir, patchName), filepath.Join(s.Home, patchName)}
-	for i, file := range append(optional, s.Patches...) {
-		text, err := ReadText(file)
-		if i < len(optional) && errors.Is(err, fs.ErrNotExist) {
-			misnamed := strings.TrimSuffix(file, ".yml") + ".yaml"
-			if _, err := os.Stat(misnamed); err == nil {
-				return nil, fmt.Errorf("%s would not be read: call it %s", misnamed, patchName)
-			}
-			continue
+	for _, folder := range []string{dir, s.Home} {
+		if err := c.applyPatchesIn(folder, theirs); err != nil {
+			return nil, err
 		}
+	}
+	for _, file := range s.Patches {
+		text, err := ReadText(file)
 		if err == nil {
 			err = c.Apply(file, text)
 		}
@@ -78,7 +76,39 @@ func Compose(s Selection) (*Composition, error) {
 			return nil, err
 		}
 	}
+	if exists(filepath.Join(s.Home, "settings.yaml")) {
+		theirs.skipped = append(theirs.skipped, "settings.yaml")
+	}
+	if own := filepath.Join(s.Home, OwnPatchName); theirs.skipped != nil && !exists(own) {
+		c.Warnings = append(c.Warnings, theirs.warning(own))
+	}
 	return c, nil
+}
+
+func (c *Composition) applyPatchesIn(folder string, theirs *upstream) error {
+	for _, name := range []string{patchName, OwnPatchName} {
+		file := filepath.Join(folder, name)
+		text, err := ReadText(file)
+		switch misnamed := strings.TrimSuffix(file, ".yml") + ".yaml"; {
+		case errors.Is(err, fs.ErrNotExist) && exists(misnamed):
+			return fmt.Errorf("%s would not be read: call it %s", misnamed, OwnPatchName)
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+			return err
+		case name == patchName:
+			text = theirs.filter(c, text)
+		}
+		if err := c.Apply(file, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // applyPreset prefers the user's own, which is a patch file.
@@ -113,7 +143,7 @@ func (c *Composition) applyBuiltin(kind, name string) error {
 }
 
 // bundlesOf reads the profile's package.json. A profile that lists none is built on the default one.
-func bundlesOf(profile, dir string) ([]string, error) {
+func bundlesOf(profile, dir string, theirs *upstream) ([]string, error) {
 	defaults, builtIn := builtinProfiles[profile]
 	if info, err := os.Stat(dir); !builtIn && (err != nil || !info.IsDir() || !filepath.IsLocal(profile)) {
 		return nil, fmt.Errorf("unknown profile %q: use headless, tui, web or acp, or make the folder %s", profile, dir)
@@ -133,8 +163,18 @@ func bundlesOf(profile, dir string) ([]string, error) {
 	if bundles == nil {
 		return []string{BaseLayer, cmp.Or(defaults, DefaultProfile)}, nil
 	}
-	for i, name := range bundles {
-		bundles[i] = strings.TrimPrefix(path.Base(name), "dsh-") // DeepSeek Harness lists npm packages
+	// DeepSeek Harness lists npm packages: its own bundles, and the plugins that the user has installed.
+	isUpstreams := slices.ContainsFunc(bundles, func(name string) bool { return strings.HasPrefix(name, upstreamScope) })
+	var own []string
+	for _, name := range bundles {
+		switch short := strings.TrimPrefix(path.Base(name), "dsh-"); {
+		case short == "web-app":
+			own = append(own, builtinProfiles[WebProfile])
+		case !isUpstreams || slices.Contains([]string{BaseLayer, DefaultProfile, builtinProfiles[WebProfile]}, short):
+			own = append(own, short)
+		default:
+			theirs.skipped = append(theirs.skipped, name)
+		}
 	}
-	return bundles, nil
+	return own, nil
 }

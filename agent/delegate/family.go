@@ -61,6 +61,7 @@ type Session struct {
 type Parent struct {
 	Name  string
 	Log   *sessionlog.Log
+	Store sessionlog.Store
 	Agent loop.Runner
 	Open  func(Opening) (*Session, error)
 	// Explain returns why a turn did not complete, or nil.
@@ -69,8 +70,9 @@ type Parent struct {
 
 // Family is one agent's children. A child's session is open only while it works; its log is all that it needs to go on.
 type Family struct {
-	options Options
-	parent  Parent
+	options  Options
+	parent   Parent
+	adoption sync.Once
 
 	mu       sync.Mutex // guards children and their shifts. Take it before a child's own Family's
 	children []*child
@@ -78,8 +80,9 @@ type Family struct {
 
 type child struct {
 	Record
-	shift *shift // nil while it rests
-	owes  bool   // the parent expects an answer
+	shift   *shift // nil while it rests
+	owes    bool   // the parent expects an answer
+	adopted bool   // DeepSeek Harness has started it
 }
 
 // shift is a child's work from a message until it has none left.
@@ -114,7 +117,8 @@ func (f *Family) start(e errand) (string, *shift, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	c := &child{Record: Record{Version: 1, Name: fmt.Sprintf("%s.%d", f.parent.Name, len(f.children)+1), Label: fmt.Sprintf("%.80s", e.label)}}
+	own := slices.DeleteFunc(slices.Clone(f.children), func(c *child) bool { return c.adopted })
+	c := &child{Record: Record{Version: 1, Name: fmt.Sprintf("%s.%d", f.parent.Name, len(own)+1), Label: fmt.Sprintf("%.80s", e.label)}}
 	err := f.begin(c, e)
 	return c.Name, c.shift, err
 }
@@ -128,7 +132,10 @@ func (f *Family) begin(c *child, e errand) error {
 	if err != nil {
 		return err
 	}
-	err = cmp.Or(session.Agent.Followup(orders(e.prompt)), session.Log.Flush())
+	if c.Session == "" {
+		err = describe(session.Log, c.Label, e.fork)
+	}
+	err = cmp.Or(err, session.Agent.Followup(orders(e.prompt)), session.Log.Flush())
 	if err == nil && c.Session == "" {
 		c.Session, f.children = session.Log.Header.ID, append(f.children, c)
 		err = f.parent.Log.Add(ChildEvent, c.Record)

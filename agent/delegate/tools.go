@@ -72,6 +72,7 @@ func notFound(id string) error {
 }
 
 func (f *Family) send(_ context.Context, _ *tool.Call, args sendArgs) (_ tool.Result, err error) {
+	f.adoption.Do(f.adopt)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch at := slices.IndexFunc(f.children, func(c *child) bool { return c.Name == args.ID && c.Version == 1 }); {
@@ -109,6 +110,7 @@ func (f *Family) interrupt(_ context.Context, _ *tool.Call, args interruptArgs) 
 }
 
 func (f *Family) list(_ context.Context, _ *tool.Call, args listArgs) (tool.Result, error) {
+	f.adoption.Do(f.adopt)
 	agents := []map[string]string{}
 	f.visit(args.Scope == "descendants", func(c *child) {
 		status := "idle"
