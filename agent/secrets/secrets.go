@@ -133,9 +133,12 @@ func (k *Keeper) learnFile(path string) {
 	if !dotenvName.MatchString(filepath.Base(path)) || slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(path)) {
 		return
 	}
+	var weak []string
 	for _, a := range config.Assignments(k.readIfNew(path)) {
-		k.add(a.Name, append(secretsIn(a.Name, a.Value), withName(a)...))
+		k.Learn(a.Name, a.Value)
+		weak = append(weak, withName(a)...)
 	}
+	k.add("those of "+path, notCommitted(k.Dir, weak))
 }
 
 func (k *Keeper) readIfNew(path string) string {
