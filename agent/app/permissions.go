@@ -73,11 +73,13 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	}
 
 	workspace, projectSessions := service.Dir(), filepath.Dir(filepath.Dir(log.Path()))
+	private := append(config.Private(l.Home), Store(l.Home).Root, filepath.Join(l.Home, config.OwnPatchName))
 	policy := sandbox.Policy{
 		Mode: c.Mode, Shielded: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
-		Hidden: real(slices.Concat(c.Hidden, config.Private(l.Home), []string{Store(l.Home).Root})...), Shown: real(projectSessions)[0],
+		Hidden: real(slices.Concat(c.Hidden, private)...), Shown: real(projectSessions)[0],
 		Sockets: real(c.Sockets...), Services: sandbox.Services(l.Env),
 	}
+	_, policy.GitDir = sandbox.GitDirs(config.ProjectPath(workspace)[0])
 	gate := &permit.Gate{
 		Policy: policy, Approval: cmp.Or(c.Approval, permit.AskUser), Rules: c.Rules,
 		Workspace: workspace, Names: names, Approver: l.Approver, Log: log,

@@ -61,6 +61,7 @@ func watchGit(s *kernel.Scope, l *Launch) *sandbox.GitWatch {
 	watch := &sandbox.GitWatch{
 		Dirs: slices.Compact([]string{config.ProjectPath(dir)[0], dir}), Aside: filepath.Join(l.Home, config.ScratchName), Warn: l.Warn,
 	}
+	_, watch.GitDir = sandbox.GitDirs(watch.Dirs[0])
 	s.Defer(tools.Gates.Add(func(_ context.Context, call *tool.Call) error {
 		if call.Policy.Mode == sandbox.FullAccess {
 			watch.Check() // or what a job did meanwhile would be accepted with this call's work

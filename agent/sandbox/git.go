@@ -19,6 +19,9 @@ var gitControl = regexp.MustCompile(`(?i)(^|/)\.git(/(modules/.+/|worktrees/[^/]
 func (p Policy) gitShields() (paths []string) {
 	for _, root := range p.Writable() {
 		dotGit := filepath.Join(root, ".git")
+		if root == p.GitDir {
+			dotGit = root
+		}
 		if info, err := os.Lstat(dotGit); err == nil && info.Mode().IsRegular() {
 			paths = append(paths, dotGit)
 		} else if info, err := os.Lstat(filepath.Join(dotGit, "hooks")); err == nil && info.IsDir() {

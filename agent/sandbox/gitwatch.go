@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,8 @@ const maxControl = 8 << 20
 // It is safe for concurrent use.
 type GitWatch struct {
 	Dirs []string // each may have a .git
+	// GitDir is watched too. In a linked worktree or a submodule it is none of theirs.
+	GitDir string
 	// Aside keeps what was taken back, which may have been the user's own change. Commands cannot write there.
 	Aside string
 	Warn  func(string)
@@ -109,7 +112,7 @@ func (w *GitWatch) check() {
 func isEveryday(name string, before, now control) bool {
 	if !now.mode.IsRegular() || path.Base(path.Dir(name)) == "hooks" {
 		return false
-	} else if strings.HasPrefix(name, ".git/worktrees/") && path.Base(name) == "commondir" {
+	} else if path.Base(path.Dir(path.Dir(name))) == "worktrees" && path.Base(name) == "commondir" {
 		return now.content == "../..\n"
 	}
 	return strings.HasPrefix(path.Base(name), "config") && addsOnlyEverydaySettings(before.content, now.content)
@@ -151,15 +154,20 @@ func putBack(root *os.Root, name string, c control) error {
 
 // walk visits the controls that exist, each folder before what it holds. It follows no link.
 func (w *GitWatch) walk(visit func(root *os.Root, name, full string, now control)) {
+	gitDirs := given(w.GitDir)
 	for _, dir := range w.Dirs {
+		gitDirs = append(gitDirs, filepath.Join(dir, ".git"))
+	}
+	for _, gitDir := range slices.Compact(slices.Sorted(slices.Values(gitDirs))) {
+		dir, top := filepath.Dir(gitDir), filepath.Base(gitDir)
 		root, err := os.OpenRoot(dir)
 		if err != nil {
 			continue
 		}
-		for names := []string{".git"}; len(names) > 0; names = names[1:] {
+		for names := []string{top}; len(names) > 0; names = names[1:] {
 			if now := readControl(root, names[0]); now.exists {
 				if visit(root, names[0], filepath.Join(dir, names[0]), now); now.mode.IsDir() {
-					names = append(names, controlsIn(root, names[0])...)
+					names = append(names, controlsIn(root, top, names[0])...)
 				}
 			}
 		}
@@ -167,16 +175,16 @@ func (w *GitWatch) walk(visit func(root *os.Root, name, full string, now control
 	}
 }
 
-func controlsIn(root *os.Root, dir string) (names []string) {
+func controlsIn(root *os.Root, top, dir string) (names []string) {
 	switch {
-	case dir == ".git":
-		return []string{".git/config", ".git/config.worktree", ".git/commondir", ".git/hooks", ".git/worktrees"}
-	case path.Dir(dir) == ".git/worktrees":
+	case dir == top:
+		return []string{top + "/config", top + "/config.worktree", top + "/commondir", top + "/hooks", top + "/worktrees"}
+	case path.Dir(dir) == top+"/worktrees":
 		return []string{dir + "/config.worktree", dir + "/commondir"}
-	case dir == ".git/hooks" || dir == ".git/worktrees":
+	case dir == top+"/hooks" || dir == top+"/worktrees":
 		entries, _ := fs.ReadDir(root.FS(), dir) // it may have just been removed
 		for _, entry := range entries {
-			if dir == ".git/worktrees" || !strings.HasSuffix(entry.Name(), ".sample") {
+			if dir == top+"/worktrees" || !strings.HasSuffix(entry.Name(), ".sample") {
 				names = append(names, dir+"/"+entry.Name())
 			}
 		}

@@ -37,6 +37,9 @@ func (m Mode) WiderThan(other Mode) bool { return slices.Index(modes, m) > slice
 type Policy struct {
 	Mode  Mode
 	Roots []string // writable under WorkspaceWrite
+	// GitDir is the repository's, which commands may write under WorkspaceWrite even if it is
+	// outside the roots, as it is from a subfolder or a linked worktree. The file tools may not.
+	GitDir string
 	// Shielded cannot be written even inside a root. It is dsh's own home.
 	Shielded string
 	// Hidden can be neither read nor written.
@@ -55,18 +58,21 @@ type Policy struct {
 // Mask is a file that holds the API key, and a copy without it for commands to find in its place.
 type Mask struct{ Path, StandIn string }
 
-// Writable returns the roots that the mode opens.
+// Writable returns the folders that the mode opens to commands.
 func (p Policy) Writable() []string {
-	if p.Mode == WorkspaceWrite {
+	switch {
+	case p.Mode != WorkspaceWrite:
+		return nil
+	case p.GitDir == "" || withinAny(p.Roots, p.GitDir) || Within(p.Shielded, p.GitDir) || withinAny(p.Hidden, p.GitDir):
 		return p.Roots
 	}
-	return nil
+	return append(slices.Clip(p.Roots), p.GitDir)
 }
 
 // Allows reports whether a real path may be written.
 func (p Policy) Allows(path string) bool {
-	return p.Mode == FullAccess || withinAny(p.Writable(), path) && !Within(p.Shielded, path) && !withinAny(p.Hidden, path) &&
-		!gitControl.MatchString(filepath.ToSlash(path))
+	return p.Mode == FullAccess || p.Mode == WorkspaceWrite && withinAny(p.Roots, path) &&
+		!Within(p.Shielded, path) && !withinAny(p.Hidden, path) && !gitControl.MatchString(filepath.ToSlash(path))
 }
 
 // Hides reports whether a real path may not be read.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -118,7 +116,7 @@ func (t *Tools) bash(ctx context.Context, call *tool.Call, args bashArgs) (tool.
 
 	report := p.report()
 	report.TimedOut = timedOut
-	remarks := denial(report, call.Policy)
+	remarks := denial(report, call.Policy.Mode)
 	if timedOut {
 		remarks = append(remarks, "timed out after "+timeout.String())
 	}
@@ -160,16 +158,4 @@ func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(
 		finish()
 	}
 	return p, finish, err
-}
-
-// denial is a guess: the kernel does not say which refusals were the sandbox's.
-func denial(r Report, policy sandbox.Policy) []string {
-	said := strings.ToLower(r.Stderr.Text + r.Stdout.Text)
-	denied := slices.ContainsFunc([]string{"permission denied", "operation not permitted", "read-only file system"}, func(phrase string) bool {
-		return strings.Contains(said, phrase)
-	})
-	if !r.failed() || !denied || policy.Mode == sandbox.FullAccess {
-		return nil
-	}
-	return []string{fmt.Sprintf("the %s sandbox may have denied this", policy.Mode)}
 }

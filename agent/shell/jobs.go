@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/loop"
+	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -20,6 +21,7 @@ type job struct {
 	*process
 	id, label string
 	command   string
+	mode      sandbox.Mode
 	started   time.Time
 	killed    bool
 	reported  bool // the model knows that it has ended
@@ -99,7 +101,7 @@ func (t *Tools) startJob(call *tool.Call, args bashArgs) (tool.Result, error) {
 		return tool.Result{}, err
 	}
 	j := &job{process: p, id: fmt.Sprintf("bash-%d", len(t.jobs)+1), label: fmt.Sprintf("%.80s", cmp.Or(args.Description, args.Command))}
-	j.command, j.started = args.Command, time.Now()
+	j.command, j.mode, j.started = args.Command, call.Policy.Mode, time.Now()
 	t.jobs = append(t.jobs, j)
 	go t.announce(j)
 	return tool.Result{Text: "Started job " + j.id + ".", Value: JobStatus{j.id, Running, j.label}}, nil
@@ -128,7 +130,7 @@ func (t *Tools) output(ctx context.Context, call *tool.Call, args outputArgs) (t
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	status, report := j.tell(), j.report()
-	return tool.Result{Text: report.text(status.String()), Value: struct {
+	return tool.Result{Text: report.text(append(denial(report, j.mode), status.String())...), Value: struct {
 		JobStatus
 		Report
 	}{status, report}}, nil

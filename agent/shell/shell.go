@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/dshfs/dshfs/agent/sandbox"
 )
@@ -26,12 +26,11 @@ type Bash struct {
 	// ones stay read-only, as a confined command could poison them for the user's own builds.
 	CacheDir string
 	Git      *sandbox.GitWatch
+
+	seeded sync.Map // the parts of CacheDir that this session has filled from the user's own caches
 }
 
 var quietEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
-
-// cacheVariables belong to tools that fail outright when they cannot write their cache.
-var cacheVariables = []string{"GOCACHE", "npm_config_cache", "UV_CACHE_DIR"}
 
 // Command implements Shell.
 func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, func(), error) {
@@ -44,12 +43,8 @@ func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, fu
 	}
 	env := slices.Concat(b.Env(), quietEnv, []string{"PWD=" + dir})
 	if policy.Mode == sandbox.WorkspaceWrite && os.MkdirAll(b.CacheDir, 0o700) == nil {
-		policy.Roots = append(slices.Clip(policy.Roots), b.CacheDir)
-		for _, name := range cacheVariables {
-			env = append(env, name+"="+filepath.Join(b.CacheDir, name))
-		}
-		variables, roots := goModules(env, filepath.Join(b.CacheDir, "GOMODCACHE"))
-		env, policy.Roots = append(env, variables...), append(policy.Roots, roots...)
+		variables, roots := b.caches(env, dir)
+		env, policy.Roots = append(env, variables...), slices.Concat(policy.Roots, roots)
 	}
 	argv, err := b.Sandbox.Wrap(policy, []string{bash, "-c", script})
 	if err != nil {
