@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
@@ -71,7 +72,7 @@ func plugins() map[string]kernel.Plugin {
 		"tool-goal":     plugin(applyGoal, "session"),
 		"skills":        plugin(applySkills, "files"),
 		"tool-image":    plugin(applyImages, "session", "model", "observer"),
-		"tool-web":      plugin(applyWebSearch, "session", "model"),
+		"tool-web":      plugin(applyWeb, "session", "model", "permissions"),
 		"subagents":     plugin(applySubagents, "session", "model", "permissions", "loop"),
 		"tool-workflow": plugin(applyWorkflow, "subagents"),
 		"tool-ralph":    plugin(applyRalph, "subagents"),
@@ -159,6 +160,7 @@ func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
 	})
 	s.Defer(log.Watch(workspace.Record))
 	s.Defer(tools.Gates.Add(workspace.BeforeCall))
+	s.Defer(tools.Around.Add(workspace.AroundCall))
 	s.Defer(tools.After.Add(workspace.AfterCall))
 	addNotices(s, workspace.Notices)
 	return kernel.Provide(s, ObserverKey, workspace)
@@ -197,6 +199,7 @@ func applyInstructions(s *kernel.Scope, l *Launch, c instructions.Options) error
 	service := kernel.Use(s, FilesKey)
 	loader := instructions.New(c, l.Home, service.Dir(), l.Warn)
 	addNotices(s, loader.Notices)
+	addNotices(s, instructions.Environment(service.Dir(), time.Now))
 	s.Defer(kernel.Use(s, ToolsKey).After.Add(func(call *tool.Call, _ *tool.Result) {
 		if call.Subject.Like == "" {
 			return

@@ -16,6 +16,7 @@ import (
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/script"
 	"github.com/dshfs/dshfs/agent/skills"
+	"github.com/dshfs/dshfs/agent/webfetch"
 	"github.com/dshfs/dshfs/agent/websearch"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -94,6 +95,12 @@ type webSearchSettings struct {
 	APIKeyEnv string `yaml:"apiKeyEnv"`
 	Model     string
 	TimeoutMs int `yaml:"timeoutMs"`
+}
+
+func applyWeb(s *kernel.Scope, l *Launch, c webSearchSettings) error {
+	gate := kernel.Use(s, GateKey)
+	fetcher := webfetch.New(milliseconds(c.TimeoutMs), func(host string) bool { return gate.AllowsHost(webfetch.Name, host) })
+	return cmp.Or(addTools(s, fetcher.Tool()), applyWebSearch(s, l, c))
 }
 
 func applyWebSearch(s *kernel.Scope, l *Launch, c webSearchSettings) error {

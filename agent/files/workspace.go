@@ -38,6 +38,7 @@ type Service interface {
 	Refusals() []*guard.Refusal
 	Losses() []guard.Loss
 	Check(path string, intent guard.Intent) error
+	BeginCommand(id, command string) (end func() error, err error)
 }
 
 // maxDiffBytes keeps a refusal well below the size at which results are spilled.
@@ -49,10 +50,11 @@ type Workspace struct {
 	dir    string
 	ledger *ledger
 	// commanded is set once a command may have run. Until then the mount has no news of this actor.
-	commanded atomic.Bool
-	advise    sync.Once
-	notText   sync.Map               // by key: why a read failed, so that an edit does not advise another
-	checked   map[string]fs.FileInfo // by key: what Notices last found on disk; nil for no file
+	commanded      atomic.Bool
+	advise         sync.Once
+	warnUnrecorded sync.Once
+	notText        sync.Map               // by key: why a read failed, so that an edit does not advise another
+	checked        map[string]fs.FileInfo // by key: what Notices last found on disk; nil for no file
 }
 
 // Options connect a Workspace to its session.
@@ -65,7 +67,7 @@ type Options struct {
 	Warn     func(string)
 }
 
-// New rebuilds what the model has seen from the log's past. Connect Record, BeforeCall, AfterCall and Notices to keep it current.
+// New rebuilds what the model has seen from the log's past. Its Record, Notices and hooks keep it current.
 func New(o Options) *Workspace {
 	w := &Workspace{Options: o, dir: o.Service.Dir(), ledger: newLedger(), checked: map[string]fs.FileInfo{}}
 	w.commanded.Store(len(o.Log.Past) > 0)

@@ -69,8 +69,13 @@ func (g *Gate) Readable(path string) bool {
 	return !g.Policy.Hides(path) && g.Rules.decide(query{tools: []string{"read"}, root: g.Workspace, path: path}) == Allow
 }
 
+// AllowsHost reports whether the rules let a tool contact a host without asking.
+func (g *Gate) AllowsHost(name, host string) bool {
+	return g.decide(tool.Subject{Host: host}, name) == Allow
+}
+
 func (g *Gate) decide(subject tool.Subject, name string) Action {
-	q := query{tools: []string{name, cmp.Or(subject.Like, name)}, root: g.Workspace}
+	q := query{tools: []string{name, cmp.Or(subject.Like, name)}, root: g.Workspace, host: subject.Host}
 	switch {
 	case len(g.Rules) == 0:
 		return Allow

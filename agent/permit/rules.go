@@ -34,6 +34,7 @@ type Rule struct {
 	Tool    string `yaml:"tool"`    // a glob on the tool's name
 	Path    string `yaml:"path"`    // as in .gitignore: absolute, relative to the workspace, or a bare name at any depth
 	Command string `yaml:"command"` // a simple command, in which * is any text
+	Host    string `yaml:"host"`    // a glob on the host that web_fetch contacts
 	Action  Action `yaml:"action"`
 }
 
@@ -48,6 +49,8 @@ func (rules Rules) Check() error {
 			return fmt.Errorf("rule %d: the action must be allow, ask or deny", i+1)
 		case r.Path != "" && r.Command != "":
 			return fmt.Errorf("rule %d: give a path or a command, not both", i+1)
+		case r.Host != "" && (r.Path+r.Command != "" || strings.ContainsAny(r.Host, "/:") || !doublestar.ValidatePattern(r.Host)):
+			return fmt.Errorf("rule %d: a host is a name such as *.example.com, with no scheme, port, path or command", i+1)
 		case !doublestar.ValidatePattern(r.Tool) || !doublestar.ValidatePattern(r.Path):
 			return fmt.Errorf("rule %d: a pattern has an unclosed bracket", i+1)
 		}
@@ -55,11 +58,11 @@ func (rules Rules) Check() error {
 	return nil
 }
 
-// query is one thing to decide: a tool by any of its names, and one path or simple command.
+// query is one thing to decide: a tool by any of its names, and one path, simple command or host.
 type query struct {
-	tools         []string
-	root          string // the workspace
-	path, command string
+	tools               []string
+	root                string // the workspace
+	path, command, host string
 }
 
 func (rules Rules) decide(q query) Action {
@@ -69,6 +72,7 @@ func (rules Rules) decide(q query) Action {
 		}
 		if (r.Tool == "" || slices.ContainsFunc(q.tools, named)) &&
 			(r.Path == "" || q.path != "" && matchPath(r.Path, q.root, q.path)) &&
+			(r.Host == "" || q.host != "" && doublestar.MatchUnvalidated(strings.ToLower(r.Host), q.host)) &&
 			(r.Command == "" || q.command != "" && matchCommand(r.Command, q.command)) {
 			return r.Action
 		}

@@ -25,6 +25,8 @@ type Registry struct {
 	After kernel.List[func(*Call, *Result)]
 	// Succeeded hooks come last, and see only the calls that did not fail.
 	Succeeded kernel.List[func(context.Context, *Call, *Result)]
+	// Around hooks run once every gate has passed. What one returns, if not nil, runs straight after the tool.
+	Around kernel.List[func(*Call) func(*Result)]
 	// Live watchers are shown the end of a running command's output, from any goroutine. Each tail replaces the last.
 	Live kernel.List[func(callID, tail string)]
 }
@@ -126,9 +128,9 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 			}
 		}
 	}
-	result, err = call.run(ctx)
+	result, err = r.execute(ctx, call)
 	if _, depth := Origin(call.ID); call.repairs != nil && depth == 0 { // a program may parse the text
-		result.Text = joinLines(result.Text, strings.Join(call.repairs, "\n"))
+		result.Append(strings.Join(call.repairs, "\n"))
 	}
 	for after := range r.After.All() {
 		after(call, &result)
@@ -141,9 +143,11 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 	return result, err
 }
 
-func joinLines(text, more string) string {
-	if text == "" {
-		return more
+func (r *Registry) execute(ctx context.Context, call *Call) (result Result, err error) {
+	for around := range r.Around.All() {
+		if finish := around(call); finish != nil {
+			defer finish(&result)
+		}
 	}
-	return strings.TrimSuffix(text, "\n") + "\n" + more
+	return call.run(ctx)
 }

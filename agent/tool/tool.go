@@ -92,6 +92,14 @@ type Result struct {
 	Notes []sessionlog.Draft
 }
 
+// Append adds to the text, on a line of its own.
+func (r *Result) Append(line string) {
+	if r.Text != "" && !strings.HasSuffix(r.Text, "\n") {
+		r.Text += "\n"
+	}
+	r.Text += line
+}
+
 // Data is a result whose text is its value, as JSON.
 func Data(value any) (Result, error) {
 	text, err := sessionlog.Marshal(value)

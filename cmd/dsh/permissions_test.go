@@ -354,5 +354,5 @@ func TestMistypedSettingsAreNotPassedOver(t *testing.T) {
 	u.configure("- {id: permission, config: {mode: read-only}}")
 	u.command("task").exits(1).prints("^$", `no row has the id "permission"`)
 	u.check(os.Rename(u.home+"/cordis.patch.yml", u.home+"/cordis.patch.yaml"))
-	u.command("task").exits(1).prints("^$", "call it cordis.patch.yml")
+	u.command("task").exits(1).prints("^$", "call it dsh.patch.yml")
 }

@@ -13,7 +13,7 @@ import (
 const (
 	maxShownMatches = 4
 	maxShownLines   = 40
-	maxShownChars   = 200
+	maxShownChars   = 2000 // as for a read: a shorter cut could split a token, whose start would then escape redaction
 	// minLikeness keeps lines that merely share a word or two from being offered as what was meant.
 	minLikeness = 0.4
 )

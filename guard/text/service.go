@@ -23,6 +23,9 @@ type Service struct {
 	merge  bool
 	mounts sync.Map // by workspace: its status, for the flags that it was mounted with
 
+	sizing   sync.Once
+	tooLarge error // why commands are not credited without a mount
+
 	mu         sync.Mutex
 	workspaces map[workspace.Place]*workspace.Workspace
 	// shown keeps recent content for diffs against changes made outside the guard.

@@ -1,0 +1,25 @@
+package text
+
+import (
+	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/guard/workspace"
+)
+
+// BeginCommand is called before the actor runs a command, and end after it unless it fails. Without a mount, history then credits the actor
+// with what has changed in between, and keeps what that replaced. Each of the two takes a stat of every file that is guarded.
+func (s *Service) BeginCommand(id, command string) (end func() error, err error) {
+	f, err := s.locate(".")
+	if err != nil || f.ws.Mounted() || f.ws.Loose {
+		return func() error { return nil }, err
+	}
+	s.sizing.Do(func() { _, s.tooLarge = workspace.CheckWitnessable.Do(f.ws, workspace.None{}) })
+	if s.tooLarge != nil {
+		return nil, f.classify(s.tooLarge)
+	}
+	witness := func(kind hook.Kind) error {
+		event := hook.Event{Kind: kind, Dir: f.path, Calls: []hook.Call{{ID: id, Dir: f.path, Command: command}}}
+		_, err := workspace.Witness.Do(f.ws, hook.Request{Event: event, Root: f.ws.Root})
+		return f.classify(err)
+	}
+	return func() error { return witness(hook.After) }, witness(hook.Before)
+}
