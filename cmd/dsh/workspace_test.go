@@ -187,6 +187,7 @@ func TestW4ConflictStandsOutAndNamesCanBeRead(t *testing.T) {
 	p.press("Take")
 	p.wait("which can be taken back")
 	p.until(`document.querySelector("dialog .primary").getBoundingClientRect().right <= innerWidth`)
+	p.until(`(plan => plan.scrollWidth <= plan.clientWidth)(document.querySelector("dialog .plan"))`)
 	p.keepShot("question-390")
 }
 

@@ -1,6 +1,7 @@
 // A remedy's button: it shows all that would change, and asks.
 import { useEffect, useRef, useState } from "preact/hooks";
 import { post, report, toast } from "./api";
+import { Name } from "./changes";
 import { Diff } from "./diff";
 import { count, visible } from "./format";
 import type { Done, Offer, Preview } from "./types";
@@ -76,7 +77,7 @@ export function Asking({ question, close }: { question: Question; close: () => v
         {items.slice(0, listed).map((item, i) => (
           <details key={item.name} open={items.length <= 5 || i === 0}>
             <summary>
-              <span class="muted">{item.verb}</span> <code>{visible(item.name)}</code>
+              <span class="muted">{item.verb}</span> <Name text={item.name} />
             </summary>
             {item.diff ? <Diff text={item.diff} /> : <p class="muted">No lines to show.</p>}
           </details>
