@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -33,11 +34,18 @@ type agent struct {
 	command []string
 }
 
+// backgroundServer lets one test at a time start opencode 2's server, as one user on one machine would.
+var backgroundServer sync.Mutex
+
 func each(t *testing.T, test func(t *testing.T, name string)) {
 	t.Parallel()
 	for _, name := range slices.Sorted(maps.Keys(programs)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name == "opencode2" {
+				backgroundServer.Lock()
+				t.Cleanup(backgroundServer.Unlock)
+			}
 			test(t, name)
 		})
 	}
