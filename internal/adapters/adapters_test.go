@@ -155,6 +155,7 @@ func TestAdapters(t *testing.T) {
 				if err := json.Unmarshal([]byte("{"+s.event+"}"), &want); err != nil {
 					t.Fatal(err)
 				}
+				want.Early = want.Kind == hook.After && (agent == "codex" || agent == "copilot" || agent == "gemini")
 			}
 			if !reflect.DeepEqual(got, want) || strings.TrimSpace(stdout.String()) != s.reply || stderr.Len() > 0 {
 				t.Errorf("%s: %.300s\n got %.300v %s%s\nwant %+v %s", s.command, s.payload, got, stdout, stderr, want, s.reply)

@@ -21,6 +21,7 @@ func readCodex(payload []byte, _ string) (exchange, error) {
 	x := p.exchange(codexTools)
 	if p.Point == "PostToolUse" {
 		x.event.Kind, x.event.Calls, x.tell = hook.After, []hook.Call{p.call(codexTools, p.Output)}, p.addContext
+		x.event.Early = true
 		if p.Parent != "" && p.Tool == "apply_patch" {
 			// Codex runs the command `apply_patch <<END` as a patch, and reports no end of the command itself.
 			x.event.Calls = append(x.event.Calls, hook.Call{ID: p.Parent})

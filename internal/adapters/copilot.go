@@ -47,7 +47,7 @@ func readCopilot(payload []byte, point string) (exchange, error) {
 			return object{"permissionDecision": "deny", "permissionDecisionReason": text}
 		}
 	case "postToolUse", "postToolUseFailure":
-		x.event.Kind, x.event.Calls = hook.After, calls
+		x.event.Kind, x.event.Calls, x.event.Early = hook.After, calls, true
 		x.tell = func(text string) object { return object{"additionalContext": text} }
 	case "agentStop":
 		x.event.Kind, x.tell = hook.Stop, unlessContinued(p.Continued, blockDecision)

@@ -45,6 +45,7 @@ func readGemini(payload []byte, _ string) (exchange, error) {
 			output = ""
 		}
 		x.event.Kind, x.event.Calls, x.tell = hook.After, []hook.Call{p.call(geminiTools, output)}, tell
+		x.event.Early = true
 	case "AfterAgent":
 		x.event.Kind, x.tell = hook.Stop, unlessContinued(p.Continued, blockDecision)
 	case "SessionEnd":
