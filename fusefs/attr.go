@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -166,9 +166,9 @@ func changeMetadata(fd int, in *fuse.SetAttrIn) error {
 	pick := func(set, now uint32, sec uint64, nsec uint32) unix.Timespec {
 		switch {
 		case in.Valid&set == 0:
-			return unix.Timespec{Nsec: timeOmit}
+			return unix.Timespec{Nsec: unix.UTIME_OMIT}
 		case in.Valid&now != 0:
-			return unix.Timespec{Nsec: timeNow}
+			return unix.Timespec{Nsec: unix.UTIME_NOW}
 		}
 		return unix.Timespec{Sec: int64(sec), Nsec: int64(nsec)}
 	}
@@ -189,7 +189,7 @@ func dropPrivileges(fd int) bool {
 	if mode&syscall.S_IXGRP != 0 {
 		mode &^= syscall.S_ISGID
 	}
-	return mode != st.Mode && changeMode(fd, uint32(mode&0o7777)) == nil //nolint:unconvert // 16 bits on macOS
+	return mode != st.Mode && changeMode(fd, mode&0o7777) == nil
 }
 
 // keepingPrivileges gives a new file the set-user-id and set-group-id of its mode back, after a change of owner has cleared them.
@@ -197,6 +197,6 @@ func keepingPrivileges(fd int, mode uint32, changeOwner func()) {
 	changeOwner()
 	var st syscall.Stat_t
 	if bits := mode & (syscall.S_ISUID | syscall.S_ISGID); bits != 0 && syscall.Fstat(fd, &st) == nil {
-		_ = changeMode(fd, uint32(st.Mode&0o777)|mode&syscall.S_ISVTX|bits) //nolint:unconvert // 16 bits on macOS
+		_ = changeMode(fd, st.Mode&0o777|mode&syscall.S_ISVTX|bits)
 	}
 }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -67,7 +67,7 @@ func Mount(options Options) (_ *Daemon, err error) {
 	if err := CheckFUSE(options.AllowOther); err != nil {
 		return nil, err
 	}
-	if err := checkPlace(options); err != nil {
+	if err := checkProc(); err != nil {
 		return nil, err
 	}
 	d := &Daemon{options: options, since: time.Now()}

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 // Package fusefs serves a workspace over FUSE. It mirrors the real files, and
 // asks the guard before each step that could destroy something.

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -278,7 +278,7 @@ func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	defer n.mu.RUnlock()
 	const dataOnly = 1
 	if in.FsyncFlags&dataOnly != 0 {
-		return f.status(syncData(n.open.real()))
+		return f.status(unix.Fdatasync(n.open.real()))
 	}
 	return f.status(unix.Fsync(n.open.real()))
 }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -127,7 +127,7 @@ func (f *filesystem) openForLocks(h *handle) (fd int, err error) {
 	}
 	// A lock file is often made read-only by the very open that locks it.
 	_ = f.retouch(h.node, h.writer, func(int) error {
-		mode := uint32(st.Mode & 0o7777) //nolint:unconvert // 16 bits on macOS
+		mode := st.Mode & 0o7777
 		if changeMode(file, mode|0o600) == nil {
 			fd, err = reopen(file, h.flags&unix.O_ACCMODE)
 		}
@@ -146,7 +146,8 @@ func (l *heldLock) set(in *fuse.LkIn) error {
 	}
 	var region syscall.Flock_t
 	in.Lk.ToFlockT(&region)
-	return syscall.FcntlFlock(uintptr(l.fd), setOwnLock, &region)
+	// Such a lock belongs to its descriptor, not to the daemon.
+	return syscall.FcntlFlock(uintptr(l.fd), unix.F_OFD_SETLK, &region)
 }
 
 func (f *filesystem) dropLocks(n *node, matches func(*heldLock) bool) {
@@ -156,7 +157,7 @@ func (f *filesystem) dropLocks(n *node, matches func(*heldLock) bool) {
 		}
 		// Closing alone is not enough while a child of ours is between fork and exec.
 		_ = unix.Flock(lock.fd, unix.LOCK_UN)
-		_ = syscall.FcntlFlock(uintptr(lock.fd), setOwnLock, &syscall.Flock_t{Type: unix.F_UNLCK})
+		_ = syscall.FcntlFlock(uintptr(lock.fd), unix.F_OFD_SETLK, &syscall.Flock_t{Type: unix.F_UNLCK})
 		unix.Close(lock.fd)
 		n.open.wake()
 		f.mu.Lock()
@@ -184,7 +185,7 @@ func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fu
 	}
 	var region syscall.Flock_t
 	in.Lk.ToFlockT(&region)
-	err := syscall.FcntlFlock(uintptr(fd), getOwnLock, &region)
+	err := syscall.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &region)
 	if out.Lk.FromFlockT(&region); region.Pid < 0 {
 		out.Lk.Pid = holder
 	}

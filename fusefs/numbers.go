@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -7,10 +7,10 @@ import "syscall"
 // inode identifies a real file.
 type inode struct{ dev, ino uint64 }
 
-func inodeOf(st *syscall.Stat_t) inode { return inode{uint64(st.Dev), st.Ino} } //nolint:unconvert // 32 bits on macOS
+func inodeOf(st *syscall.Stat_t) inode { return inode{st.Dev, st.Ino} }
 
 // kindOf returns the S_IFMT bits.
-func kindOf(st *syscall.Stat_t) uint32 { return uint32(st.Mode & syscall.S_IFMT) } //nolint:unconvert // 16 bits on macOS
+func kindOf(st *syscall.Stat_t) uint32 { return st.Mode & syscall.S_IFMT }
 
 // numbers chooses the inode numbers seen through the mount.
 //

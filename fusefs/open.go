@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -167,7 +167,7 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	}
 	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
 	contended := time.Since(h.node.contended) < 2*save.LongestHold && h.node.cached.Size < maxTransfer
-	if h.direct = bypassesCache && h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
+	if h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 }

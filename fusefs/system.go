@@ -1,15 +1,30 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dshfs/dshfs/guard/workspace"
 )
 
-const fsType = "dshfs"
+// What mounting needs from the machine.
+
+const (
+	fsType = "dshfs"
+	device = "/dev/fuse"
+	helper = "fusermount3"
+)
 
 // ErrBusy is returned by Unmount while a process is using the mount.
 var ErrBusy = errors.New("the mount is busy")
@@ -21,11 +36,99 @@ type User struct {
 }
 
 // IsMounted reports whether there is a dshfs mount, alive or dead, at a real path.
-func IsMounted(mountpoint string) bool { return slices.Contains(Mountpoints(), mountpoint) }
+func IsMounted(mountpoint string) bool { return slices.Contains(workspace.Mountpoints(), mountpoint) }
 
 // IsDead reports whether a mount's daemon is gone.
 func IsDead(mountpoint string) bool {
 	var st unix.Statfs_t
 	err := unix.Statfs(mountpoint, &st)
-	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED) || errors.Is(err, unix.ENXIO)
+	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED)
+}
+
+// CheckFUSE returns why this user cannot mount, with the remedy.
+func CheckFUSE(allowOther bool) error {
+	if _, err := unix.Openat2(-1, "", &unix.OpenHow{}); errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
+		return errors.New("this system has no openat2: dshfs needs Linux 5.6 or later")
+	}
+	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return errors.New("no FUSE: " + device + " is closed to this user: have root run `chmod 666 " + device + "`")
+	case err != nil:
+		return fmt.Errorf("no FUSE: %s: %w: run `modprobe fuse`, or start the container with `--device %[1]s`", device, err)
+	}
+	unix.Close(fd)
+	if os.Geteuid() == 0 {
+		return nil
+	}
+	if _, err := exec.LookPath(helper); err != nil {
+		return errors.New("no FUSE: " + helper + " is not installed: install the fuse3 package")
+	}
+	if allowOther {
+		if conf, _ := os.ReadFile("/etc/fuse.conf"); !regexp.MustCompile(`(?m)^\s*user_allow_other\s*$`).Match(conf) {
+			return errors.New("--allow-other is switched off: have root add the line user_allow_other to /etc/fuse.conf")
+		}
+	}
+	return nil
+}
+
+// Unmount ends a mount. If lazy, it does so even while the mount is in use.
+func Unmount(mountpoint string, lazy bool) error {
+	flags, args := unix.UMOUNT_NOFOLLOW, []string{"-u", "--", mountpoint}
+	if lazy {
+		flags, args[0] = flags|unix.MNT_DETACH, "-uz"
+	}
+	if os.Geteuid() == 0 {
+		err := unix.Unmount(mountpoint, flags)
+		if errors.Is(err, unix.EBUSY) {
+			return ErrBusy
+		}
+		return err
+	}
+	cmd := exec.Command(helper, args...)
+	cmd.Dir, cmd.Env = "/", []string{"LC_ALL=C"}
+	output, err := cmd.CombinedOutput()
+	if bytes.Contains(output, []byte("busy")) {
+		return ErrBusy
+	} else if err != nil {
+		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
+	}
+	return nil
+}
+
+// abort fails all requests to a mount, and leaves it in place. It sends none itself.
+func abort(mountpoint string) {
+	if !IsMounted(mountpoint) {
+		return
+	}
+	root, err := unix.Open(mountpoint, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(root)
+	// Root may have no /sys. The open descriptor makes this stop after the abort.
+	if errors.Is(unix.Unmount(mountpoint, unix.MNT_FORCE|unix.UMOUNT_NOFOLLOW), unix.EBUSY) {
+		return
+	}
+	var st unix.Statx_t
+	if unix.Statx(root, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, 0, &st) == nil && st.Dev_major == 0 {
+		_ = os.WriteFile(fmt.Sprintf("/sys/fs/fuse/connections/%d/abort", st.Dev_minor), []byte("1"), 0o200)
+	}
+}
+
+func checkProc() error {
+	// Requests name their callers by the pids of our namespace.
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc is not that of this pid namespace, so writers cannot be told apart: mount one that is (unshare --mount-proc)")
+	}
+	return nil
+}
+
+// peerOf returns the user and process at the other end of a socket.
+func peerOf(socket int) (uid, pid int, err error) {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0, 0, err
+	}
+	return int(peer.Uid), int(peer.Pid), nil
 }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -41,7 +41,7 @@ func (d *Daemon) startWatchdog() error {
 	command := d.options.Watchdog
 	process := exec.Command(command[0], append(command[1:], d.options.Mountpoint, d.rootAttributes[workspace.SocketAttribute])...)
 	process.Dir, process.ExtraFiles = "/", []*os.File{root, d.lock}
-	process.SysProcAttr = watchdogAttributes()
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: dyingSignal}
 	alive, err := process.StdinPipe()
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -46,9 +46,6 @@ type watcher struct {
 
 func newWatcher(f *filesystem) *watcher {
 	w := &watcher{f: f, prefix: path.Clean(f.root.Path(".")), ready: make(chan struct{}, 1), pending: map[string]fsnotify.Op{}}
-	if !watchesFolders {
-		return w
-	}
 	var err error
 	if w.unpoll = blockingInotify(func() { w.notify, err = fsnotify.NewWatcher() }); err != nil {
 		f.warn(errors.New("no inotify, so the kernel's cache is kept short: " + err.Error()))

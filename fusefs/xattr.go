@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package fusefs
 
@@ -51,7 +51,7 @@ func (f *filesystem) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, attr strin
 		if st.Mode&syscall.S_ISGID == 0 || st.Gid == in.Gid || identity.IsInGroup(int(in.Pid), st.Gid) {
 			return nil
 		}
-		return changeMode(fd, uint32(st.Mode&0o5777)) //nolint:unconvert // 16 bits on macOS
+		return changeMode(fd, st.Mode&0o5777)
 	})
 }
 

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package main
 
@@ -134,7 +134,7 @@ func unmountedFolder(arg string) (string, error) {
 	case place.Mounted() || place.Foreign != "":
 		return "", fmt.Errorf("%s is already mounted at %s: use that, or run `dshfs unmount` first", name, identity.Quote(cmp.Or(place.Foreign, place.Root)))
 	}
-	for _, mounted := range fusefs.Mountpoints() {
+	for _, mounted := range workspace.Mountpoints() {
 		if _, inside := identity.Within(dir, mounted); inside {
 			return "", fmt.Errorf("%s is already mounted, inside %s: run `dshfs unmount` on it first", identity.Quote(mounted), identity.Quote(arg))
 		}
@@ -237,7 +237,7 @@ func announceMount(options fusefs.Options) {
 
 // clearDeadMount removes the mount at arg if its daemon has died, and reports whether there was one.
 func clearDeadMount(arg string) (bool, error) {
-	for _, mountpoint := range fusefs.Mountpoints() {
+	for _, mountpoint := range workspace.Mountpoints() {
 		switch {
 		case !samePlace(arg, mountpoint):
 		case !workspace.Answers(mountpoint):

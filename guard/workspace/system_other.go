@@ -5,15 +5,11 @@ package workspace
 import (
 	"errors"
 	"io"
-	"syscall"
 )
 
 // Nothing is ever mounted here.
 
 const noFollow = 0
-
-// ErrnoForeign is as on Linux.
-const ErrnoForeign = syscall.EREMOTE
 
 // Mountpoints lists the dshfs mounts.
 func Mountpoints() []string { return nil }

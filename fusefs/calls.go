@@ -1,3 +1,5 @@
+//go:build linux
+
 package fusefs
 
 import (
@@ -8,29 +10,21 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// The system calls that differ between Linux and macOS. A descriptor here may be referOnly.
+// System calls on a descriptor, which may be referOnly.
 
 const (
 	// referOnly opens a file of any kind without access to it.
 	referOnly = unix.O_PATH
 	// linkReferent makes a link to a descriptor's path name the file that it refers to, even a symlink.
-	linkReferent = unix.AT_SYMLINK_FOLLOW
-	// These locks belong to a descriptor, not to the daemon.
-	setOwnLock, getOwnLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
-	timeNow, timeOmit      = unix.UTIME_NOW, unix.UTIME_OMIT
-	renameExchange         = unix.RENAME_EXCHANGE
+	linkReferent   = unix.AT_SYMLINK_FOLLOW
+	renameExchange = unix.RENAME_EXCHANGE
 	// flagExec is set by the kernel when it opens a program to run it.
 	flagExec = 0x20
-
-	watchesFolders = true
-	// bypassesCache is set if one handle of a file can bypass the page cache while others use it.
-	bypassesCache = true
 )
 
 var (
 	makeNode = unix.Mknodat
 	renameAt = unix.Renameat2
-	syncData = unix.Fdatasync
 )
 
 func openNamed(root *publish.Root, path string, flags int) (int, error) {

@@ -1,3 +1,5 @@
+//go:build linux
+
 package fusefs
 
 import (
@@ -6,8 +8,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 )
-
-// The requests that only Linux sends.
 
 func (f *filesystem) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
 	parent, mode := f.tree.node(in.NodeId), f.masked(in.NodeId, in.Mode, in.Umask)

@@ -1,3 +1,5 @@
+//go:build !linux
+
 package main
 
 import (
@@ -8,18 +10,22 @@ import (
 	"github.com/dshfs/dshfs/guard/workspace"
 )
 
-var errNoMount = errors.New("mounting needs FUSE, which dshfs cannot use on Windows: " + useHooks)
+var errNoMount = errors.New("mounting needs FUSE, which dshfs can use only on Linux: " + useHooks)
 
 func mountingCommands() []*cobra.Command {
 	return convert([]string{"mount", "unmount", "demo"}, func(name string) *cobra.Command {
 		return &cobra.Command{
-			Use: name, Short: "Not available on Windows", DisableFlagParsing: true,
+			Use: name, Short: "Only on Linux", DisableFlagParsing: true,
 			RunE: func(*cobra.Command, []string) error { return errNoMount },
 		}
 	})
 }
 
-func examineMounting(workspace.Place) []finding {
+func examineMounting(place workspace.Place) []finding {
+	if place.OptedIn() {
+		return nil
+	}
+
 	return []finding{examined("fuse", "warning", errNoMount, "")}
 }
 

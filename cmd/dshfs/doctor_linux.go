@@ -1,5 +1,3 @@
-//go:build unix
-
 package main
 
 import (
@@ -37,7 +35,7 @@ func examineMounting(place workspace.Place) []finding {
 		}
 		findings = append(findings, examined("inotify", "warning", err, fmt.Sprintf("%d watches", watches)))
 	}
-	for _, mountpoint := range fusefs.Mountpoints() {
+	for _, mountpoint := range workspace.Mountpoints() {
 		if !workspace.Answers(mountpoint) { // perhaps only for now
 			findings = append(findings, examined("mount", "warning", &workspace.StalledError{Mountpoint: mountpoint}, ""))
 			continue
