@@ -130,3 +130,6 @@ func CommandLine(int) (args []string, dir string) { return nil, "" }
 func Say(int, string) {}
 
 func threadName(int, int) string { return "" }
+
+// AgentsIn is known only on Linux.
+func (Programs) AgentsIn(string) map[string]bool { return nil }

@@ -90,6 +90,8 @@ func lay(dir string, edits []edit, hooks bool) error {
 			glanced, _, _ := strings.Cut(e.theirs, "\n")
 			if e.kind == fresh {
 				glanced = e.theirs
+			} else if !strings.HasPrefix(e.base, glanced+"\n") {
+				glanced = "" // that would show the change
 			}
 			texts["read"], texts["glance"] = readPayload(dir, i, e.base), readPayload(dir, i, glanced)
 		}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/setup"
+)
+
+type agentJSON struct {
+	Actor   identity.Actor `json:"actor"`
+	Program string         `json:"program"`
+	PID     int            `json:"pid"`
+	Title   exact          `json:"title,omitzero"`
+}
+
+func agentView(e identity.Entry) agentJSON { return agentJSON{e.Actor, e.Agent, e.PID, exact(e.Title)} }
+
+func printAgents(out *output, agents []agentJSON) {
+	if len(agents) > 0 {
+		out.line("At work:")
+	}
+	for _, agent := range agents {
+		out.line("%s", strings.TrimRight(fmt.Sprintf("  %-12s %s", agent.Actor, out.paint("", string(agent.Title))), " "))
+	}
+}
+
+// agentsWithoutHooks returns the agent programs that are running in a folder, and that `dshfs setup` would change.
+func agentsWithoutHooks(dir string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(identity.DefaultPrograms().AgentsIn(dir))), func(program string) bool {
+		setUp, supported := setup.IsSetUp(program)
+		return setUp || !supported
+	})
+}
+
+func describeWithoutHooks(programs []string) string {
+	return "Running without dshfs's hooks: " + strings.Join(programs, ", ") + ". Run `dshfs setup`, and restart them."
+}
