@@ -149,6 +149,8 @@ type Briefing struct {
 	Branch string
 	// Heard is when its harness last reported an output.
 	Heard time.Time
+	// Unsaved has the files whose unsaved text it has been told of, with when that began. It is replaced, and never changed.
+	Unsaved map[string]time.Time
 }
 
 // Briefing returns an agent's, and whether it has had one.

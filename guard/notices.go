@@ -81,12 +81,20 @@ type Loss struct {
 }
 
 // UntoldLosses returns the losses of an agent that no earlier call has returned, oldest first.
-func (g *Guard) UntoldLosses(actor identity.Actor) (losses []Loss) {
+func (g *Guard) UntoldLosses(actor identity.Actor) []Loss {
 	latest, after := g.LatestID(), history.ID(0)
 	g.Brief(actor, func(b *Briefing) { after, b.Losses = b.Losses, max(b.Losses, latest) })
+	if !actor.IsAgent() {
+		return nil
+	}
+	return g.LossesBetween(actor, after, latest)
+}
+
+// LossesBetween returns an actor's losses to the records after one, up to another, oldest first.
+func (g *Guard) LossesBetween(actor identity.Actor, after, latest history.ID) (losses []Loss) {
 	var later history.Change
 	for change := range g.History.AllLosses() {
-		if change.ID <= after || len(losses) == maxUntold || !actor.IsAgent() {
+		if change.ID <= after || len(losses) == maxUntold {
 			break
 		}
 		if change.ID > latest || !slices.Contains(change.Losers(), string(actor)) {

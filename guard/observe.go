@@ -73,15 +73,27 @@ func (w *Writer) Learns() bool { return w != nil && !w.Is(identity.Scanner) }
 func (g *Guard) Show(w *Writer, path string, mark Mark, partial bool) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
-	shown := policy.CopyOf(mark, time.Now().UnixNano())
-	if stat, err := g.Root.Stat(path); err == nil && f.save == nil && stat.Version == mark.Version && stat.Exists() {
+	g.step(policy.Shown{Writer: w.Writer, Path: path, File: g.copyOf(f, mark), Partial: partial})
+}
+
+// Buffer records that a buffer of the editor above the language server w has all of this state of path. The zero Mark withdraws that.
+func (g *Guard) Buffer(w *Writer, path string, mark Mark) {
+	f := g.lockFile(path)
+	defer g.unlockFile(f)
+	g.step(policy.Buffered{Writer: w.Writer, Path: path, File: g.copyOf(f, mark)})
+}
+
+// copyOf returns the copy of someone who holds a state of f. It needs f.mu.
+func (g *Guard) copyOf(f *file, mark Mark) policy.Copy {
+	held := policy.CopyOf(mark, time.Now().UnixNano())
+	if stat, err := g.Root.Stat(f.path); err == nil && f.save == nil && stat.Version == mark.Version && stat.Exists() {
 		f.see(stat)
 		f.content.Learn(mark.Hash)
-		shown.Content = f.content
+		held.Content = f.content
 	} else if mark.Exists() {
-		shown.At = min(shown.At, mark.Version.CtimeNs) // what came later, it has not seen
+		held.At = min(held.At, mark.Version.CtimeNs) // what came later, it has not seen
 	}
-	g.step(policy.Shown{Writer: w.Writer, Path: path, File: shown, Partial: partial})
+	return held
 }
 
 // Seen returns what w last observed of path.

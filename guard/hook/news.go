@@ -34,7 +34,7 @@ func (x *exchange) news() string {
 		items = append(items, loss.Brief(x.name(loss.Path)))
 	}
 	if x.Kind != Stop && x.hasSession {
-		items = slices.Concat(items, x.branchSwitch(), x.changedFiles())
+		items = slices.Concat(items, x.branchSwitch(), x.unsavedText(), x.changedFiles())
 	}
 	return x.limit(items)
 }

@@ -40,7 +40,7 @@ func load[T any](g *guard.Guard, name string) (value T, ok bool) {
 
 func store[T any](g *guard.Guard, name string, value T) error {
 	name = path.Join(guard.SessionsDir, name)
-	if err := g.State().MkdirAll(guard.SessionsDir, 0o700); err != nil {
+	if err := g.State().MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
 	file, err := g.State().Open(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

@@ -92,6 +92,9 @@ func (e Attempt) decide(s *State) Decision {
 	if e.Route != Append {
 		s.findEvidence(&d)
 	}
+	if b := s.bufferOf(e.Writer, e.Path); b != nil {
+		d.restOn(b)
+	}
 	return d
 }
 

@@ -103,6 +103,9 @@ func (e Saved) apply(s *State) {
 	if allowed, ok := s.allowed[e.Path]; ok && e.After.Exists() && allowed.Content != e.After.Content {
 		delete(s.allowed, e.Path)
 	}
+	if b := s.bufferOf(e.Writer, e.Path); b != nil && e.After.Exists() && !e.Part && !e.After.SameBytes(e.Before) {
+		b.File = e.After
+	}
 	if e.Named && !e.Image.Label.Session {
 		return
 	}

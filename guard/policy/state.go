@@ -31,6 +31,7 @@ type State struct {
 	processes map[*identity.Process]*holder
 	agents    map[identity.Actor]*holder
 	allowed   map[string]Copy
+	buffers   map[string][]*buffer
 	unsaved   []Key
 }
 
@@ -38,6 +39,7 @@ type State struct {
 func NewState(options Options) *State {
 	return &State{
 		Options: options, processes: map[*identity.Process]*holder{}, agents: map[identity.Actor]*holder{}, allowed: map[string]Copy{},
+		buffers: map[string][]*buffer{},
 	}
 }
 
@@ -209,6 +211,9 @@ func (s *State) Sweep(obsolete func(path string) bool) map[string]bool {
 				known[path] = true
 			}
 		}
+	}
+	for path, buffers := range s.buffers {
+		known[path] = known[path] || slices.ContainsFunc(buffers, func(b *buffer) bool { return !b.server.Exited() })
 	}
 	for path := range s.allowed {
 		known[path] = true

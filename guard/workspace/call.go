@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/hook"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -44,6 +45,7 @@ type Call struct {
 
 func (c *Call) settled(path string, do func()) {
 	if c.Daemon == nil {
+		_ = hook.CatchUp(c.Guard) // a sandbox may forbid it, and the answer is then as of the last hook
 		do()
 	} else {
 		c.Daemon.Settled(path, do)

@@ -26,7 +26,7 @@ var readOnly = map[string]bool{
 	"diffs": true, "earlier": true, "enroll": true, "inspect": true, "log": true, "losses": true, "lost": true,
 	"outdated": true, "pid": true, "pulse": true, "read": true, "recent": true, "remedies": true, "revert": true,
 	"running": true, "seen": true, "settle": true, "shares": true, "show": true, "stat": true, "status": true,
-	"take-back": true, "titles": true, "untold": true, "wanted": true, "whose": true, "why": true,
+	"take-back": true, "titles": true, "unsaved": true, "untold": true, "wanted": true, "whose": true, "why": true,
 }
 
 var errNoProof = errors.New("the daemon changes nothing for a program that has not shown that it may write to the checkout")

@@ -13,7 +13,11 @@ import (
 
 var (
 	handleHook = define("hook", nil, func(c *Call, r hook.Request) (hook.Answer, error) {
-		return hook.Handle(c.Guard, c.Writer, r, func(path string) { c.settled(path, func() {}) })
+		return hook.Handle(c.Guard, c.Writer, r, func(path string) {
+			if c.Daemon != nil {
+				c.settled(path, func() {})
+			}
+		})
 	})
 
 	// Titles returns what each agent's session is about, where its hooks have told.
@@ -59,7 +63,7 @@ func (l locator) locate(dirs ...string) location {
 	}
 	if _, known := l[name]; !known {
 		at := location{Place: Place{Loose: true}}
-		if target, err := identity.Resolve("", name); err == nil {
+		if target, err := Resolve("", name); err == nil {
 			at.Place, at.path = Locate(target.Key)
 		}
 		l[name] = at

@@ -177,6 +177,14 @@ func TestSaveDuringACommandIsNotTakenAsSeen(t *testing.T) {
 	a.blocked("f", edited(settings, "verbose = 5", "verbose = 0"))
 }
 
+func TestCommandCommitsItsOwnChangeWithoutAMount(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"f": settings})
+	w.Must("dshfs init")
+	startHarness(w, "pi").session("a").run("sed -i s/3/30/ f && dshfs commit --by me -m workers")
+	equal(t, w.Must("git status --porcelain"), "")
+}
+
 func TestHooksLeaveOtherFoldersAlone(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{"f": settings})

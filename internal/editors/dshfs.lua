@@ -1,0 +1,88 @@
+-- Written by `dshfs setup nvim`; `dshfs setup nvim --remove` takes it out. It needs Neovim 0.11 or later.
+-- It attaches `dshfs lsp` to every file, so that agents' changes appear in unsaved text.
+local program = "dshfs"
+
+if vim.fn.has("nvim-0.11") == 0 or vim.fn.executable(program) == 0 then
+  return
+end
+
+local handlers = {}
+
+-- Neovim's own handler skips the check of the version until it has reported a first change.
+handlers["workspace/applyEdit"] = function(_, params)
+  local change = params.edit.documentChanges[1]
+  local buffer = vim.uri_to_bufnr(change.textDocument.uri)
+  if vim.lsp.util.buf_versions[buffer] ~= change.textDocument.version then
+    return { applied = false }
+  end
+  vim.lsp.util.apply_text_edits(change.edits, buffer, "utf-16")
+  return { applied = true }
+end
+
+handlers["dshfs/reload"] = function(_, params)
+  local buffer = vim.uri_to_bufnr(params.uri)
+  if not vim.bo[buffer].modified then
+    vim.cmd.checktime(tostring(buffer))
+  end
+end
+
+-- The question takes the keyboard, so it waits until the person has stopped typing and left insert mode.
+handlers["window/showMessageRequest"] = function(_, params)
+  local request = coroutine.running()
+  local function ask()
+    vim.ui.select(params.actions, {
+      prompt = params.message,
+      format_item = function(action)
+        return action.title
+      end,
+    }, vim.schedule_wrap(function(action)
+      coroutine.resume(request, action or vim.NIL)
+    end))
+  end
+  if vim.fn.mode():match("[iR]") then
+    vim.notify(params.message:match("[^\n]*"):gsub(":$", "."), vim.log.levels.WARN)
+    vim.api.nvim_create_autocmd("InsertLeave", { once = true, callback = vim.schedule_wrap(ask) })
+  else
+    vim.schedule(ask)
+  end
+  return coroutine.yield()
+end
+
+local group = vim.api.nvim_create_augroup("dshfs", {})
+
+-- Neovim would offer to load a changed file over the unsaved text, although that has the change already.
+handlers["dshfs/merged"] = function(_, params)
+  local buffer = vim.uri_to_bufnr(params.uri)
+  vim.api.nvim_clear_autocmds({ group = group, buffer = buffer })
+  vim.api.nvim_create_autocmd("FileChangedShell", {
+    group = group,
+    buffer = buffer,
+    once = true,
+    callback = function()
+      local modified = (vim.uv.fs_stat(vim.uri_to_fname(params.uri)) or {}).mtime
+      local merged = modified and string.format("%d%09d", modified.sec, modified.nsec) == params.modified
+      vim.v.fcs_choice = merged and "" or "ask"
+    end,
+  })
+end
+
+vim.api.nvim_create_autocmd("BufReadPost", {
+  group = group,
+  callback = function(event)
+    if vim.bo[event.buf].buftype ~= "" or not vim.fs.root(event.buf, { ".dshfs", ".git" }) then
+      return
+    end
+    vim.lsp.start({
+      name = "dshfs",
+      cmd = { program, "lsp" },
+      init_options = { reloads = true },
+      handlers = handlers,
+      flags = { debounce_text_changes = 0 },
+      on_attach = function(client, buffer)
+        if vim.lsp.codelens.enable then
+          vim.lsp.codelens.enable(true, { bufnr = buffer, client_id = client.id })
+        end
+      end,
+    }, { bufnr = event.buf })
+  end,
+})

@@ -1,0 +1,126 @@
+package lsp
+
+import (
+	"context"
+	"time"
+
+	"go.lsp.dev/jsonrpc2"
+	"go.lsp.dev/protocol"
+	"go.lsp.dev/uri"
+
+	"github.com/dshfs/dshfs/guard/workspace"
+)
+
+// What the editor says of its documents. None of this touches the disk, so a keystroke never waits for it.
+
+// saveWait is how long a save waits for the buffer to get the file's changes. Neovim allows a second, VS Code 1.5.
+const saveWait = 900 * time.Millisecond
+
+// document is an open buffer.
+type document struct {
+	uri uri.URI
+	*buffer
+	// due is set if there may be something to do although the file has not changed.
+	due, closed bool
+	// saving is closed when a save that is waiting may go ahead.
+	saving chan struct{}
+	// justSaved is set until the file has been looked at after a save.
+	justSaved bool
+	// authors are as of the pulse credited.
+	authors  authors
+	credited workspace.Pulse
+	// moved is set if the workspace has been mounted, unmounted or opted in.
+	moved bool
+	// at is where its file is, as last found.
+	at   location
+	file fileState // belongs to watchFiles
+}
+
+func (s *server) didOpen(p *protocol.DidOpenTextDocumentParams) {
+	if !p.TextDocument.URI.IsFile() {
+		return
+	}
+	d := s.documents[p.TextDocument.URI]
+	if d == nil {
+		d = &document{uri: p.TextDocument.URI}
+		s.documents[d.uri] = d
+	}
+	d.buffer, d.closed = newBuffer(p.TextDocument.Text, p.TextDocument.Version), false
+	s.attend(d)
+}
+
+func (s *server) attend(d *document) {
+	d.due = true
+	signal(s.wake)
+}
+
+func (s *server) didChange(p *protocol.DidChangeTextDocumentParams) {
+	if d := s.documents[p.TextDocument.URI]; d != nil {
+		awaited := len(d.offers) > 0 || d.saving != nil
+		d.change(p.TextDocument.Version, p.ContentChanges)
+		if d.due = true; awaited {
+			signal(s.wake)
+		}
+	}
+}
+
+func (s *server) didSave(p *protocol.DidSaveTextDocumentParams) {
+	d := s.documents[p.TextDocument.URI]
+	if d == nil {
+		return
+	}
+	if d.broken && p.Text != nil {
+		d.buffer = newBuffer(*p.Text, d.version)
+	}
+	d.didSave()
+	d.justSaved = true
+	s.attend(d)
+}
+
+func (s *server) didClose(p *protocol.DidCloseTextDocumentParams) {
+	if d := s.documents[p.TextDocument.URI]; d != nil {
+		d.closed = true
+		s.attend(d)
+	}
+}
+
+// willSave holds a save until the buffer has the file's changes. It returns no edits: VS Code
+// drops those if a key is typed meanwhile, and would then save without them, unknown to us.
+func (s *server) willSave(ctx context.Context, p *protocol.WillSaveTextDocumentParams) ([]protocol.TextEdit, error) {
+	ready := make(chan struct{})
+	s.mu.Lock()
+	d := s.documents[p.TextDocument.URI]
+	if d == nil {
+		s.mu.Unlock()
+		return []protocol.TextEdit{}, nil
+	}
+	d.saving = ready
+	s.attend(d)
+	s.mu.Unlock()
+
+	jsonrpc2.Async(ctx)
+	select {
+	case <-ready:
+	case <-time.After(saveWait):
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d.willSave()
+	if d.saving == ready {
+		d.saving = nil
+	}
+	return []protocol.TextEdit{}, nil
+}
+
+// apply offers edits to the editor. Whether they were made shows in its next change: some editors answer yes either way.
+func (s *server) apply(document uri.URI, version int32, label string, edits []protocol.TextEdit) (applied bool) {
+	edit := &protocol.TextDocumentEdit{}
+	edit.TextDocument.URI, edit.TextDocument.Version = document, &version
+	for i := range edits {
+		edit.Edits = append(edit.Edits, &edits[i])
+	}
+	params := &protocol.ApplyWorkspaceEditParams{Label: &label, Edit: protocol.WorkspaceEdit{DocumentChanges: []protocol.DocumentChange{edit}}}
+	var result protocol.ApplyWorkspaceEditResult
+	_, err := s.conn.Call(s.ctx, "workspace/applyEdit", params, &result)
+	return err == nil && result.Applied
+}
