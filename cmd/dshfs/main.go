@@ -75,6 +75,7 @@ func rootCommand() *cobra.Command {
 		}},
 		{"Testing:", []*cobra.Command{viewCommand()}},
 		{"Other agents:", []*cobra.Command{setupCommand(), initCommand(), hookCommand(), mcpCommand()}},
+		{"Editors:", []*cobra.Command{lspCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

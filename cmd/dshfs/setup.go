@@ -1,31 +1,36 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/editors"
 	"github.com/dshfs/dshfs/internal/mcpserver"
 	"github.com/dshfs/dshfs/internal/setup"
 )
 
 func setupCommand() *cobra.Command {
 	var remove, dryRun bool
+	known := append(setup.Agents(), editors.Names()...)
 	cmd := &cobra.Command{
-		Use:   "setup [AGENT...]",
-		Short: "Wire agents to the guard, so that each session is an actor and its model is told in time",
+		Use:   "setup [AGENT|EDITOR...]",
+		Short: "Connect agents and editors to the guard",
 		Long: "Show, and then add, hooks or a plugin and a short instruction to each agent's own configuration for this user.\n" +
-			"AGENT is one of " + strings.Join(setup.Agents(), ", ") + ". With none, it is every one that is installed.",
-		ValidArgs: setup.Agents(),
+			"AGENT is one of " + strings.Join(setup.Agents(), ", ") + ". With none, it is every one that is installed.\n" +
+			"EDITOR is one of " + strings.Join(editors.Names(), ", ") + ", and gets a plugin that starts `dshfs lsp`. vscode includes Cursor and VSCodium.",
+		ValidArgs: known,
 		Args: func(_ *cobra.Command, names []string) error {
 			for _, name := range names {
-				if _, supported := setup.IsSetUp(name); !supported {
-					return fmt.Errorf("%q is none of %s", name, strings.Join(setup.Agents(), ", "))
+				if _, supported := setup.IsSetUp(name); !supported && !slices.Contains(known, name) {
+					return fmt.Errorf("%q is none of %s", name, strings.Join(known, ", "))
 				}
 			}
 			return nil
@@ -35,6 +40,12 @@ func setupCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&remove, "remove", false, "take them out again")
 	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only show the changes")
 	cmd.RunE = func(_ *cobra.Command, names []string) error {
+		if at := slices.Index(names, editors.VSCode); at >= 0 {
+			if err := setUpVSCode(cmd.Context(), remove, dryRun); err != nil || len(names) == 1 {
+				return err
+			}
+			names = slices.Delete(names, at, at+1)
+		}
 		if len(names) == 0 {
 			names = setup.Installed()
 		}
@@ -72,6 +83,29 @@ func setupCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+func setUpVSCode(ctx context.Context, remove, dryRun bool) error {
+	found, err := editors.FindVSCodes()
+	if err != nil {
+		return err
+	}
+	// An editor that is started from a desktop often has another PATH than a terminal.
+	dshfs, err := exec.LookPath(commandName())
+	for _, editor := range found {
+		switch {
+		case err != nil:
+		case dryRun:
+			fmt.Fprintf(os.Stderr, "Would change the extensions of %s.\n", editor)
+		case remove:
+			fmt.Fprintf(os.Stderr, "Removing the extension from %s.\n", editor)
+			err = editors.RemoveExtension(ctx, editor)
+		default:
+			fmt.Fprintf(os.Stderr, "Installing the extension in %s. Reload its windows afterwards.\n", editor)
+			err = editors.InstallExtension(ctx, editor, dshfs)
+		}
+	}
+	return err
 }
 
 // commandName is how an agent can run this program: by name if PATH has it, so that upgrades are followed.

@@ -103,7 +103,7 @@
          (actions (mapcar (lambda (action) (cons (plist-get action :title) (plist-get action :command)))
                           (jsonrpc-request dshfs--server :textDocument/codeAction params))))
     (unless actions (user-error "No agent has changed this line"))
-    (jsonrpc-request dshfs--server :workspace/executeCommand (cdr (assoc (completing-read "dshfs: " actions nil t) actions)))))
+    (jsonrpc-async-request dshfs--server :workspace/executeCommand (cdr (assoc (completing-read "dshfs: " actions nil t) actions)))))
 
 (defun dshfs--start ()
   (setq dshfs--server

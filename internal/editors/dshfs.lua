@@ -40,7 +40,6 @@ handlers["window/showMessageRequest"] = function(_, params)
     end))
   end
   if vim.fn.mode():match("[iR]") then
-    vim.notify(params.message:match("[^\n]*"):gsub(":$", "."), vim.log.levels.WARN)
     vim.api.nvim_create_autocmd("InsertLeave", { once = true, callback = vim.schedule_wrap(ask) })
   else
     vim.schedule(ask)
@@ -78,9 +77,10 @@ vim.api.nvim_create_autocmd("BufReadPost", {
       init_options = { reloads = true },
       handlers = handlers,
       flags = { debounce_text_changes = 0 },
-      on_attach = function(client, buffer)
+      on_attach = function(client)
+        vim.diagnostic.config({ virtual_text = true, update_in_insert = true }, vim.lsp.diagnostic.get_namespace(client.id))
         if vim.lsp.codelens.enable then
-          vim.lsp.codelens.enable(true, { bufnr = buffer, client_id = client.id })
+          vim.lsp.codelens.enable(true, { client_id = client.id })
         end
       end,
     }, { bufnr = event.buf })

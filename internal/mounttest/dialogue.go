@@ -56,3 +56,6 @@ func (d *Dialogue) Hear() string {
 	}
 	return strings.TrimSuffix(line, "\n")
 }
+
+// Drain reads and drops the rest of the output, so that the program never waits for a reader.
+func (d *Dialogue) Drain() { _, _ = io.Copy(io.Discard, d.output) }

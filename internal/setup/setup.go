@@ -13,6 +13,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/text"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/editors"
 )
 
 const bom = "\ufeff"
@@ -44,6 +45,17 @@ func Prepare(names []string, dshfs string, remove bool) (plan Plan, err error) {
 	}
 	defer files.Close()
 	for _, name := range names {
+		if plugin, isEditor := editors.PluginFor(name, dshfs, home); isEditor {
+			if remove {
+				plugin.Content = ""
+			} else {
+				plan.Next = append(plan.Next, plugin.Next)
+			}
+			if err := plan.edit(files, plugin.Path, func(string) (string, error) { return plugin.Content, nil }); err != nil {
+				return Plan{}, err
+			}
+			continue
+		}
 		a, known := find(name)
 		if !known {
 			return Plan{}, fmt.Errorf("%q is none of %s", name, strings.Join(Agents(), ", "))
