@@ -67,6 +67,11 @@ func openWindow(w *mounttest.Workspace, address, file, lastLine string) window {
 	payload := fmt.Sprintf(`[["openFile","vscode-remote://%s%s"]]`, strings.Trim(strings.TrimPrefix(address, "http:"), "/"), w.Path(file))
 	link := address + "?" + url.Values{"folder": {w.Dir}, "payload": {payload}}.Encode()
 	v := window{browsertest.Open(w.T, link), w.T, w}
+	w.T.Cleanup(func() {
+		if w.T.Failed() {
+			w.T.Logf("%s has:\n%s\nThe window shows:\n%s", file, w.Read(file), strings.ReplaceAll(v.Text(), "\n", " | "))
+		}
+	})
 	v.shows(lastLine)
 	return v
 }
