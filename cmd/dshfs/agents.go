@@ -19,7 +19,10 @@ type agentJSON struct {
 
 func agentView(e identity.Entry) agentJSON { return agentJSON{e.Actor, e.Agent, e.PID, exact(e.Title)} }
 
-func printAgents(out *output, agents []agentJSON) {
+func printAgents(out *output, agents []agentJSON, withoutHooks []string) {
+	if len(withoutHooks) > 0 {
+		out.line("%s", out.paint(yellow, describeWithoutHooks(withoutHooks)))
+	}
 	if len(agents) > 0 {
 		out.line("At work:")
 	}
@@ -30,7 +33,9 @@ func printAgents(out *output, agents []agentJSON) {
 
 // agentsWithoutHooks returns the agent programs that are running in a folder, and that `dshfs setup` would change.
 func agentsWithoutHooks(dir string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(identity.DefaultPrograms().AgentsIn(dir))), func(program string) bool {
+	running := slices.AppendSeq([]string{}, maps.Keys(identity.DefaultPrograms().AgentsIn(dir)))
+	slices.Sort(running)
+	return slices.DeleteFunc(running, func(program string) bool {
 		setUp, supported := setup.IsSetUp(program)
 		return setUp || !supported
 	})

@@ -233,6 +233,9 @@ func announceMount(options fusefs.Options) {
 	if users := underneath(options.Dir, options.Mountpoint); len(users) > 0 {
 		fmt.Println(printable(describeUnderneath(users, options.Dir, options.Mountpoint)))
 	}
+	if programs := agentsWithoutHooks(options.Dir); len(programs) > 0 {
+		fmt.Println(describeWithoutHooks(programs))
+	}
 }
 
 // clearDeadMount removes the mount at arg if its daemon has died, and reports whether there was one.

@@ -42,13 +42,16 @@ type statusJSON struct {
 		Count int   `json:"count"`
 		Bytes int64 `json:"bytes"`
 	} `json:"views"`
-	Conflicts  int        `json:"conflicts"`
-	Losses     []lossJSON `json:"losses"`
-	NotKept    []exact    `json:"contentNotKept"`
-	Underneath []process  `json:"underneath"`
-	Outside    []exact    `json:"changedOutside"`
-	Unwatched  int        `json:"unwatchedFolders"`
-	Warnings   []exact    `json:"warnings"`
+	Hooks        bool        `json:"hooks"`
+	Agents       []agentJSON `json:"agents"`
+	WithoutHooks []string    `json:"agentsWithoutHooks"`
+	Conflicts    int         `json:"conflicts"`
+	Losses       []lossJSON  `json:"losses"`
+	NotKept      []exact     `json:"contentNotKept"`
+	Underneath   []process   `json:"underneath"`
+	Outside      []exact     `json:"changedOutside"`
+	Unwatched    int         `json:"unwatchedFolders"`
+	Warnings     []exact     `json:"warnings"`
 }
 
 type droppedJSON struct {
@@ -95,7 +98,15 @@ func statusCommand() *cobra.Command {
 			}
 			views, shown := view.UsageOf(t.Root), statusView(status, unguarded)
 			shown.Views.Count, shown.Views.Bytes = views.Count, views.Bytes
-			return out.report(shown, func() { printStatus(out, t, status, unguarded, views) })
+			running, err := workspace.Running.Do(t.Workspace, workspace.None{})
+			if err != nil {
+				return err
+			}
+			shown.Hooks, shown.Agents, shown.WithoutHooks = t.OptedIn(), convert(running, agentView), agentsWithoutHooks(t.Root)
+			return out.report(shown, func() {
+				printStatus(out, t, status, unguarded, views)
+				printAgents(out, shown.Agents, shown.WithoutHooks)
+			})
 		})
 	}
 	return cmd
@@ -124,7 +135,11 @@ func statusView(s workspace.Status, underneath []process) statusJSON {
 
 func printStatus(out *output, t target, s workspace.Status, underneath []process, views view.Usage) {
 	if !t.Mounted() {
-		out.line("%s is %s. Only dsh and `dshfs write` are guarded.", identity.Quote(s.Dir), out.paint(yellow, "not mounted"))
+		guarded := "dsh and `dshfs write`"
+		if t.OptedIn() {
+			guarded = "agents with hooks, " + guarded
+		}
+		out.line("%s is %s. Only %s are guarded.", identity.Quote(s.Dir), out.paint(yellow, "not mounted"), guarded)
 	} else {
 		details := fmt.Sprintf("pid %d, since %s", s.PID, clock(s.Since))
 		for _, flag := range modeFlags(s.Strict, s.Merge, s.AllowOther) {

@@ -22,11 +22,11 @@ const ProofPrefix = ".dshfs-proof-"
 // All the rest need a proof, so a new operation is closed to read-only sandboxes until it is listed.
 // Those named after remedies only make a plan, which the caller carries out by writes of its own.
 var readOnly = map[string]bool{
-	"before": true, "blame": true, "caller": true, "changes": true, "conflict": true, "conflicts": true, "content": true,
-	"diffs": true, "earlier": true, "enroll": true, "inspect": true, "log": true, "losses": true, "lost": true,
+	"blame": true, "caller": true, "changed-by": true, "changes": true, "conflicts": true, "content": true, "diffs": true,
+	"earlier": true, "enroll": true, "events": true, "inspect": true, "kept-part": true, "log": true, "losses": true, "lost": true,
 	"outdated": true, "pid": true, "pulse": true, "read": true, "recent": true, "remedies": true, "revert": true,
-	"running": true, "seen": true, "settle": true, "shares": true, "show": true, "stat": true, "status": true,
-	"take-back": true, "titles": true, "unsaved": true, "untold": true, "wanted": true, "whose": true, "why": true,
+	"running": true, "seen": true, "settle": true, "shares": true, "show": true, "stat": true, "status": true, "survey": true,
+	"take-back": true, "titles": true, "unsaved": true, "untold": true, "wanted": true, "whose": true, "why": true, "would-forget": true,
 }
 
 var errNoProof = errors.New("the daemon changes nothing for a program that has not shown that it may write to the checkout")

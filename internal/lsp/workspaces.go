@@ -194,9 +194,10 @@ func (s *server) conflict(ctx context.Context, p *conflictParams) (string, error
 	if g == nil {
 		return "", errors.New("that workspace is not guarded")
 	}
-	waiting, err := workspace.ConflictNow.Do(g.Workspace, p.ID)
-	if waiting == nil {
+	waiting, err := workspace.Conflicts.Do(g.Workspace, ".")
+	at := slices.IndexFunc(waiting, func(c report.Conflict) bool { return c.Conflict == p.ID })
+	if at < 0 {
 		return "", cmp.Or(err, errors.New("that conflict has been resolved"))
 	}
-	return waiting.Refused, nil
+	return waiting[at].Refused, nil
 }

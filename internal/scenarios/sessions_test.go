@@ -175,3 +175,21 @@ time.sleep(2.1)
 sys.exit(os.system("echo mine > f") != 0)`)
 	w.Terminal().Refused("python3 ../opencode")
 }
+
+func TestStatusAndMountNameTheAgents(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{})
+	w.Must("cp /bin/bash ../claude")
+	w.Shell("../claude")
+	const lacking = "Running without dshfs's hooks: claude."
+	contains(t, w.RunIn("/", `dshfs mount "$1"`, w.Dir).Output, lacking)
+	w.Adopt(w.Dir)
+	w.Must("dshfs setup pi")
+	h := startHarness(w, "pi")
+	h.session("a").must("prompt", "prompt", "Add retries\nto the client")
+	h.session("b").must("prompt", "prompt", "Soon over")
+	h.session("b").must("end")
+	status := w.Must("dshfs status")
+	contains(t, status, lacking, "At work:\n  pi           Add retries to the client\n")
+	equal(t, strings.Contains(status, "Soon over"), false)
+}
