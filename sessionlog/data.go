@@ -69,20 +69,30 @@ func AsFailure(err error) *Failure {
 	return Fail("UNKNOWN", "%v", err)
 }
 
-// Usage counts the tokens of one request. Input leaves out what the cache served.
+// Usage counts the tokens of one request, or of several. Input leaves out what was read from the cache or written to it.
 type Usage struct {
-	Input     int `json:"inputTokens"`
-	Output    int `json:"outputTokens"`
-	CacheRead int `json:"cacheReadTokens,omitempty"`
-	Reasoning int `json:"reasoningTokens,omitempty"` // a part of Output
+	Input      int `json:"inputTokens"`
+	Output     int `json:"outputTokens"`
+	CacheRead  int `json:"cacheReadTokens,omitempty"`
+	CacheWrite int `json:"cacheWriteTokens,omitempty"`
+	Reasoning  int `json:"reasoningTokens,omitempty"` // a part of Output
+	// Priced is the part of Total whose price was known, and Cost is that price, in billionths of a US dollar.
+	Priced int   `json:"pricedTokens,omitempty"`
+	Cost   int64 `json:"costNanoUsd,omitempty"`
 }
 
+// Sent is every token of the request, cached or not.
+func (u Usage) Sent() int { return u.Input + u.CacheRead + u.CacheWrite }
+
 // Total is everything sent and received.
-func (u Usage) Total() int { return u.Input + u.CacheRead + u.Output }
+func (u Usage) Total() int { return u.Sent() + u.Output }
 
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.Reasoning + v.Reasoning}
+	return Usage{
+		u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Reasoning + v.Reasoning,
+		u.Priced + v.Priced, u.Cost + v.Cost,
+	}
 }
 
 // ChunkData is the data of assistant/chunk.
@@ -159,6 +169,7 @@ type ModelConfig struct {
 	Provider        string   `json:"provider"`
 	Model           string   `json:"model"`
 	ReasoningEffort string   `json:"reasoningEffort,omitempty"`
+	ThinkingTokens  int      `json:"thinkingTokens,omitempty"` // for a model that takes a budget in place of an effort
 	Temperature     *float64 `json:"temperature,omitempty"`
 	MaxTokens       int      `json:"maxTokens,omitempty"`
 	Stop            []string `json:"stop,omitempty"`

@@ -1,6 +1,9 @@
 package sessionlog
 
-import "strconv"
+import (
+	"bytes"
+	"strconv"
+)
 
 // The shapes that make up most of a log, each with its fields in the order that dsh writes them.
 // FuzzShortcuts holds them to what encoding/json does.
@@ -117,10 +120,12 @@ func (s *scanner) blocks(depth int) []Block {
 	blocks := []Block{}
 	s.list("]", func() {
 		s.expect(`{"type":`)
-		b := Block{
-			Type: s.string(), Text: s.optional(`,"text":`), ID: s.optional(`,"id":`), Name: s.optional(`,"name":`),
-			Arguments: s.optional(`,"arguments":`), ToolCallID: s.optional(`,"toolCallId":`),
+		b := Block{Type: s.string()}
+		if s.has(`,"replay":`) {
+			b.Replay = bytes.Clone(s.raw())
 		}
+		b.Text, b.ID, b.Name = s.optional(`,"text":`), s.optional(`,"id":`), s.optional(`,"name":`)
+		b.Arguments, b.ToolCallID = s.optional(`,"arguments":`), s.optional(`,"toolCallId":`)
 		if depth > 0 && s.has(`,"content":[`) {
 			b.Content = s.blocks(depth - 1)
 		}
@@ -139,7 +144,13 @@ func (s *scanner) usage() *Usage {
 		return s.int()
 	}
 	s.expect(`{"inputTokens":`)
-	u := &Usage{s.int(), count(`,"outputTokens":`), count(`,"cacheReadTokens":`), count(`,"reasoningTokens":`)}
+	u := &Usage{
+		s.int(), count(`,"outputTokens":`), count(`,"cacheReadTokens":`), count(`,"cacheWriteTokens":`), count(`,"reasoningTokens":`),
+		count(`,"pricedTokens":`), 0,
+	}
+	if s.has(`,"costNanoUsd":`) {
+		u.Cost = s.whole()
+	}
 	s.expect("}")
 	return u
 }

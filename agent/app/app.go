@@ -52,8 +52,8 @@ type Launch struct {
 	session *Session
 	parent  *lineage // of a subagent
 	// The model's row sets these.
-	key, keyVariable, modelURL string
-	keys                       []string
+	modelURL string
+	keys     *keyring
 }
 
 // Store returns the sessions under a home folder.

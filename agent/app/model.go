@@ -1,95 +1,162 @@
 package app
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/agent/model/chat"
+	"github.com/dshfs/dshfs/agent/model/provider"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-const (
-	deepSeekKey = "DEEPSEEK_API_KEY"
-	deepSeekURL = "https://api.deepseek.com"
-)
+var deepSeekURL = provider.DeepSeek.BaseURL
 
-type modelSettings struct {
-	API           string   `yaml:"api"`
-	BaseURL       string   `yaml:"baseURL"`
-	APIKeyEnv     string   `yaml:"apiKeyEnv"`
-	Model         string   `yaml:"model"`
-	Effort        string   `yaml:"reasoningEffort"`
-	Temperature   *float64 `yaml:"temperature"`
-	MaxTokens     int      `yaml:"maxTokens"`
-	ContextWindow int      `yaml:"contextWindow"`
-	Vision        bool     `yaml:"vision"`
-	IdleTimeoutMs int      `yaml:"idleTimeoutMs"`
+// MissingKeyError says that the model's key is nowhere to be found. A front end may ask for it, and call config.SaveKey.
+type MissingKeyError struct {
+	Variable string
+	// Chosen is false if nobody chose the model, so that the key of any provider would do.
+	Chosen bool
+	error
 }
 
-func (c modelSettings) Check() error {
-	switch {
-	case c.API != chat.DeepSeek && c.API != chat.OpenAI:
-		return fmt.Errorf("api must be %s or %s", chat.DeepSeek, chat.OpenAI)
-	case c.API == chat.OpenAI && (c.BaseURL == "" || c.Model == ""):
-		return errors.New("api: openai needs a baseURL and a model")
-	case c.API == chat.DeepSeek && !slices.Contains([]string{"", "off", "low", "high", "max"}, c.Effort):
-		return errors.New("reasoningEffort must be off, low, high or max")
-	case c.MaxTokens < 0 || c.ContextWindow < 0 || c.IdleTimeoutMs < 1:
-		return errors.New("maxTokens, contextWindow and idleTimeoutMs must be positive")
-	}
-	return nil
-}
+func (e *MissingKeyError) Unwrap() error { return e.error }
 
-// withDefaults fills in what depends on the API, and names the provider as the log does.
-func (c modelSettings) withDefaults(env config.Env) (_ modelSettings, provider string) {
-	if c.API == chat.OpenAI {
-		c.ContextWindow = cmp.Or(c.ContextWindow, 128_000)
-		return c, "openai-compatible"
-	}
-	c.BaseURL = cmp.Or(c.BaseURL, env["DEEPSEEK_BASE_URL"], deepSeekURL)
-	c.APIKeyEnv = cmp.Or(c.APIKeyEnv, deepSeekKey)
-	c.Model, c.Effort = cmp.Or(c.Model, "deepseek-v4-flash"), cmp.Or(c.Effort, "high")
-	c.MaxTokens, c.ContextWindow = cmp.Or(c.MaxTokens, 256_000), cmp.Or(c.ContextWindow, 1_000_000)
-	return c, "deepseek-official"
+// keyring holds the key in use, and knows the other keys that programs must not get. It is safe for concurrent use.
+type keyring struct {
+	inUse config.LiveKey
+
+	mu     sync.Mutex
+	values []string
 }
 
 func (l *Launch) holdsKey(name, value string) bool {
-	return name == l.keyVariable || slices.ContainsFunc(l.keys, func(key string) bool { return len(key) >= sessionlog.MinSecret && strings.Contains(value, key) })
+	if l.keys == nil {
+		return false
+	}
+	l.keys.mu.Lock()
+	defer l.keys.mu.Unlock()
+	return name == l.keys.inUse.Name || slices.ContainsFunc(l.keys.values, func(key string) bool {
+		return len(key) >= sessionlog.MinSecret && strings.Contains(value, key)
+	})
 }
 
-func applyModel(s *kernel.Scope, l *Launch, settings modelSettings) error {
-	log := kernel.Use(s, LogKey)
-	c, provider := settings.withDefaults(l.Env)
-	if earlier := log.View().Preamble; earlier != nil && earlier.Config.Provider == provider && settings.Model == "" {
-		c.Model = earlier.Config.Model
+// key returns the API key in use, if there is one.
+func (l *Launch) key() string {
+	if l.keys == nil {
+		return ""
 	}
-	if l.parent != nil {
-		c.Model = l.parent.model
+	return l.keys.inUse.Current()
+}
+
+// modelName is that of the parent's model, or the one that was asked for, or else the one that the session last used.
+func (l *Launch) modelName(c modelSettings, earlier *sessionlog.Preamble) string {
+	switch {
+	case l.parent != nil:
+		return l.parent.model
+	case c.Model != "" || earlier == nil:
+		return c.Model
+	case earlier.Config.Provider == provider.DeepSeek.LogName() && c.BaseURL != "":
+		return earlier.Config.Model
 	}
-	var keys config.Keys
-	if c.APIKeyEnv != "" && !l.Offline {
-		var err error
-		if keys, err = config.FindKey(c.APIKeyEnv, c.BaseURL, l.Env, l.Home, l.Dir); err != nil {
-			return err
+	// A model of a server that this configuration does not have must not be asked of DeepSeek.
+	for _, p := range provider.All {
+		if p.LogName() == earlier.Config.Provider && c.BaseURL == "" {
+			return p.Name + "/" + earlier.Config.Model
 		}
 	}
-	l.keys = append(keys.All, l.Env[deepSeekKey]) // also when another key is in use
-	log.Redact(l.keys...)
-	l.key, l.keyVariable, l.modelURL = keys.Use, c.APIKeyEnv, c.BaseURL
-	l.Env.Conceal(l.holdsKey)
-	client, err := chat.New(chat.Options{
-		Dialect: c.API, BaseURL: c.BaseURL, Key: keys.Use, IdleTimeout: milliseconds(c.IdleTimeoutMs), Attachments: sessionlog.AttachmentsOf(log.Path()),
-		Info: model.Info{ContextWindow: c.ContextWindow, Config: sessionlog.ModelConfig{
-			Provider: provider, Model: c.Model, ReasoningEffort: c.Effort, Temperature: c.Temperature, MaxTokens: c.MaxTokens,
-			Vision: c.Vision || strings.Contains(c.Model, "vision") || c.Model == "deepseek-flash",
-		}},
-	})
+	return ""
+}
+
+// defaultModel is DeepSeek's, unless there is no key for that and dsh has saved one for another provider. A key
+// that is merely in the environment is there for other programs too, and is no reason to send its provider any code.
+func (l *Launch) defaultModel(c modelSettings) string {
+	if c.BaseURL != "" || c.APIKeyEnv != "" || l.HasKey(provider.DeepSeek) {
+		return ""
+	}
+	for _, p := range provider.All {
+		if config.KeySaved(p.KeyVariable(), l.Home) {
+			return p.Name
+		}
+	}
+	return ""
+}
+
+// HasKey reports whether a key for the provider can be found.
+func (l *Launch) HasKey(p provider.Provider) bool {
+	keys, _ := config.FindKey(p.KeyVariable(), p.Address(l.Env), l.Env, l.Home, l.Dir) // a start reports what is wrong with it
+	return keys.Use != ""
+}
+
+// loadKey finds the route's key, and keeps that and every other provider's from the log and from programs.
+func (l *Launch) loadKey(r route, log *sessionlog.Log) error {
+	ring := &keyring{}
+	ring.inUse.Name, ring.inUse.Warn = r.keyVariable, l.Warn
+	ring.inUse.Find = func() (config.Keys, error) { return config.FindKey(r.keyVariable, r.baseURL, l.Env, l.Home, l.Dir) }
+	ring.inUse.Seen = func(values []string) {
+		ring.mu.Lock()
+		defer ring.mu.Unlock()
+		for _, value := range values {
+			if !slices.Contains(ring.values, value) {
+				ring.values = append(ring.values, value)
+				log.Redact(value)
+			}
+		}
+	}
+	if parent := l.keys; parent != nil && l.parent != nil {
+		ring.inUse.Inherit(&parent.inUse)
+	}
+	l.keys = ring
+	defer l.Env.Conceal(l.holdsKey)
+	for _, p := range provider.All {
+		ring.inUse.Seen([]string{l.Env[p.KeyVariable()]})
+	}
+	if r.keyVariable == "" || l.Offline {
+		return nil
+	}
+	return ring.inUse.Load()
+}
+
+// missingKey points a user who has chosen no model to the providers whose keys they have.
+func (l *Launch) missingKey(r route, chosen bool, err error) error {
+	if !chosen {
+		hint := "for another provider, use --model PROVIDER/NAME"
+		if at := slices.IndexFunc(provider.All, l.HasKey); at >= 0 {
+			hint = fmt.Sprintf("to use your %s, add --model %s", provider.All[at].KeyVariable(), provider.All[at].Name)
+		}
+		err = fmt.Errorf("%w; %s", err, hint)
+	}
+	return &MissingKeyError{r.keyVariable, chosen, err}
+}
+
+func applyModel(s *kernel.Scope, l *Launch, c modelSettings) error {
+	log := kernel.Use(s, LogKey)
+	name := l.modelName(c, log.View().Preamble)
+	if name == "" {
+		name = l.defaultModel(c)
+	}
+	r, err := c.route(name, l.Env)
+	if err != nil {
+		return err
+	}
+	l.modelURL = r.baseURL
+	if err := l.loadKey(r, log); model.Failed(err, config.MissingKey) {
+		return l.missingKey(r, name != "" || c.BaseURL != "" || c.APIKeyEnv != "", err)
+	} else if err != nil {
+		return err
+	}
+	options := chat.Options{
+		Info: r.Info, Dialect: r.dialect, BaseURL: r.baseURL, IdleTimeout: milliseconds(c.IdleTimeoutMs),
+		Attachments: sessionlog.AttachmentsOf(log.Path()), Price: r.price, Ollama: r.toOllama(), Warn: l.Warn,
+	}
+	if r.keyVariable != "" {
+		options.Key = &l.keys.inUse
+	}
+	client, err := chat.New(options)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func applySandbox(s *kernel.Scope, l *Launch, c struct{ Backends []string }) err
 	}
 	masker := &secrets.Masker{Path: filepath.Join(kernel.Use(s, FilesKey).Dir(), ".env"), Scratch: filepath.Join(l.Home, config.ScratchName)}
 	s.Defer(masker.Close)
-	system.Mask = func() (sandbox.Mask, error) { return masker.Mask(l.key) }
+	system.Mask = func() (sandbox.Mask, error) { return masker.Mask(l.key()) }
 	system.Unmasked = func(path string) {
 		_, _ = once(l, s.ID, func() (none, error) { // it cannot fail
 			l.Warn(fmt.Sprintf("commands can read the API key in %s: move it to %s, or install bwrap", path, filepath.Join(l.Home, ".env")))

@@ -24,7 +24,7 @@ func applySubagents(s *kernel.Scope, l *Launch, c delegate.Options) error {
 	}
 	pattern := *l
 	pattern.Mode, pattern.Approver, pattern.Asker, pattern.Reviewer = kernel.Use(s, GateKey).Policy.Mode, nil, nil, nil
-	pattern.parent = &lineage{Session: l.session, model: kernel.Use(s, ModelKey).Info().Config.Model}
+	pattern.parent = &lineage{Session: l.session, model: kernel.Use(s, ModelKey).Info().Name}
 	family := delegate.New(c, delegate.Parent{
 		Name: l.actor(log), Log: log, Store: Store(l.Home), Agent: kernel.Use(s, LoopKey), Explain: Explain, Open: pattern.openChild,
 	})

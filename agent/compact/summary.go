@@ -90,11 +90,10 @@ func checkpoint(summary []sessionlog.Block) sessionlog.Message {
 func (c *Compactor) askForSummary(ctx context.Context, span []sessionlog.Entry) (SummaryData, error) {
 	info := c.Model.Info()
 	aside := &model.Aside{Entries: len(span), Instruction: summaryInstruction, MaxTokens: min(c.SummaryTokens, info.ContextWindow/8)}
-	body, err := model.Prepare(c.Model, c.Log, aside)
-	if err != nil {
-		return SummaryData{}, err
+	reply, err := c.request(ctx, aside)
+	if model.Failed(err, model.StaleReplay) {
+		reply, err = c.request(ctx, aside)
 	}
-	reply, err := c.Model.Send(ctx, body, func(sessionlog.Chunk) {})
 	said := sessionlog.Message{Content: reply.Content}
 	summary := SummaryData{
 		Shadow: sessionlog.ShadowOf(span), Summary: sessionlog.Text(strings.TrimSpace(said.Text())),
@@ -108,4 +107,12 @@ func (c *Compactor) askForSummary(ctx context.Context, span []sessionlog.Entry) 
 		err = errors.New("the summary is no shorter than what it would replace")
 	}
 	return summary, err
+}
+
+func (c *Compactor) request(ctx context.Context, aside *model.Aside) (model.Reply, error) {
+	body, err := model.Prepare(c.Model, c.Log, aside)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	return c.Model.Send(ctx, body, func(sessionlog.Chunk) {})
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"unicode"
 
@@ -30,11 +29,22 @@ func Private(home string) (paths []string) {
 	return paths
 }
 
+// MissingKey is the code of the failure to find a key.
+const MissingKey = "MISSING_CREDENTIAL"
+
 // Keys is the outcome of looking for an API key.
 type Keys struct {
 	Use string
 	// All holds every value found, those that lost included, for redaction.
 	All []string
+
+	found []foundKey // those that may be used, in order
+}
+
+type foundKey struct {
+	value string
+	place string
+	saved bool // in dsh's home
 }
 
 // FindKey looks for the variable in the environment, $DSH_HOME/.credentials.yaml,
@@ -42,50 +52,36 @@ type Keys struct {
 func FindKey(name, baseURL string, env Env, home, workspace string) (Keys, error) {
 	var keys Keys
 	var problem error // the first that stands before a key
-	found := func(value string, err error) {
+	look := func(place string, saved bool, read func(path string) (string, error)) {
+		value, err := read(place)
+		value = strings.TrimSpace(value)
+		err = cmp.Or(err, checkKey(name, value))
 		if keys.Use == "" {
 			problem = cmp.Or(problem, err)
 		}
-		if value = strings.TrimSpace(value); value != "" {
+		if value != "" {
 			keys.Use, keys.All = cmp.Or(keys.Use, value), append(keys.All, value)
 		}
+		if value != "" && err == nil {
+			keys.found = append(keys.found, foundKey{value, place, saved})
+		}
 	}
-	found(env[name], nil)
-	found(fromCredentials(filepath.Join(home, credentialsName), name))
-	found(fromDotenv(filepath.Join(workspace, dotenvName), name, baseURL))
-	found(fromDotenv(filepath.Join(home, dotenvName), name, baseURL))
-	switch {
-	case problem != nil:
-		return keys, problem
-	case keys.Use == "":
-		return keys, sessionlog.Fail("MISSING_CREDENTIAL", "no API key: set %s, or put it in %s", name, filepath.Join(home, dotenvName))
-	case strings.ContainsFunc(keys.Use, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):
-		return keys, fmt.Errorf("%s holds a space or another character that no key has", name)
+	dotenv := func(path string) (string, error) { return fromDotenv(path, name, baseURL) }
+	look("the environment", false, func(string) (string, error) { return env[name], nil })
+	look(CredentialsPath(home), true, func(path string) (string, error) { return fromCredentials(path, name) })
+	look(filepath.Join(workspace, dotenvName), false, dotenv)
+	look(filepath.Join(home, dotenvName), true, dotenv)
+	if problem == nil && keys.Use == "" {
+		problem = sessionlog.Fail(MissingKey, "no API key: set %s, or put it in %s", name, filepath.Join(home, dotenvName))
 	}
-	return keys, nil
+	return keys, problem
 }
 
-// fromCredentials leaves out the parser's own message, which would quote the file.
-func fromCredentials(path, name string) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", nil
+func checkKey(name, key string) error {
+	if strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
+		return fmt.Errorf("%s holds a space or another character that no key has", name)
 	}
-	text, err := ReadText(path)
-	if err != nil {
-		return "", err
-	}
-	var file struct {
-		Version int
-		Refs    map[string]string
-	}
-	if DecodeYAML(text, &file) != nil || file.Version != 1 {
-		return "", fmt.Errorf("%s must be YAML, indented with spaces, with `version: 1` and `refs: {NAME: key}`", path)
-	}
-	if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
-		err = fmt.Errorf("other users can read %s: run chmod 600 on it", path)
-	}
-	return file.Refs[name], err
+	return nil
 }
 
 func fromDotenv(path, name, baseURL string) (string, error) {
@@ -102,8 +98,10 @@ func fromDotenv(path, name, baseURL string) (string, error) {
 	}
 	// A key that is meant for another server must not go to ours.
 	urlName := strings.TrimSuffix(name, "_API_KEY") + "_BASE_URL"
-	if other := values[urlName]; values[name] != "" && other != "" && !endpoint.Same(other, baseURL) {
-		err = fmt.Errorf("%s sets %s, which a .env may not do: export it yourself if you trust it", path, urlName)
+	for _, urlName := range []string{urlName, "GOOGLE_" + urlName} {
+		if other := values[urlName]; values[name] != "" && other != "" && !endpoint.Same(other, baseURL) {
+			err = fmt.Errorf("%s sets %s, which a .env may not do: export it yourself if you trust it", path, urlName)
+		}
 	}
 	return values[name], err
 }

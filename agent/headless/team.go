@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/agent/team"
+	"github.com/dshfs/dshfs/sessionlog"
 )
 
 const redrawEvery = 100 * time.Millisecond
@@ -117,7 +119,9 @@ func Summary(statuses []team.Status) string {
 	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "agent\tstate\tfiles\tlines\trefused\tmerged\ttokens\ttime\tsession\tcommit")
 	var unfinished []string
+	var used sessionlog.Usage
 	for _, s := range statuses {
+		used = used.Plus(s.Usage)
 		fmt.Fprintf(&text, "== %s: %s\n%s\n", s.Name, plain.Line(s.Task, lineWidth), cmp.Or(s.Error, s.Answer))
 		var added, removed int
 		paths := map[string]bool{}
@@ -134,6 +138,7 @@ func Summary(statuses []team.Status) string {
 		}
 	}
 	table.Flush()
+	fmt.Fprintf(&rows, "Tokens: %s\n", inspect.Tokens(used))
 	if unfinished != nil {
 		fmt.Fprintf(&rows, "To carry on: dsh team --resume %s\n", strings.Join(unfinished, ","))
 	}

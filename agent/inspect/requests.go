@@ -40,15 +40,18 @@ func Requests(snap *sessionlog.Snapshot, visit func(Request) error) error {
 		replied := !requested && (e.Type == sessionlog.AssistantChunk || e.Type == sessionlog.AssistantMessage)
 		if e.Type == model.ReceiptEvent || replied {
 			requested = true
-			if receipt.Dialect != encoder.Dialect {
-				encoder = &chat.Encoder{Dialect: receipt.Dialect, Attachments: sessionlog.AttachmentsOf(snap.Path)}
+			if receipt.Dialect != encoder.Dialect || receipt.ReplayFrom != encoder.ReplayFrom {
+				encoder = &chat.Encoder{
+					Dialect: receipt.Dialect, ReplayFrom: receipt.ReplayFrom, Attachments: sessionlog.AttachmentsOf(snap.Path),
+				}
 			}
 			body, err := encoder.Encode(receipt.Aside.Request(state.View))
 			if err != nil {
 				return fmt.Errorf("the request at event %d: %w", e.Seq, err)
 			}
-			proven := receipt.Version == body.Receipt.Version
-			if proven && receipt.SHA256 != body.Receipt.SHA256 {
+			// Another version of the encoding may differ, though for most requests it does not.
+			proven := receipt.SHA256 == body.Receipt.SHA256
+			if !proven && receipt.Version == body.Receipt.Version {
 				return fmt.Errorf("the request at event %d is not the one that was sent: the log was changed", e.Seq)
 			}
 			if err := visit(Request{state.Position, body, proven}); err != nil {

@@ -33,9 +33,9 @@ func Transcript(snap *sessionlog.Snapshot, maxLines int) string {
 	return t.String()
 }
 
-// Tokens spells out a usage.
+// Tokens spells out a usage, with its cost.
 func Tokens(u sessionlog.Usage) string {
-	return fmt.Sprintf("%d in (%d cached), %d out", u.Input+u.CacheRead, u.CacheRead, u.Output)
+	return fmt.Sprintf("%d in (%d cached), %d out, %s", u.Sent(), u.CacheRead, u.Output, Money(u))
 }
 
 type transcript struct {

@@ -42,7 +42,7 @@ func newRig(t *testing.T, script Script) *rig {
 	t.Cleanup(func() { r.check(log.Close()) })
 	client, err := chat.New(chat.Options{
 		Info:    model.Info{Config: sessionlog.ModelConfig{Provider: "p", Model: "m", ReasoningEffort: "high"}, ContextWindow: 20_000},
-		Dialect: chat.DeepSeek, BaseURL: r.server.URL, Key: Key, IdleTimeout: time.Minute,
+		Dialect: chat.DeepSeek, BaseURL: r.server.URL, Key: chat.FixedKey(Key), IdleTimeout: time.Minute,
 	})
 	r.check(err)
 	r.Agent = &loop.Agent{Log: log, Model: client, Tools: &tool.Registry{}, Hooks: &loop.Hooks{}, Limits: loop.Limits{

@@ -10,7 +10,8 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// ask gets the step's reply and logs it. If the request is too long, it shrinks history and tries once more.
+// ask gets the step's reply and logs it. It tries once more without reasoning that
+// the provider has refused, and once more with a shorter history if the request is too long.
 func (a *Agent) ask(ctx context.Context, at sessionlog.Position) (model.Reply, error) {
 	if err := a.logPreamble(); err != nil {
 		return model.Reply{}, err
@@ -19,7 +20,10 @@ func (a *Agent) ask(ctx context.Context, at sessionlog.Position) (model.Reply, e
 		return model.Reply{}, err
 	}
 	reply, refusal := a.request(ctx, at)
-	if refusal == nil || sessionlog.AsFailure(refusal).Code != model.ContextFull {
+	if model.Failed(refusal, model.StaleReplay) {
+		reply, refusal = a.request(ctx, at)
+	}
+	if !model.Failed(refusal, model.ContextFull) {
 		return reply, refusal
 	}
 	before := a.Log.View().Chain()
@@ -107,23 +111,27 @@ func (a *Agent) waitToRetry(ctx context.Context, r sessionlog.RetryData) error {
 }
 
 // logPreamble records the model, prompt and tools at this process's first request, and when they change.
+// It records the window likewise, which a server may turn out to have set lower.
 func (a *Agent) logPreamble() error {
 	info, view := a.Model.Info(), a.Log.View()
+	var drafts []sessionlog.Draft
 	preamble := &sessionlog.Preamble{Config: info.Config, System: a.Hooks.System(), Tools: a.Tools.Specs()}
-	if reflect.DeepEqual(preamble, a.preamble) {
-		return nil
+	if !reflect.DeepEqual(preamble, a.preamble) {
+		reason := "change"
+		if view.Preamble == nil {
+			reason = "initial"
+		} else if a.preamble == nil {
+			reason = "resume"
+		}
+		a.preamble = preamble
+		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.RequestHeader, Data: sessionlog.HeaderData{Header: *preamble, Reason: reason}})
 	}
-	reason := "change"
-	if view.Preamble == nil {
-		reason = "initial"
-	} else if a.preamble == nil {
-		reason = "resume"
-	}
-	a.preamble = preamble
-	drafts := []sessionlog.Draft{{Type: sessionlog.RequestHeader, Data: sessionlog.HeaderData{Header: *preamble, Reason: reason}}}
 	route := sessionlog.ContextData{Provider: info.Config.Provider, Model: info.Config.Model, ContextWindow: info.ContextWindow}
 	if route != view.Context {
 		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.RequestContext, Data: route})
+	}
+	if drafts == nil {
+		return nil
 	}
 	_, err := a.Log.Append(drafts...)
 	return err

@@ -21,6 +21,7 @@ type Client interface {
 
 // Info describes a model.
 type Info struct {
+	Name          string // as --model takes it
 	Config        sessionlog.ModelConfig
 	ContextWindow int
 }
@@ -30,6 +31,7 @@ type Body struct {
 	Parts    [][]byte // concatenated on the wire
 	Preamble *sessionlog.Preamble
 	Chain    sessionlog.Chain // of the entries in Parts
+	Tokens   int              // estimated
 	Receipt  Receipt
 }
 
@@ -43,6 +45,8 @@ type Receipt struct {
 	Bytes   int    `json:"bytes"`
 	SHA256  string `json:"sha256"`
 	Aside   *Aside `json:"aside,omitempty"`
+	// ReplayFrom is the first event whose signed reasoning was sent back. It is 0 until a provider refuses some.
+	ReplayFrom int `json:"replayFrom,omitempty"`
 }
 
 // Aside is a request outside the conversation, such as for a summary: the start
@@ -107,5 +111,12 @@ const (
 	EmptyResponse  = "EMPTY_RESPONSE"
 	Malformed      = "MALFORMED_RESPONSE"
 	StreamClosed   = "STREAM_CLOSED"
-	Invariant      = "INVARIANT"
+	// StaleReplay means that the provider refused reasoning that it had signed. The client leaves that out from then on.
+	StaleReplay = "STALE_REASONING"
+	// BrokenCall means that the model tried to call a tool, and the server could not make a call of it.
+	BrokenCall = "BROKEN_TOOL_CALL"
+	Invariant  = "INVARIANT"
 )
+
+// Failed reports whether err is a failure with this code.
+func Failed(err error, code string) bool { return err != nil && sessionlog.AsFailure(err).Code == code }

@@ -16,8 +16,8 @@ type RetryPolicy struct {
 	MaxRetryAfterMs int64 `yaml:"maxRetryAfterMs"` // a server that asks for longer is not retried
 }
 
-// unreachableRetries is low because nothing listening usually means a wrong address.
-const unreachableRetries = 2
+// fewRetries is for failures that usually mean a wrong set-up: nothing listens, or the server cannot parse its model's calls.
+const fewRetries = 2
 
 // Limit is how often a failure of this kind is retried.
 func (p RetryPolicy) Limit(f *sessionlog.Failure) int {
@@ -25,8 +25,8 @@ func (p RetryPolicy) Limit(f *sessionlog.Failure) int {
 		return 0
 	}
 	switch f.Code {
-	case Unreachable:
-		return min(p.MaxRetries, unreachableRetries)
+	case Unreachable, BrokenCall:
+		return min(p.MaxRetries, fewRetries)
 	case EmptyResponse, RateLimit, Server, Timeout, Transport, StreamClosed:
 		return p.MaxRetries
 	}

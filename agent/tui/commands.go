@@ -28,6 +28,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"/model", "Choose the model", (*screen).chooseModel},
+		{"/key", "Give the model's provider another API key", (*screen).changeKey},
 		{"/permission", "Choose what the agent may change", (*screen).choosePermission},
 		{"/plan", "Turn plan mode on or off: no change until you approve a plan", (*screen).plan},
 		{"/compact", "Sum up the conversation to make room", func(s *screen, _ string) tea.Cmd { return s.do((*view.Conversation).Compact) }},
@@ -95,11 +96,6 @@ func (s *screen) choose(d *dialog, argument, current string, apply func(string) 
 	}
 	s.dialog = d
 	return nil
-}
-
-func (s *screen) chooseModel(name string) tea.Cmd {
-	d := &dialog{title: "Model", options: view.Models(s.state.Model), typable: true, prompt: "or type a name"}
-	return s.choose(d, name, s.state.Model, func(name string) view.Settings { return view.Settings{Model: name} })
 }
 
 func (s *screen) choosePermission(mode string) tea.Cmd {

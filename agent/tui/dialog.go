@@ -27,6 +27,7 @@ type dialog struct {
 
 	typable bool // typed text is an answer of its own or, with filters, narrows the options
 	filters bool
+	secret  bool // typed text is not shown
 	prompt  string
 
 	typed          string
@@ -151,7 +152,11 @@ func (d *dialog) lines(width, height int) []string {
 	if d.typable && d.typed == "" {
 		lines = append(lines, "  "+paint.Dim.On(d.prompt))
 	} else if d.typable {
-		typed := paint.Verbatim(d.typed+"▏", width-2)
+		shown := d.typed
+		if d.secret {
+			shown = strings.Repeat("•", len(d.typed))
+		}
+		typed := paint.Verbatim(shown+"▏", width-2)
 		lines = append(lines, paint.Indent(typed[max(0, len(typed)-3):], paint.Blue.On("❯ "), "  ")...)
 	}
 	body := d.body(width)

@@ -9,6 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/view"
 	"github.com/dshfs/dshfs/internal/paint"
@@ -106,11 +107,13 @@ func (s *screen) status(width int) string {
 
 // figures come most wanted first.
 func figures(f view.Figures) []string {
-	sent := f.Usage.Input + f.Usage.CacheRead
+	sent := f.Usage.Sent()
 	if sent == 0 {
 		return nil
 	}
-	parts := []string{fmt.Sprintf("↑%s ↓%s", short(sent), short(f.Usage.Output)), fmt.Sprintf("%d%% cached", 100*f.Usage.CacheRead/sent)}
+	parts := []string{
+		fmt.Sprintf("↑%s ↓%s", short(sent), short(f.Usage.Output)), inspect.Money(f.Usage), fmt.Sprintf("%d%% cached", 100*f.Usage.CacheRead/sent),
+	}
 	if f.Window > 0 {
 		parts = append(parts, fmt.Sprintf("context %s of %s", short(f.Context), short(f.Window)))
 	}

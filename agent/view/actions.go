@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/app"
@@ -18,15 +17,6 @@ var Modes = []Option{
 	{string(sandbox.ReadOnly), "Change no file"},
 	{string(sandbox.WorkspaceWrite), "Change files in this folder, and ask for more"},
 	{string(sandbox.FullAccess), "Change any file, and never ask"},
-}
-
-// Models are those to offer. Any other name may be typed.
-func Models(current string) []Option {
-	offered := []Option{{Label: "deepseek-v4-flash"}, {Label: "deepseek-v4-pro"}, {Label: "deepseek-v4-flash-vision-exp"}, {Label: "deepseek-flash"}}
-	if current != "" && !strings.HasPrefix(current, "deepseek-v4-") && !slices.Contains(offered, Option{Label: current}) {
-		return []Option{{Label: current}}
-	}
-	return offered
 }
 
 var errNotBegun = errors.New("this session has not begun")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
+	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -64,8 +65,9 @@ type Update struct {
 	Actor string `json:"actor"`
 	Settings
 	Figures
-	Planning bool `json:"planning"`
-	Running  bool `json:"running"`
+	Cost     string `json:"cost"` // of Usage, in words
+	Planning bool   `json:"planning"`
+	Running  bool   `json:"running"`
 	// Unfinished means that the log ends inside a turn which this process is not running.
 	Unfinished bool     `json:"unfinished"`
 	Queued     []string `json:"queued,omitempty"`
@@ -124,6 +126,7 @@ func (c *Conversation) Since(rev int) (Update, <-chan struct{}) {
 		ID: c.ID, Rev: t.Rev, Title: t.Title, Dir: c.dir, Actor: c.actor, Settings: c.settings, Figures: t.Figures,
 		Planning: t.Planning, Running: c.running, Unfinished: t.turnOpen && !c.running, Queued: t.Queued(),
 	}
+	u.Cost = inspect.Money(t.Usage)
 	u.Subagents = slices.Sorted(maps.Values(c.children))
 	if len(c.asks) > 0 {
 		u.Ask = c.asks[0]
@@ -206,7 +209,7 @@ func (c *Conversation) start() error {
 	c.change(func() {
 		c.actor = session.Actor
 		if client, ok := kernel.Lookup(session.Kernel, app.ModelKey); ok {
-			c.settings.Model, c.thread.Window = client.Info().Config.Model, client.Info().ContextWindow
+			c.settings.Model, c.thread.Window = client.Info().Name, client.Info().ContextWindow
 		}
 		if gate, ok := kernel.Lookup(session.Kernel, app.GateKey); ok {
 			c.settings.Mode = gate.Policy.Mode

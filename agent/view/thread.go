@@ -12,6 +12,7 @@ import (
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/compact"
+	"github.com/dshfs/dshfs/agent/model/provider"
 	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/sandbox"
@@ -142,7 +143,7 @@ func (t *Thread) Apply(e sessionlog.Event) {
 		t.Title = decode[struct{ Title string }](e).Title
 	case sessionlog.RequestContext:
 		d := decode[sessionlog.ContextData](e)
-		t.Model, t.Window = d.Model, d.ContextWindow
+		t.Model, t.Window = provider.Join(d.Provider, d.Model), d.ContextWindow
 	case plan.Event:
 		t.Planning = decode[plan.State](e).Active
 	case sessionlog.SandboxMode:

@@ -159,10 +159,3 @@ func TestBadInputChangesNothing(t *testing.T) {
 		t.Errorf("%+v, %+v", after, c.Outcome())
 	}
 }
-
-func TestPickerOffersDeepSeeksModelsOnlyToTheirUsers(t *testing.T) {
-	all := Models("")
-	if !slices.Contains(all, Option{Label: "deepseek-flash"}) || !slices.Equal(Models("deepseek-flash"), all) || len(Models("deepseek-r1:8b")) != 1 {
-		t.Error(all, Models("deepseek-flash"), Models("deepseek-r1:8b"))
-	}
-}

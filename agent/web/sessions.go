@@ -23,7 +23,8 @@ const (
 
 func (s *Server) home(*http.Request) (any, error) {
 	return map[string]any{
-		"name": filepath.Base(s.launch.Dir), "modes": view.Modes, "presets": config.Presets(s.launch.Home), "models": view.Models(""),
+		"name": filepath.Base(s.launch.Dir), "modes": view.Modes, "presets": config.Presets(s.launch.Home),
+		"models": view.Models(s.launch, ""),
 	}, nil
 }
 

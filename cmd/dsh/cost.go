@@ -20,7 +20,8 @@ func newCost(launch *app.Launch) *cobra.Command {
 		Use:   "cost [ID]",
 		Short: "Show what the prompt and each tool add to every request",
 		Long: `With no ID, cost weighs the configuration as it stands. With one, it weighs that
-session, and adds what each tool's results take up. Tokens are estimates.`,
+session, and adds what each tool's results take up, and what the session has cost.
+The table's tokens are estimates.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			view, err := viewToWeigh(launch, args)
@@ -31,7 +32,10 @@ session, and adds what each tool's results take up. Tokens are estimates.`,
 			if asJSON {
 				return printJSON(costs)
 			}
-			return printCosts(costs, len(args) > 0)
+			if err := printCosts(costs, len(args) > 0); err != nil || len(args) == 0 {
+				return err
+			}
+			return printText("\ntokens so far: " + inspect.Tokens(view.Usage) + "\n")
 		},
 	}
 	addLayerFlags(cmd, launch)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,11 +30,13 @@ func newRoot(env config.Env) *cobra.Command {
 		Long: `dsh does a task in the current directory, prints its answer on stdout and its
 progress on stderr. With no TASK it opens its terminal interface, or in a pipe
 reads the task from stdin, as it does after a last -.
-It needs DEEPSEEK_API_KEY, or another model in $DSH_HOME/cordis.patch.yml.
+It needs DEEPSEEK_API_KEY, or --model PROVIDER/NAME and that provider's usual key
+variable. On a terminal it asks for a key that is missing.
 
 Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1.`,
 		Example: `  dsh "fix the failing test"
   git diff | dsh --permission read-only "review this change:" -
+  dsh --model anthropic/claude-sonnet-5 "explain main.go"
   dsh --continue "now add a changelog entry"`,
 		Args: cobra.ArbitraryArgs, Version: version(), SilenceUsage: true, SilenceErrors: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -51,7 +54,11 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 				return errors.New("--resume needs a session id")
 			}
 			f.planGiven = cmd.Flags().Changed("plan")
-			return runProfile(cmd, launch, f, args)
+			run := func() error { return runProfile(cmd, launch, f, args) }
+			if slices.Contains(args, "-") {
+				return run() // a second run could not read the task again
+			}
+			return askingForKey(launch, run)
 		},
 	}
 	flags := root.Flags()
@@ -85,7 +92,7 @@ func addLayerFlags(cmd *cobra.Command, launch *app.Launch) {
 }
 
 func addAgentFlags(cmd *cobra.Command, launch *app.Launch) {
-	cmd.Flags().StringVarP(&launch.Model, "model", "m", "", "the model to use")
+	cmd.Flags().StringVarP(&launch.Model, "model", "m", "", "the `model`, such as openai/gpt-5.5, gemini or ollama/qwen3; with no provider, one of DeepSeek's")
 	cmd.Flags().StringVar((*string)(&launch.Mode), "permission", "", "read-only, workspace-write (the default) or danger-full-access")
 	cmd.Flags().BoolVar(&launch.Merge, "merge", false, "let a stale edit land if it touches other lines")
 }

@@ -6,14 +6,14 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"slices"
+	"strings"
 )
 
 // Reply is what the server sends for one request.
 type Reply struct {
 	Reasoning, Text string
 	Calls           []Call
-	Finish          string // by default stop, or tool_calls if there are calls
+	Finish          string // in the API's own words; by default its usual one
 
 	Before func() // runs first: something that happens while the model thinks
 	After  func() // runs just before the last byte is sent
@@ -83,9 +83,12 @@ func (r Reply) write(w http.ResponseWriter, hr *http.Request, request *Request) 
 	}
 
 	fmt.Fprint(w, ": keep-alive\n\n")
-	send := func(event Args) { fmt.Fprintf(w, "data: %s\n\n", mustJSON(event)) }
-	output := r.stream(request.Number, func(delta Args) {
-		send(Args{"choices": []Args{{"index": 0, "delta": delta, "finish_reason": nil}}})
+	protocol, _ := apiAt(hr)
+	protocol.stream(r, request, func(event Args) {
+		if name, named := event["type"]; named {
+			fmt.Fprintf(w, "event: %s\n", name)
+		}
+		fmt.Fprintf(w, "data: %s\n\n", mustJSON(event))
 	})
 	if r.Hang {
 		flush()
@@ -94,43 +97,48 @@ func (r Reply) write(w http.ResponseWriter, hr *http.Request, request *Request) 
 	if r.Cut || r.Hang {
 		return
 	}
-	if r.Calls != nil {
-		r.Finish = cmp.Or(r.Finish, "tool_calls")
+	if strings.HasSuffix(hr.URL.Path, "/chat/completions") {
+		fmt.Fprint(w, "data: [DONE]\n\n")
 	}
-	prompt := len(request.Body) / 4
-	send(Args{
-		"choices": []Args{{"index": 0, "delta": Args{}, "finish_reason": cmp.Or(r.Finish, "stop")}},
-		"usage":   Args{"prompt_tokens": prompt, "completion_tokens": output, "prompt_cache_hit_tokens": prompt / 2},
-	})
-	fmt.Fprint(w, "data: [DONE]\n\n")
 	if r.After != nil {
 		r.After()
 	}
 }
 
-// stream sends the content as deltas, and returns its tokens.
-func (r Reply) stream(number int, send func(delta Args)) (tokens int) {
-	pieces := func(text string, wrap func(string) Args) {
-		for piece := range slices.Chunk([]rune(text), deltaRunes) {
-			send(wrap(string(piece)))
-			tokens += deltaRunes / 4
-		}
+func streamChat(r Reply, request *Request, send func(Args)) {
+	output := 0
+	sendDelta := func(delta Args, tokens int) {
+		send(Args{"choices": []Args{{"index": 0, "delta": delta, "finish_reason": nil}}})
+		output += tokens
 	}
-	send(Args{"role": "assistant", "content": nil, "reasoning_content": ""})
-	pieces(r.Reasoning, func(s string) Args { return Args{"reasoning_content": s, "content": nil} })
-	pieces(r.Text, func(s string) Args { return Args{"content": s} })
+	sendDelta(Args{"role": "assistant", "content": nil, "reasoning_content": ""}, 0)
+	for _, delta := range request.reasoningDeltas(r.Reasoning) {
+		sendDelta(delta, deltaRunes/4)
+	}
+	for _, piece := range pieces(r.Text) {
+		sendDelta(Args{"content": piece}, deltaRunes/4)
+	}
+	reason := "stop"
 	for i, call := range r.Calls {
-		arguments, literal := call.Args.(string)
-		if !literal {
-			arguments = mustJSON(call.Args)
-		}
-		send(Args{"tool_calls": []Args{{
-			"index": i, "id": fmt.Sprintf("call_%d_%d", number, i), "type": "function",
+		reason = "tool_calls"
+		start := Args{
+			"index": i, "id": fmt.Sprintf("call_%d_%d", request.Number, i), "type": "function",
 			"function": Args{"name": call.Name, "arguments": ""},
-		}}})
-		pieces(arguments, func(s string) Args {
-			return Args{"tool_calls": []Args{{"index": i, "function": Args{"arguments": s}}}}
-		})
+		}
+		if request.host == Kimi {
+			start["id"] = fmt.Sprintf("functions.%s:%d", call.Name, i)
+		} else if request.host == Google && i == 0 {
+			start["extra_content"] = Args{"google": Args{"thought_signature": request.sign("")}}
+		}
+		sendDelta(Args{"tool_calls": []Args{start}}, 0)
+		for _, piece := range pieces(call.arguments()) {
+			sendDelta(Args{"tool_calls": []Args{{"index": i, "function": Args{"arguments": piece}}}}, deltaRunes/4)
+		}
 	}
-	return tokens
+	if r.Cut || r.Hang {
+		return
+	}
+	send(Args{
+		"choices": []Args{{"index": 0, "delta": Args{}, "finish_reason": cmp.Or(r.Finish, reason)}}, "usage": request.chatUsage(output),
+	})
 }

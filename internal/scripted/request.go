@@ -10,16 +10,33 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
+
+// chatAPI is chat completions.
+var chatAPI = api{
+	key: bearer, parse: (*Request).parse, stream: streamChat,
+	wrongKey: func(key string) Reply { return Error(http.StatusUnauthorized, "Authentication failed for Bearer "+key) },
+	tooLong: func(_, window int) Reply {
+		return Error(http.StatusBadRequest, fmt.Sprintf("This model's maximum context length is %d tokens", window))
+	},
+	invalid: func(message string) Reply { return Error(http.StatusBadRequest, message) },
+}
 
 // Request is a request as the server understood it. It shares no code with the client.
 type Request struct {
-	Number  int         `json:"-"` // from 0
-	Body    []byte      `json:"-"`
-	Header  http.Header `json:"-"`
-	Arrived time.Time   `json:"-"` // when the whole body had been read
+	Number   int         `json:"-"` // from 0
+	Body     []byte      `json:"-"`
+	Header   http.Header `json:"-"`
+	Arrived  time.Time   `json:"-"` // when the whole body had been read
+	Cached   int         `json:"-"` // tokens of the request before, if this one extends it
+	Replayed int         `json:"-"` // pieces of the model's reasoning that came back intact
 
+	path, account string
+	host          Host
+	window        int
+	encrypts      bool // the client asked for encrypted reasoning
+
+	// The fields of chat completions. The other APIs fill in those that they have a counterpart to.
 	Model         string
 	Messages      []Message
 	Stream        bool
@@ -29,12 +46,19 @@ type Request struct {
 	Temperature   *float64
 	MaxTokens     *int `json:"max_tokens"`
 	Stop          []string
-	Tools         []struct {
-		Type     string
-		Function struct {
-			Name, Description string
-			Parameters        map[string]any
-		}
+	Tools         []Tool
+
+	MaxCompletionTokens *int `json:"max_completion_tokens"`
+	Reasoning           *struct{ Effort string }
+	CacheControl        *cacheControl `json:"cache_control"`
+}
+
+// Tool is one on offer.
+type Tool struct {
+	Type     string
+	Function struct {
+		Name, Description string
+		Parameters        map[string]any
 	}
 }
 
@@ -52,7 +76,15 @@ type Message struct {
 			Name      string
 			Arguments *string
 		}
+		Extra struct {
+			Google struct {
+				Signature string `json:"thought_signature"`
+			}
+		} `json:"extra_content"`
 	} `json:"tool_calls"`
+
+	ShortReasoning *string `json:"reasoning"`
+	Details        []Args  `json:"reasoning_details"`
 }
 
 // Results returns the tool results that follow the model's latest message.
@@ -85,14 +117,10 @@ func (r *Request) ToolNames() []string {
 var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
 func (r *Request) parse() error {
-	decoder := json.NewDecoder(bytes.NewReader(r.Body))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(r); err != nil {
+	if err := strictly(r.Body, r); err != nil {
 		return err
 	}
 	switch {
-	case !utf8.Valid(r.Body) || decoder.More():
-		return errors.New("the body is not one JSON value in UTF-8")
 	case r.Header.Get("Content-Type") != "application/json":
 		return errors.New("the content type is not JSON")
 	case r.Model == "" || !r.Stream:
@@ -115,7 +143,10 @@ func (r *Request) parse() error {
 			return fmt.Errorf("message %d: %w", i, err)
 		}
 	}
-	return r.checkMessages()
+	if err := r.checkMessages(); err != nil {
+		return err
+	}
+	return r.checkHost()
 }
 
 // parseContent takes a string or, from the user, parts.

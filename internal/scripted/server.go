@@ -1,10 +1,10 @@
-// Package scripted is a chat completions server on loopback whose replies come
-// from a script. It refuses the requests that DeepSeek's API is documented to refuse.
+// Package scripted is a model server on loopback whose replies come from a script. It speaks chat completions,
+// Anthropic's Messages, OpenAI's Responses and Gemini, and refuses the requests that each is documented to refuse.
 package scripted
 
 import (
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -26,6 +26,7 @@ type Server struct {
 	URL string
 	// Window, if set, is the most tokens that a request may have, at four bytes a token.
 	Window int
+	Host   Host
 
 	script Script
 	http   *httptest.Server
@@ -33,6 +34,7 @@ type Server struct {
 	mu       sync.Mutex
 	requests []*Request
 	rejected []string
+	account  string // that signatures are bound to
 }
 
 // New starts a server. Close it when done.
@@ -80,33 +82,64 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.ReadFull(r.Body, body); err != nil {
 		return // the client died while sending
 	}
-	request := &Request{Body: body, Header: r.Header, Arrived: time.Now()}
+	request := &Request{Body: body, Header: r.Header, Arrived: time.Now(), path: r.URL.Path, host: s.Host, window: s.Window}
+	protocol, found := apiAt(r)
+	var reply Reply
 	switch {
-	case r.Method != http.MethodPost || r.URL.Path != "/chat/completions" && r.URL.Path != "/v1/chat/completions":
-		Error(http.StatusNotFound, "Not Found").write(w, r, request)
-	case r.Header.Get("Authorization") != "Bearer "+Key:
-		Error(http.StatusUnauthorized, "Authentication failed for "+r.Header.Get("Authorization")).write(w, r, request)
-	case s.Window > 0 && len(body)/4 > s.Window:
-		Error(http.StatusBadRequest, fmt.Sprintf("This model's maximum context length is %d tokens", s.Window)).write(w, r, request)
+	case s.Host == Ollama && r.URL.Path == "/api/ps":
+		reply = s.loadedModels()
+	case !found:
+		reply = Error(http.StatusNotFound, "Not Found")
+	case s.Host != Ollama && protocol.key(r.Header) != Key:
+		reply = protocol.wrongKey(protocol.key(r.Header))
+	case s.Host != Ollama && s.Window > 0 && request.Tokens() > s.Window:
+		reply = protocol.tooLong(request.Tokens(), s.Window)
 	default:
-		s.answer(request).write(w, r, request)
+		reply = s.answer(protocol, request)
 	}
+	reply.write(w, r, request)
 }
 
-func (s *Server) answer(request *Request) Reply {
-	err := request.parse()
-	s.mu.Lock()
-	if err != nil {
-		s.rejected = append(s.rejected, err.Error())
-	} else {
-		request.Number = len(s.requests)
-		s.requests = append(s.requests, request)
+func (s *Server) loadedModels() Reply {
+	models := []Args{}
+	if requests := s.Requests(); requests != nil {
+		models = append(models, Args{"name": requests[0].Model + ":latest", "context_length": s.Window})
 	}
+	return Reply{Status: http.StatusOK, Raw: mustJSON(Args{"models": models})}
+}
+
+// ChangeAccount makes all signatures so far invalid, as a key of another account would.
+func (s *Server) ChangeAccount() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account += "another "
+}
+
+func (s *Server) answer(protocol api, request *Request) Reply {
+	s.mu.Lock()
+	request.account = s.account
 	s.mu.Unlock()
-	if err != nil {
-		return Error(http.StatusBadRequest, err.Error())
+	if err := s.record(request, protocol.parse(request)); err != nil {
+		return protocol.invalid(err.Error())
 	}
 	return s.script(request)
+}
+
+func (s *Server) record(request *Request, invalid error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, isStale := errors.AsType[staleError](invalid); invalid != nil && (!isStale || s.account == "") {
+		s.rejected = append(s.rejected, invalid.Error())
+	}
+	if invalid != nil {
+		return invalid
+	}
+	if n := len(s.requests); n > 0 && request.extends(s.requests[n-1]) {
+		request.Cached = s.requests[n-1].Tokens()
+	}
+	request.Number = len(s.requests)
+	s.requests = append(s.requests, request)
+	return nil
 }
 
 // Steps answers the nth request with the nth reply, and any after the last with an error.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"net/http"
+	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,40 +12,6 @@ import (
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/sessionlog"
 )
-
-// streamEvent is one server-sent event. Its strings stay raw; see (*part).extend.
-type streamEvent struct {
-	Choices []struct {
-		Delta struct {
-			Content          json.RawMessage
-			ReasoningContent json.RawMessage `json:"reasoning_content"`
-			Reasoning        json.RawMessage // the same, as some compatible servers name it
-			ToolCalls        []callDelta     `json:"tool_calls"`
-		}
-		FinishReason string `json:"finish_reason"`
-	}
-	Usage *struct {
-		Prompt     int `json:"prompt_tokens"`
-		Completion int `json:"completion_tokens"`
-		CacheHit   int `json:"prompt_cache_hit_tokens"`
-		In         struct {
-			Cached int `json:"cached_tokens"`
-		} `json:"prompt_tokens_details"`
-		Out struct {
-			Reasoning int `json:"reasoning_tokens"`
-		} `json:"completion_tokens_details"`
-	}
-	Error any
-}
-
-type callDelta struct {
-	Index    int
-	ID       string
-	Function struct {
-		Name      string
-		Arguments json.RawMessage
-	}
-}
 
 // These end a reply that never would. A model's longest is some 400,000 events and 2 MB.
 const (
@@ -55,62 +21,47 @@ const (
 	maxLabel  = 16 << 10 // some servers put a signature in the id
 )
 
-// assembler builds a reply from a stream.
+// assembler builds a reply from a stream. The API's decode method tells it what each event adds.
 type assembler struct {
-	emit   func(sessionlog.Chunk)
-	parts  []*part
-	usage  *sessionlog.Usage
+	api   api
+	emit  func(sessionlog.Chunk)
+	price func(sessionlog.Usage) sessionlog.Usage // may be nil
+	parts []*part
+	usage *sessionlog.Usage
+	// reason is why the model stopped, in the words of chat completions where they have one for it.
 	reason string
 	// So far. Each piece of a call counts as an event.
-	events, size int
+	events, size, longestLabel int
 }
 
 // part is a block in the making.
 type part struct {
 	kind      string
 	index     int // among the reply's blocks
-	wireIndex int // among the stream's calls
+	wireIndex int // as the stream numbers it
 	id, name  string
 	text      strings.Builder
 	held      []byte // the first half of a character, still JSON-encoded
+	replay    object // see sessionlog.Block
 }
 
 func (a *assembler) take(data []byte) error {
 	if a.events++; a.events > maxEvents {
 		return sessionlog.Fail(model.Malformed, "the reply has over %d events", maxEvents)
 	}
-	var event streamEvent
-	if err := json.Unmarshal(data, &event); err != nil {
+	err := a.api.decode(a, data)
+	if _, ours := errors.AsType[*sessionlog.Failure](err); err != nil && !ours {
 		return sessionlog.Fail(model.Malformed, "the stream holds %.200q: %v", data, err)
 	}
-	if event.Error != nil {
-		code := classify(http.StatusOK, string(data))
-		if code == model.Malformed {
-			code = model.Server
-		}
-		return sessionlog.Fail(code, "%s", errorMessage(data))
-	}
-	if u := event.Usage; u != nil {
-		cached := cmp.Or(u.In.Cached, u.CacheHit)
-		a.usage = &sessionlog.Usage{Input: u.Prompt - cached, Output: u.Completion, CacheRead: cached, Reasoning: u.Out.Reasoning}
-	}
-	if len(event.Choices) == 0 {
-		return nil
-	}
-	choice := event.Choices[0]
-	a.reason = cmp.Or(choice.FinishReason, a.reason)
-	reasoning := choice.Delta.ReasoningContent
-	if len(inside(reasoning)) == 0 {
-		reasoning = choice.Delta.Reasoning
-	}
-	a.takeText(sessionlog.ReasoningBlock, inside(reasoning))
-	a.takeText(sessionlog.TextBlock, inside(choice.Delta.Content))
-	for _, delta := range choice.Delta.ToolCalls {
-		if a.takeCall(delta); len(a.parts) > maxParts || len(delta.ID)+len(delta.Function.Name) > maxLabel {
-			return sessionlog.Fail(model.Malformed, "the reply has over %d calls, or one whose id and name are over %d bytes", maxParts, maxLabel)
-		}
-	}
-	if a.size > maxReply {
+	return cmp.Or(err, a.checkLimits())
+}
+
+func (a *assembler) checkLimits() error {
+	switch {
+	case len(a.parts) > maxParts || a.longestLabel > maxLabel:
+		return sessionlog.Fail(model.Malformed, "the reply has over %d calls, or one whose id and name are over %d bytes",
+			maxParts, maxLabel)
+	case a.size > maxReply:
 		return sessionlog.Fail(model.Malformed, "the reply is over %d MiB", maxReply>>20)
 	}
 	return nil
@@ -124,40 +75,55 @@ func inside(value json.RawMessage) []byte {
 	return value[1 : len(value)-1]
 }
 
-func (a *assembler) takeText(kind string, encoded []byte) {
+// addText extends a text or reasoning block by a JSON string. Strings stay raw until here; see (*part).extend.
+func (a *assembler) addText(kind string, wireIndex int, value json.RawMessage) {
+	encoded := inside(value)
 	if len(encoded) == 0 {
 		return
 	}
 	a.size += len(encoded)
-	p := a.findOrStart(kind, func(*part) bool { return true })
+	p := a.part(kind, wireIndex)
 	if text := p.extend(encoded); text != "" {
 		a.emit(sessionlog.Chunk{Type: kind + "-delta", Index: &p.index, Text: text})
 	}
 }
 
-func (a *assembler) takeCall(delta callDelta) {
-	// Some servers number every call 0, and only a new id and name tell them apart.
-	p := a.findOrStart(sessionlog.CallBlock, func(p *part) bool {
-		another := delta.ID != "" && p.id != "" && delta.ID != p.id && delta.Function.Name != ""
-		return p.wireIndex == delta.Index && !another
-	})
-	p.wireIndex, p.id, p.name = delta.Index, cmp.Or(p.id, delta.ID), cmp.Or(p.name, delta.Function.Name)
-	arguments := delta.Function.Arguments
-	if bytes.HasPrefix(arguments, []byte("{")) { // some servers send the object, and not its text
+// addCall extends a call. Its arguments are a piece of their text as a JSON string, or the whole object.
+func (a *assembler) addCall(p *part, id, name string, arguments json.RawMessage) {
+	p.id, p.name = cmp.Or(p.id, id), cmp.Or(p.name, name)
+	if bytes.HasPrefix(arguments, []byte("{")) {
 		arguments, _ = json.Marshal(string(arguments))
 	}
-	a.events, a.size = a.events+1, a.size+len(arguments)
+	a.events, a.size, a.longestLabel = a.events+1, a.size+len(arguments), max(a.longestLabel, len(id)+len(name))
 	text := p.extend(inside(arguments))
 	a.emit(sessionlog.Chunk{Type: "tool-call-delta", Index: &p.index, ID: new(p.id), Name: p.name, Arguments: &text})
 }
 
-func (a *assembler) findOrStart(kind string, matches func(*part) bool) *part {
+// keep notes a value that the provider wants back with the block. It passes over an absent one.
+func (a *assembler) keep(p *part, name string, value json.RawMessage) {
+	if !present(value) {
+		return
+	}
+	a.size += len(value)
+	p.replay[name] = value
+}
+
+func present(value json.RawMessage) bool {
+	return len(value) > 0 && string(value) != "null" && string(value) != `""`
+}
+
+// part returns the latest block of this kind and number, which it starts if there is none.
+func (a *assembler) part(kind string, wireIndex int) *part {
 	for _, p := range slices.Backward(a.parts) {
-		if p.kind == kind && matches(p) {
+		if p.kind == kind && p.wireIndex == wireIndex {
 			return p
 		}
 	}
-	p := &part{kind: kind, index: len(a.parts)}
+	return a.start(kind, wireIndex)
+}
+
+func (a *assembler) start(kind string, wireIndex int) *part {
+	p := &part{kind: kind, index: len(a.parts), wireIndex: wireIndex, replay: object{}}
 	a.parts = append(a.parts, p)
 	a.emit(sessionlog.Chunk{Type: "block-start", Index: &p.index, BlockType: kind})
 	return p
@@ -193,12 +159,21 @@ func unfinished(encoded []byte) int {
 	return 0
 }
 
+// withoutCalls is the reply as far as it can be kept if it is not whole. A provider would refuse half of what it signed.
 func (a *assembler) withoutCalls() model.Reply {
+	if a.usage != nil && a.usage.Priced == 0 && a.price != nil {
+		*a.usage = a.price(*a.usage)
+	}
 	reply := model.Reply{Usage: a.usage, Content: []sessionlog.Block{}}
 	for _, p := range a.parts {
-		if p.kind != sessionlog.CallBlock {
-			reply.Content = append(reply.Content, p.block())
+		if p.kind == sessionlog.CallBlock {
+			continue
 		}
+		block := p.block()
+		if p.replay[shortField] != nil {
+			block.Replay, _ = sessionlog.Marshal(object{shortField: true})
+		}
+		reply.Content = append(reply.Content, block)
 	}
 	return reply
 }
@@ -219,19 +194,27 @@ func (a *assembler) finish() (model.Reply, error) {
 		return reply, sessionlog.Fail(model.StreamClosed, "the stream ended before the reply did")
 	case "insufficient_system_resource":
 		return reply, sessionlog.Fail(model.Server, "the server ran out of resources during the reply")
-	case "aborted":
+	case "model_context_window_exceeded":
+		return reply, sessionlog.Fail(model.ContextFull, "the reply ran into the end of the model's context window")
+	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL":
+		return reply, sessionlog.Fail(model.BrokenCall, "the model stopped with the reason %q", a.reason)
+	case "aborted", "error", "network_error":
 		return reply, sessionlog.Fail(model.Server, "the server broke off the reply")
 	case "length":
 		kind, reply.CutOff = "max-tokens", true
 	case "stop", "tool_calls":
 		if a.nameCalls() > 0 {
 			kind = "tool-calls"
-		} else if strings.TrimSpace(sessionlog.Join(reply.Content, sessionlog.TextBlock)) == "" {
-			return reply, sessionlog.Fail(model.EmptyResponse, "the model replied with no text and no call")
+		} else if err := checkAnswer(sessionlog.Join(reply.Content, sessionlog.TextBlock)); err != nil {
+			return reply, err
 		}
 		reply.Content = nil
 		for _, p := range a.parts {
-			reply.Content = append(reply.Content, p.block())
+			block := p.block()
+			if len(p.replay) > 0 {
+				block.Replay, _ = sessionlog.Marshal(p.replay) // it came from JSON
+			}
+			reply.Content = append(reply.Content, block)
 		}
 	default:
 		return reply, sessionlog.Fail(strings.ToUpper(a.reason), "the model stopped with the reason %q", a.reason)

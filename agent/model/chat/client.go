@@ -1,5 +1,6 @@
-// Package chat speaks the streaming chat completions API of DeepSeek, and of
-// any server compatible with OpenAI's.
+// Package chat speaks the streaming APIs of model providers: chat completions, OpenAI's Responses,
+// Anthropic's Messages and Gemini's. They share the encoder, the assembler and the client, and each has
+// a file for what differs; see the api interface.
 package chat
 
 import (
@@ -13,6 +14,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dshfs/dshfs/agent/endpoint"
@@ -25,16 +27,37 @@ type Options struct {
 	model.Info
 	Dialect     string
 	BaseURL     string
-	Key         string // may be empty, for a local server
+	Key         Key // nil for a server that takes none
 	IdleTimeout time.Duration
 	Attachments sessionlog.Attachments
+	Price       func(sessionlog.Usage) sessionlog.Usage // fills in the cost; may be nil
+	Ollama      bool                                    // see checkOllama
+	Warn        func(string)                            // may be nil
 }
+
+// Key is an API key that can be corrected while dsh runs.
+type Key interface {
+	// Get returns the key for the next request.
+	Get() string
+	// Refused notes that the server would not take this key, and tells the user where to correct it.
+	Refused(key string) (advice string)
+}
+
+// FixedKey is a Key that cannot be corrected.
+type FixedKey string
+
+// Get implements Key.
+func (k FixedKey) Get() string { return string(k) }
+
+// Refused implements Key.
+func (FixedKey) Refused(string) string { return "" }
 
 // Client is a model.Client.
 type Client struct {
 	Encoder
 	options  Options
 	endpoint *url.URL
+	window   atomic.Int64 // as the server has reported it, or 0
 }
 
 // keepAliveRounds is for how many idle timeouts keep-alives alone can hold a request open.
@@ -46,11 +69,20 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the model's base URL %w", err)
 	}
-	return &Client{Encoder{Dialect: o.Dialect, Attachments: o.Attachments}, o, base.JoinPath("chat/completions")}, nil
+	if o.Key == nil {
+		o.Key = FixedKey("")
+	}
+	return &Client{
+		Encoder: Encoder{Dialect: o.Dialect, Attachments: o.Attachments}, options: o, endpoint: apiOf(o.Dialect).address(base, o.Config.Model),
+	}, nil
 }
 
 // Info implements model.Client.
-func (c *Client) Info() model.Info { return c.options.Info }
+func (c *Client) Info() model.Info {
+	info := c.options.Info
+	info.ContextWindow = cmp.Or(int(c.window.Load()), info.ContextWindow)
+	return info
+}
 
 // Send implements model.Client.
 func (c *Client) Send(ctx context.Context, body model.Body, onChunk func(sessionlog.Chunk)) (model.Reply, error) {
@@ -59,8 +91,11 @@ func (c *Client) Send(ctx context.Context, body model.Body, onChunk func(session
 	idle := time.AfterFunc(c.options.IdleTimeout, cancel)
 	defer idle.Stop()
 
-	reply := &assembler{emit: onChunk}
+	reply := &assembler{api: apiOf(c.Dialect), emit: onChunk, price: c.options.Price}
 	err := c.exchange(attempt, body, reply, idle)
+	if err == nil && c.options.Ollama {
+		err = c.checkOllama(ctx, body, reply.usage)
+	}
 	if err == nil {
 		return reply.finish()
 	}
@@ -73,13 +108,14 @@ func (c *Client) Send(ctx context.Context, body model.Body, onChunk func(session
 }
 
 func (c *Client) exchange(ctx context.Context, body model.Body, reply *assembler, idle *time.Timer) error {
-	response, err := c.post(ctx, body)
+	key := c.options.Key.Get()
+	response, err := c.post(ctx, body, key)
 	if err != nil {
 		return transportFailure(c.endpoint.Host, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK || isDocument(response.Header.Get("Content-Type")) {
-		return responseFailure(response)
+		return c.learnFrom(responseFailure(response), key)
 	}
 
 	progress := time.Now()
@@ -102,7 +138,19 @@ func (c *Client) exchange(ctx context.Context, body model.Body, reply *assembler
 	return err // with none, finish decides whether the reply is whole
 }
 
-func (c *Client) post(ctx context.Context, body model.Body) (*http.Response, error) {
+// learnFrom makes the next request differ, if the refusal is of the key or of replayed reasoning.
+func (c *Client) learnFrom(failure *sessionlog.Failure, key string) error {
+	switch {
+	case failure.Code == model.Auth:
+		failure.Message = strings.TrimSpace(failure.Message + " " + c.options.Key.Refused(key))
+	case refusesReplay(failure) && c.replayed > 0:
+		failure.Code = model.StaleReplay
+		c.dropReplay()
+	}
+	return failure
+}
+
+func (c *Client) post(ctx context.Context, body model.Body, key string) (*http.Response, error) {
 	open := func() (io.ReadCloser, error) {
 		parts := net.Buffers(slices.Clone(body.Parts))
 		return io.NopCloser(&parts), nil
@@ -116,9 +164,7 @@ func (c *Client) post(ctx context.Context, body model.Body) (*http.Response, err
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "text/event-stream")
 	request.Header.Set("User-Agent", "dsh")
-	if c.options.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.options.Key)
-	}
+	apiOf(c.Dialect).authorize(request.Header, key)
 	return endpoint.Client.Do(request)
 }
 

@@ -20,7 +20,7 @@ func send(t *testing.T, reply scripted.Reply) (model.Reply, error) {
 	if reply.Hang {
 		idle = 50 * time.Millisecond
 	}
-	client, err := New(Options{Dialect: DeepSeek, BaseURL: server.URL + "/v1/", Key: scripted.Key, IdleTimeout: idle})
+	client, err := New(Options{Dialect: DeepSeek, BaseURL: server.URL + "/v1/", Key: FixedKey(scripted.Key), IdleTimeout: idle})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +52,7 @@ func TestCharactersSplitBetweenEvents(t *testing.T) {
 		arguments(`x\uD83D`), arguments(`\ude00`), arguments("\xf0"), arguments("\x9f\x98"), arguments("\x80"), arguments(`\\ud83d`),
 	))
 	want := model.Reply{Usage: &sessionlog.Usage{Input: 3, CacheRead: 7, Output: 2}, Content: []sessionlog.Block{
-		{Type: "reasoning", Text: "hm"}, {Type: "text", Text: "中"},
+		{Type: "reasoning", Text: "hm", Replay: []byte(`{"asReasoning":true}`)}, {Type: "text", Text: "中"},
 		{Type: "tool-call", ID: "a", Name: "f", Arguments: `x😀😀\ud83d`},
 	}}
 	if err != nil || !reflect.DeepEqual(reply, want) {

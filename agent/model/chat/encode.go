@@ -3,62 +3,45 @@ package chat
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
+	"fmt"
 	"hash"
 	"slices"
+	"strings"
 
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// Dialects of the chat completions format.
-const (
-	// DeepSeek has a thinking switch, and wants reasoning on every message of the model's.
-	DeepSeek = "deepseek"
-	// OpenAI sends only what every compatible server knows.
-	OpenAI = "openai"
-)
-
 // encodingVersion changes whenever the same log would give other bytes.
-const encodingVersion = 2
+const encodingVersion = 3
 
 // Encoder builds request bodies, and keeps what it has encoded. Each body is the
 // last one plus the new messages, which is what a provider's prompt cache needs.
 type Encoder struct {
 	Dialect     string
+	ReplayFrom  int // see model.Receipt
 	Attachments sessionlog.Attachments
 
+	api      api
 	preamble *sessionlog.Preamble
 	cursor   sessionlog.Cursor
 	open     []byte      // the body without its closing brackets; only ever appended to
 	digest   hash.Cloner // of open
 	chain    sessionlog.Chain
-	empty    bool       // no message yet
-	awaited  []string   // calls that still need a result
-	images   []wirePart // that follow those results
+	tokens   int  // estimated
+	empty    bool // no item yet
+	replayed int  // the latest event whose replay went into open, or 0
+
+	// The results of one reply's calls are written together, once none is awaited.
+	awaited []awaitedCall
+	results []result
+	images  []image
 }
 
-type wireMessage struct {
-	Role       string     `json:"role"`
-	ToolCallID string     `json:"tool_call_id,omitempty"`
-	Content    any        `json:"content"` // a string, or parts
-	Reasoning  *string    `json:"reasoning_content,omitempty"`
-	ToolCalls  []wireCall `json:"tool_calls,omitempty"`
-}
-
-type wireCall struct {
-	ID       string `json:"id"`
-	Type     string `json:"type"`
-	Function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	} `json:"function"`
-}
-
-type wireTool struct {
-	Type     string              `json:"type"`
-	Function sessionlog.ToolSpec `json:"function"`
-}
+type awaitedCall struct{ loggedID, id, name string }
 
 // Encode implements part of model.Client. It refuses a history that no server would accept.
 func (e *Encoder) Encode(preamble *sessionlog.Preamble, history []sessionlog.Entry) (model.Body, error) {
@@ -73,13 +56,16 @@ func (e *Encoder) Encode(preamble *sessionlog.Preamble, history []sessionlog.Ent
 	}
 	digest.Write(closing)
 	return model.Body{
-		Parts: [][]byte{slices.Clip(e.open), closing}, Preamble: e.preamble, Chain: e.chain,
+		Parts: [][]byte{slices.Clip(e.open), closing}, Preamble: e.preamble, Chain: e.chain, Tokens: e.tokens,
 		Receipt: model.Receipt{
-			Version: encodingVersion, Dialect: e.Dialect,
+			Version: encodingVersion, Dialect: e.Dialect, ReplayFrom: e.ReplayFrom,
 			Bytes: len(e.open) + len(closing), SHA256: hex.EncodeToString(digest.Sum(nil)),
 		},
 	}, nil
 }
+
+// dropReplay leaves what the latest body replayed out of all later ones.
+func (e *Encoder) dropReplay() { e.ReplayFrom, e.preamble = e.replayed+1, nil }
 
 func (e *Encoder) catchUp(preamble *sessionlog.Preamble, history []sessionlog.Entry) error {
 	if preamble == nil {
@@ -87,7 +73,7 @@ func (e *Encoder) catchUp(preamble *sessionlog.Preamble, history []sessionlog.En
 	}
 	fresh, restarted := e.cursor.Advance(history)
 	if restarted || preamble != e.preamble {
-		if err := e.start(preamble); err != nil {
+		if err := e.start(preamble, history); err != nil {
 			return err
 		}
 		fresh = history
@@ -98,96 +84,138 @@ func (e *Encoder) catchUp(preamble *sessionlog.Preamble, history []sessionlog.En
 		}
 	}
 	if len(e.awaited) > 0 {
-		return sessionlog.Fail(model.Invariant, "call %s has no result", e.awaited[0])
+		return sessionlog.Fail(model.Invariant, "call %s has no result", e.awaited[0].loggedID)
 	}
 	return nil
 }
 
-func (e *Encoder) thinks() bool {
-	effort := e.preamble.Config.ReasoningEffort
-	return e.Dialect == DeepSeek && effort != "off"
-}
-
-func (e *Encoder) start(p *sessionlog.Preamble) error {
-	e.preamble, e.open, e.chain, e.empty, e.awaited, e.images = p, nil, 0, true, nil, nil
-	e.digest = sha256.New().(hash.Cloner)
-
-	head := struct {
-		Model         string            `json:"model"`
-		Stream        bool              `json:"stream"`
-		StreamOptions map[string]bool   `json:"stream_options"`
-		Thinking      map[string]string `json:"thinking,omitempty"`
-		Effort        string            `json:"reasoning_effort,omitempty"`
-		Temperature   *float64          `json:"temperature,omitempty"`
-		MaxTokens     int               `json:"max_tokens,omitempty"`
-		Stop          []string          `json:"stop,omitempty"`
-		Tools         []wireTool        `json:"tools,omitempty"`
-	}{
-		Model: p.Config.Model, Stream: true, StreamOptions: map[string]bool{"include_usage": true},
-		Temperature: p.Config.Temperature, MaxTokens: p.Config.MaxTokens, Stop: p.Config.Stop,
+func (e *Encoder) start(p *sessionlog.Preamble, history []sessionlog.Entry) error {
+	*e = Encoder{
+		Dialect: e.Dialect, ReplayFrom: e.ReplayFrom, Attachments: e.Attachments, cursor: e.cursor,
+		api: apiOf(e.Dialect), preamble: p, digest: sha256.New().(hash.Cloner), tokens: p.Estimate(), empty: true,
 	}
-	if p.Config.ReasoningEffort != "off" {
-		head.Effort = p.Config.ReasoningEffort
+	var cacheKey string
+	if len(history) > 0 {
+		sum := sha256.Sum256([]byte(history[0].Message.ID))
+		cacheKey = hex.EncodeToString(sum[:16])
 	}
-	if e.thinks() {
-		head.Thinking = map[string]string{"type": "enabled"}
-	} else if e.Dialect == DeepSeek {
-		head.Thinking = map[string]string{"type": "disabled"}
-	}
-	for _, spec := range p.Tools {
-		head.Tools = append(head.Tools, wireTool{"function", spec})
-	}
-	object, err := sessionlog.Marshal(head)
+	settings, list, first := e.api.head(p, cacheKey)
+	head, err := sessionlog.Marshal(settings)
 	if err != nil {
 		return err
 	}
-	e.write(append(object[:len(object)-1], `,"messages":[`...))
-	if p.System == "" {
-		return nil
-	}
-	return e.writeMessage(wireMessage{Role: "system", Content: p.System})
+	e.write(fmt.Appendf(head[:len(head)-1], `,%q:[`, list))
+	return e.writeItems(first)
 }
 
 func (e *Encoder) add(entry sessionlog.Entry) error {
-	e.chain = e.chain.Next(entry.Seq)
-	m := entry.Message
-	if m.Role == "assistant" && len(m.Content) == 0 {
+	e.chain, e.tokens = e.chain.Next(entry.Seq), e.tokens+entry.Tokens
+	switch m := entry.Message; {
+	case m.Role == "assistant" && len(m.Content) == 0:
 		return nil
+	case m.Source.Kind == sessionlog.FromTool:
+		return e.addResult(entry)
+	case len(e.awaited) > 0:
+		return sessionlog.Fail(model.Invariant, "event %d comes between call %s and its result", entry.Seq, e.awaited[0].loggedID)
+	case m.Role == "assistant":
+		return e.writeItems(e.api.reply(e.preamble.Config, e.recall(entry)))
+	default:
+		return e.writeItems(e.api.user(m.Role, m.Text(), e.imagesIn(m.Content)))
 	}
-	wire := wireMessage{Role: m.Role, Content: m.Text()}
-	if m.Source.Kind == sessionlog.FromTool {
-		at := slices.Index(e.awaited, m.Source.CallID)
-		if at < 0 {
-			return sessionlog.Fail(model.Invariant, "event %d answers no call", entry.Seq)
-		}
-		e.awaited = slices.Delete(e.awaited, at, at+1)
-		wire.Role, wire.ToolCallID, wire.Content = "tool", m.Source.CallID, cmp.Or(m.Text(), "(no output)")
-	} else if len(e.awaited) > 0 {
-		return sessionlog.Fail(model.Invariant, "event %d comes between call %s and its result", entry.Seq, e.awaited[0])
-	}
-	for _, block := range m.Calls() {
-		call := wireCall{ID: block.ID, Type: "function"}
-		call.Function.Name, call.Function.Arguments = block.Name, block.Arguments
-		wire.ToolCalls = append(wire.ToolCalls, call)
-		e.awaited = append(e.awaited, block.ID)
-	}
-	if reasoning := sessionlog.Join(m.Content, sessionlog.ReasoningBlock); reasoning != "" || e.thinks() && m.Role == "assistant" {
-		wire.Reasoning = &reasoning
-	}
-	e.collectImages(m.Content)
-	return cmp.Or(e.writeMessage(wire), e.writeImages())
 }
 
-func (e *Encoder) writeMessage(m wireMessage) error {
-	object, err := sessionlog.Marshal(m)
-	if err != nil {
-		return err
+func (e *Encoder) addResult(entry sessionlog.Entry) error {
+	m := entry.Message
+	at := slices.IndexFunc(e.awaited, func(call awaitedCall) bool { return call.loggedID == m.Source.CallID })
+	if at < 0 {
+		return sessionlog.Fail(model.Invariant, "event %d answers no call", entry.Seq)
 	}
-	if !e.empty {
-		e.write([]byte(","))
+	failed := len(m.Content) > 0 && m.Content[0].IsError
+	e.results = append(e.results, result{e.awaited[at].id, e.awaited[at].name, cmp.Or(m.Text(), "(no output)"), failed})
+	e.images = append(e.images, e.imagesIn(m.Content)...)
+	e.awaited = slices.Delete(e.awaited, at, at+1)
+	if len(e.awaited) > 0 {
+		return nil
 	}
-	e.empty = false
-	e.write(object)
+	items := e.api.results(e.results, e.images)
+	e.results, e.images = nil, nil
+	return e.writeItems(items)
+}
+
+// recall makes a reply fit to send back. Servers check history, so one flaw in it would fail every later request.
+func (e *Encoder) recall(entry sessionlog.Entry) (blocks []pastBlock) {
+	source, config := entry.Message.Source, e.preamble.Config
+	own := source.Provider == config.Provider && source.Model == config.Model
+	for i, logged := range entry.Message.Content {
+		b := pastBlock{Block: logged, own: own}
+		if own && b.Replay != nil && entry.Seq >= e.ReplayFrom && json.Unmarshal(b.Replay, &b.replay) == nil {
+			e.replayed = max(e.replayed, entry.Seq)
+		}
+		if b.Type == sessionlog.CallBlock {
+			b.Name, b.Arguments = validName(b.Name), validArguments(b.Arguments)
+			if !own {
+				// Kimi's ids have dots, which Anthropic refuses, and Mistral takes only nine letters and digits.
+				b.ID = fmt.Sprintf("c%05xn%02x", entry.Seq, i)
+			}
+			e.awaited = append(e.awaited, awaitedCall{logged.ID, b.ID, b.Name})
+		}
+		blocks = append(blocks, b)
+	}
+	return blocks
+}
+
+// validName is for a tool that the model made up, such as "functions.read".
+func validName(name string) string {
+	const maxName = 64
+	name = strings.Map(func(r rune) rune {
+		if r == '-' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, name)
+	return name[:min(len(name), maxName)]
+}
+
+// validArguments returns a JSON object. If the model wrote something else, it still sees what that was.
+func validArguments(arguments string) string {
+	trimmed := strings.TrimSpace(arguments)
+	if trimmed == "" {
+		return "{}"
+	}
+	if trimmed[0] == '{' && json.Valid([]byte(trimmed)) {
+		return arguments
+	}
+	wrapped, _ := sessionlog.Marshal(object{"invalid_json": arguments}) // a string always encodes
+	return string(wrapped)
+}
+
+func (e *Encoder) imagesIn(blocks []sessionlog.Block) (images []image) {
+	for _, block := range blocks {
+		images = append(images, e.imagesIn(block.Content)...)
+		if block.Type != sessionlog.ImageBlock || !e.preamble.Config.Vision {
+			continue
+		}
+		if content, about, kept := e.Attachments.Get(block); kept {
+			images = append(images, image{"The image " + about.Name + ":", about.MediaType, base64.StdEncoding.EncodeToString(content)})
+		} else {
+			images = append(images, image{caption: "The image " + about.Name + " is no longer kept."})
+		}
+	}
+	return images
+}
+
+func (e *Encoder) writeItems(items []any) error {
+	for _, item := range items {
+		encoded, err := sessionlog.Marshal(item)
+		if err != nil {
+			return err
+		}
+		if !e.empty {
+			e.write([]byte(","))
+		}
+		e.empty = false
+		e.write(encoded)
+	}
 	return nil
 }
 

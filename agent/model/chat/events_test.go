@@ -19,7 +19,7 @@ import (
 // assemble also returns the text as it streamed.
 func assemble(stream io.Reader) (reply model.Reply, streamed string, err error) {
 	var text strings.Builder
-	a := &assembler{emit: func(c sessionlog.Chunk) {
+	a := &assembler{api: completions{}, emit: func(c sessionlog.Chunk) {
 		if c.Type == "text-delta" {
 			text.WriteString(c.Text)
 		}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -18,22 +19,83 @@ import (
 // responseFailure explains a response that is not an event stream.
 func responseFailure(response *http.Response) *sessionlog.Failure {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status alone will do
-	status := response.StatusCode
-	failure := sessionlog.Fail(classify(status, string(body)), "HTTP %d: %s", status, cmp.Or(errorMessage(body), http.StatusText(status)))
+	status, problem := response.StatusCode, parseError(body)
+	failure := sessionlog.Fail(classify(status, string(body)), "HTTP %d: %s", status, cmp.Or(problem.explain(), http.StatusText(status)))
 	failure.Status = status
 	if status == http.StatusOK {
 		failure.Message = "expected an event stream (is the base URL right?), got " + failure.Message
 	}
-	if failure.RetryAfterMs = retryAfter(response.Header.Get("Retry-After")).Milliseconds(); failure.RetryAfterMs > 0 {
+	failure.RetryAfterMs = cmp.Or(retryAfter(response.Header.Get("Retry-After")), problem.retryDelay()).Milliseconds()
+	if failure.RetryAfterMs > 0 {
 		failure.Message += fmt.Sprintf(" (retry after %g s)", float64(failure.RetryAfterMs)/1000)
 	}
 	return failure
 }
 
-func errorMessage(body []byte) string {
-	var parsed struct{ Error struct{ Message string } }
-	_ = json.Unmarshal(body, &parsed) // anything else is quoted as it is
-	return fmt.Sprintf("%.500s", cmp.Or(parsed.Error.Message, strings.Join(strings.Fields(string(body)), " ")))
+// streamFailure explains an error that comes after the status 200. Some carry the status that they would have had.
+func streamFailure(data []byte) *sessionlog.Failure {
+	problem, status := parseError(data), http.StatusOK
+	if code, _ := problem.Code.(float64); code >= 400 && code < 600 {
+		status = int(code)
+	}
+	code := classify(status, string(data))
+	if code == model.Malformed {
+		code = model.Server
+	}
+	return sessionlog.Fail(code, "%s", cmp.Or(problem.explain(), "the server broke off the reply"))
+}
+
+// apiError is what providers' error objects have between them.
+type apiError struct {
+	Message  string
+	Code     any
+	Metadata struct{ Raw json.RawMessage } // OpenRouter's copy of the error that it got itself
+	Details  []struct{ RetryDelay string } // Google's Retry-After
+}
+
+// parseError finds the error under "error", at the top, or in a list of one. Anything else is quoted as it is.
+func parseError(body []byte) apiError {
+	var parsed struct {
+		apiError
+		Error apiError
+	}
+	_ = json.Unmarshal(bytes.Trim(body, "[] \r\n"), &parsed) // a field of another type spoils only itself
+	if parsed.Error.Message != "" {
+		return parsed.Error
+	}
+	parsed.Message = cmp.Or(parsed.Message, strings.Join(strings.Fields(string(body)), " "))
+	return parsed.apiError
+}
+
+func (e apiError) explain() string {
+	message := fmt.Sprintf("%.500s", e.Message)
+	if !present(e.Metadata.Raw) {
+		return message
+	}
+	raw := string(e.Metadata.Raw)
+	_ = json.Unmarshal(e.Metadata.Raw, &raw) // it is the other error's text, or that error itself
+	return fmt.Sprintf("%s: %.500s", message, parseError([]byte(raw)).Message)
+}
+
+func (e apiError) retryDelay() (delay time.Duration) {
+	for _, detail := range e.Details {
+		asked, _ := time.ParseDuration(detail.RetryDelay)
+		delay = max(delay, asked)
+	}
+	return delay
+}
+
+// overflowPhrases are how providers say that a request is too long for the model.
+var overflowPhrases = []string{
+	"context length", "context_length", "context window", "context_window", "context size",
+	"prompt is too long", "request_too_large", // Anthropic
+	"input token count",                            // Gemini
+	"maximum prompt length",                        // xAI
+	"range of input length",                        // DashScope
+	"model token limit",                            // Kimi
+	"prompt too long", "prompt exceeds max length", // z.ai
+	"reduce the length of the messages", // Groq
+	"maximum allowed input length",      // OpenRouter
 }
 
 // classify goes by wording where providers share no status or code.
@@ -43,13 +105,16 @@ func classify(status int, body string) string {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(body, phrase) })
 	}
 	switch {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+	// Google and xAI answer a wrong key with 400.
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || says("api_key_invalid", "incorrect api key"):
 		return model.Auth
-	case status == http.StatusPaymentRequired || says("insufficient_quota", "insufficient balance", "current quota"):
+	// Google speaks of the "current quota" also when a minute's wait will do.
+	case status == http.StatusPaymentRequired || says("insufficient_quota", "insufficient balance", "credit balance") ||
+		says("current quota") && !says("retrydelay"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimit
-	case status < 500 && says("context length", "context_length", "context window", "context size", "prompt is too long"):
+	case status < 500 && says(overflowPhrases...):
 		return model.ContextFull
 	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
 		return model.InvalidRequest
@@ -61,6 +126,14 @@ func classify(status int, body string) string {
 		return model.Malformed
 	}
 	return "HTTP_" + strconv.Itoa(status)
+}
+
+// refusesReplay reports whether a failure is about signed or encrypted reasoning, as after a change of account.
+func refusesReplay(f *sessionlog.Failure) bool {
+	message := strings.ToLower(f.Message)
+	return f.Code == model.InvalidRequest && slices.ContainsFunc(
+		[]string{"signature", "encrypted content", "encrypted_content", "redacted_thinking", "type 'reasoning'"},
+		func(phrase string) bool { return strings.Contains(message, phrase) })
 }
 
 func retryAfter(header string) time.Duration {

@@ -66,7 +66,6 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
     const model = label === otherModel ? prompt("The model's name") : label;
     if (model) configure({ model });
   };
-  const known = home.models.some((model) => model.label === state.model);
   return (
     <div class="composer">
       {files.length > 0 && (
@@ -91,7 +90,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
         <Picker
           name="Model"
           value={state.model}
-          options={[...(known ? home.models : []), { label: otherModel }]}
+          options={[...home.models, { label: otherModel }]}
           disabled={state.running}
           choose={chooseModel}
         />
@@ -113,7 +112,8 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
           Plan
         </button>
         <small class="figures clip" title={`Context: ${short(state.context)} of ${short(state.window)} tokens`}>
-          {sent(state.usage) > 0 && `↑${short(sent(state.usage))} ↓${short(state.usage.outputTokens)} · ${cached(state.usage)} cached`}
+          {sent(state.usage) > 0 &&
+            `↑${short(sent(state.usage))} ↓${short(state.usage.outputTokens)} · ${state.cost} · ${cached(state.usage)} cached`}
         </small>
         {state.running && (
           <button type="button" onClick={stop}>

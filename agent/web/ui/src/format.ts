@@ -4,7 +4,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 export const short = (n: number) => compact.format(n);
 export const number = (n: number) => n.toLocaleString("en");
 export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const sent = (usage: Usage) => usage.inputTokens + (usage.cacheReadTokens ?? 0);
+export const sent = (usage: Usage) => usage.inputTokens + (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);
 export const cached = (usage: Usage) => `${Math.floor((100 * (usage.cacheReadTokens ?? 0)) / Math.max(1, sent(usage)))}%`;
 
 const time = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });

@@ -3,7 +3,7 @@
 export type Option = { label: string; detail?: string };
 export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };
 export type Listed = { id: string; title: string; status: string; modified: string; origin?: string };
-export type Usage = { inputTokens: number; outputTokens: number; cacheReadTokens?: number };
+export type Usage = { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number };
 export type State = "waiting" | "running" | "done" | "failed" | "refused";
 
 export type Call = {
@@ -44,6 +44,7 @@ export type Update = {
   preset: string;
   planning: boolean;
   usage: Usage;
+  cost: string;
   context: number;
   window: number;
   running: boolean;

@@ -1,0 +1,33 @@
+package config
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestSavingAKeyKeepsTheRestOfTheFile(t *testing.T) {
+	for _, before := range []string{"", "version: 1\nrefs:\n", "\ufeffversion: 1\r\n# mine\r\nrefs: {A: one, K: old}\r\nrecords: {x: y}\r\n"} {
+		home := t.TempDir()
+		if before != "" {
+			if err := os.WriteFile(CredentialsPath(home), []byte(before), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := SaveKey("K", " 123:{#\n", home); err != nil {
+			t.Fatal(err)
+		}
+		if keys, err := FindKey("K", "", nil, home, home); keys.Use != "123:{#" || err != nil {
+			t.Errorf("%q gave %q, %v", before, keys.Use, err)
+		}
+		after, _ := os.ReadFile(CredentialsPath(home))
+		for _, kept := range []string{"# mine", "A: one", "x: y"} {
+			if strings.Contains(before, kept) && !strings.Contains(string(after), kept) {
+				t.Errorf("%q is gone from %q", kept, after)
+			}
+		}
+		if SaveKey("K", "two words", home) == nil || SaveKey("K", " ", home) == nil {
+			t.Error("saved what is no key")
+		}
+	}
+}

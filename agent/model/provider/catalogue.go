@@ -1,0 +1,106 @@
+package provider
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"charm.land/catwalk/pkg/catwalk"
+	"charm.land/catwalk/pkg/embedded"
+
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// catalogue is compiled in, so nothing is fetched. Reading it takes some milliseconds.
+var catalogue = sync.OnceValue(embedded.GetAll)
+
+// Model is what the catalogue says of one.
+type Model struct {
+	ID        string
+	Window    int
+	MaxTokens int
+	Vision    bool
+	Reasons   bool
+	Efforts   []string // that it takes; none if it takes a budget of tokens
+	Effort    string   // by default
+	Price     Price
+}
+
+// Price is in US dollars for a million tokens. The zero Price is an unknown one.
+type Price struct{ Input, Output, CacheRead, CacheWrite float64 }
+
+func (p Provider) listing() catwalk.Provider {
+	if p.Local || p.Name == "" {
+		return catwalk.Provider{}
+	}
+	for _, listed := range catalogue() {
+		if string(listed.ID) == cmp.Or(p.listedAs, p.Name) {
+			return listed
+		}
+	}
+	return catwalk.Provider{}
+}
+
+// DefaultModel is empty for a provider that serves whatever its user has installed.
+func (p Provider) DefaultModel() string {
+	if p == DeepSeek {
+		return "deepseek-v4-flash"
+	}
+	return p.listing().DefaultLargeModelID
+}
+
+// Models lists those that the catalogue knows.
+func (p Provider) Models() (models []Model) {
+	if p == DeepSeek {
+		models = []Model{{ID: "deepseek-flash"}, {ID: "deepseek-v4-flash-vision-exp"}} // newer than the catalogue
+	}
+	for _, m := range p.listing().Models {
+		models = append(models, modelOf(m))
+	}
+	return models
+}
+
+func modelOf(m catwalk.Model) Model {
+	return Model{
+		ID: m.ID, Window: int(m.ContextWindow), MaxTokens: int(m.DefaultMaxTokens), Vision: m.SupportsImages,
+		Reasons: m.CanReason, Efforts: m.ReasoningLevels, Effort: m.DefaultReasoningEffort, Price: priceOf(m),
+	}
+}
+
+// Model looks one up, also by the alias that leaves out its date, as claude-haiku-4-5 does.
+func (p Provider) Model(id string) (_ Model, known bool) {
+	models := p.listing().Models
+	at := slices.IndexFunc(models, func(m catwalk.Model) bool {
+		date, dated := strings.CutPrefix(m.ID, id+"-20")
+		return m.ID == id || dated && len(date) == len("251001")
+	})
+	if at < 0 {
+		return Model{ID: id}, false
+	}
+	return modelOf(models[at]), true
+}
+
+// priceOf sorts out the catalogue's two cache prices, which it uses in both orders. A read
+// is the cheapest of all, and a write, where it is charged for, is dearer than plain input.
+func priceOf(m catwalk.Model) Price {
+	price := Price{Input: m.CostPer1MIn, Output: m.CostPer1MOut, CacheRead: m.CostPer1MIn, CacheWrite: max(m.CostPer1MIn, m.CostPer1MInCached)}
+	for _, cached := range []float64{m.CostPer1MInCached, m.CostPer1MOutCached} {
+		if cached > 0 {
+			price.CacheRead = min(price.CacheRead, cached)
+		}
+	}
+	return price
+}
+
+// Charge fills in a usage's cost, if the price is known.
+func (p Price) Charge(u sessionlog.Usage) sessionlog.Usage {
+	if p.Input <= 0 {
+		return u
+	}
+	millionths := p.Input*float64(u.Input) + p.Output*float64(u.Output) +
+		p.CacheRead*float64(u.CacheRead) + p.CacheWrite*float64(u.CacheWrite)
+	u.Priced, u.Cost = u.Total(), int64(math.Round(millionths*1000))
+	return u
+}
