@@ -96,10 +96,11 @@ func (a *attended) choose(label string) {
 	})
 }
 
-func (a *attended) deny(reason string, offers int) {
+// deny also checks that no folder is on offer.
+func (a *attended) deny(reason string) {
 	a.answers = append(a.answers, func(r permit.Request) permit.Decision {
-		if len(r.Offers) != offers {
-			a.t.Errorf("%s has %d offers, want %d", r.Call.Arguments, len(r.Offers), offers)
+		if len(r.Offers) != 1 {
+			a.t.Errorf("%s has %d offers, want 1", r.Call.Arguments, len(r.Offers))
 		}
 		return permit.Decision{Reason: reason}
 	})
@@ -120,11 +121,12 @@ func TestApprovalForTheSessionCoversNoMoreThanWasShown(t *testing.T) {
 		bash("echo a"), bash("echo a"), bash("echo b"), escalated(bash("echo a")),
 		write("db/new/1"), write("db/new/deep/2"), write("db/3"), write("db/prod"))
 	a.choose("this command")
-	a.deny("use printf", 1)
-	a.deny("", 1)
+	a.deny("use printf")
+	a.deny("")
 	a.choose("db/new/ ")
 	a.choose("db/ ")
-	a.play("^a\n$", "^a\n$", "APPROVAL_REJECTED.*said no: use printf$", "said no$", "created", "created", "created", "PERMISSION_DENIED")
+	a.play("^a\n$", "^a\n$", "APPROVAL_REJECTED.*said no: use printf$", "said no$",
+		"created", "created", "created", "PERMISSION_DENIED")
 }
 
 func TestApprovalOpensOneFolder(t *testing.T) {
@@ -133,8 +135,8 @@ func TestApprovalOpensOneFolder(t *testing.T) {
 		bash("touch ../other"), escalated(write("../lib/.git/hooks/pre-commit")), escalated(write("../other")))
 	a.check(exec.Command("git", "init", "-q", filepath.Join(a.root, "lib")).Run())
 	a.choose("lib/ ")
-	a.deny("", 1)
-	a.deny("", 1) // the home folder is not on offer
+	a.deny("")
+	a.deny("") // the home folder is not on offer
 	a.play("created", "created", "created", "no output", "denied|Read-only", "REJECTED", "REJECTED")
 	if err := a.OpenFolder("~"); err == nil {
 		t.Error("the home folder was opened")

@@ -25,7 +25,8 @@ const (
 	// DefaultPreset has the whole tool set.
 	DefaultPreset = "standard"
 
-	// OwnPatchName is the patch file that only dsh reads. DeepSeek Harness reads patchName too, and cannot start with dsh's rows in it.
+	// OwnPatchName is the patch file that only dsh reads. DeepSeek Harness reads patchName too, and cannot start with dsh's
+	// rows in it.
 	OwnPatchName = "dsh.patch.yml"
 
 	patchName = "cordis.patch.yml"

@@ -13,18 +13,20 @@ import (
 
 const upstreamScope = "@deepseek-ai/"
 
-var upstreamRows = strings.Fields(`agent agent-default-model agent-instructions agent-loop agent-presets api-gateway api-remotes approval
-	attachment-local bash-sandbox client-hmr client-runtime code-runtime command-compact command-feedback command-goal commands
-	compaction-basic connection cordis-client-runner cordis-host-runner credentials directory-picker file-reference-local
-	fs-observation-policy fs-sandbox goal goal-round-driver headless-runner headless-startup hmr jobs llm llm-deepseek llm-pi-ai llm-retry
-	locale message-feedback modules plan-mode plugin-inventory pwsh-sandbox repeat-tool-reminder sandbox-policy
-	session-checkpoint-policy session-log-download session-persistence-jsonl session-projection session-projection-cache
-	session-query-sqlite session-reference session-stats session-telemetry-otel session-title session-title-llm settings shell-env skill
-	skill-badge skill-filesystem spill-local spill-policy storage storage-domain storage-json subagent subagent-fork-in-process
+var upstreamRows = strings.Fields(`
+	agent agent-default-model agent-instructions agent-loop agent-presets api-gateway api-remotes approval
+	attachment-local bash-sandbox client-hmr client-runtime code-runtime command-compact command-feedback command-goal
+	commands compaction-basic connection cordis-client-runner cordis-host-runner credentials directory-picker
+	file-reference-local fs-observation-policy fs-sandbox goal goal-round-driver headless-runner headless-startup hmr jobs
+	llm llm-deepseek llm-pi-ai llm-retry locale message-feedback modules plan-mode plugin-inventory pwsh-sandbox
+	repeat-tool-reminder sandbox-policy session-checkpoint-policy session-log-download session-persistence-jsonl
+	session-projection session-projection-cache session-query-sqlite session-reference session-stats
+	session-telemetry-otel session-title session-title-llm settings shell-env skill skill-badge skill-filesystem
+	spill-local spill-policy storage storage-domain storage-json subagent subagent-fork-in-process
 	subagent-spawn-in-process subprocess system-prompt timeout-policy timer token-meter tool-fs-search tool-jobs tool-pwsh
 	tool-result-pruner tool-skill tool-str-replace-editor tool-subagent tool-subagent-control tool-subagent-fork
-	tool-subagent-list-agents tool-subagent-report tools typert typert-gateway typert-loader user-questions web web-runtime
-	web-search-deepseek web-startup webserver workflow-worker-thread workspace`)
+	tool-subagent-list-agents tool-subagent-report tools typert typert-gateway typert-loader user-questions web
+	web-runtime web-search-deepseek web-startup webserver workflow-worker-thread workspace`)
 
 // upstreamSettings tell its patch from dsh's for a row that both have, or for permission, which is also a slip for permissions.
 var upstreamSettings = map[string]string{
@@ -63,8 +65,9 @@ func (u *upstream) filter(c *Composition, text []byte) []byte {
 			})
 			return len(rows.Content) == 0
 		}
+		isSet := func(key string) bool { return !field(field(item, "config"), key).IsZero() }
 		theirs := c.row(id) == nil && !slices.Contains(inserted, id) && u.has(id) || isPackage(field(item, "name").Value) ||
-			slices.ContainsFunc(strings.Fields(upstreamSettings[id]), func(key string) bool { return !field(field(item, "config"), key).IsZero() })
+			slices.ContainsFunc(strings.Fields(upstreamSettings[id]), isSet)
 		if theirs {
 			u.skipped = append(u.skipped, id)
 		}
@@ -82,7 +85,8 @@ func (u *upstream) has(id string) bool {
 	named := func(name string) bool {
 		return name == id || strings.HasSuffix(name, "-"+id) || strings.HasSuffix(name, "/"+id)
 	}
-	return slices.Contains(upstreamRows, id) || strings.HasPrefix(id, "ui-") || upstreamSettings[id] == "" && slices.ContainsFunc(u.skipped, named)
+	return slices.Contains(upstreamRows, id) || strings.HasPrefix(id, "ui-") ||
+		upstreamSettings[id] == "" && slices.ContainsFunc(u.skipped, named)
 }
 
 // isPackage reports whether a plugin's name is one that Node would load. dsh's own are plain words.
@@ -101,6 +105,7 @@ func field(mapping *yaml.Node, key string) *yaml.Node {
 }
 
 func (u *upstream) warning(ownFile string) string {
-	return fmt.Sprintf("these settings are DeepSeek Harness's, and are not read: %s. dsh's own go in %s; once that exists, this is not said again",
+	return fmt.Sprintf("these settings are DeepSeek Harness's, and are not read: %s. "+
+		"dsh's own go in %s; once that exists, this is not said again",
 		strings.Join(slices.Compact(slices.Sorted(slices.Values(u.skipped))), ", "), ownFile)
 }

@@ -17,7 +17,8 @@ func TestD5HomeThatUpstreamHasUsed(t *testing.T) {
 		}
 	}
 	write("settings.yaml", "ui-theme: {preference: dark}")
-	write("profiles/web/package.json", `{"dsh": {"profile": {"bundles": ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-web-app", "dsh-pets"]}}}`)
+	write("profiles/web/package.json",
+		`{"dsh": {"profile": {"bundles": ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-web-app", "dsh-pets"]}}}`)
 	write("profiles/web/cordis.patch.yml", "- {id: webserver, config: {port: 1}}\n- {id: pets, disabled: true}")
 	write("cordis.patch.yml", `
 - {id: llm-deepseek, config: {baseURL: !!js process.env.URL}}
@@ -36,12 +37,14 @@ func TestD5HomeThatUpstreamHasUsed(t *testing.T) {
 	if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], "permission, ") || !strings.Contains(c.Warnings[0], OwnPatchName) {
 		t.Errorf("the warnings are %q", c.Warnings)
 	}
-	if c.row("prompt-interactive") == nil || !c.row("tools").Disabled || !c.row("tool-todo").Disabled || c.row("tool-bash").Disabled {
+	if c.row("prompt-interactive") == nil || !c.row("tools").Disabled ||
+		!c.row("tool-todo").Disabled || c.row("tool-bash").Disabled {
 		t.Errorf("the rows are %+v", c.Rows)
 	}
 
 	write(OwnPatchName, "- {id: tool-todo, disabled: false}")
-	if c, err = Compose(Selection{Home: home, Profile: WebProfile}); err != nil || c.Warnings != nil || c.row("tool-todo").Disabled {
+	c, err = Compose(Selection{Home: home, Profile: WebProfile})
+	if err != nil || c.Warnings != nil || c.row("tool-todo").Disabled {
 		t.Errorf("with dsh's own file: %+v, %v", c, err)
 	}
 	write(OwnPatchName, "- {id: sandbox-policy, config: {mode: read-only}}")

@@ -118,7 +118,8 @@ func (f *Family) start(e errand) (string, *shift, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	own := slices.DeleteFunc(slices.Clone(f.children), func(c *child) bool { return c.adopted })
-	c := &child{Record: Record{Version: 1, Name: fmt.Sprintf("%s.%d", f.parent.Name, len(own)+1), Label: fmt.Sprintf("%.80s", e.label)}}
+	name := fmt.Sprintf("%s.%d", f.parent.Name, len(own)+1)
+	c := &child{Record: Record{Version: 1, Name: name, Label: fmt.Sprintf("%.80s", e.label)}}
 	err := f.begin(c, e)
 	return c.Name, c.shift, err
 }

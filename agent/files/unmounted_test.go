@@ -29,7 +29,9 @@ func newRig(t *testing.T, content string) rig {
 	log, err := sessionlog.Store{Root: t.TempDir()}.Create(sessionlog.Header{Cwd: dir})
 	r.check(err)
 	t.Cleanup(func() { r.check(log.Close()) })
-	r.Workspace = New(Options{Service: service, Actor: "bot", Log: log, Readable: func(string) bool { return true }, Warn: func(w string) { t.Error(w) }})
+	r.Workspace = New(Options{
+		Service: service, Actor: "bot", Log: log, Readable: func(string) bool { return true }, Warn: func(w string) { t.Error(w) },
+	})
 	log.Watch(r.Record)
 	r.save(content)
 	r.settle(r.read(t.Context(), r.call(""), readArgs{Path: "f"}))

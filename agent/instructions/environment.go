@@ -19,7 +19,8 @@ import (
 func Environment(dir string, now func() time.Time) func() []loop.Notice {
 	return func() []loop.Notice {
 		gitDir, _ := sandbox.GitDirs(config.ProjectPath(dir)[0])
-		text := fmt.Sprintf("Date: %s. System: %s/%s. Git: %s.", now().Format(time.DateOnly), runtime.GOOS, runtime.GOARCH, gitState(gitDir))
+		text := fmt.Sprintf("Date: %s. System: %s/%s. Git: %s.",
+			now().Format(time.DateOnly), runtime.GOOS, runtime.GOARCH, gitState(gitDir))
 		return []loop.Notice{{Topic: "environment", Text: text, Standing: true}}
 	}
 }

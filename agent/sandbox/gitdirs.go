@@ -10,8 +10,9 @@ import (
 
 var worktreeSetting = regexp.MustCompile(`(?m)^\s*worktree = (.+)$`)
 
-// GitDirs returns a checkout's own git folder, and the one with its objects and branches. They differ in a linked worktree.
-// A .git file counts only if the folder that it names points back: an unpacked archive could name any of the user's repositories.
+// GitDirs returns a checkout's own git folder, and the one with its objects and branches. They differ in a linked
+// worktree. A .git file counts only if the folder that it names points back: an unpacked archive could name any of the
+// user's repositories.
 func GitDirs(checkout string) (own, common string) {
 	dotGit := filepath.Join(checkout, ".git")
 	if info, err := os.Lstat(dotGit); err != nil {
@@ -29,7 +30,8 @@ func GitDirs(checkout string) (own, common string) {
 			return own, common
 		}
 	default: // a submodule
-		if m := worktreeSetting.FindStringSubmatch(ReadPointer(filepath.Join(own, "config"))); m != nil && realFrom(own, m[1]) == checkout {
+		m := worktreeSetting.FindStringSubmatch(ReadPointer(filepath.Join(own, "config")))
+		if m != nil && realFrom(own, m[1]) == checkout {
 			return own, own
 		}
 	}

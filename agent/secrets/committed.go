@@ -21,7 +21,8 @@ func notCommitted(dir string, texts []string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), searchLimit)
 	defer cancel()
 	// On stdin, since anyone can read a program's arguments.
-	grep := exec.CommandContext(ctx, "git", "grep", "--no-color", "--no-line-number", "--no-column", "-IFwoh", "-f", "-", "HEAD", "--", ":/")
+	grep := exec.CommandContext(ctx, "git", "grep", "--no-color", "--no-line-number", "--no-column",
+		"-IFwoh", "-f", "-", "HEAD", "--", ":/")
 	grep.Dir, grep.Stdin, grep.Env = dir, strings.NewReader(strings.Join(texts, "\n")), append(os.Environ(), "GIT_NO_LAZY_FETCH=1")
 	output, _ := grep.Output() // it fails if there is no match, or no repository
 	found := strings.Split(string(output), "\n")

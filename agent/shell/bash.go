@@ -92,7 +92,8 @@ func (t *Tools) All() []*tool.Tool {
 
 func checkCommand(command string) error {
 	if strings.TrimSpace(command) == "" || len(command) > maxScript || strings.ContainsRune(command, 0) {
-		return sessionlog.Fail(tool.InvalidArgs, "command must be 1 to %d bytes, with no NUL; put a longer script in a file", maxScript)
+		return sessionlog.Fail(tool.InvalidArgs,
+			"command must be 1 to %d bytes, with no NUL; put a longer script in a file", maxScript)
 	}
 	return nil
 }

@@ -43,13 +43,15 @@ func nearest(dir, name string) string {
 	return ""
 }
 
-// mavenRepository puts its options first, so that the user's own win. Maven 3.9 and later also look in the tail, and never write there.
+// mavenRepository puts its options first, so that the user's own win. Maven 3.9 and later also look in the tail, and
+// never write there.
 func mavenRepository(env config.Env, cache string) []string {
 	own, users := filepath.Join(cache, "maven"), filepath.Join(env["HOME"], ".m2", "repository")
 	if strings.ContainsAny(own+users, " \t") { // mvn splits the variable at spaces, whatever the quoting
 		return nil
 	}
-	return []string{strings.TrimSpace("MAVEN_OPTS=-Dmaven.repo.local=" + own + " -Dmaven.repo.local.tail=" + users + " " + env["MAVEN_OPTS"])}
+	options := "-Dmaven.repo.local=" + own + " -Dmaven.repo.local.tail=" + users
+	return []string{"MAVEN_OPTS=" + strings.TrimSpace(options+" "+env["MAVEN_OPTS"])}
 }
 
 // pnpmStore opens the user's own store, the one cache that is shared. pnpm refuses to add to a node_modules that came from
@@ -64,7 +66,8 @@ func pnpmStore(env config.Env, dir string) (variables, roots []string) {
 		data = filepath.Join(env["HOME"], "Library")
 	}
 	store := filepath.Join(cmp.Or(env["PNPM_HOME"], filepath.Join(data, "pnpm")), "store")
-	if installed, err := config.ReadText(nearest(dir, "node_modules/.modules.yaml")); err == nil && !strings.Contains(string(installed), store) {
+	installed, err := config.ReadText(nearest(dir, "node_modules/.modules.yaml"))
+	if err == nil && !strings.Contains(string(installed), store) {
 		return nil, nil // the user has chosen another
 	}
 	if !filepath.IsAbs(store) || os.MkdirAll(store, 0o777) != nil {
@@ -99,7 +102,8 @@ func (b *Bash) cargoHome(env config.Env, dir string) []string {
 	return []string{"CARGO_HOME=" + filepath.Join(b.CacheDir, name)}
 }
 
-// seed puts, once a session, each file at or below the names in from that the cache lacks. What it fails to put is fetched again.
+// seed puts, once a session, each file at or below the names in from that the cache lacks. What it fails to put is
+// fetched again.
 func (b *Bash) seed(cache *os.Root, to, from string, put func(from, to string) error, names ...string) {
 	for _, name := range names {
 		if _, again := b.seeded.LoadOrStore(filepath.Join(to, name), true); again {

@@ -14,7 +14,8 @@ var refusals = []string{"permission denied", "operation not permitted", "read-on
 // reportsRefusal is the shape of an error message, as opposed to source code that a command has printed.
 var reportsRefusal = regexp.MustCompile(`(?m)(^ *|[:\]] |\(|\.)(` + strings.Join(refusals, "|") + `)($|[:,)]| \(| @)`)
 
-// denial is a guess: the kernel does not say which refusals were the sandbox's. Exit status 0 proves nothing, as in `make 2>&1 | tail`.
+// denial is a guess: the kernel does not say which refusals were the sandbox's. Exit status 0 proves nothing, as in
+// `make 2>&1 | tail`.
 func denial(r Report, mode sandbox.Mode) []string {
 	said := strings.ToLower(r.Stderr.Text + "\n" + r.Stdout.Text)
 	mentioned := slices.ContainsFunc(refusals, func(words string) bool { return strings.Contains(said, words) })

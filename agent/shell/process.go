@@ -37,7 +37,9 @@ type process struct {
 
 func (t *Tools) newProcess(keep int) *process {
 	stream := func() *capture { return &capture{keep: keep, dir: t.OutputDir, scrub: t.Scrub} }
-	return &process{mark: newMark(), stdout: stream(), stderr: stream(), recent: &Tail{Limit: 2 * liveBytes}, done: make(chan struct{})}
+	return &process{
+		mark: newMark(), stdout: stream(), stderr: stream(), recent: &Tail{Limit: 2 * liveBytes}, done: make(chan struct{}),
+	}
 }
 
 func (p *process) start(cmd *exec.Cmd, ended func()) error {

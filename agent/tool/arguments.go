@@ -32,7 +32,7 @@ var synonyms = [][]string{
 }
 
 // remarks are arguments that cannot change what a call does. Others may: a write that ignored append would erase the file.
-var remarks = []string{"description", "explanation", "reason", "justification", "title", "timeout", "id", "priority", "activeform"}
+var remarks = strings.Fields("description explanation reason justification title timeout id priority activeform")
 
 // pathParameters get the shell's meaning of ~.
 var pathParameters = []string{"file_path", "path", "workdir"}

@@ -39,7 +39,8 @@ func isPublic(ip netip.Addr) bool {
 }
 
 func private(host string) error {
-	return sessionlog.Fail("FETCH_PRIVATE_ADDRESS", "%s is on this machine or a private network, and only public pages are fetched", host)
+	return sessionlog.Fail("FETCH_PRIVATE_ADDRESS",
+		"%s is on this machine or a private network, and only public pages are fetched", host)
 }
 
 // connect looks a name up once, and dials the very addresses that it has judged.

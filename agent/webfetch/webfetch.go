@@ -78,13 +78,15 @@ func (f *Fetcher) Tool() *tool.Tool {
 
 func (f *Fetcher) fetch(ctx context.Context, _ *tool.Call, args arguments) (tool.Result, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, args.URL, nil)
-	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" || request.URL.Host == "" || request.URL.User != nil {
+	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" ||
+		request.URL.Host == "" || request.URL.User != nil {
 		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "url must start with https:// or http://, and hold no user name")
 	}
 	request.Header.Set("User-Agent", "dsh")
 	request.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
 	client := http.Client{
-		Transport: &http.Transport{DialContext: f.connect, DisableKeepAlives: true}, CheckRedirect: f.checkRedirect, Timeout: f.timeout,
+		Transport:     &http.Transport{DialContext: f.connect, DisableKeepAlives: true},
+		CheckRedirect: f.checkRedirect, Timeout: f.timeout,
 	}
 	response, err := client.Do(request)
 	if err != nil {

@@ -97,7 +97,8 @@ func TestD4Cargo(t *testing.T) {
 	publish := func(version string) {
 		manifest := fmt.Sprintf("[package]\nname = 'dep'\nversion = '%s'", version)
 		crate := u.tarball(map[string]string{"dep-" + version + "/Cargo.toml": manifest, "dep-" + version + "/src/lib.rs": ""})
-		index += fmt.Sprintf(`{"name":"dep","vers":"%s","deps":[],"cksum":"%x","features":{}}`+"\n", version, sha256.Sum256([]byte(crate)))
+		index += fmt.Sprintf(`{"name":"dep","vers":"%s","deps":[],"cksum":"%x","features":{}}`+"\n",
+			version, sha256.Sum256([]byte(crate)))
 		u.write(u.root+"/registry/crates/"+version, crate)
 		u.write(u.root+"/registry/3/d/dep", index)
 	}
@@ -116,14 +117,16 @@ func TestD4Pnpm(t *testing.T) {
 	u := newUser(t)
 	url := u.registry("pnpm")
 	for _, name := range []string{"had", "new"} {
-		u.write(u.root+"/registry/"+name+".tgz", u.tarball(map[string]string{"package/package.json": `{"name":"` + name + `","version":"1.0.0"}`}))
+		u.write(u.root+"/registry/"+name+".tgz",
+			u.tarball(map[string]string{"package/package.json": `{"name":"` + name + `","version":"1.0.0"}`}))
 		u.write(u.root+"/registry/"+name, fmt.Sprintf(`{"name":"%s","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":`+
 			`{"name":"%[1]s","version":"1.0.0","dist":{"tarball":"%s/%[1]s.tgz"}}}}`, name, url))
 	}
 	u.write(u.root+"/.npmrc", "update-notifier=false\nregistry="+url)
 	u.write("package.json", "{}")
 	u.sh("pnpm add had")
-	expect(t, u.play(bash("pnpm add new"), bash("ls -A . node_modules/new")), "!exit code|denied", "^.:\nnode_modules\npackage.json\npnpm-lock.yaml\n\n.*package.json")
+	expect(t, u.play(bash("pnpm add new"), bash("ls -A . node_modules/new")),
+		"!exit code|denied", "^.:\nnode_modules\npackage.json\npnpm-lock.yaml\n\n.*package.json")
 	u.sh("pnpm remove had")
 }
 
@@ -134,7 +137,8 @@ func TestD4Pip(t *testing.T) {
 	var wheel bytes.Buffer
 	packer := zip.NewWriter(&wheel)
 	for name, content := range map[string]string{
-		"METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1\n", "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n", "RECORD": "",
+		"METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1\n",
+		"WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n", "RECORD": "",
 	} {
 		w, err := packer.Create("dep-1.dist-info/" + name)
 		u.check(err)
@@ -151,9 +155,11 @@ func TestD4Maven(t *testing.T) {
 	u := newUser(t)
 	url := u.registry("mvn")
 	const id = "<groupId>test</groupId><artifactId>parent</artifactId><version>1</version>"
-	u.write(u.root+"/registry/test/parent/1/parent-1.pom", "<project><modelVersion>4.0.0</modelVersion>"+id+"<packaging>pom</packaging></project>")
+	u.write(u.root+"/registry/test/parent/1/parent-1.pom",
+		"<project><modelVersion>4.0.0</modelVersion>"+id+"<packaging>pom</packaging></project>")
 	u.write("pom.xml", "<project><modelVersion>4.0.0</modelVersion><parent>"+id+"</parent><artifactId>app</artifactId></project>")
-	u.write("settings.xml", "<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>"+url+"</url></mirror></mirrors></settings>")
+	u.write("settings.xml",
+		"<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>"+url+"</url></mirror></mirrors></settings>")
 	u.env = append(u.env, "MAVEN_OPTS=-Duser.home="+u.root) // Java ignores HOME
 	expect(t, u.play(bash("mvn -B -gs settings.xml -s settings.xml validate")), "Downloaded from own.*BUILD SUCCESS")
 }
@@ -174,9 +180,12 @@ func TestD5SubagentsAreListedBothWays(t *testing.T) {
 	expect(t, []string{u.dsh("sessions", "export", child.ID).stdout.String()},
 		`"subagent/descriptor"[^\n]*"data":{"version":2,"mode":"continuable","provider":"spawn","label":"Ours"}`)
 
-	theirs, err := store.Create(sessionlog.Header{ID: "theirs-1", Cwd: u.dir, ParentSession: parent.ID, Origin: "subagent", DelegationDepth: 1})
+	theirs, err := store.Create(sessionlog.Header{
+		ID: "theirs-1", Cwd: u.dir, ParentSession: parent.ID, Origin: "subagent", DelegationDepth: 1,
+	})
 	u.check(err)
-	u.check(errors.Join(theirs.Add("subagent/descriptor", Args{"version": 2, "mode": "continuable", "provider": "spawn", "label": "Theirs"}), theirs.Close()))
+	u.check(theirs.Add("subagent/descriptor", Args{"version": 2, "mode": "continuable", "provider": "spawn", "label": "Theirs"}))
+	u.check(theirs.Close())
 	u.script(Use("list_agents", Args{}))
 	u.dsh("--resume", parent.ID, "list them")
 	expect(t, u.results(), `"label":"Ours".*"id":"theirs-1","label":"Theirs"`)
@@ -185,9 +194,12 @@ func TestD5SubagentsAreListedBothWays(t *testing.T) {
 func TestFetchGoesThroughTheRules(t *testing.T) {
 	u := newUser(t)
 	u.write(u.home+"/dsh.patch.yml", "- {id: permissions, config: {writable: []}}")
-	closed := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a private page was fetched") }))
+	closed := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a private page was fetched")
+	}))
 	defer closed.Close()
-	expect(t, u.play(read(u.home+"/dsh.patch.yml"), Use("web_fetch", Args{"url": closed.URL})), "FS_SANDBOX_DENIED", "FETCH_PRIVATE_ADDRESS")
+	expect(t, u.play(read(u.home+"/dsh.patch.yml"), Use("web_fetch", Args{"url": closed.URL})),
+		"FS_SANDBOX_DENIED", "FETCH_PRIVATE_ADDRESS")
 	u.write(u.home+"/dsh.patch.yml", "- {id: permissions, config: {rules: [{host: '127.*', action: deny}]}}")
 	expect(t, u.play(Use("web_fetch", Args{"url": closed.URL})), "PERMISSION_DENIED")
 }
@@ -197,7 +209,8 @@ func TestD6CommittedPasswordIsNoSecret(t *testing.T) {
 	u.write("compose.yml", "- POSTGRES_PASSWORD=postgres\n- ADMIN_PASSWORD=swordfishes\n")
 	u.commitAll()
 	u.write(".env", "POSTGRES_PASSWORD=postgres\nADMIN_PASSWORD=swordfish\n")
-	expect(t, u.play(read("compose.yml"), bash("cat .env")), "1: - POSTGRES_PASSWORD=postgres\n", `postgres\n\[redacted by dsh\]\n$`)
+	expect(t, u.play(read("compose.yml"), bash("cat .env")),
+		"1: - POSTGRES_PASSWORD=postgres\n", `postgres\n\[redacted by dsh\]\n$`)
 }
 
 func TestD7UnmountedCommandsChangeIsTheModels(t *testing.T) {

@@ -30,10 +30,12 @@ func Witness(g *guard.Guard, caller *guard.Writer, r Request) error {
 	return store(g, callsFile, state)
 }
 
-// Nobody has opted in to Witness, so it must stay cheap: each command pays for every file, and the first stores all that git lacks.
+// Nobody has opted in to Witness, so it must stay cheap: each command pays for every file, and the first stores all that
+// git lacks.
 const maxWitnessedFiles, maxWitnessedBytes = 10_000, 256 << 20
 
-// CheckWitnessable refuses a workspace that is too large for Witness, such as a home folder kept in git. It stops looking at the limit.
+// CheckWitnessable refuses a workspace that is too large for Witness, such as a home folder kept in git. It stops
+// looking at the limit.
 func CheckWitnessable(g *guard.Guard) error {
 	rules := &counting{Rules: &unmounted{rules: sync.OnceValue(g.MountScope)}}
 	_, files, _ := scan.Scan(g.Dir, scan.Index{}, rules)

@@ -5,8 +5,9 @@ import (
 	"github.com/dshfs/dshfs/guard/workspace"
 )
 
-// BeginCommand is called before the actor runs a command, and end after it unless it fails. Without a mount, history then credits the actor
-// with what has changed in between, and keeps what that replaced. Each of the two takes a stat of every file that is guarded.
+// BeginCommand is called before the actor runs a command, and end after it unless it fails. Without a mount, history
+// then credits the actor with what has changed in between, and keeps what that replaced. Each of the two takes a stat of
+// every file that is guarded.
 func (s *Service) BeginCommand(id, command string) (end func() error, err error) {
 	f, err := s.locate(".")
 	if err != nil || f.ws.Mounted() || f.ws.Loose {

@@ -15,7 +15,8 @@ import (
 func TestLargeWorkspaceIsNotCopiedForACommand(t *testing.T) {
 	dir := t.TempDir()
 	data := filepath.Join(dir, "data")
-	if err := errors.Join(exec.Command("git", "init", "-q", dir).Run(), os.WriteFile(data, nil, 0o600), os.Truncate(data, 300<<20)); err != nil {
+	err := errors.Join(exec.Command("git", "init", "-q", dir).Run(), os.WriteFile(data, nil, 0o600), os.Truncate(data, 300<<20))
+	if err != nil {
 		t.Fatal(err)
 	}
 	s, _ := text.Open(dir, "a")

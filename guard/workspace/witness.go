@@ -8,4 +8,6 @@ var Witness = define("witness", nil, func(c *Call, r hook.Request) (None, error)
 })
 
 // CheckWitnessable is the function of that name in package hook.
-var CheckWitnessable = define("witnessable", nil, func(c *Call, _ None) (None, error) { return None{}, hook.CheckWitnessable(c.Guard) })
+var CheckWitnessable = define("witnessable", nil, func(c *Call, _ None) (None, error) {
+	return None{}, hook.CheckWitnessable(c.Guard)
+})
