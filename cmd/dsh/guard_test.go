@@ -289,5 +289,5 @@ func TestV12SessionIsToldOfItsLostLines(t *testing.T) {
 	u.write("f", "one\n")
 	u.write("g", "other\n")
 	expect(t, u.play(read("f"), edit("f", "one", "mine"), read("g").Once(u.bob("mine", "theirs")), read("g")),
-		ok, ok, "bob.* has changed f.*\n-mine\n", "!mine")
+		ok, ok, "bob.* has changed f.*\n[|]-mine\n", "!mine")
 }
