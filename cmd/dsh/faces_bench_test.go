@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/creack/pty"
 
+	"github.com/dshfs/dshfs/internal/browsertest"
 	. "github.com/dshfs/dshfs/internal/scripted"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -98,10 +99,10 @@ func BenchmarkPage(b *testing.B) {
 	p := browse(b, "about:blank")
 	var opens, frames []float64
 	for b.Loop() {
-		p.do(chromedp.Navigate(u.serve("--no-open")))
-		p.wait("a long task")
-		p.wait("What should change")
-		times := evaluate[[]float64](p, `(async () => {
+		p.Do(chromedp.Navigate(u.serve("--no-open")))
+		p.Wait("a long task")
+		p.Wait("What should change")
+		times := browsertest.Evaluate[[]float64](p.Page, `(async () => {
 			const frame = () => new Promise(requestAnimationFrame), times = [];
 			let start = performance.now();
 			const lap = () => times.push(-start + (start = performance.now()));

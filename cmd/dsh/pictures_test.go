@@ -15,6 +15,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/dshfs/dshfs/internal/browsertest"
 	"github.com/dshfs/dshfs/internal/mounttest"
 	"github.com/dshfs/dshfs/internal/paint"
 	. "github.com/dshfs/dshfs/internal/scripted"
@@ -98,13 +99,13 @@ func (s story) crowd() {
 }
 
 func (p page) save(name string, width, height int64) {
-	p.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(2)), chromedp.Sleep(time.Second))
-	image, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+	p.Do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(2)), chromedp.Sleep(time.Second))
+	image, err := chromedp.Run(p.Ctx, chromedp.CaptureScreenshot())
 	if err == nil {
 		err = os.WriteFile("../../docs/images/"+name+".png", image, 0o644)
 	}
 	if err != nil {
-		p.t.Fatal(err)
+		p.T.Fatal(err)
 	}
 }
 
@@ -113,14 +114,14 @@ func TestPictureOfThePage(t *testing.T) {
 	s.dsh("Where is the cache's lifetime set?")
 	s.dsh("List the open TODOs")
 	p := browse(t, s.serve("--no-open"))
-	p.fill("Message", request+"\r")
+	p.Fill("Message", request+"\r")
 	p.answered("three attempts")
 	p.save("web-chat", 1280, 1010)
 	s.crowd()
-	p.press("◐")
-	p.press("Workspace")
-	p.press("to resolve")
-	evaluate[bool](p, "!document.activeElement.blur()")
+	p.Press("◐")
+	p.Press("Workspace")
+	p.Press("to resolve")
+	browsertest.Evaluate[bool](p.Page, "!document.activeElement.blur()")
 	p.save("web-workspace", 1280, 860)
 }
 

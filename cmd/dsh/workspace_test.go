@@ -16,6 +16,7 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/browsertest"
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
 )
@@ -32,8 +33,8 @@ func inWorkspace(t testing.TB, files map[string]string) story {
 
 func (s story) workspacePage() page {
 	p := browse(s.t, s.serve("--no-open"))
-	p.wait("What should change")
-	p.press("Workspace")
+	p.Wait("What should change")
+	p.Press("Workspace")
 	return p
 }
 
@@ -80,12 +81,12 @@ func TestW1FolderIsRestoredInOneAction(t *testing.T) {
 	s.w.Must("mkdir -m 750 pkg/empty")
 	s.w.Mount().Agent("api").Must(`python3 -c 'import os, shutil; os.rmdir("pkg/empty"); shutil.rmtree("pkg")'`)
 	p := s.workspacePage()
-	p.press("api deleted 1,200 files in pkg/")
-	p.until(`document.querySelectorAll(".list .row").length === 1`)
-	p.press("Restore")
-	p.wait("1,200 changes, which can be taken back")
-	p.press("Restore")
-	p.wait("1,200 changes made")
+	p.Press("api deleted 1,200 files in pkg/")
+	p.Until(`document.querySelectorAll(".list .row").length === 1`)
+	p.Press("Restore")
+	p.Wait("1,200 changes, which can be taken back")
+	p.Press("Restore")
+	p.Wait("1,200 changes made")
 	expect(t, []string{s.w.Must("git status --porcelain; stat -c %a pkg/empty")}, "^750\n$")
 }
 
@@ -94,28 +95,28 @@ func TestW2UndoHasAWayBackAndGoesByFile(t *testing.T) {
 	s.w.Mount().Agent("api").Must("sed -i s/one/API/ f; sed -i s/one/API/ g")
 	s.w.Must("sed -i s/five/USER/ f")
 	p := s.workspacePage()
-	p.press("api changed f")
-	p.confirm("Undo api everywhere")
-	p.wait("user\nremedy\nUndo api")
+	p.Press("api changed f")
+	p.Confirm("Undo api everywhere")
+	p.Wait("user\nremedy\nUndo api")
 	s.expectFile("g", fiveLines)
-	expect(t, []string{p.text()}, "!Undo user")
+	expect(t, []string{p.Text()}, "!Undo user")
 
-	p.do(chromedp.Reload())
-	p.wait("Last remedy: Undo api")
-	p.confirm("Take back")
-	p.wait("Undo api (taken back)")
+	p.Do(chromedp.Reload())
+	p.Wait("Last remedy: Undo api")
+	p.Confirm("Take back")
+	p.Wait("Undo api (taken back)")
 	expect(t, []string{s.w.Must("dshfs blame f")}, `api \(sed\)[^\n]*\+API.*user \(sed\)[^\n]*\+USER`)
 
 	// The file changes while the question is open.
-	p.press("api changed g")
-	p.press("Undo in this file")
-	p.wait("Undo api in g")
+	p.Press("api changed g")
+	p.Press("Undo in this file")
+	p.Wait("Undo api in g")
 	s.w.Must("sed -i s/five/LATER/ g")
-	p.press("Undo in this file")
-	p.wait("have changed since they were shown")
+	p.Press("Undo in this file")
+	p.Wait("have changed since they were shown")
 	s.expectFile("g", "API\ntwo\nthree\nfour\nLATER\n")
-	p.press("Undo in this file")
-	p.wait("Undone in g")
+	p.Press("Undo in this file")
+	p.Wait("Undone in g")
 	s.expectFile("g", "one\ntwo\nthree\nfour\nLATER\n")
 	s.expectFile("f", "API\ntwo\nthree\nfour\nUSER\n")
 }
@@ -129,34 +130,34 @@ func TestW3AllOfHistoryCanBeFound(t *testing.T) {
 	s.journal(5000, time.Now())
 	s.w.Mount()
 	p := s.workspacePage()
-	p.wait("5,006 changes")
-	p.wait("Rows 1–100 of 5,006")
-	p.press("Older")
-	p.wait("Rows 101–200 of 5,006")
-	p.press("Oldest")
-	p.wait("Rows 4,907–5,006 of 5,006")
-	p.wait("Mar 4, 2020")
+	p.Wait("5,006 changes")
+	p.Wait("Rows 1–100 of 5,006")
+	p.Press("Older")
+	p.Wait("Rows 101–200 of 5,006")
+	p.Press("Oldest")
+	p.Wait("Rows 4,907–5,006 of 5,006")
+	p.Wait("Mar 4, 2020")
 
-	p.press("notes.txt 1 refused")
-	p.wait("2 changes found")
-	p.press("1 conflict to resolve")
-	p.wait("The refused content merges cleanly")
-	expect(t, slices.Repeat([]string{p.text()}, 2), "USER.*BEN", "!no longer in history|No changes yet")
-	p.press("Show all")
-	p.choose("Actor", "busy1")
-	p.wait("1,251 changes found")
-	p.fill("Path", "nothing like it")
-	p.wait("No change matches")
-	p.press("Show all")
-	evaluate[bool](p, `[document.querySelector("[aria-label=Day]")].some(e => (e.value = "2020-03-04", e.dispatchEvent(new Event("input"))))`)
-	p.wait("3 changes found")
-	p.press("Show all")
-	p.wait("5,006 changes")
-	p.fill("Path", "PLAN")
-	p.wait("1 change found")
-	p.wait("the plan")
-	p.confirm("Restore")
-	p.wait("Restored plan.md")
+	p.Press("notes.txt 1 refused")
+	p.Wait("2 changes found")
+	p.Press("1 conflict to resolve")
+	p.Wait("The refused content merges cleanly")
+	expect(t, slices.Repeat([]string{p.Text()}, 2), "USER.*BEN", "!no longer in history|No changes yet")
+	p.Press("Show all")
+	p.Choose("Actor", "busy1")
+	p.Wait("1,251 changes found")
+	p.Fill("Path", "nothing like it")
+	p.Wait("No change matches")
+	p.Press("Show all")
+	browsertest.Evaluate[bool](p.Page, `[document.querySelector("[aria-label=Day]")].some(e => (e.value = "2020-03-04", e.dispatchEvent(new Event("input"))))`)
+	p.Wait("3 changes found")
+	p.Press("Show all")
+	p.Wait("5,006 changes")
+	p.Fill("Path", "PLAN")
+	p.Wait("1 change found")
+	p.Wait("the plan")
+	p.Confirm("Restore")
+	p.Wait("Restored plan.md")
 	s.expectFile("plan.md", "the plan\n")
 }
 
@@ -170,24 +171,24 @@ func TestW4ConflictStandsOutAndNamesCanBeRead(t *testing.T) {
 	stale.Refused("echo stale > notes.txt")
 	s.refuse(long)
 	p := s.workspacePage()
-	p.press("to resolve")
-	p.wait("merges cleanly")
+	p.Press("to resolve")
+	p.Wait("merges cleanly")
 	for _, width := range []int64{1024, 390} {
-		p.do(chromedp.EmulateViewport(width, 800))
-		p.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
-		p.until(`[...document.querySelectorAll(".row code, .detail h2 code")].every(name => {
+		p.Do(chromedp.EmulateViewport(width, 800))
+		p.Until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
+		p.Until(`[...document.querySelectorAll(".row code, .detail h2 code")].every(name => {
 			const box = name.getBoundingClientRect();
 			return name.scrollWidth <= Math.ceil(box.width) && box.right <= innerWidth && box.width >= Math.min(130, 7 * name.textContent.length);
 		})`)
-		p.until(`document.querySelector(".waiting .row").getBoundingClientRect().bottom < innerHeight / 2`)
-		p.until(`(rows => rows.length === 2 && getComputedStyle(rows[0]).boxShadow !== getComputedStyle(rows[1]).boxShadow)(
+		p.Until(`document.querySelector(".waiting .row").getBoundingClientRect().bottom < innerHeight / 2`)
+		p.Until(`(rows => rows.length === 2 && getComputedStyle(rows[0]).boxShadow !== getComputedStyle(rows[1]).boxShadow)(
 			[...document.querySelectorAll(".list .row")].filter(row => /conflict|refused/.test(row.textContent)))`)
 		p.keepShot(fmt.Sprint("workspace-", width))
 	}
-	p.press("Take")
-	p.wait("which can be taken back")
-	p.until(`document.querySelector("dialog .primary").getBoundingClientRect().right <= innerWidth`)
-	p.until(`(plan => plan.scrollWidth <= plan.clientWidth)(document.querySelector("dialog .plan"))`)
+	p.Press("Take")
+	p.Wait("which can be taken back")
+	p.Until(`document.querySelector("dialog .primary").getBoundingClientRect().right <= innerWidth`)
+	p.Until(`(plan => plan.scrollWidth <= plan.clientWidth)(document.querySelector("dialog .plan"))`)
 	p.keepShot("question-390")
 }
 
@@ -200,19 +201,19 @@ subprocess.run(["dshfs", "hook", "opencode"], input=json.dumps(event), text=True
 open("new", "w").write("new")`)
 	s.w.Mount().Must(`python3 ../opencode "$1"`, "Fix <img src=x> \x1b]0;owned\a")
 	p := s.workspacePage()
-	p.until(`document.querySelector(".lane .about")?.textContent.startsWith("Fix <img src=x>") && !document.querySelector("main img")`)
+	p.Until(`document.querySelector(".lane .about")?.textContent.startsWith("Fix <img src=x>") && !document.querySelector("main img")`)
 	s.w.Screen("dshfs watch").Wait("“Fix <img src=x>", "0;owned")
 }
 
 // keepShot saves a screenshot for a person to look at, if DSH_SHOTS names a folder.
 func (p page) keepShot(name string) {
 	if dir := os.Getenv("DSH_SHOTS"); dir != "" {
-		image, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+		image, err := chromedp.Run(p.Ctx, chromedp.CaptureScreenshot())
 		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, name+".png"), image, 0o644)
 		}
 		if err != nil {
-			p.t.Fatal(err)
+			p.T.Fatal(err)
 		}
 	}
 }
@@ -278,9 +279,9 @@ func BenchmarkWorkspacePage(b *testing.B) {
 	var opens, counts, searches []float64
 	for b.Loop() {
 		s.w.Mount()
-		p.do(chromedp.Navigate(s.serve("--no-open")))
-		p.wait("What should change")
-		times := evaluate[[]float64](p, `(async () => {
+		p.Do(chromedp.Navigate(s.serve("--no-open")))
+		p.Wait("What should change")
+		times := browsertest.Evaluate[[]float64](p.Page, `(async () => {
 			const frame = () => new Promise(requestAnimationFrame), status = () => document.querySelector(".filters [role=status]").textContent;
 			let start = performance.now();
 			const until = async (holds) => { while (!holds()) await frame(); await frame(); return performance.now() - start; };
@@ -293,7 +294,7 @@ func BenchmarkWorkspacePage(b *testing.B) {
 			return [...times, await until(() => status() === "50 changes found")];
 		})()`)
 		opens, counts, searches = append(opens, times[0]), append(counts, times[1]), append(searches, times[2])
-		p.do(chromedp.Navigate("about:blank"))
+		p.Do(chromedp.Navigate("about:blank"))
 		s.w.Kill() // so that the next round meets a daemon which has not read the journal
 	}
 	report(b, "open", opens)

@@ -39,8 +39,31 @@ func Blank(t testing.TB) Page {
 // Open is Blank, at a link.
 func Open(t testing.TB, link string) Page {
 	p := Blank(t)
-	p.Do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(link))
+	p.Visit(link)
 	return p
+}
+
+// Visit goes to a link, in a window of a laptop's size.
+func (p Page) Visit(link string) {
+	p.T.Helper()
+	p.Do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(link))
+}
+
+// FailOnFaults fails the test if the page throws an exception, or breaks its content security policy.
+func (p Page) FailOnFaults() {
+	console, faults := chromedp.Console(p.Ctx), make(chan string, 1)
+	go func() {
+		for message, err := range console {
+			if err == nil && (message.IsException() || message.Source == "security") && len(faults) == 0 {
+				faults <- message.String()
+			}
+		}
+	}()
+	p.T.Cleanup(func() {
+		if len(faults) > 0 {
+			p.T.Error("the page logged:", <-faults)
+		}
+	})
 }
 
 // Do runs actions, and fails the test if one fails.
@@ -78,6 +101,12 @@ func (p Page) Until(script string) {
 func (p Page) Wait(text string) {
 	p.T.Helper()
 	p.Until(fmt.Sprintf("document.body.innerText.includes(%q)", text))
+}
+
+// WaitGone waits for the page not to show a text.
+func (p Page) WaitGone(text string) {
+	p.T.Helper()
+	p.Until(fmt.Sprintf("!document.body.innerText.includes(%q)", text))
 }
 
 // Screenshot returns a PNG of the window.
