@@ -128,6 +128,9 @@ func splitReference(arg string) (file string, ref report.Reference, explicit boo
 }
 
 func isKnown(arg string) bool {
+	if _, err := resolve(arg); workspace.IsStalled(err) {
+		return true // whatever comes next reports that, where a stat would wait for the daemon
+	}
 	if _, err := os.Lstat(arg); err == nil {
 		return true
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/dshfs/dshfs/internal/browsertest"
 	"github.com/dshfs/dshfs/internal/mounttest"
@@ -118,6 +119,7 @@ func (v window) click(selector, text string) {
 func (v window) toEndOf(text string) {
 	v.t.Helper()
 	v.click(".editor-instance .view-line > span", text)
+	v.keys(kb.End)
 }
 
 func (v window) isSaved() {
