@@ -41,8 +41,8 @@ func (r *Refusal) Brief(file string) string {
 
 // BriefAfterwards is Brief for a write that could not be stopped. Its Diff is of that write.
 func (r *Refusal) BriefAfterwards(file string) string {
-	return fmt.Sprintf("dshfs: your command has changed %s, and has overwritten work by %s that you had not seen. It did this:\n%s"+
-		"Put their lines back, unless you meant that. History has the old content: see `dshfs log -p`.",
+	return fmt.Sprintf("dshfs: your command has changed %s, and has taken out work by %s, who shares this checkout. It did this:\n%s"+
+		"Bring their lines back now, unless you meant that: pop them if you have stashed them. History has the old content: see `dshfs log -p`.",
 		file, strings.Join(r.Authors, ", "), cutDiff(r.Diff, "`dshfs log -p`"))
 }
 

@@ -202,6 +202,8 @@ func (g *Guard) advise(c history.Change) string {
 		next = "Reload the file in the editor, and make the change again."
 	case reason == ReasonDisplaced && c.Conflict != "":
 		return "`dshfs resolve FILE` merges the rest in."
+	case reason == ReasonOthersWork && c.Actor.IsAgent() && !c.After.Hash.Known():
+		return "It is too large to show you. If it must go, ask the user to remove it."
 	case (reason == policy.Undoes || reason == policy.Replaces) && c.Actor.IsAgent():
 		next = "Read the file again, and keep their change. Only if you mean to take it back, write again now that you have seen it."
 	}

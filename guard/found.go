@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type Found struct {
 	// By is who has made the change, or nil. Presumed is set if it only came while a command of theirs ran.
 	By       *Writer
 	Presumed bool
+	// ByGit is set if that command has git change the working tree.
+	ByGit bool
 	// Command is shared by the changes of one call.
 	Command string
 }
@@ -77,17 +80,23 @@ func (g *Guard) RecordFound(found Found) (*Refusal, error) {
 		change.Op = history.Create
 	}
 	next := (&credit.Trail{Store: g.History}).Load(after)
-	// What is now as HEAD has it is nobody's new work: git has checked it out.
-	head := g.Repos.Head(found.Path)
-	change.Restores = head.Is([]byte(next.Content)) && found.Presumed
+	// With these, lines that a stash takes and a pop brings back keep their authors.
+	change.Restores, change.SetsAside = found.ByGit, found.ByGit && !a.openAccount().Clean
 	change.Losses = a.losses(next)
-	v := policy.Verdict{}
-	if found.By != nil && before.Exists() {
+	var v policy.Verdict
+	if found.ByGit {
+		// git makes no old copy. It harms only by taking uncommitted work.
+		v.Against = change.Losers()
+	} else if found.By != nil && before.Exists() {
 		v = a.decision.JudgeWhole(&a.past, next)
 	}
 	g.record(change)
-	if v.Reason == "" {
+	// What it was only presumed to have done is no work of another's.
+	if v.Against = slices.DeleteFunc(v.Against, func(author string) bool { return author == string(w.Actor()) }); len(v.Against) == 0 {
 		return nil, nil
+	}
+	if found.ByGit {
+		v.Reason = ReasonOthersWork
 	}
 	change.Code, change.Reason, change.Against = string(codeOf(v.Reason)), string(v.Reason), v.Against
 	return g.report(change, a.Text(), next), nil

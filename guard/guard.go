@@ -109,7 +109,7 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		return nil, fmt.Errorf("cannot use %s: %w", path.Join(dir, options.StateDir), err)
 	}
 	g.programs = g.Config.Programs.Table()
-	roster := &identity.Roster{File: g.state.Path(path.Join(SessionsDir, "names")), HasWork: g.hasWork, Warn: g.warn}
+	roster := &identity.Roster{File: g.state.Path(path.Join(SessionsDir, "names")), HasWork: g.hasWork, Cipher: g.History, Warn: g.warn}
 	if g.processes, err = identity.WatchProcesses(g.programs, roster, g.exited); err != nil {
 		return nil, err
 	}

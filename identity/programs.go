@@ -138,7 +138,7 @@ func (t Programs) Identify(comm string, args []string, executable string) Progra
 	if runner, _ := t.find(executable); runner.Is(Shell | interpreter) {
 		return t.identifyScript(runner, comm, argv0, args)
 	}
-	operand := firstOperand(args)
+	operand := FirstOperand(args)
 	for _, name := range []string{comm, argv0, executable} {
 		program, known := t.find(name)
 		if role, ok := t[program.Name+" "+operand]; ok {
@@ -222,8 +222,8 @@ func (t Programs) find(file string) (Program, bool) {
 	return Program{}, false
 }
 
-// firstOperand returns the subcommand or input among a program's arguments.
-func firstOperand(args []string) string {
+// FirstOperand returns the subcommand or input among a program's arguments.
+func FirstOperand(args []string) string {
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "-C" || arg == "-c" || arg == "--git-dir" || arg == "--work-tree":

@@ -57,6 +57,11 @@ type Roster struct {
 	File string
 	// HasWork reports whether history has changes under a name. It may be nil.
 	HasWork func(Actor) bool
+	// Cipher keeps titles, which quote a prompt, from travelling with a copy of the checkout. It is needed with File.
+	Cipher interface {
+		Conceal(string) string
+		Reveal(string) string
+	}
 	// Warn gets the reason if a name cannot be stored. It may be nil.
 	Warn func(error)
 
@@ -110,6 +115,9 @@ func (r *Roster) load() {
 	for line := range bytes.Lines(data) {
 		var e Entry
 		if json.Unmarshal(line, &e) == nil && e.Version == rosterVersion && isActorName(e.Actor) {
+			if e.Title != "" {
+				e.Title = r.Cipher.Reveal(e.Title)
+			}
 			r.entries = append(r.entries, e)
 		}
 	}
@@ -150,6 +158,9 @@ func (r *Roster) store() error {
 	}
 	var lines []byte
 	for _, e := range entries {
+		if e.Title != "" {
+			e.Title = r.Cipher.Conceal(e.Title)
+		}
 		line, _ := json.Marshal(e)
 		lines = append(append(lines, '\n'), line...) // a crash may have left half a line before it
 	}

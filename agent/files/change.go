@@ -74,7 +74,9 @@ func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) 
 }
 
 func (w *Workspace) replace(ctx context.Context, call *tool.Call, target identity.Target, content string, expected guard.Mark) (tool.Result, error) {
-	result, err := w.Service.Write(ctx, target.Key, content, guard.ReplaceIfUnchanged(expected))
+	intent := guard.ReplaceIfUnchanged(expected)
+	intent.KeepRefused = true
+	result, err := w.Service.Write(ctx, target.Key, content, intent)
 	if err != nil {
 		return w.refused(call, target.Key, expected, err)
 	}

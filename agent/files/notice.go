@@ -6,8 +6,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/loop"
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/hook"
 )
 
 const maxNamedFiles = 20
@@ -19,8 +22,10 @@ func (w *Workspace) Notices() []loop.Notice {
 	if text, notes := w.refusals("", diffIsEnough); text != "" {
 		notices = append(notices, loop.Notice{Topic: "refusals", Text: text, Notes: notes})
 	}
+	known := w.ledger.latest()
+	notices = append(notices, w.unsavedText(known)...)
 	var lines []string
-	for key, mark := range w.ledger.latest() {
+	for key, mark := range known {
 		if !w.touched(key) {
 			continue
 		}
@@ -39,6 +44,25 @@ func (w *Workspace) Notices() []loop.Notice {
 		lines = append(lines[:maxNamedFiles], fmt.Sprintf("So were %d more.", len(lines)-maxNamedFiles))
 	}
 	return append(notices, loop.Notice{Topic: "changes", Text: "Since you last looked:\n" + strings.Join(lines, "\n")})
+}
+
+// unsavedText tells once of each spell of a person's unsaved text in a file that the model has seen. A plugin's Service need not know of any.
+func (w *Workspace) unsavedText(known map[string]guard.Mark) (notices []loop.Notice) {
+	service, ok := w.Service.(interface{ Unsaved() map[string]time.Time })
+	if !ok || len(known) == 0 {
+		return nil
+	}
+	told := map[string]time.Time{}
+	for key, since := range service.Unsaved() {
+		if _, seen := known[key]; !seen {
+			continue
+		}
+		if told[key] = since; !w.toldUnsaved[key].Equal(since) {
+			notices = append(notices, loop.Notice{Topic: "unsaved " + key, Text: hook.UnsavedNotice(w.display(key))})
+		}
+	}
+	w.toldUnsaved = told
+	return notices
 }
 
 // touched is a cheap test, one stat, for whether the guard is worth asking. A change that it misses is still refused.

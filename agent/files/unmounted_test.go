@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
@@ -102,5 +103,21 @@ func TestMissQuotesOnlyAFileThatMayBeRead(t *testing.T) {
 	r.Readable = func(string) bool { return false }
 	if got := r.replaces("pin = 1235"); strings.Contains(got, "1234") {
 		t.Error(got)
+	}
+}
+
+// withUnsaved is a Service in whose workspace a person has unsaved text.
+type withUnsaved struct {
+	Service
+	since map[string]time.Time
+}
+
+func (s withUnsaved) Unsaved() map[string]time.Time { return s.since }
+
+func TestModelIsToldOnceOfUnsavedText(t *testing.T) {
+	r := newRig(t, "one\n")
+	r.Service = withUnsaved{r.Service, map[string]time.Time{filepath.Join(r.dir, "f"): time.Unix(1, 0), "/unread": time.Unix(1, 0)}}
+	if told := r.Notices(); len(told) != 1 || !strings.Contains(told[0].Text, "unsaved changes to f") || r.Notices() != nil {
+		t.Fatal(told)
 	}
 }

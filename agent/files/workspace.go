@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard"
@@ -55,6 +56,7 @@ type Workspace struct {
 	warnUnrecorded sync.Once
 	notText        sync.Map               // by key: why a read failed, so that an edit does not advise another
 	checked        map[string]fs.FileInfo // by key: what Notices last found on disk; nil for no file
+	toldUnsaved    map[string]time.Time   // by key: when the unsaved text began that Notices has told of
 }
 
 // Options connect a Workspace to its session.

@@ -128,7 +128,7 @@ func splitReference(arg string) (file string, ref report.Reference, explicit boo
 }
 
 func isKnown(arg string) bool {
-	if _, err := resolve(arg); workspace.IsStalled(err) {
+	if _, err := resolve(arg); errors.As(err, new(*workspace.StalledError)) {
 		return true // whatever comes next reports that, where a stat would wait for the daemon
 	}
 	if _, err := os.Lstat(arg); err == nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -157,3 +158,22 @@ func (s *Store) decrypt(data, name []byte) ([]byte, bool) {
 	}
 	return nil, false
 }
+
+// Conceal encrypts a short text that is stored beside history, such as the start of a prompt. It is empty if there is no key.
+func (s *Store) Conceal(text string) string {
+	key, err := s.encrypter()
+	if err != nil {
+		return ""
+	}
+	return base64.StdEncoding.EncodeToString(key.Seal(nil, nil, []byte(text), nil))
+}
+
+// Reveal undoes Conceal. It is empty if the key is locked.
+func (s *Store) Reveal(concealed string) string {
+	data, _ := base64.StdEncoding.DecodeString(concealed) // what is damaged does not decrypt
+	text, _ := s.decrypt(data, nil)
+	return string(text)
+}
+
+// IsLocked reports whether some content needs a user key that is not at hand.
+func (s *Store) IsLocked() bool { return s.keys.Load().locked > 0 }

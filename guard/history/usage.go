@@ -52,7 +52,7 @@ type Excess struct {
 func (s *Store) Usage() (usage Usage, err error) {
 	err = s.reading("", func(index *index) { usage.Changes, usage.Damaged = len(index.all), index.damaged })
 	usage.Bytes, usage.Notes, usage.Unpacked = s.bytesIn("."), s.notes(), len(s.movedFiles())
-	usage.Locked, usage.Exposed = s.keys.Load().locked > 0, s.keys.Load().exposed
+	usage.Locked, usage.Exposed = s.IsLocked(), s.keys.Load().exposed
 	if usage.Excess != nil && time.Now().After(usage.Excess.Until) {
 		usage.Excess = nil
 	}

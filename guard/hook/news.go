@@ -101,10 +101,7 @@ func (x *exchange) branchSwitch() []string {
 	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) { before, b.Branch = b.Branch, now })
 	oldCheckout, from, _ := strings.Cut(before, "\x00")
 	checkout, to, _ := strings.Cut(now, "\x00")
-	ownDoing := slices.ContainsFunc(x.Calls, func(c Call) bool {
-		words := strings.FieldsFunc(c.Command, isShellSyntax)
-		return slices.Contains(words, "git") && (slices.Contains(words, "switch") || slices.Contains(words, "checkout"))
-	})
+	ownDoing := slices.ContainsFunc(x.Calls, func(c Call) bool { return runsGit(c.Command, "switch", "checkout") })
 	if from == to || ownDoing || path.Base(oldCheckout) != path.Base(checkout) {
 		return nil
 	}

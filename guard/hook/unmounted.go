@@ -222,6 +222,7 @@ func (x *exchange) record(changes []scan.Change) error {
 		}
 		if call, sure := x.author(c); call != nil {
 			found.By, found.Presumed = guard.Absent(call.Actor), !sure
+			found.ByGit = runsGit(call.Command, treeVerbs...)
 			found.Command = strconv.FormatUint(uint64(uint32(call.Began.UnixNano())), 16)
 			if call.Actor == x.w.Actor() && x.hasSession {
 				found.By = x.w
@@ -264,4 +265,18 @@ func (x *exchange) author(c scan.Change) (best *openCall, sure bool) {
 		}
 	}
 	return best, sure
+}
+
+// treeVerbs are git's commands that change the working tree.
+var treeVerbs = strings.Fields("checkout switch restore reset clean stash merge rebase pull cherry-pick revert apply am")
+
+// runsGit reports whether a command seems to run one of git's subcommands.
+func runsGit(command string, verbs ...string) bool {
+	for part := range strings.FieldsFuncSeq(command, func(r rune) bool { return strings.ContainsRune(";|&()\n", r) }) {
+		words := strings.Fields(part)
+		if at := slices.Index(words, identity.Git); at >= 0 && slices.Contains(verbs, identity.FirstOperand(words[at:])) {
+			return true
+		}
+	}
+	return false
 }

@@ -49,6 +49,10 @@ func (d *Decision) Losses(f File, next credit.Text) (losses []history.Loss) {
 		return nil
 	}
 	lost := d.lostLines(f, next.Content)
+	if next.Exists {
+		// Whoever has renamed a file is credited with its committed lines too, but an edit leaves the rename as it is.
+		lost = slices.DeleteFunc(lost, func(line credit.Line) bool { return line.By.Op == history.MoveIn })
+	}
 	if len(lost) == 0 || isAnotherFile(f, next.Content) || d.isNobodysWork(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
 		return nil
 	}

@@ -203,7 +203,13 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 	return found, nil
 }
 
+// errLocked is for an answer that would be wrong without the content that cannot be read.
+var errLocked = fmt.Errorf("some of history was kept from another home folder, and can be read only with its ~/%s", history.UserKey)
+
 func notKept(g *guard.Guard, what string) error {
-	return fmt.Errorf("the content of %s was not kept: it was changed in place while over %s, was replaced outside the guard, "+
-		"or has been dropped (see `dshfs status`)", what, g.Config.History.MaxFile)
+	if g.History.IsLocked() {
+		return fmt.Errorf("the content of %s cannot be read: %w", what, errLocked)
+	}
+	return fmt.Errorf("the content of %s was not kept: it was changed in place or with no mount while over %s, was replaced outside the guard, "+
+		"or has been forgotten or dropped (see `dshfs status`)", what, g.Config.History.MaxFile)
 }

@@ -53,6 +53,8 @@ func Blame(g *guard.Guard, q BlameQuery) (lines []BlameLine, err error) {
 	}
 	account := q.Checkouts.open(g, trail)
 	switch {
+	case g.History.IsLocked() && !account.Clean && lacksAText(account):
+		return nil, fmt.Errorf("the authors of %s cannot be told: %w", identity.Quote(path), errLocked)
 	case trail.State.Mode.IsDir():
 		return nil, fmt.Errorf("%s is a folder: name a file", identity.Quote(path))
 	case !trail.Now.Exists && !account.Base.Exists:
@@ -238,4 +240,21 @@ func gitMode(mode fs.FileMode) string {
 func modeDiff(a *credit.Account) string {
 	return fmt.Sprintf("diff --git %s %s\nold mode %s\nnew mode %s\n",
 		identity.Quote("a/"+a.Path), identity.Quote("b/"+a.Path), gitMode(a.CommittedMode()), gitMode(a.State.Mode))
+}
+
+// lacksAText reports whether some line is credited to a change only because what came before that cannot be read.
+func lacksAText(account *credit.Account) bool {
+	credited := map[history.ID]bool{}
+	for line := range account.Lines() {
+		credited[line.By.ID] = true
+	}
+	for step := range account.Steps() {
+		if credited[step.ID] && (step.Old().Lost || step.New().Lost) {
+			return true
+		}
+		if delete(credited, step.ID); len(credited) == 0 {
+			break
+		}
+	}
+	return false
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/config"
+	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 )
 
@@ -25,11 +26,11 @@ const (
 // Resolve returns the target that a path names. If a name is missing, and its
 // folder has exactly one that differs only in Unicode normalisation, that one is used.
 func (s *Service) Resolve(path string) (identity.Target, error) {
-	target, err := identity.Resolve(s.dir, path)
+	target, err := workspace.Resolve(s.dir, path)
 	if err == nil && strings.ContainsFunc(target.Key, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		if twin := normalisedTwin(target.Key); twin != target.Key {
 			var onDisk identity.Target
-			onDisk, err = identity.Resolve(s.dir, twin)
+			onDisk, err = workspace.Resolve(s.dir, twin)
 			target.Key = onDisk.Key
 		}
 	}

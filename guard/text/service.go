@@ -8,6 +8,7 @@ package text
 import (
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
@@ -164,6 +165,20 @@ func (s *Service) Losses() []guard.Loss {
 		losses[i].Path = filepath.Join(f.ws.Root, losses[i].Path)
 	}
 	return losses
+}
+
+// Unsaved returns the files in which a person has unsaved text, by absolute path, with when that began.
+func (s *Service) Unsaved() map[string]time.Time {
+	f, err := s.locate(".")
+	if err != nil || !f.ws.OptedIn() {
+		return nil
+	}
+	files, _ := workspace.Unsaved.Do(f.ws, workspace.None{})
+	absolute := map[string]time.Time{}
+	for path, since := range files {
+		absolute[filepath.Join(f.ws.Root, path)] = since
+	}
+	return absolute
 }
 
 // Check returns the refusal that a write with this intent would get now, if any. That is recorded like any other.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/guard/hook"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/fuzztest"
@@ -30,14 +31,18 @@ func requests(path, text string, n int64) (all [][]byte) {
 	for _, op := range []string{"stat", "seen", "why", "allow", "blame", "conflicts", "drop-conflict"} {
 		send(op, box[string]{path})
 	}
-	for _, op := range []string{"show", "changes"} {
+	for _, op := range []string{"show", "changes", "buffer", "changed-by"} {
 		send(op, box[Sighting]{Sighting{Path: path, Mark: mark, Content: []byte(text)}})
 	}
 	intent := guard.Intent{Expect: mark, KeepRefused: n == 1}
 	send("check", box[checkRequest]{checkRequest{path, intent, []byte(text)}})
 	send("announce", box[announceRequest]{announceRequest{path, intent, n}})
-	for _, op := range []string{"inspect", "before"} {
-		send(op, box[report.ChangeRef]{report.ChangeRef{Path: path, ID: history.ID(n)}})
+	send("inspect", box[report.ChangeRef]{report.ChangeRef{Path: path, ID: history.ID(n)}})
+	send("survey", box[history.ID]{history.ID(n)})
+	call := hook.Call{Dir: path, Command: text, Reads: []string{path}, Writes: []hook.Write{{Path: path, Content: text}}, Output: text}
+	for _, kind := range []hook.Kind{hook.Before, hook.After} {
+		event := hook.Event{Kind: kind, Agent: "pi", Session: text, Dir: path, Prompt: text, Calls: []hook.Call{call}}
+		send("hook", box[hook.Request]{hook.Request{Event: event}})
 	}
 	for _, op := range []string{"untold", "conclude", "status", "pulse"} {
 		send(op, box[None]{})

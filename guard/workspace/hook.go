@@ -63,7 +63,10 @@ func (l locator) locate(dirs ...string) location {
 	}
 	if _, known := l[name]; !known {
 		at := location{Place: Place{Loose: true}}
-		if target, err := Resolve("", name); err == nil {
+		target, err := Resolve("", name)
+		if stalled, ok := errors.AsType[*StalledError](err); ok {
+			at.Place = Place{Root: stalled.Mountpoint, Stalled: true}
+		} else if err == nil {
 			at.Place, at.path = Locate(target.Key)
 		}
 		l[name] = at

@@ -98,6 +98,8 @@ func locate(key string) (Place, string) {
 		}
 		if place.Loose && (exists(dir, history.Dir) || exists(dir, ".git")) {
 			place, top = Place{Root: dir}, dir
+		} else if outer := (Place{Root: dir}); !place.Loose && !exists(place.Root, history.Dir) && outer.OptedIn() {
+			place, top = outer, dir // hooks guard a submodule as part of its workspace, as a mount does
 		}
 		if dir == filepath.Dir(dir) {
 			break

@@ -10,6 +10,8 @@ import (
 // maxStates is how many of a buffer's past texts are recognised when they show up on disk.
 const maxStates = 4096
 
+const maxOffers = 16
+
 // buffer keeps an editor's buffer and its file together. It does no I/O: it is told of each change to
 // either, and says what to do. The editor alone changes the buffer, and takes an edit of ours only for
 // the version that it was made for. So an edit that meets a keystroke is dropped, and is made anew.
@@ -33,14 +35,15 @@ type buffer struct {
 	// broken is set once a change has made no sense, so that lines may not be the buffer's text.
 	broken bool
 
-	// offers are the edits that have been sent for this version.
+	// offers are the latest edits that have been sent. An editor may report one as several changes, so they outlast their version.
 	offers   []offer
 	question *question
 }
 
 // offer is an edit that the editor may apply.
 type offer struct {
-	result fingerprint
+	version int32
+	result  fingerprint
 	// disk is the text whose changes it brings.
 	disk     string
 	answered *question
@@ -87,6 +90,7 @@ func (b *buffer) accept(o offer) {
 
 // change takes in one notification of the editor's. An edit of ours may be followed, in the same one, by typing.
 func (b *buffer) change(version int32, changes []protocol.TextDocumentContentChangeEvent) {
+	awaited := b.isAwaiting()
 	for i, change := range changes {
 		switch c := change.(type) {
 		case *protocol.TextDocumentContentChangeWholeDocument:
@@ -96,11 +100,11 @@ func (b *buffer) change(version int32, changes []protocol.TextDocumentContentCha
 			b.lines, ok = b.lines.replace(c.Range, c.Text)
 			b.broken = b.broken || !ok
 		}
-		if len(b.offers) > 0 || i == len(changes)-1 {
+		if awaited || i == len(changes)-1 {
 			b.note()
 		}
 	}
-	b.version, b.offers = version, nil
+	b.version = version
 }
 
 // willSave notes the text that the editor is about to write. It may write a little more, if a key is typed meanwhile.
@@ -121,6 +125,12 @@ func (b *buffer) rebase(text string, ahead bool) {
 		at = len(b.states)
 	}
 	b.base, b.basePrint, b.hasBase, b.ahead, b.announced, b.states = text, fingerprintOf(text), true, ahead, nil, b.states[at:]
+	b.offers = nil
+}
+
+// isAwaiting reports whether an edit for the buffer as it is now is on its way.
+func (b *buffer) isAwaiting() bool {
+	return slices.ContainsFunc(b.offers, func(o offer) bool { return o.version == b.version })
 }
 
 func (b *buffer) isUnsaved() bool { return b.hasBase && b.now != b.basePrint }
@@ -177,7 +187,7 @@ func (b *buffer) next(in situation) (s step) {
 	} else if !strings.Contains(text, mineMarker) {
 		b.question = nil
 	}
-	o := offer{disk: in.disk}
+	o := offer{version: b.version, disk: in.disk}
 	if b.question != nil && b.question.answer != "" {
 		merged, o.answered = settle(merged, b.question.answer), b.question
 	} else if len(overlaps) > 0 && !in.saving {
@@ -188,7 +198,7 @@ func (b *buffer) next(in situation) (s step) {
 		b.states = append(b.states, b.now)
 		s.current = b.sure
 	} else if !slices.Contains(b.offers, o) {
-		b.offers, s.edits = append(b.offers, o), b.lines.editsTo(merged)
+		b.offers, s.edits = append(b.offers[max(0, len(b.offers)+1-maxOffers):], o), b.lines.editsTo(merged)
 	}
 	return s
 }

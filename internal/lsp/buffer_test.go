@@ -244,3 +244,14 @@ func BenchmarkKeystroke(b *testing.B) {
 		buffer.change(1, []change{&protocol.TextDocumentContentChangePartial{Range: lineRange(5000, 5000), Text: "x"}})
 	}
 }
+
+func TestAnEditMayComeBackInPieces(t *testing.T) {
+	e, b, _ := opened()
+	const disk = "ONE\ntwo = 2\nTHREE\n"
+	for i, piece := range e.edit(b.next(situation{disk: disk}).edits...) {
+		b.change(int32(2+i), []change{piece})
+	}
+	if s := b.next(situation{disk: disk}); !s.current || s.ask != nil {
+		t.Fatalf("%+v", s)
+	}
+}

@@ -56,7 +56,7 @@ func (s *server) attend(d *document) {
 
 func (s *server) didChange(p *protocol.DidChangeTextDocumentParams) {
 	if d := s.documents[p.TextDocument.URI]; d != nil {
-		awaited := len(d.offers) > 0 || d.saving != nil
+		awaited := d.isAwaiting() || d.saving != nil
 		d.change(p.TextDocument.Version, p.ContentChanges)
 		if d.due = true; awaited {
 			signal(s.wake)

@@ -198,7 +198,7 @@ func (s *server) act(d *document, saving chan struct{}) {
 	if asking != nil {
 		overlaps = asking.overlaps
 	}
-	ahead, mayGo := d.ahead, saving != nil && d.saving == saving && len(d.offers) == 0
+	ahead, mayGo := d.ahead, saving != nil && d.saving == saving && !d.isAwaiting()
 	if d.due, d.justSaved = false, false; mayGo {
 		d.saving = nil
 		defer close(saving)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/identity"
 )
 
 const (
@@ -60,7 +61,8 @@ type compareParams struct {
 func (s *server) ask(d *document, q *question, at location, since guard.Mark, theirs string) {
 	time.Sleep(askAfter)
 	names, _ := workspace.ChangedBy.Do(at.guard.Workspace, workspace.Sighting{Path: at.path, Mark: since})
-	who := strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == "outside" }), " and ")
+	// The person's own last save may be among those changes.
+	who := strings.Join(slices.DeleteFunc(names, func(name string) bool { return !identity.Actor(name).IsAgent() }), " and ")
 	if who == "" {
 		who = "Another program"
 	}

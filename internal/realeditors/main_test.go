@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && realeditors
 
 // Package realeditors runs `dshfs lsp` under real editors: VS Code as code-server in Chromium, Neovim, Helix and Emacs.
 package realeditors

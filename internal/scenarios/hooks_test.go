@@ -185,6 +185,50 @@ func TestCommandCommitsItsOwnChangeWithoutAMount(t *testing.T) {
 	equal(t, w.Must("git status --porcelain"), "")
 }
 
+func TestStashAndPopKeepAuthorsWithoutAMount(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"f": settings})
+	w.Must("dshfs init")
+	a, b := startHarness(w, "pi").session("a"), startHarness(w, "opencode").session("b")
+	a.edit("f", "1", "10")
+	b.edit("f", "3", "30")
+	w.Must("sed -i s/5/50/ f")
+	contains(t, a.run("git stash -q").Told, "has taken out work by opencode, user")
+	contains(t, b.run("true").Told, "|-workers = 30")
+	equal(t, a.run("git stash pop -q").Told, "")
+	w.Must("dshfs undo --by pi")
+	w.Has("f", edited(settings, "3", "30", "5", "50"))
+}
+
+func TestHooksGuardANestedRepository(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{})
+	w.Write("nest/f", settings)
+	w.Must("dshfs init; cd nest; git init -q; git add f; git commit -qm start")
+	a := startHarness(w, "pi").session("a")
+	a.read("nest/f")
+	w.Must("sed -i s/3/30/ nest/f")
+	a.blocked("nest/f", settings)
+	w.Must("dshfs log nest/f; test ! -e nest/.dshfs")
+}
+
+func TestAnEditCostsTheRenamerOfItsFileNothing(t *testing.T) {
+	withAndWithoutMount(t, files{"f": settings}, func(t *testing.T, w *mounttest.Workspace) {
+		a, b := startHarness(w, "pi").session("a"), startHarness(w, "opencode").session("b")
+		b.run("git mv f g")
+		a.edit("g", "workers = 3", "none")
+		equal(t, strings.Contains(b.run("true").Told, "is gone"), false)
+	})
+}
+
+func TestPromptsDoNotTravelWithACopy(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{})
+	w.Must("dshfs init")
+	startHarness(w, "pi").session("a").must("prompt", "prompt", "Use the key hunter2")
+	contains(t, w.Must("! grep -r hunter2 . && dshfs status"), "hunter2")
+}
+
 func TestHooksLeaveOtherFoldersAlone(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{"f": settings})

@@ -28,7 +28,7 @@ func TestK10NoCommandHangsOnAStoppedDaemon(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"d/f": "one\n"})
 	commands := []string{
-		"status", "why", "log", "log never/looked/at", "log ../../link/new", "blame f", "diff --by me", "undo --by me",
+		"status", "why", "restore never-seen@1", "log", "log never/looked/at", "log ../../link/new", "blame f", "diff --by me", "undo --by me",
 		"commit --by me -m x", "view -- true", "view --head -- true", "run --as A -- true", "stat f", "write --if-absent f",
 		"allow f", "conflicts", "watch", "init", "doctor", "mount ..", "mount .",
 	}
