@@ -247,6 +247,7 @@ func (g *Guard) recordOutside(f *file, now snapshot) {
 	if now.read {
 		g.warn(g.History.Put(now.Hash, now.bytes))
 	}
+	change.Losses = g.lossesToOutside(f, change.Before, now)
 	g.warn(g.History.Append(change))
 }
 

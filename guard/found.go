@@ -35,7 +35,8 @@ type Found struct {
 // Absent returns a writer for an actor that is not the caller.
 func Absent(actor identity.Actor) *Writer {
 	p := identity.NewProcess(0, nil, identity.Image{Program: identity.Program{Role: identity.Agent}, Actor: actor})
-	return &Writer{Writer: policy.Writer{Process: p, Image: p.Image()}, arrived: time.Now().UnixNano()}
+	p.Started = time.Now().UnixNano()
+	return &Writer{Writer: policy.Writer{Process: p, Image: p.Image()}, arrived: p.Started}
 }
 
 // Preserve stores a file's content, since nothing can be stored once a program outside the guard has replaced it.
@@ -83,6 +84,9 @@ func (g *Guard) RecordFound(found Found) (*Refusal, error) {
 	// With these, lines that a stash takes and a pop brings back keep their authors.
 	change.Restores, change.SetsAside = found.ByGit, found.ByGit && !a.openAccount().Clean
 	change.Losses = a.losses(next)
+	if found.By == nil { // which is the person, as far as anyone can tell
+		change.Losses = slices.DeleteFunc(change.Losses, isThePersons)
+	}
 	var v policy.Verdict
 	if found.ByGit {
 		// git makes no old copy. It harms only by taking uncommitted work.
@@ -136,3 +140,16 @@ func (g *Guard) storeCommitted(found Found) history.Hash {
 	}
 	return g.storeText(content, found.Was.Mode).Hash
 }
+
+// lossesToOutside returns what agents have lost to a change that nobody can be credited with. It needs f.mu.
+func (g *Guard) lossesToOutside(f *file, before Mark, now snapshot) []history.Loss {
+	if !before.Hash.Known() || !g.History.ChangedByAgent(f.path) {
+		return nil
+	}
+	a := g.newAttempt(Absent(identity.Outside), f, policy.Replace)
+	a.now = snapshot{State: before, content: policy.NewContent(before.Hash)}
+	a.now.bytes, a.now.read = g.History.Get(before.Hash)
+	return slices.DeleteFunc(a.losses(now.text()), isThePersons)
+}
+
+func isThePersons(l history.Loss) bool { return !l.Actor.IsAgent() }

@@ -53,7 +53,7 @@ func run(label identity.Label, args []string) error {
 		if err := enter(t, label); err != nil {
 			return err
 		}
-	} else if !t.Loose {
+	} else if !t.Loose && !t.OptedIn() {
 		fmt.Fprintf(os.Stderr, "dshfs: %s is not mounted, so this command is not guarded: run `dshfs mount` on it\n", identity.Quote(t.Root))
 	}
 	t.Close()

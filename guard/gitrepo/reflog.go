@@ -26,7 +26,7 @@ type headMove struct {
 // Around looks file up in the commits that may have been HEAD at a moment.
 // The log counts in whole seconds, and may have the time at which git started.
 func (l *Reflogs) Around(moment time.Time, file string) (entries []Entry) {
-	const before, after = 2, 4
+	const before, after, most = 2, 4, 64
 	repo := l.repos.At("", file).repo
 	if repo == nil {
 		return nil
@@ -36,8 +36,13 @@ func (l *Reflogs) Around(moment time.Time, file string) (entries []Entry) {
 		moves = readReflog(repo.gitDir)
 		l.moves[repo.gitDir] = moves
 	}
-	first, _ := slices.BinarySearchFunc(moves, moment.Unix(), func(m headMove, at int64) int { return int(m.at - at) })
-	for _, move := range moves[max(first-before, 0):min(first+after, len(moves))] {
+	from := func(second int64) int {
+		at, _ := slices.BinarySearchFunc(moves, second, func(m headMove, at int64) int { return int(m.at - at) })
+		return at
+	}
+	// A script moves HEAD many times within that second.
+	first := max(from(moment.Unix())-before, 0)
+	for _, move := range moves[first:min(from(moment.Unix()+1)+after, first+most, len(moves))] {
 		entries = append(entries, l.repos.At(move.from, file))
 	}
 	return entries

@@ -45,7 +45,9 @@ func saves(records iter.Seq[history.Change]) iter.Seq[save] {
 func absorb(later []save, c history.Change) *save {
 	for i := len(later) - 1; i >= 0 && c.Op != history.Refuse; i-- {
 		next := &later[i]
-		if next.PID != c.PID || next.Op == "" || next.Op == history.Refuse || next.Operation != c.Operation {
+		// A change that a scan has found has no process, but has its call.
+		sameProcess := next.PID == c.PID && (c.PID != 0 || next.Actor == c.Actor && next.Command == c.Command)
+		if !sameProcess || next.Op == "" || next.Op == history.Refuse || next.Operation != c.Operation {
 			continue
 		}
 		arrived := !next.Before.Exists() && next.After.Exists()

@@ -136,6 +136,9 @@ func (s *server) tend(d *document) time.Duration {
 			return min(wait, pollEvery)
 		}
 	}
+	if !f.fresh {
+		defer signal(s.restate) // after act, which may have to say who has saved the file
+	}
 	if !f.fresh || saving != nil || justSaved {
 		s.read(d)
 	} else if !due {
@@ -163,9 +166,6 @@ func (s *server) read(d *document) {
 	if !errors.Is(err, guard.NotFound) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, guard.TooLarge) {
 		s.trouble(guard.Classify(at.path, err))
 	}
-	if mark.Hash != f.mark.Hash {
-		signal(s.restate)
-	}
 	f.content, f.mark, f.text = content, mark, plain(string(content))
 	f.usable = err == nil && isEditable(f.text)
 }
@@ -187,6 +187,7 @@ func (s *server) act(d *document, saving chan struct{}) {
 	f := &d.file
 	s.mu.Lock()
 	var next step
+	announced := d.announced != nil
 	if f.usable && s.takesEdits() {
 		next = d.next(situation{disk: f.text, saving: saving != nil, reloads: s.options.Reloads})
 	}
@@ -212,11 +213,12 @@ func (s *server) act(d *document, saving chan struct{}) {
 	if next.current && f.vouched.Mark.Hash != f.mark.Hash {
 		f.replaced = f.vouched
 	}
-	if next.current && justSaved && f.replaced.Mark.Exists() {
+	saved := justSaved || announced && next.caughtUp
+	if next.current && saved && f.replaced.Mark.Exists() {
 		_, err := workspace.Saved.Do(d.at.guard.Workspace, f.replaced)
 		s.trouble(err)
 	}
-	if ahead || justSaved || f.reloadAsked.Exists() {
+	if ahead || saved || f.reloadAsked.Exists() {
 		f.replaced = workspace.Sighting{}
 	}
 	switch {

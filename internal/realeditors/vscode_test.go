@@ -45,6 +45,7 @@ func TestL1ToL5VSCode(t *testing.T) {
 			w := mounttest.Repo(t, map[string]string{"pool.json": pool})
 			guard(w)
 			s := &story{vscode(w, "pool.json", `"verbose": 5`, vscodeSettings{"files.autoSaveDelay": 8000}), pool}
+			s.awaitLocalHistory(`"verbose"`)
 			for _, row := range []func(*story){rowsL1AndL5, rowL2, rowsL3AndL4, ownLinesRemoved} {
 				row(s)
 			}
@@ -170,7 +171,7 @@ func TestV6VSCodeSavesAgainAfterAMerge(t *testing.T) {
 	w := mounttest.Mounted(t, map[string]string{"pool.json": pool}, "--merge")
 	more := vscodeSettings{"files.autoSaveDelay": 60_000, "files.saveConflictResolution": "overwriteFileOnDisk"}
 	v := openWindow(w, startVSCode(w, false, more), "pool.json", `"verbose": 5`)
-	v.toEndOf(`"verbose"`)
+	v.awaitLocalHistory(`"verbose"`)
 	v.keys("0")
 	v.shows(`"verbose": 50`)
 	agent(w, "sed -i s/1/9/ pool.json")
@@ -179,5 +180,4 @@ func TestV6VSCodeSavesAgainAfterAMerge(t *testing.T) {
 	time.Sleep(3 * time.Second)
 	v.control("s")
 	comesToHold(w, "pool.json", strings.NewReplacer("1", "9", "5", "500").Replace(pool), v.Text)
-	w.Must(`ls ~/.local/share/code-server/User/History/*/*.json`)
 }

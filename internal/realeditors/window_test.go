@@ -143,3 +143,16 @@ func (v window) picture(name string) {
 		}
 	}
 }
+
+// awaitLocalHistory saves until VS Code copies the file at each save, which it begins to do some seconds after its start.
+func (v window) awaitLocalHistory(line string) {
+	v.t.Helper()
+	v.toEndOf(line)
+	mounttest.Eventually(v.t, "Local History is at work", func() bool {
+		v.keys(" " + kb.Backspace)
+		v.control("s")
+		time.Sleep(time.Second)
+		return v.w.Run("ls ~/.local/share/code-server/User/History/*/*.json").Code == 0
+	})
+	v.isSaved()
+}

@@ -54,7 +54,7 @@ func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {
 		"restore missing":                  {1, "history has nothing"},
 		"restore --command 12345678":       {1, "no command"},
 		"status ../other":                  {1, "dshfs mount"},
-		"setup emacs":                      {2, "emacs"},
+		"setup notepad":                    {2, "notepad"},
 		"log --color=sometimes":            {2, "auto, always or never"},
 		"frobnicate":                       {2, "unknown command"},
 	} {

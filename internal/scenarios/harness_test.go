@@ -92,7 +92,10 @@ func (s session) must(tool string, pairs ...any) toolResult {
 
 func (s session) read(path string) toolResult { s.t.Helper(); return s.must("read", "path", path) }
 
-func (s session) run(command string) toolResult { s.t.Helper(); return s.must("bash", "command", command) }
+func (s session) run(command string) toolResult {
+	s.t.Helper()
+	return s.must("bash", "command", command)
+}
 
 func (s session) write(path, content string) toolResult {
 	s.t.Helper()

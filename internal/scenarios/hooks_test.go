@@ -229,6 +229,16 @@ func TestPromptsDoNotTravelWithACopy(t *testing.T) {
 	contains(t, w.Must("! grep -r hunter2 . && dshfs status"), "hunter2")
 }
 
+func TestLossToOutsideIsToldWhoeverFindsIt(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Repo(t, files{"f": settings})
+	w.Must("dshfs init")
+	a := startHarness(w, "pi").session("a")
+	a.edit("f", "3", "30")
+	w.Must("git checkout -q f; dshfs log f")
+	contains(t, a.run("true").Told, "is gone", "|-workers = 30")
+}
+
 func TestHooksLeaveOtherFoldersAlone(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{"f": settings})

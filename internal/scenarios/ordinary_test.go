@@ -264,7 +264,8 @@ func TestN10Generators(t *testing.T) {
 	w.Must("git commit -qam gen")
 	w.Agent("B").Must("cat gen.ts; npm run --silent gen; npm run --silent gen; echo 1 > gen.ts; echo 2 > gen.ts")
 
-	w.Must(`cp /bin/bash ../claude; ../claude -c 'echo edit >> f; true'; ../claude -c 'git checkout -- f; exit'`)
+	w.Must(`cp /bin/bash ../claude; resumed() { ../claude -c 'CLAUDE_CODE_SESSION_ID=s bash -c "$0"; exit' "$1"; }
+		resumed 'echo edit >> f'; resumed 'git checkout -- f'`)
 	w.Has("f", "one\n")
 	contains(t, w.Must("dshfs log f"), "claude (git)")
 	noRefusals(w)

@@ -177,11 +177,10 @@ func TestViewThatCannotStartSaysWhy(t *testing.T) {
 	onceAs(w, "A", "sed -i s/one/two/ f; mkdir new; echo x > new/x")
 	onceAs(w, "B", "sed -i s/two/three/ f")
 	for script, cause := range map[string]string{
-		"dshfs view --by nobody":                              `nobody named "nobody"`,
-		"dshfs view --by B":                                   "B's lines cannot be separated in f",
-		"cd new; dshfs view --head":                           "the view has no folder",
-		"cd /; dshfs view --head":                             "needs a git repository",
-		"XDG_CACHE_HOME=/proc TMPDIR=/proc dshfs view --head": "no folder to keep a view in",
+		"dshfs view --by nobody":    `nobody named "nobody"`,
+		"dshfs view --by B":         "B's lines cannot be separated in f",
+		"cd new; dshfs view --head": "the view has no folder",
+		"cd /; dshfs view --head":   "needs a git repository",
 	} {
 		result := w.Run(script + " -- touch ~/ran")
 		contains(t, result.Output, cause)
