@@ -106,6 +106,7 @@ func (a authors) in(buffer string) (hunks []hunk) {
 type view struct {
 	*document
 	lines   lines
+	ending  string
 	version int32
 	hunks   []hunk
 	asking  *question
@@ -118,7 +119,7 @@ func (s *server) view(document uri.URI) (v view) {
 		s.mu.Unlock()
 		return v
 	}
-	v, known := view{document: d, lines: slices.Clone(d.lines), version: d.version, asking: d.question}, d.authors
+	v, known := view{document: d, lines: slices.Clone(d.lines), ending: d.ending, version: d.version, asking: d.question}, d.authors
 	s.mu.Unlock()
 	v.hunks = known.in(v.lines.plain())
 	return v
@@ -199,6 +200,6 @@ func (s *server) execute(ctx context.Context, p *protocol.ExecuteCommandParams) 
 	jsonrpc2.Async(ctx)
 	text, h := merge.Lines(v.lines.plain()), v.hunks[at]
 	undone := slices.Replace(text, min(h.first, len(text)), min(h.end, len(text)), h.replaced)
-	s.apply(v.uri, v.version, "Undo a change by "+string(h.actor), v.lines.editsTo(strings.Join(undone, "")))
+	s.apply(v.uri, v.version, "Undo a change by "+string(h.actor), v.lines.editsTo(strings.Join(undone, ""), v.ending))
 	return nil, nil
 }

@@ -17,6 +17,7 @@ const maxOffers = 16
 // the version that it was made for. So an edit that meets a keystroke is dropped, and is made anew.
 type buffer struct {
 	lines   lines
+	ending  string
 	version int32
 	now     fingerprint
 	// states are the texts that it has had since base. If the file comes to hold one, the editor has saved or reloaded it.
@@ -64,7 +65,7 @@ func (q *question) diff() string {
 }
 
 func newBuffer(text string, version int32) *buffer {
-	b := &buffer{lines: linesOf(text), version: version}
+	b := &buffer{lines: linesOf(text), ending: endingOf(text), version: version}
 	b.note()
 	return b
 }
@@ -94,11 +95,14 @@ func (b *buffer) change(version int32, changes []protocol.TextDocumentContentCha
 	for i, change := range changes {
 		switch c := change.(type) {
 		case *protocol.TextDocumentContentChangeWholeDocument:
-			b.lines, b.broken = linesOf(c.Text), false
+			b.lines, b.ending, b.broken = linesOf(c.Text), endingOf(c.Text), false
 		case *protocol.TextDocumentContentChangePartial:
 			var ok bool
 			b.lines, ok = b.lines.replace(c.Range, c.Text)
 			b.broken = b.broken || !ok
+			if strings.Contains(c.Text, "\n") {
+				b.ending = endingOf(c.Text)
+			}
 		}
 		if awaited || i == len(changes)-1 {
 			b.note()
@@ -198,7 +202,7 @@ func (b *buffer) next(in situation) (s step) {
 		b.states = append(b.states, b.now)
 		s.current = b.sure
 	} else if !slices.Contains(b.offers, o) {
-		b.offers, s.edits = append(b.offers[max(0, len(b.offers)+1-maxOffers):], o), b.lines.editsTo(merged)
+		b.offers, s.edits = append(b.offers[max(0, len(b.offers)+1-maxOffers):], o), b.lines.editsTo(merged, b.ending)
 	}
 	return s
 }

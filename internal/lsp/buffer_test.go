@@ -36,9 +36,6 @@ func (e *editor) index(p protocol.Position) (at int) {
 func (e *editor) edit(edits ...protocol.TextEdit) (changes []change) {
 	for _, edit := range slices.Backward(edits) {
 		text := edit.NewText
-		if strings.Contains(e.String(), "\r\n") {
-			text = strings.ReplaceAll(text, "\n", "\r\n")
-		}
 		e.text = slices.Replace(e.text, e.index(edit.Range.Start), e.index(edit.Range.End), units(text)...)
 		changes = append(changes, &protocol.TextDocumentContentChangePartial{Range: edit.Range, Text: text})
 	}
@@ -49,6 +46,9 @@ func (e *editor) edit(edits ...protocol.TextEdit) (changes []change) {
 // typeAtEndOf returns the edit that types text at the end of a line.
 func (e *editor) typeAtEndOf(line int, text string) protocol.TextEdit {
 	content := strings.TrimSuffix(strings.Split(e.String(), "\n")[line], "\r")
+	if strings.Contains(e.String(), "\r\n") {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
 	at := protocol.Position{Line: uint32(line), Character: uint32(len(units(content)))}
 	return protocol.TextEdit{Range: protocol.Range{Start: at, End: at}, NewText: text}
 }
@@ -58,7 +58,7 @@ func TestEditsLeadToTheirTarget(t *testing.T) {
 	for _, from := range texts {
 		for _, to := range texts {
 			e, b := &editor{text: units(from)}, newBuffer(from, 0)
-			b.change(1, e.edit(b.lines.editsTo(plain(to))...))
+			b.change(1, e.edit(b.lines.editsTo(plain(to), b.ending)...))
 			want := plain(to)
 			if plain(e.String()) != want || b.lines.plain() != want {
 				t.Errorf("%q to %q: the editor has %q, and its mirror %q", from, to, e, b.lines.plain())
@@ -157,6 +157,9 @@ func TestTypingAgainstAgentsLosesNothing(t *testing.T) {
 			}
 		}
 		save()
+		if strings.Count(e.String(), ending) != strings.Count(e.String(), "\n") {
+			t.Fatalf("seed %d: the line endings are mixed: %q", seed, e)
+		}
 		for _, word := range written {
 			// Between markers, the old line stands beside both new ones.
 			if count := strings.Count(disk, word); count == 0 || count > 1 && !strings.Contains(disk, mineMarker) {

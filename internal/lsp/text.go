@@ -42,6 +42,13 @@ type lines []string
 
 func linesOf(text string) lines { return strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n") }
 
+func endingOf(text string) string {
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
+		return "\r\n"
+	}
+	return "\n"
+}
+
 func (l lines) plain() string { return plain(strings.Join(l, "\n")) }
 
 // offset returns the byte at which a position lies in its line. Positions count UTF-16 units.
@@ -74,7 +81,8 @@ func (l lines) replace(r protocol.Range, text string) (lines, bool) {
 }
 
 // editsTo returns the fewest whole lines to change so that the buffer holds a plain text. The cursor stays where it is.
-func (l lines) editsTo(target string) (edits []protocol.TextEdit) {
+// New lines get the buffer's ending, since Helix inserts them as they come.
+func (l lines) editsTo(target, ending string) (edits []protocol.TextEdit) {
 	old, next := merge.Lines(l.plain()), merge.Lines(target)
 	unterminated := l[len(l)-1] != ""
 	for _, h := range merge.Diff(old, next) {
@@ -96,7 +104,7 @@ func (l lines) editsTo(target string) (edits []protocol.TextEdit) {
 		if len(old) == 0 && len(l) > 1 {
 			end.Line = 1 // the one empty line
 		}
-		edits = append(edits, protocol.TextEdit{Range: protocol.Range{Start: start, End: end}, NewText: text})
+		edits = append(edits, protocol.TextEdit{Range: protocol.Range{Start: start, End: end}, NewText: strings.ReplaceAll(text, "\n", ending)})
 	}
 	return edits
 }
