@@ -137,6 +137,9 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 			return "", err
 		}
 		if !u.Running {
+			if ctx.Err() != nil || s.chat.Outcome().Kind == sessionlog.Aborted {
+				s.endJobs(lasting, u.Jobs)
+			}
 			_ = s.notify(lasting, sdk.SessionUpdate{UsageUpdate: &sdk.SessionUsageUpdate{Used: int64(u.Context), Size: int64(u.Window)}}) // the reply fails too
 			return stopReason(s.chat.Outcome(), ctx.Err() != nil)
 		}
@@ -151,6 +154,15 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 			cancelled = nil
 		}
 	}
+}
+
+// endJobs makes a stop complete, since an editor has no way to show a job or to end one.
+func (s *session) endJobs(ctx context.Context, jobs []view.Job) {
+	for _, job := range jobs {
+		_ = s.chat.EndJob(job.ID) // it fails only if the session has closed, which ends them too
+	}
+	u, _ := s.chat.Since(s.rev)
+	_ = s.forward(ctx, u, false) // the reply fails too
 }
 
 func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error) {
@@ -182,8 +194,10 @@ func (s *session) ask(ctx context.Context, ask *view.Ask, callID, dir string) {
 	request.ToolCall.Content = sdk.PatchSet(content)
 	for i, option := range ask.Options {
 		kind := sdk.PermissionOptionKindAllowOnce
-		if ask.Verdict && i == view.Deny {
+		if ask.Verdict && i == len(ask.Options)-1 {
 			kind = sdk.PermissionOptionKindRejectOnce
+		} else if ask.Verdict && i != view.Allow {
+			kind = sdk.PermissionOptionKindAllowAlways
 		}
 		request.Options = append(request.Options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i)), Name: option.Label, Kind: kind})
 	}

@@ -50,11 +50,11 @@ func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) 
 		}
 		updates = append(updates, sdk.StartToolCall(id, title(c), options...))
 	}
-	if c.State == cmp.Or(before.State, view.Waiting) {
+	if c.State == cmp.Or(before.State, view.Waiting) && c.Output == before.Output {
 		return updates
 	}
 	options := []sdk.ToolCallUpdateOpt{sdk.WithUpdateStatus(statuses[c.State])}
-	if c.State != view.Running && c.State != view.Waiting {
+	if c.Output != "" || c.State != view.Running && c.State != view.Waiting {
 		options = append(options, sdk.WithUpdateContent(result(c, dir)))
 	}
 	updates = append(updates, sdk.UpdateToolCall(id, options...))

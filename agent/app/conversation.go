@@ -1,12 +1,16 @@
 package app
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/plan"
+	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -21,6 +25,18 @@ func (s *Session) Submit(task string) error {
 		return errors.New("that session has nothing unfinished: give it a task")
 	}
 	return s.Followup(sessionlog.PluginMessage("resume", "Your work was cut short. Carry on from where it stopped."))
+}
+
+// Drafts returns the folder under a home in which the front ends keep what is typed and not sent.
+func Drafts(home string) string { return filepath.Join(home, "drafts") }
+
+// InFull is what a person is shown of a call before they approve it: what will run, as the gate understood it.
+func InFull(call *tool.Call) string {
+	s := call.Subject
+	if s.Dir != "" {
+		return fmt.Sprintf("(in %s) %s", s.Dir, s.Command)
+	}
+	return cmp.Or(s.Command+s.Path, call.Arguments)
 }
 
 // Explain returns nil for a turn that completed, and otherwise why it did not.

@@ -41,10 +41,7 @@ func (c permissionSettings) Check() error {
 
 func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
-	// Resuming never widens a session unless the user says so.
-	if earlier := loggedMode(log.Past); earlier != "" && c.Mode.WiderThan(earlier) && l.Mode == "" && l.Env["DSH_PERMISSION_MODE"] == "" {
-		c.Mode = earlier
-	}
+	c.Mode = l.narrowed(c.Mode, loggedMode(log.Past))
 	if l.parent != nil {
 		c.Mode, c.Approval = l.Mode, permit.Never
 	}
@@ -73,7 +70,7 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	}
 
 	workspace, projectSessions := service.Dir(), filepath.Dir(filepath.Dir(log.Path()))
-	private := append(config.Private(l.Home), Store(l.Home).Root, filepath.Join(l.Home, config.OwnPatchName))
+	private := append(config.Private(l.Home), Store(l.Home).Root, Drafts(l.Home), filepath.Join(l.Home, config.OwnPatchName))
 	policy := sandbox.Policy{
 		Mode: c.Mode, Shielded: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
 		Hidden: real(slices.Concat(c.Hidden, private)...), Shown: real(projectSessions)[0],
@@ -87,6 +84,31 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	s.Defer(kernel.Use(s, ToolsKey).Gates.Add(gate.Check))
 	addNotices(s, gate.Notices)
 	return kernel.Provide(s, GateKey, gate)
+}
+
+// ModeAfter returns the permission mode that holds if a session is started whose log ends in the earlier one.
+// It is empty if the configuration has no permissions, or a fault that Start will report.
+func (l Launch) ModeAfter(earlier sandbox.Mode) sandbox.Mode {
+	l.Warn = func(string) {} // Start warns
+	composition, err := l.Compose()
+	if err != nil {
+		return ""
+	}
+	for _, row := range composition.Rows {
+		var settings permissionSettings
+		if row.Name == "permissions" && !row.Disabled && composition.Decode(row, &settings) == nil {
+			return l.narrowed(settings.Mode, earlier)
+		}
+	}
+	return ""
+}
+
+// narrowed keeps resuming from widening a session, unless the user says so.
+func (l *Launch) narrowed(configured, earlier sandbox.Mode) sandbox.Mode {
+	if earlier.Check() == nil && configured.WiderThan(earlier) && l.Mode == "" && l.Env["DSH_PERMISSION_MODE"] == "" {
+		return earlier
+	}
+	return configured
 }
 
 func loggedMode(events []sessionlog.Event) sandbox.Mode {

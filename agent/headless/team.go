@@ -113,7 +113,7 @@ func (b *Board) draw(statuses []team.Status) {
 // rank says who is shown first when the terminal is too short for all.
 var rank = map[team.State]int{team.Running: -2, team.Failed: -1}
 
-// Summary is each agent's answer and diff, and then a table of them all.
+// Summary is each agent's answer and diff, and then a table of them all and the failures: a terminal shows the end.
 func Summary(statuses []team.Status) string {
 	var text, rows strings.Builder
 	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
@@ -138,6 +138,11 @@ func Summary(statuses []team.Status) string {
 		}
 	}
 	table.Flush()
+	for _, s := range statuses {
+		if s.Error != "" {
+			fmt.Fprintf(&rows, "%s failed: %s\n", s.Name, doing(s))
+		}
+	}
 	fmt.Fprintf(&rows, "Tokens: %s\n", inspect.Tokens(used))
 	if unfinished != nil {
 		fmt.Fprintf(&rows, "To carry on: dsh team --resume %s\n", strings.Join(unfinished, ","))

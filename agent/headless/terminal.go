@@ -8,11 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/permit"
 	"github.com/dshfs/dshfs/agent/plain"
+	"github.com/dshfs/dshfs/agent/view"
 )
 
 // terminal asks the user one thing at a time.
@@ -28,13 +30,19 @@ func Attend(launch *app.Launch, in io.Reader, out io.Writer) {
 	launch.Approver, launch.Asker, launch.Reviewer = t.approve, t.ask, t.review
 }
 
-func (t *terminal) prompt(ctx context.Context, text string) (string, error) {
+// prompt drops the lines that come while it is deaf: they were typed before the text could be read.
+func (t *terminal) prompt(ctx context.Context, text string, deaf time.Duration) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	listens := time.Now().Add(deaf)
 	fmt.Fprint(t.out, plain.Text(text))
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := t.in.ReadString('\n') // the end of input is an empty answer, and so a no
+		line, err := t.in.ReadString('\n') // the end of input is an empty answer, and so a no
+		for err == nil && time.Now().Before(listens) {
+			fmt.Fprint(t.out, "\n(Typed before the question, so ignored.) Answer again: ")
+			line, err = t.in.ReadString('\n')
+		}
 		answer <- strings.TrimSpace(line)
 	}()
 	select {
@@ -48,18 +56,22 @@ func (t *terminal) prompt(ctx context.Context, text string) (string, error) {
 func isYes(said string) bool { return strings.EqualFold(said, "y") || strings.EqualFold(said, "yes") }
 
 func (t *terminal) approve(ctx context.Context, r permit.Request) (permit.Decision, error) {
-	// In full: the user must see all of what they approve.
-	subject := r.Call.Subject.Command + r.Call.Subject.Path
-	if subject == "" {
-		subject = r.Call.Arguments
+	text := fmt.Sprintf("dsh: %s\n  %s: %s\n",
+		plain.Line(r.Reason, 400), r.Call.Tool.Name, strings.ReplaceAll(app.InFull(r.Call), "\n", "\n    "))
+	for i, offer := range r.Offers {
+		text += fmt.Sprintf("  %d. %s\n", i+1, plain.Line(offer.Label, 400))
 	}
-	said, err := t.prompt(ctx, fmt.Sprintf("dsh: %s\n  %s: %s\nAllow this once? [y/N] ",
-		plain.Line(r.Reason, 400), r.Call.Tool.Name, strings.ReplaceAll(subject, "\n", "\n    ")))
-	return permit.Decision{Allow: isYes(said)}, err
+	said, err := t.prompt(ctx, text+"Allow this once? [y/N, a number, or why not] ", view.Glance)
+	if n, notNumber := strconv.Atoi(said); notNumber == nil && n >= 1 && n <= len(r.Offers) {
+		return permit.Decision{Allow: true, Grant: r.Offers[n-1]}, err
+	} else if isYes(said) || strings.EqualFold(said, "n") || strings.EqualFold(said, "no") {
+		return permit.Decision{Allow: isYes(said)}, err
+	}
+	return permit.Decision{Reason: said}, err
 }
 
 func (t *terminal) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
-	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ")
+	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ", view.Glance)
 	return isYes(said), said, err
 }
 
@@ -70,7 +82,7 @@ func (t *terminal) ask(ctx context.Context, questions []ask.Question) ([]ask.Ans
 		for i, option := range q.Options {
 			text += fmt.Sprintf("  %d. %s  %s\n", i+1, option.Label, option.Description)
 		}
-		said, err := t.prompt(ctx, text+"Your answer: ")
+		said, err := t.prompt(ctx, text+"Your answer: ", 0)
 		if err != nil {
 			return nil, err
 		}

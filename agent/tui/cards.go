@@ -12,9 +12,11 @@ import (
 
 // How many lines show before Ctrl-O.
 const (
-	foldedOutput  = 5
-	foldedDiff    = 16
-	foldedMessage = 12
+	foldedOutput    = 5
+	foldedDiff      = 16
+	foldedMessage   = 12
+	foldedOwnOutput = 40 // of a command that the user has typed
+	foldedChanges   = 1000
 )
 
 // look is all that decides how an item is drawn.
@@ -32,9 +34,9 @@ func (l look) fold(lines []string, limit int) []string {
 }
 
 // tail keeps the end of a command's output, which says how it went.
-func (l look) tail(lines []string) []string {
+func (l look) tail(lines []string, limit int) []string {
 	slices.Reverse(lines)
-	lines = l.fold(lines, foldedOutput)
+	lines = l.fold(lines, limit)
 	slices.Reverse(lines)
 	return lines
 }
@@ -58,12 +60,28 @@ func (l look) draw(item view.Item) []string {
 		} else if item.Topic == "changes" {
 			return paint.Indent(paint.Prose(strings.Replace(item.Text, "Since you last looked:\n", "", 1), inner, paint.Yellow), paint.Yellow.On("⇄ "), "  ")
 		}
+	case view.Unsent:
+		return paint.Indent(l.fold(paint.Prose("Not sent: "+item.Text, inner, paint.Dim), foldedMessage), paint.Dim.On("┃ "), paint.Dim.On("┃ "))
+	case view.Command:
+		line, output, _ := strings.Cut(item.Text, "\n")
+		bar := paint.Dim.On("  │ ")
+		body := paint.Indent(l.tail(paint.Verbatim(output, inner-2), foldedOwnOutput), bar, bar)
+		return append(paint.Verbatim(line, l.width, paint.Bold), body...)
+	case view.Changes:
+		return l.changes(item.Changes)
 	case view.Info:
 		return paint.Indent(paint.Prose(item.Text, inner), paint.Cyan.On("• "), "  ")
 	case view.Problem:
 		return paint.Indent(paint.Prose(item.Text, inner, paint.Red), paint.Red.On("! "), "  ")
 	}
 	return nil
+}
+
+func (l look) changes(changes []view.Change) (lines []string) {
+	for _, change := range changes {
+		lines = append(append(lines, paint.Rule(paint.OneLine(change.Path), l.width)), l.Diff(change.Diff, l.width)...)
+	}
+	return append(l.fold(lines, foldedChanges), paint.Dim.On(paint.Count(len(changes), "file")+" changed by this session"))
 }
 
 // reasoning folds to one line: its newest while it streams, and then its first.
@@ -95,8 +113,8 @@ func (l look) card(c view.Call, width int) []string {
 	case c.State == view.Refused:
 		note = paint.Yellow.On("refused")
 		body = append(paint.Prose(c.Conflict.Summary, width-2, paint.Yellow), l.fold(l.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
-	case c.Name == "bash" && c.Output != "":
-		body = l.tail(paint.Verbatim(c.Output, width-2, paint.Dim))
+	case (c.Name == "bash" || c.State == view.Running) && c.Output != "":
+		body = l.tail(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
 	case c.Plan != "" && c.State == view.Done:
 		body = markdown(c.Plan, width-2)
 	case c.State == view.Failed:

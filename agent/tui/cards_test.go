@@ -55,8 +55,11 @@ func FuzzTextStaysText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var items []view.Item
-		for _, kind := range []view.Kind{view.User, view.Answer, view.Reasoning, view.Notice, view.Info, view.Problem} {
-			items = append(items, view.Item{Kind: kind, Text: text, Topic: text, Streaming: true})
+		for _, kind := range []view.Kind{
+			view.User, view.Answer, view.Reasoning, view.Notice, view.Info, view.Problem,
+			view.Unsent, view.Command, view.Changes,
+		} {
+			items = append(items, view.Item{Kind: kind, Text: text, Topic: text, Streaming: true, Changes: []view.Change{{Path: text, Diff: text}}})
 		}
 		for state := range marks {
 			call := view.Call{Name: text, Subject: text, State: state, Output: text, Plan: text, Conflict: view.Conflict{Summary: text, Diff: text}}

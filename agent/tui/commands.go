@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -18,7 +18,8 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-const maxListedSessions = 100
+// maxJobLabel leaves room for a job's last line of output.
+const maxJobLabel = 48
 
 type command struct {
 	name, help string
@@ -34,6 +35,7 @@ func commands() []command {
 		{"/compact", "Sum up the conversation to make room", func(s *screen, _ string) tea.Cmd { return s.do((*view.Conversation).Compact) }},
 		{"/undo", "Take back what the last turn did to files", (*screen).undo},
 		{"/redo", "Take back the last /undo", (*screen).redo},
+		{"/jobs", "List the background jobs, and end one", (*screen).listJobs},
 		{"/resume", "Go to an earlier session", (*screen).resume},
 		{"/fork", "Carry on in a copy of this session", (*screen).fork},
 		{"/new", "Start a new session", (*screen).startAfresh},
@@ -47,27 +49,33 @@ const keyHelp = `Enter            send; during a turn, steer its next step
 Ctrl-J           new line (also Shift-Enter and Alt-Enter)
 Esc              stop the turn
 Up, Down         earlier messages
-@, /             complete a file, or a command
+@, /             complete a file, or a command or skill
+!COMMAND         run it yourself; the model sees its output
 Ctrl-O           unfold reasoning and long results
 PgUp, PgDn       scroll (also the wheel; Shift-drag selects)
 Ctrl-D           leave (also Ctrl-C twice)`
 
-// commandLine does not match a message that starts with a path, such as /etc/hosts.
-var commandLine = regexp.MustCompile(`(?s)^(/[a-z]+)(?:\s+(.*))?$`)
-
-func (s *screen) submit(text string) tea.Cmd {
-	words := commandLine.FindStringSubmatch(text)
-	if words == nil {
+// submit takes the editor's text. A command has to be in sight: a paste that hides under a label is a message.
+func (s *screen) submit() tea.Cmd {
+	shown := s.editor.Value()
+	text := s.editor.take()
+	if !strings.HasPrefix(text, shown[:1]) {
 		s.send(text)
 		return nil
 	}
 	s.transcript.top = nil
+	name, argument := view.SplitCommand(text)
 	for _, c := range commands() {
-		if c.name == words[1] {
-			return c.run(s, strings.TrimSpace(words[2]))
+		if c.name == name {
+			return c.run(s, argument)
 		}
 	}
-	s.chat.Say(view.Problem, fmt.Sprintf("There is no command %s. Type / to list them, or start with a space to send it as a message.", words[1]))
+	if err := s.chat.Enter(text); err != nil {
+		s.chat.Say(view.Problem, err.Error())
+		if name == "" {
+			s.editor.giveBack(text)
+		}
+	}
 	return nil
 }
 
@@ -134,7 +142,7 @@ func (s *screen) leaveFor(open func(*view.Conversation) (*view.Conversation, err
 
 func (s *screen) startAfresh(string) tea.Cmd {
 	launch := s.launch
-	launch.Model, launch.Mode = s.state.Model, s.state.Mode
+	launch.Model = s.state.Model
 	return s.leaveFor(func(*view.Conversation) (*view.Conversation, error) {
 		c := view.New(launch)
 		return c, c.Start()
@@ -142,17 +150,7 @@ func (s *screen) startAfresh(string) tea.Cmd {
 }
 
 func (s *screen) fork(string) tea.Cmd {
-	return s.leaveFor(func(parent *view.Conversation) (*view.Conversation, error) {
-		info, err := parent.Fork(0)
-		if err != nil {
-			return nil, err
-		}
-		c, err := view.Open(s.launch, info)
-		if err == nil {
-			c.Say(view.Info, fmt.Sprintf("This is a copy of session %s. The two share their files.", app.ShortID(parent.ID)))
-		}
-		return c, err
-	})
+	return s.leaveFor(func(parent *view.Conversation) (*view.Conversation, error) { return parent.Fork(0) })
 }
 
 func (s *screen) resume(id string) tea.Cmd {
@@ -164,15 +162,42 @@ func (s *screen) resume(id string) tea.Cmd {
 			info, err := s.catalog.Store.Find(id)
 			return func() tea.Cmd { return goTo(info) }, err
 		}
-		sessions, err := s.catalog.Search("", maxListedSessions)
+		sessions, err := s.catalog.Search("", math.MaxInt)
 		if len(sessions) == 0 {
 			return nil, cmp.Or(err, errors.New("no session has run in this folder"))
 		}
 		d := &dialog{title: "Resume", typable: true, filters: true, prompt: "type to search"}
+		d.says = func(i int, typed string) bool { return sessions[i].Says(typed) }
 		for _, l := range sessions {
-			d.options = append(d.options, view.Option{Label: l.Title, Detail: fmt.Sprintf("%s · %s · %s", app.ShortID(l.ID), paint.Ago(l.Modified), l.Status)})
+			which := app.ShortID(l.ID)
+			if l.Detail != "" {
+				which = l.Origin + " " + l.Detail
+			}
+			detail := fmt.Sprintf("%s · %s · %s", which, paint.Ago(l.Modified), l.Status)
+			d.options = append(d.options, view.Option{Label: l.Title, Detail: detail})
 		}
 		d.done = func(r view.Reply) tea.Cmd { return goTo(sessions[r.Chosen[0]].Info) }
+		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
+	})
+}
+
+func (s *screen) listJobs(string) tea.Cmd {
+	jobs := s.state.Jobs
+	return s.attempt(func(c *view.Conversation) (then, error) {
+		if jobs == nil {
+			c.Say(view.Info, "No job is running.")
+			return nil, nil
+		}
+		d := &dialog{title: "End a job"}
+		for _, job := range jobs {
+			output, _ := c.JobOutput(job.ID) // none, if it has just gone
+			output = strings.TrimSpace(output)
+			label := job.ID + "  " + paint.Clip(paint.OneLine(job.Command), maxJobLabel)
+			d.options = append(d.options, view.Option{Label: label, Detail: output[strings.LastIndexByte(output, '\n')+1:]})
+		}
+		d.done = func(r view.Reply) tea.Cmd {
+			return s.do(func(c *view.Conversation) error { return c.EndJob(jobs[r.Chosen[0]].ID) })
+		}
 		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
 	})
 }

@@ -13,9 +13,8 @@ import (
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
-// typingPause is how long the keyboard must rest before a question takes keys.
-// Otherwise a "y" or an Enter that was meant for the editor would approve a call.
-const typingPause = 400 * time.Millisecond
+// typingPause takes the place of view.Glance for someone who is in the middle of a message, and may not be looking.
+const typingPause = 1500 * time.Millisecond
 
 // dialog offers options, in place of the editor.
 type dialog struct {
@@ -27,15 +26,28 @@ type dialog struct {
 
 	typable bool // typed text is an answer of its own or, with filters, narrows the options
 	filters bool
-	secret  bool // typed text is not shown
+	says    func(option int, typed string) bool // a filter that looks beyond what an option shows
+	secret  bool                                // typed text is not shown
 	prompt  string
 
 	typed          string
 	cursor         int // among the options that show
 	ticked         []int
-	offset, hidden int       // lines of the body above the window, and how many do not fit
-	deafUntil      time.Time // see typingPause
+	offset, hidden int // lines of the body above the window, and how many do not fit
+
+	// A question takes no key until it has been on the screen, with the keyboard at rest, for the pause.
+	// Otherwise a "y" or an Enter that was meant for the editor, or for the question before, would approve a call.
+	pause  time.Duration
+	rested time.Time // since when; zero until it is drawn
+	unseen int       // lines of what would run that have not been on the screen yet
+	seenTo int       // the last line of the body that has been
 }
+
+func (d *dialog) listening() bool {
+	return d.pause == 0 || !d.rested.IsZero() && time.Since(d.rested) >= d.pause
+}
+
+func (d *dialog) isApproval() bool { return d.ask != nil && d.ask.Call != nil }
 
 // offerAsk keeps the dialog in step with the agent's question.
 func (s *screen) offerAsk() {
@@ -46,10 +58,10 @@ func (s *screen) offerAsk() {
 	case ask != nil && (s.dialog == nil || s.dialog.ask != ask):
 		s.dialog = &dialog{title: "Question", ask: ask, options: ask.Options, typable: ask.Call == nil, prompt: "or type an answer"}
 		if ask.Call != nil {
-			s.dialog.title = "Approval"
+			s.dialog.title, s.dialog.prompt = "Approval", "why not? The model reads this"
 		}
-		if s.editor.Value() != "" {
-			s.dialog.deafUntil = time.Now().Add(typingPause)
+		if s.dialog.pause = view.Glance; s.editor.Value() != "" {
+			s.dialog.pause = typingPause
 		}
 		s.dialog.done = func(r view.Reply) tea.Cmd {
 			_ = s.chat.Answer(ask.ID, r) // it fails only if the question has just been withdrawn
@@ -61,7 +73,8 @@ func (s *screen) offerAsk() {
 // shown returns the indexes of the options that match the filter.
 func (d *dialog) shown() (indexes []int) {
 	for i, o := range d.options {
-		if !d.filters || strings.Contains(strings.ToLower(o.Label+" "+o.Detail), strings.ToLower(d.typed)) {
+		named := strings.Contains(strings.ToLower(o.Label+" "+o.Detail), strings.ToLower(d.typed))
+		if !d.filters || named || d.says != nil && d.says(i, d.typed) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -82,18 +95,29 @@ func (d *dialog) scroll(lines int) bool {
 
 func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	d, name := s.dialog, key.String()
-	if time.Now().Before(d.deafUntil) && name != "esc" {
-		if d.deafUntil = time.Now().Add(typingPause); name != "enter" {
+	if !d.listening() && name != "esc" {
+		if !d.rested.IsZero() {
+			d.rested = time.Now()
+		}
+		if name != "enter" {
 			s.editor.Model, _ = s.editor.Update(key)
 		}
 		return nil
 	}
-	shown, approval := d.shown(), d.ask != nil && d.ask.Call != nil || d.remedy != nil
+	shown, no := d.shown(), len(d.options)-1
+	explaining := d.isApproval() && d.typable
+	approval := d.isApproval() && !explaining || d.remedy != nil
 	finish := func(r view.Reply) tea.Cmd {
+		if d.unseen > 0 && r.Chosen != nil && r.Chosen[0] != no {
+			d.offset = d.seenTo // a yes first shows the rest
+			return nil
+		}
 		s.dialog = nil
 		return d.done(r)
 	}
 	switch {
+	case name == "esc" && explaining:
+		d.typable, d.typed = false, ""
 	case name == "esc" && d.ask != nil:
 		s.stop()
 	case name == "esc":
@@ -101,7 +125,10 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	case approval && name == "y":
 		return finish(view.Reply{Chosen: []int{view.Allow}})
 	case approval && name == "n":
-		return finish(view.Reply{Chosen: []int{view.Deny}})
+		return finish(view.Reply{Chosen: []int{no}})
+	case approval && name == "r" && d.ask != nil:
+		d.typable, d.cursor = true, no
+	case explaining && (name == "up" || name == "down" || name == "tab"):
 	case name == "up":
 		d.cursor = max(0, d.cursor-1)
 	case name == "down" || name == "tab":
@@ -132,11 +159,32 @@ func (d *dialog) body(width int) []string {
 	} else if d.ask == nil {
 		return nil
 	}
-	lines := paint.Prose(d.ask.Title, width, paint.Bold)
-	if call := d.ask.Call; call != nil {
-		lines = slices.Concat(lines, paint.Verbatim(call.Name+": "+call.Subject, width, paint.Yellow), paint.Palette{}.Diff(call.Diff, width))
+	if d.isApproval() {
+		return append(d.subject(width), paint.Palette{}.Diff(d.ask.Call.Diff, width)...)
 	}
-	return append(lines, markdown(d.ask.Text, width)...)
+	return append(paint.Prose(d.ask.Title, width, paint.Bold), markdown(d.ask.Text, width)...)
+}
+
+// subject is the start of an approval's body, which says what would run.
+func (d *dialog) subject(width int) []string {
+	call := d.ask.Call
+	return append(paint.Prose(d.ask.Title, width, paint.Bold), paint.Verbatim(call.Name+": "+call.Subject, width, paint.Yellow)...)
+}
+
+// drawn notes that the body has been on the screen down to this line.
+func (d *dialog) drawn(line, width int) {
+	if d.rested.IsZero() {
+		d.rested = time.Now()
+	}
+	if !d.isApproval() {
+		return
+	}
+	d.seenTo = max(d.seenTo, line)
+	unseen := max(0, len(d.subject(width))-d.seenTo)
+	if unseen == 0 && d.unseen > 0 {
+		d.rested = time.Now() // a key that is held to page through must not also approve
+	}
+	d.unseen = unseen
 }
 
 func (d *dialog) lines(width, height int) []string {
@@ -161,8 +209,9 @@ func (d *dialog) lines(width, height int) []string {
 	}
 	body := d.body(width)
 	room := max(1, height-len(lines)-1)
-	if d.hidden = max(0, len(body)-room); d.hidden > 0 {
-		d.offset = min(d.offset, d.hidden)
+	d.hidden = max(0, len(body)-room)
+	d.offset = min(d.offset, d.hidden)
+	if d.drawn(d.offset+room, width); d.hidden > 0 {
 		where := fmt.Sprintf("Lines %d to %d of %d. PgUp and PgDn show the rest.", d.offset+1, d.offset+room, len(body))
 		return slices.Concat(body[d.offset:d.offset+room], []string{paint.Reverse.On(where)}, lines)
 	} else if body != nil {
@@ -173,12 +222,18 @@ func (d *dialog) lines(width, height int) []string {
 
 func (d *dialog) keys() string {
 	switch {
+	case !d.listening():
+		return paint.Keys("esc", "stop")
 	case d.remedy != nil:
 		return paint.Keys("y", "yes", "n", "no")
 	case d.ask == nil:
 		return paint.Keys("↑↓", "select", "enter", "choose", "esc", "cancel")
-	case d.ask.Call != nil:
-		return paint.Keys("y", "allow", "n", "deny", "esc", "stop")
+	case d.isApproval() && d.typable:
+		return paint.Keys("enter", "deny", "esc", "back")
+	case d.unseen > 0:
+		return paint.Keys("pgdn", "read the rest", "n", "deny", "r", "deny with a reason", "esc", "stop")
+	case d.isApproval():
+		return paint.Keys("y", "allow once", "↑↓", "select", "n", "deny", "r", "deny with a reason", "esc", "stop")
 	case d.ask.Many:
 		return paint.Keys("space", "tick", "enter", "answer", "esc", "stop")
 	}

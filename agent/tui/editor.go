@@ -58,9 +58,12 @@ func (e *editor) remember(text string) {
 	e.history = append(slices.DeleteFunc(e.history, func(old string) bool { return old == text }), text)
 }
 
+// text is what is typed, with the pastes in place of their labels.
+func (e *editor) text() string { return strings.NewReplacer(e.pastes...).Replace(e.Value()) }
+
 // take empties the editor, and returns its text, which history keeps.
 func (e *editor) take() string {
-	text := strings.NewReplacer(e.pastes...).Replace(e.Value())
+	text := e.text()
 	e.remember(text)
 	e.Reset()
 	e.recalled, e.suggestions = 0, nil
@@ -131,15 +134,23 @@ func (s *screen) suggest() {
 	switch word := e.word(); {
 	case strings.HasPrefix(word, "/") && word == e.Value():
 		for _, c := range commands() {
-			if strings.HasPrefix(c.name, word) {
-				e.suggestions = append(e.suggestions, view.Option{Label: c.name, Detail: c.help})
-			}
+			e.suggestions = append(e.suggestions, view.Option{Label: c.name, Detail: c.help})
 		}
+		e.suggestions = slices.DeleteFunc(append(e.suggestions, s.offered...), func(o view.Option) bool { return !strings.HasPrefix(o.Label, word) })
+		// Enter takes the first, so a skill called re has to come before /redo.
+		slices.SortStableFunc(e.suggestions, func(a, b view.Option) int { return rank(a, word) - rank(b, word) })
 	case strings.HasPrefix(word, "@"):
 		for _, path := range view.Complete(s.files, word[1:], maxSuggestions) {
 			e.suggestions = append(e.suggestions, view.Option{Label: "@" + path})
 		}
 	}
+}
+
+func rank(o view.Option, typed string) int {
+	if o.Label == typed {
+		return 0
+	}
+	return 1
 }
 
 func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
@@ -170,7 +181,7 @@ func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
 	case name == "ctrl+d" && e.Value() == "":
 		return tea.Quit
 	case name == "enter" && strings.TrimSpace(e.Value()) != "":
-		return s.submit(e.take())
+		return s.submit()
 	case name == "up" && e.Line() == 0 && row.RowOffset == 0 && e.recall(1):
 	case name == "down" && e.Line() == e.LineCount()-1 && row.RowOffset == row.Height-1 && e.recall(-1):
 	default:
@@ -179,6 +190,11 @@ func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
 		s.suggest()
 		if dir := s.state.Dir; e.word() == "@" {
 			return func() tea.Msg { return listed(view.Files(dir)) }
+		} else if chat := s.chat; e.Value() == "/" {
+			return func() tea.Msg {
+				all, _ := chat.Commands() // if the agent cannot start, sending says why
+				return offered(all)
+			}
 		}
 		return cmd
 	}

@@ -55,6 +55,9 @@ func (s *screen) controls(width int) (above, input []string) {
 	for _, doing := range s.state.Subagents[:min(len(s.state.Subagents), 4)] {
 		above = append(above, paint.Magenta.On("◆ ")+paint.Dim.On(paint.OneLine(doing)))
 	}
+	for _, job := range s.state.Jobs[:min(len(s.state.Jobs), 3)] {
+		above = append(above, paint.Yellow.On("⚙ "+job.ID+" ")+paint.Dim.On(paint.OneLine(job.Command)))
+	}
 	for _, text := range s.state.Queued[max(0, len(s.state.Queued)-3):] {
 		above = append(above, paint.Dim.On("↳ next step: "+paint.OneLine(text)))
 	}
@@ -63,7 +66,7 @@ func (s *screen) controls(width int) (above, input []string) {
 		all[i] = i
 	}
 	above = append(above, menu(e.suggestions, all, e.chosen, s.height/2, func(int) string { return "" })...)
-	if e.Placeholder = "Ask for a change. @ names a file, / lists commands."; s.state.Running {
+	if e.Placeholder = "Ask for a change. @ names a file, / lists commands, ! runs one in the shell."; s.state.Running {
 		e.Placeholder = "Type to steer the next step."
 	}
 	return append(above, paint.Rule(s.activity(), width)), strings.Split(e.View(), "\n")
@@ -77,6 +80,9 @@ func (s *screen) activity() string {
 			paint.Dim.On(elapsed.Truncate(time.Second).String()), paint.Keys("esc", "stop")))
 	} else if s.state.Unfinished {
 		parts = append(parts, paint.Yellow.On("The last turn is unfinished"))
+	}
+	if n := len(s.state.Jobs); n > 0 {
+		parts = append(parts, paint.Yellow.On(paint.Count(n, "job")+" running")+"  "+paint.Keys("/jobs", "end"))
 	}
 	if s.transcript.top != nil {
 		parts = append(parts, paint.Yellow.On("↓ more below"))

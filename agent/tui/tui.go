@@ -28,7 +28,7 @@ func Run(ctx context.Context, launch app.Launch, c *view.Conversation, task stri
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	err = errors.Join(err, s.chat.Close())
+	err = errors.Join(err, s.chat.SaveDraft(s.editor.text()), s.chat.Close())
 	last, _ := s.chat.Since(s.state.Rev)
 	return last, err
 }
@@ -48,7 +48,8 @@ type screen struct {
 	editor     editor
 	dialog     *dialog // a picker, or the agent's question; it takes the keys
 	files      []string
-	leaving    bool // Ctrl-C was the last key
+	offered    []view.Option // the conversation's own commands, and its skills
+	leaving    bool          // Ctrl-C was the last key
 }
 
 type (
@@ -57,8 +58,9 @@ type (
 		chat    *view.Conversation
 		changed <-chan struct{}
 	}
-	spun   struct{ began time.Time }
-	listed []string
+	spun    struct{ began time.Time }
+	listed  []string
+	offered []view.Option
 	// then is the part of a background task that touches the screen.
 	then func() tea.Cmd
 )
@@ -80,9 +82,18 @@ func (s *screen) show(c *view.Conversation) tea.Cmd {
 	s.transcript = transcript{}
 	update, changed := c.Since(0)
 	for _, item := range update.Items {
-		if item.Kind == view.User {
+		if item.Kind == view.User || item.Kind == view.Unsent {
 			s.editor.remember(item.Text)
 		}
+	}
+	// The editor holds the draft from here on, and Run saves what is left in it.
+	draft, err := c.Draft()
+	if draft != "" {
+		s.editor.giveBack(draft)
+		err = c.SaveDraft("")
+	}
+	if err != nil {
+		c.Say(view.Problem, err.Error())
 	}
 	return s.take(updated{update, c, changed})
 }
@@ -127,12 +138,15 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case listed:
 		s.files = msg
 		s.suggest()
+	case offered:
+		s.offered = msg
+		s.suggest()
 	case then:
 		return s, msg()
 	case tea.MouseWheelMsg:
 		s.scroll(map[tea.MouseButton]int{tea.MouseWheelUp: -wheelLines, tea.MouseWheelDown: wheelLines}[msg.Button])
 	case tea.PasteMsg:
-		if s.dialog != nil && s.dialog.typable {
+		if s.dialog != nil && s.dialog.typable && s.dialog.listening() {
 			s.dialog.enter(msg.Content)
 		} else {
 			s.editor.paste(msg.Content)

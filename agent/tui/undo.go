@@ -29,7 +29,7 @@ func (s *screen) offer(name string, look func(*view.Conversation) (mend.Preview,
 			c.Say(view.Problem, mend.AskingAgain)
 			return func() tea.Cmd { return s.offer(name, look) }, nil
 		}
-		options := []view.Option{view.Allow: {Label: name}, view.Deny: {Label: "Cancel"}}
+		options := []view.Option{view.Allow: {Label: name}, {Label: "Cancel"}}
 		d := &dialog{title: name, remedy: &preview, options: options}
 		d.done = func(r view.Reply) tea.Cmd {
 			if r.Chosen[0] != view.Allow {

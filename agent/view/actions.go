@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/app"
@@ -53,7 +55,10 @@ func (c *Conversation) Configure(s Settings) error {
 			return err
 		}
 		c.change(func() { c.settings.Preset = cmp.Or(s.Preset, c.settings.Preset) })
-		return nil
+		if !c.begun() {
+			return nil
+		}
+		return c.recordMode()
 	})
 }
 
@@ -93,7 +98,7 @@ func (c *Conversation) Compact() error {
 			return err
 		}
 		session := c.session
-		c.work(func(ctx context.Context) (end sessionlog.EndReason, err error) {
+		c.doChore(func(ctx context.Context) (end sessionlog.EndReason, err error) {
 			before := session.Log.View().NextSeq
 			for fitter := range session.Hooks.Fitters.All() {
 				err = cmp.Or(err, fitter.Shrink(ctx))
@@ -135,19 +140,30 @@ func (c *Conversation) Export() (string, error) {
 	return inspect.Transcript(snap, 0), nil
 }
 
-// Fork copies the session up to an item's Boundary, or whole if that is 0.
-func (c *Conversation) Fork(boundary int) (sessionlog.Info, error) {
+// Fork opens a copy of the session up to an item's Boundary, or whole if that is 0.
+// The copy has the permission mode and the model that hold now, whatever they were at that point.
+func (c *Conversation) Fork(boundary int) (*Conversation, error) {
 	snap, err := c.snapshot()
 	if err != nil {
-		return sessionlog.Info{}, err
+		return nil, err
 	}
 	c.control.Lock()
-	store := app.Store(c.launch.Home)
+	launch := c.launch
 	c.control.Unlock()
+	now, _ := c.Since(math.MaxInt)
+	launch.Mode, launch.Model = now.Mode, now.Model
+	store := app.Store(launch.Home)
 	store.Plain = strings.HasSuffix(snap.Path, ".jsonl")
 	log, err := store.Fork(snap, cmp.Or(boundary, sessionlog.Whole))
 	if err != nil {
-		return sessionlog.Info{}, err
+		return nil, err
 	}
-	return sessionlog.Info{Header: log.Header, Path: log.Path()}, log.Close()
+	if err := errors.Join(logMode(log, now.Mode), log.Close()); err != nil {
+		return nil, err
+	}
+	fork, err := Open(launch, sessionlog.Info{Header: log.Header, Path: log.Path()})
+	if err == nil {
+		fork.Say(Info, fmt.Sprintf("This is a copy of session %s. The two share their files.", app.ShortID(c.ID)))
+	}
+	return fork, err
 }

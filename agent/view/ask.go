@@ -7,11 +7,21 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
+	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/permit"
+	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/sessionlog"
 )
+
+// Glance is how long a question has to be in sight before a front end takes a yes for it.
+// A key or a click that comes sooner was meant for something else.
+const Glance = 500 * time.Millisecond
+
+// maxLabel leaves room for any path.
+const maxLabel = 4200
 
 // Ask is something that the agent waits for the person to decide. It never changes.
 type Ask struct {
@@ -19,11 +29,11 @@ type Ask struct {
 	Title string `json:"title"`
 	// Text is Markdown.
 	Text string `json:"text,omitzero"`
-	// Call is set for an approval, whose options are Allow and Deny.
+	// Call is set for an approval.
 	Call    *Call    `json:"call,omitzero"`
 	Options []Option `json:"options,omitempty"`
 	Many    bool     `json:"many,omitzero"` // several options may be chosen
-	// Verdict is set if the options are a yes and a no, at Allow and Deny.
+	// Verdict is set if the last option is a no, and the others are ways to say yes, the narrowest at Allow.
 	Verdict bool `json:"-"`
 	// CallID names the call that waits for the reply.
 	CallID string `json:"-"`
@@ -37,13 +47,10 @@ type Option struct {
 	Detail string `json:"detail,omitzero"`
 }
 
-// The options of an approval.
-const (
-	Allow = iota
-	Deny
-)
+// Allow is the plain yes of a verdict.
+const Allow = 0
 
-// Reply answers an Ask, with options or, unless it is an approval, in the person's own words.
+// Reply answers an Ask, with options or in the person's own words. To a verdict, words are a no and its reason.
 type Reply struct {
 	Chosen []int  `json:"chosen"`
 	Text   string `json:"text"`
@@ -59,7 +66,8 @@ func (c *Conversation) Answer(id string, reply Reply) error {
 		}
 		open := c.asks[at]
 		if slices.ContainsFunc(reply.Chosen, func(i int) bool { return i < 0 || i >= len(open.Options) }) ||
-			len(reply.Chosen) > 1 && !open.Many || len(reply.Chosen) == 0 && (reply.Text == "" || open.Call != nil) {
+			len(reply.Chosen) > 1 && !open.Many || len(reply.Chosen) == 0 && reply.Text == "" ||
+			open.Verdict && len(reply.Chosen) > 0 && reply.Text != "" {
 			err = errors.New("choose one of the options")
 			return
 		}
@@ -85,21 +93,25 @@ func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
 }
 
 func (c *Conversation) approve(ctx context.Context, r permit.Request) (permit.Decision, error) {
-	call := Call{ID: r.Call.ID, Name: r.Call.Tool.Name}
+	// From the arguments that will run, which are not the logged ones if they were repaired.
+	call := newCall(sessionlog.Block{ID: r.Call.ID, Name: r.Call.Tool.Name, Arguments: r.Call.Arguments})
 	path := r.Call.Subject.Path
-	c.change(func() {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(c.dir, path)
-		}
-		if logged := c.thread.call(call.ID); logged != nil && logged.Name == call.Name {
-			call = *logged
-		}
-	})
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(c.dir, path)
+	}
 	call.compareWith(path, r.Call.Subject.Like == "write")
-	// What will run, as the gate understood it, and in full.
-	call.Subject = cmp.Or(r.Call.Subject.Command+r.Call.Subject.Path, call.Arguments)
-	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, CallID: call.ID, Verdict: true, Options: []Option{Allow: {Label: "Allow once"}, Deny: {Label: "Deny"}}})
-	return permit.Decision{Allow: err == nil && reply.Chosen[0] == Allow}, err
+	call.Subject = app.InFull(r.Call)
+	options := []Option{Allow: {Label: "Allow once"}}
+	for _, offer := range r.Offers {
+		options = append(options, Option{Label: plain.Line(offer.Label, maxLabel)})
+	}
+	options = append(options, Option{Label: "Deny"})
+	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, CallID: call.ID, Verdict: true, Options: options})
+	if err != nil || len(reply.Chosen) == 0 || reply.Chosen[0] == len(options)-1 {
+		return permit.Decision{Reason: reply.Text}, err
+	}
+	grants := append([]*permit.Grant{Allow: nil}, r.Offers...)
+	return permit.Decision{Allow: true, Grant: grants[reply.Chosen[0]]}, nil
 }
 
 // question puts the model's questions one after another.
@@ -127,6 +139,7 @@ func (c *Conversation) question(ctx context.Context, questions []ask.Question) (
 
 // review takes the person's own words as a wish for another plan.
 func (c *Conversation) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
-	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, Verdict: true, Options: []Option{Allow: {Label: "Approve"}, Deny: {Label: "Keep planning"}}})
+	options := []Option{Allow: {Label: "Approve"}, {Label: "Keep planning"}}
+	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, Verdict: true, Options: options})
 	return slices.Contains(reply.Chosen, Allow), reply.Text, err
 }

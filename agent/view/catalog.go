@@ -11,7 +11,9 @@ import (
 
 	"github.com/sahilm/fuzzy"
 
+	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/inspect"
+	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/agent/search"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -29,27 +31,34 @@ type Catalog struct {
 
 // Listed is a session in a list.
 type Listed struct {
-	ID       string          `json:"id"`
-	Title    string          `json:"title"`
-	Status   string          `json:"status"`
-	Modified time.Time       `json:"modified"`
-	Origin   string          `json:"origin,omitzero"` // "fork" or "subagent"
-	Info     sessionlog.Info `json:"-"`
+	ID       string    `json:"id"`
+	Title    string    `json:"title"`
+	Status   string    `json:"status"`
+	Modified time.Time `json:"modified"`
+	Origin   string    `json:"origin,omitzero"` // "fork" or "subagent"
+	// Detail tells a fork from the session whose title it shares.
+	Detail string          `json:"detail,omitzero"`
+	Info   sessionlog.Info `json:"-"`
 
-	said string // by the user and the model, in lower case
+	said string // by the user and the model, calls included, in lower case
 }
 
-// Search returns the latest sessions in which every word of the query was said.
+// Says reports whether every word of the query was said in the session.
+func (l Listed) Says(query string) bool {
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return !strings.Contains(l.said, word) })
+}
+
+// Search returns the latest sessions that say the query.
 func (c *Catalog) Search(query string, limit int) ([]Listed, error) {
 	infos, err := c.Store.List(c.Dir)
-	words, found := strings.Fields(strings.ToLower(query)), []Listed{}
+	found := []Listed{}
 	for _, info := range infos {
 		if len(found) == limit {
 			break
 		} else if info.Origin != "" && !c.Subagents {
 			continue
 		}
-		if l := c.describe(info); !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(l.said, word) }) {
+		if l := c.describe(info); l.Says(query) {
 			found = append(found, l)
 		}
 	}
@@ -70,10 +79,9 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 	if snap, err := sessionlog.Load(info.Path); err == nil {
 		l.Title, l.Status = cmp.Or(snap.Title, l.Title), inspect.Status(snap.View)
 		said = append(said, l.Title)
-		for _, entry := range snap.History {
-			if m := entry.Message; m.Source.Kind == sessionlog.FromUser || m.Source.Kind == sessionlog.FromModel || m.Source.CompactionID != "" {
-				said = append(said, m.Text())
-			}
+		said = append(said, spoken(snap.Events)...)
+		if l.Origin == "fork" {
+			l.Detail = app.ShortID(info.ID) + " · " + cmp.Or(firstPrompt(snap.Header.Own(snap.Events)), "nothing new yet")
 		}
 	}
 	l.said = strings.ToLower(strings.Join(said, "\n"))
@@ -82,6 +90,31 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 	}
 	c.known[info.Path] = l
 	return l
+}
+
+// spoken reads the events, since history loses what has been compacted.
+func spoken(events []sessionlog.Event) (said []string) {
+	for m := range sessionlog.Each[sessionlog.Message](events, sessionlog.UserMessage) {
+		if m.Source.Kind == sessionlog.FromUser || m.Source.Plugin == app.CommandTopic || m.Source.CompactionID != "" {
+			said = append(said, m.Text())
+		}
+	}
+	for reply := range sessionlog.Each[sessionlog.AssistantData](events, sessionlog.AssistantMessage) {
+		said = append(said, reply.Message.Text())
+		for _, call := range reply.Message.Calls() {
+			said = append(said, inspect.CallLine("", call.Arguments))
+		}
+	}
+	return said
+}
+
+func firstPrompt(events []sessionlog.Event) string {
+	for m := range sessionlog.Each[sessionlog.Message](events, sessionlog.UserMessage) {
+		if m.Source.Kind == sessionlog.FromUser {
+			return plain.Line(m.Text(), maxPromptShown)
+		}
+	}
+	return ""
 }
 
 const (

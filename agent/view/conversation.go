@@ -36,6 +36,10 @@ type Conversation struct {
 	idle    chan struct{}      // closed when that work has ended
 	loaded  os.FileInfo        // the log, as last read
 	closed  bool
+	// chore is set while the work under way is no turn.
+	chore     bool
+	unfollow  func() // of the session's processes
+	draftFile string // that was last read or written
 
 	mu       sync.Mutex
 	thread   Thread
@@ -45,6 +49,7 @@ type Conversation struct {
 	running  bool
 	end      sessionlog.EndReason
 	asks     []*Ask
+	jobs     []Job
 	children map[string]string // by actor: what each subagent at work is doing
 	changed  chan struct{}     // closed at the next change
 }
@@ -72,6 +77,7 @@ type Update struct {
 	Unfinished bool     `json:"unfinished"`
 	Queued     []string `json:"queued,omitempty"`
 	Subagents  []string `json:"subagents,omitempty"`
+	Jobs       []Job    `json:"jobs,omitempty"` // that are running
 	Ask        *Ask     `json:"ask,omitempty"`
 	Items      []Item   `json:"items,omitempty"`
 }
@@ -90,7 +96,7 @@ func Open(launch app.Launch, info sessionlog.Info) (*Conversation, error) {
 	if err := c.load(); err != nil {
 		return nil, err
 	}
-	c.settings.Model, c.settings.Mode = cmp.Or(launch.Model, c.thread.Model), cmp.Or(launch.Mode, c.thread.Mode)
+	c.settings.Model = cmp.Or(launch.Model, c.thread.Model)
 	return c, nil
 }
 
@@ -124,7 +130,7 @@ func (c *Conversation) Since(rev int) (Update, <-chan struct{}) {
 	t.Settle()
 	u := Update{
 		ID: c.ID, Rev: t.Rev, Title: t.Title, Dir: c.dir, Actor: c.actor, Settings: c.settings, Figures: t.Figures,
-		Planning: t.Planning, Running: c.running, Unfinished: t.turnOpen && !c.running, Queued: t.Queued(),
+		Planning: t.Planning, Running: c.running, Unfinished: t.turnOpen && !c.running, Queued: t.Queued(), Jobs: c.jobs,
 	}
 	u.Cost = inspect.Money(t.Usage)
 	u.Subagents = slices.Sorted(maps.Values(c.children))
@@ -137,17 +143,6 @@ func (c *Conversation) Since(rev int) (Update, <-chan struct{}) {
 		}
 	}
 	return u, c.changed
-}
-
-// Steps returns the timing of each step so far.
-func (c *Conversation) Steps() []Step {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	steps := slices.Clone(c.thread.Steps)
-	if last := len(steps) - 1; last >= 0 {
-		steps[last].Input = slices.Clone(steps[last].Input) // an approval's end is still to be written
-	}
-	return steps
 }
 
 // Refresh takes in what another process has added to the log.
@@ -176,6 +171,8 @@ func (c *Conversation) load() error {
 			c.thread.Apply(e)
 		}
 	})
+	mode := c.launch.ModeAfter(c.thread.Mode) // no agent runs, so nothing else writes the thread's mode
+	c.change(func() { c.settings.Mode = mode })
 	return nil
 }
 
@@ -193,6 +190,7 @@ func (c *Conversation) start() error {
 		return nil
 	}
 	launch := c.launch
+	launch.Mode = cmp.Or(launch.Mode, c.settings.Mode) // the one that is shown, even if a file of settings has changed since
 	session, err := app.Start(&launch)
 	if err != nil {
 		return err
@@ -205,7 +203,7 @@ func (c *Conversation) start() error {
 		}
 	}
 	session.Log.Watch(func(e sessionlog.Event) { c.change(func() { c.thread.Apply(e) }) })
-	c.session = session
+	c.session, c.unfollow = session, c.followProcesses(session)
 	c.change(func() {
 		c.actor = session.Actor
 		if client, ok := kernel.Lookup(session.Kernel, app.ModelKey); ok {
@@ -218,12 +216,50 @@ func (c *Conversation) start() error {
 	return nil
 }
 
+// begin starts the agent, and logs the modes that were chosen while there was no log to hold them.
+func (c *Conversation) begin() error {
+	if err := c.start(); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	planning := c.thread.Planning
+	c.mu.Unlock()
+	if planning {
+		if err := c.plan(true); err != nil {
+			return err
+		}
+	}
+	return c.recordMode()
+}
+
+// recordMode logs the permission mode if it has changed, so that it holds after a restart.
+func (c *Conversation) recordMode() error {
+	c.mu.Lock()
+	mode, logged := c.settings.Mode, c.thread.Mode
+	c.mu.Unlock()
+	if mode == logged {
+		return nil
+	}
+	return logMode(c.session.Log, mode)
+}
+
+func logMode(log *sessionlog.Log, mode sandbox.Mode) error {
+	if mode == "" {
+		return nil
+	}
+	if err := log.Add(sessionlog.SandboxMode, map[string]sandbox.Mode{"mode": mode}); err != nil {
+		return err
+	}
+	return log.Sync()
+}
+
 // release ends the agent, and leaves its log to be resumed.
 func (c *Conversation) release() error {
 	session := c.session
 	if session == nil {
 		return nil
 	}
+	c.unfollow()
 	if c.session = nil; session.Log.View().NextSeq > 0 {
 		c.launch.Resume = session.Log.Path()
 	}

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/model"
@@ -18,14 +21,16 @@ type Step struct {
 	Replied    int64 `json:"replied"`
 	End        int64 `json:"end"`
 	// Input is time spent waiting for the person: before the step's turn, and for approvals.
-	Input []Span           `json:"input,omitempty"`
-	Tools []Span           `json:"tools,omitempty"`
-	Usage sessionlog.Usage `json:"usage"`
+	Input []Span `json:"input,omitempty"`
+	Tools []Span `json:"tools,omitempty"`
+	// Attempts are the requests for the step's reply. The Subject of one that failed says why.
+	Attempts []Span           `json:"attempts"`
+	Usage    sessionlog.Usage `json:"usage"`
 	// Request is the event by which the step's request had been sent.
 	Request int `json:"request"`
 }
 
-// Span is a stretch of time.
+// Span is a stretch of time. One that is still running ends now.
 type Span struct {
 	Name    string `json:"name"`
 	Subject string `json:"subject,omitzero"`
@@ -46,6 +51,7 @@ func (t *Thread) time(e sessionlog.Event) {
 	switch step := t.step(); e.Type {
 	case sessionlog.StepStart:
 		next := Step{Position: decode[sessionlog.Position](e), Start: e.Time}
+		next.Attempts = []Span{attemptAt(e.Time)}
 		if next.Step == 1 && step.End != 0 {
 			next.Input = []Span{{Name: "message", Start: step.End, End: e.Time}}
 		}
@@ -58,15 +64,66 @@ func (t *Thread) time(e sessionlog.Event) {
 		step.FirstToken, step.Request = cmp.Or(step.FirstToken, e.Time), cmp.Or(step.Request, e.Seq)
 	case sessionlog.AssistantMessage:
 		step.Replied, step.Request = e.Time, cmp.Or(step.Request, e.Seq)
+		step.endAttempt(e.Time, Done, "")
+	case sessionlog.Retry:
+		d := decode[sessionlog.RetryData](e)
+		step.endAttempt(e.Time, Failed, fmt.Sprint(d.Failure))
+		step.Attempts, step.FirstToken = append(step.Attempts, attemptAt(e.Time+d.DelayMs)), 0
+	case sessionlog.TurnEnd:
+		end := decode[sessionlog.TurnEndData](e).Reason
+		why := string(end.Kind)
+		if end.Error != nil {
+			why = end.Error.Error()
+		}
+		step.endAttempt(cmp.Or(step.End, e.Time), Failed, why)
 	case sessionlog.ApprovalAsked:
-		step.Input = append(step.Input, Span{Name: "approval", Start: e.Time, End: e.Time})
+		step.Input = append(step.Input, Span{Name: "approval", Start: e.Time, End: e.Time, State: Running})
 	case sessionlog.ApprovalDecided:
-		if len(step.Input) > 0 {
-			step.Input[len(step.Input)-1].End = e.Time
+		if last := len(step.Input) - 1; last >= 0 {
+			step.Input[last].End, step.Input[last].State = e.Time, Done
 		}
 	case sessionlog.StepEnd:
 		step.End = e.Time
 	}
+}
+
+func attemptAt(start int64) Span {
+	return Span{Name: "model", Start: start, End: start, State: Running}
+}
+
+func (s *Step) endAttempt(at int64, state State, why string) {
+	if last := len(s.Attempts) - 1; last >= 0 && s.Attempts[last].State == Running {
+		a := &s.Attempts[last]
+		a.End, a.State, a.Subject = max(a.Start, at), state, why
+	}
+}
+
+// Steps returns the timing of each step so far.
+func (c *Conversation) Steps() []Step {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	steps := slices.Clone(c.thread.Steps)
+	if len(steps) == 0 {
+		return nil
+	}
+	last := &steps[len(steps)-1]
+	last.Input, last.Attempts, last.Tools = slices.Clone(last.Input), slices.Clone(last.Attempts), slices.Clone(last.Tools)
+	if !c.running || last.End != 0 {
+		return steps
+	}
+	for _, index := range slices.Sorted(maps.Values(c.thread.calls)) {
+		if call := c.thread.Items[index].Call; call.State == Running {
+			last.Tools = append(last.Tools, Span{Name: call.Name, Subject: call.Subject, Start: call.Started, State: Running})
+		}
+	}
+	for _, spans := range [][]Span{last.Input, last.Attempts, last.Tools} {
+		for i := range spans {
+			if spans[i].State == Running {
+				spans[i].End = max(spans[i].Start, time.Now().UnixMilli())
+			}
+		}
+	}
+	return steps
 }
 
 // Request is the body that was sent for a step.

@@ -32,6 +32,9 @@ const (
 	Info      Kind = "info"   // from dsh to the user
 	Problem   Kind = "problem"
 	Withdrawn Kind = "withdrawn" // the start of a reply that then failed
+	Unsent    Kind = "unsent"    // a message that still waited when its turn was stopped
+	Command   Kind = "command"   // the user's own: "$ ", the command, and its output on the next lines
+	Changes   Kind = "changes"
 )
 
 // Item is one thing in a conversation. It keeps its Index, and gets a greater Rev whenever it changes.
@@ -41,9 +44,10 @@ type Item struct {
 	Kind  Kind   `json:"kind"`
 	Text  string `json:"text,omitzero"`
 	// Topic names a notice.
-	Topic     string `json:"topic,omitzero"`
-	Streaming bool   `json:"streaming,omitzero"`
-	Call      Call   `json:"call,omitzero"`
+	Topic     string   `json:"topic,omitzero"`
+	Streaming bool     `json:"streaming,omitzero"`
+	Call      Call     `json:"call,omitzero"`
+	Changes   []Change `json:"changes,omitempty"`
 	// Boundary is set on a user's message before which the session can be forked. It is the last event to copy.
 	Boundary int `json:"boundary,omitzero"`
 }
@@ -213,10 +217,16 @@ func (t *Thread) message(m sessionlog.Message) {
 		if t.turnBegan != 0 {
 			t.turns, t.turnBegan = append(t.turns, turn{time.UnixMilli(t.turnBegan), m.Text()}), 0
 		}
+	} else if m.Source.Plugin == app.CommandTopic {
+		item := t.streamed(Command)
+		_, item.Text, _ = strings.Cut(m.Text(), "\n") // after the line that tells the model whose it is
+		item.Streaming, t.streaming = false, nil
 	} else {
 		t.Say(Notice, m.Text()).Topic = cmp.Or(m.Source.Plugin, m.Source.Kind)
 	}
 }
+
+func (t *Thread) showCommand(line, tail string) { t.streamed(Command).Text = "$ " + line + "\n" + tail }
 
 func (t *Thread) reply(d sessionlog.AssistantData) {
 	finish := func(kind Kind, block string) {
@@ -267,7 +277,11 @@ func (t *Thread) latestRunning() string {
 func (t *Thread) result(e sessionlog.Event) {
 	d := decode[sessionlog.ResultData](e)
 	if call := t.call(d.Message.Source.CallID); call != nil {
-		call.finish(d.Message.Text(), d.Error != nil, d.Meta, e.Time)
+		text := d.Message.Text()
+		if call.State == Waiting && d.Error != nil && d.Error.Code == "TOOL_OUTCOME_UNKNOWN" {
+			text = "It did not run: dsh was ended while it waited for approval."
+		}
+		call.finish(text, d.Error != nil, d.Meta, e.Time)
 		step := t.step()
 		step.Tools = append(step.Tools, Span{call.Name, call.Subject, cmp.Or(call.Started, e.Time), e.Time, call.State})
 	}
@@ -292,6 +306,11 @@ func (t *Thread) splice(d sessionlog.SpliceData) {
 		t.inbox = map[sessionlog.Queue][]sessionlog.Message{}
 	}
 	if queue := t.inbox[d.Target]; d.Start+d.Removed <= len(queue) {
+		for _, m := range queue[d.Start : d.Start+d.Removed] {
+			if d.Outcome == "canceled" && m.Source.Kind == sessionlog.FromUser {
+				t.Say(Unsent, m.Text())
+			}
+		}
 		t.inbox[d.Target] = append(append(queue[:d.Start:d.Start], d.Inserted...), queue[d.Start+d.Removed:]...)
 	}
 }

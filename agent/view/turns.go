@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -25,16 +24,11 @@ func (c *Conversation) Send(text string) error {
 	}
 	c.control.Lock()
 	defer c.control.Unlock()
-	if err := c.start(); err != nil {
-		return err
-	}
 	if c.cancel != nil {
 		return c.session.Steer(sessionlog.HumanMessage(text))
 	}
-	if now, _ := c.Since(math.MaxInt); now.Planning {
-		if err := c.plan(true); err != nil {
-			return err
-		}
+	if err := c.begin(); err != nil {
+		return err
 	}
 	if err := c.session.Followup(sessionlog.HumanMessage(text)); err != nil {
 		return err
@@ -49,7 +43,7 @@ func (c *Conversation) work(job func(context.Context) (sessionlog.EndReason, err
 	if c.cancel == nil {
 		c.idle = make(chan struct{})
 	}
-	c.cancel = cancel
+	c.cancel, c.chore = cancel, false
 	c.change(func() { c.running = true })
 	go func() {
 		defer cancel()
@@ -71,6 +65,12 @@ func (c *Conversation) work(job func(context.Context) (sessionlog.EndReason, err
 	}()
 }
 
+// doChore is work, for a job that is no turn.
+func (c *Conversation) doChore(job func(context.Context) (sessionlog.EndReason, error)) {
+	c.work(job)
+	c.chore = true
+}
+
 // Outcome says how the latest work ended.
 func (c *Conversation) Outcome() sessionlog.EndReason {
 	c.mu.Lock()
@@ -82,9 +82,15 @@ func (c *Conversation) Outcome() sessionlog.EndReason {
 func (c *Conversation) Stop() (unsent []string) {
 	c.control.Lock()
 	defer c.control.Unlock()
-	if c.cancel != nil {
-		c.change(func() { unsent = c.thread.Queued() })
-		c.cancel()
+	if c.cancel == nil {
+		return nil
+	}
+	c.change(func() { unsent = c.thread.Queued() })
+	c.cancel()
+	if c.chore && unsent != nil { // a turn drops them itself
+		if _, err := c.session.Log.Append(c.session.Log.View().EmptyInbox()...); err != nil {
+			c.Say(Problem, err.Error())
+		}
 	}
 	return unsent
 }

@@ -126,7 +126,10 @@ func TestAnApprovalTakesOnlyOneOfItsOptions(t *testing.T) {
 	defer c.Close()
 	check(t, c.Send("task"))
 	open := until(t, c, func(u Update) bool { return u.Ask != nil }).Ask
-	for _, reply := range []Reply{{}, {Text: "yes"}, {Chosen: []int{2}}, {Chosen: []int{-1}}, {Chosen: []int{Allow, Deny}}} {
+	deny := len(open.Options) - 1
+	for _, reply := range []Reply{
+		{}, {Chosen: []int{Allow}, Text: "no"}, {Chosen: []int{deny + 1}}, {Chosen: []int{-1}}, {Chosen: []int{Allow, deny}},
+	} {
 		if c.Answer(open.ID, reply) == nil {
 			t.Fatalf("%+v was taken", reply)
 		}
@@ -134,7 +137,7 @@ func TestAnApprovalTakesOnlyOneOfItsOptions(t *testing.T) {
 	if err := c.Configure(Settings{Mode: "read-only"}); !errors.Is(err, ErrBusy) || open.Call.Diff != "+x\n" {
 		t.Errorf("configuring during a turn: %v; the diff to approve: %q", err, open.Call.Diff)
 	}
-	check(t, c.Answer(open.ID, Reply{Chosen: []int{Deny}}))
+	check(t, c.Answer(open.ID, Reply{Chosen: []int{deny}}))
 	until(t, c, idle)
 	if _, err := os.Stat(filepath.Join(launch.Dir, "f")); err == nil || c.Answer(open.ID, Reply{Chosen: []int{Allow}}) == nil {
 		t.Error("a denial did not hold")

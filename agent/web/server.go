@@ -41,10 +41,11 @@ type Server struct {
 	monitor  *activity.Monitor
 	crew     crew
 
-	mu    sync.Mutex
-	chats map[string]*view.Conversation // by id
-	draft *view.Conversation            // the latest new one, which is offered again until it is used
-	files []string                      // for completion
+	mu       sync.Mutex
+	chats    map[string]*view.Conversation // by id
+	fresh    *view.Conversation            // the latest new one, which is offered again until anything about it changes
+	freshRev int
+	files    []string // for completion
 }
 
 // Listen takes a port on loopback; 0 is any free one.
@@ -94,7 +95,10 @@ func (s *Server) routes() http.Handler {
 		"GET /api/sessions/{id}/steps":     s.inSession(steps),
 		"GET /api/sessions/{id}/request":   s.inSession(request),
 		"GET /api/sessions/{id}/export":    s.inSession(export),
-		"POST /api/sessions/{id}/{action}": s.inSession(act),
+		"GET /api/sessions/{id}/commands":  s.inSession(commands),
+		"GET /api/sessions/{id}/draft":     s.inSession(draft),
+		"GET /api/sessions/{id}/job":       s.inSession(jobOutput),
+		"POST /api/sessions/{id}/{action}": s.inSession(s.act),
 		"GET /api/workspace":               s.picture,
 		"GET /api/workspace/change":        s.change,
 		"POST /api/workspace/preview":      s.preview,

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxListed      = 100
+	listedAtFirst  = 100
 	maxCompletions = 8
 	// gather lets a burst of changes become one answer.
 	gather = 25 * time.Millisecond
@@ -43,7 +43,8 @@ func (s *Server) completeFile(r *http.Request) (any, error) {
 }
 
 func (s *Server) listSessions(r *http.Request) (any, error) {
-	sessions, err := s.catalog.Search(r.FormValue("q"), maxListed)
+	limit, _ := strconv.Atoi(r.FormValue("limit"))
+	sessions, err := s.catalog.Search(r.FormValue("q"), max(limit, listedAtFirst))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, listed := range sessions {
@@ -51,7 +52,7 @@ func (s *Server) listSessions(r *http.Request) (any, error) {
 			continue
 		} else if now, _ := chat.Since(math.MaxInt); now.Ask != nil {
 			sessions[i].Status = "asking"
-		} else if now.Running {
+		} else if now.Running || now.Jobs != nil {
 			sessions[i].Status = "running"
 		}
 	}
@@ -62,14 +63,20 @@ func (s *Server) listSessions(r *http.Request) (any, error) {
 func (s *Server) newSession(*http.Request) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.draft == nil || len(s.draft.Steps()) > 0 {
-		s.draft = view.New(s.launch)
-		s.chats[s.draft.ID] = s.draft
-		if err := s.draft.Start(); err != nil {
-			s.draft.Say(view.Problem, err.Error())
+	if s.fresh == nil || revOf(s.fresh) != s.freshRev {
+		s.fresh = view.New(s.launch)
+		s.chats[s.fresh.ID] = s.fresh
+		if err := s.fresh.Start(); err != nil {
+			s.fresh.Say(view.Problem, err.Error())
 		}
+		s.freshRev = revOf(s.fresh)
 	}
-	return s.draft.ID, nil
+	return s.fresh.ID, nil
+}
+
+func revOf(chat *view.Conversation) int {
+	now, _ := chat.Since(math.MaxInt)
+	return now.Rev
 }
 
 func (s *Server) inSession(handle func(*view.Conversation, *http.Request) (any, error)) endpoint {
@@ -142,24 +149,40 @@ func request(chat *view.Conversation, r *http.Request) (any, error) {
 
 func export(chat *view.Conversation, _ *http.Request) (any, error) { return chat.Export() }
 
+func draft(chat *view.Conversation, _ *http.Request) (any, error) { return chat.Draft() }
+
+func commands(chat *view.Conversation, _ *http.Request) (any, error) {
+	offered, _ := chat.Commands() // if the agent cannot start, sending says why
+	return offered, nil
+}
+
+func jobOutput(chat *view.Conversation, r *http.Request) (any, error) {
+	return chat.JobOutput(r.FormValue("job"))
+}
+
 // order holds the arguments of any action.
 type order struct {
 	view.Settings
 	view.Reply
 	consent
 	Ask      string
+	Job      string
 	Planning bool
 	Boundary int
 }
 
-func act(chat *view.Conversation, r *http.Request) (any, error) {
+func (s *Server) act(chat *view.Conversation, r *http.Request) (any, error) {
 	o, err := readBody[order](r)
 	if err != nil {
 		return nil, err
 	}
 	switch action := r.PathValue("action"); action {
 	case "send":
-		return nil, chat.Send(o.Text)
+		return nil, chat.Enter(o.Text)
+	case "draft":
+		return nil, chat.SaveDraft(o.Text)
+	case "end-job":
+		return nil, chat.EndJob(o.Job)
 	case "stop":
 		return append([]string{}, chat.Stop()...), nil
 	case "answer":
@@ -177,8 +200,14 @@ func act(chat *view.Conversation, r *http.Request) (any, error) {
 	case "remedy":
 		return chat.Confirm(context.WithoutCancel(r.Context()), o.Request, o.Digest)
 	case "fork":
-		info, err := chat.Fork(o.Boundary)
-		return info.ID, err
+		fork, err := chat.Fork(o.Boundary)
+		if err != nil {
+			return nil, err
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.chats[fork.ID] = cmp.Or(s.chats[fork.ID], fork)
+		return fork.ID, nil
 	default:
 		return nil, statusError{fmt.Errorf("unknown action %q", action), http.StatusNotFound}
 	}

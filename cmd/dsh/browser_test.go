@@ -14,16 +14,25 @@ import (
 
 // serve starts dsh web, and returns the link that it prints.
 func (u *user) serve(args ...string) string {
+	_, link := u.startServer(args...)
+	return link
+}
+
+func (u *user) startServer(args ...string) (*run, string) {
 	r := u.command(append([]string{"web"}, args...)...)
 	r.Stdout, r.Cancel = nil, func() error { return r.Process.Signal(syscall.SIGTERM) }
 	r.WaitDelay = 2 * shutdownLimit
 	stdout, err := r.StdoutPipe()
 	u.check(err)
 	u.check(r.Start())
-	u.t.Cleanup(func() { r.exits(0) })
+	u.t.Cleanup(func() {
+		if r.ProcessState == nil { // unless the test has ended it
+			r.exits(0)
+		}
+	})
 	link, err := bufio.NewReader(stdout).ReadString('\n')
 	u.check(errors.Join(err, stdout.Close()))
-	return strings.TrimSpace(link)
+	return r, strings.TrimSpace(link)
 }
 
 // page is a tab with dsh's page in it.

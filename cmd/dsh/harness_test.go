@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"github.com/dshfs/dshfs/agent/view"
 	"github.com/dshfs/dshfs/internal/mounttest"
 	. "github.com/dshfs/dshfs/internal/scripted"
 )
@@ -142,18 +142,40 @@ func (u *user) dsh(args ...string) *run {
 	return u.command(args...).exits(0)
 }
 
-// onTerminal runs dsh with this typed ahead, and returns what the terminal showed.
+// prompted matches the end of a question on a plain terminal.
+var prompted = regexp.MustCompile(`why not\] |to change\] |Your answer: `)
+
+// onTerminal runs dsh, answers each question with a line of this after reading it, and returns what the terminal showed.
 func (u *user) onTerminal(typed string, args ...string) string {
+	u.t.Helper()
+	return u.onTerminalAfter("", typed, args...)
+}
+
+// onTerminalAfter is onTerminal, with something typed before dsh starts.
+func (u *user) onTerminalAfter(ahead, typed string, args ...string) string {
 	u.t.Helper()
 	terminal, tty, err := pty.Open()
 	u.check(err)
 	defer terminal.Close()
-	_, err = terminal.WriteString(typed)
+	_, err = terminal.WriteString(ahead)
 	u.check(err)
 	shown := make(chan []byte, 1)
 	go func() {
-		all, _ := io.ReadAll(terminal) // ends with an error, as terminals do
-		shown <- all
+		var all []byte
+		answered := 0
+		for buffer := make([]byte, 4096); ; {
+			n, err := terminal.Read(buffer) // ends with an error, as terminals do
+			if all = append(all, buffer[:n]...); err != nil {
+				shown <- all
+				return
+			} else if len(prompted.FindAll(all, -1)) > answered {
+				answered++
+				var line string
+				line, typed, _ = strings.Cut(typed, "\n")
+				time.Sleep(view.Glance)
+				fmt.Fprintln(terminal, line)
+			}
+		}
 	}()
 	r := u.command(args...)
 	r.Stdin, r.Stderr = tty, tty

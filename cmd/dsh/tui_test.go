@@ -3,6 +3,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,7 @@ func TestTerminalStory(t *testing.T) {
 
 	screen.Keys("Enter")
 	screen.Wait("bash: echo approved-$((6*7))")
+	screen.Wait("y allow")
 	screen.Keys("y")
 	answered(screen, "All finished.")
 	expect(t, []string{screen.Text()}, `approved-42.*refused.*alice.*- five.*\+ FIVE.*\+1 -1.*- one.*\+ ONE.*\\u001b\]0;owned.*\\u001b\[31m.*\d+% cached`)
@@ -100,7 +102,7 @@ func TestTerminalCommands(t *testing.T) {
 	screen := u.screen(w, "dsh")
 	screen.Wait("Ask for a change")
 	say(screen, "/nonsense")
-	screen.Wait("There is no command /nonsense")
+	screen.Wait("there is no command /nonsense")
 	say(screen, "/res")
 	screen.Wait("▸ an earlier task")
 	screen.Keys("Enter")
@@ -121,8 +123,10 @@ func TestTerminalCommands(t *testing.T) {
 
 	say(screen, "/plan paint the shed")
 	screen.Wait("Which colours?")
+	screen.Wait("space tick")
 	screen.Keys("Space", "Down", "Down", "Space", "Enter")
 	screen.Wait("Carry out this plan?")
+	screen.Wait("enter answer")
 	screen.Keys("Enter")
 	answered(screen, "planned")
 	expect(t, u.results()[2:], `\["red","blue"\]`, "approved")
@@ -180,4 +184,33 @@ func TestTerminalTypingApprovesNothing(t *testing.T) {
 	answered(screen, "Stopped.")
 	screen.Wait("❯ wait, yyy")
 	u.expectFile("f", "(missing)")
+}
+
+func TestW5TheTerminalApprovesNothingUnseen(t *testing.T) {
+	u := newUser(t)
+	w := u.inRepository(false)
+	u.configure(askAboutAll)
+	u.script(Together(bash("touch first"), bash("touch second"), tall))
+	screen := u.screen(w, "dsh --profile tui task")
+	screen.Wait("touch first")
+	screen.Wait("y allow")
+	keys := []string{"Enter"} // held down, and from one tmux command as above
+	for range 30 {
+		keys = append(keys, ";", "run-shell", "sleep 0.02", ";", "send-keys", "Enter")
+	}
+	screen.Keys(keys...)
+	screen.Wait("bash: touch second")
+	screen.Wait("y allow")
+	expect(t, []string{u.read("first"), u.read("second")}, "^$", "missing")
+
+	screen.Keys("n")
+	screen.Wait("pgdn read the rest")
+	screen.Keys("y")
+	screen.WaitGone("Lines 1 to")
+	u.expectFile("third", "(missing)")
+	screen.Keys(slices.Repeat([]string{"PageDown"}, 12)...)
+	screen.Wait("y allow")
+	screen.Keys("y")
+	answered(screen, "done")
+	u.expectFile("third", "")
 }

@@ -1,78 +1,99 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { get, post, report } from "./api";
+import { useDraft } from "./draft";
 import { cached, sent, short } from "./format";
 import type { Home, Option, Update } from "./types";
 
-/** What is typed outlives a visit to another page. */
-const drafts = new Map<string, string>();
+/** What completes the last word: a file after @, or a command after a first /. */
+function useCompletions(path: string, text: string) {
+  const [found, setFound] = useState<Option[]>([]);
+  const word = /(?:^|\s)(@\S*)$/.exec(text)?.[1] ?? /^\/\S*$/.exec(text)?.[0];
+  useEffect(() => {
+    const stop = new AbortController();
+    const look = async (typed: string): Promise<Option[]> => {
+      if (typed.startsWith("/")) return get<Option[]>(`${path}/commands`, stop.signal);
+      const files = await get<string[]>(`files?q=${encodeURIComponent(typed.slice(1))}`, stop.signal);
+      return files.map((file) => ({ label: `@${file}` }));
+    };
+    if (word === undefined) setFound([]);
+    else look(word).then(setFound, () => {});
+    return () => stop.abort();
+  }, [path, word]);
+  // A command that is typed in full is offered no other, so that Enter runs it.
+  const commands = found.some(({ label }) => label === word) ? [] : found.filter(({ label }) => word && label.startsWith(word));
+  const files = found.filter(({ label }) => label.startsWith("@"));
+  return { word, options: word?.startsWith("@") ? files : commands, dismiss: () => setFound([]) };
+}
 
 export function Composer({ state, home }: { state: Update; home: Home }) {
-  const [text, setText] = useState(drafts.get(state.id) ?? "");
-  const [files, setFiles] = useState<string[]>([]);
+  const [text, setText] = useDraft(state.id);
   const [chosen, setChosen] = useState(0);
   const box = useRef<HTMLTextAreaElement>(null);
   const sending = useRef<Promise<unknown>>(Promise.resolve());
-  const mention = /(?:^|\s)@(\S*)$/.exec(text)?.[1];
   const path = `sessions/${state.id}`;
+  const { word, options, dismiss } = useCompletions(path, text);
 
   // A deferred effect would take the focus from wherever a quick user has put it.
   useLayoutEffect(() => box.current?.focus(), []);
   useLayoutEffect(() => {
-    drafts.set(state.id, text);
     box.current?.style.setProperty("height", "auto");
     if (text) box.current?.style.setProperty("height", `${box.current.scrollHeight}px`);
-  }, [state.id, text]);
-  useEffect(() => {
-    const stop = new AbortController();
-    setChosen(0);
-    if (mention === undefined) setFiles([]);
-    else get<string[]>(`files?q=${encodeURIComponent(mention)}`, stop.signal).then(setFiles, () => {});
-    return () => stop.abort();
-  }, [mention]);
+  }, [text]);
+  useEffect(() => setChosen(0), [word]);
 
   const giveBack = (texts: string[]) => setText((typed) => [...texts, typed].filter(Boolean).join("\n"));
   const stop = () => post<string[]>(`${path}/stop`).then(giveBack, report);
-  const complete = (file: string) => {
-    setText(text.replace(/@\S*$/, () => `@${file} `));
+  const complete = ({ label }: Option) => {
+    setText(text.replace(/\S*$/, () => `${label} `));
     box.current?.focus();
+  };
+  // One at a time, so that messages keep their order, and none overtakes the choice of a permission mode.
+  const order = (action: string, body: object, failed?: () => void) => {
+    sending.current = sending.current
+      .then(() => post(`${path}/${action}`, body))
+      .catch((error) => {
+        report(error);
+        failed?.();
+      });
   };
   const send = () => {
     const message = box.current?.value ?? "";
     if (!message.trim()) return;
     setText("");
-    // One at a time, so that messages keep their order.
-    sending.current = sending.current
-      .then(() => post(`${path}/send`, { text: message }))
-      .catch((error) => {
-        report(error);
-        giveBack([message]);
-      });
+    order("send", { text: message }, () => giveBack([message]));
   };
   const press = (event: KeyboardEvent) => {
-    const file = mention === undefined ? undefined : files[chosen];
+    const option = options[chosen];
     if (event.isComposing || event.shiftKey) return;
-    if (file && (event.key === "Enter" || event.key === "Tab")) complete(file);
-    else if (file && event.key === "ArrowDown") setChosen((chosen + 1) % files.length);
-    else if (file && event.key === "ArrowUp") setChosen((chosen + files.length - 1) % files.length);
-    else if (file && event.key === "Escape") setFiles([]);
+    if (option && (event.key === "Enter" || event.key === "Tab")) complete(option);
+    else if (option && event.key === "ArrowDown") setChosen((chosen + 1) % options.length);
+    else if (option && event.key === "ArrowUp") setChosen((chosen + options.length - 1) % options.length);
+    else if (option && event.key === "Escape") dismiss();
     else if (event.key === "Escape" && state.running) stop();
     else if (event.key === "Enter") send();
     else return;
     event.preventDefault();
   };
 
-  const configure = (settings: object) => post(`${path}/configure`, settings).catch(report);
+  const configure = (settings: object) => order("configure", settings);
   const chooseModel = (label: string) => {
     const model = label === otherModel ? prompt("The model's name") : label;
     if (model) configure({ model });
   };
   return (
     <div class="composer">
-      {files.length > 0 && (
+      {options.length > 0 && (
         <div class="completions">
-          {files.map((file, i) => (
-            <button key={file} type="button" tabIndex={-1} aria-current={i === chosen} onClick={() => complete(file)}>
-              {file}
+          {options.map((option, i) => (
+            <button
+              key={option.label}
+              type="button"
+              class="clip"
+              tabIndex={-1}
+              aria-current={i === chosen}
+              onClick={() => complete(option)}
+            >
+              {option.label} <small>{option.detail}</small>
             </button>
           ))}
         </div>
@@ -81,7 +102,9 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
         ref={box}
         rows={1}
         aria-label="Message"
-        placeholder={state.running ? "Type to steer the next step" : "Ask for a change. @ names a file."}
+        placeholder={
+          state.running ? "Type to steer the next step" : "Ask for a change. @ names a file, / lists commands, ! runs one in the shell."
+        }
         value={text}
         onInput={(e) => setText(e.currentTarget.value)}
         onKeyDown={press}
@@ -107,7 +130,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
           class="quiet"
           aria-pressed={state.planning}
           title="Change nothing until a plan is approved"
-          onClick={() => post(`${path}/plan`, { planning: !state.planning }).catch(report)}
+          onClick={() => order("plan", { planning: !state.planning })}
         >
           Plan
         </button>
@@ -121,7 +144,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
           </button>
         )}
         <button type="button" class="primary" disabled={!text.trim()} onClick={send}>
-          {state.running ? "Steer" : "Send"}
+          {/^!(?!\[)/.test(text) ? "Run" : state.running ? "Steer" : "Send"}
         </button>
       </div>
     </div>

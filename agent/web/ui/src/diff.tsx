@@ -1,5 +1,7 @@
 import { useState } from "preact/hooks";
-import { visible } from "./format";
+import { Fold } from "./fold";
+import { count, visible } from "./format";
+import type { Change } from "./types";
 
 const kinds: Record<string, string> = { "+": "added", "-": "removed", " ": "same" };
 
@@ -35,5 +37,24 @@ export function Diff({ text, limit = 200 }: { text: string; limit?: number }) {
         </button>
       )}
     </div>
+  );
+}
+
+/** Files with their diffs, a screenful at first however many there are. */
+export function Changes({ changes, open }: { changes: Change[]; open?: boolean }) {
+  const [listed, setListed] = useState(10);
+  return (
+    <>
+      {changes.slice(0, listed).map((change, i) => (
+        <Fold key={`${i} ${change.path}`} class="card" open={open} summary={<code class="clip">{visible(change.path)}</code>}>
+          <Diff text={change.diff} />
+        </Fold>
+      ))}
+      {changes.length > listed && (
+        <button type="button" class="quiet" onClick={() => setListed(listed + 200)}>
+          {count(changes.length - listed, "more file")}
+        </button>
+      )}
+    </>
   );
 }

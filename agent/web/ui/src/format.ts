@@ -32,3 +32,6 @@ export const visible = (text = "") =>
   text
     .replaceAll("\r\n", "\n")
     .replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** The end of output that is still growing. */
+export const lastLines = (text: string) => text.trimEnd().split("\n").slice(-12).join("\n");

@@ -17,7 +17,9 @@ function App() {
   const state = useShared(connection);
   const home = useFeed<Home>("home", once).value;
   useEffect(() => {
-    if (home && !page) post<string>("sessions").then((fresh) => location.replace(`#/session/${fresh}`), report);
+    // The person may have gone to another page before the session is ready.
+    const open = (fresh: string) => !location.hash.split("/")[1] && location.replace(`#/session/${fresh}`);
+    if (home && !page) post<string>("sessions").then(open, report);
   }, [home, page]);
   if (state === "refused") {
     return (

@@ -2,6 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 import { get, post, report, useFeed } from "./api";
 import { AskCard } from "./ask";
 import { Composer } from "./composer";
+import { Jobs } from "./jobs";
 import { Asking, type Question } from "./remedy";
 import { Trajectory } from "./trajectory";
 import { Transcript } from "./transcript";
@@ -85,6 +86,7 @@ export function Session({ id, home, trajectory }: { id: string; home: Home; traj
       <div class="chat" hidden={trajectory}>
         <Transcript state={state} name={home.name} fork={fork} />
         <div class="dock">
+          {state.jobs && <Jobs id={id} jobs={state.jobs} />}
           {state.ask && <AskCard key={state.ask.id} id={id} ask={state.ask} />}
           <Composer state={state} home={home} />
         </div>

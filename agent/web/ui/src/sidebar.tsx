@@ -3,6 +3,9 @@ import { often, useFeed } from "./api";
 import { ago } from "./format";
 import type { Home, Listed } from "./types";
 
+/** How many sessions are listed at first, and added each time. */
+const page = 100;
+
 function switchTheme() {
   const root = document.documentElement.dataset;
   const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -12,7 +15,9 @@ function switchTheme() {
 
 export function Sidebar({ home, current }: { home: Home; current?: string }) {
   const [query, setQuery] = useState("");
-  const sessions = useFeed<Listed[]>(`sessions?q=${encodeURIComponent(query)}`, often).value;
+  const [limit, setLimit] = useState(page);
+  // One more than is shown says whether there are more.
+  const sessions = useFeed<Listed[]>(`sessions?q=${encodeURIComponent(query)}&limit=${limit + 1}`, often).value;
   const search = useRef<HTMLInputElement>(null);
   useEffect(() => {
     const focus = (event: KeyboardEvent) => {
@@ -54,16 +59,24 @@ export function Sidebar({ home, current }: { home: Home; current?: string }) {
         onInput={(e) => setQuery(e.currentTarget.value)}
       />
       <div class="sessions">
-        {sessions?.map((s) => (
+        {sessions?.slice(0, limit).map((s) => (
           <a key={s.id} href={`#/session/${s.id}`} aria-current={here(s.id)} title={`${s.title} (${s.status})`}>
             <span class={`dot ${s.status}`} role="img" aria-label={s.status} />
-            <span class="clip">{s.title}</span>
+            <span class="clip">
+              {s.title}
+              {s.detail && <small class="which clip">{s.detail}</small>}
+            </span>
             <small>
               {s.origin && `${s.origin} · `}
               {ago(s.modified)}
             </small>
           </a>
         ))}
+        {sessions && sessions.length > limit && (
+          <button type="button" class="quiet" onClick={() => setLimit(limit + page)}>
+            Show older
+          </button>
+        )}
         {sessions?.length === 0 && <p class="muted">{query ? "No session says that." : "No sessions yet."}</p>}
       </div>
     </nav>

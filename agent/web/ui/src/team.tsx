@@ -1,9 +1,8 @@
 import { useState } from "preact/hooks";
 import { often, post, report, useFeed } from "./api";
-import { Diff } from "./diff";
-import { count, duration, visible } from "./format";
+import { Changes } from "./diff";
+import { count, duration, number, visible } from "./format";
 import { Markdown } from "./markdown";
-import { Fold } from "./transcript";
 import type { Status, Team } from "./types";
 
 export function TeamPage() {
@@ -56,12 +55,43 @@ export function TeamPage() {
             </div>
           </form>
           {team?.error && <p class="note problem">{team.error}</p>}
+          {team?.agents && <Summary agents={team.agents} />}
           {team?.agents?.map((agent) => (
             <Agent key={agent.session} agent={agent} />
           ))}
         </div>
       </div>
     </>
+  );
+}
+
+function Summary({ agents }: { agents: Status[] }) {
+  return (
+    <table class="summary" aria-label="Summary">
+      <thead>
+        <tr>
+          <th>Agent</th>
+          <th>State</th>
+          <th>Files</th>
+          <th>Commits, or what went wrong</th>
+        </tr>
+      </thead>
+      <tbody>
+        {agents.map((agent) => (
+          <tr key={agent.session}>
+            <th>{agent.name}</th>
+            <td>
+              <span class={`dot ${agent.state}`} /> {agent.state}
+            </td>
+            <td>{agent.state !== "running" && number(new Set(agent.changes?.map((change) => change.path)).size)}</td>
+            <td>
+              <code>{agent.commits?.join(" ")}</code>
+              {agent.error && <span class="failure">{visible(agent.error.slice(0, 300))}</span>}
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }
 
@@ -78,11 +108,7 @@ function Agent({ agent }: { agent: Status }) {
       </h2>
       {agent.error && <p class="note problem">{agent.error}</p>}
       {agent.state === "running" ? <code class="clip">{visible(agent.activity)}</code> : <Markdown text={agent.answer ?? ""} />}
-      {agent.changes?.map((change) => (
-        <Fold key={change.path} class="card" summary={<code>{visible(change.path)}</code>}>
-          <Diff text={change.diff} />
-        </Fold>
-      ))}
+      <Changes changes={agent.changes ?? []} />
     </section>
   );
 }

@@ -1,9 +1,9 @@
 // Where a session's time went, and what each step sent.
 import { useState } from "preact/hooks";
 import { often, once, useFeed } from "./api";
+import { Fold } from "./fold";
 import { cached, count, duration, sent, short, visible } from "./format";
 import { arrows, scale } from "./scale";
-import { Fold } from "./transcript";
 import type { Span, Step } from "./types";
 
 const lanes = { input: "Input", model: "Model", tools: "Tools" };
@@ -16,7 +16,7 @@ function spans(step: Step): Record<Lane, Span[]> {
   const approved = (tool: Span) => input.findLast((wait) => wait.start >= tool.start && wait.end <= tool.end)?.end ?? tool.start;
   return {
     input,
-    model: [{ name: "model", start: step.start, end: step.replied || step.end || step.firstToken || step.start }],
+    model: step.attempts,
     tools: (step.tools ?? []).map((tool) => ({ ...tool, start: approved(tool) })),
   };
 }
@@ -30,6 +30,17 @@ function covered(list: Span[]): number {
   }
   return total;
 }
+
+/** What came of a step: its calls, its answer or its failure. */
+function outcome({ attempts, tools, end }: Step): string {
+  const last = attempts.at(-1);
+  const calls = tools?.map((tool) => `${tool.name} ${tool.subject ?? ""}`).join(", ");
+  const result = last?.state === "failed" ? last.subject : last?.state === "running" ? "waiting for the model" : calls;
+  return `${attempts.length > 1 ? `attempt ${attempts.length}: ` : ""}${result || (end ? "answer" : "…")}`;
+}
+
+const tone = (step: Step) =>
+  step.attempts.at(-1)?.state === "failed" ? "failure" : step.tools?.some((tool) => tool.state === "refused") ? "refused" : "";
 
 export function Trajectory({ id }: { id: string }) {
   const steps = useFeed<Step[]>(`sessions/${id}/steps`, often).value;
@@ -94,9 +105,7 @@ export function Trajectory({ id }: { id: string }) {
               onKeyDown={arrows}
             >
               <span class="muted">{`${s.turn}.${s.step}`}</span>
-              <span class={`clip ${s.tools?.some((tool) => tool.state === "refused") ? "refused" : ""}`}>
-                {visible(s.tools?.map((tool) => `${tool.name} ${tool.subject ?? ""}`).join(", ")) || (s.end ? "answer" : "…")}
-              </span>
+              <span class={`clip ${tone(s)}`}>{visible(outcome(s))}</span>
               <span>{duration(covered(rows[i]?.model ?? []))}</span>
               <span>{s.tools && duration(covered(rows[i]?.tools ?? []))}</span>
               <span>{short(sent(s.usage))}</span>
@@ -143,8 +152,15 @@ function Request({ id, step }: { id: string; step: Step }) {
       </h2>
       <p class="muted">
         {error ?? `${short(sent(step.usage))} tokens sent, ${cached(step.usage)} cached, ${short(step.usage.outputTokens)} received`}
-        {step.firstToken > 0 && `, the first after ${duration(step.firstToken - step.start)}`}
+        {step.firstToken > 0 && `, the first after ${duration(step.firstToken - (step.attempts.at(-1)?.start ?? step.start))}`}
       </p>
+      {step.attempts.some((attempt) => attempt.state !== "done") &&
+        step.attempts.map(({ start, end, state, subject }, i) => (
+          <p key={start} class={`note ${state === "failed" ? "problem" : ""}`}>
+            Attempt {i + 1}, {duration(end - start)}
+            {state === "running" ? " so far" : `: ${visible(subject) || "answered"}`}
+          </p>
+        ))}
       {value && raw && <pre>{value.body}</pre>}
       {value &&
         !raw &&

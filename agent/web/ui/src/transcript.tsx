@@ -1,7 +1,8 @@
-import { Component, type ComponentChildren } from "preact";
+import { Component } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Diff } from "./diff";
-import { duration, visible } from "./format";
+import { Changes, Diff } from "./diff";
+import { Fold } from "./fold";
+import { duration, lastLines, visible } from "./format";
 import { Markdown } from "./markdown";
 import type { Call, Item, Update } from "./types";
 
@@ -88,6 +89,16 @@ class Row extends Component<RowProps> {
             )}
           </div>
         );
+      case "unsent":
+        return (
+          <div class="user queued">
+            {visible(text)} <small>not sent</small>
+          </div>
+        );
+      case "command":
+        return <Command text={text} running={item.streaming} />;
+      case "changes":
+        return <Changes changes={item.changes ?? []} open />;
       case "answer":
         return <Markdown text={text} />;
       case "reasoning":
@@ -104,18 +115,6 @@ class Row extends Component<RowProps> {
         return null;
     }
   }
-}
-
-/** Its body is drawn only while it is open. */
-export function Fold(props: { class: string; open?: boolean; summary: ComponentChildren; children: ComponentChildren }) {
-  const [chosen, setChosen] = useState<boolean>();
-  const open = chosen ?? props.open ?? false;
-  return (
-    <details class={props.class} open={open} onToggle={(e) => e.currentTarget.open !== open && setChosen(!open)}>
-      <summary>{props.summary}</summary>
-      {open && props.children}
-    </details>
-  );
 }
 
 function Aside({ title, text, newest }: { title: string; text: string; newest?: boolean }) {
@@ -136,10 +135,28 @@ function Aside({ title, text, newest }: { title: string; text: string; newest?: 
   );
 }
 
+/** One that the person has typed. */
+function Command({ text, running }: { text: string; running?: boolean }) {
+  const [line, ...rest] = text.split("\n");
+  const output = rest.join("\n").trimEnd();
+  const summary = (
+    <>
+      <b>you</b>
+      <code class="clip">{visible(line)}</code>
+    </>
+  );
+  return (
+    <Fold class="card" open summary={summary}>
+      {output && <pre>{visible(running ? lastLines(output) : output)}</pre>}
+    </Fold>
+  );
+}
+
 const marks = { waiting: "○", running: "●", done: "✓", failed: "✕", refused: "⊘" };
 
 function Card({ call }: { call: Call }) {
   const changed = call.state === "done" && call.diff;
+  const live = call.state === "running" && call.output && lastLines(call.output);
   const short = call.name === "bash" && (call.output?.length ?? Infinity) < 600;
   const summary = (
     <>
@@ -160,7 +177,7 @@ function Card({ call }: { call: Call }) {
   return (
     <Fold
       class={`card ${call.state}`}
-      open={Boolean(changed || short || call.todos || call.conflict) || call.state === "failed"}
+      open={Boolean(changed || live || short || call.todos || call.conflict) || call.state === "failed"}
       summary={summary}
     >
       {/\n|.{70}/.test(call.subject ?? "") && <pre>{visible(call.subject)}</pre>}
@@ -175,7 +192,7 @@ function Card({ call }: { call: Call }) {
       ) : changed ? (
         <Diff text={changed} limit={40} />
       ) : (
-        call.output && <pre>{visible(call.output.trimEnd())}</pre>
+        call.output && <pre>{visible(live || call.output.trimEnd())}</pre>
       )}
       {call.plan && <Markdown text={call.plan} />}
       {call.conflict && <p class="why">{visible(call.conflict.summary)}</p>}

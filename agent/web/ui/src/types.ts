@@ -2,7 +2,7 @@
 
 export type Option = { label: string; detail?: string };
 export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };
-export type Listed = { id: string; title: string; status: string; modified: string; origin?: string };
+export type Listed = { id: string; title: string; status: string; modified: string; origin?: string; detail?: string };
 export type Usage = { inputTokens: number; outputTokens: number; cacheReadTokens?: number; cacheWriteTokens?: number };
 export type State = "waiting" | "running" | "done" | "failed" | "refused";
 
@@ -21,14 +21,18 @@ export type Call = {
   millis?: number;
 };
 
+export type Change = { path: string; diff: string };
+export type Job = { id: string; command: string };
+
 export type Item = {
   index: number;
   rev: number;
-  kind: "user" | "answer" | "reasoning" | "tool" | "notice" | "info" | "problem" | "withdrawn";
+  kind: "user" | "answer" | "reasoning" | "tool" | "notice" | "info" | "problem" | "withdrawn" | "unsent" | "command" | "changes";
   text?: string;
   topic?: string;
   streaming?: boolean;
   call?: Call;
+  changes?: Change[];
   boundary?: number;
 };
 
@@ -51,6 +55,7 @@ export type Update = {
   unfinished: boolean;
   queued?: string[];
   subagents?: string[];
+  jobs?: Job[];
   ask?: Ask;
   items?: Item[];
 };
@@ -65,6 +70,7 @@ export type Step = {
   end: number;
   input?: Span[];
   tools?: Span[];
+  attempts: Span[];
   usage: Usage;
   request: number;
 };
@@ -133,6 +139,7 @@ export type Status = {
   steps: number;
   refused: number;
   milliseconds: number;
-  changes: { path: string; diff: string }[] | null;
+  changes: Change[] | null;
+  commits?: string[];
 };
 export type Team = { running: boolean; agents?: Status[]; error?: string };
