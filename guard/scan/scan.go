@@ -113,6 +113,10 @@ func (s *scanner) stamp(file string) Stamp {
 	if err != nil {
 		return Stamp{}
 	}
+	return s.stampOf(stat)
+}
+
+func (s *scanner) stampOf(stat identity.Stat) Stamp {
 	return Stamp{stat.Ino, stat.Size, stat.MtimeNs, stat.CtimeNs, stat.Mode, stat.CtimeNs > s.racyAfter}
 }
 
@@ -133,11 +137,11 @@ func (s *scanner) visit(name string) {
 		}
 	}
 	now.Files = make([]File, 0, len(listed.Files))
-	for _, file := range listed.Files {
-		if stamp := s.stamp(name + "/" + file.Name); stamp.Mode.IsRegular() && stamp.Exists() || stamp.Mode&fs.ModeSymlink != 0 {
-			now.Files = append(now.Files, File{file.Name, stamp})
+	statEach(filepath.Join(s.dir, name), listed.Files, func(name string, stat identity.Stat) {
+		if stat.Mode.IsRegular() || stat.Mode&fs.ModeSymlink != 0 {
+			now.Files = append(now.Files, File{name, s.stampOf(stat)})
 		}
-	}
+	})
 	s.add(name, now, s.compare(name, old.Files, now.Files), old.Stamp != now.Stamp)
 }
 

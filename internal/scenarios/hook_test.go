@@ -61,3 +61,25 @@ func BenchmarkHook(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkHookWithoutAMount times the hook after a command that has changed one of 11,000 files.
+func BenchmarkHookWithoutAMount(b *testing.B) {
+	w := mounttest.Folder(b, nil)
+	w.Must(`for d in $(seq 1100); do mkdir d$d; for f in $(seq 10); do echo $d $f > d$d/f$f; done; done
+		git init -q; git add -A; git commit -qm start; dshfs init`)
+	hook := func(kind string) {
+		cmd := exec.Command(mounttest.Binary(b), "hook", "pi")
+		payload := `{"kind":%q,"session":"s","dir":%q,"uses":[{"id":"1","tool":"bash","input":{"command":"make"},"output":"done"}]}`
+		cmd.Env, cmd.Stdin = w.Env, strings.NewReader(fmt.Sprintf(payload, kind, w.Dir))
+		if output, err := cmd.CombinedOutput(); err != nil || len(output) > 0 {
+			b.Fatalf("%v: %s", err, output)
+		}
+	}
+	for n := 0; b.Loop(); n++ {
+		b.StopTimer()
+		hook("before")
+		w.Write(fmt.Sprintf("d%d/f1", 1+n%1100), fmt.Sprintln("round", n))
+		b.StartTimer()
+		hook("after")
+	}
+}

@@ -92,16 +92,17 @@ func (e *scriptedEditor) handle(_ context.Context, req *jsonrpc2.Request) (any, 
 	if params.Message != "" {
 		e.messages = append(e.messages, params.Message)
 	}
-	for _, change := range params.Edit.DocumentChanges {
-		applies := change.TextDocument.Version == e.version
-		for _, edit := range slices.Backward(change.Edits) {
-			if applies {
-				e.replace(edit.Range.Start.Line, edit.Range.End.Line, edit.NewText)
-			}
-		}
-		return object{"applied": applies}, nil
+	if len(params.Edit.DocumentChanges) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	change := params.Edit.DocumentChanges[0]
+	if change.TextDocument.Version != e.version {
+		return object{"applied": false}, nil
+	}
+	for _, edit := range slices.Backward(change.Edits) {
+		e.replace(edit.Range.Start.Line, edit.Range.End.Line, edit.NewText)
+	}
+	return object{"applied": true}, nil
 }
 
 // replace needs e.mu.
