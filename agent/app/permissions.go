@@ -81,6 +81,7 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 		Policy: policy, Approval: cmp.Or(c.Approval, permit.AskUser), Rules: c.Rules,
 		Workspace: workspace, Names: names, Approver: l.Approver, Log: log,
 	}
+	kernel.Use(s, ToolsKey).Unattended = l.Approver == nil
 	s.Defer(kernel.Use(s, ToolsKey).Gates.Add(gate.Check))
 	addNotices(s, gate.Notices)
 	return kernel.Provide(s, GateKey, gate)

@@ -242,7 +242,8 @@ func TestImagesReachEachAPI(t *testing.T) {
 		var picture strings.Builder
 		k.must(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
 		k.write(filepath.Join(k.launch.Dir, "a.png"), picture.String())
-		server := k.serve(hosts[c].model, hosts[c].host, "", Together(Use("read_image", Args{"file_path": "a.png"}), read("a.txt")), Say("grey"))
+		server := k.serve(hosts[c].model, hosts[c].host, "",
+			Together(Use("read_image", Args{"file_path": "a.png"}), read("a.txt")), Say("grey"))
 		k.expect(k.say("look"), "^grey$")
 		var images []string
 		for _, m := range server.Requests()[1].Messages {
@@ -287,8 +288,10 @@ func TestFailuresGiveTheProvidersReason(t *testing.T) {
 		{"groq", Reply{Status: 400, Raw: `[{"error":{"code":400,"message":"in a list"}}]`}, "HTTP 400: in a list$"},
 		{"openrouter", Reply{Status: 400, Raw: `{"error":{"message":"Provider returned error","code":400,` +
 			`"metadata":{"raw":"{\"error\":{\"message\":\"tools.0: too deep\"}}"}}}`}, "Provider returned error: tools.0: too deep$"},
-		{"openrouter", events(`{"error":{"code":402,"message":"Out of credits"},"choices":[{"finish_reason":"error"}]}`), "^QUOTA: Out of"},
-		{"xai", Reply{Status: 400, Raw: `{"code":"x","error":"This model's maximum prompt length is 131072"}`}, "^CONTEXT_WINDOW.*131072"},
+		{"openrouter", events(`{"error":{"code":402,"message":"Out of credits"},"choices":[{"finish_reason":"error"}]}`),
+			"^QUOTA: Out of"},
+		{"xai", Reply{Status: 400, Raw: `{"code":"x","error":"This model's maximum prompt length is 131072"}`},
+			"^CONTEXT_WINDOW.*131072"},
 		{"dashscope", Error(400, "Range of input length should be [1, 129024]"), "^CONTEXT_WINDOW"},
 		{"moonshot", Error(400, "Invalid request: Your request exceeded model token limit: 262144"), "^CONTEXT_WINDOW"},
 		{"zai", Error(400, "Prompt exceeds max length"), "^CONTEXT_WINDOW"},
@@ -387,4 +390,19 @@ func TestChoosingAModel(t *testing.T) {
 	k.expect(k.say("hello"), "^MISSING_CREDENTIAL.*DEEPSEEK_API_KEY.*--model gemini$")
 	k.must(config.SaveKey("GEMINI_API_KEY", Key, k.launch.Home))
 	k.expect(k.say("hello"), "^from Gemini$")
+}
+
+func TestASmallModelGetsTheTaskLastAndNothingThatItCannotUse(t *testing.T) {
+	t.Parallel()
+	k := newTalk(t)
+	k.launch.Preset = "lean"
+	server := k.serve("ollama/qwen3", Ollama, "", Say("done"))
+	k.say("the task")
+	first := server.Requests()[0]
+	k.expect(len(first.Messages), "^2$")
+	k.expect(first.Told(), "^Working directory.*Date.*\n\nthe task$")
+	k.expect(first.ToolNames(), `^\[read edit write bash\]$`)
+	if body := string(first.Body); strings.Contains(body, "sandbox_permissions") || strings.Contains(body, "justification") {
+		t.Error("an approval is on offer, and nobody could give it")
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/endpoint"
@@ -117,7 +118,6 @@ func (r *route) toProvider(c modelSettings, env config.Env) error {
 	return nil
 }
 
-// deepSeekDefaults spares the default start the reading of the catalogue.
 func (r *route) deepSeekDefaults() error {
 	c := &r.Config
 	c.Model, c.ReasoningEffort = cmp.Or(c.Model, provider.DeepSeek.DefaultModel()), cmp.Or(c.ReasoningEffort, "high")
@@ -158,8 +158,7 @@ func (r *route) catalogueDefaults() error {
 }
 
 func (r route) price(u sessionlog.Usage) sessionlog.Usage {
-	m, _ := r.provider.Model(r.Config.Model)
-	return m.Price.Charge(u)
+	return r.provider.Charge(r.Config.Model, u, time.Now())
 }
 
 // toOllama also knows it by its port, as a server of the user's own.

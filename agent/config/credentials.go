@@ -36,13 +36,20 @@ func SaveKey(name, key, home string) error {
 	}
 	text, err := ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		text, err = []byte("version: 1\n"), nil
+		err = nil
 	}
 	var document yaml.Node
 	if err := cmp.Or(err, yaml.Unmarshal(text, &document)); err != nil {
 		return err
 	}
-	refs := valueOf(document.Content[0], "refs")
+	// A flat file stays flat, and a new one is: DeepSeek Harness rc.8 cannot start with any other, and later ones convert it.
+	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
+		document = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+	}
+	refs := document.Content[0]
+	if !field(refs, "version").IsZero() {
+		refs = valueOf(refs, "refs")
+	}
 	if refs.Kind != yaml.MappingNode {
 		*refs = yaml.Node{Kind: yaml.MappingNode}
 	}
@@ -96,8 +103,12 @@ func fromCredentials(path, name string) (string, error) {
 		Version int
 		Refs    map[string]string
 	}
-	if DecodeYAML(text, &file) != nil || file.Version != 1 {
-		return "", fmt.Errorf("%s must be YAML, indented with spaces, with `version: 1` and `refs: {NAME: key}`", path)
+	err = DecodeYAML(text, &file)
+	if err == nil && file.Version == 0 {
+		err = DecodeYAML(text, &file.Refs) // flat, as DeepSeek Harness rc.8 has it
+	}
+	if err != nil || file.Version != 0 && file.Version != 1 {
+		return "", fmt.Errorf("%s must be YAML with a `NAME: key` on each line, or with `version: 1` and `refs: {NAME: key}`", path)
 	}
 	if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 		err = fmt.Errorf("other users can read %s: run chmod 600 on it", path)

@@ -7,7 +7,9 @@ import (
 )
 
 func TestSavingAKeyKeepsTheRestOfTheFile(t *testing.T) {
-	for _, before := range []string{"", "version: 1\nrefs:\n", "\ufeffversion: 1\r\n# mine\r\nrefs: {A: one, K: old}\r\nrecords: {x: y}\r\n"} {
+	for _, before := range []string{
+		"", "version: 1\nrefs:\n", "\ufeffversion: 1\r\n# mine\r\nrefs: {A: one, K: old}\r\nrecords: {x: y}\r\n",
+	} {
 		home := t.TempDir()
 		if before != "" {
 			if err := os.WriteFile(CredentialsPath(home), []byte(before), 0o600); err != nil {
@@ -28,6 +30,24 @@ func TestSavingAKeyKeepsTheRestOfTheFile(t *testing.T) {
 		}
 		if SaveKey("K", "two words", home) == nil || SaveKey("K", " ", home) == nil {
 			t.Error("saved what is no key")
+		}
+	}
+}
+
+func TestD5FlatCredentialsAreReadAndStayFlat(t *testing.T) {
+	for _, before := range []string{"", "{}\n", "A: one\n"} {
+		home := t.TempDir()
+		if err := os.WriteFile(CredentialsPath(home), []byte(before), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := SaveKey("K", "two", home); err != nil {
+			t.Fatal(err)
+		}
+		keys, err := FindKey("K", "", nil, home, home)
+		after, _ := os.ReadFile(CredentialsPath(home))
+		if keys.Use != "two" || err != nil || strings.Contains(string(after), "version") ||
+			KeySaved("A", home) != (before == "A: one\n") {
+			t.Errorf("%q became %q, and gave %q, %v", before, after, keys.Use, err)
 		}
 	}
 }

@@ -124,7 +124,8 @@ func (a *Agent) logPreamble() error {
 			reason = "resume"
 		}
 		a.preamble = preamble
-		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.RequestHeader, Data: sessionlog.HeaderData{Header: *preamble, Reason: reason}})
+		header := sessionlog.HeaderData{Header: *preamble, Reason: reason}
+		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.RequestHeader, Data: header})
 	}
 	route := sessionlog.ContextData{Provider: info.Config.Provider, Model: info.Config.Model, ContextWindow: info.ContextWindow}
 	if route != view.Context {

@@ -57,6 +57,9 @@ type Aside struct {
 	MaxTokens   int    `json:"maxTokens"`
 }
 
+// AsideSource is the plugin that an aside's instruction is from.
+const AsideSource = "aside"
+
 // Request returns what to encode for the aside or, if there is none, for the next step.
 func (a *Aside) Request(view sessionlog.View) (*sessionlog.Preamble, []sessionlog.Entry) {
 	if a == nil || view.Preamble == nil {
@@ -67,7 +70,7 @@ func (a *Aside) Request(view sessionlog.View) (*sessionlog.Preamble, []sessionlo
 	view.History = view.History[:max(0, min(a.Entries, len(view.History)))]
 	instruction := sessionlog.Entry{
 		Seq: view.NextSeq, Chain: view.Chain().Next(view.NextSeq),
-		Message: new(sessionlog.PluginMessage("aside", a.Instruction)),
+		Message: new(sessionlog.PluginMessage(AsideSource, a.Instruction)),
 	}
 	return &preamble, append(slices.Clip(view.History), instruction)
 }

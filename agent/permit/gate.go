@@ -102,7 +102,7 @@ func (g *Gate) Notices() []loop.Notice {
 		text += " Also in " + strings.Join(dirs, ", ") + "."
 	}
 	if g.Policy.Mode != sandbox.FullAccess && (g.Approval == Never || g.Approver == nil) {
-		text += " Nobody can approve more, so do not set sandbox_permissions."
+		text += " Nobody can approve more."
 	}
 	return []loop.Notice{{Topic: "permissions", Text: text, Standing: true, Notes: []sessionlog.Draft{
 		{Type: sessionlog.SandboxMode, Data: map[string]any{"mode": g.Policy.Mode}},

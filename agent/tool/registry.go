@@ -17,6 +17,9 @@ type Registry struct {
 	Tools kernel.List[*Tool]
 	// BehindCode offers the model only the direct tools. It is set before the first request.
 	BehindCode bool
+	// Unattended leaves Escalation out of what is offered, since nobody could approve it. A small model would fill it
+	// in on every call. It too is set before the first request.
+	Unattended bool
 	// Before are the gates that come ahead of the user's being asked.
 	Before kernel.List[func(context.Context, *Call) error]
 	// Gates run before a call. An error stops it, and becomes its result.
@@ -57,11 +60,24 @@ func (r *Registry) sorted(keep func(*Tool) bool) []*Tool {
 	return slices.DeleteFunc(tools, func(t *Tool) bool { return !keep(t) })
 }
 
+// leading come before the other tools. A small model favours the first, and with bash there it runs `read FILE` in the shell.
+var leading = []string{"read", "edit", "write"}
+
 // Specs describes the offered tools.
 func (r *Registry) Specs() []sessionlog.ToolSpec {
+	rank := func(t *Tool) int {
+		if at := slices.Index(leading, t.Name); at >= 0 {
+			return at
+		}
+		return len(leading)
+	}
 	var specs []sessionlog.ToolSpec
-	for _, t := range r.Offered() {
-		specs = append(specs, sessionlog.ToolSpec{Name: t.Name, Description: t.Description, Parameters: t.parameters})
+	for _, t := range slices.SortedStableFunc(slices.Values(r.Offered()), func(a, b *Tool) int { return rank(a) - rank(b) }) {
+		spec := sessionlog.ToolSpec{Name: t.Name, Description: t.Description, Parameters: t.parameters}
+		if r.Unattended && t.unattended != nil {
+			spec.Parameters = t.unattended
+		}
+		specs = append(specs, spec)
 	}
 	return specs
 }

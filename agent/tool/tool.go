@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -36,6 +37,7 @@ type Tool struct {
 	Refine func(*jsonschema.Schema)
 
 	parameters json.RawMessage
+	unattended json.RawMessage // parameters without Escalation, if they have it
 	bind       func(*Call, string) error
 }
 
@@ -147,6 +149,9 @@ func New[A any](t Tool, run func(context.Context, *Call, A) (Result, error)) *To
 		}
 		t.parameters, err = json.Marshal(schema)
 	}
+	if err == nil && schema.Properties["sandbox_permissions"] != nil {
+		t.unattended, err = json.Marshal(without(*schema, "sandbox_permissions", "justification"))
+	}
 	if err != nil {
 		panic(fmt.Sprintf("tool %s: %v", t.Name, err)) // A is fixed at compile time
 	}
@@ -221,4 +226,12 @@ func tidy(s *jsonschema.Schema) {
 	if s.Items != nil {
 		tidy(s.Items)
 	}
+}
+
+func without(schema jsonschema.Schema, properties ...string) *jsonschema.Schema {
+	dropped := func(name string) bool { return slices.Contains(properties, name) }
+	schema.Properties = maps.Clone(schema.Properties)
+	maps.DeleteFunc(schema.Properties, func(name string, _ *jsonschema.Schema) bool { return dropped(name) })
+	schema.PropertyOrder = slices.DeleteFunc(slices.Clone(schema.PropertyOrder), dropped)
+	return &schema
 }

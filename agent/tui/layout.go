@@ -118,7 +118,8 @@ func figures(f view.Figures) []string {
 		return nil
 	}
 	parts := []string{
-		fmt.Sprintf("↑%s ↓%s", short(sent), short(f.Usage.Output)), inspect.Money(f.Usage), fmt.Sprintf("%d%% cached", 100*f.Usage.CacheRead/sent),
+		fmt.Sprintf("↑%s ↓%s", short(sent), short(f.Usage.Output)), inspect.Money(f.Usage),
+		fmt.Sprintf("%d%% cached", 100*f.Usage.CacheRead/sent),
 	}
 	if f.Window > 0 {
 		parts = append(parts, fmt.Sprintf("context %s of %s", short(f.Context), short(f.Window)))

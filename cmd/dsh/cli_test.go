@@ -23,8 +23,9 @@ func TestFixTheFailingTest(t *testing.T) {
 	expect(t, u.results(), `^\[exit code: 1\]$`, "add.sh\nLine 1: add", "1: add", ok, "^PASS\n$")
 
 	first := u.server.Requests()[0]
-	expect(t, []string{first.Model, first.Told(), strings.Join(first.ToolNames(), " ")}, "^deepseek-v4-flash$", "^fix the failing test\n.*workspace-write",
-		"^bash .*edit .*glob grep .*read .*write$")
+	expect(t, []string{first.Model, first.Told(), strings.Join(first.ToolNames(), " ")},
+		"^deepseek-flash$", "^fix the failing test\n.*workspace-write",
+		"^read edit write bash .*glob grep ")
 	var sent string
 	for _, request := range u.server.Requests() {
 		sent += string(request.Body) + "\n"

@@ -27,7 +27,7 @@ func openTerminal(u *user, w *mounttest.Workspace) face {
 
 func (f *terminalFace) start(flags string) {
 	f.screen = f.u.screen(f.w, fmt.Sprintf(`sh -c 'echo $$ > %s/pid; exec dsh %s'`, f.u.root, flags))
-	f.sees("deepseek-v4-flash")
+	f.sees("deepseek-flash")
 }
 
 func (f *terminalFace) enter(text string)    { say(f.screen, text) }

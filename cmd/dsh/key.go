@@ -15,7 +15,8 @@ import (
 	"github.com/dshfs/dshfs/agent/model/provider"
 )
 
-// askingForKey runs dsh. If that cannot start for lack of a key and somebody is at the terminal, it asks for one and runs it again.
+// askingForKey runs dsh. If that cannot start for lack of a key and somebody is at the terminal,
+// it asks for one and runs it again.
 func askingForKey(launch *app.Launch, run func() error) error {
 	err := run()
 	missing, ok := errors.AsType[*app.MissingKeyError](err)

@@ -21,7 +21,8 @@ func TestNoProvidersKeyReachesACommand(t *testing.T) {
 	u := newUser(t)
 	u.script(bash("env; cat /proc/$PPID/environ"))
 	u.serveEveryProvider()
-	u.env = append(u.env, "ANTHROPIC_API_KEY="+Key, "OPENAI_API_KEY=sk-for-another-provider", "COPY=sk-for-another-provider", "MY_TOKEN=kept")
+	u.env = append(u.env, "ANTHROPIC_API_KEY="+Key, "MY_TOKEN=kept",
+		"OPENAI_API_KEY=sk-for-another-provider", "COPY=sk-for-another-provider")
 	u.configure("- {id: shell, config: {keepEnv: [OPENAI_API_KEY, ANTHROPIC_API_KEY, MY_TOKEN]}}")
 	u.dsh("--model", "anthropic/claude-sonnet-5", "task").prints("done", `out, \$0\.0\d+\n`)
 	result := u.results()[0]

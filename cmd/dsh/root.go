@@ -87,12 +87,13 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 
 func addLayerFlags(cmd *cobra.Command, launch *app.Launch) {
 	cmd.Flags().StringVar(&launch.Profile, "profile", config.DefaultProfile, "the profile's `name`")
-	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default), code, cordis, minimal, or one of your own")
+	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default), code, cordis, lean, minimal, or one of your own")
 	cmd.Flags().StringArrayVar(&launch.Patches, "patch", nil, "a patch `file` to apply last; may be repeated")
 }
 
 func addAgentFlags(cmd *cobra.Command, launch *app.Launch) {
-	cmd.Flags().StringVarP(&launch.Model, "model", "m", "", "the `model`, such as openai/gpt-5.5, gemini or ollama/qwen3; with no provider, one of DeepSeek's")
+	cmd.Flags().StringVarP(&launch.Model, "model", "m", "",
+		"the `model`, such as openai/gpt-5.5, gemini or ollama/qwen3; with no provider, one of DeepSeek's")
 	cmd.Flags().StringVar((*string)(&launch.Mode), "permission", "", "read-only, workspace-write (the default) or danger-full-access")
 	cmd.Flags().BoolVar(&launch.Merge, "merge", false, "let a stale edit land if it touches other lines")
 }

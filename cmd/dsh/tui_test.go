@@ -25,7 +25,7 @@ func answered(screen *mounttest.Screen, text string) {
 func TestTerminalStory(t *testing.T) {
 	s := newStory(t)
 	screen := s.screen(s.w, "dsh")
-	screen.Wait("deepseek-v4-flash · workspace-write")
+	screen.Wait("deepseek-flash · workspace-write")
 	say(screen, "first try")
 	screen.Wait("Here is the start of it")
 	expect(t, []string{screen.Text()}, "!pondering")

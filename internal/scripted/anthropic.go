@@ -220,6 +220,7 @@ func streamMessages(r Reply, request *Request, send func(Args)) {
 	if r.Cut || r.Hang {
 		return
 	}
-	send(Args{"type": "message_delta", "delta": Args{"stop_reason": cmp.Or(r.Finish, reason)}, "usage": Args{"output_tokens": OutputTokens}})
+	delta := Args{"stop_reason": cmp.Or(r.Finish, reason)}
+	send(Args{"type": "message_delta", "delta": delta, "usage": Args{"output_tokens": OutputTokens}})
 	send(Args{"type": "message_stop"})
 }

@@ -20,14 +20,16 @@ var geminiAPI = api{
 			Args{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "API_KEY_INVALID"})
 	},
 	tooLong: func(tokens, window int) Reply {
-		return geminiInvalid(fmt.Sprintf("The input token count (%d) exceeds the maximum number of tokens allowed (%d).", tokens, window))
+		const format = "The input token count (%d) exceeds the maximum number of tokens allowed (%d)."
+		return geminiInvalid(fmt.Sprintf(format, tokens, window))
 	},
 	invalid: geminiInvalid,
 }
 
 // GoogleError is a failure in that API's shape.
 func GoogleError(code int, status, message string, details ...Args) Reply {
-	return Reply{Status: code, Raw: mustJSON(Args{"error": Args{"code": code, "message": message, "status": status, "details": details}})}
+	problem := Args{"code": code, "message": message, "status": status, "details": details}
+	return Reply{Status: code, Raw: mustJSON(Args{"error": problem})}
 }
 
 func geminiInvalid(message string) Reply {

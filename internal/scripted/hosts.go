@@ -1,6 +1,7 @@
 package scripted
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ const (
 	OpenRouter Host = "openrouter"
 	Groq       Host = "groq"
 	Kimi       Host = "kimi"
-	Ollama     Host = "ollama" // it takes no key, and drops what is over the server's Window
+	Ollama     Host = "ollama" // it takes no key, drops what is over the server's Window, and has llama.cpp's rules too
 )
 
 func (r *Request) checkHost() error {
@@ -30,6 +31,8 @@ func (r *Request) checkHost() error {
 		return errors.New("the request has a setting of another host's")
 	case r.host == OpenAI && reasons && r.MaxTokens != nil:
 		return errors.New("unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead")
+	case r.host == Ollama && bytes.Contains(r.Body, []byte(`"items":true`)):
+		return errors.New("JSON schema conversion failed: Unrecognized schema: true")
 	}
 	for i, m := range r.Messages {
 		if m.Role != "assistant" {

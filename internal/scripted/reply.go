@@ -139,6 +139,7 @@ func streamChat(r Reply, request *Request, send func(Args)) {
 		return
 	}
 	send(Args{
-		"choices": []Args{{"index": 0, "delta": Args{}, "finish_reason": cmp.Or(r.Finish, reason)}}, "usage": request.chatUsage(output),
+		"choices": []Args{{"index": 0, "delta": Args{}, "finish_reason": cmp.Or(r.Finish, reason)}},
+		"usage":   request.chatUsage(output),
 	})
 }

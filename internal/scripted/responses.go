@@ -21,7 +21,8 @@ var responsesAPI = api{
 	// This error comes inside the stream.
 	tooLong: func(int, int) Reply {
 		problem := Args{"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
-		return Reply{Raw: "event: response.failed\ndata: " + mustJSON(Args{"type": "response.failed", "response": Args{"error": problem}}) + "\n\n"}
+		event := Args{"type": "response.failed", "response": Args{"error": problem}}
+		return Reply{Raw: "event: response.failed\ndata: " + mustJSON(event) + "\n\n"}
 	},
 	invalid: func(message string) Reply { return OpenAIError(http.StatusBadRequest, "invalid_value", message) },
 }

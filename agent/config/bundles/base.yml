@@ -85,7 +85,7 @@
       name: tool-web
       config:
         apiKeyEnv: DEEPSEEK_API_KEY
-        model: deepseek-v4-flash
+        model: deepseek-flash
         timeoutMs: 60000
     - id: subagents
       name: subagents

@@ -12,7 +12,8 @@ import (
 // callMarkup matches the start of a call as DeepSeek, Qwen, GLM, Kimi, Mistral, Llama and gpt-oss write one.
 // The server should have turned it into a call.
 var callMarkup = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`<[｜|]+ ?(DSML|tool.calls?(.section)?.begin|python_tag)[｜|]|<tool_call>\s*([{\[<]|[\w-]+\s*<arg_key>)|` +
+	return regexp.MustCompile(`<[｜|]+ ?(DSML|tool.calls?(.section)?.begin|python_tag)[｜|]|` +
+		`<tool_call>\s*([{\[<]|[\w-]+\s*<arg_key>)|` +
 		`<function=[\w-]+>|\[TOOL_CALLS\]\s*[\[\w]|<\|channel\|>\w+ to=`)
 })
 

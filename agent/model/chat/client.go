@@ -73,7 +73,8 @@ func New(o Options) (*Client, error) {
 		o.Key = FixedKey("")
 	}
 	return &Client{
-		Encoder: Encoder{Dialect: o.Dialect, Attachments: o.Attachments}, options: o, endpoint: apiOf(o.Dialect).address(base, o.Config.Model),
+		Encoder: Encoder{Dialect: o.Dialect, Attachments: o.Attachments}, options: o,
+		endpoint: apiOf(o.Dialect).address(base, o.Config.Model),
 	}, nil
 }
 

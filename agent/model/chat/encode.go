@@ -35,6 +35,9 @@ type Encoder struct {
 	empty    bool // no item yet
 	replayed int  // the latest event whose replay went into open, or 0
 
+	// said holds the user's messages and the notices since the last reply, if they are sent as one; see (*Encoder).joined.
+	said []*sessionlog.Message
+
 	// The results of one reply's calls are written together, once none is awaited.
 	awaited []awaitedCall
 	results []result
@@ -49,7 +52,11 @@ func (e *Encoder) Encode(preamble *sessionlog.Preamble, history []sessionlog.Ent
 		e.preamble = nil
 		return model.Body{}, err
 	}
-	closing := []byte("]}")
+	closing, err := e.encodeItems(e.joined())
+	if err != nil {
+		return model.Body{}, err
+	}
+	closing = append(closing, "]}"...)
 	digest, err := e.digest.Clone()
 	if err != nil {
 		return model.Body{}, err
@@ -99,6 +106,9 @@ func (e *Encoder) start(p *sessionlog.Preamble, history []sessionlog.Entry) erro
 		sum := sha256.Sum256([]byte(history[0].Message.ID))
 		cacheKey = hex.EncodeToString(sum[:16])
 	}
+	if e.Dialect != DeepSeek {
+		p = portable(p)
+	}
 	settings, list, first := e.api.head(p, cacheKey)
 	head, err := sessionlog.Marshal(settings)
 	if err != nil {
@@ -118,10 +128,34 @@ func (e *Encoder) add(entry sessionlog.Entry) error {
 	case len(e.awaited) > 0:
 		return sessionlog.Fail(model.Invariant, "event %d comes between call %s and its result", entry.Seq, e.awaited[0].loggedID)
 	case m.Role == "assistant":
-		return e.writeItems(e.api.reply(e.preamble.Config, e.recall(entry)))
+		items := append(e.joined(), e.api.reply(e.preamble.Config, e.recall(entry))...)
+		e.said = nil
+		return e.writeItems(items)
+	case e.Dialect == OpenAI:
+		e.said = append(e.said, m)
+		return nil
 	default:
 		return e.writeItems(e.api.user(m.Role, m.Text(), e.imagesIn(m.Content)))
 	}
+}
+
+// joined makes one message of those since the last reply, with the user's own words after the notices. A small model
+// answers whatever came last, such as today's date, and some chat templates refuse two user messages in a row.
+func (e *Encoder) joined() []any {
+	if e.said == nil {
+		return nil
+	}
+	var notices, requests []string
+	var images []image
+	for _, m := range e.said {
+		if m.Source.Kind == sessionlog.FromPlugin && m.Source.Plugin != model.AsideSource {
+			notices = append(notices, m.Text())
+		} else {
+			requests = append(requests, m.Text())
+		}
+		images = append(images, e.imagesIn(m.Content)...)
+	}
+	return e.api.user("user", strings.Join(append(notices, requests...), "\n\n"), images)
 }
 
 func (e *Encoder) addResult(entry sessionlog.Entry) error {
@@ -205,18 +239,25 @@ func (e *Encoder) imagesIn(blocks []sessionlog.Block) (images []image) {
 }
 
 func (e *Encoder) writeItems(items []any) error {
-	for _, item := range items {
+	encoded, err := e.encodeItems(items)
+	e.empty = e.empty && len(items) == 0
+	e.write(encoded)
+	return err
+}
+
+// encodeItems encodes items that are to follow open.
+func (e *Encoder) encodeItems(items []any) (list []byte, _ error) {
+	for i, item := range items {
 		encoded, err := sessionlog.Marshal(item)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if !e.empty {
-			e.write([]byte(","))
+		if i > 0 || !e.empty {
+			list = append(list, ',')
 		}
-		e.empty = false
-		e.write(encoded)
+		list = append(list, encoded...)
 	}
-	return nil
+	return list, nil
 }
 
 func (e *Encoder) write(part []byte) {

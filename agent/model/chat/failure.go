@@ -20,7 +20,8 @@ import (
 func responseFailure(response *http.Response) *sessionlog.Failure {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status alone will do
 	status, problem := response.StatusCode, parseError(body)
-	failure := sessionlog.Fail(classify(status, string(body)), "HTTP %d: %s", status, cmp.Or(problem.explain(), http.StatusText(status)))
+	reason := cmp.Or(problem.explain(), http.StatusText(status))
+	failure := sessionlog.Fail(classify(status, string(body)), "HTTP %d: %s", status, reason)
 	failure.Status = status
 	if status == http.StatusOK {
 		failure.Message = "expected an event stream (is the base URL right?), got " + failure.Message

@@ -89,7 +89,8 @@ func (responses) reply(_ sessionlog.ModelConfig, blocks []pastBlock) (items []an
 			content := []object{{"type": "output_text", "text": b.Text, "annotations": []any{}}}
 			items = append(items, b.withReplay(object{"type": "message", "role": "assistant", "content": content}))
 		case b.Type == sessionlog.CallBlock:
-			items = append(items, b.withReplay(object{"type": "function_call", "call_id": b.ID, "name": b.Name, "arguments": b.Arguments}))
+			call := object{"type": "function_call", "call_id": b.ID, "name": b.Name, "arguments": b.Arguments}
+			items = append(items, b.withReplay(call))
 		}
 	}
 	return items
@@ -132,7 +133,8 @@ type outputDetails struct {
 // openAIUsage takes figures in which the input includes what was cached.
 func openAIUsage(input, output int, in inputDetails, out outputDetails) *sessionlog.Usage {
 	return &sessionlog.Usage{
-		Input: max(0, input-in.Cached-in.Written), Output: output, CacheRead: in.Cached, CacheWrite: in.Written, Reasoning: out.Reasoning,
+		Input: max(0, input-in.Cached-in.Written), CacheRead: in.Cached, CacheWrite: in.Written,
+		Output: output, Reasoning: out.Reasoning,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"charm.land/catwalk/pkg/catwalk"
 	"charm.land/catwalk/pkg/embedded"
@@ -46,7 +47,7 @@ func (p Provider) listing() catwalk.Provider {
 // DefaultModel is empty for a provider that serves whatever its user has installed.
 func (p Provider) DefaultModel() string {
 	if p == DeepSeek {
-		return "deepseek-v4-flash"
+		return deepSeekFlash
 	}
 	return p.listing().DefaultLargeModelID
 }
@@ -54,7 +55,7 @@ func (p Provider) DefaultModel() string {
 // Models lists those that the catalogue knows.
 func (p Provider) Models() (models []Model) {
 	if p == DeepSeek {
-		models = []Model{{ID: "deepseek-flash"}, {ID: "deepseek-v4-flash-vision-exp"}} // newer than the catalogue
+		return deepSeekModels
 	}
 	for _, m := range p.listing().Models {
 		models = append(models, modelOf(m))
@@ -71,21 +72,27 @@ func modelOf(m catwalk.Model) Model {
 
 // Model looks one up, also by the alias that leaves out its date, as claude-haiku-4-5 does.
 func (p Provider) Model(id string) (_ Model, known bool) {
-	models := p.listing().Models
-	at := slices.IndexFunc(models, func(m catwalk.Model) bool {
+	if p == DeepSeek {
+		id = cmp.Or(deepSeekAliases[id], id)
+	}
+	models := p.Models()
+	at := slices.IndexFunc(models, func(m Model) bool {
 		date, dated := strings.CutPrefix(m.ID, id+"-20")
 		return m.ID == id || dated && len(date) == len("251001")
 	})
 	if at < 0 {
 		return Model{ID: id}, false
 	}
-	return modelOf(models[at]), true
+	return models[at], true
 }
 
 // priceOf sorts out the catalogue's two cache prices, which it uses in both orders. A read
 // is the cheapest of all, and a write, where it is charged for, is dearer than plain input.
 func priceOf(m catwalk.Model) Price {
-	price := Price{Input: m.CostPer1MIn, Output: m.CostPer1MOut, CacheRead: m.CostPer1MIn, CacheWrite: max(m.CostPer1MIn, m.CostPer1MInCached)}
+	price := Price{
+		Input: m.CostPer1MIn, Output: m.CostPer1MOut,
+		CacheRead: m.CostPer1MIn, CacheWrite: max(m.CostPer1MIn, m.CostPer1MInCached),
+	}
 	for _, cached := range []float64{m.CostPer1MInCached, m.CostPer1MOutCached} {
 		if cached > 0 {
 			price.CacheRead = min(price.CacheRead, cached)
@@ -94,13 +101,17 @@ func priceOf(m catwalk.Model) Price {
 	return price
 }
 
-// Charge fills in a usage's cost, if the price is known.
-func (p Price) Charge(u sessionlog.Usage) sessionlog.Usage {
-	if p.Input <= 0 {
+// Charge fills in the cost of a request that was made at this time, if the model's price is known.
+func (p Provider) Charge(id string, u sessionlog.Usage, at time.Time) sessionlog.Usage {
+	m, _ := p.Model(id)
+	if m.Price.Input <= 0 {
 		return u
 	}
-	millionths := p.Input*float64(u.Input) + p.Output*float64(u.Output) +
-		p.CacheRead*float64(u.CacheRead) + p.CacheWrite*float64(u.CacheWrite)
+	millionths := m.Price.Input*float64(u.Input) + m.Price.Output*float64(u.Output) +
+		m.Price.CacheRead*float64(u.CacheRead) + m.Price.CacheWrite*float64(u.CacheWrite)
+	if p == DeepSeek && !deepSeekPeak(at) {
+		millionths /= 2
+	}
 	u.Priced, u.Cost = u.Total(), int64(math.Round(millionths*1000))
 	return u
 }

@@ -26,8 +26,12 @@ var DeepSeek = Provider{Name: "deepseek", Dialect: chat.DeepSeek, BaseURL: "http
 // Providers that get special treatment when a model row gives their address.
 var (
 	OpenAI     = Provider{Name: "openai", Dialect: chat.Responses, BaseURL: "https://api.openai.com/v1", Variable: "OPENAI"}
-	OpenRouter = Provider{Name: "openrouter", Dialect: chat.OpenRouter, BaseURL: "https://openrouter.ai/api/v1", Variable: "OPENROUTER"}
-	Ollama     = Provider{Name: "ollama", Dialect: chat.OpenAI, BaseURL: "http://localhost:11434/v1", Variable: "OLLAMA", Local: true}
+	OpenRouter = Provider{
+		Name: "openrouter", Dialect: chat.OpenRouter, BaseURL: "https://openrouter.ai/api/v1", Variable: "OPENROUTER",
+	}
+	Ollama = Provider{
+		Name: "ollama", Dialect: chat.OpenAI, BaseURL: "http://localhost:11434/v1", Variable: "OLLAMA", Local: true,
+	}
 )
 
 // All are the providers that a model's name can start with. The catalogue has more, but reading it would slow every start.
@@ -43,8 +47,8 @@ var All = []Provider{
 	{Name: "moonshot", Dialect: chat.OpenAI, BaseURL: "https://api.moonshot.ai/v1", Variable: "MOONSHOT"},
 	{Name: "zai", Dialect: chat.OpenAI, BaseURL: "https://api.z.ai/api/paas/v4", Variable: "ZAI"},
 	{
-		Name: "dashscope", Dialect: chat.OpenAI, BaseURL: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", Variable: "DASHSCOPE",
-		listedAs: "alibaba-singapore",
+		Name: "dashscope", Dialect: chat.OpenAI, BaseURL: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+		Variable: "DASHSCOPE", listedAs: "alibaba-singapore",
 	},
 	Ollama,
 	{Name: "llama.cpp", Dialect: chat.OpenAI, BaseURL: "http://localhost:8080/v1", Variable: "LLAMA_CPP", Local: true},
