@@ -12,6 +12,7 @@
 (defvar dshfs-program "dshfs")
 (defvar dshfs--server nil)
 (defvar-local dshfs--uri nil)
+(defvar-local dshfs--file nil "The file that the server takes the buffer for.")
 (defvar-local dshfs--sent nil "The version of the buffer that the server has.")
 
 (defun dshfs--notify (method &rest params)
@@ -23,6 +24,9 @@
 
 (defun dshfs--report ()
   "Send the buffer's text, if it has changed."
+  (when (and dshfs--uri (not (equal dshfs--file buffer-file-name))) ; as after `write-file'
+    (dshfs--close)
+    (dshfs--open))
   (when (and dshfs--uri (not (eql dshfs--sent (buffer-chars-modified-tick))))
     (setq dshfs--sent (buffer-chars-modified-tick))
     (dshfs--notify :textDocument/didChange :textDocument (list :uri dshfs--uri :version dshfs--sent)
@@ -33,10 +37,9 @@
     (with-current-buffer buffer (dshfs--report))))
 
 (defun dshfs--buffer (uri)
-  (seq-find (lambda (buffer)
-              (let ((own (buffer-local-value 'dshfs--uri buffer)))
-                (and own (equal (url-unhex-string own) (url-unhex-string uri)))))
-            (buffer-list)))
+  (let ((file (decode-coding-string (url-unhex-string (encode-coding-string (substring uri (length "file://")) 'utf-8)) 'utf-8)))
+    (seq-find (lambda (buffer) (and (equal (buffer-local-value 'dshfs--file buffer) file) (equal (buffer-file-name buffer) file)))
+              (buffer-list))))
 
 (defun dshfs--point (position)
   "The server's edits begin and end at the start or at the end of a line."
@@ -79,7 +82,7 @@
       ('window/showMessage (message "%s" (plist-get params :message)))
       ((and 'dshfs/reload (guard buffer))
        (with-current-buffer buffer
-         (unless (buffer-modified-p) (revert-buffer t t t) (dshfs--report))))
+         (unless (buffer-modified-p) (revert-buffer t t t))))
       ((and 'dshfs/merged (guard buffer))
        (with-current-buffer buffer
          (set-visited-file-modtime (cons (string-to-number (plist-get params :modified)) 1000000000)))))))
@@ -88,11 +91,21 @@
 
 (defun dshfs--will-save ()
   (dshfs--report)
-  (ignore-errors (jsonrpc-request dshfs--server :textDocument/willSaveWaitUntil (append (dshfs--document) '(:reason 1)) :timeout 1)))
+  (when dshfs--uri
+    (ignore-errors (jsonrpc-request dshfs--server :textDocument/willSaveWaitUntil (append (dshfs--document) '(:reason 1)) :timeout 1))))
 
-(defun dshfs--did-save () (dshfs--report) (apply #'dshfs--notify :textDocument/didSave (dshfs--document)))
+(defun dshfs--did-save ()
+  (dshfs--report)
+  (when dshfs--uri (apply #'dshfs--notify :textDocument/didSave (dshfs--document))))
 
-(defun dshfs--close () (apply #'dshfs--notify :textDocument/didClose (dshfs--document)))
+(defun dshfs--close ()
+  (when dshfs--uri (apply #'dshfs--notify :textDocument/didClose (dshfs--document)))
+  (setq dshfs--uri nil dshfs--file nil))
+
+(defun dshfs--reverted ()
+  "Reading a file into an empty buffer does not change its version."
+  (setq dshfs--sent nil)
+  (dshfs--report))
 
 (defun dshfs-act ()
   "Answer an overlap, or see who made the change at point and undo it."
@@ -119,14 +132,16 @@
   (run-with-idle-timer 0.1 t #'dshfs--report-all))
 
 (defun dshfs--open ()
-  (when (and buffer-file-name (not (file-remote-p buffer-file-name)) (executable-find dshfs-program)
+  (when (and buffer-file-name (not dshfs--uri) (not (file-remote-p buffer-file-name)) (executable-find dshfs-program)
              (or (locate-dominating-file buffer-file-name ".dshfs") (locate-dominating-file buffer-file-name ".git")))
     (unless dshfs--server (dshfs--start))
-    (setq dshfs--uri (concat "file://" (url-hexify-string buffer-file-name url-path-allowed-chars))
+    (setq dshfs--uri (concat "file://" (mapconcat #'url-hexify-string (split-string buffer-file-name "/") "/"))
+          dshfs--file buffer-file-name
           dshfs--sent (buffer-chars-modified-tick))
     (dshfs--notify :textDocument/didOpen :textDocument (list :uri dshfs--uri :languageId "" :version dshfs--sent :text (dshfs--text)))
     (add-hook 'before-save-hook #'dshfs--will-save 90 t)
     (add-hook 'after-save-hook #'dshfs--did-save nil t)
+    (add-hook 'after-revert-hook #'dshfs--reverted nil t)
     (add-hook 'change-major-mode-hook #'dshfs--close nil t)
     (add-hook 'kill-buffer-hook #'dshfs--close nil t)))
 

@@ -15,7 +15,19 @@ handlers["workspace/applyEdit"] = function(_, params)
   if vim.lsp.util.buf_versions[buffer] ~= change.textDocument.version then
     return { applied = false }
   end
-  vim.lsp.util.apply_text_edits(change.edits, buffer, "utf-16")
+  for i = #change.edits, 1, -1 do
+    local edit = change.edits[i]
+    local first, last = edit.range.start, edit.range["end"]
+    if first.character == 0 and last.character == 0 then
+      -- apply_text_edits would leave an empty line after one that is added at the end.
+      local lines = vim.split(edit.newText, "\r?\n")
+      table.remove(lines)
+      local isEmpty = vim.api.nvim_buf_line_count(buffer) == 1 and vim.fn.getbufoneline(buffer, 1) == ""
+      vim.api.nvim_buf_set_lines(buffer, isEmpty and 0 or first.line, isEmpty and 1 or last.line, false, lines)
+    else
+      vim.lsp.util.apply_text_edits({ edit }, buffer, "utf-16")
+    end
+  end
   return { applied = true }
 end
 
@@ -65,7 +77,19 @@ handlers["dshfs/merged"] = function(_, params)
   })
 end
 
-vim.api.nvim_create_autocmd("BufReadPost", {
+-- Neovim's own announcement names the file that the buffer had at first, which is wrong after :saveas.
+vim.api.nvim_create_autocmd("BufWritePre", {
+  group = group,
+  callback = function(event)
+    local client = vim.lsp.get_clients({ name = "dshfs", bufnr = event.buf })[1]
+    if client and event.match == vim.api.nvim_buf_get_name(event.buf) then
+      local params = { textDocument = { uri = vim.uri_from_bufnr(event.buf) }, reason = 1 }
+      client:request_sync("textDocument/willSaveWaitUntil", params, 1000, event.buf)
+    end
+  end,
+})
+
+vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufWritePost" }, {
   group = group,
   callback = function(event)
     if vim.bo[event.buf].buftype ~= "" or not vim.fs.root(event.buf, { ".dshfs", ".git" }) then
@@ -77,6 +101,9 @@ vim.api.nvim_create_autocmd("BufReadPost", {
       init_options = { reloads = true },
       handlers = handlers,
       flags = { debounce_text_changes = 0 },
+      on_init = function(client)
+        client.server_capabilities.textDocumentSync.willSaveWaitUntil = false
+      end,
       on_attach = function(client)
         vim.diagnostic.config({ virtual_text = true, update_in_insert = true }, vim.lsp.diagnostic.get_namespace(client.id))
         if vim.lsp.codelens.enable then

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.lsp.dev/protocol"
+
+	"github.com/dshfs/dshfs/guard/merge"
 )
 
 // maxStates is how many of a buffer's past texts are recognised when they show up on disk.
@@ -37,8 +39,10 @@ type buffer struct {
 	broken bool
 
 	// offers are the latest edits that have been sent. An editor may report one as several changes, so they outlast their version.
-	offers   []offer
-	question *question
+	offers []offer
+	// misapplied counts the edits that the editor says it has made since the last one that we saw arrive.
+	misapplied int
+	question   *question
 }
 
 // offer is an edit that the editor may apply.
@@ -86,7 +90,7 @@ func (b *buffer) accept(o offer) {
 	if o.answered != nil && o.answered == b.question {
 		b.question = nil
 	}
-	b.offers = nil
+	b.offers, b.misapplied = nil, 0
 }
 
 // change takes in one notification of the editor's. An edit of ours may be followed, in the same one, by typing.
@@ -116,11 +120,20 @@ func (b *buffer) willSave() { b.announced = new(b.lines.plain()) }
 
 // didSave is for a file that another changes again before we have seen it hold what the editor wrote.
 // The buffer as it is now would not do as the base: it has what was typed during the save, which the file lacks.
-func (b *buffer) didSave() {
-	if b.announced != nil {
-		b.rebase(*b.announced, false)
-		b.sure = true
+// An editor also reports a save under another name, so the file must show some trace of each unsaved change.
+func (b *buffer) didSave(disk string) {
+	if b.announced == nil {
+		return
 	}
+	written := *b.announced
+	b.announced = nil
+	for r := range merge.Regions(merge.Lines(b.base), merge.Lines(written), merge.Lines(disk), true) {
+		if len(r.TheirHunks) == 0 {
+			return
+		}
+	}
+	b.rebase(written, false)
+	b.sure = true
 }
 
 func (b *buffer) rebase(text string, ahead bool) {

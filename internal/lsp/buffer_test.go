@@ -120,7 +120,7 @@ func TestTypingAgainstAgentsLosesNothing(t *testing.T) {
 				if look(true).current {
 					b.willSave()
 					disk = plain(e.String())
-					b.didSave()
+					b.didSave(disk)
 					return
 				}
 			}
@@ -256,5 +256,16 @@ func TestAnEditMayComeBackInPieces(t *testing.T) {
 	}
 	if s := b.next(situation{disk: disk}); !s.current || s.ask != nil {
 		t.Fatalf("%+v", s)
+	}
+}
+
+func TestASaveUnderAnotherNameKeepsTheTextUnsaved(t *testing.T) {
+	for _, disk := range []string{"one\ntwo = 2\nthree\n", "one\ntwo = 2\nthree\nfour\n"} {
+		e, b, _ := opened()
+		b.willSave()
+		b.didSave(disk)
+		if e.edit(b.next(situation{disk: disk}).edits...); !strings.Contains(e.String(), "// mine") {
+			t.Errorf("%q", e)
+		}
 	}
 }

@@ -72,7 +72,6 @@ func (s *server) didSave(p *protocol.DidSaveTextDocumentParams) {
 	if d.broken && p.Text != nil {
 		d.buffer = newBuffer(*p.Text, d.version)
 	}
-	d.didSave()
 	d.justSaved = true
 	s.attend(d)
 }

@@ -29,6 +29,8 @@ const (
 	// offerAgainAfter is for an editor that was too busy to take an edit.
 	offerAgainAfter = 200 * time.Millisecond
 	maxFile         = 16 << 20
+	// maxMisapplied keeps an editor that gets an edit wrong from being sent it for ever.
+	maxMisapplied = 2
 )
 
 // location is a file in a workspace that has opted in. Any other has the zero location.
@@ -59,6 +61,8 @@ type fileState struct {
 	vouched workspace.Sighting
 	// replaced is the one before, if the editor may have saved over it.
 	replaced workspace.Sighting
+	// beforeSave is its version when the last save was let go ahead.
+	beforeSave identity.Version
 	// reloadAsked is the last state that the editor has been asked to read.
 	reloadAsked  identity.Version
 	unsavedSince time.Time
@@ -188,10 +192,17 @@ func (s *server) act(d *document, saving chan struct{}) {
 	s.mu.Lock()
 	var next step
 	announced := d.announced != nil
+	// `:w other` is reported as a save of the buffer, but leaves its file as it was.
+	justSaved := d.justSaved && f.mark.Version != f.beforeSave
+	if justSaved && f.usable {
+		d.didSave(f.text)
+	} else if d.justSaved {
+		d.announced = nil
+	}
 	if f.usable && s.takesEdits() {
 		next = d.next(situation{disk: f.text, saving: saving != nil, reloads: s.options.Reloads})
 	}
-	justSaved, version, unsaved, asking, trusted := d.justSaved, d.version, d.isUnsaved(), d.question, f.usable && !d.broken
+	version, unsaved, asking, trusted := d.version, d.isUnsaved(), d.question, f.usable && !d.broken
 	if justSaved && next.current {
 		d.ahead = false
 	}
@@ -242,12 +253,23 @@ func (s *server) act(d *document, saving chan struct{}) {
 	if next.ask != nil {
 		go s.ask(d, next.ask, d.at, f.vouched.Mark, f.text)
 	}
+	if mayGo {
+		f.beforeSave = f.mark.Version
+	}
 	s.noteUnsaved(d, unsaved && trusted)
 	s.flag(d, asking, overlaps)
 }
 
 func (s *server) offer(d *document, version int32, edits []protocol.TextEdit) {
 	if s.apply(d.uri, version, "Changes by others", edits) {
+		s.mu.Lock()
+		d.misapplied++
+		gaveUp := d.misapplied > maxMisapplied
+		d.broken = d.broken || gaveUp
+		s.mu.Unlock()
+		if gaveUp {
+			s.trouble(errors.New("the editor does not apply edits as they are meant"))
+		}
 		return
 	}
 	time.Sleep(offerAgainAfter)

@@ -160,3 +160,52 @@ func TestL1AndL2Emacs(t *testing.T) {
 		noRefusals(w)
 	})
 }
+
+func TestNeovimWithOtherNames(t *testing.T) {
+	t.Parallel()
+	w := mounttest.Mounted(t, map[string]string{"f.toml": settings})
+	s := neovim(w)
+	s.Keys("A", " # mine", "Escape", ":w other.toml", "Enter")
+	time.Sleep(pause)
+	agent(w, "echo appended = 6 >> f.toml")
+	s.Wait("appended = 6")
+	s.Keys(":w", "Enter")
+	want := edited("= 1", "= 1 # mine") + "appended = 6\n"
+	comesToHold(w, "f.toml", want, s.Text)
+
+	for _, start := range [][]string{{":saveas renamed.toml"}, {":e new.toml", "Enter", ":0r f.toml | $d | w"}} {
+		name := strings.Fields(start[0])[1]
+		s.Keys(append(start, "Enter")...)
+		comesToHold(w, name, want, s.Text)
+		s.Keys("2G", "A", " # more", "Escape")
+		hasUnsavedText(w, name)
+		agent(w, "sed -i s/4/40/ "+name)
+		s.Wait("backlog = 40")
+		s.Keys(":w", "Enter")
+		comesToHold(w, name, strings.NewReplacer("= 2", "= 2 # more", "4", "40").Replace(want), s.Text)
+	}
+}
+
+func TestEmacsWithOtherNames(t *testing.T) {
+	t.Parallel()
+	mounttest.Need(t, "emacs")
+	w := mounttest.Mounted(t, map[string]string{"[é].txt": ""})
+	w.Must("dshfs setup emacs")
+	s := w.Screen("emacs -Q -nw --eval '(setq make-backup-files nil)' -l ~/.config/dshfs/dshfs.el '[é].txt'")
+	s.Wait("(Text)")
+	awaitServer(w)
+	agent(w, "seq -f line%g 3 | tee -a *.txt")
+	s.Wait("line3")
+	s.Keys("M-<", "C-e", " mine")
+	s.Wait("line1 mine")
+	agent(w, "sed -i s/3/30/ *.txt")
+	s.Wait("line30")
+	s.Keys("C-x", "C-w", "copy.md", "Enter")
+	comesToHold(w, "copy.md", "line1 mine\nline2\nline30\n", s.Text)
+	s.Keys(" too")
+	hasUnsavedText(w, "copy.md")
+	agent(w, "sed -i s/2/old/ *.txt; sed -i s/30/31/ copy.md")
+	s.Wait("line31")
+	s.Keys("C-x", "C-s")
+	comesToHold(w, "copy.md", "line1 mine too\nline2\nline31\n", s.Text)
+}
