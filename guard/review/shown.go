@@ -20,7 +20,10 @@ func keyOf(parts ...string) Key {
 	return Key(hash.Sum64())
 }
 
-func bare(line string) string { return strings.Trim(line, " \t\r\n\ufeff") }
+// bare also drops what is not UTF-8, as in a Latin-1 file. A harness shows that as replacement characters.
+func bare(line string) string {
+	return strings.Trim(strings.ReplaceAll(strings.ToValidUTF8(line, ""), "\ufffd", ""), " \t\r\n\ufeff")
+}
 
 // LineKey returns the key of a line.
 func LineKey(line string) Key { return keyOf(bare(line)) }

@@ -57,3 +57,9 @@ func TestAnEditQuotesEveryLineThatItTouches(t *testing.T) {
 		t.Fatal(keys)
 	}
 }
+
+func TestLatin1IsShownAsReplacementCharacters(t *testing.T) {
+	if _, whole := ParseOutput("1: caf\ufffd\n2: th\ufffd\n").Shows("caf\xe9\nth\xe9\n"); !whole {
+		t.Fatal("it is not whole")
+	}
+}

@@ -154,17 +154,18 @@ func TestSandboxReadsAnUnmountedHistory(t *testing.T) {
 
 func TestK5ConflictGoesWhenItsRetryLands(t *testing.T) {
 	t.Parallel()
+	writers := count("DSHFS_WRITERS", 8)
 	for _, mount := range []bool{true, false} {
 		w := mounttest.Repo(t, files{"f": "start\n"})
 		if mount {
 			w.Mount()
 		}
 		w.Must(`! dshfs write f --if-absent <<< 'never tried again'
-			for i in $(seq 8); do
+			for i in $(seq $1); do
 				(v=$(dshfs stat f); text=$(cat f); sleep 0.2
 				until dshfs write f --if-version $v <<< "$text"$'\n'"line $i"; do v=$(dshfs stat f); text=$(cat f); done) &
-			done &> /dev/null; wait`)
-		equal(t, strings.Count(w.Read("f"), "line"), 8)
+			done &> /dev/null; wait`, fmt.Sprint(writers))
+		equal(t, strings.Count(w.Read("f"), "line"), writers)
 		status := decode[struct {
 			Conflicts int
 			History   struct{ Bytes int }
