@@ -169,11 +169,10 @@ func (s *screen) resume(id string) tea.Cmd {
 		d := &dialog{title: "Resume", typable: true, filters: true, prompt: "type to search"}
 		d.says = func(i int, typed string) bool { return sessions[i].Says(typed) }
 		for _, l := range sessions {
-			which := app.ShortID(l.ID)
+			detail := fmt.Sprintf("%s · %s · %s", app.ShortID(l.ID), paint.Ago(l.Modified), l.Status)
 			if l.Detail != "" {
-				which = l.Origin + " " + l.Detail
+				detail += " · fork: " + l.Detail
 			}
-			detail := fmt.Sprintf("%s · %s · %s", which, paint.Ago(l.Modified), l.Status)
 			d.options = append(d.options, view.Option{Label: l.Title, Detail: detail})
 		}
 		d.done = func(r view.Reply) tea.Cmd { return goTo(sessions[r.Chosen[0]].Info) }

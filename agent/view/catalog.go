@@ -36,7 +36,7 @@ type Listed struct {
 	Status   string    `json:"status"`
 	Modified time.Time `json:"modified"`
 	Origin   string    `json:"origin,omitzero"` // "fork" or "subagent"
-	// Detail tells a fork from the session whose title it shares.
+	// Detail tells a fork from the session whose title it shares: its own first message, or else its id.
 	Detail string          `json:"detail,omitzero"`
 	Info   sessionlog.Info `json:"-"`
 
@@ -81,7 +81,7 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 		said = append(said, l.Title)
 		said = append(said, spoken(snap.Events)...)
 		if l.Origin == "fork" {
-			l.Detail = app.ShortID(info.ID) + " · " + cmp.Or(firstPrompt(snap.Header.Own(snap.Events)), "nothing new yet")
+			l.Detail = cmp.Or(firstPrompt(snap.Header.Own(snap.Events)), app.ShortID(info.ID))
 		}
 	}
 	l.said = strings.ToLower(strings.Join(said, "\n"))

@@ -162,3 +162,37 @@ func TestBadInputChangesNothing(t *testing.T) {
 		t.Errorf("%+v, %+v", after, c.Outcome())
 	}
 }
+
+func TestStoppingACommandStartsNoTurn(t *testing.T) {
+	c := New(launchWith(t, scripted.Say("never")))
+	defer c.Close()
+	check(t, c.Enter("!echo $((6*7)); sleep 100"))
+	until(t, c, func(u Update) bool { return strings.Contains(strings.Join(shown(u), ""), "42") })
+	if err := c.Enter("!true"); !errors.Is(err, ErrBusy) {
+		t.Errorf("a second command: %v", err)
+	}
+	check(t, c.Enter("waiting"))
+	unsent := c.Stop()
+	got := shown(until(t, c, idle))
+	if !slices.Equal(unsent, []string{"waiting"}) || len(got) != 2 || !strings.Contains(got[0], "42") || got[1] != "unsent: waiting" {
+		t.Errorf("given back: %q; shown: %q", unsent, got)
+	}
+}
+
+func TestAForkFromAnEarlierTurnHasTheModeThatHoldsNow(t *testing.T) {
+	launch := launchWith(t, scripted.Say("one"), scripted.Say("two"))
+	c := New(launch)
+	defer c.Close()
+	var last Update
+	for _, text := range []string{"first", "second"} {
+		check(t, c.Send(text))
+		last = until(t, c, idle)
+	}
+	check(t, c.Configure(Settings{Mode: "read-only"}))
+	at := slices.IndexFunc(last.Items, func(item Item) bool { return item.Text == "second" })
+	fork, err := c.Fork(last.Items[at].Boundary)
+	check(t, err)
+	if later, _ := reopen(t, launch, fork.ID).Since(0); later.Mode != "read-only" {
+		t.Errorf("the fork is in %s", later.Mode)
+	}
+}

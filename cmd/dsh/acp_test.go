@@ -226,3 +226,20 @@ func TestEditorIsGivenEverySession(t *testing.T) {
 		t.Errorf("%d were listed", len(seen))
 	}
 }
+
+func TestEditorGetsGrantsAndLiveOutputAndItsStopEndsJobs(t *testing.T) {
+	u := newUser(t)
+	u.configure("- {id: permissions, config: {rules: [{tool: write, action: ask}]}}")
+	u.script(write("db/a", "a"), write("db/b", "b"), inBackground, bash("echo live-$((6*7)); sleep 100"))
+	z := u.zed()
+	defer z.hangUp()
+	z.choice = "Allow changes in db/ for this session"
+	id, ended := z.open(), make(chan string)
+	go func() { ended <- z.prompt(id, acp.TextBlock("task")) }()
+	mounttest.Eventually(t, "the output streams", func() bool { return strings.Contains(z.all(), "live-42") })
+	u.waitFor("job")
+	u.check(z.conn.Cancel(t.Context(), acp.CancelNotification{SessionId: id}))
+	expect(t, []string{<-ended, u.read("db/b"), z.all(), z.all()},
+		"cancelled", "^b$", "allow_always.*Ended job bash-1", "!reject_once.*reject_once")
+	u.expectStill("job")
+}

@@ -69,7 +69,8 @@ func TestApprovalsForTheSessionAndDenialsWithAReason(t *testing.T) {
 func TestLiveOutputOwnCommandsDiffAndD7Skills(t *testing.T) {
 	inBoth(t, func(t *testing.T, u *user, open func() face) {
 		u.write(".agents/skills/review/SKILL.md", "---\nname: review\ndescription: Look it over\n---\nCheck the spelling.\n")
-		u.script(bash("echo live-$((6*7)); until [ -e go ]; do sleep 0.05; done"), write("mine", "agent's line\n"), Say("written"))
+		u.script(bash("echo live-$((6*7)); until [ -e go ]; do sleep 0.05; done"),
+			write("mine", "agent's line\n"), read("mine"), bash("echo shell-$((4*4)) >> mine; echo made-$((5*5)) > new"), Say("written"))
 		f := open()
 		f.enter("!echo own-$((7*8)); echo hers-$((2*3)) > theirs; until [ -e on ]; do sleep 0.05; done; echo end-$((3*3))")
 		f.sees("own-56")
@@ -86,8 +87,8 @@ func TestLiveOutputOwnCommandsDiffAndD7Skills(t *testing.T) {
 		f.answered("written")
 		expect(t, []string{u.told()}, "The user ran.*own-56.*/review closely.*Check the spelling")
 		f.enter("/diff")
-		mounttest.Eventually(t, "the diff is shown", func() bool { return strings.Count(f.text(), "agent's line") == 2 })
-		expect(t, []string{f.text()}, "!hers-6")
+		f.sees("shell-16")
+		expect(t, []string{f.text(), f.text()}, "made-25", "!hers-6")
 	})
 }
 
@@ -198,4 +199,11 @@ func TestW5ATaskOnATerminalTakesNoAnswerThatWasTypedAhead(t *testing.T) {
 	shown := u.onTerminalAfter("y\ny\n", "not that one\n1\n", "task")
 	expect(t, []string{u.read("first"), u.results()[0], u.read("count"), shown},
 		"missing", "the user said no: not that one", "^x\nx\n$", "1. Allow this command.*ignored")
+}
+
+func TestTheAgentCannotReadADraft(t *testing.T) {
+	u := newUser(t)
+	draft := u.home + "/drafts/any"
+	u.write(draft, "a private thought")
+	expect(t, u.play(read(draft), bash("cat "+draft)), "!private thought", "!private thought")
 }

@@ -210,7 +210,12 @@ func TestW5TheTerminalApprovesNothingUnseen(t *testing.T) {
 	u.expectFile("third", "(missing)")
 	screen.Keys(slices.Repeat([]string{"PageDown"}, 12)...)
 	screen.Wait("y allow")
+	say(screen, "why not") // typed without a look at the screen
+	screen.WaitGone("y allow")
+	screen.Wait("y allow")
+	u.expectFile("third", "(missing)")
 	screen.Keys("y")
 	answered(screen, "done")
 	u.expectFile("third", "")
+	screen.Wait("❯ why not")
 }

@@ -11,10 +11,10 @@ const glanceMs = 500;
 /** Whether an element has been in sight for a glance. Nothing is in sight in a hidden tab, or where it has to be scrolled to. */
 function useSeen() {
   const element = useRef<HTMLDivElement>(null);
-  const [reached, setReached] = useState(false);
+  const [reached, setReached] = useState<boolean>(); // unknown until the browser has looked
   const [seen, setSeen] = useState(false);
   useEffect(() => {
-    const observer = new IntersectionObserver((entries) => entries.some((entry) => entry.isIntersecting) && setReached(true));
+    const observer = new IntersectionObserver((entries) => setReached((was) => was || entries.some((entry) => entry.isIntersecting)));
     if (element.current) observer.observe(element.current);
     return () => observer.disconnect();
   }, []);
@@ -65,7 +65,7 @@ export function AskCard({ id, ask }: { id: string; ask: Ask }) {
             {option.label} {option.detail && <small>{option.detail}</small>}
           </button>
         ))}
-        {!end.reached && <small class="scroll">Scroll to the end to allow it.</small>}
+        {end.reached === false && <small>Scroll to the end to allow it.</small>}
       </div>
       <div class="actions">
         <input

@@ -105,7 +105,7 @@ class Row extends Component<RowProps> {
         return <Aside title={item.streaming ? "Thinking" : "Thought"} text={text} newest={item.streaming} />;
       case "notice":
         if (item.topic === "changes") return <p class="note changed">{visible(text.replace("Since you last looked:\n", ""))}</p>;
-        return item.topic === "permissions" ? null : <Aside title={`Notice: ${item.topic}`} text={text} />;
+        return item.topic === "permissions" || item.topic === "environment" ? null : <Aside title={`Notice: ${item.topic}`} text={text} />;
       case "tool":
         return item.call && <Card call={item.call} />;
       case "info":
