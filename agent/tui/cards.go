@@ -61,7 +61,8 @@ func (l look) draw(item view.Item) []string {
 			return paint.Indent(paint.Prose(strings.Replace(item.Text, "Since you last looked:\n", "", 1), inner, paint.Yellow), paint.Yellow.On("⇄ "), "  ")
 		}
 	case view.Unsent:
-		return paint.Indent(l.fold(paint.Prose("Not sent: "+item.Text, inner, paint.Dim), foldedMessage), paint.Dim.On("┃ "), paint.Dim.On("┃ "))
+		bar := paint.Dim.On("┃ ")
+		return paint.Indent(l.fold(paint.Prose("Not sent: "+item.Text, inner, paint.Dim), foldedMessage), bar, bar)
 	case view.Command:
 		line, output, _ := strings.Cut(item.Text, "\n")
 		bar := paint.Dim.On("  │ ")

@@ -59,7 +59,8 @@ func FuzzTextStaysText(f *testing.F) {
 			view.User, view.Answer, view.Reasoning, view.Notice, view.Info, view.Problem,
 			view.Unsent, view.Command, view.Changes,
 		} {
-			items = append(items, view.Item{Kind: kind, Text: text, Topic: text, Streaming: true, Changes: []view.Change{{Path: text, Diff: text}}})
+			changes := []view.Change{{Path: text, Diff: text}}
+			items = append(items, view.Item{Kind: kind, Text: text, Topic: text, Streaming: true, Changes: changes})
 		}
 		for state := range marks {
 			call := view.Call{Name: text, Subject: text, State: state, Output: text, Plan: text, Conflict: view.Conflict{Summary: text, Diff: text}}

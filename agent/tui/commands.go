@@ -70,12 +70,10 @@ func (s *screen) submit() tea.Cmd {
 			return c.run(s, argument)
 		}
 	}
-	if err := s.chat.Enter(text); err != nil {
-		s.chat.Say(view.Problem, err.Error())
-		if name == "" {
-			s.editor.giveBack(text)
-		}
+	if name != "" { // in the background, since a /diff of thousands of files takes seconds
+		return s.do(func(c *view.Conversation) error { return c.Enter(text) })
 	}
+	s.handOver(text, s.chat.Enter)
 	return nil
 }
 

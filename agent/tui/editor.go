@@ -136,7 +136,8 @@ func (s *screen) suggest() {
 		for _, c := range commands() {
 			e.suggestions = append(e.suggestions, view.Option{Label: c.name, Detail: c.help})
 		}
-		e.suggestions = slices.DeleteFunc(append(e.suggestions, s.offered...), func(o view.Option) bool { return !strings.HasPrefix(o.Label, word) })
+		differs := func(o view.Option) bool { return !strings.HasPrefix(o.Label, word) }
+		e.suggestions = slices.DeleteFunc(append(e.suggestions, s.offered...), differs)
 		// Enter takes the first, so a skill called re has to come before /redo.
 		slices.SortStableFunc(e.suggestions, func(a, b view.Option) int { return rank(a, word) - rank(b, word) })
 	case strings.HasPrefix(word, "@"):

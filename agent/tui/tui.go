@@ -208,10 +208,12 @@ func (s *screen) stop() {
 	}
 }
 
-// send waits for the agent to start, if it has to, so that messages keep their order.
-func (s *screen) send(text string) {
+func (s *screen) send(text string) { s.handOver(text, s.chat.Send) }
+
+// handOver waits for the agent to start, if it has to, so that messages keep their order.
+func (s *screen) handOver(text string, take func(string) error) {
 	s.transcript.top = nil
-	if err := s.chat.Send(text); err != nil {
+	if err := take(text); err != nil {
 		s.chat.Say(view.Problem, err.Error())
 		s.editor.giveBack(text)
 	}

@@ -45,7 +45,8 @@ type Listed struct {
 
 // Says reports whether every word of the query was said in the session.
 func (l Listed) Says(query string) bool {
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return !strings.Contains(l.said, word) })
+	words := strings.Fields(strings.ToLower(query))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(l.said, word) })
 }
 
 // Search returns the latest sessions that say the query.

@@ -75,7 +75,7 @@ func (c *Conversation) Commands() (offered []Option, _ error) {
 // runInShell runs the person's own command. The model reads it and its output with the next message.
 func (c *Conversation) runInShell(line string) error {
 	if line == "" {
-		return errors.New("give a command after the !")
+		return errors.New("a command has to follow the ! at the start")
 	}
 	return c.whenIdle(func() error {
 		if err := c.begin(); err != nil {

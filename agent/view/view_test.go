@@ -174,7 +174,8 @@ func TestStoppingACommandStartsNoTurn(t *testing.T) {
 	check(t, c.Enter("waiting"))
 	unsent := c.Stop()
 	got := shown(until(t, c, idle))
-	if !slices.Equal(unsent, []string{"waiting"}) || len(got) != 2 || !strings.Contains(got[0], "42") || got[1] != "unsent: waiting" {
+	if !slices.Equal(unsent, []string{"waiting"}) || len(got) != 2 ||
+		!strings.Contains(got[0], "42") || got[1] != "unsent: waiting" {
 		t.Errorf("given back: %q; shown: %q", unsent, got)
 	}
 }

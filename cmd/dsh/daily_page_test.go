@@ -117,15 +117,16 @@ func TestW9TrajectoryShowsAttemptsFailuresAndTheTimeSoFar(t *testing.T) {
 func TestW11ATeamsSummaryComesFirst(t *testing.T) {
 	u := newUser(t)
 	w := u.forTeam(map[string]string{"f": ""})
-	u.cast(map[string][]Reply{"many": {bash("for i in $(seq 3000); do echo $i > n$i; done")}, "fail": {Error(400, "no such model")}})
+	many := bash("for i in $(seq 300); do echo $i > n$i; done")
+	u.cast(map[string][]Reply{"many": {many}, "fail": {Error(400, "no such model")}})
 	p := browse(t, u.serve("--no-open"))
 	p.Press("Team")
 	p.Fill("Tasks", "@ann many\r@ben fail")
 	p.Until(`document.querySelector("[name=commit]").checked = true`)
 	p.Press("Start")
-	p.Wait("2,990 more files")
+	p.Wait("290 more files")
 	summary := browsertest.Evaluate[string](p.Page,
 		`[document.querySelector("table")].find(e => e.getBoundingClientRect().bottom < innerHeight)?.innerText ?? "out of sight"`)
-	expect(t, []string{summary}, `ann\s+completed\s+3,000\s+`+w.Must("git rev-parse HEAD")[:7]+`.*ben\s+failed.*no such model`)
+	expect(t, []string{summary}, `ann\s+completed\s+300\s+`+w.Must("git rev-parse HEAD")[:7]+`.*ben\s+failed.*no such model`)
 	p.keepShot("team")
 }

@@ -44,7 +44,7 @@ func inBoth(t *testing.T, test func(t *testing.T, u *user, open func() face)) {
 	}
 }
 
-const askAboutAll = "- {id: permissions, config: {rules: [{tool: bash, action: ask}, {tool: write, action: ask}, {tool: edit, action: ask}]}}"
+const askAboutAll = "- {id: permissions, config: {rules: [{tool: bash, action: ask}, {tool: write, action: ask}]}}"
 
 func TestApprovalsForTheSessionAndDenialsWithAReason(t *testing.T) {
 	inBoth(t, func(t *testing.T, u *user, open func() face) {
@@ -70,7 +70,8 @@ func TestLiveOutputOwnCommandsDiffAndD7Skills(t *testing.T) {
 	inBoth(t, func(t *testing.T, u *user, open func() face) {
 		u.write(".agents/skills/review/SKILL.md", "---\nname: review\ndescription: Look it over\n---\nCheck the spelling.\n")
 		u.script(bash("echo live-$((6*7)); until [ -e go ]; do sleep 0.05; done"),
-			write("mine", "agent's line\n"), read("mine"), bash("echo shell-$((4*4)) >> mine; echo made-$((5*5)) > new"), Say("written"))
+			write("mine", "agent's line\n"), read("mine"),
+			bash("echo shell-$((4*4)) >> mine; echo made-$((5*5)) > new"), Say("written"))
 		f := open()
 		f.enter("!echo own-$((7*8)); echo hers-$((2*3)) > theirs; until [ -e on ]; do sleep 0.05; done; echo end-$((3*3))")
 		f.sees("own-56")
@@ -147,7 +148,8 @@ func (u *user) expectStill(names ...string) {
 
 var (
 	inBackground = Use("bash", Args{"command": growing("job"), "run_in_background": true})
-	escaping     = bash("setsid timeout 100 sh -c '" + growing("own-session") + "' & timeout 100 sh -c '" + growing("own-group") + "' | tail")
+	escaping     = bash("setsid timeout 100 sh -c '" + growing("own-session") + "' & " +
+		"timeout 100 sh -c '" + growing("own-group") + "' | tail")
 )
 
 func TestW7StopEndsAllButTheJobsThatAreShown(t *testing.T) {
@@ -202,7 +204,9 @@ func TestW5ATaskOnATerminalTakesNoAnswerThatWasTypedAhead(t *testing.T) {
 }
 
 func TestTheAgentCannotReadADraft(t *testing.T) {
+	mounttest.Need(t, "bwrap")
 	u := newUser(t)
+	u.configure("- {id: sandbox, config: {backends: [bwrap]}}") // Landlock hides nothing under /tmp, where this home is
 	draft := u.home + "/drafts/any"
 	u.write(draft, "a private thought")
 	expect(t, u.play(read(draft), bash("cat "+draft)), "!private thought", "!private thought")

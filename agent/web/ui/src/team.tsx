@@ -55,7 +55,10 @@ export function TeamPage() {
             </div>
           </form>
           {team?.error && <p class="note problem">{team.error}</p>}
-          {team?.agents && <Summary agents={team.agents} />}
+          {team?.agents && <Summary agents={team.agents} ended={!team.running} />}
+          {team?.running && team.agents?.every((agent) => agent.state !== "running") && (
+            <p class="working">Working out each agent's changes…</p>
+          )}
           {team?.agents?.map((agent) => (
             <Agent key={agent.session} agent={agent} />
           ))}
@@ -65,7 +68,7 @@ export function TeamPage() {
   );
 }
 
-function Summary({ agents }: { agents: Status[] }) {
+function Summary({ agents, ended }: { agents: Status[]; ended: boolean }) {
   return (
     <table class="summary" aria-label="Summary">
       <thead>
@@ -83,7 +86,7 @@ function Summary({ agents }: { agents: Status[] }) {
             <td>
               <span class={`dot ${agent.state}`} /> {agent.state}
             </td>
-            <td>{agent.state !== "running" && number(new Set(agent.changes?.map((change) => change.path)).size)}</td>
+            <td>{ended && number(new Set(agent.changes?.map((change) => change.path)).size)}</td>
             <td>
               <code>{agent.commits?.join(" ")}</code>
               {agent.error && <span class="failure">{visible(agent.error.slice(0, 300))}</span>}
