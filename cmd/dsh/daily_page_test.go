@@ -55,6 +55,7 @@ func TestW7StoppingATeamEndsAllItsProcesses(t *testing.T) {
 	u.inRepository(true)
 	u.cast(map[string][]Reply{"loop": {inBackground, escaping}})
 	p := browse(t, u.serve("--no-open"))
+	p.Wait("What should change")
 	p.Press("Team")
 	p.Fill("Tasks", "@ann loop")
 	p.Press("Start")
@@ -75,6 +76,7 @@ func TestW8EverySessionCanBeFoundAndToldApart(t *testing.T) {
 	}
 	u.script(write("quokka.txt", "x"), Say(strings.Repeat("About walruses. ", 200)), Say("second answer"), Say("short notes"))
 	p := browse(t, u.serve("--no-open"))
+	p.Wait("What should change") // the message box takes the focus when it appears
 	p.Press("Show older")
 	p.Until(`document.querySelectorAll(".sessions a").length === 101`)
 	p.Fill("Message", "first task\r")
@@ -120,6 +122,7 @@ func TestW11ATeamsSummaryComesFirst(t *testing.T) {
 	many := bash("for i in $(seq 300); do echo $i > n$i; done")
 	u.cast(map[string][]Reply{"many": {many}, "fail": {Error(400, "no such model")}})
 	p := browse(t, u.serve("--no-open"))
+	p.Wait("What should change")
 	p.Press("Team")
 	p.Fill("Tasks", "@ann many\r@ben fail")
 	p.Until(`document.querySelector("[name=commit]").checked = true`)
