@@ -142,6 +142,7 @@ func TestW3AllOfHistoryCanBeFound(t *testing.T) {
 	p.Wait("2 changes found")
 	p.Press("1 conflict to resolve")
 	p.Wait("The refused content merges cleanly")
+	p.Wait("BEN") // the diff comes after the row
 	expect(t, slices.Repeat([]string{p.Text()}, 2), "USER.*BEN", "!no longer in history|No changes yet")
 	p.Press("Show all")
 	p.Choose("Actor", "busy1")
