@@ -401,7 +401,7 @@ func TestASmallModelGetsTheTaskLastAndNothingThatItCannotUse(t *testing.T) {
 	first := server.Requests()[0]
 	k.expect(len(first.Messages), "^2$")
 	k.expect(first.Told(), "^Working directory.*Date.*\n\nthe task$")
-	k.expect(first.ToolNames(), `^\[read edit write bash\]$`)
+	k.expect(first.ToolNames(), `^\[bash edit read write\]$`)
 	if body := string(first.Body); strings.Contains(body, "sandbox_permissions") || strings.Contains(body, "justification") {
 		t.Error("an approval is on offer, and nobody could give it")
 	}

@@ -60,19 +60,10 @@ func (r *Registry) sorted(keep func(*Tool) bool) []*Tool {
 	return slices.DeleteFunc(tools, func(t *Tool) bool { return !keep(t) })
 }
 
-// leading come before the other tools. A small model favours the first, and with bash there it runs `read FILE` in the shell.
-var leading = []string{"read", "edit", "write"}
-
 // Specs describes the offered tools.
 func (r *Registry) Specs() []sessionlog.ToolSpec {
-	rank := func(t *Tool) int {
-		if at := slices.Index(leading, t.Name); at >= 0 {
-			return at
-		}
-		return len(leading)
-	}
 	var specs []sessionlog.ToolSpec
-	for _, t := range slices.SortedStableFunc(slices.Values(r.Offered()), func(a, b *Tool) int { return rank(a) - rank(b) }) {
+	for _, t := range r.Offered() {
 		spec := sessionlog.ToolSpec{Name: t.Name, Description: t.Description, Parameters: t.parameters}
 		if r.Unattended && t.unattended != nil {
 			spec.Parameters = t.unattended

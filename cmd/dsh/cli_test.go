@@ -25,7 +25,7 @@ func TestFixTheFailingTest(t *testing.T) {
 	first := u.server.Requests()[0]
 	expect(t, []string{first.Model, first.Told(), strings.Join(first.ToolNames(), " ")},
 		"^deepseek-flash$", "^fix the failing test\n.*workspace-write",
-		"^read edit write bash .*glob grep ")
+		"^bash .*edit .*glob grep .*read .*write$")
 	var sent string
 	for _, request := range u.server.Requests() {
 		sent += string(request.Body) + "\n"

@@ -22,7 +22,7 @@ import (
 // Every agent has the same limits.
 const (
 	window      = 8192
-	replyTokens = 128
+	replyTokens = 96
 	maxSteps    = 3
 	taskTimeout = 15 * time.Minute
 	serverURL   = "http://127.0.0.1:8080"

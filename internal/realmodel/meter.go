@@ -22,6 +22,9 @@ func (o outcome) row(name string) string {
 	return fmt.Sprintf("| %s | %d of %d | %d | %d | %d | %d |", name, o.passed, o.tasks, o.steps, o.sent, o.cached, o.received)
 }
 
+// client uses each connection once, since llama.cpp closes an idle one without notice.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
 // meter stands between an agent and the server, so that all agents are counted, and stopped, in one way.
 type meter struct {
 	limit int // of steps
@@ -40,7 +43,7 @@ func (m *meter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	m.steps++
-	response, err := http.Post(serverURL+r.URL.Path, "application/json", bytes.NewReader(m.lastRequest))
+	response, err := client.Post(serverURL+r.URL.Path, "application/json", bytes.NewReader(m.lastRequest))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
