@@ -86,7 +86,9 @@ func (s *State) closers() []Draft {
 		for i, call := range s.unanswered {
 			text := "Error: the agent stopped before this call began. Nothing was done."
 			cause := ToolError{"ToolNotStartedError", "TOOL_NOT_STARTED"}
-			if call.started != nil {
+			if call.question != "" {
+				text = "Error: the agent stopped while this call waited for approval, so it did not run."
+			} else if call.started != nil {
 				text = "Error: the agent stopped while this call ran. It may have taken effect, so check before you repeat it."
 				cause = ToolError{"ToolOutcomeUnknownError", "TOOL_OUTCOME_UNKNOWN"}
 			}

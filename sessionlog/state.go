@@ -18,6 +18,8 @@ type State struct {
 type openCall struct {
 	id, name string
 	started  []int // its tool/call event, once there is one
+	// question is the id of an approval that it is waiting for. An answer is synced before the call runs.
+	question string
 }
 
 // Apply takes the next event. After an error the state is as it was. A replacement changes History in place.
@@ -53,6 +55,17 @@ func (s *State) apply(e Event) error {
 		return with(e, func(d CallData) {
 			if i := s.findCall(d.CallID); i >= 0 {
 				s.unanswered[i].started = []int{e.Seq}
+			}
+		})
+	case ApprovalAsked, ApprovalDecided:
+		// Another writer of this format may log these in another shape, which is no reason to refuse its log.
+		_ = with(e, func(d struct{ ID, CallID string }) {
+			for i, call := range s.unanswered {
+				if e.Type == ApprovalAsked && call.id == d.CallID {
+					s.unanswered[i].question = d.ID
+				} else if e.Type == ApprovalDecided && call.question == d.ID {
+					s.unanswered[i].question = ""
+				}
 			}
 		})
 	case RequestHeader:

@@ -277,11 +277,7 @@ func (t *Thread) latestRunning() string {
 func (t *Thread) result(e sessionlog.Event) {
 	d := decode[sessionlog.ResultData](e)
 	if call := t.call(d.Message.Source.CallID); call != nil {
-		text := d.Message.Text()
-		if call.State == Waiting && d.Error != nil && d.Error.Code == "TOOL_OUTCOME_UNKNOWN" {
-			text = "It did not run: dsh was ended while it waited for approval."
-		}
-		call.finish(text, d.Error != nil, d.Meta, e.Time)
+		call.finish(d.Message.Text(), d.Error != nil, d.Meta, e.Time)
 		step := t.step()
 		step.Tools = append(step.Tools, Span{call.Name, call.Subject, cmp.Or(call.Started, e.Time), e.Time, call.State})
 	}
