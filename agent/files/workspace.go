@@ -16,6 +16,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/guard/text"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/sessionlog"
@@ -142,5 +143,8 @@ func (w *Workspace) explain(r *guard.Refusal, key string, since *guard.Mark, adv
 		return "The change is long, so read the file. It starts:\n" + r.Diff[:cut], seen
 	}
 	seen.Since, seen.Whole = since, strings.HasPrefix(r.Diff, "--- /dev/null")
+	if r.Reason == policy.Exists {
+		return "The file exists, and this is its content. " + advice + "\n" + r.Diff, seen
+	}
 	return fmt.Sprintf("This is the change by %s. %s\n%s", strings.Join(r.Authors, " and "), advice, r.Diff), seen
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
@@ -31,6 +32,9 @@ type stored[T any] struct {
 
 func load[T any](g *guard.Guard, name string) (value T, ok bool) {
 	data, err := g.State().ReadFile(path.Join(guard.SessionsDir, name), math.MaxInt64)
+	if holdsText(name) {
+		data = []byte(g.History.Reveal(string(data)))
+	}
 	var file stored[T]
 	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil || file.Version != storedVersion {
 		return value, false
@@ -38,7 +42,18 @@ func load[T any](g *guard.Guard, name string) (value T, ok bool) {
 	return file.Value, true
 }
 
+// holdsText reports whether a file quotes commands or lines, which must not travel with a copy of the checkout.
+func holdsText(name string) bool { return name == callsFile }
+
 func store[T any](g *guard.Guard, name string, value T) error {
+	var encoded strings.Builder
+	if err := gob.NewEncoder(&encoded).Encode(stored[T]{storedVersion, value}); err != nil {
+		return err
+	}
+	data := encoded.String()
+	if holdsText(name) {
+		data = g.History.Conceal(data)
+	}
 	name = path.Join(guard.SessionsDir, name)
 	if err := g.State().MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
@@ -47,7 +62,8 @@ func store[T any](g *guard.Guard, name string, value T) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(gob.NewEncoder(file).Encode(stored[T]{storedVersion, value}), file.Close()); err != nil {
+	_, err = file.WriteString(data)
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	return g.State().Rename(name+".new", name)

@@ -225,7 +225,9 @@ func TestPromptsDoNotTravelWithACopy(t *testing.T) {
 	t.Parallel()
 	w := mounttest.Repo(t, files{})
 	w.Must("dshfs init")
-	startHarness(w, "pi").session("a").must("prompt", "prompt", "Use the key hunter2")
+	a := startHarness(w, "pi").session("a")
+	a.must("prompt", "prompt", "Use the key hunter2")
+	a.run("! grep -r hunter2 .") // its own text is stored while it runs
 	contains(t, w.Must("! grep -r hunter2 . && dshfs status"), "hunter2")
 }
 
