@@ -206,6 +206,7 @@ func TestEmacsWithOtherNames(t *testing.T) {
 	hasUnsavedText(w, "copy.md")
 	agent(w, "sed -i s/2/old/ *.txt; sed -i s/30/31/ copy.md")
 	s.Wait("line31")
+	time.Sleep(pause) // Emacs checks the file before any hook runs, so it must have heard of the merge by then
 	s.Keys("C-x", "C-s")
 	comesToHold(w, "copy.md", "line1 mine too\nline2\nline31\n", s.Text)
 }
