@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/keeper"
-	"github.com/dshfs/dshfs/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/gitguard"
+	"github.com/dshfs/dshfs/internal/guard/save"
 	"github.com/dshfs/dshfs/publish"
 )
 
@@ -38,7 +38,7 @@ type filesystem struct {
 	fuse.RawFileSystem // answers ENOSYS
 
 	guard     *guard.Guard
-	keeper    *keeper.Keeper
+	keeper    *gitguard.Keeper
 	root      *publish.Root
 	tree      *tree
 	watcher   *watcher

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dshfs/dshfs/guard/gitrepo"
-	"github.com/dshfs/dshfs/guard/keeper"
+	"github.com/dshfs/dshfs/internal/guard/gitguard"
+	"github.com/dshfs/dshfs/internal/guard/gitrepo"
 )
 
 // What the keeper needs to hear of git's own files, and how its changes reach the mount's watchers.
@@ -19,7 +19,7 @@ func (d *Daemon) startKeeper() (err error) {
 	if _, err := d.guard.Exclude(".pnpm-store/"); err != nil {
 		d.warning(err)
 	}
-	d.keeper, err = keeper.Start(d.guard, d.warning)
+	d.keeper, err = gitguard.Start(d.guard, d.warning)
 	return err
 }
 

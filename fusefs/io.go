@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
 // readFD returns the descriptor that h reads. Its node must be locked.

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/keeper"
-	"github.com/dshfs/dshfs/guard/save"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/gitguard"
+	"github.com/dshfs/dshfs/internal/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // caller identifies who sent a request about n. No lock may be held.
@@ -205,7 +205,7 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 			}
 			return err
 		}
-		if keeper.IsRefLock(at.path) {
+		if gitguard.IsRefLock(at.path) {
 			h.refLock.Store(&at.path)
 		}
 		f.openNew(h, at.parent, base, fd, begun, out)

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
 // A handle names a file, but its program means a path. These tell when a race has parted the two.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // What mounting needs from the machine.

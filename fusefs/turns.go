@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
 // What others do about an open save: wait for it, end it, or be refused.

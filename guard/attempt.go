@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/review"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/review"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 	"github.com/dshfs/dshfs/publish"
 )
 
@@ -160,7 +160,7 @@ func (a *attempt) change(op history.Op, before, after history.State) history.Cha
 }
 
 // losses returns what others lose if the file comes to hold next.
-func (a *attempt) losses(next credit.Text) []history.Loss {
+func (a *attempt) losses(next authorship.Text) []history.Loss {
 	if !a.guarded() {
 		return nil
 	}

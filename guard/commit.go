@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/save"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 	"github.com/dshfs/dshfs/publish"
 )
 

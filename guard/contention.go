@@ -4,19 +4,19 @@ import (
 	"errors"
 	"os"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/save"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 	"github.com/dshfs/dshfs/publish"
 )
 
 // What happens when a save is slow, or somebody else needs its file while it is open.
 
 // foresee judges what has been staged so far.
-func (s *Save) foresee(judge func(policy.File, credit.Text) policy.Verdict) policy.Verdict {
+func (s *Save) foresee(judge func(policy.File, authorship.Text) policy.Verdict) policy.Verdict {
 	if s.Staged() == nil || s.w.intent != nil {
 		return policy.Verdict{}
 	}

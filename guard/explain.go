@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
 )
 
 // Refusal says who changed what since a writer last saw a file, and what to do next.
@@ -45,7 +45,7 @@ func (r *Refusal) Advice(file string) string {
 
 // Explain turns the record of a refusal into a report.
 func (g *Guard) Explain(refusal history.Change) *Refusal {
-	trail := &credit.Trail{Store: g.History}
+	trail := &authorship.Trail{Store: g.History}
 	return g.report(refusal, trail.Load(refusal.Before), trail.Load(refusal.After))
 }
 
@@ -75,10 +75,10 @@ func (g *Guard) Why(w *Writer, path string) *Refusal {
 	return g.Explain(*last)
 }
 
-func (g *Guard) report(c history.Change, seen, current credit.Text) *Refusal {
+func (g *Guard) report(c history.Change, seen, current authorship.Text) *Refusal {
 	return &Refusal{
 		Path: c.Path, Time: c.Time, Code: Code(c.Code), Reason: Reason(c.Reason), Writer: c.Author, Authors: c.Against,
-		Diff: credit.Unified(c.Path, seen, current), Current: c.After, Conflict: c.Conflict,
+		Diff: authorship.Unified(c.Path, seen, current), Current: c.After, Conflict: c.Conflict,
 		Summary: summarize(g.withTasks(c)), Next: g.advise(c),
 	}
 }
@@ -118,17 +118,19 @@ func (g *Guard) Changes(path string, seen Mark, content []byte) (*Refusal, error
 }
 
 // Trail returns path as it is now, with its history brought up to date.
-func (g *Guard) Trail(path string) (*credit.Trail, error) { return g.followingTrail(path, maxRenames) }
+func (g *Guard) Trail(path string) (*authorship.Trail, error) {
+	return g.followingTrail(path, maxRenames)
+}
 
 // maxRenames is how far content is followed from folder to folder, which can go in a circle.
 const maxRenames = 16
 
-func (g *Guard) followingTrail(path string, renames int) (*credit.Trail, error) {
+func (g *Guard) followingTrail(path string, renames int) (*authorship.Trail, error) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
 	p, err := g.loadPast(f)
 	if renames > 0 {
-		p.trail.Follow = func(path string) *credit.Trail {
+		p.trail.Follow = func(path string) *authorship.Trail {
 			other, _ := g.followingTrail(path, renames-1) // it then has no content
 			return other
 		}

@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/merge"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/save"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/save"
 	"github.com/dshfs/dshfs/publish"
 )
 
@@ -158,9 +158,9 @@ type snapshot struct {
 	read    bool
 }
 
-func (s snapshot) text() credit.Text {
+func (s snapshot) text() authorship.Text {
 	if s.content == nil {
-		return credit.Text{}
+		return authorship.Text{}
 	}
 	return asText(s.bytes, s.read)
 }

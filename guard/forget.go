@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // takenFile is the keeper's list of the work that git has removed and that is not back yet.

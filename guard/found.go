@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // Without a mount, a change is found only after it has happened.
@@ -80,7 +80,7 @@ func (g *Guard) RecordFound(found Found) (*Refusal, error) {
 	case !before.Exists():
 		change.Op = history.Create
 	}
-	next := (&credit.Trail{Store: g.History}).Load(after)
+	next := (&authorship.Trail{Store: g.History}).Load(after)
 	// With these, lines that a stash takes and a pop brings back keep their authors.
 	change.Restores, change.SetsAside = found.ByGit, found.ByGit && !a.openAccount().Clean
 	change.Losses = a.losses(next)

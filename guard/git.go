@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 	"github.com/dshfs/dshfs/publish"
 )
 
@@ -20,7 +20,7 @@ import (
 type Keeper interface {
 	// Replacing comes before git replaces, removes or creates a file, which is locked meanwhile. kept says that
 	// others' work will be put back, and dirty that the file has uncommitted work. After an error, git is refused.
-	Replacing(w *Writer, path string, account func() *credit.Account) (kept, dirty bool, err error)
+	Replacing(w *Writer, path string, account func() *authorship.Account) (kept, dirty bool, err error)
 	// Exited is called for each process that ends, with no file locked.
 	Exited(*identity.Process)
 }

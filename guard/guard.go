@@ -16,12 +16,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/config"
-	"github.com/dshfs/dshfs/guard/gitrepo"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/config"
+	"github.com/dshfs/dshfs/internal/guard/gitrepo"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 	"github.com/dshfs/dshfs/publish"
 )
 

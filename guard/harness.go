@@ -3,11 +3,11 @@ package guard
 import (
 	"time"
 
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/review"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/review"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // What another agent's harness reports through its hooks. Package hook calls these.

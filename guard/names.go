@@ -3,11 +3,11 @@ package guard
 import (
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // The steps that change a file's names or metadata, not its bytes.
@@ -36,7 +36,7 @@ func (g *Guard) Remove(w *Writer, path string, remove func() error) error {
 	if err := a.discard(remove); err != nil {
 		return err
 	}
-	losses := a.losses(credit.Text{})
+	losses := a.losses(authorship.Text{})
 	change := a.depart("", true)
 	change.Losses = losses
 	g.record(change)

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
 )
 
 // Nobody loses work unawares: an agent is told of its refusals, and of its lines that an accepted write has removed.
@@ -132,7 +132,7 @@ func (g *Guard) RecentLosses() (losses []Loss) {
 func (g *Guard) standingLosses(change history.Change) (losses []Loss) {
 	const lookAhead = 16
 	trail, _ := g.Trail(change.Path)
-	var later []credit.Step
+	var later []authorship.Step
 	for step := range trail.Steps() {
 		if !step.Time.After(change.Time) {
 			break
@@ -140,7 +140,7 @@ func (g *Guard) standingLosses(change history.Change) (losses []Loss) {
 		later = append(later, step)
 	}
 	later = later[max(0, len(later)-lookAhead):]
-	isBack := func(step credit.Step) bool { return step.After.SameBytes(change.Before) }
+	isBack := func(step authorship.Step) bool { return step.After.SameBytes(change.Before) }
 	if change.Before.Exists() && (trail.State.SameBytes(change.Before) || slices.ContainsFunc(later, isBack)) {
 		return nil
 	}

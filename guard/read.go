@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/publish"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/publish"
 )
 

@@ -3,9 +3,9 @@ package guard
 import (
 	"time"
 
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/scope"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // Rename gives the verdict on moving a file over to, keeps what that replaces,

@@ -3,12 +3,12 @@ package guard
 import (
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // supersedeConflicts ends the conflicts of a file that a save, which has left text there, is the retry of.
-func (a *attempt) supersedeConflicts(save history.Change, text credit.Text) {
+func (a *attempt) supersedeConflicts(save history.Change, text authorship.Text) {
 	for _, refusal := range a.g.History.Waiting(a.f.path) {
 		if refusal.Actor == save.Actor && a.retries(refusal, save, text) {
 			a.g.warn(a.g.History.SupersedeConflict(refusal.Conflict))
@@ -17,7 +17,7 @@ func (a *attempt) supersedeConflicts(save history.Change, text credit.Text) {
 }
 
 // retries tells a writer's second try from other work by the same actor: the user has many programs, and an agent many commands.
-func (a *attempt) retries(refusal, save history.Change, text credit.Text) bool {
+func (a *attempt) retries(refusal, save history.Change, text authorship.Text) bool {
 	if save.After.Hash.Same(refusal.After.Hash) {
 		return false // an editor has put its backup back
 	}

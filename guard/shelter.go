@@ -9,7 +9,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // shelterState keeps `git clean -x` from removing history while nothing is

@@ -6,9 +6,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/dshfs/dshfs/guard/gitrepo"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/gitrepo"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 func (g *Guard) openState() (err error) {

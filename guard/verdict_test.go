@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dshfs/dshfs/guard/policy"
-	"github.com/dshfs/dshfs/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
 var (

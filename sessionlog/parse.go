@@ -1,16 +1,17 @@
 package sessionlog
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 func parseHeader(line []byte) (Header, error) {
 	var h Header
-	err := json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &h)
+	err := json.Unmarshal(plain.TrimBOM(line), &h)
 	switch {
 	case h.Version != FormatVersion:
 		return h, fmt.Errorf("%w: it has format %d, and this dsh reads format %d", ErrUnsupported, h.Version, FormatVersion)

@@ -10,14 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/loop"
-	"github.com/dshfs/dshfs/agent/permit"
-	"github.com/dshfs/dshfs/agent/plan"
-	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/internal/agent/core/permit"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/tools/planning"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -35,9 +34,9 @@ type Launch struct {
 	// Layer is a patch from the front end, applied after the user's.
 	Layer []byte
 
-	Approver permit.Approver // nil if there is nobody to ask
-	Asker    ask.Asker       // nil leaves out ask_user_question
-	Reviewer plan.Reviewer   // nil if nobody can approve a plan
+	Approver permit.Approver   // nil if there is nobody to ask
+	Asker    planning.Asker    // nil leaves out ask_user_question
+	Reviewer planning.Reviewer // nil if nobody can approve a plan
 	Warn     func(string)
 	// WatchChild, if set, is shown each subagent's session when it opens, from any goroutine.
 	WatchChild func(*Session)
@@ -94,7 +93,7 @@ type Session struct {
 	Tools  *tool.Registry
 	Kernel *kernel.Kernel
 	Actor  string
-	Plan   *plan.Mode // nil if its row is disabled
+	Plan   *planning.Mode // nil if its row is disabled
 }
 
 // Start loads every enabled row. A row that fails, or is left waiting, fails the start.

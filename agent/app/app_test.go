@@ -10,8 +10,8 @@ import (
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/tool"
-	"github.com/dshfs/dshfs/internal/scripted"
 	"github.com/dshfs/dshfs/sessionlog"
+	"github.com/dshfs/dshfs/test/support/scripted"
 )
 
 // A program of your own can put other code behind any row.

@@ -11,12 +11,12 @@ import (
 	"slices"
 
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/permit"
-	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/agent/shell"
-	"github.com/dshfs/dshfs/agent/skills"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/agent/core/permit"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/tools/shell"
+	"github.com/dshfs/dshfs/internal/agent/tools/skills"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/permit"
-	"github.com/dshfs/dshfs/agent/shell"
-	. "github.com/dshfs/dshfs/internal/scripted"
+	"github.com/dshfs/dshfs/internal/agent/core/permit"
+	"github.com/dshfs/dshfs/internal/agent/tools/shell"
+	. "github.com/dshfs/dshfs/test/support/scripted"
 )
 
 // attended is a session in a repository, whose user gives these answers in turn.

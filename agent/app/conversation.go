@@ -7,10 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/dshfs/dshfs/agent/ask"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/plan"
 	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/internal/agent/tools/planning"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -61,16 +60,16 @@ func applyAsk(s *kernel.Scope, l *Launch, _ none) error {
 	if l.Asker == nil {
 		return nil
 	}
-	return addTools(s, ask.Tool(l.Asker))
+	return addTools(s, planning.AskTool(l.Asker))
 }
 
 func applyPlan(s *kernel.Scope, l *Launch, _ none) error {
-	var mode *plan.Mode
+	var mode *planning.Mode
 	tools := kernel.Use(s, ToolsKey)
 	if l.parent != nil {
 		mode = l.parent.Plan
 	} else {
-		mode = plan.New(kernel.Use(s, LogKey))
+		mode = planning.NewMode(kernel.Use(s, LogKey))
 		s.Defer(tools.Tools.Add(mode.Tool(l.Reviewer)))
 	}
 	s.Defer(tools.Before.Add(mode.Refuse))

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/dshfs/dshfs/agent/hooks"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/core/hooks"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
 
 // HookSettings are those of a hooks row: the hooks, or a file that has them.

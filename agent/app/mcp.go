@@ -12,10 +12,9 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/mcp"
-	"github.com/dshfs/dshfs/agent/secrets"
+	"github.com/dshfs/dshfs/internal/agent/core/secrets"
+	"github.com/dshfs/dshfs/internal/agent/tools/mcp"
 )
 
 // MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and ${workspace} the workspace.
@@ -43,7 +42,7 @@ func (c MCPSettings) Check() error {
 	case min(c.TimeoutMs, c.StartTimeoutMs) < 0:
 		return errors.New("a timeout cannot be negative")
 	case c.URL != "":
-		_, err := endpoint.Parse(c.URL)
+		_, err := config.ParseEndpoint(c.URL)
 		return err
 	}
 	return nil

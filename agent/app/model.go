@@ -9,8 +9,8 @@ import (
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/model"
-	"github.com/dshfs/dshfs/agent/model/chat"
-	"github.com/dshfs/dshfs/agent/model/provider"
+	"github.com/dshfs/dshfs/internal/agent/core/chat"
+	"github.com/dshfs/dshfs/internal/agent/core/provider"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/model/provider"
+	"github.com/dshfs/dshfs/internal/agent/core/provider"
 )
 
 // Providers returns those that a model's name may choose. There are none if the model's row has a server of its own.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/permit"
-	"github.com/dshfs/dshfs/agent/sandbox"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/agent/core/permit"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

@@ -6,25 +6,24 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/dshfs/dshfs/agent/codemode"
-	"github.com/dshfs/dshfs/agent/compact"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/delegate"
-	"github.com/dshfs/dshfs/agent/files"
-	"github.com/dshfs/dshfs/agent/instructions"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/model"
-	"github.com/dshfs/dshfs/agent/permit"
-	"github.com/dshfs/dshfs/agent/plan"
-	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/agent/search"
-	"github.com/dshfs/dshfs/agent/secrets"
-	"github.com/dshfs/dshfs/agent/shell"
-	"github.com/dshfs/dshfs/agent/skills"
-	"github.com/dshfs/dshfs/agent/todo"
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard/text"
+	"github.com/dshfs/dshfs/internal/agent/core/compact"
+	"github.com/dshfs/dshfs/internal/agent/core/instructions"
+	"github.com/dshfs/dshfs/internal/agent/core/permit"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/core/secrets"
+	"github.com/dshfs/dshfs/internal/agent/tools/codemode"
+	"github.com/dshfs/dshfs/internal/agent/tools/delegate"
+	"github.com/dshfs/dshfs/internal/agent/tools/files"
+	"github.com/dshfs/dshfs/internal/agent/tools/planning"
+	"github.com/dshfs/dshfs/internal/agent/tools/search"
+	"github.com/dshfs/dshfs/internal/agent/tools/shell"
+	"github.com/dshfs/dshfs/internal/agent/tools/skills"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -43,7 +42,7 @@ const (
 	BashKey     kernel.Key[*shell.Tools]     = "bash"
 	SecretsKey  kernel.Key[*secrets.Keeper]  = "secrets"
 	SkillsKey   kernel.Key[*skills.Library]  = "skills"
-	PlanKey     kernel.Key[*plan.Mode]       = "plan"
+	PlanKey     kernel.Key[*planning.Mode]   = "plan"
 	FamilyKey   kernel.Key[*delegate.Family] = "subagents"
 	CodeKey     kernel.Key[*codemode.Runner] = "code"
 	LoopKey     kernel.Key[loop.Runner]      = "loop"
@@ -234,7 +233,7 @@ func applyBash(s *kernel.Scope, l *Launch, c shell.Options) error {
 	return cmp.Or(addTools(s, tools.All()...), kernel.Provide(s, BashKey, tools))
 }
 
-func applyTodo(s *kernel.Scope, _ *Launch, _ none) error { return addTools(s, todo.Tool()) }
+func applyTodo(s *kernel.Scope, _ *Launch, _ none) error { return addTools(s, planning.TodoTool()) }
 
 func applyCompaction(s *kernel.Scope, _ *Launch, c compact.Options) error {
 	s.Defer(kernel.Use(s, HooksKey).Fitters.Add(&compact.Compactor{Options: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey)}))

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
 
 // supplies reports whether a path leads into the workspace, where the repository or the model

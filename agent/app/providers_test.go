@@ -13,10 +13,10 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/inspect"
-	"github.com/dshfs/dshfs/agent/model/provider"
-	. "github.com/dshfs/dshfs/internal/scripted"
+	"github.com/dshfs/dshfs/internal/agent/core/inspect"
+	"github.com/dshfs/dshfs/internal/agent/core/provider"
 	"github.com/dshfs/dshfs/sessionlog"
+	. "github.com/dshfs/dshfs/test/support/scripted"
 )
 
 // talk is a session whose model can change between turns.

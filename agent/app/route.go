@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/agent/model"
-	"github.com/dshfs/dshfs/agent/model/chat"
-	"github.com/dshfs/dshfs/agent/model/provider"
+	"github.com/dshfs/dshfs/internal/agent/core/chat"
+	"github.com/dshfs/dshfs/internal/agent/core/provider"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -81,7 +80,7 @@ func (c modelSettings) route(name string, env config.Env) (route, error) {
 func (r *route) toOwnServer(c modelSettings) {
 	r.dialect, r.baseURL, r.keyVariable = c.API, c.BaseURL, c.APIKeyEnv
 	for _, p := range provider.All {
-		if endpoint.Same(p.BaseURL, c.BaseURL) {
+		if config.SameEndpoint(p.BaseURL, c.BaseURL) {
 			r.provider = p
 		}
 	}
@@ -108,7 +107,7 @@ func (r *route) toProvider(c modelSettings, env config.Env) error {
 	switch {
 	case r.Config.Model == "":
 		return fmt.Errorf("say which model, as in %s/NAME", p.Name)
-	case !found && strings.Contains(id, "/") && endpoint.Same(r.baseURL, p.BaseURL):
+	case !found && strings.Contains(id, "/") && config.SameEndpoint(r.baseURL, p.BaseURL):
 		var names []string
 		for _, p := range provider.All {
 			names = append(names, p.Name)

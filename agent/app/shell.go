@@ -11,10 +11,10 @@ import (
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/loop"
-	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/agent/secrets"
-	"github.com/dshfs/dshfs/agent/shell"
 	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/core/secrets"
+	"github.com/dshfs/dshfs/internal/agent/tools/shell"
 )
 
 func applySandbox(s *kernel.Scope, l *Launch, c struct{ Backends []string }) error {

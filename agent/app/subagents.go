@@ -3,10 +3,10 @@ package app
 import (
 	"fmt"
 
-	"github.com/dshfs/dshfs/agent/delegate"
 	"github.com/dshfs/dshfs/agent/kernel"
 	"github.com/dshfs/dshfs/agent/loop"
-	"github.com/dshfs/dshfs/agent/script"
+	"github.com/dshfs/dshfs/internal/agent/core/script"
+	"github.com/dshfs/dshfs/internal/agent/tools/delegate"
 )
 
 // lineage is what a subagent takes from the agent that started it.

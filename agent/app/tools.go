@@ -8,16 +8,15 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/dshfs/dshfs/agent/codemode"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/endpoint"
-	"github.com/dshfs/dshfs/agent/goal"
-	"github.com/dshfs/dshfs/agent/images"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/script"
-	"github.com/dshfs/dshfs/agent/skills"
-	"github.com/dshfs/dshfs/agent/webfetch"
-	"github.com/dshfs/dshfs/agent/websearch"
+	"github.com/dshfs/dshfs/internal/agent/core/script"
+	"github.com/dshfs/dshfs/internal/agent/tools/codemode"
+	"github.com/dshfs/dshfs/internal/agent/tools/files"
+	"github.com/dshfs/dshfs/internal/agent/tools/goal"
+	"github.com/dshfs/dshfs/internal/agent/tools/skills"
+	"github.com/dshfs/dshfs/internal/agent/tools/webfetch"
+	"github.com/dshfs/dshfs/internal/agent/tools/websearch"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -87,7 +86,7 @@ func applyImages(s *kernel.Scope, _ *Launch, _ none) error {
 	if !kernel.Use(s, ModelKey).Info().Config.Vision {
 		return nil
 	}
-	return addTools(s, images.Tool(kernel.Use(s, ObserverKey), sessionlog.AttachmentsOf(kernel.Use(s, LogKey).Path())))
+	return addTools(s, files.ImageTool(kernel.Use(s, ObserverKey), sessionlog.AttachmentsOf(kernel.Use(s, LogKey).Path())))
 }
 
 type webSearchSettings struct {
@@ -105,11 +104,11 @@ func applyWeb(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 
 func applyWebSearch(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 	// Someone who has chosen another server has not chosen to send DeepSeek their queries, or that server's key.
-	if c.BaseURL = cmp.Or(c.BaseURL, l.Env["DEEPSEEK_SEARCH_BASE_URL"]); c.BaseURL == "" && !endpoint.Same(l.modelURL, deepSeekURL) {
+	if c.BaseURL = cmp.Or(c.BaseURL, l.Env["DEEPSEEK_SEARCH_BASE_URL"]); c.BaseURL == "" && !config.SameEndpoint(l.modelURL, deepSeekURL) {
 		return nil
 	}
 	c.BaseURL = cmp.Or(c.BaseURL, websearch.DefaultURL)
-	if _, err := endpoint.Parse(c.BaseURL); err != nil {
+	if _, err := config.ParseEndpoint(c.BaseURL); err != nil {
 		return fmt.Errorf("the search's base URL: %w", err)
 	}
 	log := kernel.Use(s, LogKey)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/dshfs/dshfs/agent/endpoint"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -99,7 +98,7 @@ func fromDotenv(path, name, baseURL string) (string, error) {
 	// A key that is meant for another server must not go to ours.
 	urlName := strings.TrimSuffix(name, "_API_KEY") + "_BASE_URL"
 	for _, urlName := range []string{urlName, "GOOGLE_" + urlName} {
-		if other := values[urlName]; values[name] != "" && other != "" && !endpoint.Same(other, baseURL) {
+		if other := values[urlName]; values[name] != "" && other != "" && !SameEndpoint(other, baseURL) {
 			err = fmt.Errorf("%s sets %s, which a .env may not do: export it yourself if you trust it", path, urlName)
 		}
 	}

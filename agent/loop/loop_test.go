@@ -14,14 +14,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dshfs/dshfs/agent/compact"
-	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/loop"
 	"github.com/dshfs/dshfs/agent/model"
-	"github.com/dshfs/dshfs/agent/model/chat"
 	"github.com/dshfs/dshfs/agent/tool"
-	. "github.com/dshfs/dshfs/internal/scripted"
+	"github.com/dshfs/dshfs/internal/agent/core/chat"
+	"github.com/dshfs/dshfs/internal/agent/core/compact"
+	"github.com/dshfs/dshfs/internal/agent/core/inspect"
 	"github.com/dshfs/dshfs/sessionlog"
+	. "github.com/dshfs/dshfs/test/support/scripted"
 )
 
 // rig is a loop with a real log and a real client.

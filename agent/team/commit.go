@@ -9,10 +9,10 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/kernel"
-	"github.com/dshfs/dshfs/agent/plain"
-	"github.com/dshfs/dshfs/agent/sandbox"
-	"github.com/dshfs/dshfs/agent/shell"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/tools/shell"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // committer works in the agents' sandbox, since git's hooks and the check run code that they have written and nobody has read.

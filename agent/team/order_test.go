@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dshfs/dshfs/guard/credit"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
 )
 
 func TestCommitsFollowWhatTheyUse(t *testing.T) {
 	adds := func(actor, file, line string) Status {
-		before := credit.Text{Exists: strings.HasPrefix(file, "old")}
-		diff := credit.Unified(file, before, credit.Text{Exists: true, Content: line + "\n"})
+		before := authorship.Text{Exists: strings.HasPrefix(file, "old")}
+		diff := authorship.Unified(file, before, authorship.Text{Exists: true, Content: line + "\n"})
 		return Status{Name: actor, State: Completed, Changes: []Change{{actor, file, diff}}}
 	}
 	for name, c := range map[string]struct {

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/app"
-	"github.com/dshfs/dshfs/agent/delegate"
-	"github.com/dshfs/dshfs/agent/files"
-	"github.com/dshfs/dshfs/agent/inspect"
 	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/internal/agent/core/inspect"
+	"github.com/dshfs/dshfs/internal/agent/tools/delegate"
+	"github.com/dshfs/dshfs/internal/agent/tools/files"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

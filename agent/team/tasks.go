@@ -9,6 +9,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/plain"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -40,7 +41,7 @@ func ParseTask(text string) Task {
 // ParseTasks reads a task from each line. An indented line continues the task above, and one that starts with # is skipped.
 func ParseTasks(list string) []Task {
 	var texts []string
-	for line := range strings.Lines(strings.TrimPrefix(list, "\ufeff")) {
+	for line := range strings.Lines(plain.TrimBOM(list)) {
 		switch text := strings.TrimSpace(line); {
 		case text == "" || line[0] == '#':
 		case (line[0] == ' ' || line[0] == '\t') && texts != nil:

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/agent/loop"
-	"github.com/dshfs/dshfs/agent/plain"
 	"github.com/dshfs/dshfs/agent/tool"
+	"github.com/dshfs/dshfs/internal/plain"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

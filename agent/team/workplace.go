@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/tool"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // recentChanges is how far back in the journal a teammate's shell commands are looked for.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/dshfs/dshfs/agent/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dshfs/dshfs/agent/app"
-	"github.com/dshfs/dshfs/agent/inspect"
-	"github.com/dshfs/dshfs/agent/plain"
+	"github.com/dshfs/dshfs/internal/agent/core/inspect"
+	"github.com/dshfs/dshfs/internal/plain"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

@@ -11,12 +11,12 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/agent/acp"
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/tui"
-	"github.com/dshfs/dshfs/agent/view"
-	"github.com/dshfs/dshfs/agent/web"
+	"github.com/dshfs/dshfs/internal/agent/frontend/acp"
+	"github.com/dshfs/dshfs/internal/agent/frontend/tui"
+	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/web"
 )
 
 // runProfile starts the front end that the profile names. With no profile and no task, a terminal gets the interactive one.

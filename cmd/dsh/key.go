@@ -12,7 +12,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/model/provider"
+	"github.com/dshfs/dshfs/internal/agent/core/provider"
 )
 
 // askingForKey runs dsh. If that cannot start for lack of a key and somebody is at the terminal,

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/plain"
-	"github.com/dshfs/dshfs/agent/script"
+	"github.com/dshfs/dshfs/internal/agent/core/script"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // shutdownLimit is how long a signal waits for tools to stop and the log to close.

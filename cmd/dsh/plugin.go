@@ -14,7 +14,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/hooks"
+	"github.com/dshfs/dshfs/internal/agent/core/hooks"
 )
 
 // plugins is the shelf that a command works on.

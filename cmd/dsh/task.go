@@ -15,7 +15,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/headless"
+	"github.com/dshfs/dshfs/internal/agent/frontend/headless"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/agent/headless"
 	"github.com/dshfs/dshfs/agent/team"
+	"github.com/dshfs/dshfs/internal/agent/frontend/headless"
 )
 
 type teamFlags struct {

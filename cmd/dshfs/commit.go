@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/commit"
+	"github.com/dshfs/dshfs/internal/guard/commit"
 )
 
 func commitCommand() *cobra.Command {

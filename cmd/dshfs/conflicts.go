@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/report"
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/remedy"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 type conflictJSON struct {
@@ -66,10 +66,10 @@ func resolveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&discard, "discard", false, "leave the file as it is, and drop the conflict")
 	cmd.Flags().BoolVar(&all, "all", false, "do so for every conflict of the file or folder, oldest first")
 	cmd.MarkFlagsMutuallyExclusive("markers", "take", "discard")
-	remedy := remedyFlags(cmd)
+	flags := remedyFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, ref, _ := splitReference(args[0])
-		request := mend.Request{Action: mend.Resolve, Conflict: ref.Conflict, All: all, Way: report.Merge}
+		request := remedy.Request{Action: remedy.Resolve, Conflict: ref.Conflict, All: all, Way: report.Merge}
 		switch {
 		case markers:
 			request.Way = report.Markers
@@ -80,7 +80,7 @@ func resolveCommand() *cobra.Command {
 		}
 		return withHistory([]string{file}, func(t target) error {
 			request.Path = t.path
-			return remedy.run(cmd.Context(), t, request)
+			return flags.run(cmd.Context(), t, request)
 		})
 	}
 	return cmd

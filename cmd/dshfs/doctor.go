@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/config"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/config"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 	"github.com/dshfs/dshfs/internal/setup"
 	"github.com/dshfs/dshfs/publish"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/fusefs"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // enoughWatches is about the number of folders in a large checkout with its dependencies.

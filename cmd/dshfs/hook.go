@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/adapters"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 func hookCommand() *cobra.Command {

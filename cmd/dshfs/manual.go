@@ -2,6 +2,6 @@
 
 package main
 
-import "github.com/dshfs/dshfs/internal/release/manual"
+import "github.com/dshfs/dshfs/release/manual"
 
 func init() { manual.WriteAndExit(rootCommand()) }

@@ -24,10 +24,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/fusefs"
-	"github.com/dshfs/dshfs/guard/gitrepo"
-	"github.com/dshfs/dshfs/guard/mend"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/gitrepo"
+	"github.com/dshfs/dshfs/internal/guard/remedy"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // A background daemon reports on this descriptor: readyWord, or why it failed.
@@ -227,7 +227,7 @@ func announceMount(options fusefs.Options) {
 	}
 	if _, err := os.Lstat(filepath.Join(options.Mountpoint, ".git")); err != nil {
 		if top := gitrepo.Enclosing(options.Mountpoint); top != "" {
-			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), mend.AcrossMounts)
+			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), remedy.AcrossMounts)
 		}
 	}
 	if users := underneath(options.Dir, options.Mountpoint); len(users) > 0 {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 var errNoMount = errors.New("mounting needs FUSE, which dshfs can use only on Linux: " + useHooks)

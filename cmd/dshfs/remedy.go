@@ -13,20 +13,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/mend"
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/remedy"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// remedy is how restore, undo and resolve show a plan, ask, and carry it out.
-type remedy struct {
+// remedyOptions is how restore, undo and resolve show a plan, ask, and carry it out.
+type remedyOptions struct {
 	yes, dryRun bool
 	digest      string
 	// guessed is set if the user has not said what to restore.
 	guessed bool
 }
 
-func remedyFlags(cmd *cobra.Command) *remedy {
-	r := &remedy{}
+func remedyFlags(cmd *cobra.Command) *remedyOptions {
+	r := &remedyOptions{}
 	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "show what would change, and change nothing")
 	cmd.Flags().StringVar(&r.digest, "if-plan", "", "fail unless the plan is still the `one` that --dry-run showed")
@@ -34,11 +34,11 @@ func remedyFlags(cmd *cobra.Command) *remedy {
 }
 
 // mender prints what it does, with files named as the user would type them.
-func (t target) mender() mend.Mender {
-	return mend.Mender{Workspace: t.Workspace, Name: t.name, Say: func(line string) { fmt.Println(printable(line)) }}
+func (t target) mender() remedy.Service {
+	return remedy.Service{Workspace: t.Workspace, Name: t.name, Say: func(line string) { fmt.Println(printable(line)) }}
 }
 
-func (r *remedy) run(ctx context.Context, t target, request mend.Request) error {
+func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Request) error {
 	m := t.mender()
 	caller, err := workspace.Caller.Do(t.Workspace, workspace.None{})
 	if err != nil {
@@ -54,7 +54,7 @@ func (r *remedy) run(ctx context.Context, t target, request mend.Request) error 
 		case err != nil:
 			return err
 		case r.digest != "" && r.digest != plan.Digest():
-			return exitError{mend.ErrOutdated, exitRefused}
+			return exitError{remedy.ErrOutdated, exitRefused}
 		case plan.Empty():
 		case r.dryRun:
 			return showPlan(m, plan, "To do exactly this, run it again with --if-plan "+plan.Digest()+"\n")
@@ -66,10 +66,10 @@ func (r *remedy) run(ctx context.Context, t target, request mend.Request) error 
 			return errAnothersCommand(m, plan)
 		}
 		done, err := carry(ctx, m, plan)
-		if asks && errors.Is(err, mend.ErrOutdated) {
-			m.Say(mend.AskingAgain)
+		if asks && errors.Is(err, remedy.ErrOutdated) {
+			m.Say(remedy.AskingAgain)
 			continue
-		} else if errors.Is(err, mend.ErrOutdated) {
+		} else if errors.Is(err, remedy.ErrOutdated) {
 			return exitError{err, exitRefused}
 		} else if err != nil {
 			return err
@@ -79,13 +79,13 @@ func (r *remedy) run(ctx context.Context, t target, request mend.Request) error 
 }
 
 // carry lets Ctrl-C put back what is half done.
-func carry(ctx context.Context, m mend.Mender, plan *mend.Plan) (mend.Done, error) {
+func carry(ctx context.Context, m remedy.Service, plan *remedy.Plan) (remedy.Done, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	return m.Carry(ctx, plan)
 }
 
-func tell(m mend.Mender, done mend.Done) error {
+func tell(m remedy.Service, done remedy.Done) error {
 	for _, line := range done.Lines {
 		m.Say(line)
 	}
@@ -99,12 +99,12 @@ func tell(m mend.Mender, done mend.Done) error {
 	return nil
 }
 
-func errAnothersCommand(m mend.Mender, plan *mend.Plan) error {
+func errAnothersCommand(m remedy.Service, plan *remedy.Plan) error {
 	return errors.Join(showPlan(m, plan, ""),
 		fmt.Errorf("nothing was changed, because that command was %s's: add --yes to restore it", plan.By.Actor))
 }
 
-func askAbout(m mend.Mender, plan *mend.Plan) error {
+func askAbout(m remedy.Service, plan *remedy.Plan) error {
 	if err := showPlan(m, plan, "Go ahead? [y/N] "); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func askAbout(m mend.Mender, plan *mend.Plan) error {
 }
 
 // showPlan prints the diffs first, so that the list of files is what stays on the screen.
-func showPlan(m mend.Mender, plan *mend.Plan, last string) error {
+func showPlan(m remedy.Service, plan *remedy.Plan, last string) error {
 	preview, err := m.Preview(plan)
 	if err != nil {
 		return err

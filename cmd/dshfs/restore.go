@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
 func restoreCommand() *cobra.Command {
@@ -22,25 +22,25 @@ func restoreCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	cmd.Flags().StringVar(&command, "command", "", "restore what the command with this `id` destroyed; the log shows ids")
-	remedy := remedyFlags(cmd)
+	flags := remedyFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var ref report.Reference
 		explicit := false
 		if len(args) > 0 {
 			args[0], ref, explicit = splitReference(args[0])
 		}
-		remedy.guessed = len(args) == 0 && command == ""
+		flags.guessed = len(args) == 0 && command == ""
 		return withHistory(args, func(t target) error {
 			if !explicit {
-				err := remedy.run(cmd.Context(), t, mend.Request{Action: mend.Recover, Path: t.path, Command: command})
-				if !errors.Is(err, mend.ErrNotFolder) {
+				err := flags.run(cmd.Context(), t, remedy.Request{Action: remedy.Recover, Path: t.path, Command: command})
+				if !errors.Is(err, remedy.ErrNotFolder) {
 					return err
 				}
 			}
 			if command != "" || explicit && isFolder(t) {
 				return usageError("@N goes with a file, and --command with a folder")
 			}
-			return remedy.run(cmd.Context(), t, mend.Request{Action: mend.Restore, Path: t.path, Number: ref.Number, Conflict: ref.Conflict})
+			return flags.run(cmd.Context(), t, remedy.Request{Action: remedy.Restore, Path: t.path, Number: ref.Number, Conflict: ref.Conflict})
 		})
 	}
 	return cmd

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/editors"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 	"github.com/dshfs/dshfs/internal/mcpserver"
 	"github.com/dshfs/dshfs/internal/setup"
 )

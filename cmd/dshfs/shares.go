@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/mend"
 	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
 func diffCommand() *cobra.Command {
@@ -37,10 +37,10 @@ func undoCommand() *cobra.Command {
 		Long:  "Take back one actor's uncommitted changes. If any overlaps another actor's, nothing is changed.",
 		Args:  cobra.MaximumNArgs(1),
 	}
-	actor, remedy := actorFlag(cmd), remedyFlags(cmd)
+	actor, flags := actorFlag(cmd), remedyFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return withCheckout(args, func(t target) error {
-			return remedy.run(cmd.Context(), t, mend.Request{Action: mend.Undo, Path: t.path, Actor: *actor})
+			return flags.run(cmd.Context(), t, remedy.Request{Action: remedy.Undo, Path: t.path, Actor: *actor})
 		})
 	}
 	return cmd

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/config"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/view"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/config"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/view"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 type statusJSON struct {

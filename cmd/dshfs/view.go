@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dshfs/dshfs/guard/view"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/view"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // maxNamed is how many discarded files are named. A formatter can change thousands.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
 // Conflict is refused content that is not in its file yet.
@@ -56,7 +56,7 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 func unresolved(g *guard.Guard, id string, stored history.Conflict) *Conflict {
 	trail, err := g.Trail(stored.Path)
 	if err != nil {
-		trail.Now = credit.Text{Exists: true, Lost: true} // it can still be listed and discarded
+		trail.Now = authorship.Text{Exists: true, Lost: true} // it can still be listed and discarded
 	}
 	c := mergeConflict(stored, trail.State, trail.Now)
 	if hasLanded(c, stored, trail.Now) && g.History.DropConflict(id) == nil {
@@ -65,7 +65,7 @@ func unresolved(g *guard.Guard, id string, stored history.Conflict) *Conflict {
 	return &c
 }
 
-func hasLanded(c Conflict, stored history.Conflict, now credit.Text) bool {
+func hasLanded(c Conflict, stored history.Conflict, now authorship.Text) bool {
 	if !c.Clean || !now.Exists {
 		return false
 	}
@@ -75,10 +75,10 @@ func hasLanded(c Conflict, stored history.Conflict, now credit.Text) bool {
 	return c.Merged == now.Content
 }
 
-func mergeConflict(stored history.Conflict, state guard.Mark, now credit.Text) Conflict {
+func mergeConflict(stored history.Conflict, state guard.Mark, now authorship.Text) Conflict {
 	c := Conflict{Change: stored.Change, Refused: string(stored.Content), Current: state}
-	base := credit.Text{Content: string(stored.Base), Exists: true}
-	c.Diff = credit.Unified(c.Path, base, credit.Text{Content: c.Refused, Exists: true})
+	base := authorship.Text{Content: string(stored.Base), Exists: true}
+	c.Diff = authorship.Unified(c.Path, base, authorship.Text{Content: c.Refused, Exists: true})
 	if !now.Exists {
 		c.Merged, c.Clean = c.Refused, true
 	} else if !now.Lost {

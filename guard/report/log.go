@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // NoNumber is the number of a state that cannot be named as FILE@N.
@@ -77,7 +77,7 @@ func addDiffs(g *guard.Guard, entries []Entry) {
 		}
 		for step := range trail.Steps() {
 			if entry := byID[step.ID]; entry != nil {
-				entry.Diff = credit.Unified(path, step.Old(), step.New())
+				entry.Diff = authorship.Unified(path, step.Old(), step.New())
 			}
 			if delete(byID, step.ID); len(byID) == 0 {
 				break
@@ -86,7 +86,7 @@ func addDiffs(g *guard.Guard, entries []Entry) {
 	}
 }
 
-func isFolder(g *guard.Guard, trail *credit.Trail) bool {
+func isFolder(g *guard.Guard, trail *authorship.Trail) bool {
 	if trail.State.Exists() {
 		return trail.State.Mode.IsDir()
 	}
@@ -97,8 +97,8 @@ func isFolder(g *guard.Guard, trail *credit.Trail) bool {
 func inFolder(dir, path string) bool { return dir == "." || strings.HasPrefix(path+"/", dir+"/") }
 
 // numbered gives each step the numbers of the contents that it made and replaced.
-func numbered(trail *credit.Trail) iter.Seq2[credit.Step, Entry] {
-	return func(yield func(credit.Step, Entry) bool) {
+func numbered(trail *authorship.Trail) iter.Seq2[authorship.Step, Entry] {
+	return func(yield func(authorship.Step, Entry) bool) {
 		number, latest := 0, trail.State
 		of := func(state history.State) int {
 			if !state.Exists() {
@@ -122,11 +122,11 @@ func numbered(trail *credit.Trail) iter.Seq2[credit.Step, Entry] {
 	}
 }
 
-func fileLog(trail *credit.Trail, diffs bool) iter.Seq[Entry] {
+func fileLog(trail *authorship.Trail, diffs bool) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for step, entry := range numbered(trail) {
 			if diffs {
-				entry.Diff = credit.Unified(step.Path, step.Old(), step.New())
+				entry.Diff = authorship.Unified(step.Path, step.Old(), step.New())
 			}
 			if !yield(entry) {
 				return
@@ -157,7 +157,7 @@ type Reference struct {
 // Content is a file's content and mode, with the state that it would replace.
 type Content struct {
 	Path    string
-	Text    credit.Text
+	Text    authorship.Text
 	Mode    fs.FileMode
 	Current guard.Mark
 	// Undoes is the actor whose changes it leaves out, if any.
@@ -179,7 +179,7 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 		if err != nil || conflict.Path != ref.Path {
 			return found, fmt.Errorf("%s has no conflict %s: `dshfs conflicts` lists them", name, ref.Conflict)
 		}
-		found.Text = credit.Text{Content: string(conflict.Content), Exists: true}
+		found.Text = authorship.Text{Content: string(conflict.Content), Exists: true}
 		return found, nil
 	}
 	oldest := 0

@@ -4,9 +4,9 @@ import (
 	"io/fs"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // Plan is what one remedy would do. Package mend carries it out.
@@ -49,7 +49,7 @@ type Repair struct {
 }
 
 // Writing returns r with a content that history does not have.
-func (r Repair) Writing(text credit.Text, mode fs.FileMode) Repair {
+func (r Repair) Writing(text authorship.Text, mode fs.FileMode) Repair {
 	r.Want, r.Inline, r.Text = history.State{}, text.Exists, text.Content
 	if text.Exists {
 		version := identity.Version{Ino: 1, Size: int64(len(text.Content))}
@@ -60,18 +60,18 @@ func (r Repair) Writing(text credit.Text, mode fs.FileMode) Repair {
 
 func same(a, b history.State) bool { return a.SameBytes(b) && a.Mode == b.Mode }
 
-func (r Repair) wanted(trail *credit.Trail) credit.Text {
+func (r Repair) wanted(trail *authorship.Trail) authorship.Text {
 	if r.Inline {
-		return credit.Text{Content: r.Text, Exists: true}
+		return authorship.Text{Content: r.Text, Exists: true}
 	}
 	return trail.Find(r.Want)
 }
 
 // Wanted returns the content that a repair writes. It is lost if it is too large for memory, and must be streamed.
-func Wanted(g *guard.Guard, r Repair) (credit.Text, error) {
+func Wanted(g *guard.Guard, r Repair) (authorship.Text, error) {
 	trail, err := fileTrail(g, r.Path)
 	if err != nil {
-		return credit.Text{}, err
+		return authorship.Text{}, err
 	}
 	text := r.wanted(trail)
 	if text.Lost && !g.History.Has(r.Want) {
@@ -89,7 +89,7 @@ func Diffs(g *guard.Guard, repairs []Repair) (diffs []string, err error) {
 		}
 		diff := "(too large to compare)\n"
 		if wanted := r.wanted(trail); !wanted.Lost && !trail.Now.Lost {
-			diff = credit.Unified(r.Path, trail.Now, wanted)
+			diff = authorship.Unified(r.Path, trail.Now, wanted)
 		}
 		diffs = append(diffs, diff)
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // RecentQuery selects the end of the journal.
@@ -110,7 +110,7 @@ func Inspect(g *guard.Guard, ref ChangeRef) (Detail, error) {
 	}
 	for step := range trail.Steps() {
 		if step.ID == ref.ID {
-			return Detail{Diff: credit.Unified(ref.Path, step.Old(), step.New())}, nil
+			return Detail{Diff: authorship.Unified(ref.Path, step.Old(), step.New())}, nil
 		}
 	}
 	return Detail{}, errors.New(identity.Quote(ref.Path) + ": that change is no longer in history")

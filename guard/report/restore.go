@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/review"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/review"
 )
 
 const (
@@ -140,7 +140,7 @@ func isTemporary(g *guard.Guard, rename history.Change) bool {
 }
 
 // keepsLittle reports whether fewer than half of a text's words are left.
-func keepsLittle(before, after credit.Text) bool {
+func keepsLittle(before, after authorship.Text) bool {
 	left := map[string]int{}
 	for _, word := range review.Words(after.Content) {
 		left[word]++

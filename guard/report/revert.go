@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // Later says what becomes of a file that has changed again since the changes that are taken back.
@@ -67,7 +67,7 @@ func (p *Plan) revert(g *guard.Guard, all spans, later Later) error {
 
 var errChangedSince = errors.New("has changed since")
 
-func reverted(trail *credit.Trail, list []span, later Later) (Repair, error) {
+func reverted(trail *authorship.Trail, list []span, later Later) (Repair, error) {
 	r := Repair{Path: trail.Path, Current: trail.State, Want: trail.State}
 	if later != KeepLater {
 		list = []span{{list[len(list)-1].before, list[0].after}}
@@ -89,7 +89,7 @@ func reverted(trail *credit.Trail, list []span, later Later) (Repair, error) {
 		case later == SkipIfLater:
 			return r, errChangedSince
 		default:
-			text, err := credit.Apply(trail.Find(s.after), trail.Find(s.before), r.wanted(trail))
+			text, err := authorship.Apply(trail.Find(s.after), trail.Find(s.before), r.wanted(trail))
 			if err != nil {
 				return r, err
 			}
@@ -97,7 +97,7 @@ func reverted(trail *credit.Trail, list []span, later Later) (Repair, error) {
 		}
 	}
 	if !same(r.Want, r.Current) && !r.Inline && !trail.Store.Has(r.Want) && r.wanted(trail).Lost {
-		return r, credit.ErrLost
+		return r, authorship.ErrLost
 	}
 	return r, nil
 }

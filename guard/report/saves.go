@@ -3,7 +3,7 @@ package report
 import (
 	"iter"
 
-	"github.com/dshfs/dshfs/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // JoinReach is how many records may lie between the steps of one save.

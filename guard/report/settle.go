@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
 // Way is what becomes of refused content.
@@ -59,7 +59,7 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 			if err != nil {
 				return plan, err
 			}
-			c = mergeConflict(stored, earlier.Want, credit.Text{Content: earlier.Text, Exists: true})
+			c = mergeConflict(stored, earlier.Want, authorship.Text{Content: earlier.Text, Exists: true})
 		}
 		content, err := c.settled(q.Way)
 		if err != nil {
@@ -68,7 +68,7 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 		}
 		// The lines are their writer's, whoever brings them in.
 		repair := Repair{Path: c.Path, Current: c.Current, Author: c.Actor}
-		repair = repair.Writing(credit.Text{Content: content, Exists: true}, c.Current.Mode)
+		repair = repair.Writing(authorship.Text{Content: content, Exists: true}, c.Current.Mode)
 		if repair.Want.Hash != c.Current.Hash {
 			plan.Repairs, latest[c.Path] = append(plan.Repairs, repair), repair
 		}

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/credit"
-	"github.com/dshfs/dshfs/guard/history"
-	"github.com/dshfs/dshfs/guard/merge"
-	"github.com/dshfs/dshfs/guard/scope"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
 // BlameLine is an uncommitted line.
@@ -30,10 +30,10 @@ type BlameLine struct {
 // Checkouts has, for files that git filters, what it would make of the committed content. Only the user's own git can say.
 type Checkouts map[string]string
 
-func (c Checkouts) open(g *guard.Guard, trail *credit.Trail) *credit.Account {
-	account := credit.Open(trail, g.Repos)
+func (c Checkouts) open(g *guard.Guard, trail *authorship.Trail) *authorship.Account {
+	account := authorship.Open(trail, g.Repos)
 	if content, filtered := c[trail.Path]; filtered {
-		account.CheckedOutAs(credit.Text{Content: content, Exists: true})
+		account.CheckedOutAs(authorship.Text{Content: content, Exists: true})
 	}
 	return account
 }
@@ -196,15 +196,15 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 }
 
 // fileTrail takes a folder for no file, as git does.
-func fileTrail(g *guard.Guard, path string) (*credit.Trail, error) {
+func fileTrail(g *guard.Guard, path string) (*authorship.Trail, error) {
 	trail, err := g.Trail(path)
 	if trail.State.Mode.IsDir() {
-		trail.State, trail.Now = guard.Mark{}, credit.Text{}
+		trail.State, trail.Now = guard.Mark{}, authorship.Text{}
 	}
 	return trail, err
 }
 
-func use(share *credit.Share, trail *credit.Trail, q ShareQuery) Share {
+func use(share *authorship.Share, trail *authorship.Trail, q ShareQuery) Share {
 	out := Share{Content: Content{Path: trail.Path, Mode: trail.State.Mode, Current: trail.State}}
 	if q.Use == ForUndo || !trail.State.Exists() {
 		out.Mode = share.Mode
@@ -225,7 +225,7 @@ func use(share *credit.Share, trail *credit.Trail, q ShareQuery) Share {
 	return out
 }
 
-func modeChange(g *guard.Guard, account *credit.Account) (history.Change, bool) {
+func modeChange(g *guard.Guard, account *authorship.Account) (history.Change, bool) {
 	by, changed := account.ModeChange()
 	return by, changed && g.Repos.Checkout(account.Path).KeepsModes()
 }
@@ -237,13 +237,13 @@ func gitMode(mode fs.FileMode) string {
 	return "100644"
 }
 
-func modeDiff(a *credit.Account) string {
+func modeDiff(a *authorship.Account) string {
 	return fmt.Sprintf("diff --git %s %s\nold mode %s\nnew mode %s\n",
 		identity.Quote("a/"+a.Path), identity.Quote("b/"+a.Path), gitMode(a.CommittedMode()), gitMode(a.State.Mode))
 }
 
 // lacksAText reports whether some line is credited to a change only because what came before that cannot be read.
-func lacksAText(account *credit.Account) bool {
+func lacksAText(account *authorship.Account) bool {
 	credited := map[history.ID]bool{}
 	for line := range account.Lines() {
 		credited[line.By.ID] = true

@@ -1,8 +1,8 @@
 package text
 
 import (
-	"github.com/dshfs/dshfs/guard/hook"
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // BeginCommand is called before the actor runs a command, and end after it unless it fails. Without a mount, history

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
 // Edit replaces Old with New. In matching, CRLF and LF are the same.

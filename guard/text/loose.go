@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
 // This file finds an edit's old text where it differs from the file only in spaces and tabs.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 const goSource = "func f() {\n\tif a {\n\t\tb(1,  2) // two\n\t}\n\treturn\n}\n"
@@ -28,7 +29,7 @@ func TestD2WhiteSpaceIsForgiven(t *testing.T) {
 		"a line removed":  {goSource, "    return\n", "", inGo("\treturn\n", "")},
 		"from a line end": {goSource, "\n    return", "", inGo("\n\treturn", "")},
 		"the file's own":  {"a \nb\t\nc\n", "a\nb\nc", "a\nb\nd", "a \nb\t\nd\n"},
-		"CRLF and BOM":    {bom + "\ta\r\n\tb\r\n", "  a\n  b\n", "  a\n  x\n  b\n", bom + "\ta\r\n\tx\r\n\tb\r\n"},
+		"CRLF and BOM":    {plain.BOM + "\ta\r\n\tb\r\n", "  a\n  b\n", "  a\n  x\n  b\n", plain.BOM + "\ta\r\n\tx\r\n\tb\r\n"},
 		"dedented": {python, "if a:\n    b()\nc()", "if a:\n    b()\n    x()\ny()",
 			"def f():\n    if a:\n        b()\n        x()\n    y()\n"},
 		"two for four": {python, "  if a:\n    b()", "  if a:\n    if b:\n      b()",

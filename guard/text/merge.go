@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/merge"
-	"github.com/dshfs/dshfs/guard/save"
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/save"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // merging lets this process's agents take turns at a file, where they would race and start again.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // This file words an edit that cannot be made. The first line of each message quotes nothing of the file.
@@ -67,7 +68,7 @@ func numbered(lines []string, from, to int) string {
 	var out strings.Builder
 	for i := from; i < min(to, len(lines)); i++ {
 		if i < len(lines)-1 || lines[i] != "" { // else it is what follows the last newline
-			fmt.Fprintf(&out, "\n%d: %.*s", i+1, maxShownChars, strings.TrimPrefix(lines[i], bom))
+			fmt.Fprintf(&out, "\n%d: %.*s", i+1, maxShownChars, plain.TrimBOM(lines[i]))
 		}
 	}
 	return out.String()

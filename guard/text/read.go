@@ -12,16 +12,14 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/config"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/config"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
-const (
-	// MaxText is the size of the largest file that is read or edited as text.
-	MaxText = 256 << 20
-	bom     = "\ufeff"
-)
+// MaxText is the size of the largest file that is read or edited as text.
+const MaxText = 256 << 20
 
 // Resolve returns the target that a path names. If a name is missing, and its
 // folder has exactly one that differs only in Unicode normalisation, that one is used.
@@ -100,6 +98,8 @@ type File struct {
 	// Text keeps the file's line endings, and lacks its byte order mark.
 	Text string
 	Mark guard.Mark
+	// HasBOM is set if the file begins with a byte order mark.
+	HasBOM bool
 }
 
 // Read returns a UTF-8 file. On a mount, that is an observation.
@@ -112,7 +112,8 @@ func (s *Service) Read(ctx context.Context, path string) (File, error) {
 		return File{Target: f.Target}, err
 	}
 	s.remember(mark, content)
-	return File{f.Target, strings.TrimPrefix(string(content), bom), mark}, nil
+	text, hasBOM := plain.CutBOM(string(content))
+	return File{f.Target, text, mark, hasBOM}, nil
 }
 
 // ReadBytes returns any file of at most limit bytes. On a mount, that is an observation.

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // Service acts for one actor. It is safe for concurrent use.

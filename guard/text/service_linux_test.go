@@ -8,7 +8,7 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/text"
-	"github.com/dshfs/dshfs/internal/mounttest"
+	"github.com/dshfs/dshfs/test/support/mounttest"
 )
 
 func TestMain(m *testing.M) {

@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // MaxBaseline is the size from which a write returns no baseline for a diff.
@@ -113,6 +114,6 @@ func (s *Service) explain(f file, intent guard.Intent, err error) error {
 	return err
 }
 
-func forDiff(content string) string { return fold(strings.TrimPrefix(content, bom)) }
+func forDiff(content string) string { return fold(plain.TrimBOM(content)) }
 
 func fold(content string) string { return strings.ReplaceAll(content, "\r\n", "\n") }

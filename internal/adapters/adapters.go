@@ -10,7 +10,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 type object = map[string]any
@@ -49,7 +50,7 @@ func read(agent, point string, payload []byte) (exchange, error) {
 	if !known {
 		return exchange{}, fmt.Errorf("there is no adapter for %q", agent)
 	}
-	x, err := a.read(bytes.TrimPrefix(payload, []byte("\ufeff")), point) // Cursor sends one on Windows
+	x, err := a.read(plain.TrimBOM(payload), point) // Cursor sends one on Windows
 	if err != nil {
 		return exchange{}, fmt.Errorf("its input is malformed: %w", err)
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 // sample is a payload, the event that it stands for, and the reply when the guard blocks with "NO" or tells "NEWS".

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 var claudeTools = tools{

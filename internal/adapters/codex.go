@@ -3,7 +3,7 @@ package adapters
 import (
 	"encoding/json"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 // Codex reads files through its shell.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 var cursorTools = tools{"Shell": runs, "Read": reads, "Write": writes, "StrReplace": edits, "Delete": deletes}

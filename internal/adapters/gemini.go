@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 var geminiTools = tools{"run_shell_command": runs, "read_file": reads, "write_file": writes, "replace": edits}

@@ -3,7 +3,7 @@ package adapters
 import (
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 // section is the part of a patch that is about one file.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 var opencodeTools = tools{

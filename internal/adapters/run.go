@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dshfs/dshfs/guard/hook"
+	"github.com/dshfs/dshfs/internal/guard/hook"
 )
 
 func stop(session string) []byte {

@@ -10,9 +10,10 @@ import (
 	"go.lsp.dev/protocol"
 	"go.lsp.dev/uri"
 
-	"github.com/dshfs/dshfs/guard/merge"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // Each of the agents' uncommitted hunks shows its author, and can be undone in the buffer.
@@ -71,7 +72,7 @@ func hunksOf(blame []report.BlameLine, titles map[identity.Actor]string) (hunks 
 			if at < 0 {
 				at, hunks = len(hunks)-block, append(hunks, hunk{first: start, end: start, actor: line.Author.Actor, title: titles[line.Author.Actor]})
 			}
-			hunks[block+at].replaced += strings.TrimRight(strings.TrimPrefix(line.Text, "\ufeff"), "\r\n") + "\n"
+			hunks[block+at].replaced += strings.TrimRight(plain.TrimBOM(line.Text), "\r\n") + "\n"
 			delete(removed, old)
 			old++
 		}
@@ -121,7 +122,7 @@ func (s *server) view(document uri.URI) (v view) {
 	}
 	v, known := view{document: d, lines: slices.Clone(d.lines), ending: d.ending, version: d.version, asking: d.question}, d.authors
 	s.mu.Unlock()
-	v.hunks = known.in(v.lines.plain())
+	v.hunks = known.in(v.lines.normalized())
 	return v
 }
 
@@ -198,7 +199,7 @@ func (s *server) execute(ctx context.Context, p *protocol.ExecuteCommandParams) 
 		return nil, fmt.Errorf("those lines have changed meanwhile: try again")
 	}
 	jsonrpc2.Async(ctx)
-	text, h := merge.Lines(v.lines.plain()), v.hunks[at]
+	text, h := merge.Lines(v.lines.normalized()), v.hunks[at]
 	undone := slices.Replace(text, min(h.first, len(text)), min(h.end, len(text)), h.replaced)
 	s.apply(v.uri, v.version, "Undo a change by "+string(h.actor), v.lines.editsTo(strings.Join(undone, ""), v.ending))
 	return nil, nil

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 func TestHunksFollowTheirLines(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"go.lsp.dev/protocol"
 
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
 // maxStates is how many of a buffer's past texts are recognised when they show up on disk.
@@ -76,7 +76,7 @@ func newBuffer(text string, version int32) *buffer {
 
 // note records the text that the buffer has now.
 func (b *buffer) note() {
-	b.now = fingerprintOf(b.lines.plain())
+	b.now = fingerprintOf(b.lines.normalized())
 	if at := slices.IndexFunc(b.offers, func(o offer) bool { return o.result == b.now }); at >= 0 {
 		b.accept(b.offers[at])
 	}
@@ -116,7 +116,7 @@ func (b *buffer) change(version int32, changes []protocol.TextDocumentContentCha
 }
 
 // willSave notes the text that the editor is about to write. It may write a little more, if a key is typed meanwhile.
-func (b *buffer) willSave() { b.announced = new(b.lines.plain()) }
+func (b *buffer) willSave() { b.announced = new(b.lines.normalized()) }
 
 // didSave is for a file that another changes again before we have seen it hold what the editor wrote.
 // The buffer as it is now would not do as the base: it has what was typed during the save, which the file lacks.
@@ -166,7 +166,7 @@ type step struct {
 
 // situation is what a step depends on, besides the buffer.
 type situation struct {
-	// disk is the file's plain text.
+	// disk is the file's normalized text.
 	disk string
 	// saving is set if the editor is about to save. Overlaps then go between markers: neither side may be lost, and nobody can be asked.
 	saving bool
@@ -188,7 +188,7 @@ func (b *buffer) next(in situation) (s step) {
 		s.current = b.sure
 		return s
 	}
-	text := b.lines.plain()
+	text := b.lines.normalized()
 	merged, overlaps := text, []overlap(nil)
 	switch {
 	case in.disk == b.base:
@@ -210,7 +210,7 @@ func (b *buffer) next(in situation) (s step) {
 	} else if len(overlaps) > 0 && !in.saving {
 		return s
 	}
-	if o.result = fingerprintOf(plain(merged)); o.result == b.now {
+	if o.result = fingerprintOf(normalized(merged)); o.result == b.now {
 		b.accept(o)
 		b.states = append(b.states, b.now)
 		s.current = b.sure

@@ -58,10 +58,10 @@ func TestEditsLeadToTheirTarget(t *testing.T) {
 	for _, from := range texts {
 		for _, to := range texts {
 			e, b := &editor{text: units(from)}, newBuffer(from, 0)
-			b.change(1, e.edit(b.lines.editsTo(plain(to), b.ending)...))
-			want := plain(to)
-			if plain(e.String()) != want || b.lines.plain() != want {
-				t.Errorf("%q to %q: the editor has %q, and its mirror %q", from, to, e, b.lines.plain())
+			b.change(1, e.edit(b.lines.editsTo(normalized(to), b.ending)...))
+			want := normalized(to)
+			if normalized(e.String()) != want || b.lines.normalized() != want {
+				t.Errorf("%q to %q: the editor has %q, and its mirror %q", from, to, e, b.lines.normalized())
 			}
 		}
 	}
@@ -119,7 +119,7 @@ func TestTypingAgainstAgentsLosesNothing(t *testing.T) {
 				}
 				if look(true).current {
 					b.willSave()
-					disk = plain(e.String())
+					disk = normalized(e.String())
 					b.didSave(disk)
 					return
 				}

@@ -8,7 +8,7 @@ import (
 	"go.lsp.dev/protocol"
 	"go.lsp.dev/uri"
 
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // What the editor says of its documents. None of this touches the disk, so a keystroke never waits for it.

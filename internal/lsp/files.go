@@ -14,8 +14,8 @@ import (
 	"go.lsp.dev/uri"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // The open files are polled. A watch would stay on the old folder when the workspace is mounted or unmounted.
@@ -170,7 +170,7 @@ func (s *server) read(d *document) {
 	if !errors.Is(err, guard.NotFound) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, guard.TooLarge) {
 		s.trouble(guard.Classify(at.path, err))
 	}
-	f.content, f.mark, f.text = content, mark, plain(string(content))
+	f.content, f.mark, f.text = content, mark, normalized(string(content))
 	f.usable = err == nil && isEditable(f.text)
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
 // Where the person and another have changed the same lines.

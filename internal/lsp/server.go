@@ -14,7 +14,7 @@ import (
 	"go.lsp.dev/protocol"
 	"go.lsp.dev/uri"
 
-	"github.com/dshfs/dshfs/guard/workspace"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // options are the initializationOptions of a client that knows dshfs. docs/editors.md describes them.

@@ -9,13 +9,14 @@ import (
 
 	"go.lsp.dev/protocol"
 
-	"github.com/dshfs/dshfs/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
-// plain returns a text in the form in which buffers and files are compared. Editors drop a byte order mark,
+// normalized returns a text in the form in which buffers and files are compared. Editors drop a byte order mark,
 // change line endings and add a last newline as they load a file, and put that back as they save it.
-func plain(text string) string {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+func normalized(text string) string {
+	text = strings.ReplaceAll(plain.TrimBOM(text), "\r\n", "\n")
 	if text == "\n" {
 		return "" // Neovim's empty buffer has one line
 	}
@@ -25,17 +26,17 @@ func plain(text string) string {
 	return text
 }
 
-// isEditable reports whether every editor splits a plain text into the same lines and characters.
+// isEditable reports whether every editor splits a normalized text into the same lines and characters.
 func isEditable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsAny(text, "\r\x00")
 }
 
-// fingerprint stands for a plain text.
+// fingerprint stands for a normalized text.
 type fingerprint uint64
 
 var seed = maphash.MakeSeed()
 
-func fingerprintOf(plain string) fingerprint { return fingerprint(maphash.String(seed, plain)) }
+func fingerprintOf(text string) fingerprint { return fingerprint(maphash.String(seed, text)) }
 
 // lines mirrors an editor's buffer. They have no endings, and the last is empty if the text ends with a newline.
 type lines []string
@@ -49,7 +50,7 @@ func endingOf(text string) string {
 	return "\n"
 }
 
-func (l lines) plain() string { return plain(strings.Join(l, "\n")) }
+func (l lines) normalized() string { return normalized(strings.Join(l, "\n")) }
 
 // offset returns the byte at which a position lies in its line. Positions count UTF-16 units.
 func offset(line string, character uint32) int {
@@ -80,10 +81,10 @@ func (l lines) replace(r protocol.Range, text string) (lines, bool) {
 	return slices.Replace(l, first, last+1, linesOf(joined)...), true
 }
 
-// editsTo returns the fewest whole lines to change so that the buffer holds a plain text. The cursor stays where it is.
+// editsTo returns the fewest whole lines to change so that the buffer holds a normalized text. The cursor stays where it is.
 // New lines get the buffer's ending, since Helix inserts them as they come.
 func (l lines) editsTo(target, ending string) (edits []protocol.TextEdit) {
-	old, next := merge.Lines(l.plain()), merge.Lines(target)
+	old, next := merge.Lines(l.normalized()), merge.Lines(target)
 	unterminated := l[len(l)-1] != ""
 	for _, h := range merge.Diff(old, next) {
 		start, end := protocol.Position{Line: uint32(h.OldStart)}, protocol.Position{Line: uint32(h.OldEnd)}

@@ -13,10 +13,10 @@ import (
 	"go.lsp.dev/jsonrpc2"
 	"go.lsp.dev/protocol"
 
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 // What goes on in the workspaces: authors, lost lines, and who is at work.
@@ -161,7 +161,7 @@ func (s *server) credit(d *document, at location) {
 	if after, _ := at.guard.Stat(at.path); err == nil && after.Version != mark.Version {
 		return // the blame may be of another text; the change has it made again
 	}
-	now := authors{text: plain(string(before))}
+	now := authors{text: normalized(string(before))}
 	if errors.Join(err, blameErr) == nil && isEditable(now.text) {
 		now.hunks = hunksOf(blame, titles)
 	}

@@ -14,11 +14,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/guard/history"
 	"github.com/dshfs/dshfs/guard/report"
 	"github.com/dshfs/dshfs/guard/text"
-	"github.com/dshfs/dshfs/guard/workspace"
 	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 const (
@@ -26,7 +27,6 @@ const (
 	maxContent   = 1 << 20
 	defaultLimit = 20
 	maxMarks     = 4096
-	bom          = "\ufeff"
 )
 
 type server struct {
@@ -119,7 +119,7 @@ func (s *server) read(ctx context.Context, _ *mcp.CallToolRequest, in readInput)
 	if err != nil {
 		return nil, readOutput{}, err
 	}
-	s.withBOM.Store(file.Target.Key, file.Mark.Version.Size > int64(len(file.Text)))
+	s.withBOM.Store(file.Target.Key, file.HasBOM)
 	return nil, readOutput{s.handOut(file.Mark), file.Text}, nil
 }
 
@@ -135,10 +135,8 @@ type writeOutput struct {
 
 func (s *server) write(ctx context.Context, _ *mcp.CallToolRequest, in writeInput) (*mcp.CallToolResult, writeOutput, error) {
 	return s.change(in.Path, in.Version, func(key string, intent guard.Intent) (text.Result, error) {
-		if hidden, _ := s.withBOM.Load(key); hidden == true && in.Version != "" {
-			in.Content = bom + strings.TrimPrefix(in.Content, bom)
-		}
-		return s.files.Write(ctx, in.Path, in.Content, intent)
+		hidden, _ := s.withBOM.Load(key)
+		return s.files.Write(ctx, in.Path, plain.RestoreBOM(in.Content, hidden == true && in.Version != ""), intent)
 	})
 }
 

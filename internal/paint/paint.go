@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/dshfs/dshfs/agent/plain"
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // Ink is a pair of SGR parameters, to begin a style and to end it. Different kinds therefore nest.

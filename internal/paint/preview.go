@@ -1,9 +1,9 @@
 package paint
 
-import "github.com/dshfs/dshfs/guard/mend"
+import "github.com/dshfs/dshfs/internal/guard/remedy"
 
 // Preview draws all that a remedy would do: the list of files, and then their diffs.
-func (p Palette) Preview(preview mend.Preview, width int) []string {
+func (p Palette) Preview(preview remedy.Preview, width int) []string {
 	lines := Prose(preview.Title, width, Bold)
 	for _, item := range preview.Items {
 		lines = append(lines, Verbatim("  "+item.Verb+" "+item.Name, width, Yellow)...)

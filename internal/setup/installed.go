@@ -5,7 +5,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/dshfs/dshfs/internal/plain"
 )
 
 // Installed lists the agents that are on PATH, or whose configuration folder exists.
@@ -54,7 +55,7 @@ func (a agent) isInstalled() bool {
 func (a agent) isSetUp() bool {
 	home, _ := os.UserHomeDir()
 	data, _ := os.ReadFile(filepath.Join(a.dir(home), a.wiringFile))
-	content := strings.TrimPrefix(string(data), bom)
+	content := plain.TrimBOM(string(data))
 	dshfs := a.wiring.program(content)
 	if dshfs == "" || filepath.IsAbs(dshfs) && !isRunnable(dshfs) {
 		return false

@@ -14,9 +14,8 @@ import (
 	"github.com/dshfs/dshfs/guard/text"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/editors"
+	"github.com/dshfs/dshfs/internal/plain"
 )
-
-const bom = "\ufeff"
 
 // Change is the new content of one file. An empty one removes the file.
 type Change struct {
@@ -94,13 +93,11 @@ func (p *Plan) edit(files *text.Service, path string, set func(string) (string, 
 		return err
 	}
 	change := Change{Path: path, Before: string(old), key: target.Key, mark: mark}
-	body, hadBOM := strings.CutPrefix(change.Before, bom)
+	body, hadBOM := plain.CutBOM(change.Before)
 	if change.After, err = set(body); err != nil {
 		return fmt.Errorf("%s: %w: correct it first; nothing was changed", path, err)
 	}
-	if hadBOM {
-		change.After = bom + change.After
-	}
+	change.After = plain.RestoreBOM(change.After, hadBOM)
 	if change.After != change.Before {
 		p.Changes = append(p.Changes, change)
 	}

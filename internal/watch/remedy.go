@@ -6,7 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/dshfs/dshfs/guard/mend"
+	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
 const maxLinesSaid = 3
@@ -14,7 +14,7 @@ const maxLinesSaid = 3
 type (
 	// previewed is a remedy that waits for a yes.
 	previewed struct {
-		mend.Preview
+		remedy.Preview
 		notice string
 		err    error
 	}
@@ -43,7 +43,7 @@ func (s *screen) offer(key string) tea.Cmd {
 	return nil
 }
 
-func (s *screen) preview(request mend.Request, notice string) tea.Cmd {
+func (s *screen) preview(request remedy.Request, notice string) tea.Cmd {
 	return func() tea.Msg {
 		preview, err := s.monitor.Preview(request)
 		return previewed{preview, notice, err}
@@ -70,8 +70,8 @@ func (s *screen) answer(key string) tea.Cmd {
 	}
 	return func() tea.Msg {
 		done, err := s.monitor.Confirm(context.Background(), pending.Request, pending.Digest)
-		if errors.Is(err, mend.ErrOutdated) {
-			return s.preview(pending.Request, mend.AskingAgain)()
+		if errors.Is(err, remedy.ErrOutdated) {
+			return s.preview(pending.Request, remedy.AskingAgain)()
 		}
 		return remedied{done.Brief(maxLinesSaid), err}
 	}

@@ -8,7 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/dshfs/dshfs/guard/activity"
+	"github.com/dshfs/dshfs/internal/guard/activity"
 	"github.com/dshfs/dshfs/internal/paint"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dshfs/dshfs/internal/mounttest"
+	"github.com/dshfs/dshfs/test/support/mounttest"
 )
 
 func TestMain(m *testing.M) { mounttest.Main(m) }

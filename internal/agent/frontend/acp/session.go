@@ -1,0 +1,236 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// session is a conversation, and how much of it the editor has been sent.
+type session struct {
+	id     sdk.SessionId
+	chat   *view.Conversation
+	editor *sdk.AgentSideConnection
+	// nextMode was chosen during a turn, and holds from the next.
+	nextMode atomic.Pointer[sandbox.Mode]
+
+	busy sync.Mutex // held for a prompt or a replay; guards the rest
+	rev  int
+	sent map[int]view.Item // by index, as last sent
+	uses map[string][]int  // the items of the calls that the model gave each id
+}
+
+func (s *session) modes() *sdk.SessionModeState {
+	now, _ := s.chat.Since(math.MaxInt)
+	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(*cmp.Or(s.nextMode.Load(), &now.Mode))}
+	for _, mode := range view.Modes {
+		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail})
+	}
+	return state
+}
+
+// setMode takes a change at any time, as the protocol asks. A turn that may do more than the new mode allows is stopped.
+func (s *session) setMode(mode sandbox.Mode) error {
+	s.nextMode.Store(nil)
+	err := cmp.Or(mode.Check(), s.chat.Configure(view.Settings{Mode: mode}))
+	if !errors.Is(err, view.ErrBusy) {
+		return err
+	}
+	s.nextMode.Store(&mode)
+	if now, _ := s.chat.Since(math.MaxInt); now.Mode.WiderThan(mode) {
+		s.chat.Stop()
+	}
+	return nil
+}
+
+func (s *session) catchUp(ctx context.Context, replay bool) error {
+	if !s.busy.TryLock() {
+		return invalid(errors.New("that session is still answering a prompt"))
+	}
+	defer s.busy.Unlock()
+	all, _ := s.chat.Since(0)
+	if s.sent = nil; !replay {
+		for _, item := range all.Items {
+			s.callID(item) // the editor may still show it
+		}
+		all.Items = nil
+	}
+	return s.forward(ctx, all, true)
+}
+
+func (s *session) forward(ctx context.Context, u view.Update, replay bool) error {
+	if s.rev = u.Rev; s.sent == nil {
+		s.sent = map[int]view.Item{}
+	}
+	for _, item := range u.Items {
+		item.Call.ID = s.callID(item)
+		for _, update := range translate(s.sent[item.Index], item, u.Dir, replay) {
+			if err := s.notify(ctx, update); err != nil {
+				return err
+			}
+		}
+		s.sent[item.Index] = item
+	}
+	return nil
+}
+
+// callID is unique in the session, as an editor needs. Some model servers number the calls of each reply afresh.
+func (s *session) callID(item view.Item) string {
+	id := item.Call.ID
+	if item.Kind != view.Tool {
+		return id
+	} else if !slices.Contains(s.uses[id], item.Index) {
+		s.uses[id] = append(s.uses[id], item.Index)
+	}
+	return nthUse(id, slices.Index(s.uses[id], item.Index)+1)
+}
+
+func nthUse(id string, n int) string {
+	if n <= 1 {
+		return id
+	}
+	return id + "#" + strconv.Itoa(n)
+}
+
+func (s *session) notify(ctx context.Context, update sdk.SessionUpdate) error {
+	return s.editor.SessionUpdate(ctx, sdk.SessionNotification{SessionId: s.id, Update: update})
+}
+
+// prompt runs a turn. After a cancellation it still sends the turn's last updates, as the protocol asks.
+func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.StopReason, error) {
+	s.busy.Lock() // not for long: the connection has cancelled any earlier prompt
+	defer s.busy.Unlock()
+	if ctx.Err() != nil {
+		return sdk.StopReasonCancelled, nil
+	}
+	text, err := messageOf(blocks)
+	if mode := s.nextMode.Load(); mode != nil && err == nil {
+		if err = s.chat.Configure(view.Settings{Mode: *mode}); err == nil {
+			s.nextMode.CompareAndSwap(mode, nil)
+		}
+	}
+	if err == nil {
+		err = s.chat.Send(text)
+	}
+	if err != nil {
+		return "", invalid(err)
+	}
+	lasting, cancelled := context.WithoutCancel(ctx), ctx.Done()
+	var asked *view.Ask
+	for {
+		u, changed := s.chat.Since(s.rev)
+		if err := s.forward(lasting, u, false); err != nil {
+			s.chat.Stop()
+			return "", err
+		}
+		if !u.Running {
+			if ctx.Err() != nil || s.chat.Outcome().Kind == sessionlog.Aborted {
+				s.endJobs(lasting, u.Jobs)
+			}
+			_ = s.notify(lasting, sdk.SessionUpdate{UsageUpdate: &sdk.SessionUsageUpdate{Used: int64(u.Context), Size: int64(u.Window)}}) // the reply fails too
+			return stopReason(s.chat.Outcome(), ctx.Err() != nil)
+		}
+		if u.Ask != nil && u.Ask != asked {
+			asked = u.Ask
+			go s.ask(ctx, u.Ask, nthUse(u.Ask.CallID, len(s.uses[u.Ask.CallID])), u.Dir)
+		}
+		select {
+		case <-changed:
+		case <-cancelled: // here, and not in the background, where it could stop the next turn
+			s.chat.Stop()
+			cancelled = nil
+		}
+	}
+}
+
+// endJobs makes a stop complete, since an editor has no way to show a job or to end one.
+func (s *session) endJobs(ctx context.Context, jobs []view.Job) {
+	for _, job := range jobs {
+		_ = s.chat.EndJob(job.ID) // it fails only if the session has closed, which ends them too
+	}
+	u, _ := s.chat.Since(s.rev)
+	_ = s.forward(ctx, u, false) // the reply fails too
+}
+
+func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error) {
+	switch {
+	case cancelled || end.Kind == sessionlog.Aborted:
+		return sdk.StopReasonCancelled, nil
+	case end.Error != nil:
+		return "", failed(end.Error)
+	case end.Kind == sessionlog.Completed:
+		return sdk.StopReasonEndTurn, nil
+	case end.Kind == sessionlog.MaxTokens || end.Kind == sessionlog.TokenBudget:
+		return sdk.StopReasonMaxTokens, nil
+	}
+	return sdk.StopReasonMaxTurnRequests, nil
+}
+
+// ask puts an approval or a question as a permission request. Anything but one of its options stops the turn.
+func (s *session) ask(ctx context.Context, ask *view.Ask, callID, dir string) {
+	if len(ask.Options) == 0 {
+		_ = s.chat.Answer(ask.ID, view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}) // it may have been withdrawn
+		return
+	}
+	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(callID), Title: sdk.PatchSet(ask.Title)}}
+	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
+	if call := ask.Call; call != nil {
+		request.ToolCall.Title, request.ToolCall.Kind = sdk.PatchSet(title(*call)), sdk.PatchSet(kindOf(*call))
+		content = append(content, diffs(*call, dir)...)
+	}
+	request.ToolCall.Content = sdk.PatchSet(content)
+	for i, option := range ask.Options {
+		kind := sdk.PermissionOptionKindAllowOnce
+		if ask.Verdict && i == len(ask.Options)-1 {
+			kind = sdk.PermissionOptionKindRejectOnce
+		} else if ask.Verdict && i != view.Allow {
+			kind = sdk.PermissionOptionKindAllowAlways
+		}
+		request.Options = append(request.Options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i)), Name: option.Label, Kind: kind})
+	}
+	response, err := s.editor.RequestPermission(ctx, request)
+	if selected := response.Outcome.Selected; err == nil && selected != nil {
+		if i, err := strconv.Atoi(string(selected.OptionId)); err == nil && s.chat.Answer(ask.ID, view.Reply{Chosen: []int{i}}) == nil {
+			return
+		}
+	}
+	if now, _ := s.chat.Since(math.MaxInt); now.Ask == ask {
+		s.chat.Stop()
+	}
+}
+
+func messageOf(blocks []sdk.ContentBlock) (string, error) {
+	var text, attached strings.Builder
+	for _, b := range blocks {
+		switch {
+		case b.Text != nil:
+			text.WriteString(b.Text.Text)
+		case b.ResourceLink != nil:
+			text.WriteString(mention(b.ResourceLink.Uri))
+		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
+			r := b.Resource.Resource.TextResourceContents
+			text.WriteString(mention(r.Uri))
+			fmt.Fprintf(&attached, "\n\n<attached uri=%q>\n%s\n</attached>", r.Uri, r.Text)
+		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
+			uri := b.Resource.Resource.BlobResourceContents.Uri
+			text.WriteString(mention(uri))
+			fmt.Fprintf(&attached, "\n\n<attached uri=%q>\n[binary data is left out]\n</attached>", uri)
+		default:
+			return "", errors.New("dsh takes text and files in a prompt, and no images or sound")
+		}
+	}
+	return text.String() + attached.String(), nil
+}

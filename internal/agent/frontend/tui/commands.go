@@ -1,0 +1,224 @@
+package tui
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/dshfs/dshfs/agent/app"
+	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/paint"
+	"github.com/dshfs/dshfs/sessionlog"
+)
+
+// maxJobLabel leaves room for a job's last line of output.
+const maxJobLabel = 48
+
+type command struct {
+	name, help string
+	run        func(s *screen, argument string) tea.Cmd
+}
+
+func commands() []command {
+	return []command{
+		{"/model", "Choose the model", (*screen).chooseModel},
+		{"/key", "Give the model's provider another API key", (*screen).changeKey},
+		{"/permission", "Choose what the agent may change", (*screen).choosePermission},
+		{"/plan", "Turn plan mode on or off: no change until you approve a plan", (*screen).plan},
+		{"/compact", "Sum up the conversation to make room", func(s *screen, _ string) tea.Cmd { return s.do((*view.Conversation).Compact) }},
+		{"/undo", "Take back what the last turn did to files", (*screen).undo},
+		{"/redo", "Take back the last /undo", (*screen).redo},
+		{"/jobs", "List the background jobs, and end one", (*screen).listJobs},
+		{"/resume", "Go to an earlier session", (*screen).resume},
+		{"/fork", "Carry on in a copy of this session", (*screen).fork},
+		{"/new", "Start a new session", (*screen).startAfresh},
+		{"/export", "Save the conversation as Markdown", (*screen).export},
+		{"/help", "Show the keys", func(s *screen, _ string) tea.Cmd { s.chat.Say(view.Info, keyHelp); return nil }},
+		{"/quit", "Leave", func(*screen, string) tea.Cmd { return tea.Quit }},
+	}
+}
+
+const keyHelp = `Enter            send; during a turn, steer its next step
+Ctrl-J           new line (also Shift-Enter and Alt-Enter)
+Esc              stop the turn
+Up, Down         earlier messages
+@, /             complete a file, or a command or skill
+!COMMAND         run it yourself; the model sees its output
+Ctrl-O           unfold reasoning and long results
+PgUp, PgDn       scroll (also the wheel; Shift-drag selects)
+Ctrl-D           leave (also Ctrl-C twice)`
+
+// submit takes the editor's text. A command has to be in sight: a paste that hides under a label is a message.
+func (s *screen) submit() tea.Cmd {
+	shown := s.editor.Value()
+	text := s.editor.take()
+	if !strings.HasPrefix(text, shown[:1]) {
+		s.send(text)
+		return nil
+	}
+	s.transcript.top = nil
+	name, argument := view.SplitCommand(text)
+	for _, c := range commands() {
+		if c.name == name {
+			return c.run(s, argument)
+		}
+	}
+	if name != "" { // in the background, since a /diff of thousands of files takes seconds
+		return s.do(func(c *view.Conversation) error { return c.Enter(text) })
+	}
+	s.handOver(text, s.chat.Enter)
+	return nil
+}
+
+func (s *screen) do(task func(*view.Conversation) error) tea.Cmd {
+	return s.attempt(func(c *view.Conversation) (then, error) { return nil, task(c) })
+}
+
+// choose applies the argument or, if there is none, the option that the user picks.
+func (s *screen) choose(d *dialog, argument, current string, apply func(string) view.Settings) tea.Cmd {
+	set := func(value string) tea.Cmd {
+		return s.do(func(c *view.Conversation) error { return c.Configure(apply(value)) })
+	}
+	if argument != "" {
+		return set(argument)
+	}
+	for i, option := range d.options {
+		if option.Label == current {
+			d.cursor = i
+		}
+	}
+	d.done = func(r view.Reply) tea.Cmd {
+		if r.Chosen == nil {
+			return set(r.Text)
+		}
+		return set(d.options[r.Chosen[0]].Label)
+	}
+	s.dialog = d
+	return nil
+}
+
+func (s *screen) choosePermission(mode string) tea.Cmd {
+	d := &dialog{title: "Permission", options: view.Modes}
+	return s.choose(d, mode, string(s.state.Mode), func(mode string) view.Settings { return view.Settings{Mode: sandbox.Mode(mode)} })
+}
+
+// plan with a task turns the mode on, and sends the task.
+func (s *screen) plan(task string) tea.Cmd {
+	on := task != "off" && (task != "" || !s.state.Planning)
+	if err := s.chat.SetPlanning(on); err != nil {
+		s.chat.Say(view.Problem, err.Error())
+	} else if task != "" && task != "on" && task != "off" {
+		s.send(task)
+	}
+	return nil
+}
+
+// leaveFor shows another conversation. If that cannot be opened, this one stays.
+func (s *screen) leaveFor(open func(*view.Conversation) (*view.Conversation, error)) tea.Cmd {
+	running := s.state.Running
+	return s.attempt(func(old *view.Conversation) (then, error) {
+		if running {
+			return nil, view.ErrBusy
+		}
+		next, err := open(old)
+		if err != nil {
+			return nil, err
+		}
+		if err := old.Close(); err != nil {
+			next.Say(view.Problem, err.Error())
+		}
+		return func() tea.Cmd { return s.show(next) }, nil
+	})
+}
+
+func (s *screen) startAfresh(string) tea.Cmd {
+	launch := s.launch
+	launch.Model = s.state.Model
+	return s.leaveFor(func(*view.Conversation) (*view.Conversation, error) {
+		c := view.New(launch)
+		return c, c.Start()
+	})
+}
+
+func (s *screen) fork(string) tea.Cmd {
+	return s.leaveFor(func(parent *view.Conversation) (*view.Conversation, error) { return parent.Fork(0) })
+}
+
+func (s *screen) resume(id string) tea.Cmd {
+	goTo := func(info sessionlog.Info) tea.Cmd {
+		return s.leaveFor(func(*view.Conversation) (*view.Conversation, error) { return view.Open(s.launch, info) })
+	}
+	return s.attempt(func(*view.Conversation) (then, error) {
+		if id != "" {
+			info, err := s.catalog.Store.Find(id)
+			return func() tea.Cmd { return goTo(info) }, err
+		}
+		sessions, err := s.catalog.Search("", math.MaxInt)
+		if len(sessions) == 0 {
+			return nil, cmp.Or(err, errors.New("no session has run in this folder"))
+		}
+		d := &dialog{title: "Resume", typable: true, filters: true, prompt: "type to search"}
+		d.says = func(i int, typed string) bool { return sessions[i].Says(typed) }
+		for _, l := range sessions {
+			detail := fmt.Sprintf("%s · %s · %s", app.ShortID(l.ID), paint.Ago(l.Modified), l.Status)
+			if l.Detail != "" {
+				detail += " · fork: " + l.Detail
+			}
+			d.options = append(d.options, view.Option{Label: l.Title, Detail: detail})
+		}
+		d.done = func(r view.Reply) tea.Cmd { return goTo(sessions[r.Chosen[0]].Info) }
+		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
+	})
+}
+
+func (s *screen) listJobs(string) tea.Cmd {
+	jobs := s.state.Jobs
+	return s.attempt(func(c *view.Conversation) (then, error) {
+		if jobs == nil {
+			c.Say(view.Info, "No job is running.")
+			return nil, nil
+		}
+		d := &dialog{title: "End a job"}
+		for _, job := range jobs {
+			output, _ := c.JobOutput(job.ID) // none, if it has just gone
+			output = strings.TrimSpace(output)
+			label := job.ID + "  " + paint.Clip(paint.OneLine(job.Command), maxJobLabel)
+			d.options = append(d.options, view.Option{Label: label, Detail: output[strings.LastIndexByte(output, '\n')+1:]})
+		}
+		d.done = func(r view.Reply) tea.Cmd {
+			return s.do(func(c *view.Conversation) error { return c.EndJob(jobs[r.Chosen[0]].ID) })
+		}
+		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
+	})
+}
+
+// export never overwrites a file.
+func (s *screen) export(name string) tea.Cmd {
+	name = cmp.Or(name, "dsh-"+app.ShortID(s.chat.ID)+".md")
+	path := name
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.state.Dir, name)
+	}
+	return s.do(func(c *view.Conversation) error {
+		text, err := c.Export()
+		if err != nil {
+			return err
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return fmt.Errorf("%w: give another name, as in /export notes.md", err)
+		}
+		_, err = file.WriteString(text)
+		if err = errors.Join(err, file.Close()); err == nil {
+			c.Say(view.Info, "Saved as "+name)
+		}
+		return err
+	})
+}

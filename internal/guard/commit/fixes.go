@@ -1,0 +1,75 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/view"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+)
+
+const notCarried = "The hooks' change to %s is not in the checkout: %v"
+
+var errOverlap = errors.New("someone else has changed the same lines")
+
+// carryBack makes in the checkout, as the actor, the changes that the hooks made to tracked or newly staged files.
+func (c *committer) carryBack(ctx context.Context, v *view.View, staged []change) {
+	paths := v.Changed()
+	for _, change := range staged {
+		if !v.Before(change.path).Exists && v.After(change.path).Exists {
+			paths = append(paths, change.path)
+		}
+	}
+	ws := workspace.Open(c.mender.Place, identity.Label{Actor: c.Actor})
+	defer ws.Close()
+	for _, path := range slices.Sorted(slices.Values(paths)) {
+		file, inside := c.repo.InWorkspace(path)
+		if !inside {
+			c.mender.Say(fmt.Sprintf(notCarried, identity.Quote(path), "it is outside the workspace"))
+		} else if err := applyFix(ctx, ws, file, v.Before(path), v.After(path)); err != nil {
+			c.mender.Say(fmt.Sprintf(notCarried, c.mender.Name(file), err))
+		} else {
+			c.mender.Say("The hooks changed " + c.mender.Name(file))
+		}
+	}
+}
+
+// applyFix tries again if someone saves the file between its read and its write.
+func applyFix(ctx context.Context, ws *workspace.Workspace, path string, before, after view.File) (err error) {
+	if (before.Mode|after.Mode)&fs.ModeSymlink != 0 {
+		return errors.New("it is a symlink")
+	}
+	for range tries {
+		if err = mergeFix(ctx, ws, path, before, after); !guard.IsRefusal(err) {
+			break
+		}
+	}
+	return err
+}
+
+func mergeFix(ctx context.Context, ws *workspace.Workspace, path string, before, after view.File) error {
+	now, mark, err := ws.Read(path, math.MaxInt32, false)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, guard.NotFound) {
+		return err
+	}
+	if !mark.Exists() && !after.Exists {
+		return nil
+	}
+	merged, clean := merge.Merge(string(before.Content), string(now), string(after.Content), merge.Options{Adjacent: true})
+	if !clean || before.Exists && !mark.Exists() || !after.Exists && merged != "" {
+		return errOverlap
+	}
+	write := workspace.Write{Path: path, Content: []byte(merged), Delete: !after.Exists, Intent: guard.ReplaceIfUnchanged(mark)}
+	if after.Mode != before.Mode {
+		write.Mode = after.Mode
+	}
+	_, err = ws.Apply(ctx, write)
+	return err
+}

@@ -1,0 +1,142 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/internal/guard/remedy"
+	"github.com/dshfs/dshfs/internal/guard/view"
+)
+
+const (
+	noHooks     = "core.hooksPath=" + os.DevNull
+	messageFile = "COMMIT_EDITMSG"
+	// hookAlias stands in for `git hook run --ignore-missing NAME -- ARGS` before git 2.36. A later git ignores it.
+	hookAlias = `alias.hook=!f() { hook=$(git rev-parse --git-path hooks)/$3; shift 4; test ! -x "$hook" || "$hook" "$@"; }; f`
+)
+
+// hooks are those that `git commit -m` runs before it commits, each with its arguments.
+var hooks = [][]string{
+	{"pre-commit"},
+	{"prepare-commit-msg", ".git/" + messageFile, "message"},
+	{"commit-msg", ".git/" + messageFile},
+}
+
+func hookCommand(hook ...string) []string {
+	return slices.Concat([]string{"git", "-c", hookAlias, "hook", "run", "--ignore-missing", hook[0], "--"}, hook[1:])
+}
+
+// hooksDir returns the folder of git's hooks, and whether any may run before a commit.
+func (c *committer) hooksDir() (dir string, used bool, err error) {
+	if dir, err = c.repo.Line("", "rev-parse", "--git-path", "hooks"); err != nil {
+		return "", false, err
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(c.repo.Dir, dir)
+	}
+	configured, _ := c.repo.Run("", "config", "--get-regexp", `^hook\..*\.event$`)
+	return dir, configured != "" || slices.ContainsFunc(hooks, func(hook []string) bool {
+		_, err := os.Stat(filepath.Join(dir, hook[0]))
+		return err == nil
+	}), nil
+}
+
+// passHooks runs the hooks in a view, with the tree staged, and returns the tree that they leave staged.
+// The view has nobody else's work, so there is none for pre-commit or lint-staged to set aside.
+func (c *committer) passHooks(ctx context.Context, head remedy.Head, tree string) (string, error) {
+	changes, err := diff(c.repo.Git, "diff-tree", head.Tree, tree)
+	if err != nil {
+		return "", err
+	}
+	// As in a rebase, the same change on another parent needs no second run. Slow hooks could lose every race.
+	if slices.Equal(changes, c.approved) {
+		return tree, nil
+	}
+	c.message = c.Message
+	dir, used, err := c.hooksDir()
+	if err != nil || !used {
+		return tree, err
+	}
+	v, err := c.openView(head, changes)
+	if err != nil {
+		return "", err
+	}
+	defer v.Close()
+	borrowHooks(v, dir)
+	failure := c.runHooks(v)
+	fixes, err := c.importStaged(v, tree)
+	if err != nil {
+		return "", errors.Join(failure, err)
+	}
+	c.carryBack(ctx, v, fixes) // also after a failure: that is how pre-commit's fixers end
+	if failure != nil {
+		return "", failure
+	}
+	if tree, err = c.applyToTree(tree, fixes); err != nil {
+		return "", err
+	}
+	if tree == head.Tree {
+		return "", errors.New("nothing was committed, because the hooks have left no change")
+	}
+	c.approved, err = diff(c.repo.Git, "diff-tree", head.Tree, tree)
+	return tree, err
+}
+
+// borrowHooks adds the hooks that are not committed, and the scripts that they link to.
+// git would skip a missing one in silence.
+func borrowHooks(v *view.View, dir string) {
+	listing, _ := os.ReadDir(dir)
+	for _, item := range listing {
+		name := filepath.Join(dir, item.Name())
+		if target, err := filepath.EvalSymlinks(name); err == nil && !item.IsDir() {
+			v.Borrow(name)
+			v.Borrow(target)
+		}
+	}
+}
+
+func (c *committer) runHooks(v *view.View) error {
+	message := strings.TrimRight(c.Message, "\n") + "\n"
+	if err := os.WriteFile(filepath.Join(v.GitDir(), messageFile), []byte(message), 0o666); err != nil {
+		return err
+	}
+	// An index that is fresh spares `git diff-files` in a hook from naming every staged file.
+	if err := v.Run(view.Command{Args: []string{"git", "update-index", "-q", "--refresh"}, Stderr: c.Stderr}); err != nil {
+		return fmt.Errorf("nothing was committed, because git cannot work in the view: %w", err)
+	}
+	for _, hook := range hooks {
+		run := view.Command{Args: hookCommand(hook...), Env: []string{"GIT_EDITOR=:"}, Stdout: c.Stdout, Stderr: c.Stderr}
+		if err := v.Run(run); err != nil {
+			return fmt.Errorf("nothing was committed, because the %s hook failed: %w", hook[0], err)
+		}
+	}
+	edited, err := os.ReadFile(filepath.Join(v.GitDir(), messageFile))
+	c.message = string(edited)
+	return err
+}
+
+// importStaged returns how the view's index differs from tree, and copies the new objects into the repository.
+func (c *committer) importStaged(v *view.View, tree string) ([]change, error) {
+	git := c.withIndex(filepath.Join(v.GitDir(), "index")).With("GIT_OBJECT_DIRECTORY=" + filepath.Join(v.GitDir(), "objects"))
+	changes, err := diff(git, "diff-index", "--cached", tree)
+	if err != nil || len(changes) == 0 {
+		return nil, err
+	}
+	var objects strings.Builder
+	for _, change := range changes {
+		if change.new.mode != noMode && change.new.mode != submoduleMode {
+			fmt.Fprintln(&objects, change.new.object)
+		}
+	}
+	pack, err := git.Run(objects.String(), "pack-objects", "--stdout", "--quiet")
+	if err != nil {
+		return nil, err
+	}
+	_, err = c.repo.Run(pack, "unpack-objects", "-q")
+	return changes, err
+}

@@ -1,0 +1,114 @@
+package hook
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"math"
+	"net/url"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/internal/guard/policy"
+)
+
+// What outlasts one hook, or one daemon. All of it can be done without: an
+// agent whose file is lost has seen nothing, and is refused once more than it needs to be.
+
+const (
+	storedVersion = 1
+	// forgetAfter is how long a session can be resumed with what it had seen.
+	forgetAfter = 30 * 24 * time.Hour
+)
+
+// stored is the content of each file in the state's sessions folder.
+type stored[T any] struct {
+	Version int
+	Value   T
+}
+
+func load[T any](g *guard.Guard, name string) (value T, ok bool) {
+	data, err := g.State().ReadFile(path.Join(guard.SessionsDir, name), math.MaxInt64)
+	if holdsText(name) {
+		data = []byte(g.History.Reveal(string(data)))
+	}
+	var file stored[T]
+	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil || file.Version != storedVersion {
+		return value, false
+	}
+	return file.Value, true
+}
+
+// holdsText reports whether a file quotes commands or lines, which must not travel with a copy of the checkout.
+func holdsText(name string) bool { return name == callsFile }
+
+func store[T any](g *guard.Guard, name string, value T) error {
+	var encoded strings.Builder
+	if err := gob.NewEncoder(&encoded).Encode(stored[T]{storedVersion, value}); err != nil {
+		return err
+	}
+	data := encoded.String()
+	if holdsText(name) {
+		data = g.History.Conceal(data)
+	}
+	name = path.Join(guard.SessionsDir, name)
+	if err := g.State().MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	file, err := g.State().Open(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return g.State().Rename(name+".new", name)
+}
+
+// memory is what is stored of one actor.
+type memory struct {
+	Briefing  guard.Briefing
+	Knowledge policy.Knowledge
+}
+
+const memoryEnding = ".seen"
+
+func (x *exchange) memoryFile() string { return url.PathEscape(string(x.w.Actor())) + memoryEnding }
+
+// recall loads the actor's memory, unless this guard has it. A session that is new is told of nothing before its start.
+func (x *exchange) recall() {
+	actor := x.w.Actor()
+	if _, known := x.g.Briefing(actor); known {
+		return
+	}
+	m, found := load[memory](x.g, x.memoryFile())
+	if found {
+		x.g.Recall(actor, m.Knowledge)
+	} else if x.hasSession || x.unmounted != nil {
+		latest := x.g.LatestID()
+		m.Briefing = guard.Briefing{Changes: latest, Losses: latest, Branch: x.branch()}
+		x.forgetOldSessions()
+	} else {
+		return
+	}
+	x.g.Brief(actor, func(b *guard.Briefing) { *b = m.Briefing })
+}
+
+func (x *exchange) remember() error {
+	briefing, _ := x.g.Briefing(x.w.Actor())
+	return store(x.g, x.memoryFile(), memory{briefing, x.g.Knowledge(x.w.Actor())})
+}
+
+func (x *exchange) forgetOldSessions() {
+	entries, _ := x.g.State().ReadDir(guard.SessionsDir)
+	for _, entry := range entries {
+		name := path.Join(guard.SessionsDir, entry.Name())
+		if stat, _ := x.g.State().Stat(name); path.Ext(name) == memoryEnding && time.Since(time.Unix(0, stat.MtimeNs)) > forgetAfter {
+			_ = x.g.State().Remove(name) // it is tried again at the next new session
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/merge"
+	"github.com/dshfs/dshfs/internal/guard/review"
+)
+
+// lostLines returns the uncommitted lines of others that next removes, and those that they had removed and it puts back.
+func (d *Decision) lostLines(f File, next string) (lost []authorship.Line) {
+	var dropped map[int]bool
+	var instead map[string]bool
+	compared := false
+	wanted := func(line authorship.Line) bool {
+		current := f.Text()
+		if !isText(current) || !merge.IsText(next) {
+			return !line.Removed
+		}
+		if !compared {
+			dropped, instead = review.Dropped(current.Content, next)
+			compared = true
+		}
+		if line.Removed {
+			return instead[strings.TrimSpace(line.Text)]
+		}
+		return dropped[line.Number]
+	}
+	for line := range f.Work(wanted) {
+		if d.isOthersWork(line) {
+			lost = append(lost, line)
+		}
+	}
+	return lost
+}
+
+const (
+	maxLostLines = 20
+	maxLostBytes = 200
+)
+
+// Losses returns what others lose when an accepted write leaves next, so that they can be told.
+func (d *Decision) Losses(f File, next authorship.Text) (losses []history.Loss) {
+	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Kept || d.Is(identity.Formatter) || next.Lost {
+		return nil
+	}
+	lost := d.lostLines(f, next.Content)
+	if next.Exists {
+		// Whoever has renamed a file is credited with its committed lines too, but an edit leaves the rename as it is.
+		lost = slices.DeleteFunc(lost, func(line authorship.Line) bool { return line.By.Op == history.MoveIn })
+	}
+	if len(lost) == 0 || isAnotherFile(f, next.Content) || d.isNobodysWork(f) || d.removesBackup(f) && IsBackup(newest(f).Other, d.Path) {
+		return nil
+	}
+	slices.SortStableFunc(lost, func(a, b authorship.Line) int { return a.Number - b.Number })
+	for _, line := range lost {
+		actor := line.By.Actor
+		if actor == identity.Outside {
+			actor = identity.User
+		}
+		i := slices.IndexFunc(losses, func(l history.Loss) bool { return l.Actor == actor })
+		if i < 0 {
+			i, losses = len(losses), append(losses, history.Loss{Actor: actor})
+		}
+		losses[i].Count++
+		if sign := map[bool]string{false: "-", true: "+"}[line.Removed]; len(losses[i].Lines) < maxLostLines && isText(f.Text()) {
+			losses[i].Lines = append(losses[i].Lines, sign+asListed(line.Text))
+		}
+	}
+	return slices.DeleteFunc(losses, func(l history.Loss) bool { return l.Actor == d.Actor() })
+}
+
+func asListed(line string) string {
+	line = strings.TrimRight(line, "\r\n")
+	return strings.ToValidUTF8(line[:min(len(line), maxLostBytes)], "")
+}
+
+// StillLost takes from the lines of a Loss those that are in a later text as their author had left them.
+func StillLost(listed []string, later string) []string {
+	has := map[string]bool{}
+	for line := range strings.Lines(later) {
+		has[asListed(line)] = true
+	}
+	return slices.DeleteFunc(listed, func(line string) bool { return line == "" || has[line[1:]] == (line[0] == '-') })
+}

@@ -1,0 +1,154 @@
+package remedy
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+)
+
+// ErrOutdated means that a remedy was not applied, because files are no longer as its plan found them.
+var ErrOutdated = errors.New("nothing was changed, because files have changed since they were shown")
+
+// AskingAgain is what a person is told instead, before they are shown the plan as it is now.
+const AskingAgain = "Files have changed since they were shown, so nothing was done. This is how it stands now."
+
+// Done is a remedy that has been applied.
+type Done struct {
+	// ID is the operation's. It is empty if there was nothing to do.
+	ID    string   `json:"id,omitzero"`
+	Title string   `json:"title"`
+	Lines []string `json:"lines"`
+	// LeftAlone is as in the preview.
+	LeftAlone []string `json:"leftAlone,omitempty"`
+}
+
+// Brief returns at most limit of the lines, and says how many it leaves out.
+func (d Done) Brief(limit int) []string {
+	lines := slices.Clone(d.Lines[:min(len(d.Lines), limit)])
+	if more := len(d.Lines) - limit; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
+}
+
+// WayBack names the command that takes it back.
+func (d Done) WayBack() string { return "To take this back: dshfs restore --command " + d.ID }
+
+// Confirm carries out a request if its plan is still the one that was shown, with this digest.
+func (m Service) Confirm(ctx context.Context, r Request, digest string) (Done, error) {
+	plan, err := m.Plan(r)
+	if err != nil {
+		return Done{}, err
+	} else if plan.Digest() != digest {
+		return Done{}, ErrOutdated
+	}
+	return m.Carry(ctx, plan)
+}
+
+// Carry carries a plan out wholly, or puts back what it has done of it.
+func (m Service) Carry(ctx context.Context, p *Plan) (Done, error) {
+	done := Done{Title: p.Title, LeftAlone: m.describe(p.LeftAlone)}
+	if p.Empty() {
+		done.Lines = []string{p.Nothing()}
+		return done, nil
+	}
+	// Each write states what it expects too. This spares the others a change that would have to be put back.
+	outdated, err := workspace.Outdated.Do(m.Workspace, p.net())
+	if err != nil {
+		return done, err
+	} else if outdated != nil {
+		return done, fmt.Errorf("%w: %s", ErrOutdated, m.Name(outdated[0]))
+	}
+	waiting, err := m.conflictsOf(p)
+	if err != nil {
+		return done, err
+	}
+	var id [4]byte
+	rand.Read(id[:])
+	op := history.Operation{ID: hex.EncodeToString(id[:]), Time: time.Now(), Title: p.Title}
+	op.Reverts, op.Subject = p.Reverts, p.Request.Subject
+	// It is stored before the first write, so that a remedy which is killed can still be taken back.
+	if _, err := workspace.PutOperation.Do(m.Workspace, workspace.Logged{Operation: op, Effects: p.effects()}); err != nil {
+		return done, fmt.Errorf("nothing was changed, because the remedy cannot be recorded: %w", err)
+	}
+	effects, err := m.run(ctx, op, p)
+	// A conflict goes by itself once its change is in the file. If that was this remedy's doing, taking it back reopens it.
+	if left, err := m.conflictsOf(p); err == nil {
+		for _, id := range waiting {
+			if !slices.Contains(left, id) && !slices.Contains(effects.Settled, id) {
+				effects.Settled = append(effects.Settled, id)
+			}
+		}
+	}
+	if err == nil {
+		_, err = workspace.PutOperation.Do(m.Workspace, workspace.Logged{Operation: op, Effects: effects})
+	}
+	if err != nil {
+		return done, m.rollBack(ctx, op, effects, err)
+	}
+	done.ID, done.Lines = op.ID, m.account(p)
+	return done, nil
+}
+
+// conflictsOf returns the ids of the conflicts that wait on a plan's files.
+func (m Service) conflictsOf(p *Plan) (ids []string, err error) {
+	conflicts, err := workspace.Conflicts.Do(m.Workspace, ".")
+	for _, c := range conflicts {
+		if slices.ContainsFunc(p.Repairs, func(r report.Repair) bool { return r.Path == c.Path }) {
+			ids = append(ids, c.Conflict)
+		}
+	}
+	return ids, err
+}
+
+// effects is what the plan is going to do.
+func (p *Plan) effects() history.Effects {
+	e := history.Effects{Made: p.Make, Removed: p.Clear}
+	for _, r := range p.net() {
+		e.Files = append(e.Files, history.FileEffect{Path: []byte(r.Path), Before: r.Current, After: r.Want})
+	}
+	for _, c := range p.Settle {
+		e.Settled = append(e.Settled, c.ID)
+	}
+	for _, c := range p.Reopen {
+		e.Reopened = append(e.Reopened, c.ID)
+	}
+	return e
+}
+
+// rollBack puts back what a failed operation has done, and returns the error to report.
+func (m Service) rollBack(ctx context.Context, op history.Operation, did history.Effects, cause error) error {
+	back := &Plan{Plan: report.Plan{Make: did.Removed, Clear: did.Made}}
+	for _, file := range did.Files {
+		back.Repairs = append(back.Repairs, report.Repair{Path: string(file.Path), Current: file.After, Want: file.Before})
+	}
+	for _, id := range did.Settled {
+		back.Reopen = append(back.Reopen, report.ConflictRef{ID: id})
+	}
+	for _, id := range did.Reopened {
+		back.Settle = append(back.Settle, report.ConflictRef{ID: id})
+	}
+	op.Reverts = op.ID
+	if _, err := m.run(context.WithoutCancel(ctx), op, back); err != nil {
+		// As text: one file's refusal does not make the whole a refusal.
+		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s",
+			cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
+	}
+	_, _ = workspace.DropOperation.Do(m.Workspace, op.ID) // taking it back would change nothing
+	switch {
+	case guard.IsRefusal(cause):
+		return fmt.Errorf("%w: %w", ErrOutdated, cause)
+	case ctx.Err() != nil:
+		return errors.New("interrupted, so nothing was changed")
+	}
+	return fmt.Errorf("nothing was changed: %w", cause)
+}

@@ -1,0 +1,86 @@
+package remedy
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// AcrossMounts lets git find a repository whose top is above the mount.
+const AcrossMounts = "GIT_DISCOVERY_ACROSS_FILESYSTEM=1"
+
+var gitEnv = []string{"GIT_LITERAL_PATHSPECS=1", "GIT_OPTIONAL_LOCKS=0", AcrossMounts}
+
+// Git runs git in a workspace, for the commands that work with the user's own git.
+type Git struct {
+	Dir string
+	Env []string
+
+	// prefix is the workspace's path in the checkout, and top a nested checkout's in the workspace. Each is empty, or ends with a slash.
+	prefix, top string
+	options     []string
+}
+
+// InRepo turns a path of the workspace into git's.
+func (r *Git) InRepo(path string) string {
+	if path+"/" == r.top {
+		return "."
+	}
+	return r.prefix + strings.TrimPrefix(path, r.top)
+}
+
+// InWorkspace turns a path of git's into the workspace's, if it is in that.
+func (r *Git) InWorkspace(path string) (_ string, inside bool) {
+	rest, inside := strings.CutPrefix(path, r.prefix)
+	return r.top + rest, inside
+}
+
+// With returns r with more variables in git's environment.
+func (r *Git) With(variables ...string) *Git {
+	with := *r
+	with.Env = slices.Concat(r.Env, variables)
+	return &with
+}
+
+// Configured returns r with settings, each NAME=VALUE, that overrule the user's.
+func (r *Git) Configured(settings ...string) *Git {
+	with := *r
+	for _, setting := range settings {
+		with.options = slices.Concat(with.options, []string{"-c", setting})
+	}
+	return &with
+}
+
+// Command prepares git.
+func (r *Git) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command("git", slices.Concat(r.options, args)...)
+	cmd.Dir, cmd.Env = r.Dir, append(os.Environ(), r.Env...)
+	return cmd
+}
+
+// Line is Run for an answer of one line, which it returns without the newline.
+func (r *Git) Line(input string, args ...string) (string, error) {
+	output, err := r.Run(input, args...)
+	return strings.TrimSuffix(output, "\n"), err
+}
+
+// Run returns what git prints.
+func (r *Git) Run(input string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := r.Command(args...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("git %s: %w: %s", args[0], err, strings.Join(strings.Fields(stderr.String()), " "))
+	}
+	return string(output), nil
+}
+
+// Records runs git for a list that is separated by NUL.
+func (r *Git) Records(args ...string) ([]string, error) {
+	output, err := r.Run("", args...)
+	return strings.FieldsFunc(output, func(c rune) bool { return c == 0 }), err
+}

@@ -1,0 +1,177 @@
+// Package remedy carries out remedies: it restores, undoes and resolves. Every interface makes a Plan
+// from a Request, shows its Preview, and has it applied as one operation, which another can take back.
+package remedy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+)
+
+// ErrNotFolder means that the path of a Recover is a file.
+var ErrNotFolder = errors.New("that is a file, not a folder")
+
+var errNoActor = errors.New("undo needs an actor")
+
+// Service changes one workspace on a person's behalf.
+type Service struct {
+	*workspace.Workspace
+	// Name formats a path of the workspace for that person.
+	Name func(path string) string
+	// Say tells them one thing that was done.
+	Say func(line string)
+}
+
+// Action is a kind of remedy.
+type Action string
+
+// The actions, each with the fields of a Request that it reads.
+const (
+	Restore  Action = "restore"   // one content of the file Path: Number or Conflict
+	Recover  Action = "recover"   // what Command destroyed below Path, or the last destructive one (of Actor, if set)
+	Revert   Action = "revert"    // the Changes
+	Undo     Action = "undo"      // the uncommitted work of Actor at or below Path
+	Resolve  Action = "resolve"   // Conflict, or the latest or All at or below Path, in this Way
+	TakeBack Action = "take-back" // the operation whose id is Command
+)
+
+// Request asks for a remedy.
+type Request struct {
+	Action   Action           `json:"action"`
+	Path     string           `json:"path,omitzero"`
+	Number   int              `json:"number,omitzero"`
+	Conflict string           `json:"conflict,omitzero"`
+	Command  string           `json:"command,omitzero"`
+	Actor    identity.Actor   `json:"actor,omitzero"`
+	Changes  report.Selection `json:"changes,omitzero"`
+	Way      report.Way       `json:"way,omitzero"`
+	All      bool             `json:"all,omitzero"`
+	// Title, if set, replaces the plan's. Subject is stored with the operation.
+	Title   string `json:"title,omitzero"`
+	Subject string `json:"subject,omitzero"`
+}
+
+// Plan is a remedy that is ready to be applied.
+type Plan struct {
+	report.Plan
+	Request Request
+}
+
+// Plan works out what a request would change. It fails if not all of that can be done.
+func (m Service) Plan(r Request) (*Plan, error) {
+	r.Path = cmp.Or(r.Path, ".")
+	if !filepath.IsLocal(r.Path) {
+		return nil, fmt.Errorf("%s is not in the workspace", identity.Quote(r.Path))
+	}
+	plan, err := m.draft(r)
+	if err != nil {
+		return nil, err
+	}
+	plan.Title = cmp.Or(r.Title, plan.Title)
+	p := &Plan{plan, r}
+	if m.arrangeFolders(p); len(p.Obstacles) > 0 {
+		return nil, fmt.Errorf("nothing was changed, because of %s", strings.Join(m.describe(p.Obstacles), "; "))
+	}
+	return p, nil
+}
+
+func (m Service) draft(r Request) (report.Plan, error) {
+	switch r.Action {
+	case Restore:
+		return workspace.Earlier.Do(m.Workspace, report.Reference{Path: r.Path, Number: r.Number, Conflict: r.Conflict})
+	case Recover:
+		plan, err := workspace.Lost.Do(m.Workspace, report.LossQuery{Path: r.Path, Command: r.Command, Actor: r.Actor})
+		if plan == nil {
+			return report.Plan{}, cmp.Or(err, ErrNotFolder)
+		}
+		return *plan, err
+	case Revert:
+		return workspace.Revert.Do(m.Workspace, r.Changes)
+	case Undo:
+		return m.draftUndo(r)
+	case Resolve:
+		if !slices.Contains([]report.Way{report.Merge, report.Markers, report.Take, report.Discard}, r.Way) {
+			return report.Plan{}, fmt.Errorf("unknown way to resolve: %q", r.Way)
+		}
+		return workspace.Settle.Do(m.Workspace, report.Settlement{Path: r.Path, ID: r.Conflict, All: r.All, Way: r.Way})
+	case TakeBack:
+		return workspace.TakeBack.Do(m.Workspace, r.Command)
+	}
+	return report.Plan{}, fmt.Errorf("unknown action %q", r.Action)
+}
+
+func (m Service) draftUndo(r Request) (plan report.Plan, err error) {
+	if r.Actor == "" {
+		return plan, errNoActor
+	}
+	if plan.Title = "Undo " + string(r.Actor); r.Path != "." {
+		plan.Title += " in " + identity.Quote(r.Path)
+	}
+	shares, err := m.Shares(r.Path, r.Actor, report.ForUndo)
+	for _, share := range shares {
+		repair := report.Repair{Path: share.Path, Current: share.Current, Undoes: share.Undoes}
+		plan.Repairs = append(plan.Repairs, repair.Writing(share.Text, share.Mode))
+	}
+	return plan, err
+}
+
+func (m Service) describe(problems []report.Problem) (lines []string) {
+	for _, problem := range problems {
+		lines = append(lines, m.Name(problem.Path)+": "+problem.Why)
+	}
+	return lines
+}
+
+// Empty reports whether the plan changes nothing.
+func (p *Plan) Empty() bool {
+	return len(p.Repairs)+len(p.Make)+len(p.Clear)+len(p.Settle)+len(p.Reopen) == 0
+}
+
+// files returns the repairs of each file.
+func (p *Plan) files() (files [][]report.Repair) {
+	for rest := p.Repairs; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Path == rest[0].Path {
+			n++
+		}
+		files, rest = append(files, rest[:n]), rest[n:]
+	}
+	return files
+}
+
+// net returns one repair for each file, from what it is to what it will be.
+func (p *Plan) net() (repairs []report.Repair) {
+	for _, file := range p.files() {
+		repair := file[len(file)-1]
+		repair.Current = file[0].Current
+		repairs = append(repairs, repair)
+	}
+	return repairs
+}
+
+// Digest differs between two plans unless they find the same files and leave the same.
+func (p *Plan) Digest() string {
+	sum := sha256.New()
+	add := func(s history.State) {
+		if s.Hash.Known() {
+			s.Version = identity.Version{} // a touch changes nothing that was shown
+		}
+		fmt.Fprintln(sum, s.Version, s.Hash, s.Mode)
+	}
+	for _, r := range p.Repairs {
+		fmt.Fprintf(sum, "%q", r.Path)
+		add(r.Current)
+		add(r.Want)
+	}
+	fmt.Fprintf(sum, "%q %q", p.Settle, p.Reopen)
+	return fmt.Sprintf("%.8x", sum.Sum(nil))
+}

@@ -1,0 +1,50 @@
+package remedy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/workspace"
+)
+
+// Shares returns one actor's uncommitted work at or below path.
+func (m Service) Shares(path string, actor identity.Actor, use report.Use) (_ []report.Share, err error) {
+	if actor == workspace.Me {
+		if actor, err = workspace.Whose.Do(m.Workspace, actor); err != nil {
+			return nil, err
+		}
+	}
+	query := report.ShareQuery{Actor: actor, Use: use, Paths: []string{path + "/"}, Folder: path}
+	if repo, err := m.Repository(path); err == nil {
+		if query.Paths, err = repo.dirtyPaths(path); err != nil {
+			return nil, err
+		}
+		if use == report.ForCommit {
+			query.Paths = slices.DeleteFunc(query.Paths, func(path string) bool { return strings.HasSuffix(path, "/") })
+		}
+	}
+	return m.Separate(query)
+}
+
+// Separate answers a query for shares, and fails if any of them cannot be told from another actor's work.
+func (m Service) Separate(query report.ShareQuery) ([]report.Share, error) {
+	query.Checkouts = m.Checkouts(query.Paths...)
+	shares, err := workspace.Shares.Do(m.Workspace, query)
+	if err != nil {
+		return nil, err
+	}
+	var problems []string
+	for _, share := range shares {
+		if share.Problem != "" {
+			problems = append(problems, m.Name(share.Path)+": "+share.Problem)
+		}
+	}
+	if len(problems) > 0 {
+		return nil, fmt.Errorf("nothing was changed, because %s's lines cannot be separated in %s (see `dshfs blame`, or name other paths)",
+			query.Actor, strings.Join(problems, "; "))
+	}
+	return shares, nil
+}

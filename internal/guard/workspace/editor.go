@@ -1,0 +1,97 @@
+package workspace
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/history"
+	"github.com/dshfs/dshfs/internal/guard/hook"
+)
+
+// What `dshfs lsp` tells the guard, and asks of it.
+
+// Scene is what a person's editor shows of the others.
+type Scene struct {
+	Pulse
+	Agents []Worker
+	// Losses are the person's, oldest first.
+	Losses []guard.Loss
+}
+
+// Worker is an agent that is at work.
+type Worker struct {
+	Actor identity.Actor `json:"actor"`
+	Title string         `json:"title"`
+	// Files are the last that it has changed, latest first.
+	Files []string `json:"files"`
+}
+
+var (
+	// Buffer says which state of a file the buffer of the caller's editor rests on. The zero Mark says that none is known.
+	Buffer = define("buffer", nil, func(c *Call, s Sighting) (None, error) {
+		c.Guard.Buffer(c.Writer, s.Path, s.Mark)
+		return None{}, nil
+	})
+
+	// SetUnsaved lists the files in which the caller's editor has unsaved text, with since when.
+	SetUnsaved = define("set-unsaved", nil, func(c *Call, since map[string]time.Time) (None, error) {
+		return None{}, hook.SetUnsaved(c.Guard, c.Writer, since)
+	})
+
+	// Unsaved is SetUnsaved's list, for all editors.
+	Unsaved = define("unsaved", nil, func(c *Call, _ None) (map[string]time.Time, error) { return hook.Unsaved(c.Guard), nil })
+
+	// Saved says that the caller's editor has saved a file over this content. A mount knows that already.
+	Saved = define("saved", nil, func(c *Call, over Sighting) (None, error) {
+		if c.Daemon != nil {
+			return None{}, nil
+		}
+		return None{}, hook.PersonSaved(c.Guard, over.Path, over.Mark, over.Content)
+	})
+
+	// ChangedBy names those who have changed a file since a state of it, with what each is working on.
+	ChangedBy = define("changed-by", Sighting.path, func(c *Call, since Sighting) (names []string, _ error) {
+		const lookBack = 32
+		looked := 0
+		for change := range c.Guard.History.Records(since.Path) {
+			if looked++; looked > lookBack || change.After.SameBytes(since.Mark) {
+				break
+			}
+			if name := c.Guard.Introduce(change.Actor); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+			if change.Before.SameBytes(since.Mark) {
+				break
+			}
+		}
+		return names, nil
+	})
+
+	// Survey returns the scene, with the losses that came after a record.
+	Survey = define("survey", nil, func(c *Call, after history.ID) (scene Scene, err error) {
+		if scene.Pulse, err = TakePulse.run(c, None{}); err != nil {
+			return scene, err
+		}
+		for _, e := range c.Guard.Sessions.Running() {
+			scene.Agents = append(scene.Agents, Worker{e.Actor, e.Title, lastFiles(c.Guard, e.Actor)})
+		}
+		scene.Losses = c.Guard.LossesBetween(identity.User, after, scene.Latest)
+		return scene, nil
+	})
+)
+
+func lastFiles(g *guard.Guard, actor identity.Actor) []string {
+	const most, lookBack = 3, 20
+	files, looked := []string{}, 0
+	for change := range g.History.All(actor) {
+		if change.Op != history.Refuse && change.After.Exists() && !slices.Contains(files, change.Path) {
+			files = append(files, change.Path)
+		}
+		if looked++; looked == lookBack || len(files) == most {
+			break
+		}
+	}
+	return files
+}

@@ -1,0 +1,25 @@
+package workspace
+
+import (
+	"github.com/dshfs/dshfs/guard/report"
+	"github.com/dshfs/dshfs/internal/guard/history"
+)
+
+// Pulse is cheap to get, and differs whenever a live view has something new to show.
+type Pulse struct {
+	Latest                history.ID
+	Conflicts, Operations int
+}
+
+// What live views ask for. All but TakePulse are the function of that name in package report.
+var (
+	Recent  = reporting("recent", everything[report.RecentQuery], report.Recent)
+	Events  = reporting("events", everything[report.RecentQuery], report.Events)
+	Inspect = reporting("inspect", everything[report.ChangeRef], report.Inspect)
+
+	TakePulse = define("pulse", nil, func(c *Call, _ None) (Pulse, error) {
+		latest, _ := history.First(c.Guard.History.All(""))
+		conflicts, err := c.Guard.History.ConflictIDs()
+		return Pulse{latest.ID, len(conflicts), len(c.Guard.History.OperationIDs())}, err
+	})
+)

@@ -1,0 +1,150 @@
+package workspace
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/identity"
+	"github.com/dshfs/dshfs/internal/guard/config"
+	"github.com/dshfs/dshfs/internal/guard/history"
+)
+
+// None is the argument or result of an operation that has none.
+type None struct{}
+
+func itself(path string) string  { return path }
+func everything[T any](T) string { return "" }
+
+// Sighting is a state of a file that somebody has seen.
+type Sighting struct {
+	Path string
+	Mark guard.Mark
+	// Content is what was seen, if that is still at hand.
+	Content []byte
+	// Partial is set if only a part was seen.
+	Partial bool
+}
+
+func (s Sighting) path() string { return s.Path }
+
+type readRequest struct {
+	Path  string
+	Limit int64
+	Shown bool
+}
+
+// Status describes a workspace.
+type Status struct {
+	Dir, Mountpoint           string
+	PID                       int
+	Since                     time.Time
+	Strict, Merge, AllowOther bool
+	Budget                    config.History
+	History                   history.Usage
+	Conflicts                 int
+	// Losses is uncommitted work that accepted writes have lately removed.
+	Losses []guard.Loss
+	// Unkept lists files that were changed in place while over Budget.MaxFile.
+	Unkept []string
+	// Outside lists files that were lately changed underneath the mount.
+	Outside []string
+	// Unwatched counts folders for which no inotify watch was left.
+	Unwatched int
+	// Warnings are the daemon's latest.
+	Warnings []string
+}
+
+var (
+	stat = define("stat", itself, func(c *Call, path string) (identity.Stat, error) {
+		stat, err := c.Guard.Root.Stat(path)
+		return stat, guard.Classify(path, err)
+	})
+
+	read = define("read", func(r readRequest) string { return r.Path }, func(c *Call, r readRequest) (Sighting, error) {
+		content, mark, err := guard.ReadFile(c.Guard.Root, r.Path, r.Limit)
+		if r.Shown && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+			c.Guard.Show(c.Writer, r.Path, mark, false)
+		}
+		return Sighting{Path: r.Path, Mark: mark, Content: content}, guard.Classify(r.Path, err)
+	})
+
+	// Show records that the caller has been shown a state of a file.
+	Show = define("show", Sighting.path, func(c *Call, s Sighting) (None, error) {
+		c.Guard.Show(c.Writer, s.Path, s.Mark, s.Partial)
+		return None{}, nil
+	})
+
+	// Seen returns what the caller last observed of a file, or nil.
+	Seen = define("seen", itself, func(c *Call, path string) (*Sighting, error) {
+		if mark, ok := c.Guard.Seen(c.Writer, path); ok {
+			return &Sighting{Path: path, Mark: mark}, nil
+		}
+		return nil, nil
+	})
+
+	// Changes reports what has happened to a file since a sighting, or nil.
+	Changes = define("changes", Sighting.path, func(c *Call, s Sighting) (*guard.Refusal, error) {
+		return c.Guard.Changes(s.Path, s.Mark, s.Content)
+	})
+
+	// Untold returns the caller's refusals that it has not asked for yet.
+	Untold = define("untold", everything[None], func(c *Call, _ None) ([]*guard.Refusal, error) {
+		return c.Guard.Untold(c.Writer), nil
+	})
+
+	// UntoldLosses is Untold for the caller's lines that others' writes have removed.
+	UntoldLosses = define("losses", everything[None], func(c *Call, _ None) ([]guard.Loss, error) {
+		return c.Guard.UntoldLosses(c.Writer.Actor()), nil
+	})
+
+	// Why explains the last refusal of a file, or of any if the path is empty. An
+	// agent gets its own last one, if it has any. The result is nil if there is none.
+	Why = define("why", itself, func(c *Call, path string) (*guard.Refusal, error) {
+		return c.Guard.Why(c.Writer, path), nil
+	})
+
+	// Allow lets the next save of a file overwrite it.
+	Allow = define("allow", itself, func(c *Call, path string) (None, error) { return None{}, c.Guard.Allow(path) })
+
+	// WouldForget returns what Forget would erase.
+	WouldForget = reporting("would-forget", everything[string], func(g *guard.Guard, path string) (history.Forgotten, error) {
+		return g.History.WouldForget(path)
+	})
+
+	// Forget erases from history every content of a file, or of the files in a folder.
+	Forget = reporting("forget", everything[string], (*guard.Guard).Forget)
+
+	// Enroll gives the calling process a label.
+	Enroll = define("enroll", nil, func(c *Call, label identity.Label) (None, error) {
+		c.Guard.Enroll(c.Writer, label)
+		return None{}, nil
+	})
+
+	// PID returns the daemon's process id.
+	PID = define("pid", nil, func(c *Call, _ None) (int, error) {
+		var status Status
+		if c.Daemon != nil {
+			c.Daemon.Status(&status)
+		}
+		return status.PID, nil
+	})
+
+	// Describe returns the workspace's status.
+	Describe = define("status", everything[None], func(c *Call, _ None) (Status, error) {
+		g, options := c.Guard, c.Guard.Options()
+		status := Status{
+			Dir: g.Dir, Mountpoint: options.Mountpoint, Strict: options.Strict, Merge: options.Merge,
+			Budget: g.Config.History, Unkept: g.Unkept(), Losses: g.RecentLosses(),
+		}
+		if c.Daemon != nil {
+			c.Daemon.Status(&status)
+		}
+		conflicts, err := g.History.ConflictIDs()
+		if status.Conflicts = len(conflicts); err == nil {
+			status.History, err = g.History.Usage()
+		}
+		return status, err
+	})
+)
