@@ -35,7 +35,8 @@ func (f *filesystem) offload(chore func()) {
 
 func (f *filesystem) doChores() {
 	for chore := range f.chores {
-		if chore(); len(f.chores) == 0 {
+		chore()
+		if len(f.chores) == 0 {
 			time.Sleep(choreRest)
 		}
 	}

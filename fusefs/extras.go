@@ -59,7 +59,8 @@ func (f *filesystem) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) 
 	}
 	f.distrust(from, from.sheltered())
 	source, err := duplicate(from.readFD(from.sheltered()))
-	if from.node.mu.RUnlock(); err != nil {
+	from.node.mu.RUnlock()
+	if err != nil {
 		return 0, f.status(err)
 	}
 	defer unix.Close(source)

@@ -62,7 +62,8 @@ func (f *filesystem) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	f.enter(n)
 	var st syscall.Stat_t
 	dir, err := f.openNode(n, unix.O_RDONLY|unix.O_DIRECTORY, &st)
-	if f.leave(n); err != nil {
+	f.leave(n)
+	if err != nil {
 		return f.status(err)
 	}
 	defer unix.Close(dir)

@@ -27,7 +27,8 @@ func (*listings) read(dir int, in *fuse.ReadIn, add func(fuse.DirEntry) bool) er
 		}
 		for rest := buffer[:size]; len(rest) > 0; {
 			var entry fuse.DirEntry
-			if rest = rest[entry.Parse(rest):]; !add(entry) {
+			rest = rest[entry.Parse(rest):]
+			if !add(entry) {
 				return nil
 			}
 		}

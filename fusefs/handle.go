@@ -173,7 +173,8 @@ func (f *filesystem) detach(h *handle) {
 	if h.wrote && h.failed == nil && !h.strayed && n.cached.Exists() {
 		n.cached = versionOf(o.view()) // the kernel has kept its cache in step with its own writes
 	}
-	if o.wake(); len(o.handles) == 0 {
+	o.wake()
+	if len(o.handles) == 0 {
 		o.closeDescriptors()
 		n.open = nil
 		f.tree.letGo(n)
@@ -208,7 +209,8 @@ func (f *filesystem) await(n *node, cancel <-chan struct{}, pending func() time.
 			err = syscall.EINTR
 		}
 		timer.Stop()
-		if f.enter(n); err != nil {
+		f.enter(n)
+		if err != nil {
 			return err
 		}
 	}

@@ -137,7 +137,8 @@ func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fu
 	switch {
 	case in.WriteFlags&fuse.WRITE_CACHE != 0:
 		// The kernel writes a mapping back through whichever handle it likes.
-		if kind = save.Continue; n.open.staged() {
+		kind = save.Continue
+		if n.open.staged() {
 			h = n.open.save.handle
 		}
 	case in.Flags&unix.O_APPEND != 0:
@@ -269,7 +270,8 @@ func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 		staged = n.open.staged()
 		err = f.endSave(n, true)
 	}
-	if f.leave(n); err != nil || staged {
+	f.leave(n)
+	if err != nil || staged {
 		return f.status(err)
 	}
 	if err := f.lockForReading(n); err != nil {

@@ -65,13 +65,15 @@ func (f *filesystem) openReader(n *node) (err error) {
 
 // lockForReading locks n shared, with its real file open.
 func (f *filesystem) lockForReading(n *node) error {
-	if n.mu.RLock(); n.open.reader != noFD || !n.open.owesReader {
+	n.mu.RLock()
+	if n.open.reader != noFD || !n.open.owesReader {
 		return nil
 	}
 	n.mu.RUnlock()
 	f.enter(n)
 	err := f.openReader(n)
-	if f.leave(n); err == nil {
+	f.leave(n)
+	if err == nil {
 		n.mu.RLock()
 	}
 	return err

@@ -186,7 +186,8 @@ func (f *filesystem) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fu
 	var region syscall.Flock_t
 	in.Lk.ToFlockT(&region)
 	err := syscall.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, &region)
-	if out.Lk.FromFlockT(&region); region.Pid < 0 {
+	out.Lk.FromFlockT(&region)
+	if region.Pid < 0 {
 		out.Lk.Pid = holder
 	}
 	return f.status(err)

@@ -301,7 +301,8 @@ func (r *renaming) file() error {
 	if err == nil && r.target.id != 0 {
 		r.source.contended = time.Now()
 	}
-	if f.overtake(r.target, r.writer, err); merged {
+	f.overtake(r.target, r.writer, err)
+	if merged {
 		r.source.cached = identity.Version{}
 		f.dropAttributes(r.source)
 	}

@@ -24,7 +24,8 @@ func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Wr
 	paths := f.tree.paths(n)
 	if len(paths) == 0 {
 		last, _ := f.tree.path(n)
-		if paths = []string{last}; last == "" {
+		paths = []string{last}
+		if last == "" {
 			return nil, nil
 		}
 	}
@@ -130,7 +131,8 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	case alone && !h.writes() && n.told.Load() == digest(&st) && f.preload(h, stat):
 		n.cached, current = stat.Version, true
 	case !current:
-		if h.refreshes = stat.Version; n.told.Load() != digest(&st) {
+		h.refreshes = stat.Version
+		if n.told.Load() != digest(&st) {
 			f.dropAttributes(n)
 		}
 	}
@@ -162,12 +164,14 @@ func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	}
 	// FLUSH tells how a staged save's writer ended, reports a verdict, and releases fcntl locks. Without it they go at RELEASE.
 	plainSave := !h.reads() && h.flags&(unix.O_TRUNC|unix.O_CREAT) != 0 && !h.node.open.staged()
-	if h.unflushed = len(h.node.open.locks) == 0 && (!h.writes() || plainSave); h.unflushed {
+	h.unflushed = len(h.node.open.locks) == 0 && (!h.writes() || plainSave)
+	if h.unflushed {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
 	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
 	contended := time.Since(h.node.contended) < 2*save.LongestHold && h.node.cached.Size < maxTransfer
-	if h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads()); h.direct {
+	h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads())
+	if h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
 }
@@ -193,7 +197,8 @@ func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, o
 		}
 		var begun *guard.Save
 		var err error
-		if h.writer = at.writer; h.writer == nil {
+		h.writer = at.writer
+		if h.writer == nil {
 			_, err = create()
 		} else {
 			begun, err = f.guard.Create(f.withLocks(h.writer), at.path, kind, create)

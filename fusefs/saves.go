@@ -267,7 +267,8 @@ func (f *filesystem) showRealFile(n *node, asWritten bool) {
 	for _, h := range o.handles {
 		h.refreshes = identity.Version{}
 	}
-	if n.cached = versionOf(o.real()); !asWritten {
+	n.cached = versionOf(o.real())
+	if !asWritten {
 		n.cached = identity.Version{}
 		go f.dropContent(n)
 	}

@@ -103,7 +103,8 @@ func (t *transport) serve() {
 			return
 		}
 		t.free.Add(-1)
-		if t.requests.Add(1); t.dormant.Load() && t.dormant.Swap(false) {
+		t.requests.Add(1)
+		if t.dormant.Load() && t.dormant.Swap(false) {
 			t.wake <- struct{}{}
 		}
 		if waited {
@@ -113,13 +114,15 @@ func (t *transport) serve() {
 			if time.Since(since) < heavyBacklog {
 				cores /= 2
 			}
-			if streak, since = 0, time.Now(); int(t.readers.Load()) < cores {
+			streak, since = 0, time.Now()
+			if int(t.readers.Load()) < cores {
 				t.standBy()
 			}
 		}
 		in[0] = b.in[:size]
 		closes := isRelease(in[0])
-		if size, _ = t.protocol.HandleRequest(in, out); closes {
+		size, _ = t.protocol.HandleRequest(in, out)
+		if closes {
 			t.closing.Add(-1)
 		}
 		t.free.Add(1)
@@ -202,11 +205,13 @@ func (t *transport) watchForStalls() {
 			continue
 		}
 		t.standBy()
-		if idle++; idle < idleTicks {
+		idle++
+		if idle < idleTicks {
 			continue
 		}
 		// A request that slips in between is seen by the second look.
-		if t.dormant.Store(true); t.requests.Load() == last || !t.dormant.Swap(false) {
+		t.dormant.Store(true)
+		if t.requests.Load() == last || !t.dormant.Swap(false) {
 			<-t.wake
 		}
 	}

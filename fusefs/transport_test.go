@@ -42,7 +42,8 @@ func TestQuestionDoesNotOvertakeAClose(t *testing.T) {
 		}
 	}
 	time.AfterFunc(10*time.Millisecond, transport.start)
-	if transport.awaitCloses(time.Minute); fs.released.Load() != closes {
+	transport.awaitCloses(time.Minute)
+	if fs.released.Load() != closes {
 		t.Errorf("%d of %d closes had been handled", fs.released.Load(), closes)
 	}
 }

@@ -179,7 +179,8 @@ func (t *tree) adopt(parent *node, base string, st *syscall.Stat_t) *node {
 		n = &node{id: t.lastID, kind: kind, inode: real, number: t.numbers.of(real), pin: noFD}
 		t.byID[n.id], t.byInode[real] = n, n
 	}
-	if n.lookups++; parent != nil && parent.children[base] != n {
+	n.lookups++
+	if parent != nil && parent.children[base] != n {
 		t.unname(at)
 		for st.Nlink < 2 && len(n.names) > 0 {
 			t.unname(n.names[0])
@@ -274,7 +275,8 @@ func (t *tree) forget(id, lookups uint64) *node {
 	if n == nil || n == t.root {
 		return nil
 	}
-	if n.lookups -= lookups; n.lookups > 0 {
+	n.lookups -= lookups
+	if n.lookups > 0 {
 		return nil
 	}
 	t.prune(n)

@@ -47,7 +47,8 @@ type watcher struct {
 func newWatcher(f *filesystem) *watcher {
 	w := &watcher{f: f, prefix: path.Clean(f.root.Path(".")), ready: make(chan struct{}, 1), pending: map[string]fsnotify.Op{}}
 	var err error
-	if w.unpoll = blockingInotify(func() { w.notify, err = fsnotify.NewWatcher() }); err != nil {
+	w.unpoll = blockingInotify(func() { w.notify, err = fsnotify.NewWatcher() })
+	if err != nil {
 		f.warn(errors.New("no inotify, so the kernel's cache is kept short: " + err.Error()))
 	}
 	return w
@@ -66,7 +67,8 @@ func (w *watcher) add(n *node) {
 	if w.notify != nil {
 		err = w.notify.Add(w.f.root.Path(n.prefix))
 	}
-	if n.watched.Store(err == nil); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	n.watched.Store(err == nil)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		w.f.guard.Scope.Unwatched()
 	}
 }

@@ -212,7 +212,8 @@ func (a *attempt) arrive(op history.Op, bytes []byte, content *policy.Content) (
 			op = history.Create
 		}
 	}
-	if f.become(stat, content); op == history.Create && !a.rejoined() {
+	f.become(stat, content)
+	if op == history.Create && !a.rejoined() {
 		f.madeBy = a.w
 	}
 	if a.ownsAll && op != history.MoveIn && a.absence != policy.MovedAway {

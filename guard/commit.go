@@ -65,7 +65,8 @@ func (s *Save) commit(durable bool) (asWritten bool, err error) {
 	asWritten, err = s.publish(durable)
 	if err != nil {
 		var dispensable bool
-		if dispensable, err = s.abandon(err); !dispensable {
+		dispensable, err = s.abandon(err)
+		if !dispensable {
 			s.End(true) // with its line in the log, for Recover
 			return false, err
 		}

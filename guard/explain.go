@@ -64,7 +64,8 @@ func (g *Guard) Why(w *Writer, path string) *Refusal {
 		if refusal.Actor == asker || last == nil {
 			last = &refusal
 		}
-		if looked++; refusal.Actor == asker || !asker.IsAgent() || looked == maxLookBack {
+		looked++
+		if refusal.Actor == asker || !asker.IsAgent() || looked == maxLookBack {
 			break
 		}
 	}

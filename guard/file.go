@@ -229,7 +229,8 @@ func (g *Guard) recordOutside(f *file, now snapshot) {
 	switch {
 	case !known:
 		var same bool
-		if change.Before, same = g.guessEarlier(f.path, now); same {
+		change.Before, same = g.guessEarlier(f.path, now)
+		if same {
 			return
 		}
 	case !now.Exists():

@@ -100,7 +100,8 @@ func (g *Guard) enterFolder(w *Writer, m *fileMove) (change history.Change, guar
 	defer target.end()
 	target.f.become(m.stat, m.content)
 	change = target.change(history.Create, history.State{}, target.f.state())
-	if change.Losses = m.losses; m.guarded {
+	change.Losses = m.losses
+	if m.guarded {
 		change.Op, change.Other = history.MoveIn, m.from
 	}
 	return change, true
@@ -114,7 +115,8 @@ func (g *Guard) admitReturn(w *Writer, m *fileMove) error {
 		return nil
 	}
 	target := g.newAttempt(w, f, policy.Overwrite)
-	if target.rejoin(); !target.rejoined() {
+	target.rejoin()
+	if !target.rejoined() {
 		return nil
 	}
 	moved, err := g.peek(m.from, target.limit())

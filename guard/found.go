@@ -96,7 +96,8 @@ func (g *Guard) RecordFound(found Found) (*Refusal, error) {
 	}
 	g.record(change)
 	// What it was only presumed to have done is no work of another's.
-	if v.Against = slices.DeleteFunc(v.Against, func(author string) bool { return author == string(w.Actor()) }); len(v.Against) == 0 {
+	v.Against = slices.DeleteFunc(v.Against, func(author string) bool { return author == string(w.Actor()) })
+	if len(v.Against) == 0 {
 		return nil, nil
 	}
 	if found.ByGit {

@@ -97,7 +97,8 @@ func (g *Guard) writeObservations(lines []byte) {
 		return
 	}
 	n, err := g.memory.file.Write(lines)
-	if g.memory.size += n; err != nil || g.memory.size > g.memory.compactAt {
+	g.memory.size += n
+	if err != nil || g.memory.size > g.memory.compactAt {
 		g.warn(g.compactObservations())
 	}
 }
@@ -184,7 +185,8 @@ func (g *Guard) loadObservation(fields []string, processes map[string]*identity.
 	key := fields[0] + " " + fields[1]
 	p, known := processes[key]
 	if !known && pid != 0 {
-		if p, _ = g.processes.Lookup(pid, false); p != nil && strconv.FormatUint(p.Start, 10) != fields[1] {
+		p, _ = g.processes.Lookup(pid, false)
+		if p != nil && strconv.FormatUint(p.Start, 10) != fields[1] {
 			p = nil
 		}
 		processes[key] = p

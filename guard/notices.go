@@ -114,7 +114,8 @@ func (g *Guard) LossesBetween(actor identity.Actor, after, latest history.ID) (l
 func (g *Guard) RecentLosses() (losses []Loss) {
 	looked := 0
 	for change := range g.History.AllLosses() {
-		if looked++; looked > maxRecentLosses || time.Since(change.Time) > recentLosses {
+		looked++
+		if looked > maxRecentLosses || time.Since(change.Time) > recentLosses {
 			break
 		}
 		for _, loss := range g.standingLosses(change) {

@@ -95,7 +95,8 @@ func (l *saveLog) end(id int) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.open--; l.open == 0 && l.size > maxSaveLog {
+	l.open--
+	if l.open == 0 && l.size > maxSaveLog {
 		l.reset()
 	} else {
 		l.write(openSave{ID: id})
@@ -115,7 +116,8 @@ func (g *Guard) Recover() error {
 		if json.Unmarshal(line, &entry) != nil {
 			continue
 		}
-		if open[entry.ID] = entry; entry.Path == nil {
+		open[entry.ID] = entry
+		if entry.Path == nil {
 			delete(open, entry.ID)
 		}
 	}
@@ -141,7 +143,8 @@ func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
 	halfMade := thisBoot && save.Created != 0 && stat.Ino == save.Created &&
 		stat.CtimeNs < save.Time.Add(longestSave).UnixNano() && (source == "" || stat.Size == 0)
 	if source == "" {
-		if source = target; !halfMade {
+		source = target
+		if !halfMade {
 			return nil
 		}
 	}

@@ -103,7 +103,8 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		target.incoming = own.Version
 		change, differs := target.arrive(op, final, arriving)
 		change.BringsPast = op == history.MoveIn && target.isRenameOf(source)
-		if change.Other = source.f.path; differs {
+		change.Other = source.f.path
+		if differs {
 			changes = append(changes, change)
 		}
 		target.movedHere(source, verdict.Merges)

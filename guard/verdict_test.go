@@ -61,7 +61,8 @@ func TestTableOfEvidence(t *testing.T) {
 						p = w.user(who)
 					}
 					c.evidence(overtaken(p))
-					if p.read(); passes {
+					p.read()
+					if passes {
 						p.saves(mine)
 					} else {
 						p.isRefused(mine, policy.Undoes)

@@ -113,12 +113,14 @@ func TestChildrenAndExits(t *testing.T) {
 	if runtime.GOOS != "windows" && (image.Label != label || image.Actor != "A") {
 		t.Fatalf("got %+v", image)
 	}
-	if processes.Reap(); child.Exited() {
+	processes.Reap()
+	if child.Exited() {
 		t.Fatal("a running process was reaped")
 	}
 	input.Close()
 	must(t, cmd.Wait())
-	if processes.Reap(); !child.Exited() || <-exited != child {
+	processes.Reap()
+	if !child.Exited() || <-exited != child {
 		t.Fatal("the exit was not reported by the time Reap returned")
 	}
 }

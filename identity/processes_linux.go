@@ -132,7 +132,8 @@ func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
 	t := ps.byThread[thread]
 	// A thread can end, and its id be reused, without its process ending; but not at once.
 	doubtful := t != nil && t.PID != thread && (t.lastThread != thread || time.Since(t.lastCheck) > threadTrust)
-	if recheck = recheck && t != nil && time.Since(t.lastRecheck) > execTrust; recheck {
+	recheck = recheck && t != nil && time.Since(t.lastRecheck) > execTrust
+	if recheck {
 		t.lastRecheck = time.Now()
 	}
 	if doubtful {

@@ -30,7 +30,8 @@ func readProc(pid int, name string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if size += n; size < len(data) {
+		size += n
+		if size < len(data) {
 			return data[:size], nil
 		}
 	}

@@ -69,7 +69,8 @@ func TestCallsShowWhoAServerActsFor(t *testing.T) {
 	acting("codex-2", "f")
 	acting("codex-2", "f.tmp.123")
 	acting("codex-server", "g")
-	if ss.End(two, write.Is); !ss.Begin(one, write, time.Time{}) {
+	ss.End(two, write.Is)
+	if !ss.Begin(one, write, time.Time{}) {
 		t.Fatal("the call is still open")
 	}
 	acting("codex", "f.tmp.123", "f")

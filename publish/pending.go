@@ -80,7 +80,8 @@ func Replacement(root *Root, target, staging string) (*Pending, error) {
 		p.Discard() // a failing disk is no place for a copy that is not atomic
 		return nil, err
 	}
-	if p.inPlace = err != nil; p.inPlace {
+	p.inPlace = err != nil
+	if p.inPlace {
 		_ = p.file.Chmod(like.Mode.Perm() & 0o700) // its group is not the file's
 	}
 	return p, nil

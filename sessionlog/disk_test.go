@@ -42,7 +42,8 @@ type faultyDisk struct {
 func (d *faultyDisk) step(name string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.steps = append(d.steps, name); len(d.steps) == d.n || d.lasting && len(d.steps) > d.n {
+	d.steps = append(d.steps, name)
+	if len(d.steps) == d.n || d.lasting && len(d.steps) > d.n {
 		return d.err
 	}
 	return nil

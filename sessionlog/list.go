@@ -90,7 +90,8 @@ func (s Store) logs(project, id string) (logs []Info, _ error) {
 }
 
 func (info Info) withHeader() Info {
-	if info.Header, info.Err = readHeader(info.Path); info.Err != nil {
+	info.Header, info.Err = readHeader(info.Path)
+	if info.Err != nil {
 		info.ID = filepath.Base(filepath.Dir(info.Path))
 	}
 	return info

@@ -155,7 +155,8 @@ func TestFlippedBitNeverLosesEventsSilently(t *testing.T) {
 		if _, err := Resume(log.Path()); !errors.Is(err, ErrDamaged) {
 			t.Fatalf("byte %d: got %v", at, err)
 		}
-		if refused++; !bytes.Equal(must(os.ReadFile(log.Path())), bad) {
+		refused++
+		if !bytes.Equal(must(os.ReadFile(log.Path())), bad) {
 			t.Fatalf("byte %d: the damaged log was changed", at)
 		}
 	}

@@ -43,7 +43,8 @@ func (e Event) AppendLine(line []byte) []byte {
 	line = append(append(line, `{"type":`...), quotedType...)
 	line = strconv.AppendInt(append(line, `,"seq":`...), int64(e.Seq), 10)
 	line = strconv.AppendInt(append(line, `,"time":`...), e.Time, 10)
-	if line = append(append(line, `,"data":`...), e.Data...); e.Data == nil {
+	line = append(append(line, `,"data":`...), e.Data...)
+	if e.Data == nil {
 		line = append(line, "null"...)
 	}
 	if e.Op != nil {
@@ -88,7 +89,8 @@ func scanData(raw []byte, data any) bool {
 // position reads the opening of an event's data.
 func (s *scanner) position() (p Position) {
 	s.expect(`{"turn":`)
-	if p.Turn = s.int(); s.has(`,"step":`) {
+	p.Turn = s.int()
+	if s.has(`,"step":`) {
 		p.Step = s.int()
 	}
 	return p
@@ -97,7 +99,8 @@ func (s *scanner) position() (p Position) {
 func (s *scanner) placedMessage() (p Position, m Message, meta []byte) {
 	p = s.position()
 	s.expect(`,"message":`)
-	if m = s.message(); s.has(`,"meta":`) {
+	m = s.message()
+	if s.has(`,"meta":`) {
 		meta = s.raw()
 	}
 	return p, m, meta

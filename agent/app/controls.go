@@ -101,7 +101,8 @@ func (s *Session) OpenFolder(dir string) error {
 	if !ok {
 		return errors.New("this configuration has no permissions")
 	}
-	if dir = tool.ExpandHome(dir); !filepath.IsAbs(dir) {
+	dir = tool.ExpandHome(dir)
+	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(gate.Workspace, dir)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {

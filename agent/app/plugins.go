@@ -115,7 +115,8 @@ func addNotices(s *kernel.Scope, source func() []loop.Notice) {
 
 func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) error {
 	store := Store(l.Home)
-	if store.Plain = c.Compression == "none"; !store.Plain && c.Compression != "zstd" {
+	store.Plain = c.Compression == "none"
+	if !store.Plain && c.Compression != "zstd" {
 		return fmt.Errorf("row %q: compression must be zstd or none", s.ID)
 	}
 	open := func() (*sessionlog.Log, error) { return sessionlog.Resume(l.Resume) }

@@ -35,7 +35,8 @@ func (c codeSettings) Check() error {
 func applyCode(s *kernel.Scope, _ *Launch, c codeSettings) error {
 	tools := kernel.Use(s, ToolsKey)
 	runner := &codemode.Runner{Limits: c.Limits, Tools: tools, Log: kernel.Use(s, LogKey)}
-	if tools.BehindCode = c.Mode == "code"; c.Mode != "native" {
+	tools.BehindCode = c.Mode == "code"
+	if c.Mode != "native" {
 		s.Defer(tools.Tools.Add(runner.Tool()))
 		s.Defer(kernel.Use(s, HooksKey).Generated.Add(runner.Declarations))
 	}
@@ -104,7 +105,8 @@ func applyWeb(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 
 func applyWebSearch(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 	// Someone who has chosen another server has not chosen to send DeepSeek their queries, or that server's key.
-	if c.BaseURL = cmp.Or(c.BaseURL, l.Env["DEEPSEEK_SEARCH_BASE_URL"]); c.BaseURL == "" && !config.SameEndpoint(l.modelURL, deepSeekURL) {
+	c.BaseURL = cmp.Or(c.BaseURL, l.Env["DEEPSEEK_SEARCH_BASE_URL"])
+	if c.BaseURL == "" && !config.SameEndpoint(l.modelURL, deepSeekURL) {
 		return nil
 	}
 	c.BaseURL = cmp.Or(c.BaseURL, websearch.DefaultURL)

@@ -79,7 +79,8 @@ func (r *rig) run(want sessionlog.EndKind) []*Request {
 	r.t.Helper()
 	r.check(r.Followup(sessionlog.HumanMessage("task")))
 	end, err := r.Run(r.ctx)
-	if r.check(err); end.Kind != want {
+	r.check(err)
+	if end.Kind != want {
 		r.t.Fatalf("the turn ended with %s (%v), want %s", end.Kind, end.Error, want)
 	}
 	rebuilt := map[string]bool{}
@@ -276,7 +277,8 @@ func TestHugeResultIsSpilled(t *testing.T) {
 	r.compacting()
 	shown := r.run(sessionlog.Completed)[1].Results()[0]
 	whole, err := os.ReadFile(regexp.MustCompile(`are in (.*)\]`).FindStringSubmatch(shown)[1])
-	if r.check(err); len(shown) > 50_000 || len(whole) != 60_002 || strings.Contains(shown, "\ufffd") {
+	r.check(err)
+	if len(shown) > 50_000 || len(whole) != 60_002 || strings.Contains(shown, "\ufffd") {
 		t.Errorf("shown %d bytes, saved %d", len(shown), len(whole))
 	}
 }

@@ -91,7 +91,8 @@ func (m *member) see(e sessionlog.Event, own bool) {
 	case sessionlog.AssistantMessage:
 		d, _ := sessionlog.Decode[sessionlog.AssistantData](e)
 		m.update(func(s *Status) {
-			if s.Steps++; d.Usage != nil {
+			s.Steps++
+			if d.Usage != nil {
 				s.Usage = s.Usage.Plus(*d.Usage)
 			}
 			if own {

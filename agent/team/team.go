@@ -91,7 +91,8 @@ func (t *Team) join(m *member, launch app.Launch) (err error) {
 	launch.Actor, launch.Resume = name, m.task.Resume
 	watchChild := launch.WatchChild
 	launch.WatchChild = func(child *app.Session) {
-		if m.adopt(child); watchChild != nil {
+		m.adopt(child)
+		if watchChild != nil {
 			watchChild(child)
 		}
 	}

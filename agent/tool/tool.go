@@ -161,7 +161,8 @@ func New[A any](t Tool, run func(context.Context, *Call, A) (Result, error)) *To
 // Described completes a tool whose parameters are known only at run time, as the JSON Schema of an object.
 func Described(t Tool, parameters map[string]any, run func(context.Context, *Call, map[string]any) (Result, error)) (*Tool, error) {
 	whole := map[string]any{"type": "object", "properties": map[string]any{}}
-	if maps.Copy(whole, parameters); whole["type"] != "object" {
+	maps.Copy(whole, parameters)
+	if whole["type"] != "object" {
 		return nil, errors.New("its parameters must be the schema of an object")
 	}
 	delete(whole, "$schema") // some model servers refuse it

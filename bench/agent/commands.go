@@ -28,7 +28,8 @@ func (b *bench) timeCommands(u *user, s size, usual string, commands ...string) 
 			m := newModel(func(int, []byte) scripted.Reply { return scripted.Say("done") })
 			began, err := u.run(m.URL, expand(command, s)...)
 			took := time.Since(began)
-			if m.Close(); err != nil {
+			m.Close()
+			if err != nil {
 				return err
 			}
 			if strings.HasSuffix(command, "task") {

@@ -66,7 +66,8 @@ func (b *bench) run(names []string) (err error) {
 	began := time.Now()
 	load, _ := os.ReadFile("/proc/loadavg") // only a remark
 	for _, name := range names {
-		if b.table = parts[name].table; b.table == nil {
+		b.table = parts[name].table
+		if b.table == nil {
 			return fmt.Errorf("there is no part %q", name)
 		}
 		for _, measure := range parts[name].measures {

@@ -93,7 +93,8 @@ func (b *bench) compare(tree string, q query) error {
 		return scripted.Use(q.tool, scripted.Args{"pattern": q.pattern, "path": "." + strings.Repeat("/.", step)})
 	})
 	_, err = u.run(m.URL, "task")
-	if m.Close(); err != nil {
+	m.Close()
+	if err != nil {
 		return err
 	} else if failure != nil {
 		return fmt.Errorf("ripgrep: %w", failure)

@@ -53,10 +53,12 @@ func eachFile(do func(name string, content []byte) error) func([]string) error {
 			for n := 1; n > 0 && err == nil; size += max(n, 0) {
 				n, err = syscall.Read(fd, buffer[size:])
 			}
-			if syscall.Close(fd); err == nil {
+			syscall.Close(fd)
+			if err == nil {
 				err = do(name, buffer[:size])
 			}
-			if total += size; err != nil {
+			total += size
+			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}

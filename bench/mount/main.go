@@ -77,7 +77,8 @@ func run(ctx context.Context, o options) (err error) {
 		for _, s := range subjects {
 			unmounted = errors.Join(unmounted, s.unmount())
 		}
-		if err = errors.Join(err, unmounted); unmounted == nil {
+		err = errors.Join(err, unmounted)
+		if unmounted == nil {
 			os.RemoveAll(base)
 		}
 	}()

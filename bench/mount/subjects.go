@@ -154,7 +154,8 @@ func settle() {
 	for range 20 {
 		unix.Sync()
 		before := busy()
-		if time.Sleep(130 * time.Millisecond); busy()-before <= 2 {
+		time.Sleep(130 * time.Millisecond)
+		if busy()-before <= 2 {
 			return
 		}
 	}

@@ -65,7 +65,8 @@ func viewToWeigh(launch *app.Launch, args []string) (sessionlog.View, error) {
 func printCosts(costs []inspect.Cost, withResults bool) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	row := func(part string, bytes, tokens, calls, results any) {
-		if fmt.Fprintf(table, "%s\t%6v\t%6v", part, bytes, tokens); withResults {
+		fmt.Fprintf(table, "%s\t%6v\t%6v", part, bytes, tokens)
+		if withResults {
 			fmt.Fprintf(table, "\t%5v\t%13v", calls, results)
 		}
 		fmt.Fprintln(table)

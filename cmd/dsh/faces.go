@@ -107,7 +107,8 @@ func runWeb(launch *app.Launch, port uint16, noOpen bool) error {
 		return err
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a script may read only the first link
-	if printLinks(server); !noOpen {
+	printLinks(server)
+	if !noOpen {
 		browser.Stdout = os.Stderr
 		go func() {
 			if err := browser.OpenURL(server.Link(func() {})); err != nil {

@@ -123,7 +123,8 @@ func (p *plugins) addHooks(name, file string, unconfined bool) error {
 func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) error {
 	launch := p.launch
 	if len(argv) > 0 {
-		if server.Command, server.Args = argv[0], argv[1:]; strings.Contains(server.Command, "/") && !filepath.IsAbs(server.Command) {
+		server.Command, server.Args = argv[0], argv[1:]
+		if strings.Contains(server.Command, "/") && !filepath.IsAbs(server.Command) {
 			server.Command = filepath.Join(launch.Dir, server.Command)
 		}
 	}

@@ -167,7 +167,8 @@ func newFork(launch *app.Launch) *cobra.Command {
 func verify(snap *sessionlog.Snapshot) error {
 	var requests, proven int
 	err := inspect.Requests(snap, func(r inspect.Request) error {
-		if requests++; r.Proven {
+		requests++
+		if r.Proven {
 			proven++
 		}
 		return nil

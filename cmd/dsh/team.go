@@ -103,7 +103,8 @@ func runTeam(options team.Options, f teamFlags) error {
 	}
 	stop := board.Follow(running)
 	statuses, err := running.Wait()
-	if stop(); f.json {
+	stop()
+	if f.json {
 		err = errors.Join(err, printJSON(statuses))
 	} else {
 		err = errors.Join(err, printText(headless.Summary(statuses)))

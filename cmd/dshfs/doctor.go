@@ -61,7 +61,8 @@ func examine(arg string) []finding {
 	t, targetErr := openTarget(arg)
 	place := workspace.Place{Loose: true}
 	if targetErr == nil {
-		if place = t.Place; t.Loose {
+		place = t.Place
+		if t.Loose {
 			place.Root = filepath.Join(t.Root, t.path)
 		}
 	}

@@ -40,7 +40,8 @@ func examineMounting(place workspace.Place) []finding {
 			findings = append(findings, examined("mount", "warning", &workspace.StalledError{Mountpoint: mountpoint}, ""))
 			continue
 		}
-		if err = nil; fusefs.IsDead(mountpoint) {
+		err = nil
+		if fusefs.IsDead(mountpoint) {
 			err = fmt.Errorf("the daemon of %s has died: run `dshfs unmount` on it", identity.Quote(mountpoint))
 		}
 		findings = append(findings, examined("mount", "failed", err, identity.Quote(mountpoint)))

@@ -55,7 +55,8 @@ func askToForget(what string) error {
 	}
 	fmt.Fprintf(os.Stderr, "This erases %s\nThat cannot be taken back. Erase? [y/N] ", what)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was erased")
 	}
 	return nil

@@ -43,7 +43,8 @@ func TestInputIsReadUpToItsLimit(t *testing.T) {
 		for _, size := range []int{0, 1, inputPiece + 1, testLimit} {
 			input := open(t, content[:size])
 			got, err := readWithin(input, testLimit)
-			if input.Close(); err != nil || !bytes.Equal(got, content[:size]) {
+			input.Close()
+			if err != nil || !bytes.Equal(got, content[:size]) {
 				t.Errorf("%s: got %d bytes of %d, %v", input.Name(), len(got), size, err)
 			}
 		}

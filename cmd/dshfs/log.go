@@ -121,7 +121,8 @@ func splitReference(arg string) (file string, ref report.Reference, explicit boo
 	if parts == nil || isKnown(arg) {
 		return arg, ref, false
 	}
-	if ref.Conflict = parts[2]; ref.Conflict == "" {
+	ref.Conflict = parts[2]
+	if ref.Conflict == "" {
 		ref.Number, _ = strconv.Atoi(parts[3])
 	}
 	return parts[1], ref, true

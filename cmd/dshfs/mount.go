@@ -158,7 +158,8 @@ func startDaemon(options fusefs.Options) error {
 	daemon.Dir, daemon.Stderr, daemon.ExtraFiles = "/", report, []*os.File{report}
 	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = daemon.Start()
-	if report.Close(); err != nil {
+	report.Close()
+	if err != nil {
 		return err
 	}
 	said, _ := io.ReadAll(outcome)

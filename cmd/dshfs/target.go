@@ -38,7 +38,8 @@ func locate(arg string) (key string, _ target, err error) {
 	if !filepath.IsAbs(arg) {
 		// Not os.Getwd: it stats the folder, which may be in a mount that has died.
 		if dir, err = syscall.Getwd(); err != nil || !filepath.IsAbs(dir) {
-			if dir = os.Getenv("PWD"); !filepath.IsAbs(dir) {
+			dir = os.Getenv("PWD")
+			if !filepath.IsAbs(dir) {
 				return "", target{}, errors.New("the working directory is gone: cd to one that exists")
 			}
 		}

@@ -56,7 +56,8 @@ func follow(monitor *activity.Monitor, earlier int, print func(history.Change) e
 	}
 	for failures := 0; ; time.Sleep(watch.Interval) {
 		// One failure is a mount coming or going.
-		if failures++; err == nil {
+		failures++
+		if err == nil {
 			failures = 0
 		} else if failures > 10 && !errors.Is(err, activity.ErrNoHistory) {
 			return err

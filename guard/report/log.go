@@ -48,7 +48,8 @@ func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
 	for entry := range all {
 		if q.Actor == "" || q.Actor.Includes(entry.Actor) {
 			entry.Command = CommandOf(entry.Change)
-			if entries = append(entries, entry); len(entries) == q.Limit {
+			entries = append(entries, entry)
+			if len(entries) == q.Limit {
 				break
 			}
 		}
@@ -79,7 +80,8 @@ func addDiffs(g *guard.Guard, entries []Entry) {
 			if entry := byID[step.ID]; entry != nil {
 				entry.Diff = authorship.Unified(path, step.Old(), step.New())
 			}
-			if delete(byID, step.ID); len(byID) == 0 {
+			delete(byID, step.ID)
+			if len(byID) == 0 {
 				break
 			}
 		}
@@ -115,7 +117,8 @@ func numbered(trail *authorship.Trail) iter.Seq2[authorship.Step, Entry] {
 				entry.Made = number
 				latest = step.After
 			}
-			if entry.Replaced = of(step.Before); !yield(step, entry) {
+			entry.Replaced = of(step.Before)
+			if !yield(step, entry) {
 				return
 			}
 		}

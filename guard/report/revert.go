@@ -79,7 +79,8 @@ func reverted(trail *authorship.Trail, list []span, later Later) (Repair, error)
 		}
 		switch {
 		case r.Want.SameBytes(s.before), r.Want.SameBytes(s.after), later == ReplaceLater:
-			if r.Want, r.Inline, r.Text = s.before, false, ""; s.before.Exists() {
+			r.Want, r.Inline, r.Text = s.before, false, ""
+			if s.before.Exists() {
 				r.Want.Mode = mode
 			}
 		case s.before.SameBytes(s.after): // a temporary file, or a chmod

@@ -55,12 +55,14 @@ func absorb(later []save, c history.Change) *save {
 		case next.Other == c.Path && next.After.Exists() && c.Op == history.MoveOut:
 			return next
 		case next.Other == c.Path && next.After.Exists() && c.Op == history.Create:
-			if next.Other = ""; arrived {
+			next.Other = ""
+			if arrived {
 				next.Op = history.Create
 			}
 			return next
 		case next.Path == c.Path && arrived && !c.After.Exists() && c.Op != history.Rmdir:
-			if next.Op, next.Before = history.Write, c.Before; c.Before.SameBytes(next.After) {
+			next.Op, next.Before = history.Write, c.Before
+			if c.Before.SameBytes(next.After) {
 				next.Op = ""
 			}
 			return next

@@ -50,7 +50,8 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 	plan.Title = map[Way]string{Merge: "Merge ", Markers: "Merge with markers ", Take: "Take ", Discard: "Discard "}[q.Way] + what
 	latest := map[string]Repair{}
 	for _, c := range conflicts {
-		if plan.Settle = append(plan.Settle, ConflictRef{c.Path, c.Conflict}); q.Way == Discard {
+		plan.Settle = append(plan.Settle, ConflictRef{c.Path, c.Conflict})
+		if q.Way == Discard {
 			continue
 		}
 		// Each merge changes what the next is merged into.

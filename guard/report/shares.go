@@ -252,7 +252,8 @@ func lacksAText(account *authorship.Account) bool {
 		if credited[step.ID] && (step.Old().Lost || step.New().Lost) {
 			return true
 		}
-		if delete(credited, step.ID); len(credited) == 0 {
+		delete(credited, step.ID)
+		if len(credited) == 0 {
 			break
 		}
 	}

@@ -89,7 +89,8 @@ func nearest(lines, old []string) (first int, found bool) {
 	held, shared, total, best := map[string]int{}, 0, 0, minLikeness
 	count := func(line string, by int) {
 		pieces(line, func(piece string) {
-			if total += by; wanted[piece] > 0 {
+			total += by
+			if wanted[piece] > 0 {
 				shared += min(held[piece]+by, wanted[piece]) - min(held[piece], wanted[piece])
 				held[piece] += by
 			}

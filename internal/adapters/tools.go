@@ -87,7 +87,8 @@ func reads(in input) hook.Call {
 }
 
 func changes(in input, write hook.Write) hook.Call {
-	if write.Path = in.path(); write.Path == "" {
+	write.Path = in.path()
+	if write.Path == "" {
 		return hook.Call{}
 	}
 	return hook.Call{Writes: []hook.Write{write}}

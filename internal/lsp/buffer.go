@@ -210,7 +210,8 @@ func (b *buffer) next(in situation) (s step) {
 	} else if len(overlaps) > 0 && !in.saving {
 		return s
 	}
-	if o.result = fingerprintOf(normalized(merged)); o.result == b.now {
+	o.result = fingerprintOf(normalized(merged))
+	if o.result == b.now {
 		b.accept(o)
 		b.states = append(b.states, b.now)
 		s.current = b.sure

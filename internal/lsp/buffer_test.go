@@ -264,7 +264,8 @@ func TestASaveUnderAnotherNameKeepsTheTextUnsaved(t *testing.T) {
 		e, b, _ := opened()
 		b.willSave()
 		b.didSave(disk)
-		if e.edit(b.next(situation{disk: disk}).edits...); !strings.Contains(e.String(), "// mine") {
+		e.edit(b.next(situation{disk: disk}).edits...)
+		if !strings.Contains(e.String(), "// mine") {
 			t.Errorf("%q", e)
 		}
 	}

@@ -58,7 +58,8 @@ func (s *server) didChange(p *protocol.DidChangeTextDocumentParams) {
 	if d := s.documents[p.TextDocument.URI]; d != nil {
 		awaited := d.isAwaiting() || d.saving != nil
 		d.change(p.TextDocument.Version, p.ContentChanges)
-		if d.due = true; awaited {
+		d.due = true
+		if awaited {
 			signal(s.wake)
 		}
 	}

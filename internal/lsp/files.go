@@ -136,7 +136,8 @@ func (s *server) tend(d *document) time.Duration {
 		if f.stamp.Size == 0 && saving == nil {
 			wait = emptyFor
 		}
-		if wait -= time.Since(f.changed); wait > 0 {
+		wait -= time.Since(f.changed)
+		if wait > 0 {
 			return min(wait, pollEvery)
 		}
 	}
@@ -211,7 +212,8 @@ func (s *server) act(d *document, saving chan struct{}) {
 		overlaps = asking.overlaps
 	}
 	ahead, mayGo := d.ahead, saving != nil && d.saving == saving && !d.isAwaiting()
-	if d.due, d.justSaved = false, false; mayGo {
+	d.due, d.justSaved = false, false
+	if mayGo {
 		d.saving = nil
 		defer close(saving)
 	}
@@ -296,7 +298,8 @@ func (s *server) noteUnsaved(d *document, unsaved bool) {
 	if g == nil || unsaved == !f.unsavedSince.IsZero() {
 		return
 	}
-	if f.unsavedSince = (time.Time{}); unsaved {
+	f.unsavedSince = (time.Time{})
+	if unsaved {
 		f.unsavedSince = time.Now()
 		g.unsaved[d.at.path] = f.unsavedSince
 	} else {

@@ -121,7 +121,8 @@ func (s *server) survey(place workspace.Place) status {
 	if g == nil {
 		return now
 	}
-	if now.Mode = "hooks"; place.Mounted() {
+	now.Mode = "hooks"
+	if place.Mounted() {
 		now.Mode = "mounted"
 	}
 	scene, err := workspace.Survey.Do(g.Workspace, g.told)

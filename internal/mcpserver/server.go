@@ -199,7 +199,8 @@ func (s *server) changes(_ context.Context, _ *mcp.CallToolRequest, in changesIn
 	}
 	var out strings.Builder
 	for _, e := range entries {
-		if fmt.Fprintf(&out, "%s %s: %s %s\n", e.Time.Format(time.RFC3339), e.Author, e.Op, identity.Quote(e.Path)); out.Len()+len(e.Diff) > maxContent {
+		fmt.Fprintf(&out, "%s %s: %s %s\n", e.Time.Format(time.RFC3339), e.Author, e.Op, identity.Quote(e.Path))
+		if out.Len()+len(e.Diff) > maxContent {
 			out.WriteString("[cut here, at 1 MiB]\n")
 			break
 		}

@@ -168,7 +168,8 @@ func note(row activity.Row) string {
 
 // when gives the day too, unless that is today.
 func when(t time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) != time.Now().Format(time.DateOnly) {
+	t = t.Local()
+	if t.Format(time.DateOnly) != time.Now().Format(time.DateOnly) {
 		return t.Format("2006-01-02 15:04")
 	}
 	return t.Format(time.TimeOnly)

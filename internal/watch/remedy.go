@@ -27,7 +27,8 @@ type (
 // offer asks about the selected row's remedy that has this key, as soon as the row's detail has come.
 func (s *screen) offer(key string) tea.Cmd {
 	row, _ := s.selected()
-	if s.wanted = key; key == "" {
+	s.wanted = key
+	if key == "" {
 		return nil
 	} else if s.detail.key != row.Key {
 		s.chosen = row.Key
@@ -65,7 +66,8 @@ func (s *screen) answer(key string) tea.Cmd {
 		s.scroll(key, len(s.questionLines()))
 		return nil
 	}
-	if s.pending, s.offset = nil, 0; key != "y" {
+	s.pending, s.offset = nil, 0
+	if key != "y" {
 		return nil
 	}
 	return func() tea.Msg {

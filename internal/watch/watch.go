@@ -85,15 +85,18 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
 	case ticked:
-		if s.lost = msg.err; msg.err != nil || msg.version == s.picture.Version {
+		s.lost = msg.err
+		if msg.err != nil || msg.version == s.picture.Version {
 			return s, s.tick()
 		}
 		return s, tea.Batch(s.tick(), s.look())
 	case looked:
-		if s.lost = msg.err; msg.query != s.query || msg.Version < s.picture.Version {
+		s.lost = msg.err
+		if msg.query != s.query || msg.Version < s.picture.Version {
 			return s, nil
 		}
-		if s.picture = msg.Picture; s.chosen == oldest && len(msg.Rows) > 0 {
+		s.picture = msg.Picture
+		if s.chosen == oldest && len(msg.Rows) > 0 {
 			s.chosen = msg.Rows[len(msg.Rows)-1].Key
 		}
 		return s, s.inspect()
@@ -204,7 +207,8 @@ func (s *screen) move(steps int) tea.Cmd {
 		return nil
 	}
 	at := max(0, min(s.cursor()+steps, len(rows)-1))
-	if s.chosen = rows[at].Key; at+moreRows/2 > s.query.Limit {
+	s.chosen = rows[at].Key
+	if at+moreRows/2 > s.query.Limit {
 		s.query.Limit += moreRows
 		return s.look()
 	}

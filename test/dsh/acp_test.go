@@ -43,7 +43,8 @@ func (u *user) zed() *zed {
 	z := &zed{u: u, choice: "Allow once", hangUp: func() { stdin.Close(); r.exits(0) }}
 	z.conn = acp.NewClientSideConnection(z, stdin, stdout)
 	hello, err := z.conn.Initialize(u.t.Context(), acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber})
-	if u.check(err); !hello.AgentCapabilities.LoadSession {
+	u.check(err)
+	if !hello.AgentCapabilities.LoadSession {
 		u.t.Error("loadSession is not announced")
 	}
 	return z
@@ -110,7 +111,8 @@ func TestEditorStory(t *testing.T) {
 	z = s.zed()
 	defer z.hangUp()
 	listed, err := z.conn.ListSessions(t.Context(), acp.ListSessionsRequest{Cwd: &s.dir})
-	if s.check(err); len(listed.Sessions) != 1 || *listed.Sessions[0].Title != "first try" {
+	s.check(err)
+	if len(listed.Sessions) != 1 || *listed.Sessions[0].Title != "first try" {
 		t.Fatalf("listed %+v", listed)
 	}
 	_, err = z.conn.LoadSession(t.Context(), acp.LoadSessionRequest{SessionId: id, Cwd: s.dir, McpServers: []acp.McpServer{}})

@@ -59,7 +59,8 @@ func TestJSONIsTheLog(t *testing.T) {
 	}
 	for _, line := range strings.Split(strings.TrimSpace(events), "\n")[1:] {
 		var e sessionlog.Event
-		if u.check(json.Unmarshal([]byte(line), &e)); e.Ignorable != strings.HasPrefix(e.Type, "dsh/") {
+		u.check(json.Unmarshal([]byte(line), &e))
+		if e.Ignorable != strings.HasPrefix(e.Type, "dsh/") {
 			t.Errorf("DeepSeek Harness would refuse %s", line)
 		}
 	}

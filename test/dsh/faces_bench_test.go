@@ -30,7 +30,8 @@ func longSession(b *testing.B) (u *user, id string) {
 	u.script(append(replies, Say("THE-END"))...)
 	u.dsh("-q", "a long task")
 	snap, err := sessionlog.Load(u.logPath())
-	if u.check(err); len(snap.Events) < 10_000 {
+	u.check(err)
+	if len(snap.Events) < 10_000 {
 		b.Fatalf("the session has only %d events", len(snap.Events))
 	}
 	b.Log(len(snap.Events), "events")
@@ -67,7 +68,8 @@ func BenchmarkTerminal(b *testing.B) {
 		await := func(text string) {
 			var seen string
 			for part := range output {
-				if seen += part; strings.Contains(seen, text) {
+				seen += part
+				if strings.Contains(seen, text) {
 					return
 				}
 			}

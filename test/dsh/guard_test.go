@@ -220,7 +220,8 @@ func TestT8NoAcknowledgedEditIsLost(t *testing.T) {
 				t.Fatalf("%q is there %d times", line, strings.Count(text, line))
 			}
 		}
-		if t.Log(refusals.Load(), "refusals"); refusals.Load() == 0 {
+		t.Log(refusals.Load(), "refusals")
+		if refusals.Load() == 0 {
 			t.Error("the agents never met")
 		}
 	})

@@ -165,7 +165,8 @@ func (u *user) onTerminalAfter(ahead, typed string, args ...string) string {
 		answered := 0
 		for buffer := make([]byte, 4096); ; {
 			n, err := terminal.Read(buffer) // ends with an error, as terminals do
-			if all = append(all, buffer[:n]...); err != nil {
+			all = append(all, buffer[:n]...)
+			if err != nil {
 				shown <- all
 				return
 			} else if len(prompted.FindAll(all, -1)) > answered {

@@ -14,7 +14,8 @@ import (
 // inRepository moves the user to a git repository.
 func (u *user) inRepository(mounted bool) *mounttest.Workspace {
 	w := mounttest.Repo(u.t, nil)
-	if u.dir = w.Dir; mounted {
+	u.dir = w.Dir
+	if mounted {
 		w.Mount()
 	}
 	return w

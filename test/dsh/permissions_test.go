@@ -51,7 +51,8 @@ func TestSandboxModes(t *testing.T) {
 					u.expectFile(dir+"/tool", content)
 					expect(t, got[2*i:2*i+2], results...)
 				}
-				if expect(t, got[6:], "^old"); want[2] == '-' {
+				expect(t, got[6:], "^old")
+				if want[2] == '-' {
 					u.expectFile("link/old", "old")
 				}
 			})

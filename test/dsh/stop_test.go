@@ -19,7 +19,8 @@ func TestW7NothingIsWrittenAfterAStop(t *testing.T) {
 		r := u.command(args...)
 		u.check(r.Start())
 		for deadline := time.Now().Add(time.Minute); u.read("detached") == "(missing)" || u.read("piped") == "(missing)"; {
-			if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
+			time.Sleep(10 * time.Millisecond)
+			if time.Now().After(deadline) {
 				u.t.Fatal("the writers did not start")
 			}
 		}

@@ -197,7 +197,8 @@ func TestEightAgentsLoseNoEdit(t *testing.T) {
 		u.dsh(append([]string{"team", "-q", fmt.Sprint("--merge=", merge)}, work.Tasks()...)...)
 		u.expectFile(SharedFile, work.File(work.Edits))
 		extra := work.ExtraTrips(len(u.server.Requests()))
-		if t.Logf("merge %v: %.2f extra round trips an edit", merge, extra); merge && extra != 0 {
+		t.Logf("merge %v: %.2f extra round trips an edit", merge, extra)
+		if merge && extra != 0 {
 			t.Error("merging cost a round trip")
 		}
 	}

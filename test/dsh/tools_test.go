@@ -28,7 +28,8 @@ func TestStandardPresetIsWholeAndSmall(t *testing.T) {
 		"^ask_user_question bash create_goal edit exit_plan_mode get_goal glob grep "+
 			"interrupt_agent job_kill job_list job_output list_agents ralph read read_image send_message skill str_replace_editor "+
 			"subagent subagent_fork todo_write update_goal web_fetch web_search workflow write$")
-	if t.Log(len(first.Body), "bytes"); len(first.Body) > 16_000 {
+	t.Log(len(first.Body), "bytes")
+	if len(first.Body) > 16_000 {
 		t.Error("the first request is over 16 KB")
 	}
 

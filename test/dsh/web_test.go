@@ -202,7 +202,8 @@ func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
 		response, err := http.DefaultClient.Do(request)
 		u.check(err)
 		body, _ := io.ReadAll(response.Body)
-		if response.Body.Close(); path == "/enter" && response.StatusCode == http.StatusOK {
+		response.Body.Close()
+		if path == "/enter" && response.StatusCode == http.StatusOK {
 			token = strings.Trim(string(body), "\"\n")
 		}
 		expect(t, []string{response.Status + " " + c.request + " " + string(body), response.Header.Get("Content-Security-Policy")}, c.want, "default-src 'self'")
@@ -231,7 +232,8 @@ func TestPageStoresNothingThatLetsAnyoneIn(t *testing.T) {
 }
 
 func TestAnotherUserGetsNothing(t *testing.T) {
-	if mounttest.Need(t, "setpriv", "curl"); os.Geteuid() != 0 {
+	mounttest.Need(t, "setpriv", "curl")
+	if os.Geteuid() != 0 {
 		t.Skip("only root can become another user")
 	}
 	u := newUser(t)

@@ -64,7 +64,8 @@ func (s story) journal(n int, at time.Time) {
 		if i >= n-churned { // the files are not there, so their histories must say so
 			change.Op, change.After = history.Delete, history.State{}
 		}
-		if changes = append(changes, change); len(changes) == 1000 || i == n-1 {
+		changes = append(changes, change)
+		if len(changes) == 1000 || i == n-1 {
 			s.check(g.History.Append(changes...))
 			changes = nil
 		}

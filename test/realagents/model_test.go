@@ -73,7 +73,8 @@ func (t *task) next(conversation string) (c call, step int) {
 		close(t.done)
 	}
 	if step < len(t.script) {
-		if c = t.script[step]; c.before != nil {
+		c = t.script[step]
+		if c.before != nil {
 			c.before()
 		}
 		time.Sleep(thinking)

@@ -79,7 +79,8 @@ func (d *badDisk) take(step string) (status fuse.Status, short bool) {
 		return fuse.OK, false
 	}
 	if d.struck == "" {
-		if d.struck = step; d.fault.short && step == "write" {
+		d.struck = step
+		if d.fault.short && step == "write" {
 			return fuse.OK, true
 		}
 	}

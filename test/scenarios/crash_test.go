@@ -178,7 +178,8 @@ func TestDaemonKilledAtRandomPoints(t *testing.T) {
 		time.Sleep(time.Duration(random.IntN(40_000)) * time.Microsecond)
 		l.Kill()
 		l.stop()
-		if l.verify(); t.Failed() {
+		l.verify()
+		if t.Failed() {
 			t.Fatalf("in round %d", round)
 		}
 	}

@@ -357,13 +357,15 @@ func compare(t *testing.T, plain, mount string) map[string]string {
 		same := true
 		for len(done) < 400 && same {
 			onDisk, onMount := pair[0].step(names), pair[1].step(names)
-			if done, same = append(done, onDisk), agree(onDisk, onMount); !same {
+			done, same = append(done, onDisk), agree(onDisk, onMount)
+			if !same {
 				t.Errorf("seed %d, step %d: the mount gave\n%s\nafter\n%s", seed, len(done), onMount, latest(done))
 			}
 		}
 		pair[0].close()
 		pair[1].close()
-		if want[name] = listing(pair[0].dir); same && listing(pair[1].dir) != want[name] {
+		want[name] = listing(pair[0].dir)
+		if same && listing(pair[1].dir) != want[name] {
 			t.Errorf("seed %d, at the end:\n%s\nafter\n%s", seed, merge.Unified("disk", "mount", want[name], listing(pair[1].dir)), latest(done))
 		}
 	}

@@ -84,7 +84,8 @@ func failEachStep(t *testing.T, step faultyStep, mount bool, turn int) {
 			result := shell.Run(step.script)
 			shell.Run("dshfs stat $f") // waits for the end of the save
 			at := disk.mend()
-			if struck = at != ""; !struck {
+			struck = at != ""
+			if !struck {
 				equal(t, result.Code, 0)
 			} else {
 				failed = append(failed, at)
@@ -126,7 +127,8 @@ func failEachStep(t *testing.T, step faultyStep, mount bool, turn int) {
 			t.Errorf("%s: an acknowledged save is lost", cause)
 		}
 	}
-	if t.Log(len(failed), "faults, at", slices.Compact(slices.Clone(failed))); !slices.Contains(failed, "write") {
+	t.Log(len(failed), "faults, at", slices.Compact(slices.Clone(failed)))
+	if !slices.Contains(failed, "write") {
 		t.Error("no write was failed")
 	}
 }

@@ -296,7 +296,8 @@ func TestH6FullDisk(t *testing.T) {
 	fails := func(script string) {
 		t.Helper()
 		result := w.Run(script)
-		if contains(t, result.Output, "No space left on device"); result.Code == 0 {
+		contains(t, result.Output, "No space left on device")
+		if result.Code == 0 {
 			t.Fatal("it succeeded")
 		}
 	}

@@ -57,7 +57,8 @@ func TestHistoryStaysWithinItsBudget(t *testing.T) {
 	w.Must("for i in $(seq 200); do cp f ../old; head -c 20K /dev/urandom > f; done; dshfs show f | cmp - ../old")
 	w.Unmount()
 	var size int
-	if _, _ = fmt.Sscan(w.Must("du -sb .dshfs/history"), &size); size > 1<<20+64<<10 || size < 1<<19 {
+	_, _ = fmt.Sscan(w.Must("du -sb .dshfs/history"), &size)
+	if size > 1<<20+64<<10 || size < 1<<19 {
 		t.Fatalf("history has %d bytes", size)
 	}
 }
@@ -92,7 +93,8 @@ func TestOtherUsersGetNoHistory(t *testing.T) {
 					fails as 65534 ls $HOME/.dshfs
 				fi
 				as 0 dshfs show f | tr a-z A-Z`)
-			if contains(t, output, "CONFIDENTIAL"); strings.Contains(output, "readable") || strings.Contains(output, "confidential") {
+			contains(t, output, "CONFIDENTIAL")
+			if strings.Contains(output, "readable") || strings.Contains(output, "confidential") {
 				t.Fatal(output)
 			}
 		})

@@ -206,7 +206,8 @@ func TestTypingAgainstAgentsEndsWithBoth(t *testing.T) {
 			e.retype(fmt.Sprintf("line %d", n), fmt.Sprintf("line %d%c", n, key))
 			time.Sleep(time.Duration(random.IntN(15)) * time.Millisecond)
 		}
-		if want += fmt.Sprintf("line %ddepyt\nline %d by A\n", n, n+1); random.IntN(4) == 0 {
+		want += fmt.Sprintf("line %ddepyt\nline %d by A\n", n, n+1)
+		if random.IntN(4) == 0 {
 			e.save()
 		}
 	}

@@ -27,7 +27,8 @@ func leaveDescriptors(t *testing.T, pid, spare int) (lift func()) {
 	limit := 0
 	for ; ; limit++ {
 		if _, err := os.Lstat(fmt.Sprintf("/proc/%d/fd/%d", pid, limit)); err != nil {
-			if spare--; spare < 0 {
+			spare--
+			if spare < 0 {
 				break
 			}
 		}

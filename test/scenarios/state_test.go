@@ -69,7 +69,8 @@ func FuzzStateFolder(f *testing.F) {
 		for name, data := range original {
 			if name == names[int(which)%len(names)] {
 				start := int(at) % (len(data) + 1)
-				if data = slices.Concat(data[:start], insert, data[min(start+int(cut), len(data)):]); reseal {
+				data = slices.Concat(data[:start], insert, data[min(start+int(cut), len(data)):])
+				if reseal {
 					data = resealed(data)
 				}
 			}

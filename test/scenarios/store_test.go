@@ -193,7 +193,8 @@ func TestK10FolderIsRenamedInLittleMemory(t *testing.T) {
 	contains(t, w.Must("dshfs log to/1/file1499"), "renamed")
 	var peak int
 	_, _ = fmt.Sscan(w.Must("awk '/VmHWM/ { print $2 }' /proc/$1/status", fmt.Sprint(w.PID())), &peak)
-	if t.Log("peak", peak>>10, "MiB"); !mounttest.Race && (peak == 0 || peak>>10 > limit) {
+	t.Log("peak", peak>>10, "MiB")
+	if !mounttest.Race && (peak == 0 || peak>>10 > limit) {
 		t.Error("that is over", limit)
 	}
 }

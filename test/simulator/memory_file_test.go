@@ -73,7 +73,8 @@ func (f *memoryFile) Work(wanted func(authorship.Line) bool) iter.Seq[authorship
 					continue
 				}
 				for c := range f.Changes() {
-					if line.By = c.Change; hasLine(c.Old().Content, text) != hasLine(c.New().Content, text) {
+					line.By = c.Change
+					if hasLine(c.Old().Content, text) != hasLine(c.New().Content, text) {
 						break
 					}
 				}

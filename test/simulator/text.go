@@ -36,7 +36,8 @@ type edit struct {
 
 func (t text) with(e edit) text {
 	next := maps.Clone(t)
-	if next[e.at] = e.line; e.line == (line{}) {
+	next[e.at] = e.line
+	if e.line == (line{}) {
 		delete(next, e.at)
 	}
 	return next

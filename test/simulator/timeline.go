@@ -316,7 +316,8 @@ func (t *Timeline) patch(w *writer) {
 	t.tell("%v patches with %v (route %d)", w.Writer, e, route)
 	if !t.world.Save(w.Writer, route, next.String()) {
 		t.tell("  refused")
-		if w.refused = true; !t.takesBack(w, e) {
+		w.refused = true
+		if !t.takesBack(w, e) {
 			panic(fault("a patch of the current text was refused"))
 		}
 		t.tally[TakeBackHeld]++
@@ -325,7 +326,8 @@ func (t *Timeline) patch(w *writer) {
 	t.tally[FreshPassed]++
 	wasCurrent := w.seen == len(t.changes)
 	t.land(w, next)
-	if w.copy, w.unsaved = w.copy.with(e), nil; wasCurrent {
+	w.copy, w.unsaved = w.copy.with(e), nil
+	if wasCurrent {
 		w.seen = len(t.changes)
 	} else if w.Kind == Terminal {
 		w.excuse = PersonsGlance

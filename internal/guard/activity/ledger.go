@@ -57,7 +57,8 @@ func (m *Monitor) fetchAll(place workspace.Place) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	l := &m.ledger
-	if l.fetching = false; err == nil && l.place == place { // after a failure, the next look tries again
+	l.fetching = false
+	if err == nil && l.place == place { // after a failure, the next look tries again
 		l.events, l.partial, l.fresh = events, false, false
 	}
 }

@@ -207,7 +207,8 @@ func (l *ledger) row(g group) Row {
 		if c := l.waiting(e); c != nil {
 			row.Outlook = c.Outlook()
 		}
-		if row.Other = e.Other; len(files) > 1 {
+		row.Other = e.Other
+		if len(files) > 1 {
 			row.Path, row.Other = commonFolder(e.Path, files[len(files)-1].Path), ""
 		}
 	}

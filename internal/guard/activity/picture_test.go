@@ -78,7 +78,8 @@ func TestPagesHaveEachRowOnce(t *testing.T) {
 		for _, row := range picture.Rows {
 			paths += row.Path
 		}
-		if query.From = picture.Older; query.From == "" {
+		query.From = picture.Older
+		if query.From == "" {
 			break
 		}
 		paths += "|"

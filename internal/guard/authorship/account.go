@@ -48,7 +48,8 @@ func open(trail *Trail, entry func(path string) gitrepo.Entry) *Account {
 	case trail.Now.Exists && !trail.Now.Lost && head.Is([]byte(trail.Now.Content)):
 		a.Base = trail.Now
 	default:
-		if a.Base = (Text{Exists: head.Exists, Lost: head.Exists}); !trail.Now.Lost {
+		a.Base = (Text{Exists: head.Exists, Lost: head.Exists})
+		if !trail.Now.Lost {
 			a.Base = a.committed(head)
 		}
 		if trail.Now.Exists && mayBeFiltered(a.Base.Content, trail.Now.Content) {
@@ -74,7 +75,8 @@ func (a *Account) AskIndex() {
 			a.CheckedOutAs(step.Old())
 			return
 		}
-		if looked++; looked == restoreReach {
+		looked++
+		if looked == restoreReach {
 			return
 		}
 	}

@@ -145,7 +145,8 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 		for _, text := range oldLines[h.OldStart:h.OldEnd] {
 			if lines := u.removed[text]; len(lines) > 0 {
 				found = append(found, lines[0])
-				if u.removed[text] = lines[1:]; len(lines) == 1 {
+				u.removed[text] = lines[1:]
+				if len(lines) == 1 {
 					delete(u.removed, text)
 				}
 			}

@@ -71,7 +71,8 @@ func (a *Account) extend(r *reach, actor identity.Actor, isLate func(Step) bool)
 		if !counts && len(replaced) == 0 {
 			return
 		}
-		if unbroken = counts && own && step.Path == a.Path && step.Op != history.MoveIn; step.ID >= r.whole || !own && len(replaced) == 0 {
+		unbroken = counts && own && step.Path == a.Path && step.Op != history.MoveIn
+		if step.ID >= r.whole || !own && len(replaced) == 0 {
 			continue
 		}
 		gone, come := changedLines(step)

@@ -68,7 +68,8 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 		}
 		// A chmod is no step, and stays.
 		edited := step.Before.Exists() && step.After.Exists() && step.Before.Mode.Type() == step.After.Mode.Type()
-		if share.renamedByOther = renamed && step.Path != a.Path; !edited || step.After.Mode == share.Mode {
+		share.renamedByOther = renamed && step.Path != a.Path
+		if !edited || step.After.Mode == share.Mode {
 			share.Mode = step.Before.Mode
 		}
 	}

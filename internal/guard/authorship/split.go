@@ -187,7 +187,8 @@ func (s *splitting) followRemedy(a *Account, earlier []Step) {
 			continue
 		}
 		gone, added := s.unassigned()
-		if looked++; looked > restoreReach || len(gone)+len(added) == 0 {
+		looked++
+		if looked > restoreReach || len(gone)+len(added) == 0 {
 			return
 		}
 		eGone, eAdded := changedLines(e)

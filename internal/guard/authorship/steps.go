@@ -137,7 +137,8 @@ func (t *Trail) Steps() iter.Seq[Step] {
 		for c := range t.Store.Lineage(t.Path) {
 			// The trail of a file that is being saved may start from just before its removal.
 			halfSaved := newest && t.State.Exists() && !c.After.Exists() && c.Before.SameBytes(t.State)
-			if newest = false; halfSaved {
+			newest = false
+			if halfSaved {
 				continue
 			}
 			if !mayEqual(c.After, expected) {

@@ -116,7 +116,8 @@ func (k *Keeper) unwoundLines(actor identity.Actor, file string) func(authorship
 func (k *Keeper) noteSwitch(m move) {
 	from, agents := m.checkout.Head(), k.g.Agents()
 	k.with(m.checkout, func(c *checkout) {
-		if delete(c.switches, m.w.Actor()); branchName(from) == branchName(m.value) {
+		delete(c.switches, m.w.Actor())
+		if branchName(from) == branchName(m.value) {
 			return
 		}
 		for actor, running := range agents {

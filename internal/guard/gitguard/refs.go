@@ -58,7 +58,8 @@ func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 	case verb == "commit":
 		reason = k.judgeCommit(m, &record)
 	case verb == "update-ref": // as `dshfs commit` does
-		if reason = k.judgeBranch(m, &record); reason == "" {
+		reason = k.judgeBranch(m, &record)
+		if reason == "" {
 			k.noteCommit(m)
 		}
 	case verb == "reset": // it locks HEAD, and switches no branch
@@ -145,7 +146,8 @@ func (k *Keeper) judgeCommit(m move, record *history.Change) (reason guard.Reaso
 	actor := m.w.Actor()
 	head, _ := m.checkout.Commit("")
 	_, parents := m.checkout.Commit(m.value)
-	if reason = k.judgeBranch(m, record); reason == "" && m.isTyped() {
+	reason = k.judgeBranch(m, record)
+	if reason == "" && m.isTyped() {
 		running := k.g.Agents()
 		switch maker := k.makerOf(m.checkout, head); {
 		case head != "" && !slices.Contains(parents, head) && maker != actor && running[maker] && k.holdOnce(m, guard.ReasonDropsCommit, head):

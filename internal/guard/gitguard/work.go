@@ -105,7 +105,8 @@ func (k *Keeper) authorsOf(actor identity.Actor, a *authorship.Account) (authors
 		// A file is also missing while git has yet to check it out, as in a clone.
 		if known && last.Time.UnixNano() > a.Head().RepoBorn {
 			for step := range a.Steps() {
-				if note(step.Change); step.Program != identity.Self || !step.Restores {
+				note(step.Change)
+				if step.Program != identity.Self || !step.Restores {
 					break
 				}
 				authors = nil // it was only put back
@@ -172,7 +173,8 @@ func (k *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work,
 func overlaps(actor identity.Actor, a *authorship.Account) bool {
 	inside, marked := map[int]bool{}, false
 	for i, line := range merge.Lines(a.Now.Content) {
-		if marked = strings.HasPrefix(line, "<<<<<<< ") || marked && !strings.HasPrefix(line, ">>>>>>> "); marked {
+		marked = strings.HasPrefix(line, "<<<<<<< ") || marked && !strings.HasPrefix(line, ">>>>>>> ")
+		if marked {
 			inside[i] = true
 		}
 	}

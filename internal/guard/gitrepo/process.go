@@ -118,7 +118,8 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 		if err == nil {
 			return
 		}
-		if r.stop(); !inTime {
+		r.stop()
+		if !inTime {
 			err = errTooSlow
 		} else if git.ProcessState.ExitCode() == fatalExit {
 			err = errRejected
@@ -150,13 +151,15 @@ func (r *repo) lookUp(commit, path string) (id, mode string, err error) {
 	id, tree, err := r.readCommit(commit, "^{tree}")
 	for id != "" && err == nil {
 		name, below, deeper := strings.Cut(path, "/")
-		if id, mode = findInTree(tree, name, len(id)/2); !deeper {
+		id, mode = findInTree(tree, name, len(id)/2)
+		if !deeper {
 			return id, mode, nil
 		}
 		if mode != treeMode {
 			break
 		}
-		if path, tree = below, r.trees[id]; tree == nil {
+		path, tree = below, r.trees[id]
+		if tree == nil {
 			if len(r.trees) == maxTrees {
 				clear(r.trees)
 			}

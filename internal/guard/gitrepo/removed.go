@@ -49,7 +49,8 @@ func (r *Repos) Removing(file string) {
 
 // headAt returns the checkout at top, and its commit. That is empty if there is no such checkout any more.
 func (r *Repos) headAt(top string) (c Checkout, head string) {
-	if c = r.Checkout(top + "/-"); c.top == top+"/" {
+	c = r.Checkout(top + "/-")
+	if c.top == top+"/" {
 		head, _ = c.Commit("")
 	}
 	return c, head

@@ -170,7 +170,8 @@ func TestExpiredHistoryGoes(t *testing.T) {
 	old := record(t, s, "f", []byte("old"))
 	s.Close()
 	must(t, os.Chtimes(filepath.Join(dir, numberedFile(1, journalKind)), time.Time{}, time.Now().AddDate(0, 0, -31)))
-	if s = open(t, dir, budget); has(s, old) || len(contents(s, "f")) > 0 {
+	s = open(t, dir, budget)
+	if has(s, old) || len(contents(s, "f")) > 0 {
 		t.Fatal("it is still there")
 	}
 }

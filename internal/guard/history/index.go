@@ -49,7 +49,8 @@ func (x *index) add(j *journal, lines []byte) {
 	needle := fmt.Appendf(nil, "%q", x.only)
 	for line := range bytes.Lines(lines) {
 		id := ID(j.number)<<32 | ID(j.indexed)
-		if j.indexed += int64(len(line)); x.only != "" && !hasPath(line, needle) {
+		j.indexed += int64(len(line))
+		if x.only != "" && !hasPath(line, needle) {
 			continue
 		}
 		h, err := split(line)

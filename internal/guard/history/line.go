@@ -53,7 +53,8 @@ func split(line []byte) (h header, err error) {
 			*field, rest, ok = bytes.Cut(rest, []byte("\t"))
 		}
 	}
-	if h.details = rest; ok {
+	h.details = rest
+	if ok {
 		if h.path, ok = unquote(h.path); ok {
 			h.other, ok = unquote(h.other)
 		}

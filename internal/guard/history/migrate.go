@@ -50,7 +50,8 @@ func (s *Store) migrateSpool() error {
 	}
 	for len(data) >= entryHeaderSize {
 		hash, length := Hash(data), int64(binary.LittleEndian.Uint32(data[len(Hash{}):]))
-		if data = data[entryHeaderSize:]; length > int64(len(data)) {
+		data = data[entryHeaderSize:]
+		if length > int64(len(data)) {
 			break // it was torn
 		}
 		if Sum(data[:length]) == hash {

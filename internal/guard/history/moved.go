@@ -89,7 +89,8 @@ func (s *Store) movedFiles() (files []movedFile) {
 			continue
 		}
 		name := movedName(file.key)
-		if file.stat, _ = s.state.Stat(name); file.stat.Exists() {
+		file.stat, _ = s.state.Stat(name)
+		if file.stat.Exists() {
 			file.size = s.state.Allocated(name)
 			files = append(files, file)
 		}

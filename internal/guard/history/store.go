@@ -182,7 +182,8 @@ func (s *Store) exclusively(do func(shared bool) error) error {
 	if err := lockFile(s.lock); err != nil {
 		return err
 	}
-	if s.leased = s.lease > 0; s.leased {
+	s.leased = s.lease > 0
+	if s.leased {
 		time.AfterFunc(s.lease, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -78,7 +78,8 @@ func (s *Store) makeRoom(v *inventory, items []*item) (evicted []*item, excess *
 		return nil, nil, err
 	}
 	items, evicted = partition(items, func(it *item) bool { return it.by != nil && it.by.ID.journal() < firstJournal })
-	if excess = markExcess(items, int64(s.budget.MaxSize)/2, onDisk-allowed/4); excess != nil {
+	excess = markExcess(items, int64(s.budget.MaxSize)/2, onDisk-allowed/4)
+	if excess != nil {
 		allowed = min(allowed, onDisk-excess.Bytes)
 	}
 	v.markRecent(items, allowed/8)
@@ -134,7 +135,8 @@ func (v *inventory) markRecent(items []*item, room int64) {
 		if it.size > room {
 			continue
 		}
-		if left -= it.size; left < 0 {
+		left -= it.size
+		if left < 0 {
 			return
 		}
 		it.recent = true

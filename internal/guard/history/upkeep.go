@@ -109,7 +109,8 @@ func (s *Store) endUpkeep() {
 	u := &s.upkeep
 	u.mu.Lock()
 	ended := u.ended
-	if u.ended = true; u.timer != nil {
+	u.ended = true
+	if u.timer != nil {
 		u.timer.Stop()
 	}
 	u.mu.Unlock()

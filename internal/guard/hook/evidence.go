@@ -110,7 +110,8 @@ func (x *exchange) quotedIn(c Call) (files []string) {
 		if !found || tried[name] || strings.ContainsAny(name, " \t") {
 			continue
 		}
-		if tried[name] = true; len(tried) > maxWords {
+		tried[name] = true
+		if len(tried) > maxWords {
 			break
 		}
 		if file, inside := x.locate(dir, name); inside && x.isGuardedFile(file) {

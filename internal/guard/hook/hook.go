@@ -41,7 +41,8 @@ type exchange struct {
 func Handle(g *guard.Guard, caller *guard.Writer, r Request, settle func(path string)) (Answer, error) {
 	x := &exchange{Request: r, g: g, w: caller, settle: settle}
 	session := identity.Session{Agent: r.Agent, ID: r.Session, Subagent: r.Subagent}
-	if x.hasSession = session.Valid(); x.hasSession {
+	x.hasSession = session.Valid()
+	if x.hasSession {
 		x.w = g.Join(caller, session)
 	} else if r.Session != "" {
 		return Answer{}, errors.New("the hook's agent name or session id is malformed")
@@ -95,7 +96,8 @@ func (x *exchange) before() (block string) {
 	for _, c := range x.Calls {
 		announced, staleBefore := asAnnounced(c), time.Now().Add(-longestCall)
 		for deadline := time.Now().Add(longestCall); !x.g.Sessions.Begin(x.w.Process, announced, staleBefore); time.Sleep(callPoll) {
-			if staleBefore = time.Now().Add(-longestCall); time.Now().After(deadline) {
+			staleBefore = time.Now().Add(-longestCall)
+			if time.Now().After(deadline) {
 				staleBefore = time.Now()
 			}
 		}

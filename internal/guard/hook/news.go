@@ -131,7 +131,8 @@ func (x *exchange) changedFiles() []string {
 		if len(changes) == 0 || changes[0].After.SameBytes(changes[len(changes)-1].Before) {
 			continue
 		}
-		if count++; count <= maxNotices {
+		count++
+		if count <= maxNotices {
 			text.WriteString(x.describe(changes, count <= maxNoticeDiffs))
 		}
 	}

@@ -10,7 +10,8 @@ import (
 func spread(text string) string {
 	var out strings.Builder
 	for _, b := range []byte(text) {
-		if out.WriteByte(b | 1); b != '.' {
+		out.WriteByte(b | 1)
+		if b != '.' {
 			out.WriteByte('\n')
 		}
 	}
@@ -31,7 +32,8 @@ func FuzzDiff(f *testing.F) {
 			}
 			patched, done = append(patched, after[h.NewStart:h.NewEnd]...), h.OldEnd
 		}
-		if patched = append(patched, before[done:]...); !slices.Equal(patched, after) {
+		patched = append(patched, before[done:]...)
+		if !slices.Equal(patched, after) {
 			t.Fatalf("the hunks give %q, want %q", patched, after)
 		}
 		if diff := Unified("a", "b", a, b); (diff == "") != (a == b) {

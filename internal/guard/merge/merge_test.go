@@ -80,7 +80,8 @@ func TestAgreesWithGitMergeFile(t *testing.T) {
 				clean++
 			} else if gotClean || wantClean {
 				// With repeated lines there are several shortest diffs, and they may collide differently.
-				if disputed++; !repeats || gotClean && wantClean {
+				disputed++
+				if !repeats || gotClean && wantClean {
 					t.Fatalf("seed %d:\nbase %q\nours %q\ntheirs %q\ngot %v %q\nwant %v %q", seed, base, ours, theirs, gotClean, got, wantClean, want)
 				}
 			}

@@ -29,7 +29,8 @@ func (e Buffered) apply(s *State) {
 	if e.File.Exists() {
 		buffers = append(buffers, &buffer{e.Process, e.File})
 	}
-	if s.buffers[e.Path] = buffers; len(buffers) == 0 {
+	s.buffers[e.Path] = buffers
+	if len(buffers) == 0 {
 		delete(s.buffers, e.Path)
 	}
 }

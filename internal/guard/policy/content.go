@@ -103,7 +103,8 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 			v.undoes(run)
 		}
 		oldest = c
-		if reviews++; reviews == maxReviews {
+		reviews++
+		if reviews == maxReviews {
 			changes, more = changes[:i+1], true
 			break
 		}
@@ -112,7 +113,8 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 	if more && d.seen.since.Exists() && !d.wasToldSince(d.seen.since.At) &&
 		r.takenBack(f.Find(d.seen.since), changes[len(changes)-1].Old()) > 0 {
 		all := Describe(f, d.seen.since)
-		if all.Reason = Undoes; v.Reason != "" {
+		all.Reason = Undoes
+		if v.Reason != "" {
 			all.Base, all.Against = v.Base, v.Against
 		}
 		return all

@@ -43,7 +43,8 @@ func (d *Decision) findOutput(f File) (wrote, edited bool) {
 		}
 		// git takes an output back to the commit, and `make clean` removes it.
 		edited = edited || !own && !c.Restores && !c.Formats && c.After.Exists()
-		if looked++; looked == outputLookBack {
+		looked++
+		if looked == outputLookBack {
 			break
 		}
 	}

@@ -162,7 +162,8 @@ type Recalled struct {
 
 func (e Recalled) apply(s *State) {
 	agent := s.namedAgent(e.Actor)
-	if agent.reports = agent.reports || e.Reports; e.Started != 0 && (agent.started == 0 || e.Started < agent.started) {
+	agent.reports = agent.reports || e.Reports
+	if e.Started != 0 && (agent.started == 0 || e.Started < agent.started) {
 		agent.started = e.Started
 	}
 	for path, known := range e.Files {

@@ -155,7 +155,8 @@ func (d *Decision) judgeWriter(f File, nothingWritten bool) (v Verdict, final bo
 	case d.replacesOutput(f):
 		return Verdict{}, true
 	}
-	if v = d.versionRule(f); v.Reason == "" {
+	v = d.versionRule(f)
+	if v.Reason == "" {
 		v = d.unreadRule(f)
 	}
 	switch {
@@ -276,7 +277,8 @@ func Describe(f File, from Copy) Verdict {
 	for c := range since(f, from, true) {
 		v.blame(c.Author)
 		v.Since = min(v.Since, c.Time.UnixNano())
-		if count++; count == maxLookBack {
+		count++
+		if count == maxLookBack {
 			break
 		}
 	}

@@ -78,7 +78,8 @@ func (m Service) Plan(r Request) (*Plan, error) {
 	}
 	plan.Title = cmp.Or(r.Title, plan.Title)
 	p := &Plan{plan, r}
-	if m.arrangeFolders(p); len(p.Obstacles) > 0 {
+	m.arrangeFolders(p)
+	if len(p.Obstacles) > 0 {
 		return nil, fmt.Errorf("nothing was changed, because of %s", strings.Join(m.describe(p.Obstacles), "; "))
 	}
 	return p, nil
@@ -113,7 +114,8 @@ func (m Service) draftUndo(r Request) (plan report.Plan, err error) {
 	if r.Actor == "" {
 		return plan, errNoActor
 	}
-	if plan.Title = "Undo " + string(r.Actor); r.Path != "." {
+	plan.Title = "Undo " + string(r.Actor)
+	if r.Path != "." {
 		plan.Title += " in " + identity.Quote(r.Path)
 	}
 	shares, err := m.Shares(r.Path, r.Actor, report.ForUndo)

@@ -67,7 +67,8 @@ func (r *Repository) dirtyPaths(below string) ([]string, error) {
 	records, err := r.Records("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", r.InRepo(below))
 	for i, record := range records {
 		file := strings.TrimSuffix(record[len("XY "):], "/")
-		if records[i], _ = r.InWorkspace(file); isCheckout(filepath.Join(r.Dir, file)) {
+		records[i], _ = r.InWorkspace(file)
+		if isCheckout(filepath.Join(r.Dir, file)) {
 			records[i] += "/"
 		}
 	}

@@ -103,7 +103,8 @@ func (o Output) Shows(content string) (keys []Key, whole bool) {
 	whole, worded, above, aboveShown := true, false, "", true
 	adjoining := map[Key]bool{}
 	for line := range strings.Lines(content) {
-		if line = bare(line); line == "" {
+		line = bare(line)
+		if line == "" {
 			continue
 		}
 		shown, gap := o.places[line] != nil, keyOf(above, line)

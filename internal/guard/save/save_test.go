@@ -85,13 +85,16 @@ func TestOnlyAStartThatMayBeTheEndIsJudged(t *testing.T) {
 func TestOnlyAWriterThatNeverClosedIsCutOff(t *testing.T) {
 	s, _ := staged(t)
 	s.Changing()
-	if s.Flushing(nil, killed); !s.CutOff() {
+	s.Flushing(nil, killed)
+	if !s.CutOff() {
 		t.Error("a killed writer's save would be published")
 	}
-	if s.Changing(); s.CutOff() {
+	s.Changing()
+	if s.CutOff() {
 		t.Error("its parent has gone on writing")
 	}
-	if s.Flushing(nil, killed); s.CutOff() {
+	s.Flushing(nil, killed)
+	if s.CutOff() {
 		t.Error("what a shell redirects may be a log")
 	}
 }
@@ -105,20 +108,24 @@ func TestTimerAndPatience(t *testing.T) {
 		if s.Holds() {
 			t.Error("it keeps others out before it has written")
 		}
-		if s.Changing(); !s.Holds() || s.Patience(true) != 0 {
+		s.Changing()
+		if !s.Holds() || s.Patience(true) != 0 {
 			t.Error("it is writing: others must stay out, and cannot expect it to end")
 		}
-		if s.Flushing(nil, alive); s.State() != Flushed || s.Patience(true) != CloseGrace {
+		s.Flushing(nil, alive)
+		if s.State() != Flushed || s.Patience(true) != CloseGrace {
 			t.Error("its close may be on its way")
 		}
 		if (<-expired).Sub(start) != LongestHold || !s.Prolong() {
 			t.Error("it was active half a hold ago")
 		}
-		if <-expired; s.Prolong() {
+		<-expired
+		if s.Prolong() {
 			t.Error("it has been idle for a whole hold")
 		}
 		s.Suspend()
-		if s.Changing(); s.Holds() || s.State() != Suspended {
+		s.Changing()
+		if s.Holds() || s.State() != Suspended {
 			t.Error("a suspended save keeps nobody out")
 		}
 	})

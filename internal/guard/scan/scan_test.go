@@ -21,7 +21,8 @@ func (dir ignoring) Guards(name string) bool { return !dir.Passes(name) }
 func TestScanFindsWhatHasChanged(t *testing.T) {
 	dir := t.TempDir()
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -47,7 +48,8 @@ func TestScanFindsWhatHasChanged(t *testing.T) {
 				got = append(got, "~"+c.Path)
 			}
 		}
-		if renames = Renames(changes); strings.Join(got, " ") != want {
+		renames = Renames(changes)
+		if strings.Join(got, " ") != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	}

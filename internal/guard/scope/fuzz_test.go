@@ -50,7 +50,8 @@ func FuzzIgnoreFiles(f *testing.F) {
 		}
 		s := open(t, dir, map[string]string{".gitignore": top, "sub/.gitignore": inner})
 		names := []string{"a", "b", "B", "ab", "x.log", "a/b", "a/x/b", "a/a/a", "!x ", "é", "a b", "[a]", "sub/b", "sub/a/b", "sub/x.log"}
-		if name = path.Clean("/" + name)[1:]; name != "" && len(name) < 200 && name != "sub" && !strings.ContainsAny(name, "\x00:") && !strings.Contains(name, ".git") &&
+		name = path.Clean("/" + name)[1:]
+		if name != "" && len(name) < 200 && name != "sub" && !strings.ContainsAny(name, "\x00:") && !strings.Contains(name, ".git") &&
 			!s.scratch.MatchPath(path.Base(name), false) {
 			names = append(names, name)
 		}

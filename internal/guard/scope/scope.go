@@ -209,7 +209,8 @@ func (s *Scope) entry(parent *folder, file string, isDir bool) (ignored, committ
 	committed, known := parent.excepted[name]
 	if !known {
 		head := s.repos.Head(file)
-		if committed = head.Exists || head.Folder; head.Err != nil {
+		committed = head.Exists || head.Folder
+		if head.Err != nil {
 			s.doubt()
 		}
 		if parent.excepted == nil || len(parent.excepted) == maxCached {
@@ -238,7 +239,8 @@ func (s *Scope) folder(dir string) *folder {
 	// A worktree has its own rules even in an ignored folder. A clone there is a dependency, such as vendor/x.
 	if !f.ignored || f.depth <= nestedDepth {
 		marker, err := s.root.Stat(path.Join(dir, ".git"))
-		if f.add(nil, err); marker.Exists() && (!f.ignored || !marker.Mode.IsDir()) {
+		f.add(nil, err)
+		if marker.Exists() && (!f.ignored || !marker.Mode.IsDir()) {
 			f = s.topOfRepository(s.root.Path(dir))
 		}
 	}

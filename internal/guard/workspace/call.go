@@ -137,7 +137,8 @@ func (op Op[In, Out]) over(c *connection, in In) (Out, error) {
 	case err == nil:
 		err = c.decoder.Decode(&out)
 	}
-	if c.broken = err != nil; c.broken {
+	c.broken = err != nil
+	if c.broken {
 		return out.Value, fmt.Errorf("lost the daemon (%w): check `dshfs status`", err)
 	}
 	return out.Value, nil

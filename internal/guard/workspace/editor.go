@@ -56,7 +56,8 @@ var (
 		const lookBack = 32
 		looked := 0
 		for change := range c.Guard.History.Records(since.Path) {
-			if looked++; looked > lookBack || change.After.SameBytes(since.Mark) {
+			looked++
+			if looked > lookBack || change.After.SameBytes(since.Mark) {
 				break
 			}
 			if name := c.Guard.Introduce(change.Actor); !slices.Contains(names, name) {
@@ -89,7 +90,8 @@ func lastFiles(g *guard.Guard, actor identity.Actor) []string {
 		if change.Op != history.Refuse && change.After.Exists() && !slices.Contains(files, change.Path) {
 			files = append(files, change.Path)
 		}
-		if looked++; looked == lookBack || len(files) == most {
+		looked++
+		if looked == lookBack || len(files) == most {
 			break
 		}
 	}

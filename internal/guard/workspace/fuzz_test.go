@@ -61,7 +61,8 @@ func serving(t testing.TB) func(t *testing.T, sent []byte) {
 	const secret = "beside the workspace"
 	dir := filepath.Join(fuzztest.TempDir(t), "w")
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -106,7 +106,8 @@ func (l locator) within(place Place, event hook.Event) hook.Event {
 	for _, c := range event.Calls {
 		own := hook.Call{ID: c.ID, Dir: inside(event.Dir, c.Dir), Command: c.Command, Output: c.Output}
 		for _, file := range c.Reads {
-			if file = inside(event.Dir, c.Dir, file); file != "" {
+			file = inside(event.Dir, c.Dir, file)
+			if file != "" {
 				own.Reads = append(own.Reads, file)
 			}
 		}
@@ -114,7 +115,8 @@ func (l locator) within(place Place, event hook.Event) hook.Event {
 			own.Output = "" // it may be another checkout's copy of a file
 		}
 		for _, write := range c.Writes {
-			if write.Path = inside(event.Dir, c.Dir, write.Path); write.Path != "" {
+			write.Path = inside(event.Dir, c.Dir, write.Path)
+			if write.Path != "" {
 				own.Writes = append(own.Writes, write)
 			}
 		}

@@ -91,7 +91,8 @@ func locate(key string) (Place, string) {
 	}
 	for dir := start; ; dir = filepath.Dir(dir) {
 		if mounted, ok := mountOf(dir); ok {
-			if place, top = mounted, dir; mounted.Loose {
+			place, top = mounted, dir
+			if mounted.Loose {
 				top = volume
 			}
 			break

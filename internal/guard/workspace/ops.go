@@ -142,7 +142,8 @@ var (
 			c.Daemon.Status(&status)
 		}
 		conflicts, err := g.History.ConflictIDs()
-		if status.Conflicts = len(conflicts); err == nil {
+		status.Conflicts = len(conflicts)
+		if err == nil {
 			status.History, err = g.History.Usage()
 		}
 		return status, err

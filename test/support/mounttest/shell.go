@@ -139,7 +139,8 @@ func (s *Shell) Run(script string) Result {
 			s.t.Fatalf("%s\nthe shell ended:\n%s%s", script, &output, line)
 		}
 		before, code, done := strings.Cut(line, marker)
-		if output.WriteString(before); done {
+		output.WriteString(before)
+		if done {
 			n, _ := strconv.Atoi(strings.TrimSpace(code))
 			return Result{output.String(), n}
 		}

@@ -45,7 +45,8 @@ func (e Editors) Reply(r *Request) Reply {
 	}
 	for _, m := range r.Messages {
 		if m.Role == "tool" {
-			if results++; strings.HasPrefix(*m.Content, SharedFile+" is updated") {
+			results++
+			if strings.HasPrefix(*m.Content, SharedFile+" is updated") {
 				landed++
 			}
 		}

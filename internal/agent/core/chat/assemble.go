@@ -46,7 +46,8 @@ type part struct {
 }
 
 func (a *assembler) take(data []byte) error {
-	if a.events++; a.events > maxEvents {
+	a.events++
+	if a.events > maxEvents {
 		return sessionlog.Fail(model.Malformed, "the reply has over %d events", maxEvents)
 	}
 	err := a.api.decode(a, data)

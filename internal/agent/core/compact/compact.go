@@ -73,7 +73,8 @@ func (c *Compactor) Fit(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if c.retryAt = 0; !done {
+		c.retryAt = 0
+		if !done {
 			c.retryAt = c.Log.View().Tokens + worthwhile
 		}
 	}

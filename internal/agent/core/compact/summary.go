@@ -61,7 +61,8 @@ func (c *Compactor) summarise(ctx context.Context, end int) (done bool, err erro
 	summary, failure := c.askForSummary(ctx, view.History[:end])
 	// A span that is itself too long for the model is tried again at half the size.
 	for failure != nil && sessionlog.AsFailure(failure).Code == model.ContextFull {
-		if end = spanEnd(view.History[:end], sessionlog.ShadowOf(view.History[:end]).Tokens/2); end == 0 {
+		end = spanEnd(view.History[:end], sessionlog.ShadowOf(view.History[:end]).Tokens/2)
+		if end == 0 {
 			break
 		}
 		summary, failure = c.askForSummary(ctx, view.History[:end])

@@ -60,7 +60,8 @@ func (r *Runner) Notices() (notices []loop.Notice) {
 
 // Starting runs SessionStart, or SubagentStart, before this process's first turn.
 func (r *Runner) Starting(ctx context.Context) {
-	if r.holdUps = 0; r.started {
+	r.holdUps = 0
+	if r.started {
 		return
 	}
 	r.started = true
@@ -89,7 +90,8 @@ func (r *Runner) Input(ctx context.Context, text string) ([]sessionlog.Message, 
 func (r *Runner) Before(ctx context.Context, call *tool.Call) error {
 	fields, names := r.describe(call)
 	o := r.fire(ctx, preToolUse, fields, names...)
-	if r.note(o.context); o.block != "" {
+	r.note(o.context)
+	if o.block != "" {
 		return sessionlog.Fail(blocked, "not run, because of the user's hook: %s", o.block)
 	} else if o.ask != "" {
 		call.Doubt = "a hook asks for approval: " + o.ask
@@ -102,7 +104,8 @@ func (r *Runner) Succeeded(ctx context.Context, call *tool.Call, result *tool.Re
 	fields, names := r.describe(call)
 	fields["tool_response"] = result.Text
 	o := r.fire(ctx, postToolUse, fields, names...)
-	if r.note(o.context); o.block != "" {
+	r.note(o.context)
+	if o.block != "" {
 		r.note([]string{fmt.Sprintf("The %s call ran, but the user's hook objects: %s", call.Tool.Name, o.block)})
 	}
 }

@@ -40,7 +40,8 @@ func wrapBwrap(policy Policy, argv []string) []string {
 	// Deepest first, so that no path is looked for under one that is already covered.
 	for _, path := range slices.Backward(slices.Compact(slices.Sorted(slices.Values(covered)))) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			if wrapped = append(wrapped, "--tmpfs", path); Within(path, policy.Shown) {
+			wrapped = append(wrapped, "--tmpfs", path)
+			if Within(path, policy.Shown) {
 				wrapped = append(wrapped, "--ro-bind-try", policy.Shown, policy.Shown)
 			}
 			wrapped = append(wrapped, "--remount-ro", path)

@@ -49,7 +49,8 @@ func (w *GitWatch) Begin(policy Policy) (ended func()) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.running++; w.running == 1 {
+	w.running++
+	if w.running == 1 {
 		w.trust()
 	}
 	return func() {
@@ -166,7 +167,8 @@ func (w *GitWatch) walk(visit func(root *os.Root, name, full string, now control
 		}
 		for names := []string{top}; len(names) > 0; names = names[1:] {
 			if now := readControl(root, names[0]); now.exists {
-				if visit(root, names[0], filepath.Join(dir, names[0]), now); now.mode.IsDir() {
+				visit(root, names[0], filepath.Join(dir, names[0]), now)
+				if now.mode.IsDir() {
 					names = append(names, controlsIn(root, top, names[0])...)
 				}
 			}
@@ -205,7 +207,8 @@ func readControl(root *os.Root, name string) control {
 		if info.Size() <= maxControl {
 			content, err = root.ReadFile(name)
 		}
-		if c.content = string(content); err != nil || info.Size() > maxControl {
+		c.content = string(content)
+		if err != nil || info.Size() > maxControl {
 			c.mode, c.content = c.mode|fs.ModeIrregular, fmt.Sprint(info.Size(), " bytes, changed at ", info.ModTime())
 		}
 	}

@@ -148,7 +148,8 @@ func (r *run) listen(output io.Reader) error {
 		case "compiled":
 			compiled = true
 		case "call":
-			if calls++; calls > r.limits.MaxCalls || r.inFlight.Add(int64(len(req.Args)+len(req.Text))) > maxInFlight {
+			calls++
+			if calls > r.limits.MaxCalls || r.inFlight.Add(int64(len(req.Args)+len(req.Text))) > maxInFlight {
 				return fail("call-limit", "a program may make %d calls, with %d MiB of arguments waiting", r.limits.MaxCalls, maxInFlight>>20)
 			}
 			r.calls <- req

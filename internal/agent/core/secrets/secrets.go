@@ -54,7 +54,8 @@ func secretsIn(name, value string) (found []string) {
 		found = append(found, m[1])
 	}
 	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); config.SecretName(name) && !ordinary.MatchString(line) {
+		line = strings.TrimSpace(line)
+		if config.SecretName(name) && !ordinary.MatchString(line) {
 			found = append(found, line)
 		}
 	}
@@ -94,7 +95,8 @@ func (k *Keeper) add(name string, secrets []string) {
 		} else if k.known == nil {
 			k.known = map[string]bool{}
 		}
-		if k.known[secret] = true; len(k.known) > maxSecrets {
+		k.known[secret] = true
+		if len(k.known) > maxSecrets {
 			k.Warn(fmt.Sprintf("there are over %d secrets, so %s and later ones are not redacted", maxSecrets, name))
 		} else {
 			k.Redact(secret)

@@ -169,7 +169,8 @@ func (a *agent) ResumeSession(ctx context.Context, r sdk.ResumeSessionRequest) (
 func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (list sdk.ListSessionsResponse, err error) {
 	catalog := &view.Catalog{Store: app.Store(a.launch.Home)}
 	if r.Cwd != nil {
-		if catalog.Dir, err = realDir(*r.Cwd); !filepath.IsAbs(*r.Cwd) {
+		catalog.Dir, err = realDir(*r.Cwd)
+		if !filepath.IsAbs(*r.Cwd) {
 			return list, err
 		} else if err != nil { // a folder that has gone is still a filter
 			catalog.Dir = filepath.Clean(*r.Cwd)
@@ -182,7 +183,8 @@ func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (list
 		}
 	}
 	found, err := catalog.Search("", skip+pageSize+1)
-	if found = found[min(skip, len(found)):]; len(found) > pageSize {
+	found = found[min(skip, len(found)):]
+	if len(found) > pageSize {
 		found, list.NextCursor = found[:pageSize], new(strconv.Itoa(skip+pageSize))
 	}
 	list.Sessions = []sdk.SessionInfo{}

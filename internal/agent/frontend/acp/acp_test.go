@@ -186,7 +186,8 @@ func TestLoadReportsTheModeOfTheNextTurn(t *testing.T) {
 	_, err := e.SetSessionMode(t.Context(), sdk.SetSessionModeRequest{SessionId: id, ModeId: widest})
 	e.check(err)
 	e.check(e.Cancel(t.Context(), sdk.CancelNotification{SessionId: id}))
-	if <-ended; e.load(id).CurrentModeId != widest {
+	<-ended
+	if e.load(id).CurrentModeId != widest {
 		t.Error("the earlier mode is reported")
 	}
 }

@@ -62,7 +62,8 @@ func (s *session) catchUp(ctx context.Context, replay bool) error {
 	}
 	defer s.busy.Unlock()
 	all, _ := s.chat.Since(0)
-	if s.sent = nil; !replay {
+	s.sent = nil
+	if !replay {
 		for _, item := range all.Items {
 			s.callID(item) // the editor may still show it
 		}
@@ -72,7 +73,8 @@ func (s *session) catchUp(ctx context.Context, replay bool) error {
 }
 
 func (s *session) forward(ctx context.Context, u view.Update, replay bool) error {
-	if s.rev = u.Rev; s.sent == nil {
+	s.rev = u.Rev
+	if s.sent == nil {
 		s.sent = map[int]view.Item{}
 	}
 	for _, item := range u.Items {

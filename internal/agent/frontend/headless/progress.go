@@ -54,7 +54,8 @@ func (p *progress) see(e sessionlog.Event) {
 		p.stop()
 		d, _ := sessionlog.Decode[sessionlog.AssistantData](e)
 		text := strings.TrimSpace(d.Message.Text())
-		if p.answer = cmp.Or(text, p.answer); text != "" && d.Message.Calls() != nil {
+		p.answer = cmp.Or(text, p.answer)
+		if text != "" && d.Message.Calls() != nil {
 			p.note(plain.Line(text, lineWidth))
 		}
 	case sessionlog.ToolCall:

@@ -58,7 +58,8 @@ func (s *screen) offerAsk() {
 		if ask.Call != nil {
 			s.dialog.title, s.dialog.prompt = "Approval", "why not? The model reads this"
 		}
-		if s.dialog.pause = view.Glance; s.editor.Value() != "" {
+		s.dialog.pause = view.Glance
+		if s.editor.Value() != "" {
 			s.dialog.pause = typingPause
 		}
 		s.dialog.done = func(r view.Reply) tea.Cmd {
@@ -80,7 +81,8 @@ func (d *dialog) shown() (indexes []int) {
 }
 
 func (d *dialog) enter(text string) {
-	if d.typed += text; d.filters {
+	d.typed += text
+	if d.filters {
 		d.cursor = 0
 	}
 }

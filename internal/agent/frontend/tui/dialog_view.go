@@ -69,7 +69,8 @@ func (d *dialog) lines(width, height int) []string {
 	room := max(1, height-len(lines)-1)
 	d.hidden = max(0, len(body)-room)
 	d.offset = min(d.offset, d.hidden)
-	if d.drawn(d.offset+room, width); d.hidden > 0 {
+	d.drawn(d.offset+room, width)
+	if d.hidden > 0 {
 		where := fmt.Sprintf("Lines %d to %d of %d. PgUp and PgDn show the rest.", d.offset+1, d.offset+room, len(body))
 		return slices.Concat(body[d.offset:d.offset+room], []string{paint.Reverse.On(where)}, lines)
 	} else if body != nil {

@@ -84,7 +84,8 @@ func (e *editor) paste(text string) {
 }
 
 func (e *editor) giveBack(text string) {
-	if e.MoveToEnd(); e.Value() != "" {
+	e.MoveToEnd()
+	if e.Value() != "" {
 		e.InsertString("\n")
 	}
 	e.paste(text)
@@ -99,7 +100,8 @@ func (e *editor) recall(back int) bool {
 	if e.recalled == 0 {
 		e.draft = e.Value()
 	}
-	if e.recalled = to; to == 0 {
+	e.recalled = to
+	if to == 0 {
 		e.SetValue(e.draft)
 	} else {
 		e.Reset()
@@ -168,7 +170,8 @@ func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
 			e.suggestions = nil
 			return nil
 		case "tab", "enter":
-			if e.complete(); name == "tab" || !strings.HasPrefix(e.Value(), "/") {
+			e.complete()
+			if name == "tab" || !strings.HasPrefix(e.Value(), "/") {
 				return nil
 			}
 		}

@@ -38,7 +38,8 @@ func (s *screen) View() tea.View {
 	for i, line := range lines {
 		lines[i] = " " + paint.Clip(line, width)
 	}
-	if v.Content = strings.Join(lines, "\n"); s.dialog == nil {
+	v.Content = strings.Join(lines, "\n")
+	if s.dialog == nil {
 		v.Cursor = s.editor.Cursor()
 		v.Cursor.X++
 		v.Cursor.Y += len(lines) - len(below) - len(input)
@@ -66,7 +67,8 @@ func (s *screen) controls(width int) (above, input []string) {
 		all[i] = i
 	}
 	above = append(above, menu(e.suggestions, all, e.chosen, s.height/2, func(int) string { return "" })...)
-	if e.Placeholder = "Ask for a change. @ names a file, / lists commands, ! runs one in the shell."; s.state.Running {
+	e.Placeholder = "Ask for a change. @ names a file, / lists commands, ! runs one in the shell."
+	if s.state.Running {
 		e.Placeholder = "Type to steer the next step."
 	}
 	return append(above, paint.Rule(s.activity(), width)), strings.Split(e.View(), "\n")

@@ -123,7 +123,8 @@ func (s source) table(table *gfm.Table, width int) (lines []string) {
 			}
 			cells[i] = lipgloss.NewStyle().Width(widths[i]).MarginRight(2 * min(1, len(cells)-1-i)).Render(cell)
 		}
-		if lines = append(lines, strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, cells...), "\n")...); r == 0 {
+		lines = append(lines, strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, cells...), "\n")...)
+		if r == 0 {
 			lines = append(lines, paint.Rule("", min(total, width)))
 		}
 	}

@@ -33,7 +33,8 @@ func (t *transcript) restyle(l look) {
 func (t *transcript) lines(index int) []string {
 	lines, ok := t.drawn[index]
 	if !ok {
-		if lines = t.look.draw(t.items[index]); lines != nil {
+		lines = t.look.draw(t.items[index])
+		if lines != nil {
 			lines = append([]string{""}, lines...)
 		}
 		if t.drawn == nil {

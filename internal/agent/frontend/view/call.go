@@ -89,7 +89,8 @@ func newCall(block sessionlog.Block) Call {
 // compareWith adds what the arguments cannot say: whether the file exists, and what a whole write would replace.
 func (c *Call) compareWith(path string, whole bool) {
 	info, err := os.Stat(path)
-	if c.Existed = err == nil && info.Mode().IsRegular(); !c.Existed || !whole {
+	c.Existed = err == nil && info.Mode().IsRegular()
+	if !c.Existed || !whole {
 		return
 	}
 	hunk := files.Hunk{Path: c.Path, Old: "[what the file now holds cannot be shown]"}

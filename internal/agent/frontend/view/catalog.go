@@ -128,7 +128,8 @@ func Files(dir string) (paths []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), listingLimit)
 	defer cancel()
 	_ = search.Walk(ctx, dir, func(path string) error {
-		if paths = append(paths, path); len(paths) == maxFiles {
+		paths = append(paths, path)
+		if len(paths) == maxFiles {
 			return fs.SkipAll
 		}
 		return nil

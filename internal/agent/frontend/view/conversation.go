@@ -260,7 +260,8 @@ func (c *Conversation) release() error {
 		return nil
 	}
 	c.unfollow()
-	if c.session = nil; session.Log.View().NextSeq > 0 {
+	c.session = nil
+	if session.Log.View().NextSeq > 0 {
 		c.launch.Resume = session.Log.Path()
 	}
 	return session.Close()

@@ -57,7 +57,8 @@ func (c *Conversation) work(job func(context.Context) (sessionlog.EndReason, err
 		c.cancel = nil
 		close(c.idle)
 		c.change(func() {
-			if c.running, c.end = false, end; err != nil {
+			c.running, c.end = false, end
+			if err != nil {
 				c.end = sessionlog.EndReason{Kind: sessionlog.Failed, Error: sessionlog.AsFailure(err)}
 				c.thread.Say(Problem, err.Error())
 			}
@@ -99,7 +100,8 @@ func (c *Conversation) Stop() (unsent []string) {
 func (c *Conversation) Close() error {
 	c.control.Lock()
 	defer c.control.Unlock()
-	if c.closed = true; c.cancel != nil {
+	c.closed = true
+	if c.cancel != nil {
 		c.cancel()
 		idle := c.idle
 		c.control.Unlock()

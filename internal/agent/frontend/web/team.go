@@ -65,7 +65,8 @@ func (s *Server) startTeam(r *http.Request) (any, error) {
 		statuses, err := started.Wait()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.running, c.result = nil, (teamReport{Agents: statuses}); err != nil {
+		c.running, c.result = nil, (teamReport{Agents: statuses})
+		if err != nil {
 			c.result.Error = err.Error()
 		}
 		close(c.ended)

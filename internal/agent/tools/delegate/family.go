@@ -194,7 +194,8 @@ func (f *Family) run(ctx context.Context, e errand) (string, error) {
 		return "", err
 	}
 	defer context.AfterFunc(ctx, s.cancel)()
-	if <-s.done; s.err != nil {
+	<-s.done
+	if s.err != nil {
 		return "", cmp.Or(ctx.Err(), error(sessionlog.Fail("SUBAGENT_FAILED", "%s stopped early (%v)", name, s.err)))
 	}
 	return s.answer, nil
@@ -236,7 +237,8 @@ func (f *Family) visit(deep bool, see func(*child)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range f.children {
-		if see(c); deep && c.shift != nil && c.shift.Family != nil {
+		see(c)
+		if deep && c.shift != nil && c.shift.Family != nil {
 			c.shift.Family.visit(deep, see)
 		}
 	}

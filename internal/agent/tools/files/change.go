@@ -222,7 +222,8 @@ func hunks(path, before, after string) (all []Hunk, fit bool) {
 		below := strings.Join(oldLines[h.OldEnd:min(len(oldLines), h.OldEnd+contextLines)], "")
 		around := func(lines []string) string { return strings.TrimSuffix(above+strings.Join(lines, "")+below, "\n") }
 		hunk := Hunk{path, around(oldLines[h.OldStart:h.OldEnd]), around(newLines[h.NewStart:h.NewEnd])}
-		if size += len(hunk.Old) + len(hunk.New); size > maxHunkBytes {
+		size += len(hunk.Old) + len(hunk.New)
+		if size > maxHunkBytes {
 			return nil, false
 		}
 		all = append(all, hunk)

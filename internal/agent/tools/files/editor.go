@@ -78,7 +78,8 @@ func (w *Workspace) insert(ctx context.Context, key string, after int, added str
 	}
 	total, at := 0, 0
 	for line := range strings.Lines(file.Text) {
-		if total++; total <= after {
+		total++
+		if total <= after {
 			at += len(line)
 		}
 	}
@@ -86,7 +87,8 @@ func (w *Workspace) insert(ctx context.Context, key string, after int, added str
 		return text.Result{}, sessionlog.Fail(tool.InvalidArgs, "insert_line must be from 0 to %d", total)
 	}
 	head, tail := file.Text[:at], file.Text[at:]
-	if added = strings.TrimSuffix(added, "\n"); head == "" || strings.HasSuffix(head, "\n") {
+	added = strings.TrimSuffix(added, "\n")
+	if head == "" || strings.HasSuffix(head, "\n") {
 		added += "\n"
 	} else {
 		added = "\n" + added // the file goes on lacking a last newline
@@ -106,7 +108,8 @@ func (w *Workspace) view(ctx context.Context, call *tool.Call, args editorArgs) 
 		if len(r) != 2 || r[0] < 1 || r[1] < r[0] && r[1] != -1 {
 			return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "view_range must be [first, last], counting from 1")
 		}
-		if first = r[0]; r[1] != -1 {
+		first = r[0]
+		if r[1] != -1 {
 			limit = min(limit, r[1]-r[0]+1)
 		}
 	}

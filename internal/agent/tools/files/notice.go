@@ -40,7 +40,8 @@ func (w *Workspace) Notices() []loop.Notice {
 	if lines == nil {
 		return notices
 	}
-	if slices.Sort(lines); len(lines) > maxNamedFiles {
+	slices.Sort(lines)
+	if len(lines) > maxNamedFiles {
 		lines = append(lines[:maxNamedFiles], fmt.Sprintf("So were %d more.", len(lines)-maxNamedFiles))
 	}
 	return append(notices, loop.Notice{Topic: "changes", Text: "Since you last looked:\n" + strings.Join(lines, "\n")})
@@ -57,7 +58,8 @@ func (w *Workspace) unsavedText(known map[string]guard.Mark) (notices []loop.Not
 		if _, seen := known[key]; !seen {
 			continue
 		}
-		if told[key] = since; !w.toldUnsaved[key].Equal(since) {
+		told[key] = since
+		if !w.toldUnsaved[key].Equal(since) {
 			notices = append(notices, loop.Notice{Topic: "unsaved " + key, Text: hook.UnsavedNotice(w.display(key))})
 		}
 	}

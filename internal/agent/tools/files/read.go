@@ -92,7 +92,8 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 	p := page{Path: file.Target.Display, Offset: offset, Lines: []Line{}}
 	seen := observation{CallID: call.ID, By: ByReading, Key: file.Target.Key, Mark: file.Mark}
 	for line := range strings.Lines(file.Text) {
-		if p.Total++; p.Total < offset || len(p.Lines) == limit {
+		p.Total++
+		if p.Total < offset || len(p.Lines) == limit {
 			continue
 		}
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
@@ -103,7 +104,8 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 		} else if len(line) > maxLineChars {
 			shown = clip(line, maxLineChars)
 		}
-		if room -= len(shown) + 1; room < 0 && len(p.Lines) > 0 {
+		room -= len(shown) + 1
+		if room < 0 && len(p.Lines) > 0 {
 			limit = len(p.Lines)
 			continue
 		}

@@ -93,7 +93,8 @@ func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.C
 			return err
 		}
 	}
-	if c.drop(); l.stderr.String() != "" {
+	c.drop()
+	if l.stderr.String() != "" {
 		return fmt.Errorf("%w (it last printed: %s)", err, strings.TrimSpace(l.stderr.String()))
 	}
 	return err
@@ -173,7 +174,8 @@ func (c *Client) startServer(ctx context.Context) error {
 		return err
 	}
 	_ = l.cmd.Cancel() // whatever it left in its group
-	if l.stderr = new(shell.Tail); refused {
+	l.stderr = new(shell.Tail)
+	if refused {
 		return l.open(ctx, process(), "") // it may be a newer server that is slow to start
 	}
 	return l.open(ctx, process(), lastWithHandshake) // some older ones exit unless initialize comes first
@@ -198,11 +200,13 @@ func (l *link) open(ctx context.Context, transport sdk.Transport, version string
 
 func (c *Client) drop() {
 	l := c.link
-	if c.link = nil; l.session != nil {
+	c.link = nil
+	if l.session != nil {
 		defer time.AfterFunc(2*exitDelay, l.end).Stop()
 		_ = l.session.Close() // its exit status changes nothing
 	}
-	if l.end(); l.cmd != nil && l.cmd.Process != nil {
+	l.end()
+	if l.cmd != nil && l.cmd.Process != nil {
 		_ = l.cmd.Cancel() // whatever it left in its group
 	}
 }

@@ -78,7 +78,8 @@ func overHTTP(t *testing.T, options *sdk.StreamableHTTPOptions, intercept func(h
 		var m message
 		body, _ := io.ReadAll(r.Body)
 		_ = json.Unmarshal(body, &m) // only a POST has one
-		if r.Body = io.NopCloser(bytes.NewReader(body)); !intercept(w, r, m) {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if !intercept(w, r, m) {
 			handler.ServeHTTP(w, r)
 		}
 	}))

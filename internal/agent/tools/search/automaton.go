@@ -108,13 +108,15 @@ func (a *automaton) learn(from int32, char rune) int32 {
 
 // step advances every thread, and a new one, over a character. It is done if one matches before that.
 func (a *automaton) step(s state, char rune) (after state, done bool) {
-	if after.last = ' '; syntax.IsWordChar(char) {
+	after.last = ' '
+	if syntax.IsWordChar(char) {
 		after.last = 'a'
 	}
 	seen := make([]bool, len(a.prog.Inst))
 	for open := append(slices.Clone(s.threads), uint32(a.prog.Start)); len(open) > 0; {
 		pc := open[len(open)-1]
-		if open = open[:len(open)-1]; seen[pc] {
+		open = open[:len(open)-1]
+		if seen[pc] {
 			continue
 		}
 		seen[pc] = true

@@ -68,7 +68,8 @@ func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Res
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if byPath[path], found = matches, found+len(matches); found >= maxMatches {
+		byPath[path], found = matches, found+len(matches)
+		if found >= maxMatches {
 			return fs.SkipAll
 		}
 		return nil
@@ -115,7 +116,8 @@ func (f *finder) searchFile(ctx context.Context, path string) []Match {
 			break
 		}
 		line += bytes.Count(text[:end], []byte("\n"))
-		if held = copy(block, text[end:]); held == len(block) {
+		held = copy(block, text[end:])
+		if held == len(block) {
 			block = slices.Concat(block, block)
 		}
 	}

@@ -70,7 +70,8 @@ func rulesAbove(start string, global []byte) *rules {
 	dirs := config.ProjectPath(start)
 	r := (*rules)(nil).with(dirs[0], global).withFile(dirs[0], ".git/info/exclude")
 	for i, dir := range dirs[:len(dirs)-1] {
-		if r = r.withFile(dir, ignoreName); r.ignore(dirs[i+1], true) {
+		r = r.withFile(dir, ignoreName)
+		if r.ignore(dirs[i+1], true) {
 			return nil
 		}
 	}

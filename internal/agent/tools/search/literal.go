@@ -24,7 +24,8 @@ type probe struct {
 func (p *probe) index(text []byte) int {
 	for at := 0; at+len(p.text) <= len(text); at++ {
 		skipped := bytes.IndexByte(text[at+p.offset:], p.rare)
-		if at += skipped; skipped < 0 || at+len(p.text) > len(text) {
+		at += skipped
+		if skipped < 0 || at+len(p.text) > len(text) {
 			break
 		}
 		if found := text[at : at+len(p.text)]; bytes.Equal(found, p.text) || p.fold && bytes.EqualFold(found, p.text) {
@@ -62,7 +63,8 @@ func required(re *syntax.Regexp) (probes []probe) {
 	case syntax.OpAlternate:
 		for _, sub := range re.Sub {
 			more := required(sub)
-			if probes = append(probes, more...); more == nil || len(probes) > maxProbes {
+			probes = append(probes, more...)
+			if more == nil || len(probes) > maxProbes {
 				return nil
 			}
 		}

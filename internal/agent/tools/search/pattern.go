@@ -41,7 +41,8 @@ func (f *finder) findLines(matches []Match, text []byte, number int) []Match {
 	counted := 0 // number is that of the line that starts here
 	for start := f.candidate(text, 0); start < len(text); {
 		line, rest, _ := bytes.Cut(text[start:], []byte("\n"))
-		if line = bytes.TrimSuffix(line, []byte("\r")); f.matches(line) {
+		line = bytes.TrimSuffix(line, []byte("\r"))
+		if f.matches(line) {
 			number, counted = number+bytes.Count(text[counted:start], []byte("\n")), start
 			matches = append(matches, Match{Line: number, Text: shown(line)})
 		}

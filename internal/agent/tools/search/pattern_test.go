@@ -28,7 +28,8 @@ func agreesWithRegexp(t *testing.T, expr, text string) int {
 	}
 	var want []Match
 	for i, line := range slices.Collect(strings.Lines(text)) {
-		if line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"); re.MatchString(line) {
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		if re.MatchString(line) {
 			want = append(want, Match{Line: i + 1, Text: shown([]byte(line))})
 		}
 	}

@@ -59,7 +59,8 @@ func TestWalkFindsWhatGitFinds(t *testing.T) {
 			return nil
 		})
 		want := strings.Fields(git("ls-files", "--others", "--exclude-standard"))
-		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("with\n%sgot %v (%v)\nwant %v", all, got, err, want)
 		}
 		ignored += 25 - len(want)

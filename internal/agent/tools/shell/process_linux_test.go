@@ -75,7 +75,8 @@ func TestW7EveryProcessOfACommandEnds(t *testing.T) {
 			"as a job": func(t *testing.T, tools *Tools) {
 				runBash(t.Context(), tools, bashArgs{Command: command + " & sleep 60", Background: true})
 				pid := awaitPid(t, tools)
-				if runBash(t.Context(), tools, bashArgs{Command: "true"}); !isRunning(pid) {
+				runBash(t.Context(), tools, bashArgs{Command: "true"})
+				if !isRunning(pid) {
 					t.Error("another command's end has ended the job")
 				}
 				if err := tools.StopJob("bash-1"); err != nil {

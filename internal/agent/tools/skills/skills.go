@@ -72,11 +72,13 @@ func (l *Library) scan() map[string]*skill {
 			s := l.parsed[path]
 			if s == nil || !s.stat.ModTime().Equal(stat.ModTime()) || s.stat.Size() != stat.Size() {
 				s = &skill{path: path, stat: stat}
-				if s.err = s.load(folder.Project); s.err != nil {
+				s.err = s.load(folder.Project)
+				if s.err != nil {
 					l.Warn(fmt.Sprintf("the skill %s is not used: %v", path, s.err))
 				}
 			}
-			if parsed[path] = s; s.err == nil {
+			parsed[path] = s
+			if s.err == nil {
 				skills[s.Name] = cmp.Or(skills[s.Name], s)
 			}
 		}
@@ -129,7 +131,8 @@ func (l *Library) Notices() []loop.Notice {
 			list += fmt.Sprintf("\n%s: %s", name, plain.Line(skills[name].Description, maxDescription))
 		}
 	}
-	if l.listed = l.listed || list != ""; !l.listed {
+	l.listed = l.listed || list != ""
+	if !l.listed {
 		return nil
 	}
 	return []loop.Notice{{Topic: "skills", Standing: true, Text: "Skills that you can load:" + cmp.Or(list, " none.")}}
