@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 func build(t testing.TB) string {
 	binary := filepath.Join(filepath.Dir(mounttest.Binary(t)), "dsh")
 	if _, err := os.Stat(binary); err != nil {
-		if output, err := exec.Command("go", "build", fmt.Sprint("-race=", mounttest.Race), "-o", binary, "github.com/dshfs/dshfs/cmd/dsh").CombinedOutput(); err != nil {
+		cmd := exec.Command("go", "build", fmt.Sprint("-race=", mounttest.Race), "-o", binary, "github.com/dshfs/dshfs/cmd/dsh")
+		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 	}
@@ -42,6 +43,7 @@ func build(t testing.TB) string {
 // user is somebody with a workspace, a home and a model of their own.
 type user struct {
 	t         testing.TB
+	binary    string // the built dsh
 	root      string // holds the home and temporary folders
 	dir, home string
 	env       []string
@@ -49,8 +51,9 @@ type user struct {
 }
 
 func newUser(t testing.TB) *user {
+	binary := build(t)
 	root := t.TempDir()
-	u := &user{t: t, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, ".dsh")}
+	u := &user{t: t, binary: binary, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, ".dsh")}
 	for _, dir := range []string{u.dir, u.home, filepath.Join(root, "tmp")} {
 		u.check(os.Mkdir(dir, 0o755))
 	}
@@ -119,7 +122,7 @@ type run struct {
 func (u *user) command(args ...string) *run {
 	ctx, cancel := context.WithTimeout(u.t.Context(), 2*time.Minute)
 	u.t.Cleanup(cancel)
-	r := &run{Cmd: exec.CommandContext(ctx, build(u.t), args...), t: u.t}
+	r := &run{Cmd: exec.CommandContext(ctx, u.binary, args...), t: u.t}
 	r.Dir, r.Env = u.dir, append([]string{"DEEPSEEK_BASE_URL=" + u.server.URL}, u.env...)
 	r.Stdout, r.Stderr = &r.stdout, &r.stderr
 	return r

@@ -124,7 +124,7 @@ func TestG3Counter(t *testing.T) {
 	}
 	delete(teams, "mv")
 	rounds := 200
-	if mounttest.Race || testing.Short() {
+	if mounttest.Race {
 		rounds = 25
 	}
 	for name, team := range teams {

@@ -261,9 +261,13 @@ func playAll(t *testing.T, timelines, atOnce int, play func(seed uint64, tally T
 	}
 }
 
-// TestPolicy plays DSHFS_TIMELINES timelines.
+// TestPolicy plays DSHFS_TIMELINES timelines against the policy alone.
 func TestPolicy(t *testing.T) {
-	playAll(t, setting("DSHFS_TIMELINES", 5000), runtime.NumCPU(), func(seed uint64, tally Tally) error {
+	timelines := 5000
+	if testing.Short() {
+		timelines = 500
+	}
+	playAll(t, setting("DSHFS_TIMELINES", timelines), runtime.NumCPU(), func(seed uint64, tally Tally) error {
 		timeline := New(seed, "")
 		return timeline.Play(newPolicyWorld(timeline.Start()), steps, tally)
 	})

@@ -48,9 +48,19 @@ var build = sync.OnceValue(func() (err error) {
 	return nil
 })
 
-// Binary returns the built dshfs. Under -race it has the race detector too.
+// skipIfShort keeps `go test -short` fast, and independent of what is installed. Every end-to-end test gets here
+// before it does any work, since it asks for the built dshfs (Binary) or for another program (Need).
+func skipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("end-to-end tests do not run under -short")
+	}
+}
+
+// Binary returns the path of dshfs, which it builds on first use. Under -race the build has the race detector too.
 func Binary(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t)
 	if err := build(); err != nil {
 		t.Fatal(err)
 	}
@@ -69,6 +79,7 @@ func Missing(t testing.TB, format string, args ...any) {
 // Need requires programs on PATH.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
+	skipIfShort(t)
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			Missing(t, "%s is not installed: .ci/run installs it", program)
@@ -94,6 +105,7 @@ type Workspace struct {
 // Folder returns a workspace with these files, and no git repository.
 func Folder(t testing.TB, files map[string]string) *Workspace {
 	t.Helper()
+	binary := Binary(t)
 	// Editors skip their backups under /tmp.
 	base, err := os.MkdirTemp("/var/tmp", "dshfs-test-")
 	if err != nil {
@@ -106,7 +118,7 @@ func Folder(t testing.TB, files map[string]string) *Workspace {
 		os.RemoveAll(base)
 	})
 	w.Env = []string{
-		"PATH=" + filepath.Dir(Binary(t)) + ":" + os.Getenv("PATH"), "HOME=" + w.Home, "LC_ALL=C.UTF-8", "TERM=xterm",
+		"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HOME=" + w.Home, "LC_ALL=C.UTF-8", "TERM=xterm",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com",
 		"GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0",
 	}

@@ -1,22 +1,18 @@
 //go:build linux
 
-package watch_test
+package scenarios
 
 import (
 	"bufio"
 	"encoding/json"
 	"strings"
 	"testing"
-
-	"github.com/dshfs/dshfs/test/support/mounttest"
 )
 
-func TestMain(m *testing.M) { mounttest.Main(m) }
-
-const start = "one\ntwo\nthree\nfour\nfive\n"
+const fiveLines = "one\ntwo\nthree\nfour\nfive\n"
 
 func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
-	w := mounttest.Mounted(t, map[string]string{"f": start})
+	w := mounted(t, files{"f": fiveLines})
 	screen := w.Screen("dshfs watch")
 	screen.Wait("No changes yet")
 	screen.Resize(80, 24)
@@ -35,7 +31,7 @@ func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
 	screen.Wait("kept; merges cleanly")
 	screen.Keys("c", "Enter")
 	screen.Wait("+ FIVE")
-	mounttest.Contains(t, screen.Text(), "1 conflict", "ann", "+ ONE")
+	contains(t, screen.Text(), "1 conflict", "ann", "+ ONE")
 	screen.Keys("x")
 	screen.Wait("discard the refused content of f")
 	screen.Keys("n")
@@ -61,7 +57,7 @@ func TestWatchResolvesRestoresAndUndoes(t *testing.T) {
 }
 
 func TestWatchReachesAllOfHistory(t *testing.T) {
-	w := mounttest.Mounted(t, map[string]string{"f": start})
+	w := mounted(t, files{"f": fiveLines})
 	w.Must("mkdir -p pkg/deep; touch pkg/deep/{1..30} pkg/top")
 	w.Must("dshfs run --as ann --force -- rm -r pkg")
 	w.Agent("ben").Must("for i in {1..2100}; do : > $i; done")
@@ -79,13 +75,13 @@ func TestWatchReachesAllOfHistory(t *testing.T) {
 	screen.Wait("have changed since", "Make 30 changes?")
 	screen.Keys("y")
 	screen.Wait("and 27 more")
-	mounttest.Contains(t, w.Must("ls pkg/deep | wc -l; cat pkg/top"), "30\nmine")
+	contains(t, w.Must("ls pkg/deep | wc -l; cat pkg/top"), "30\nmine")
 	screen.Keys("/", " on:2001-01-01", "Enter")
 	screen.Wait("0 changes found")
 }
 
 func TestWatchInAPipe(t *testing.T) {
-	w := mounttest.Mounted(t, map[string]string{"f": start})
+	w := mounted(t, files{"f": fiveLines})
 	w.Must("echo old > older; dshfs stat older; echo old > earlier") // stat waits until the save is recorded
 	lines := func(flags ...string) func() string {
 		cmd := w.Command(append([]string{"dshfs", "watch", "-n", "1"}, flags...)...)
@@ -96,7 +92,7 @@ func TestWatchInAPipe(t *testing.T) {
 		t.Cleanup(func() { _, _ = cmd.Cancel(), cmd.Wait() })
 		reader := bufio.NewReader(stdout)
 		next := func() string { line, _ := reader.ReadString('\n'); return line }
-		mounttest.Contains(t, next(), "earlier")
+		contains(t, next(), "earlier")
 		return next
 	}
 	plain, asJSON := lines(), lines("--json")
@@ -105,8 +101,8 @@ func TestWatchInAPipe(t *testing.T) {
 	ann.Must("cat f")
 	w.Must("echo theirs > f")
 	ann.Refused("echo mine > f")
-	mounttest.Contains(t, plain(), "user", "changed f\n")
-	mounttest.Contains(t, plain(), "ann", "refused f (FS_STALE_VERSION)\n")
+	contains(t, plain(), "user", "changed f\n")
+	contains(t, plain(), "ann", "refused f (FS_STALE_VERSION)\n")
 	for _, want := range []string{"user write f", "ann refuse f FS_STALE_VERSION"} {
 		var got struct{ Actor, Op, Path, Code string }
 		if err := json.Unmarshal([]byte(asJSON()), &got); err != nil || strings.TrimSpace(got.Actor+" "+got.Op+" "+got.Path+" "+got.Code) != want {
