@@ -39,7 +39,8 @@ func (a Attachments) path(id string) string {
 
 // Put keeps an image, and returns the block that stands for it.
 func (a Attachments) Put(content []byte, about Attachment) (Block, error) {
-	about.ID, about.Bytes = attachmentID(content), len(content)
+	about.ID = attachmentID(content)
+	about.Bytes = len(content)
 	d := realDisk{}
 	if err := d.mkdirAll(string(a)); err != nil {
 		return Block{}, err
@@ -53,7 +54,7 @@ func (a Attachments) Put(content []byte, about Attachment) (Block, error) {
 
 // Get returns a block's image, if it is still there and unchanged.
 func (a Attachments) Get(block Block) (content []byte, about Attachment, ok bool) {
-	if json.Unmarshal(block.Attachment, &about) != nil {
+	if err := json.Unmarshal(block.Attachment, &about); err != nil {
 		return nil, about, false
 	}
 	content, err := os.ReadFile(a.path(about.ID))

@@ -9,7 +9,10 @@ import (
 // and not including, the reply that is now being acted on.
 func (s Store) Child(parent *Log, fork bool) (*Log, error) {
 	h := parent.Header
-	header := Header{Cwd: h.Cwd, AgentPreset: h.AgentPreset, ParentSession: h.ID, Origin: "subagent", DelegationDepth: h.DelegationDepth + 1}
+	header := Header{
+		Cwd: h.Cwd, AgentPreset: h.AgentPreset,
+		ParentSession: h.ID, Origin: "subagent", DelegationDepth: h.DelegationDepth + 1,
+	}
 	if !fork {
 		return s.Create(header)
 	}

@@ -69,7 +69,8 @@ func AsFailure(err error) *Failure {
 	return Fail("UNKNOWN", "%v", err)
 }
 
-// Usage counts the tokens of one request, or of several. Input leaves out what was read from the cache or written to it.
+// Usage counts the tokens of one request, or of several. Input leaves out what was read from the cache or written to
+// it.
 type Usage struct {
 	Input      int `json:"inputTokens"`
 	Output     int `json:"outputTokens"`
@@ -90,8 +91,13 @@ func (u Usage) Total() int { return u.Sent() + u.Output }
 // Plus returns the sum of two usages.
 func (u Usage) Plus(v Usage) Usage {
 	return Usage{
-		u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Reasoning + v.Reasoning,
-		u.Priced + v.Priced, u.Cost + v.Cost,
+		Input:      u.Input + v.Input,
+		Output:     u.Output + v.Output,
+		CacheRead:  u.CacheRead + v.CacheRead,
+		CacheWrite: u.CacheWrite + v.CacheWrite,
+		Reasoning:  u.Reasoning + v.Reasoning,
+		Priced:     u.Priced + v.Priced,
+		Cost:       u.Cost + v.Cost,
 	}
 }
 

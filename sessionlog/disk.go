@@ -53,10 +53,12 @@ func writeWhole(d disk, staged, path string, data []byte, durable bool) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.WriteAt(data, 0); err == nil && durable {
+	_, err = f.WriteAt(data, 0)
+	if err == nil && durable {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = d.rename(staged, path)
 	}
 	if err != nil {

@@ -149,7 +149,8 @@ type trial struct {
 	failures        []error
 }
 
-func (t *trial) did(err error) bool {
+// succeeded records an error, and reports whether there was none.
+func (t *trial) succeeded(err error) bool {
 	if err != nil {
 		t.failures = append(t.failures, err)
 	}
@@ -161,21 +162,22 @@ func (t *trial) write(log *Log, drafts []Draft) {
 	log.Watch(func(e Event) { t.events = append(t.events, e) })
 	for i, d := range drafts {
 		_, err := log.Append(d)
-		if t.did(err) && t.did(log.Flush()) {
+		if t.succeeded(err) && t.succeeded(log.Flush()) {
 			t.flushed = len(t.events)
 		}
-		if i%4 == 3 && t.did(log.Sync()) {
+		if i%4 == 3 && t.succeeded(log.Sync()) {
 			t.synced = len(t.events)
 		}
 	}
-	if t.did(log.Close()) {
+	if t.succeeded(log.Close()) {
 		t.flushed, t.synced = len(t.events), len(t.events)
 	}
 }
 
 func (t *trial) begin() {
 	log := must(t.store.Create(Header{Cwd: "/srv/demo"}))
-	log.file.disk, t.path = t.disk, log.Path()
+	log.file.disk = t.disk
+	t.path = log.Path()
 	t.write(log, storyDrafts())
 }
 
@@ -186,7 +188,7 @@ func (t *trial) repair() {
 	t.disk.wrote(must(os.ReadFile(t.path)), 0)
 	t.events = must(Load(t.path)).Events[:10]
 	t.flushed = len(t.events)
-	if log, err := resume(t.disk, t.path); t.did(err) {
+	if log, err := resume(t.disk, t.path); t.succeeded(err) {
 		t.events = slices.Clip(log.Past)
 		for line := range bytes.Lines(log.batch) {
 			t.events = must(parseLine(t.events, bytes.Clone(line), ""))
@@ -239,6 +241,9 @@ func (t *trial) judge() {
 }
 
 func TestEveryDiskStepFails(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes hundreds of logs")
+	}
 	for name, work := range map[string]func(*trial){"begin": (*trial).begin, "repair": (*trial).repair} {
 		t.Run(name, func(t *testing.T) {
 			bothCompressions(t, func(t *testing.T, store Store) {

@@ -22,7 +22,9 @@ func (d Draft) event(seq int, time int64) (Event, error) {
 	if d.Op == nil && carriesMessage(d.Type) {
 		d.Op = &SurfaceOp{}
 	}
-	return Event{d.Type, seq, time, data, d.Op, d.Sources, !InFormat(d.Type)}, nil
+	return Event{
+		Type: d.Type, Seq: seq, Time: time, Data: data, Op: d.Op, Sources: d.Sources, Ignorable: !inFormat(d.Type),
+	}, nil
 }
 
 // Shadow lists what a replacement hides, as compaction events report it.
@@ -48,7 +50,8 @@ func ShadowOf(span []Entry) Shadow {
 
 // Replace drafts a user message that stands in for the span, and cites it after the given events.
 func (s Shadow) Replace(m Message, cite ...int) Draft {
-	return Draft{UserMessage, m, &SurfaceOp{true, s.Range.Start, s.Range.End}, append(cite, s.Seqs...)}
+	op := &SurfaceOp{Replace: true, Start: s.Range.Start, End: s.Range.End}
+	return Draft{Type: UserMessage, Data: m, Op: op, Sources: append(cite, s.Seqs...)}
 }
 
 // Shorten drafts the events that give a tool result other text, and change nothing else about it.
@@ -57,7 +60,7 @@ func (e Entry) Shorten(text string) ([]Draft, error) {
 	if err := json.Unmarshal(e.data, &data); err != nil {
 		return nil, fmt.Errorf("event %d is not a tool result", e.Seq)
 	}
-	// Maps, so that fields which we do not model are repeated too.
+	// The event is decoded into maps, so that fields which this package does not know are repeated too.
 	var message map[string]any
 	if err := json.Unmarshal(data["message"], &message); err != nil {
 		return nil, err
@@ -72,12 +75,12 @@ func (e Entry) Shorten(text string) ([]Draft, error) {
 	data["message"], err = Marshal(message)
 	return []Draft{
 		{Type: CompactionPrune, Data: ShadowOf([]Entry{e})},
-		{ToolResult, data, &SurfaceOp{true, e.Seq, e.Seq}, []int{e.Seq}},
+		{Type: ToolResult, Data: data, Op: &SurfaceOp{Replace: true, Start: e.Seq, End: e.Seq}, Sources: []int{e.Seq}},
 	}, err
 }
 
-// closers drafts the events that end a turn which a crash left open.
-func (s *State) closers() []Draft {
+// closingEvents drafts the events that end a turn which a crash left open.
+func (s *State) closingEvents() []Draft {
 	if !s.TurnOpen {
 		return nil
 	}
@@ -86,10 +89,11 @@ func (s *State) closers() []Draft {
 		for i, call := range s.unanswered {
 			text := "Error: the agent stopped before this call began. Nothing was done."
 			cause := ToolError{"ToolNotStartedError", "TOOL_NOT_STARTED"}
-			if call.question != "" {
+			if call.approval != "" {
 				text = "Error: the agent stopped while this call waited for approval, so it did not run."
 			} else if call.started != nil {
-				text = "Error: the agent stopped while this call ran. It may have taken effect, so check before you repeat it."
+				text = "Error: the agent stopped while this call ran. " +
+					"It may have taken effect, so check before you repeat it."
 				cause = ToolError{"ToolOutcomeUnknownError", "TOOL_OUTCOME_UNKNOWN"}
 			}
 			m := ResultMessage(call.id, text, true)
@@ -106,7 +110,8 @@ func (s *State) closers() []Draft {
 func (v View) EmptyInbox() (drafts []Draft) {
 	for _, queue := range []Queue{NextTurn, NextStep} {
 		if waiting := len(v.Inbox(queue)); waiting > 0 {
-			drafts = append(drafts, Draft{Type: InboxSpliced, Data: SpliceData{Target: queue, Removed: waiting, Inserted: []Message{}, Outcome: "canceled"}})
+			splice := SpliceData{Target: queue, Removed: waiting, Inserted: []Message{}, Outcome: "canceled"}
+			drafts = append(drafts, Draft{Type: InboxSpliced, Data: splice})
 		}
 	}
 	return drafts

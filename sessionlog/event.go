@@ -8,6 +8,7 @@
 //   - A replacement hides messages and must cite each one.
 //   - One process writes a session at a time.
 //
+// Start with [Store.Create] and [Log.Append] for writing, [Load] for reading, and [State.Apply] for the projection.
 // docs/session-log.md specifies the format and what survives a crash.
 package sessionlog
 
@@ -83,7 +84,7 @@ func (op *SurfaceOp) UnmarshalJSON(raw []byte) error {
 		Op         string
 		Start, End int
 	}
-	if json.Unmarshal(raw, &wire) != nil || wire.Op != "replace" {
+	if err := json.Unmarshal(raw, &wire); err != nil || wire.Op != "replace" {
 		return fmt.Errorf("unknown surfaceOp %.60s", raw)
 	}
 	*op = SurfaceOp{Replace: true, Start: wire.Start, End: wire.End}
@@ -108,7 +109,11 @@ func Each[T any](events []Event, eventType string) iter.Seq[T] {
 			if e.Type != eventType {
 				continue
 			}
-			if data, err := Decode[T](e); err == nil && !yield(data) {
+			data, err := Decode[T](e)
+			if err != nil {
+				continue
+			}
+			if !yield(data) {
 				return
 			}
 		}

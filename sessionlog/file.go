@@ -29,9 +29,11 @@ func (f *file) beside(name string) string { return filepath.Join(filepath.Dir(f.
 // kernel drops the lock when its holder dies.
 func (f *file) acquire() error {
 	f.lock = flock.New(f.beside("session.lock"))
-	if ok, err := f.lock.TryLock(); err != nil {
+	locked, err := f.lock.TryLock()
+	if err != nil {
 		return err
-	} else if !ok {
+	}
+	if !locked {
 		return fmt.Errorf("%s: %w", filepath.Dir(f.path), ErrBusy)
 	}
 	return nil
@@ -81,7 +83,7 @@ func (f *file) open(size int64) (err error) {
 
 // reopen prepares an existing log for appending. A torn end is moved to a side file, not dropped.
 func (f *file) reopen(s *Snapshot) error {
-	if err := f.open(int64(s.sound)); err != nil || !s.Torn() {
+	if err := f.open(int64(s.intact)); err != nil || !s.Torn() {
 		return err
 	}
 	if err := writeWhole(f.disk, f.beside(stagedName), f.beside("torn-"+NewID()), s.torn, true); err != nil {
@@ -101,12 +103,16 @@ func (f *file) sync() error {
 		f.rewriteUnsynced()
 		return err
 	}
-	// Also after a resume: the process that made these folders may have died before it synced them.
-	const folders = 4 // of the session, the project, the store and its parent
-	for i, dir := 0, f.path; f.synced == 0 && i < folders; i++ {
-		dir = filepath.Dir(dir)
-		if err := f.disk.syncDir(dir); err != nil {
-			return err
+	// The first sync also covers the folders. That holds after a resume too, since the process that made them may have
+	// died before it synced them.
+	if f.synced == 0 {
+		const folders = 4 // of the session, the project, the store and its parent
+		dir := f.path
+		for range folders {
+			dir = filepath.Dir(dir)
+			if err := f.disk.syncDir(dir); err != nil {
+				return err
+			}
 		}
 	}
 	f.synced = f.size

@@ -26,7 +26,8 @@ func TestUpstreamLogKilledDuringACall(t *testing.T) {
 	check(t, log.Close())
 	repair := must(Load(log.Path())).Events[len(log.Past):]
 	result := must(Decode[ResultData](repair[0]))
-	if len(repair) != 4 || result.Error.Code != "TOOL_OUTCOME_UNKNOWN" || result.Message.ID != "interrupted-tool-result-call_1_0-31" || repair[0].Sources[0] != 30 {
+	unknown := result.Error.Code == "TOOL_OUTCOME_UNKNOWN" && result.Message.ID == "interrupted-tool-result-call_1_0-31"
+	if len(repair) != 4 || !unknown || repair[0].Sources[0] != 30 {
 		t.Errorf("repaired with %+v", repair)
 	}
 }

@@ -31,14 +31,14 @@ var (
 
 // contents is a log file, split at the point where a crash cut it short.
 type contents struct {
-	batches  [][]byte // the sound part, in runs of whole lines
-	sound    int      // that part's length in the file
+	batches  [][]byte // the intact part, in runs of whole lines
+	intact   int      // that part's length in the file
 	salvaged []byte   // the whole lines that the rest still yields
 }
 
 func splitPlain(file []byte) contents {
 	lines := wholeLines(file)
-	c := contents{batches: [][]byte{lines}, sound: len(lines)}
+	c := contents{batches: [][]byte{lines}, intact: len(lines)}
 	if last := file[len(lines):]; json.Valid(last) { // all but the newline, as an editor may save it
 		c.salvaged = slices.Concat(last, []byte("\n"))
 	}
@@ -49,8 +49,8 @@ func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n
 
 // splitFrames decodes concatenated zstd frames. With an error it returns those before the damage.
 func splitFrames(file []byte) (c contents, _ error) {
-	for c.sound < len(file) {
-		rest := file[c.sound:]
+	for c.intact < len(file) {
+		rest := file[c.intact:]
 		batch, size, err := decodeFrame(rest)
 		if err != nil && isTorn(rest) {
 			c.salvaged = salvage(rest)
@@ -60,10 +60,10 @@ func splitFrames(file []byte) (c contents, _ error) {
 			err = errors.New("it ends inside a line")
 		}
 		if err != nil {
-			return c, fmt.Errorf("the frame at byte %d: %w", c.sound, err)
+			return c, fmt.Errorf("the frame at byte %d: %w", c.intact, err)
 		}
 		c.batches = append(c.batches, batch)
-		c.sound += size
+		c.intact += size
 	}
 	return c, nil
 }
@@ -83,12 +83,14 @@ func decodeFrame(data []byte) (batch []byte, size int, err error) {
 		if size+3 > len(data) {
 			return nil, 0, io.ErrUnexpectedEOF
 		}
+		// A block's header has three bytes: one bit that marks the last block, two for its type, and then its length.
 		block := int(data[size]) | int(data[size+1])<<8 | int(data[size+2])<<16
 		length := block >> 3
 		if runLength := block>>1&3 == 1; runLength {
-			length = 1
+			length = 1 // the one byte that is repeated
 		}
-		size, last = size+3+length, block&1 == 1
+		size += 3 + length
+		last = block&1 == 1
 	}
 	if h.HasCheckSum {
 		size += checksumSize
@@ -102,14 +104,16 @@ func decodeFrame(data []byte) (batch []byte, size int, err error) {
 	return batch, size, nil
 }
 
-// isTorn reports whether a crash explains data, which does not start with a sound frame.
+// isTorn reports whether a crash explains data, which does not start with an intact frame.
 func isTorn(data []byte) bool {
 	data = beforeZeros(data)
 	_, _, err := decodeFrame(data)
-	return len(data) == 0 || errors.Is(err, io.ErrUnexpectedEOF) && !holdsFrame(data[1:])
+	cutShort := errors.Is(err, io.ErrUnexpectedEOF)
+	return len(data) == 0 || (cutShort && !holdsFrame(data[1:]))
 }
 
-// beforeZeros drops what a power cut can leave in place of the last blocks. Fewer zeros than fill a checksum may be a part of one.
+// beforeZeros drops the zeros that a power cut can leave in place of the file's last blocks. One to three zeros stay,
+// since they may be a part of the last frame's checksum.
 func beforeZeros(data []byte) []byte {
 	if kept := bytes.TrimRight(data, "\x00"); len(kept) == 0 || len(data)-len(kept) >= checksumSize {
 		return kept
@@ -117,7 +121,8 @@ func beforeZeros(data []byte) []byte {
 	return data
 }
 
-// holdsFrame tells a damaged length field in the middle of a log from a torn end.
+// holdsFrame reports whether an intact frame starts anywhere in data. If one follows a frame that seems cut short, that
+// frame's length field is damaged, and the log is not just torn at its end.
 func holdsFrame(data []byte) bool {
 	for {
 		at := bytes.Index(data, frameMagic)

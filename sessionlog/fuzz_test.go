@@ -47,7 +47,7 @@ func checkCopy(t *testing.T, snap *Snapshot) {
 	for _, e := range snap.Events {
 		add(e)
 	}
-	for _, d := range state.closers() {
+	for _, d := range state.closingEvents() {
 		add(must(d.event(state.NextSeq, 0)))
 	}
 	again, err := parse(plainName, file)

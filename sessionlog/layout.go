@@ -33,10 +33,12 @@ func idDir(id string) string {
 	return escape(id)
 }
 
+// escape writes each UTF-16 unit that is not safe in a file's name as ~XXXX.
 func escape(name string) string {
 	var out []byte
 	for _, u := range utf16.Encode([]rune(name)) {
-		if 'a' <= u && u <= 'z' || 'A' <= u && u <= 'Z' || '0' <= u && u <= '9' || u == '.' || u == '_' || u == '-' {
+		alphanumeric := ('a' <= u && u <= 'z') || ('A' <= u && u <= 'Z') || ('0' <= u && u <= '9')
+		if alphanumeric || u == '.' || u == '_' || u == '-' {
 			out = append(out, byte(u))
 		} else {
 			out = fmt.Appendf(out, "~%04X", u)

@@ -13,7 +13,7 @@ func upgrade(e Event, sessionID string) (Event, error) {
 	switch {
 	case e.Type == TurnEnd:
 		data = upgradeTurnEnd(e)
-	case e.Type == "steering/message" || carriesMessage(e.Type) && !bytes.Contains(e.Data, []byte(`"role":`)):
+	case e.Type == "steering/message", carriesMessage(e.Type) && !bytes.Contains(e.Data, []byte(`"role":`)):
 		data = upgradeMessage(e, sessionID)
 		if e.Type == "steering/message" {
 			e.Type = UserMessage
@@ -39,20 +39,24 @@ func upgradeMessage(e Event, sessionID string) any {
 		Error              *ToolError
 		Meta               json.RawMessage
 	}
-	if json.Unmarshal(e.Data, &old) != nil {
+	if err := json.Unmarshal(e.Data, &old); err != nil {
 		return nil
 	}
 	if e.Type == "steering/message" && old.Message != nil {
 		return old.Message
 	}
+	if old.ID != "" || old.Message != nil {
+		return nil
+	}
 	m := Message{Role: "user", Source: old.Source}
-	if old.ID != "" || old.Message != nil || json.Unmarshal(old.Content, &m.Content) != nil {
+	if err := json.Unmarshal(old.Content, &m.Content); err != nil {
 		return nil
 	}
 	m.ID = fmt.Sprintf("legacy-message:%s:%d", sessionID, e.Seq)
 	switch e.Type {
 	case AssistantMessage:
-		m.Role, m.Source = "assistant", old.Provenance
+		m.Role = "assistant"
+		m.Source = old.Provenance
 		m.Source.Kind = FromModel
 		return AssistantData{Position: old.Position, Message: m, Usage: old.Usage}
 	case ToolResult:

@@ -42,8 +42,8 @@ func (s Store) Latest(cwd string) (latest Info, _ error) {
 	return latest, err
 }
 
-// each reads headers only for as long as more says to.
-func (s Store) each(cwd string, more func(Info) bool) error {
+// each yields the sessions that ran in cwd, latest first. It reads no more headers once yield returns false.
+func (s Store) each(cwd string, yield func(Info) bool) error {
 	project := "*"
 	if cwd != "" {
 		project = projectDir(cwd)
@@ -51,8 +51,11 @@ func (s Store) each(cwd string, more func(Info) bool) error {
 	logs, err := s.logs(project, "*")
 	slices.SortFunc(logs, func(a, b Info) int { return b.Modified.Compare(a.Modified) })
 	for _, log := range logs {
-		// Project folders are lossy: /a/b and /a-b share one.
-		if info := log.withHeader(); (cwd == "" || info.Cwd == cwd || info.Err != nil) && !more(info) {
+		info := log.withHeader()
+		if cwd != "" && info.Err == nil && info.Cwd != cwd {
+			continue // two directories can share a project folder, as /a/b and /a-b do
+		}
+		if !yield(info) {
 			break
 		}
 	}
@@ -75,7 +78,8 @@ func (s Store) Find(id string) (Info, error) {
 	return Info{}, fmt.Errorf("no session %q in %s", id, s.Root)
 }
 
-// logs leaves out an empty one, which is what a power cut can make of a session before its first sync.
+// logs finds the logs whose folders match two patterns. It leaves out an empty file, which a power cut can leave of a
+// session before its first sync.
 func (s Store) logs(project, id string) (logs []Info, _ error) {
 	dirs, err := fs.Glob(os.DirFS(s.Root), project+"/"+id)
 	for _, dir := range dirs {

@@ -36,21 +36,21 @@ func (l *Log) Path() string { return l.file.path }
 func (l *Log) View() View {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.state.shared = true
+	l.state.shared = true // so that a replacement copies History before it changes it
 	view := l.state.View
 	view.History = slices.Clip(view.History)
 	return view
 }
 
-// Watch calls see for every later event, in order, until stop is called. It must not call the log.
-func (l *Log) Watch(see func(Event)) (stop func()) {
+// Watch calls watcher for every later event, in order, until stop is called. The watcher must not call the log.
+func (l *Log) Watch(watcher func(Event)) (stop func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.watchers = append(l.watchers, &see)
+	l.watchers = append(l.watchers, &watcher)
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.watchers = slices.DeleteFunc(l.watchers, func(w *func(Event)) bool { return w == &see })
+		l.watchers = slices.DeleteFunc(l.watchers, func(w *func(Event)) bool { return w == &watcher })
 	}
 }
 
@@ -75,19 +75,20 @@ func (l *Log) appendAt(now int64, drafts []Draft) error {
 			return err
 		}
 		e.Data = l.escaped.scrub(e.Data)
-		if err := l.take(e); err != nil {
+		if err := l.record(e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Log) take(e Event) error {
+// record applies an event, adds it to the batch and shows it to the watchers. The caller holds mu.
+func (l *Log) record(e Event) error {
 	if l.err != nil {
 		return l.err
 	}
 	batch := e.AppendLine(l.batch)
-	// Redaction or deep nesting can spoil a line, and one such line would close the log to every reader.
+	// Redaction or deep nesting can make a line unparsable, and one such line would make the whole log unreadable.
 	if _, err := parseRow(batch[len(l.batch) : len(batch)-1]); err != nil {
 		return fmt.Errorf("encode %s: %w", e.Type, err)
 	}
@@ -98,8 +99,8 @@ func (l *Log) take(e Event) error {
 	if l.timer == nil {
 		l.timer = time.AfterFunc(batchDelay, func() { _ = l.Flush() }) // the next call reports a failure
 	}
-	for _, see := range l.watchers {
-		(*see)(e)
+	for _, watcher := range l.watchers {
+		(*watcher)(e)
 	}
 	return nil
 }
@@ -153,10 +154,11 @@ func (l *Log) Close() error {
 	}
 	err := l.write(true)
 	if err == nil && l.file.size > 0 {
-		leaveOutline(l.file.path, l.state.View)
+		writeOutline(l.file.path, l.state.View)
 	}
-	if closing := l.file.close(); closing != nil && err == nil {
-		err = cannotWrite(closing)
+	closeErr := l.file.close()
+	if err == nil && closeErr != nil {
+		err = cannotWrite(closeErr)
 	}
 	l.err = errClosed
 	return err
@@ -166,7 +168,7 @@ func (l *Log) Close() error {
 func (l *Log) seal() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := l.appendAt(l.state.lastTime, l.state.closers())
+	err := l.appendAt(l.state.lastTime, l.state.closingEvents())
 	if err == nil && l.state.lastType != EndSeed {
 		err = l.appendAt(time.Now().UnixMilli(), []Draft{{Type: EndSeed, Data: struct{}{}}})
 	}

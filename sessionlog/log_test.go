@@ -101,7 +101,11 @@ func TestEveryTruncationResumes(t *testing.T) {
 			_, start, _ = decodeFrame(file)
 		}
 		codes := map[string]bool{}
-		for size := start; size <= len(file); size += 5 {
+		stride := 5
+		if testing.Short() {
+			stride = 97 // each repair syncs
+		}
+		for size := start; size <= len(file); size += stride {
 			check(t, os.WriteFile(path, file[:size], 0o600))
 			before := must(Load(path))
 			check(t, must(Resume(path)).Close())
@@ -141,6 +145,9 @@ func TestTornFrameKeepsItsWholeLines(t *testing.T) {
 }
 
 func TestFlippedBitNeverLosesEventsSilently(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes a log for each byte")
+	}
 	log := story(t, Store{Root: t.TempDir()})
 	file := must(os.ReadFile(log.Path()))
 	lastFrame := bytes.LastIndex(file, frameMagic) // damage in there can look like a crash
@@ -224,7 +231,7 @@ func TestLineThatNoReaderCouldParseIsRefused(t *testing.T) {
 	must(Load(log.Path()))
 }
 
-func TestGlanceTrustsOnlyACurrentOutline(t *testing.T) {
+func TestOnlyACurrentOutlineIsUsed(t *testing.T) {
 	path := story(t, Store{t.TempDir(), true}).Path()
 	outline := must(os.ReadFile(outlinePath(path)))
 	check(t, os.WriteFile(outlinePath(path), bytes.Replace(outline, []byte(`"title":""`), []byte(`"title":"outlined"`), 1), 0o600))
@@ -358,7 +365,8 @@ func TestLayout(t *testing.T) {
 const oldShapes = `{"type":"session","version":0,"id":"s","createdAt":1,"delegationDepth":0}
 {"type":"steering/message","seq":0,"time":1,"data":{"content":[{"type":"text","text":"go"}],"source":{"kind":"other","model":{}}},"surfaceOp":"append"}
 {"type":"tool-call-chunks","seq0":1,"time0":10,"data":{"turn":1,"step":1,"index":0,"dt":[5,-2],"id":"c","args":["{","","}"]}}
-{"type":"assistant/message","seq":4,"time":1,"data":{"turn":1,"step":1,"content":[{"type":"tool-call","id":"c","name":"f","arguments":"{}"}],"provenance":{"model":"m"}},"surfaceOp":"append"}
+{"type":"assistant/message","seq":4,"time":1,"data":{"turn":1,"step":1,` +
+	`"content":[{"type":"tool-call","id":"c","name":"f","arguments":"{}"}],"provenance":{"model":"m"}},"surfaceOp":"append"}
 {"type":"tool/result","seq":5,"time":1,"data":{"turn":1,"step":1,"callId":"c","content":[{"type":"text","text":"ok"}],"isError":false},"surfaceOp":"append"}
 {"type":"turn/end","seq":6,"time":1,"data":{"turn":1,"reason":{"kind":"error","step":1,"message":"boom"}}}
 `

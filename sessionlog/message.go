@@ -48,7 +48,8 @@ const (
 // Block is a part of a message. Type decides which fields count.
 type Block struct {
 	Type string `json:"type"`
-	// Replay is what the provider wants back with a block of its model's, such as a signature. Only that model is sent it.
+	// Replay is what the provider wants back with a block of its model's, such as a signature. Only that model is sent
+	// it.
 	Replay     json.RawMessage `json:"replay,omitempty"`
 	Text       string          `json:"text,omitempty"`
 	ID         string          `json:"id,omitempty"`

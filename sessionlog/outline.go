@@ -18,22 +18,24 @@ type outline struct {
 
 func outlinePath(log string) string { return filepath.Join(filepath.Dir(log), "outline.json") }
 
-// leaveOutline reports no failure, since an outline that is missing or cut short is not used.
-func leaveOutline(log string, v View) {
+// writeOutline reports no failure, since an outline that is missing or cut short is not used.
+func writeOutline(log string, v View) {
 	if stat, err := os.Stat(log); err == nil {
 		text, _ := Marshal(outline{stat.Size(), stat.ModTime().UnixNano(), v.Title, v.TurnOpen, v.LastEnd.Kind})
 		_ = os.WriteFile(outlinePath(log), text, 0o600)
 	}
 }
 
-// Glance returns a view in which only the title, TurnOpen and the kind of LastEnd are sure to be set.
+// Glance is a quick Load for listings. In its view only the title, TurnOpen and the kind of LastEnd are sure to be set.
 func Glance(path string) (View, error) {
 	stat, err := os.Stat(path)
 	if err != nil {
 		return View{}, err
 	}
 	var o outline
-	if text, _ := os.ReadFile(outlinePath(path)); json.Unmarshal(text, &o) == nil && o.Size == stat.Size() && o.Modified == stat.ModTime().UnixNano() {
+	text, _ := os.ReadFile(outlinePath(path)) // a missing outline fails to decode
+	err = json.Unmarshal(text, &o)
+	if err == nil && o.Size == stat.Size() && o.Modified == stat.ModTime().UnixNano() {
 		return View{Title: o.Title, TurnOpen: o.TurnOpen, LastEnd: EndReason{Kind: o.LastEnd}}, nil
 	}
 	snap, err := Load(path)

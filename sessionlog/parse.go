@@ -14,7 +14,8 @@ func parseHeader(line []byte) (Header, error) {
 	err := json.Unmarshal(plain.TrimBOM(line), &h)
 	switch {
 	case h.Version != FormatVersion:
-		return h, fmt.Errorf("%w: it has format %d, and this dsh reads format %d", ErrUnsupported, h.Version, FormatVersion)
+		return h, fmt.Errorf("%w: it has format %d, and this dsh reads format %d",
+			ErrUnsupported, h.Version, FormatVersion)
 	case err != nil || h.Type != "session" || h.ID == "":
 		return h, errors.New("the first line is not a session header")
 	}
@@ -55,6 +56,7 @@ func parseRow(line []byte) (row, error) {
 	return r, err
 }
 
+// unpack turns a packed row into its chunk events. Dt has the milliseconds between each and the next.
 func unpack(row Event, seq int, time int64) ([]Event, error) {
 	var run struct {
 		Position
@@ -81,8 +83,9 @@ func unpack(row Event, seq int, time int64) ([]Event, error) {
 		if i > 0 {
 			time += run.Dt[i-1]
 		}
+		draft := Draft{Type: AssistantChunk, Data: ChunkData{run.Position, chunk}}
 		var err error
-		if events[i], err = (Draft{Type: AssistantChunk, Data: ChunkData{run.Position, chunk}}).event(seq+i, time); err != nil {
+		if events[i], err = draft.event(seq+i, time); err != nil {
 			return nil, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// scanner reads JSON as dsh spells it, in one pass, where encoding/json takes two at a tenth of the speed.
+// scanner reads JSON as dsh writes it, in one pass, where encoding/json takes two at a tenth of the speed.
 // It is only a shortcut: at anything unusual it gives up, and the caller asks encoding/json.
 type scanner struct {
 	rest   []byte
@@ -17,13 +17,16 @@ type scanner struct {
 // maxScanDepth is deeper than any event that dsh makes.
 const maxScanDepth = 32
 
-func (s *scanner) giveUp() { s.rest, s.gaveUp = nil, true }
+func (s *scanner) giveUp() {
+	s.rest = nil
+	s.gaveUp = true
+}
 
 // done reports whether everything was read.
 func (s *scanner) done() bool { return !s.gaveUp && len(s.rest) == 0 }
 
-// has passes over the literal if it comes next.
-func (s *scanner) has(literal string) bool {
+// accept consumes the literal if it comes next, and reports whether it did.
+func (s *scanner) accept(literal string) bool {
 	if len(s.rest) < len(literal) || string(s.rest[:len(literal)]) != literal {
 		return false
 	}
@@ -32,29 +35,32 @@ func (s *scanner) has(literal string) bool {
 }
 
 func (s *scanner) expect(literal string) {
-	if !s.has(literal) {
+	if !s.accept(literal) {
 		s.giveUp()
 	}
 }
 
 // list reads the members of an array or object, whose opening bracket has been read.
 func (s *scanner) list(closer string, member func()) {
-	if s.has(closer) {
+	if s.accept(closer) {
 		return
 	}
-	for member(); s.has(","); {
+	member()
+	for s.accept(",") {
 		member()
 	}
 	s.expect(closer)
 }
 
-// whole reads a number with no sign or fraction.
-func (s *scanner) whole() (n int64) {
+// number reads one with no sign or fraction.
+func (s *scanner) number() (n int64) {
 	digits := 0
 	for ; digits < len(s.rest) && s.rest[digits]-'0' < 10; digits++ {
 		n = n*10 + int64(s.rest[digits]-'0')
 	}
-	if digits == 0 || digits > 19 || n < 0 || digits > 1 && s.rest[0] == '0' {
+	overflows := digits > 19 || n < 0
+	leadingZero := digits > 1 && s.rest[0] == '0'
+	if digits == 0 || overflows || leadingZero {
 		s.giveUp()
 		return 0
 	}
@@ -62,7 +68,7 @@ func (s *scanner) whole() (n int64) {
 	return n
 }
 
-func (s *scanner) int() int { return int(s.whole()) }
+func (s *scanner) int() int { return int(s.number()) }
 
 // special marks the bytes that do not stand for themselves in a string.
 var special = func() (marks [256]bool) {
@@ -87,7 +93,10 @@ func (s *scanner) quoted() []byte {
 			s.rest = text[i+1:]
 			return text[:i]
 		}
-		if text[i] != '\\' || i+1 == len(text) || escapes[text[i+1]] == 0 && codePoint(text[i:]) < 0 {
+		if text[i] != '\\' || i+1 == len(text) {
+			break
+		}
+		if escapes[text[i+1]] == 0 && codePoint(text[i:]) < 0 {
 			break
 		}
 		i++
@@ -133,7 +142,7 @@ func (s *scanner) string() string {
 
 // optional reads the string of a field, if that comes next.
 func (s *scanner) optional(prefix string) string {
-	if !s.has(prefix) {
+	if !s.accept(prefix) {
 		return ""
 	}
 	return s.string()
@@ -153,16 +162,16 @@ func (s *scanner) skip(depth int) {
 		s.giveUp()
 	case s.rest[0] == '"':
 		s.quoted()
-	case s.has("{"):
+	case s.accept("{"):
 		s.list("}", func() {
 			s.quoted()
 			s.expect(":")
 			s.skip(depth - 1)
 		})
-	case s.has("["):
+	case s.accept("["):
 		s.list("]", func() { s.skip(depth - 1) })
-	case s.has("true") || s.has("false") || s.has("null"):
+	case s.accept("true") || s.accept("false") || s.accept("null"):
 	default:
-		s.whole()
+		s.number()
 	}
 }

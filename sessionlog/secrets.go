@@ -34,7 +34,8 @@ func (l *Log) Redact(secrets ...string) {
 	defer l.mu.Unlock()
 	for _, secret := range secrets {
 		if quoted, err := Marshal(secret); err == nil && len(secret) >= MinSecret {
-			l.secrets, l.escaped = l.secrets.with([]byte(secret)), l.escaped.with(quoted[1:len(quoted)-1])
+			l.secrets = l.secrets.with([]byte(secret))
+			l.escaped = l.escaped.with(quoted[1 : len(quoted)-1])
 		}
 	}
 }

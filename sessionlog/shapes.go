@@ -6,7 +6,7 @@ import (
 )
 
 // The shapes that make up most of a log, each with its fields in the order that dsh writes them.
-// FuzzShortcuts holds them to what encoding/json does.
+// FuzzShortcuts checks that they agree with encoding/json.
 
 func (s *scanner) event() (e Event) {
 	s.expect(`{"type":`)
@@ -14,24 +14,24 @@ func (s *scanner) event() (e Event) {
 	s.expect(`,"seq":`)
 	e.Seq = s.int()
 	s.expect(`,"time":`)
-	e.Time = s.whole()
+	e.Time = s.number()
 	s.expect(`,"data":`)
 	e.Data = s.raw()
-	if s.has(`,"surfaceOp":"append"`) {
+	if s.accept(`,"surfaceOp":"append"`) {
 		e.Op = &SurfaceOp{}
 	}
-	if s.has(`,"sourceEventSeqs":[`) {
+	if s.accept(`,"sourceEventSeqs":[`) {
 		e.Sources = []int{}
 		s.list("]", func() { e.Sources = append(e.Sources, s.int()) })
 	}
-	e.Ignorable = s.has(`,"ignorable":true`)
+	e.Ignorable = s.accept(`,"ignorable":true`)
 	s.expect("}")
 	return e
 }
 
 // eventType spares most events the allocation of their type.
 func (s *scanner) eventType() string {
-	if s.has(`"` + AssistantChunk + `"`) {
+	if s.accept(`"` + AssistantChunk + `"`) {
 		return AssistantChunk
 	}
 	return s.string()
@@ -73,12 +73,12 @@ func scanData(raw []byte, data any) bool {
 	case *CallData:
 		*d = CallData{s.position(), s.optional(`,"callId":`), s.optional(`,"name":`), s.optional(`,"arguments":`)}
 	case *AssistantData:
-		d.Position, d.Message, _ = s.placedMessage()
-		if s.has(`,"usage":`) {
+		d.Position, d.Message, _ = s.messageData()
+		if s.accept(`,"usage":`) {
 			d.Usage = s.usage()
 		}
 	case *ResultData:
-		d.Position, d.Message, d.Meta = s.placedMessage()
+		d.Position, d.Message, d.Meta = s.messageData()
 	default:
 		return false
 	}
@@ -90,17 +90,18 @@ func scanData(raw []byte, data any) bool {
 func (s *scanner) position() (p Position) {
 	s.expect(`{"turn":`)
 	p.Turn = s.int()
-	if s.has(`,"step":`) {
+	if s.accept(`,"step":`) {
 		p.Step = s.int()
 	}
 	return p
 }
 
-func (s *scanner) placedMessage() (p Position, m Message, meta []byte) {
+// messageData reads the fields that assistant/message and tool/result start with.
+func (s *scanner) messageData() (p Position, m Message, meta []byte) {
 	p = s.position()
 	s.expect(`,"message":`)
 	m = s.message()
-	if s.has(`,"meta":`) {
+	if s.accept(`,"meta":`) {
 		meta = s.raw()
 	}
 	return p, m, meta
@@ -108,13 +109,17 @@ func (s *scanner) placedMessage() (p Position, m Message, meta []byte) {
 
 func (s *scanner) message() (m Message) {
 	s.expect(`{"id":`)
-	m.ID, m.Role = s.string(), s.optional(`,"role":`)
+	m.ID = s.string()
+	m.Role = s.optional(`,"role":`)
 	s.expect(`,"content":[`)
 	m.Content = s.blocks(maxScanDepth)
 	s.expect(`,"source":{"kind":`)
-	m.Source = Source{
-		s.string(), s.optional(`,"provider":`), s.optional(`,"model":`), s.optional(`,"callId":`), s.optional(`,"plugin":`), s.optional(`,"compactionId":`),
-	}
+	m.Source.Kind = s.string()
+	m.Source.Provider = s.optional(`,"provider":`)
+	m.Source.Model = s.optional(`,"model":`)
+	m.Source.CallID = s.optional(`,"callId":`)
+	m.Source.Plugin = s.optional(`,"plugin":`)
+	m.Source.CompactionID = s.optional(`,"compactionId":`)
 	s.expect("}}")
 	return m
 }
@@ -124,15 +129,18 @@ func (s *scanner) blocks(depth int) []Block {
 	s.list("]", func() {
 		s.expect(`{"type":`)
 		b := Block{Type: s.string()}
-		if s.has(`,"replay":`) {
+		if s.accept(`,"replay":`) {
 			b.Replay = bytes.Clone(s.raw())
 		}
-		b.Text, b.ID, b.Name = s.optional(`,"text":`), s.optional(`,"id":`), s.optional(`,"name":`)
-		b.Arguments, b.ToolCallID = s.optional(`,"arguments":`), s.optional(`,"toolCallId":`)
-		if depth > 0 && s.has(`,"content":[`) {
+		b.Text = s.optional(`,"text":`)
+		b.ID = s.optional(`,"id":`)
+		b.Name = s.optional(`,"name":`)
+		b.Arguments = s.optional(`,"arguments":`)
+		b.ToolCallID = s.optional(`,"toolCallId":`)
+		if depth > 0 && s.accept(`,"content":[`) {
 			b.Content = s.blocks(depth - 1)
 		}
-		b.IsError = s.has(`,"isError":true`)
+		b.IsError = s.accept(`,"isError":true`)
 		s.expect("}")
 		blocks = append(blocks, b)
 	})
@@ -141,18 +149,20 @@ func (s *scanner) blocks(depth int) []Block {
 
 func (s *scanner) usage() *Usage {
 	count := func(prefix string) int {
-		if !s.has(prefix) {
+		if !s.accept(prefix) {
 			return 0
 		}
 		return s.int()
 	}
 	s.expect(`{"inputTokens":`)
-	u := &Usage{
-		s.int(), count(`,"outputTokens":`), count(`,"cacheReadTokens":`), count(`,"cacheWriteTokens":`), count(`,"reasoningTokens":`),
-		count(`,"pricedTokens":`), 0,
-	}
-	if s.has(`,"costNanoUsd":`) {
-		u.Cost = s.whole()
+	u := &Usage{Input: s.int()}
+	u.Output = count(`,"outputTokens":`)
+	u.CacheRead = count(`,"cacheReadTokens":`)
+	u.CacheWrite = count(`,"cacheWriteTokens":`)
+	u.Reasoning = count(`,"reasoningTokens":`)
+	u.Priced = count(`,"pricedTokens":`)
+	if s.accept(`,"costNanoUsd":`) {
+		u.Cost = s.number()
 	}
 	s.expect("}")
 	return u

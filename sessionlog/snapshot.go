@@ -23,7 +23,7 @@ type Snapshot struct {
 	State
 
 	contents
-	torn []byte // what follows the sound part of the file
+	torn []byte // what follows the intact part of the file
 }
 
 // Torn reports whether the file ends inside a write, as it does after a crash.
@@ -47,15 +47,17 @@ func parse(path string, file []byte) (_ *Snapshot, err error) {
 	} else {
 		s.contents = splitPlain(file)
 	}
-	s.torn = bytes.Clone(file[s.sound:])
+	s.torn = bytes.Clone(file[s.intact:])
 
 	if len(s.batches) == 0 {
 		return nil, damaged(path, cmp.Or(framing, errors.New("it has no header")))
 	}
 	first, rest, _ := bytes.Cut(s.batches[0], []byte("\n"))
-	if s.Header, err = parseHeader(first); errors.Is(err, ErrUnsupported) {
+	s.Header, err = parseHeader(first)
+	if errors.Is(err, ErrUnsupported) {
 		return nil, fmt.Errorf("%s: %w", path, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, damaged(path, err)
 	}
 	s.batches[0] = rest
@@ -92,10 +94,14 @@ func (s *Snapshot) applyLine(line []byte) error {
 		return nil
 	}
 	events, err := parseLine(s.Events, line, s.Header.ID)
-	for err == nil && len(s.Events) < len(events) {
-		if err = s.Apply(events[len(s.Events)]); err == nil {
-			s.Events = events[:len(s.Events)+1]
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	for i := len(s.Events); i < len(events); i++ {
+		if err := s.Apply(events[i]); err != nil {
+			return err
+		}
+		s.Events = events[:i+1]
+	}
+	return nil
 }

@@ -18,8 +18,9 @@ type State struct {
 type openCall struct {
 	id, name string
 	started  []int // its tool/call event, once there is one
-	// question is the id of an approval that it is waiting for. An answer is synced before the call runs.
-	question string
+	// approval is the id of the approval that it is waiting for. The answer is synced before the call runs, so a call
+	// that still waits in a crashed log did not run.
+	approval string
 }
 
 // Apply takes the next event. After an error the state is as it was. A replacement changes History in place.
@@ -31,7 +32,8 @@ func (s *State) Apply(e Event) error {
 		return err
 	}
 	s.NextSeq++
-	s.lastType, s.lastTime = e.Type, e.Time
+	s.lastType = e.Type
+	s.lastTime = e.Time
 	return nil
 }
 
@@ -39,16 +41,26 @@ func (s *State) apply(e Event) error {
 	if carriesMessage(e.Type) {
 		return s.applyMessage(e)
 	}
-	if (e.Op != nil || e.Sources != nil) && InFormat(e.Type) {
+	if (e.Op != nil || e.Sources != nil) && inFormat(e.Type) {
 		return fmt.Errorf("event %d (%s) cannot enter history", e.Seq, e.Type)
 	}
 	switch e.Type {
 	case TurnStart:
-		return with(e, func(p Position) { s.Position, s.TurnOpen = p, true })
+		return with(e, func(p Position) {
+			s.Position = p
+			s.TurnOpen = true
+		})
 	case TurnEnd:
-		return with(e, func(d TurnEndData) { s.TurnOpen, s.StepOpen, s.LastEnd = false, false, d.Reason })
+		return with(e, func(d TurnEndData) {
+			s.TurnOpen, s.StepOpen = false, false
+			s.LastEnd = d.Reason
+		})
 	case StepStart:
-		return with(e, func(p Position) { s.Position, s.StepOpen, s.unanswered = p, true, nil })
+		return with(e, func(p Position) {
+			s.Position = p
+			s.StepOpen = true
+			s.unanswered = nil
+		})
 	case StepEnd:
 		s.StepOpen = false
 	case ToolCall:
@@ -62,9 +74,9 @@ func (s *State) apply(e Event) error {
 		_ = with(e, func(d struct{ ID, CallID string }) {
 			for i, call := range s.unanswered {
 				if e.Type == ApprovalAsked && call.id == d.CallID {
-					s.unanswered[i].question = d.ID
-				} else if e.Type == ApprovalDecided && call.question == d.ID {
-					s.unanswered[i].question = ""
+					s.unanswered[i].approval = d.ID
+				} else if e.Type == ApprovalDecided && call.approval == d.ID {
+					s.unanswered[i].approval = ""
 				}
 			}
 		})
@@ -88,6 +100,7 @@ func (s *State) apply(e Event) error {
 	return nil
 }
 
+// with calls use with the event's data, if that is a T.
 func with[T any](e Event, use func(T)) error {
 	data, err := Decode[T](e)
 	if err == nil {
@@ -131,7 +144,8 @@ func (s *State) applyMessage(e Event) error {
 	if e.Type == ToolResult {
 		entry.data = e.Data
 	}
-	if err = checkMessage(e, &d.Message); err == nil && e.Op.Replace {
+	err = checkMessage(e, &d.Message)
+	if err == nil && e.Op.Replace {
 		err = s.replace(e, entry)
 	}
 	if err != nil {
@@ -177,7 +191,7 @@ func (s *State) push(entry Entry) {
 
 func (s *State) replace(e Event, entry Entry) error {
 	position := func(seq int) int {
-		i := len(s.History) - 1 // from the end, where results are spilled
+		i := len(s.History) - 1 // most replacements are of a new result, so the search starts at the end
 		for i >= 0 && s.History[i].Seq != seq {
 			i--
 		}
@@ -203,7 +217,8 @@ func (s *State) replace(e Event, entry Entry) error {
 		entry.Tool = hidden[0].Tool
 	}
 	if s.shared {
-		s.History, s.shared = slices.Clone(s.History), false
+		s.History = slices.Clone(s.History)
+		s.shared = false
 	}
 	s.History = slices.Replace(s.History, first, last+1, entry)
 	for i := first; i < len(s.History); i++ {

@@ -17,7 +17,9 @@ type Store struct {
 // Create starts a session, filling in the header's type, time and, if empty, id.
 // Nothing reaches the disk before the first event does.
 func (s Store) Create(h Header) (*Log, error) {
-	h.Type, h.Version, h.CreatedAt = "session", FormatVersion, time.Now().UnixMilli()
+	h.Type = "session"
+	h.Version = FormatVersion
+	h.CreatedAt = time.Now().UnixMilli()
 	if h.ID == "" {
 		h.ID = "session-" + NewID()
 	}
@@ -42,13 +44,11 @@ func resume(d disk, path string) (*Log, error) {
 		return nil, err
 	}
 	snap, err := Load(path)
-	if err == nil {
-		if err = f.reopen(snap); err != nil {
-			err = cannotWrite(err)
-		}
-	}
 	if err != nil {
 		return nil, errors.Join(err, f.close())
+	}
+	if err := f.reopen(snap); err != nil {
+		return nil, errors.Join(cannotWrite(err), f.close())
 	}
 	log := &Log{Header: snap.Header, Past: snap.Events, state: snap.State, file: f}
 	if err := log.seal(); err != nil {
@@ -72,14 +72,17 @@ func (s Store) Fork(parent *Snapshot, boundary int) (*Log, error) {
 		for _, e := range slices.Backward(seed) {
 			if e.Type == TurnEnd {
 				break
-			} else if e.Type == TurnStart {
+			}
+			if e.Type == TurnStart {
 				return nil, fmt.Errorf("OPEN_TURN: event %d is inside the turn that event %d starts", boundary, e.Seq)
 			}
 		}
 	}
-	return s.seeded(Header{Cwd: parent.Header.Cwd, AgentPreset: parent.Header.AgentPreset, ParentSession: parent.Header.ID}, seed)
+	h := parent.Header
+	return s.seeded(Header{Cwd: h.Cwd, AgentPreset: h.AgentPreset, ParentSession: h.ID}, seed)
 }
 
+// seeded starts a session whose first events are those of another.
 func (s Store) seeded(h Header, seed []Event) (*Log, error) {
 	h.SeedLength = len(seed)
 	log, err := s.Create(h)
@@ -89,7 +92,7 @@ func (s Store) seeded(h Header, seed []Event) (*Log, error) {
 	log.Past = seed
 	log.mu.Lock()
 	for i := 0; i < len(seed) && err == nil; i++ {
-		err = log.take(seed[i])
+		err = log.record(seed[i])
 	}
 	log.mu.Unlock()
 	if err == nil {

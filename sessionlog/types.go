@@ -45,9 +45,9 @@ var formatTypes = []string{
 	"team/message/delivered",
 }
 
-// InFormat reports whether format 0 defines the event type. Any other type is
+// inFormat reports whether format 0 defines the event type. Any other type is
 // written as ignorable, or DeepSeek Harness would refuse the whole log.
-func InFormat(eventType string) bool { return slices.Contains(formatTypes, eventType) }
+func inFormat(eventType string) bool { return slices.Contains(formatTypes, eventType) }
 
 func carriesMessage(eventType string) bool {
 	return eventType == UserMessage || eventType == AssistantMessage || eventType == ToolResult

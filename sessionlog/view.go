@@ -68,9 +68,11 @@ type Cursor struct {
 // changed any that it had returned, it starts over and says so.
 func (c *Cursor) Advance(history []Entry) (fresh []Entry, restarted bool) {
 	if c.seen > len(history) || chainOf(history[:c.seen]) != c.chain {
-		c.seen, restarted = 0, true
+		c.seen = 0
+		restarted = true
 	}
 	fresh = history[c.seen:]
-	c.seen, c.chain = len(history), chainOf(history)
+	c.seen = len(history)
+	c.chain = chainOf(history)
 	return fresh, restarted
 }

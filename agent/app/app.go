@@ -27,7 +27,7 @@ type Launch struct {
 	Dir    string // the workspace, as a real path
 	Resume string // the log to continue; empty for a new session
 	ID     string // of a new session; by default a fresh one
-	Actor  string // who is credited with changes; by default named after the session
+	Actor  string // the name that history records for its changes; by default named after the session
 	// Model and Mode, if set, override the configuration and a resumed session's own.
 	Model string
 	Mode  sandbox.Mode
@@ -49,7 +49,7 @@ type Launch struct {
 
 	shared  *shared
 	session *Session
-	parent  *lineage // of a subagent
+	parent  *parentAgent // of a subagent
 	// The model's row sets these.
 	modelURL string
 	keys     *keyring
@@ -109,23 +109,32 @@ func Start(l *Launch) (*Session, error) {
 	s := &Session{Hooks: &loop.Hooks{}, Tools: &tool.Registry{}, Kernel: &kernel.Kernel{}}
 	l.session = s
 	s.Kernel.Add("launch", kernel.Plugin{Apply: func(scope *kernel.Scope) error {
-		return errors.Join(kernel.Provide(scope, LaunchKey, l), kernel.Provide(scope, HooksKey, s.Hooks), kernel.Provide(scope, ToolsKey, s.Tools))
+		return errors.Join(
+			kernel.Provide(scope, LaunchKey, l),
+			kernel.Provide(scope, HooksKey, s.Hooks),
+			kernel.Provide(scope, ToolsKey, s.Tools))
 	}}, nil)
+	// Every plugin may use the launch, the hooks and the tools.
+	common := []string{string(LaunchKey), string(HooksKey), string(ToolsKey)}
 	for _, row := range composition.Rows {
-		plugin, known := catalogue[row.Name]
 		if row.Disabled {
 			continue
-		} else if !known {
+		}
+		plugin, known := catalogue[row.Name]
+		if !known {
 			return nil, errors.Join(fmt.Errorf("row %q: there is no plugin %q", row.ID, row.Name), s.Close())
 		}
-		// Every plugin may use the launch, the hooks and the tools.
-		plugin.Needs = slices.Concat(plugin.Needs, row.Inject, []string{string(LaunchKey), string(HooksKey), string(ToolsKey)})
+		plugin.Needs = slices.Concat(plugin.Needs, row.Inject, common)
 		s.Kernel.Add(row.ID, plugin, func(into any) error { return composition.Decode(row, into) })
 	}
-	s.Kernel.Add("front end", kernel.Plugin{Needs: []string{string(LoopKey), string(LogKey)}, Apply: func(scope *kernel.Scope) error {
-		s.Runner, s.Log = kernel.Use(scope, LoopKey), kernel.Use(scope, LogKey)
-		return nil
-	}}, nil)
+	s.Kernel.Add("front end", kernel.Plugin{
+		Needs: []string{string(LoopKey), string(LogKey)},
+		Apply: func(scope *kernel.Scope) error {
+			s.Runner = kernel.Use(scope, LoopKey)
+			s.Log = kernel.Use(scope, LogKey)
+			return nil
+		},
+	}, nil)
 	if err := s.Kernel.Err(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -27,8 +27,9 @@ const CommandTopic = "user command"
 
 var errNoShell = errors.New("this configuration has no shell")
 
-// RunCommand runs a command that the person has typed, as theirs, and adds it and its output to the conversation
-// without starting a turn. Call it only between turns. live, which may be nil, is shown the end of the output as it grows.
+// RunCommand runs a command that the person has typed, outside the sandbox and as the actor "user". It adds the command
+// and its output to the conversation without starting a turn. Call it only between turns. live, which may be nil, is
+// shown the end of the output as it grows.
 func (s *Session) RunCommand(ctx context.Context, command string, live func(tail string)) error {
 	tools, ok := kernel.Lookup(s.Kernel, BashKey)
 	if !ok {
@@ -39,14 +40,15 @@ func (s *Session) RunCommand(ctx context.Context, command string, live func(tail
 		env := l.Env.ForChildren(slices.Collect(maps.Keys(l.Env)), l.holdsKey)
 		return append(env, identity.Label{Actor: identity.User}.Environ())
 	}}
-	if agents, ok := tools.Shell.(*shell.Bash); ok {
-		agents.Git.Check()
-		defer agents.Git.Accept() // or a hook that the person installs while a job runs would be taken back
+	if agentShell, ok := tools.Shell.(*shell.Bash); ok {
+		// Without this, a git hook that the person installs while a job runs would be removed as that job's work.
+		agentShell.Git.Check()
+		defer agentShell.Git.Accept()
 	}
 	call := &tool.Call{Subject: tool.Subject{Command: command}}
 	learnSecrets := func(output string) {
-		if keeper, ok := kernel.Lookup(s.Kernel, SecretsKey); ok {
-			keeper.AfterCall(call, &tool.Result{Text: output})
+		if finder, ok := kernel.Lookup(s.Kernel, SecretsKey); ok {
+			finder.AfterCall(call, &tool.Result{Text: output})
 		}
 	}
 	learnSecrets("")

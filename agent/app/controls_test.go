@@ -28,6 +28,9 @@ type attended struct {
 }
 
 func attend(t *testing.T, layer string, replies ...Reply) *attended {
+	if testing.Short() {
+		t.Skip("it runs bash in the sandbox")
+	}
 	a := &attended{t: t, root: t.TempDir(), server: Start(t, Steps(append(replies, Say("done"))...))}
 	a.dir = filepath.Join(a.root, "work")
 	a.check(exec.Command("git", "init", "-q", a.dir).Run())
@@ -183,7 +186,7 @@ func TestPersonListsAndEndsJobs(t *testing.T) {
 	}
 }
 
-func TestD7SkillIsListedAndInvoked(t *testing.T) {
+func TestSkillIsListedAndInvoked(t *testing.T) {
 	a := attend(t, "")
 	a.check(os.MkdirAll(a.dir+"/.agents/skills", 0o700))
 	for name, extra := range map[string]string{"review": "", "inner": "user-invocable: false\n"} {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/internal/agent/core/hooks"
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
@@ -19,7 +20,9 @@ type HookSettings struct {
 
 // Check refuses a relative path, which would let each repository choose the commands.
 func (c HookSettings) Check() error {
-	if (c.ConfigPath == "") == (c.Hooks == nil) || c.ConfigPath != "" && !filepath.IsAbs(expandHome(c.ConfigPath)) {
+	exactlyOne := (c.ConfigPath == "") != (c.Hooks == nil)
+	relative := c.ConfigPath != "" && !filepath.IsAbs(tool.ExpandHome(c.ConfigPath))
+	if !exactlyOne || relative {
 		return errors.New("give either hooks, or a configPath that starts with / or ~/")
 	}
 	return c.Hooks.Check()
@@ -27,7 +30,8 @@ func (c HookSettings) Check() error {
 
 func applyHooks(s *kernel.Scope, l *Launch, c HookSettings) (err error) {
 	if c.ConfigPath != "" {
-		if c.Hooks, err = once(l, s.ID, func() (hooks.Set, error) { return hooks.Load(expandHome(c.ConfigPath), l.Warn) }); err != nil {
+		load := func() (hooks.Set, error) { return hooks.Load(tool.ExpandHome(c.ConfigPath), l.Warn) }
+		if c.Hooks, err = once(l, s.ID, load); err != nil {
 			return err
 		}
 	}
@@ -37,14 +41,14 @@ func applyHooks(s *kernel.Scope, l *Launch, c HookSettings) (err error) {
 		policy.Mode = sandbox.FullAccess
 	}
 	r := &hooks.Runner{
-		Name: s.ID, Set: c.Hooks, Log: log, Dir: kernel.Use(s, FilesKey).Dir(), Shell: kernel.Use(s, ShellKey), Policy: policy,
-		Warn: l.Warn, Actor: l.actor(log), Child: l.parent != nil,
+		Name: s.ID, Set: c.Hooks, Log: log, Dir: kernel.Use(s, FilesKey).Dir(), Shell: kernel.Use(s, ShellKey),
+		Policy: policy, Warn: l.Warn, Actor: l.actor(log), Child: l.parent != nil,
 	}
-	for _, remove := range []func(){
-		points.Starting.Add(r.Starting), points.Input.Add(r.Input), points.Stopping.Add(r.Stopping), points.Notices.Add(r.Notices),
-		tools.Before.Add(r.Before), tools.Succeeded.Add(r.Succeeded),
-	} {
-		s.Defer(remove)
-	}
+	s.Defer(points.Starting.Add(r.Starting))
+	s.Defer(points.Input.Add(r.Input))
+	s.Defer(points.Stopping.Add(r.Stopping))
+	s.Defer(points.Notices.Add(r.Notices))
+	s.Defer(tools.Before.Add(r.Before))
+	s.Defer(tools.Succeeded.Add(r.Succeeded))
 	return nil
 }

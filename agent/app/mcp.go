@@ -13,11 +13,13 @@ import (
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/internal/agent/core/secrets"
 	"github.com/dshfs/dshfs/internal/agent/tools/mcp"
 )
 
-// MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and ${workspace} the workspace.
+// MCPSettings are those of an mcp row. In Args, Env and Headers, ${NAME} is a variable of the environment, and
+// ${workspace} the workspace.
 type MCPSettings struct {
 	Command        string            `yaml:"command,omitempty"`
 	Args           []string          `yaml:"args,omitempty"`
@@ -37,7 +39,7 @@ func (c MCPSettings) Check() error {
 	switch {
 	case (c.Command == "") == (c.URL == ""):
 		return errors.New("an MCP server needs either a command or a url")
-	case c.URL != "" && (c.Env != nil || c.Args != nil) || c.Command != "" && c.Headers != nil:
+	case c.URL != "" && (c.Env != nil || c.Args != nil), c.Command != "" && c.Headers != nil:
 		return errors.New("args and env go with a command, and headers with a url")
 	case min(c.TimeoutMs, c.StartTimeoutMs) < 0:
 		return errors.New("a timeout cannot be negative")
@@ -56,22 +58,25 @@ func (c MCPSettings) Client(l *Launch, name, workspace string, env []string) (_ 
 	expand := func(text string) string {
 		return variable.ReplaceAllStringFunc(text, func(mention string) string {
 			value, set := l.Env[mention[2:len(mention)-1]]
-			if c.Literal {
+			switch {
+			case c.Literal:
 				return mention
-			} else if mention == "${workspace}" {
+			case mention == "${workspace}":
 				return workspace
-			} else if !set {
+			case !set:
 				unset = fmt.Errorf("%s is not set", mention)
 			}
 			return value
 		})
 	}
 	client := &mcp.Client{
-		Name: name, Dir: l.Home, Env: append(env, "PATH="+l.trustedPath()), URL: c.URL, Headers: map[string]string{}, TrustReadOnly: c.TrustReadOnly,
-		Timeout: milliseconds(cmp.Or(c.TimeoutMs, 60_000)), StartTimeout: milliseconds(cmp.Or(c.StartTimeoutMs, 30_000)),
+		Name: name, Dir: l.Home, Env: append(env, "PATH="+l.trustedPath()),
+		URL: c.URL, Headers: map[string]string{}, TrustReadOnly: c.TrustReadOnly,
+		Timeout:      milliseconds(cmp.Or(c.TimeoutMs, 60_000)),
+		StartTimeout: milliseconds(cmp.Or(c.StartTimeoutMs, 30_000)),
 	}
 	if c.Command != "" {
-		client.Argv = []string{expandHome(c.Command)}
+		client.Argv = []string{tool.ExpandHome(c.Command)}
 	}
 	for _, arg := range c.Args {
 		client.Argv = append(client.Argv, expand(arg))
@@ -87,11 +92,11 @@ func (c MCPSettings) Client(l *Launch, name, workspace string, env []string) (_ 
 
 func milliseconds(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 
-// applyMCP gives each agent a server of its own, so that the mount credits and guards each one's
-// writes apart. Only the first asks for the tools; the others start theirs if they come to need it.
+// applyMCP gives each agent a server process of its own, so that the mount can tell whose writes are whose. Only the
+// first agent asks for the list of tools. The others start their server when they first call one.
 func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 	name := strings.TrimPrefix(s.ID, config.InstalledPrefix)
-	client, unfit := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
+	client, setupErr := c.Client(l, name, kernel.Use(s, FilesKey).Dir(), l.childEnv(s, nil)())
 	// A server may print what it was given, and its errors go to the model.
 	log := kernel.Use(s, LogKey)
 	for _, entry := range client.Env[len(client.Env)-len(c.Env):] {
@@ -101,12 +106,15 @@ func applyMCP(s *kernel.Scope, l *Launch, c MCPSettings) error {
 	for name, value := range client.Headers {
 		log.Redact(secrets.OfServer(name, value)...)
 	}
-	if unfit == nil && client.Argv != nil && l.runsWorkspaceCode(client.Argv) {
-		client.Argv, unfit = kernel.Use(s, SandboxKey).Wrap(kernel.Use(s, GateKey).Policy, append([]string{"/usr/bin/env", "PATH=" + l.Env["PATH"]}, client.Argv...))
+	if setupErr == nil && client.Argv != nil && l.runsWorkspaceCode(client.Argv) {
+		// The repository or the model may have written this code, so it runs in the sandbox, as a command would.
+		argv := append([]string{"/usr/bin/env", "PATH=" + l.Env["PATH"]}, client.Argv...)
+		client.Argv, setupErr = kernel.Use(s, SandboxKey).Wrap(kernel.Use(s, GateKey).Policy, argv)
 	}
 	s.Defer(client.Close)
 	listing, _ := once(l, s.ID, func() (listing mcp.Listing, err error) {
-		if err = unfit; err == nil {
+		err = setupErr
+		if err == nil {
 			listing, err = client.List(context.Background())
 		}
 		if err != nil {

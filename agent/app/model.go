@@ -16,7 +16,8 @@ import (
 
 var deepSeekURL = provider.DeepSeek.BaseURL
 
-// MissingKeyError says that the model's key is nowhere to be found. A front end may ask for it, and call config.SaveKey.
+// MissingKeyError says that the model's key is nowhere to be found. A front end may ask for it, and call
+// config.SaveKey.
 type MissingKeyError struct {
 	Variable string
 	// Chosen is false if nobody chose the model, so that the key of any provider would do.
@@ -34,6 +35,7 @@ type keyring struct {
 	values []string
 }
 
+// holdsKey reports whether an environment variable is that of the key in use, or contains any known key.
 func (l *Launch) holdsKey(name, value string) bool {
 	if l.keys == nil {
 		return false
@@ -88,15 +90,19 @@ func (l *Launch) defaultModel(c modelSettings) string {
 
 // HasKey reports whether a key for the provider can be found.
 func (l *Launch) HasKey(p provider.Provider) bool {
-	keys, _ := config.FindKey(p.KeyVariable(), p.Address(l.Env), l.Env, l.Home, l.Dir) // a start reports what is wrong with it
+	// The error is dropped here, since starting a session reports it.
+	keys, _ := config.FindKey(p.KeyVariable(), p.Address(l.Env), l.Env, l.Home, l.Dir)
 	return keys.Use != ""
 }
 
 // loadKey finds the route's key, and keeps that and every other provider's from the log and from programs.
 func (l *Launch) loadKey(r route, log *sessionlog.Log) error {
 	ring := &keyring{}
-	ring.inUse.Name, ring.inUse.Warn = r.keyVariable, l.Warn
-	ring.inUse.Find = func() (config.Keys, error) { return config.FindKey(r.keyVariable, r.baseURL, l.Env, l.Home, l.Dir) }
+	ring.inUse.Name = r.keyVariable
+	ring.inUse.Warn = l.Warn
+	ring.inUse.Find = func() (config.Keys, error) {
+		return config.FindKey(r.keyVariable, r.baseURL, l.Env, l.Home, l.Dir)
+	}
 	ring.inUse.Seen = func(values []string) {
 		ring.mu.Lock()
 		defer ring.mu.Unlock()
@@ -144,9 +150,12 @@ func applyModel(s *kernel.Scope, l *Launch, c modelSettings) error {
 		return err
 	}
 	l.modelURL = r.baseURL
-	if err := l.loadKey(r, log); model.Failed(err, config.MissingKey) {
-		return l.missingKey(r, name != "" || c.BaseURL != "" || c.APIKeyEnv != "", err)
-	} else if err != nil {
+	err = l.loadKey(r, log)
+	if model.Failed(err, config.MissingKey) {
+		chosen := name != "" || c.BaseURL != "" || c.APIKeyEnv != ""
+		return l.missingKey(r, chosen, err)
+	}
+	if err != nil {
 		return err
 	}
 	options := chat.Options{

@@ -16,8 +16,11 @@ func (l Launch) Providers() []provider.Provider {
 		return nil
 	}
 	for _, row := range composition.Rows {
+		if row.Name != "model" || row.Disabled {
+			continue
+		}
 		var c modelSettings
-		if row.Name == "model" && !row.Disabled && composition.Decode(row, &c) == nil && c.BaseURL == "" {
+		if err := composition.Decode(row, &c); err == nil && c.BaseURL == "" {
 			return provider.All
 		}
 	}

@@ -32,7 +32,7 @@ func (c permissionSettings) Check() error {
 		return errors.New("approval must be ask or never")
 	}
 	for _, dir := range slices.Concat(c.Writable, c.Hidden, c.Sockets) {
-		if !strings.HasPrefix(dir, "/") && !filepath.IsAbs(expandHome(dir)) {
+		if !strings.HasPrefix(dir, "/") && !filepath.IsAbs(tool.ExpandHome(dir)) {
 			return fmt.Errorf("the path %q must start with / or ~/", dir)
 		}
 	}
@@ -43,14 +43,16 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
 	c.Mode = l.narrowed(c.Mode, loggedMode(log.Past))
 	if l.parent != nil {
-		c.Mode, c.Approval = l.Mode, permit.Never
+		c.Mode = l.Mode
+		c.Approval = permit.Never
 	}
 	if c.Approval == "" && c.Mode == sandbox.FullAccess {
 		c.Approval = permit.Never
 	}
 	for i := range c.Rules {
-		c.Rules[i].Path = expandHome(c.Rules[i].Path)
+		c.Rules[i].Path = tool.ExpandHome(c.Rules[i].Path)
 	}
+	// names returns a path as it is shown and, last, with its symlinks resolved.
 	names := func(path string) []string {
 		target, err := service.Resolve(path)
 		if err != nil {
@@ -60,7 +62,7 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	}
 	real := func(paths ...string) []string {
 		for i, path := range paths {
-			both := names(expandHome(path))
+			both := names(tool.ExpandHome(path))
 			paths[i] = both[len(both)-1]
 		}
 		return paths
@@ -69,8 +71,10 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 		c.Sockets = append(c.Sockets, control) // for the dshfs command
 	}
 
-	workspace, projectSessions := service.Dir(), filepath.Dir(filepath.Dir(log.Path()))
-	private := append(config.Private(l.Home), Store(l.Home).Root, Drafts(l.Home), filepath.Join(l.Home, config.OwnPatchName))
+	workspace := service.Dir()
+	projectSessions := filepath.Dir(filepath.Dir(log.Path()))
+	private := append(config.Private(l.Home),
+		Store(l.Home).Root, Drafts(l.Home), filepath.Join(l.Home, config.OwnPatchName))
 	policy := sandbox.Policy{
 		Mode: c.Mode, Shielded: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
 		Hidden: real(slices.Concat(c.Hidden, private)...), Shown: real(projectSessions)[0],
@@ -87,7 +91,7 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	return kernel.Provide(s, GateKey, gate)
 }
 
-// ModeAfter returns the permission mode that holds if a session is started whose log ends in the earlier one.
+// ModeAfter returns the permission mode in which a session would be resumed, given the last mode in its log.
 // It is empty if the configuration has no permissions, or a fault that Start will report.
 func (l Launch) ModeAfter(earlier sandbox.Mode) sandbox.Mode {
 	l.Warn = func(string) {} // Start warns
@@ -96,17 +100,22 @@ func (l Launch) ModeAfter(earlier sandbox.Mode) sandbox.Mode {
 		return ""
 	}
 	for _, row := range composition.Rows {
+		if row.Name != "permissions" || row.Disabled {
+			continue
+		}
 		var settings permissionSettings
-		if row.Name == "permissions" && !row.Disabled && composition.Decode(row, &settings) == nil {
+		if err := composition.Decode(row, &settings); err == nil {
 			return l.narrowed(settings.Mode, earlier)
 		}
 	}
 	return ""
 }
 
-// narrowed keeps resuming from widening a session, unless the user says so.
+// narrowed returns the mode for a resumed session. One that ran as read-only stays so, although the configuration
+// allows more, unless the user chooses a mode with the flag or the variable.
 func (l *Launch) narrowed(configured, earlier sandbox.Mode) sandbox.Mode {
-	if earlier.Check() == nil && configured.WiderThan(earlier) && l.Mode == "" && l.Env["DSH_PERMISSION_MODE"] == "" {
+	chosen := l.Mode != "" || l.Env["DSH_PERMISSION_MODE"] != ""
+	if !chosen && earlier.Check() == nil && configured.WiderThan(earlier) {
 		return earlier
 	}
 	return configured
@@ -123,5 +132,3 @@ func loggedMode(events []sessionlog.Event) sandbox.Mode {
 	}
 	return ""
 }
-
-func expandHome(path string) string { return tool.ExpandHome(path) }

@@ -40,7 +40,7 @@ const (
 	GateKey     kernel.Key[*permit.Gate]     = "permissions"
 	ShellKey    kernel.Key[shell.Shell]      = "shell"
 	BashKey     kernel.Key[*shell.Tools]     = "bash"
-	SecretsKey  kernel.Key[*secrets.Keeper]  = "secrets"
+	SecretsKey  kernel.Key[*secrets.Finder]  = "secrets"
 	SkillsKey   kernel.Key[*skills.Library]  = "skills"
 	PlanKey     kernel.Key[*planning.Mode]   = "plan"
 	FamilyKey   kernel.Key[*delegate.Family] = "subagents"
@@ -48,7 +48,8 @@ const (
 	LoopKey     kernel.Key[loop.Runner]      = "loop"
 )
 
-// plugins returns the built-in ones, each with the services that it needs. Their defaults are in config/bundles/base.yml.
+// plugins returns the built-in ones, each with the services that it needs. Their defaults are in
+// config/bundles/base.yml.
 func plugins() map[string]kernel.Plugin {
 	return map[string]kernel.Plugin{
 		"session":       plugin(applySession),
@@ -119,15 +120,16 @@ func applySession(s *kernel.Scope, l *Launch, c struct{ Compression string }) er
 	if !store.Plain && c.Compression != "zstd" {
 		return fmt.Errorf("row %q: compression must be zstd or none", s.ID)
 	}
-	open := func() (*sessionlog.Log, error) { return sessionlog.Resume(l.Resume) }
-	if l.Resume == "" && l.parent != nil {
-		open = func() (*sessionlog.Log, error) { return store.Child(l.parent.Log, l.parent.fork) }
-	} else if l.Resume == "" {
-		open = func() (*sessionlog.Log, error) {
-			return store.Create(sessionlog.Header{ID: l.ID, Cwd: l.Dir, AgentPreset: l.Preset})
-		}
+	var log *sessionlog.Log
+	var err error
+	switch {
+	case l.Resume != "":
+		log, err = sessionlog.Resume(l.Resume)
+	case l.parent != nil:
+		log, err = store.Child(l.parent.Log, l.parent.fork)
+	default:
+		log, err = store.Create(sessionlog.Header{ID: l.ID, Cwd: l.Dir, AgentPreset: l.Preset})
 	}
-	log, err := open()
 	if err != nil {
 		return err
 	}
@@ -156,7 +158,8 @@ func applyFiles(s *kernel.Scope, l *Launch, c struct{ Merge bool }) error {
 func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
 	log, tools := kernel.Use(s, LogKey), kernel.Use(s, ToolsKey)
 	workspace := files.New(files.Options{
-		Service: kernel.Use(s, FilesKey), Actor: l.actor(log), Log: log, Readable: kernel.Use(s, GateKey).Readable, Warn: l.Warn,
+		Service: kernel.Use(s, FilesKey), Actor: l.actor(log), Log: log,
+		Readable: kernel.Use(s, GateKey).Readable, Warn: l.Warn,
 	})
 	s.Defer(log.Watch(workspace.Record))
 	s.Defer(tools.Gates.Add(workspace.BeforeCall))
@@ -167,19 +170,19 @@ func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
 }
 
 func applySecrets(s *kernel.Scope, l *Launch, _ none) error {
-	keeper := &secrets.Keeper{Redact: kernel.Use(s, LogKey).Redact, Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
+	finder := &secrets.Finder{Redact: kernel.Use(s, LogKey).Redact, Dir: kernel.Use(s, FilesKey).Dir(), Warn: l.Warn}
 	for name, value := range l.Env {
-		keeper.Learn(name, value)
+		finder.Learn(name, value)
 	}
-	for _, dir := range append(config.ProjectPath(keeper.Dir), l.Home) {
-		keeper.LearnFolder(dir)
+	for _, dir := range append(config.ProjectPath(finder.Dir), l.Home) {
+		finder.LearnFolder(dir)
 	}
-	keeper.LearnNpmrc(l.Env["HOME"])
+	finder.LearnNpmrc(l.Env["HOME"])
 	tools := kernel.Use(s, ToolsKey)
 	s.Defer(tools.Before.Add(secrets.RefusePlaceholder))
-	s.Defer(tools.Before.Add(keeper.BeforeCall))
-	s.Defer(tools.After.Add(keeper.AfterCall))
-	return kernel.Provide(s, SecretsKey, keeper)
+	s.Defer(tools.Before.Add(finder.BeforeCall))
+	s.Defer(tools.After.Add(finder.AfterCall))
+	return kernel.Provide(s, SecretsKey, finder)
 }
 
 type promptSettings struct {
@@ -237,12 +240,14 @@ func applyBash(s *kernel.Scope, l *Launch, c shell.Options) error {
 func applyTodo(s *kernel.Scope, _ *Launch, _ none) error { return addTools(s, planning.TodoTool()) }
 
 func applyCompaction(s *kernel.Scope, _ *Launch, c compact.Options) error {
-	s.Defer(kernel.Use(s, HooksKey).Fitters.Add(&compact.Compactor{Options: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey)}))
+	compactor := &compact.Compactor{Options: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey)}
+	s.Defer(kernel.Use(s, HooksKey).Fitters.Add(compactor))
 	return nil
 }
 
 func applyLoop(s *kernel.Scope, _ *Launch, c loop.Limits) error {
 	return kernel.Provide[loop.Runner](s, LoopKey, &loop.Agent{
-		Limits: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey), Tools: kernel.Use(s, ToolsKey), Hooks: kernel.Use(s, HooksKey),
+		Limits: c, Log: kernel.Use(s, LogKey), Model: kernel.Use(s, ModelKey),
+		Tools: kernel.Use(s, ToolsKey), Hooks: kernel.Use(s, HooksKey),
 	})
 }

@@ -145,6 +145,13 @@ var hosts = []struct {
 	{"gemini-3.7-flash", Google, ownServer, true},
 }
 
+// skipIfShort is for the tests that start a dozen sessions or more.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts many sessions")
+	}
+}
+
 func thinking(r Reply) Reply {
 	r.Reasoning = "Let me think about \"this\" for a while."
 	return r
@@ -155,6 +162,7 @@ func read(path string) Reply { return Use("read", Args{"file_path": path}) }
 var longAnswer = strings.Repeat("It says alpha. ", 100)
 
 func TestConversationWithEachProvider(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for _, c := range hosts {
 		t.Run(c.model, func(t *testing.T) {
@@ -189,6 +197,7 @@ func TestConversationWithEachProvider(t *testing.T) {
 }
 
 func TestOneSessionGoesThroughEveryProvider(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	k := newTalk(t)
 	for _, c := range append(hosts[len(hosts)/2:len(hosts):len(hosts)], hosts...) {
@@ -199,6 +208,7 @@ func TestOneSessionGoesThroughEveryProvider(t *testing.T) {
 }
 
 func TestFlawedRepliesDoNotWedgeASession(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for _, c := range hosts {
 		t.Run(c.model, func(t *testing.T) {
@@ -239,9 +249,9 @@ func TestImagesReachEachAPI(t *testing.T) {
 	t.Parallel()
 	for _, c := range []int{0, 2, 4, 6} {
 		k := newTalk(t)
-		var picture strings.Builder
-		k.must(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
-		k.write(filepath.Join(k.launch.Dir, "a.png"), picture.String())
+		var encoded strings.Builder
+		k.must(png.Encode(&encoded, image.NewGray(image.Rect(0, 0, 2, 2))))
+		k.write(filepath.Join(k.launch.Dir, "a.png"), encoded.String())
 		server := k.serve(hosts[c].model, hosts[c].host, "",
 			Together(Use("read_image", Args{"file_path": "a.png"}), read("a.txt")), Say("grey"))
 		k.expect(k.say("look"), "^grey$")
@@ -266,6 +276,7 @@ func TestOverflowIsFollowedByASummary(t *testing.T) {
 }
 
 func TestFailuresGiveTheProvidersReason(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	quota := "You exceeded your current quota, please check your plan and billing details."
 	events := func(data string) Reply { return Reply{Raw: "data: " + data + "\n\n"} }

@@ -34,7 +34,8 @@ func (c modelSettings) Check() error {
 	case !slices.Contains(chat.Dialects, c.API):
 		return fmt.Errorf("api must be one of %s", strings.Join(chat.Dialects, ", "))
 	case c.API != chat.DeepSeek && (c.BaseURL == "" || c.Model == ""):
-		return fmt.Errorf("api: %s needs a baseURL and a model; for a well-known provider, give only model: PROVIDER/NAME", c.API)
+		return fmt.Errorf("api: %s needs a baseURL and a model; "+
+			"for a well-known provider, give only model: PROVIDER/NAME", c.API)
 	case c.MaxTokens < 0 || c.ContextWindow < 0 || c.IdleTimeoutMs < 1:
 		return errors.New("maxTokens, contextWindow and idleTimeoutMs must be positive")
 	}
@@ -69,7 +70,9 @@ func (c modelSettings) route(name string, env config.Env) (route, error) {
 	} else if err == nil {
 		err = r.catalogueDefaults()
 	}
-	r.Config.Vision = r.Config.Vision || strings.Contains(r.Config.Model, "vision") || r.Config.Model == "deepseek-flash"
+	if strings.Contains(r.Config.Model, "vision") || r.Config.Model == "deepseek-flash" {
+		r.Config.Vision = true
+	}
 	r.Name = r.Config.Model
 	if c.BaseURL == "" {
 		r.Name = provider.Join(r.Config.Provider, r.Config.Model)
@@ -78,7 +81,9 @@ func (c modelSettings) route(name string, env config.Env) (route, error) {
 }
 
 func (r *route) toOwnServer(c modelSettings) {
-	r.dialect, r.baseURL, r.keyVariable = c.API, c.BaseURL, c.APIKeyEnv
+	r.dialect = c.API
+	r.baseURL = c.BaseURL
+	r.keyVariable = c.APIKeyEnv
 	for _, p := range provider.All {
 		if config.SameEndpoint(p.BaseURL, c.BaseURL) {
 			r.provider = p
@@ -90,17 +95,22 @@ func (r *route) toOwnServer(c modelSettings) {
 	}
 	r.Config.Provider = r.dialect + "-compatible"
 	if c.API == chat.DeepSeek {
-		r.Config.Provider, r.keyVariable = provider.DeepSeek.LogName(), cmp.Or(c.APIKeyEnv, provider.DeepSeek.KeyVariable())
+		r.Config.Provider = provider.DeepSeek.LogName()
+		r.keyVariable = cmp.Or(c.APIKeyEnv, provider.DeepSeek.KeyVariable())
 	}
 }
 
 func (r *route) toProvider(c modelSettings, env config.Env) error {
 	p, id, found := provider.Split(r.Config.Model)
-	r.provider, r.dialect, r.baseURL, r.keyVariable = p, p.Dialect, p.Address(env), p.KeyVariable()
+	r.provider = p
+	r.dialect = p.Dialect
+	r.baseURL = p.Address(env)
+	r.keyVariable = p.KeyVariable()
 	if p == provider.DeepSeek {
 		r.keyVariable = cmp.Or(c.APIKeyEnv, r.keyVariable) // the row's key is for the row's API, and goes to no other
 	}
-	r.Config.Provider, r.Config.Model = p.LogName(), id
+	r.Config.Provider = p.LogName()
+	r.Config.Model = id
 	if id == "" {
 		r.Config.Model = p.DefaultModel()
 	}
@@ -119,8 +129,10 @@ func (r *route) toProvider(c modelSettings, env config.Env) error {
 
 func (r *route) deepSeekDefaults() error {
 	c := &r.Config
-	c.Model, c.ReasoningEffort = cmp.Or(c.Model, provider.DeepSeek.DefaultModel()), cmp.Or(c.ReasoningEffort, "high")
-	c.MaxTokens, r.ContextWindow = cmp.Or(c.MaxTokens, 256_000), cmp.Or(r.ContextWindow, 1_000_000)
+	c.Model = cmp.Or(c.Model, provider.DeepSeek.DefaultModel())
+	c.ReasoningEffort = cmp.Or(c.ReasoningEffort, "high")
+	c.MaxTokens = cmp.Or(c.MaxTokens, 256_000)
+	r.ContextWindow = cmp.Or(r.ContextWindow, 1_000_000)
 	if !slices.Contains([]string{"off", "low", "high", "max"}, c.ReasoningEffort) {
 		return errors.New("reasoningEffort must be off, low, high or max")
 	}
@@ -144,9 +156,12 @@ func (r *route) catalogueDefaults() error {
 		return nil
 	}
 	efforts := m.Efforts
-	// The Claude models that think adaptively are those with the effort "max".
-	if r.dialect == chat.Anthropic && !slices.Contains(efforts, "max") || r.dialect == chat.Gemini && efforts == nil {
-		efforts, c.ReasoningEffort = []string{"low", "medium", "high"}, cmp.Or(c.ReasoningEffort, "medium")
+	// The Claude models that think adaptively are those with the effort "max". The others take a budget.
+	claudeWithBudget := r.dialect == chat.Anthropic && !slices.Contains(efforts, "max")
+	geminiWithBudget := r.dialect == chat.Gemini && efforts == nil
+	if claudeWithBudget || geminiWithBudget {
+		efforts = []string{"low", "medium", "high"}
+		c.ReasoningEffort = cmp.Or(c.ReasoningEffort, "medium")
 		c.ThinkingTokens = thinkingBudgets[c.ReasoningEffort]
 	}
 	if c.ReasoningEffort != "" && efforts != nil && !slices.Contains(efforts, c.ReasoningEffort) {
@@ -160,8 +175,9 @@ func (r route) price(u sessionlog.Usage) sessionlog.Usage {
 	return r.provider.Charge(r.Config.Model, u, time.Now())
 }
 
-// toOllama also knows it by its port, as a server of the user's own.
+// toOllama reports whether the server is Ollama. One that the user has given by its baseURL is known by its port.
 func (r route) toOllama() bool {
 	address, err := url.Parse(r.baseURL)
-	return r.dialect == chat.OpenAI && (r.provider == provider.Ollama || err == nil && address.Port() == "11434")
+	onOllamasPort := err == nil && address.Port() == "11434"
+	return r.dialect == chat.OpenAI && (r.provider == provider.Ollama || onOllamasPort)
 }

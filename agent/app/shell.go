@@ -22,12 +22,16 @@ func applySandbox(s *kernel.Scope, l *Launch, c struct{ Backends []string }) err
 	if err != nil {
 		return err
 	}
-	masker := &secrets.Masker{Path: filepath.Join(kernel.Use(s, FilesKey).Dir(), ".env"), Scratch: filepath.Join(l.Home, config.ScratchName)}
+	masker := &secrets.Masker{
+		Path:    filepath.Join(kernel.Use(s, FilesKey).Dir(), ".env"),
+		Scratch: filepath.Join(l.Home, config.ScratchName),
+	}
 	s.Defer(masker.Close)
 	system.Mask = func() (sandbox.Mask, error) { return masker.Mask(l.key()) }
 	system.Unmasked = func(path string) {
 		_, _ = once(l, s.ID, func() (none, error) { // it cannot fail
-			l.Warn(fmt.Sprintf("commands can read the API key in %s: move it to %s, or install bwrap", path, filepath.Join(l.Home, ".env")))
+			l.Warn(fmt.Sprintf("commands can read the API key in %s: move it to %s, or install bwrap",
+				path, filepath.Join(l.Home, ".env")))
 			return none{}, nil
 		})
 	}
@@ -56,15 +60,19 @@ func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
 	return kernel.Provide[shell.Shell](s, ShellKey, bash)
 }
 
+// watchGit undoes what confined commands do to git's hooks and settings, and tells the model. What a call with full
+// access does to them is accepted.
 func watchGit(s *kernel.Scope, l *Launch) *sandbox.GitWatch {
 	dir, tools := kernel.Use(s, FilesKey).Dir(), kernel.Use(s, ToolsKey)
 	watch := &sandbox.GitWatch{
-		Dirs: slices.Compact([]string{config.ProjectPath(dir)[0], dir}), Aside: filepath.Join(l.Home, config.ScratchName), Warn: l.Warn,
+		Dirs:      slices.Compact([]string{config.ProjectPath(dir)[0], dir}),
+		BackupDir: filepath.Join(l.Home, config.ScratchName),
+		Warn:      l.Warn,
 	}
 	_, watch.GitDir = sandbox.GitDirs(watch.Dirs[0])
 	s.Defer(tools.Gates.Add(func(_ context.Context, call *tool.Call) error {
 		if call.Policy.Mode == sandbox.FullAccess {
-			watch.Check() // or what a job did meanwhile would be accepted with this call's work
+			watch.Check() // otherwise what a background job has done would be accepted with this call's work
 		}
 		return nil
 	}))
@@ -75,11 +83,12 @@ func watchGit(s *kernel.Scope, l *Launch) *sandbox.GitWatch {
 	}))
 	addNotices(s, func() []loop.Notice {
 		watch.Check()
-		news := watch.Take()
-		if news == nil {
+		undone := watch.Take()
+		if undone == nil {
 			return nil
 		}
-		return []loop.Notice{{Topic: "git", Text: strings.Join(news, "\n") + "\nIf the task needs that change, it takes danger-full-access."}}
+		text := strings.Join(undone, "\n") + "\nIf the task needs that change, it takes danger-full-access."
+		return []loop.Notice{{Topic: "git", Text: text}}
 	})
 	return watch
 }

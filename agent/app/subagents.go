@@ -9,8 +9,8 @@ import (
 	"github.com/dshfs/dshfs/internal/agent/tools/delegate"
 )
 
-// lineage is what a subagent takes from the agent that started it.
-type lineage struct {
+// parentAgent is what a subagent takes from the agent that started it.
+type parentAgent struct {
 	*Session
 	model string
 	fork  bool
@@ -22,11 +22,14 @@ func applySubagents(s *kernel.Scope, l *Launch, c delegate.Options) error {
 	if log.Header.DelegationDepth >= c.MaxDepth {
 		return kernel.Provide(s, FamilyKey, nil)
 	}
-	pattern := *l
-	pattern.Mode, pattern.Approver, pattern.Asker, pattern.Reviewer = kernel.Use(s, GateKey).Policy.Mode, nil, nil, nil
-	pattern.parent = &lineage{Session: l.session, model: kernel.Use(s, ModelKey).Info().Name}
+	// Each subagent starts from a copy of this launch. It has its parent's mode, and cannot ask the user anything.
+	template := *l
+	template.Mode = kernel.Use(s, GateKey).Policy.Mode
+	template.Approver, template.Asker, template.Reviewer = nil, nil, nil
+	template.parent = &parentAgent{Session: l.session, model: kernel.Use(s, ModelKey).Info().Name}
 	family := delegate.New(c, delegate.Parent{
-		Name: l.actor(log), Log: log, Store: Store(l.Home), Agent: kernel.Use(s, LoopKey), Explain: Explain, Open: pattern.openChild,
+		Name: l.actor(log), Log: log, Store: Store(l.Home), Agent: kernel.Use(s, LoopKey),
+		Explain: Explain, Open: template.openChild,
 	})
 	s.Defer(family.Stop)
 	addNotices(s, family.Notices)
@@ -39,7 +42,9 @@ func applySubagents(s *kernel.Scope, l *Launch, c delegate.Options) error {
 
 func (l *Launch) openChild(o delegate.Opening) (*delegate.Session, error) {
 	child := *l
-	child.Actor, child.Resume, child.parent = o.Name, "", &lineage{l.parent.Session, l.parent.model, o.Fork}
+	child.Actor = o.Name
+	child.Resume = ""
+	child.parent = &parentAgent{Session: l.parent.Session, model: l.parent.model, fork: o.Fork}
 	if o.Resume != "" {
 		info, err := Store(l.Home).Find(o.Resume)
 		if err != nil {
@@ -51,8 +56,11 @@ func (l *Launch) openChild(o delegate.Opening) (*delegate.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	role := fmt.Sprintf("You are %s, a subagent of %s. Do only the task that it has just given you. Your final answer goes to it, so make that complete.", o.Name, l.parent.Actor)
-	s.Hooks.Notices.Add(func() []loop.Notice { return []loop.Notice{{Topic: "subagent role", Text: role, Standing: true}} })
+	role := fmt.Sprintf("You are %s, a subagent of %s. Do only the task that it has just given you. "+
+		"Your final answer goes to it, so make that complete.", o.Name, l.parent.Actor)
+	s.Hooks.Notices.Add(func() []loop.Notice {
+		return []loop.Notice{{Topic: "subagent role", Text: role, Standing: true}}
+	})
 	s.Tools.Tools.Add(o.Report)
 	if l.WatchChild != nil {
 		l.WatchChild(s)

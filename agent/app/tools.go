@@ -10,6 +10,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/kernel"
+	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/internal/agent/core/script"
 	"github.com/dshfs/dshfs/internal/agent/tools/codemode"
 	"github.com/dshfs/dshfs/internal/agent/tools/files"
@@ -54,16 +55,16 @@ func applyGoal(s *kernel.Scope, l *Launch, _ none) error {
 		return nil
 	}
 	log := kernel.Use(s, LogKey)
-	keeper := goal.New(log)
-	s.Defer(log.Watch(keeper.Record))
-	s.Defer(kernel.Use(s, HooksKey).Idle.Add(keeper.Next))
-	return addTools(s, keeper.Tools()...)
+	goals := goal.New(log)
+	s.Defer(log.Watch(goals.Record))
+	s.Defer(kernel.Use(s, HooksKey).Idle.Add(goals.Next))
+	return addTools(s, goals.Tools()...)
 }
 
 type skillSettings struct{ Folders []string }
 
 func (c skillSettings) Check() error {
-	if slices.ContainsFunc(c.Folders, func(dir string) bool { return !filepath.IsAbs(expandHome(dir)) }) {
+	if slices.ContainsFunc(c.Folders, func(dir string) bool { return !filepath.IsAbs(tool.ExpandHome(dir)) }) {
 		return errors.New("each of the folders must start with / or ~/")
 	}
 	return nil
@@ -73,10 +74,12 @@ func applySkills(s *kernel.Scope, l *Launch, c skillSettings) error {
 	root := config.ProjectPath(kernel.Use(s, FilesKey).Dir())[0]
 	library := &skills.Library{Warn: l.Warn}
 	for _, dir := range []string{".dsh", ".agents"} {
-		library.Folders = append(library.Folders, skills.Folder{Path: filepath.Join(root, dir, "skills"), Project: root})
+		folder := skills.Folder{Path: filepath.Join(root, dir, "skills"), Project: root}
+		library.Folders = append(library.Folders, folder)
 	}
-	for _, dir := range append(c.Folders, filepath.Join(l.Home, "skills"), cmp.Or(l.Env["DSH_AGENTS_HOME"], "~/.agents")+"/skills") {
-		library.Folders = append(library.Folders, skills.Folder{Path: expandHome(dir)})
+	agentsHome := cmp.Or(l.Env["DSH_AGENTS_HOME"], "~/.agents")
+	for _, dir := range append(c.Folders, filepath.Join(l.Home, "skills"), agentsHome+"/skills") {
+		library.Folders = append(library.Folders, skills.Folder{Path: tool.ExpandHome(dir)})
 	}
 	addNotices(s, library.Notices)
 	s.Defer(kernel.Use(s, HooksKey).Input.Add(library.Invoke))
@@ -87,7 +90,8 @@ func applyImages(s *kernel.Scope, _ *Launch, _ none) error {
 	if !kernel.Use(s, ModelKey).Info().Config.Vision {
 		return nil
 	}
-	return addTools(s, files.ImageTool(kernel.Use(s, ObserverKey), sessionlog.AttachmentsOf(kernel.Use(s, LogKey).Path())))
+	attachments := sessionlog.AttachmentsOf(kernel.Use(s, LogKey).Path())
+	return addTools(s, files.ImageTool(kernel.Use(s, ObserverKey), attachments))
 }
 
 type webSearchSettings struct {
@@ -99,7 +103,8 @@ type webSearchSettings struct {
 
 func applyWeb(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 	gate := kernel.Use(s, GateKey)
-	fetcher := webfetch.New(milliseconds(c.TimeoutMs), func(host string) bool { return gate.AllowsHost(webfetch.Name, host) })
+	allowed := func(host string) bool { return gate.AllowsHost(webfetch.Name, host) }
+	fetcher := webfetch.New(milliseconds(c.TimeoutMs), allowed)
 	return cmp.Or(addTools(s, fetcher.Tool()), applyWebSearch(s, l, c))
 }
 
@@ -114,10 +119,11 @@ func applyWebSearch(s *kernel.Scope, l *Launch, c webSearchSettings) error {
 		return fmt.Errorf("the search's base URL: %w", err)
 	}
 	log := kernel.Use(s, LogKey)
-	searcher := &websearch.Searcher{BaseURL: c.BaseURL, Model: c.Model, Timeout: milliseconds(c.TimeoutMs), Key: sync.OnceValues(func() (string, error) {
+	key := sync.OnceValues(func() (string, error) {
 		keys, err := config.FindKey(c.APIKeyEnv, l.modelURL, l.Env, l.Home, l.Dir)
 		log.Redact(keys.Use)
 		return keys.Use, err
-	})}
+	})
+	searcher := &websearch.Searcher{BaseURL: c.BaseURL, Model: c.Model, Timeout: milliseconds(c.TimeoutMs), Key: key}
 	return addTools(s, searcher.Tool())
 }

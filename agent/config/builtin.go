@@ -15,12 +15,15 @@ const (
 	EditorProfile   = "acp"
 )
 
-// builtinProfiles names the bundle that each puts on the base.
+// builtinProfiles gives, for each profile, the bundle that it applies after the base.
 var builtinProfiles = map[string]string{
-	DefaultProfile: DefaultProfile, TerminalProfile: "interactive", WebProfile: "interactive", EditorProfile: "interactive",
+	DefaultProfile:  DefaultProfile,
+	TerminalProfile: "interactive",
+	WebProfile:      "interactive",
+	EditorProfile:   "interactive",
 }
 
-// Presets lists those that can be chosen.
+// Presets returns the names of the built-in presets and the user's own.
 func Presets(home string) (names []string) {
 	for _, tree := range []fs.FS{builtin, os.DirFS(home)} {
 		files, _ := fs.Glob(tree, "presets/*.yml") // the pattern is sound

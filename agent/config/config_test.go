@@ -55,7 +55,7 @@ func TestCostlyOrMisindentedYAMLIsRefused(t *testing.T) {
 // compose takes a patch through all that a start does with one.
 func compose(patch string) error {
 	c := &Composition{}
-	if err := c.Apply(BaseLayer, []byte("- insert: [{id: model, name: model, config: {a: 1}}]")); err != nil {
+	if err := c.Apply(baseLayer, []byte("- insert: [{id: model, name: model, config: {a: 1}}]")); err != nil {
 		return err
 	}
 	if err := c.Apply("patch", []byte(patch)); err != nil {

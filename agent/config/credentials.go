@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,25 +23,30 @@ func KeySaved(name, home string) bool {
 
 // SaveKey puts a key in the credentials file, and leaves the rest of that as it is.
 func SaveKey(name, key, home string) error {
-	key, path := strings.TrimSpace(key), CredentialsPath(home)
+	key = strings.TrimSpace(key)
+	path := CredentialsPath(home)
 	if key == "" {
 		return errors.New("no key was given")
 	}
-	if err := cmp.Or(checkKey(name, key), os.MkdirAll(home, 0o700)); err != nil {
+	if err := checkKey(name, key); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
 	if _, err := fromCredentials(path, name); err != nil {
 		return err
 	}
 	text, err := ReadText(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	var document yaml.Node
-	if err := cmp.Or(err, yaml.Unmarshal(text, &document)); err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// A flat file stays flat, and a new one is: DeepSeek Harness rc.8 cannot start with any other, and later ones convert it.
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return err
+	}
+	// A new file gets the flat layout, `NAME: key`, and an existing file keeps its layout. DeepSeek Harness shares the
+	// file: its rc.8 cannot start with any other layout, and its later versions convert the flat one.
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		document = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 	}
@@ -89,7 +93,8 @@ func replaceFile(path string, content []byte) error {
 	return os.Rename(temp.Name(), path)
 }
 
-// fromCredentials leaves out the parser's own message, which would quote the file.
+// fromCredentials returns a key from the credentials file. Its errors leave out the parser's own message, which could
+// quote a key.
 func fromCredentials(path, name string) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -108,7 +113,8 @@ func fromCredentials(path, name string) (string, error) {
 		err = DecodeYAML(text, &file.Refs) // flat, as DeepSeek Harness rc.8 has it
 	}
 	if err != nil || file.Version != 0 && file.Version != 1 {
-		return "", fmt.Errorf("%s must be YAML with a `NAME: key` on each line, or with `version: 1` and `refs: {NAME: key}`", path)
+		return "", fmt.Errorf(
+			"%s must be YAML with a `NAME: key` on each line, or with `version: 1` and `refs: {NAME: key}`", path)
 	}
 	if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 		err = fmt.Errorf("other users can read %s: run chmod 600 on it", path)

@@ -34,7 +34,7 @@ func TestSavingAKeyKeepsTheRestOfTheFile(t *testing.T) {
 	}
 }
 
-func TestD5FlatCredentialsAreReadAndStayFlat(t *testing.T) {
+func TestFlatCredentialsAreReadAndStayFlat(t *testing.T) {
 	for _, before := range []string{"", "{}\n", "A: one\n"} {
 		home := t.TempDir()
 		if err := os.WriteFile(CredentialsPath(home), []byte(before), 0o600); err != nil {

@@ -33,9 +33,10 @@ type Assignment struct {
 // Assignments returns the settings that Dotenv yields.
 func Assignments(text string) (all []Assignment) {
 	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
-		bare := strings.TrimSpace(comment.ReplaceAllString(m[5], ""))
-		written := strings.TrimSuffix(m[0], m[5]) + bare
-		all = append(all, Assignment{m[1], m[2] + m[3] + m[4] + bare, written[strings.Index(written, m[1]):]})
+		name, quoted, restOfLine := m[1], m[2]+m[3]+m[4], m[5]
+		bare := strings.TrimSpace(comment.ReplaceAllString(restOfLine, ""))
+		written := strings.TrimSuffix(m[0], restOfLine) + bare
+		all = append(all, Assignment{Name: name, Value: quoted + bare, Written: written[strings.Index(written, name):]})
 	}
 	return all
 }

@@ -76,8 +76,8 @@ func SecretName(name string) bool {
 
 var secretWords = regexp.MustCompile(`KEY|SECRET|TOKEN|PASSW(OR)?D|PASSPHRASE|_(PASS|PAT|PWD)$`)
 
-// ForChildren leaves out dsh's own settings and names that suggest a secret, unless
-// they are in keep. It never includes a variable that holds the API key.
+// ForChildren returns the environment for programs that dsh starts. It leaves out dsh's own settings and names that
+// suggest a secret, unless they are in keep. It never includes a variable that holds the API key.
 func (e Env) ForChildren(keep []string, holdsKey func(name, value string) bool) []string {
 	var entries []string
 	for name, value := range e {

@@ -1,7 +1,9 @@
 // Package config reads what the user has set up: profiles, patches and keys.
 //
 // Settings come from the environment, the command line and $DSH_HOME, and never
-// from the workspace. A launch writes no file here, so launches cannot collide.
+// from the workspace. Starting dsh writes none of these files, so several can start at once.
+//
+// Start with [Compose], which turns layers of patches into rows, and with [FindKey].
 package config
 
 import (
@@ -40,7 +42,8 @@ func ReadText(path string) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(Decoded(f), maxFileBytes+1))
 	if err != nil {
 		return nil, err
-	} else if len(text) > maxFileBytes {
+	}
+	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB", path, maxFileBytes>>20)
 	}
 	return []byte(lineEndings.Replace(string(text))), nil
@@ -68,14 +71,16 @@ func ReadProse(path, project string) (string, error) {
 func InAnyCase(dir, name string) string {
 	if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
 		entries, _ := os.ReadDir(dir) // the caller finds out that there is no such file
-		if at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); at >= 0 {
+		at := slices.IndexFunc(entries, func(e os.DirEntry) bool { return strings.EqualFold(e.Name(), name) })
+		if at >= 0 {
 			name = entries[at].Name()
 		}
 	}
 	return filepath.Join(dir, name)
 }
 
-// ProjectPath returns the folders from the root of dir's repository down to dir. Outside a repository that is dir alone.
+// ProjectPath returns the folders from the root of dir's repository down to dir. Outside a repository that is dir
+// alone.
 func ProjectPath(dir string) []string {
 	var dirs []string
 	for at := dir; ; at = filepath.Dir(at) {

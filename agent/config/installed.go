@@ -14,7 +14,8 @@ import (
 
 const installedVersion = 1
 
-// Installed is a row that `dsh plugin add` made. Each has a file of its own, so no two commands can lose each other's work.
+// Installed is a row that `dsh plugin add` made. Each has a file of its own, so that two such commands at once cannot
+// lose each other's work.
 type Installed struct {
 	Name    string    `yaml:"-"`
 	Path    string    `yaml:"-"`
@@ -23,31 +24,32 @@ type Installed struct {
 	Config  yaml.Node `yaml:"config"`
 }
 
-// Shelf is a folder of installed plugins.
-type Shelf string
+// PluginDir is a folder of installed plugins.
+type PluginDir string
 
-// ShelfOf returns a profile's plugins or, if profile is empty, those that every profile has.
-func ShelfOf(home, profile string) (Shelf, error) {
+// PluginDirOf returns the folder of a profile's plugins or, if profile is empty, of those that every profile has.
+func PluginDirOf(home, profile string) (PluginDir, error) {
 	if profile == "" {
-		return Shelf(filepath.Join(home, "plugins")), nil
-	} else if !filepath.IsLocal(profile) {
+		return PluginDir(filepath.Join(home, "plugins")), nil
+	}
+	if !filepath.IsLocal(profile) {
 		return "", fmt.Errorf("bad profile name %q", profile)
 	}
-	return Shelf(filepath.Join(home, "profiles", profile, "plugins")), nil
+	return PluginDir(filepath.Join(home, "profiles", profile, "plugins")), nil
 }
 
 var installedName = regexp.MustCompile(`^[A-Za-z0-9][\w-]*$`)
 
-func (s Shelf) installedPath(name string) (string, error) {
+func (d PluginDir) installedPath(name string) (string, error) {
 	if !installedName.MatchString(name) || len(name) > 32 {
 		return "", fmt.Errorf("bad plugin name %q: use up to 32 letters, digits, dashes and underscores", name)
 	}
-	return filepath.Join(string(s), name+".yml"), nil
+	return filepath.Join(string(d), name+".yml"), nil
 }
 
 // Installed returns the plugins, by name.
-func (s Shelf) Installed() (all []Installed, _ error) {
-	dir := string(s)
+func (d PluginDir) Installed() (all []Installed, _ error) {
+	dir := string(d)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -64,8 +66,10 @@ func (s Shelf) Installed() (all []Installed, _ error) {
 		}
 		if err := decodeStrictly(text, &p); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Path, err)
-		} else if p.Version != installedVersion {
-			return nil, fmt.Errorf("%s has version %d, and this dsh reads version %d", p.Path, p.Version, installedVersion)
+		}
+		if p.Version != installedVersion {
+			return nil, fmt.Errorf("%s has version %d, and this dsh reads version %d",
+				p.Path, p.Version, installedVersion)
 		}
 		all = append(all, p)
 	}
@@ -73,13 +77,16 @@ func (s Shelf) Installed() (all []Installed, _ error) {
 }
 
 // Install adds a plugin, and makes the folder if need be. It replaces none.
-func (s Shelf) Install(name, plugin string, settings any) error {
-	path, err := s.installedPath(name)
+func (d PluginDir) Install(name, plugin string, settings any) error {
+	path, err := d.installedPath(name)
 	if err != nil {
 		return err
 	}
 	p := Installed{Version: installedVersion, Plugin: plugin}
-	if err := errors.Join(p.Config.Encode(settings), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := p.Config.Encode(settings); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), "new-")
@@ -91,20 +98,21 @@ func (s Shelf) Install(name, plugin string, settings any) error {
 	if err := errors.Join(encoder.Encode(p), encoder.Close(), f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err = os.Link(f.Name(), path); errors.Is(err, fs.ErrExist) {
+	err = os.Link(f.Name(), path) // unlike a rename, this fails if the name is taken
+	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("there is a plugin %q already: remove it first", name)
 	}
 	return err
 }
 
 // Uninstall removes a plugin.
-func (s Shelf) Uninstall(name string) error {
-	path, err := s.installedPath(name)
+func (d PluginDir) Uninstall(name string) error {
+	path, err := d.installedPath(name)
 	if err == nil {
 		err = os.Remove(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no plugin %q in %s", name, s)
+		return fmt.Errorf("there is no plugin %q in %s", name, d)
 	}
 	return err
 }
@@ -116,11 +124,11 @@ const InstalledPrefix = "plugin-"
 func (c *Composition) applyInstalled(home, profile string) error {
 	taken := map[string]bool{}
 	for _, owner := range []string{profile, ""} {
-		shelf, err := ShelfOf(home, owner)
+		dir, err := PluginDirOf(home, owner)
 		if err != nil {
 			return err
 		}
-		all, err := shelf.Installed()
+		all, err := dir.Installed()
 		if err != nil {
 			return err
 		}
@@ -129,7 +137,8 @@ func (c *Composition) applyInstalled(home, profile string) error {
 				continue
 			}
 			taken[p.Name] = true
-			if err := c.apply(p.Path, patch{Insert: []Row{{ID: InstalledPrefix + p.Name, Name: p.Plugin, Config: p.Config}}}); err != nil {
+			row := Row{ID: InstalledPrefix + p.Name, Name: p.Plugin, Config: p.Config}
+			if err := c.apply(p.Path, patch{Insert: []Row{row}}); err != nil {
 				return fmt.Errorf("%s: %w", p.Path, err)
 			}
 		}

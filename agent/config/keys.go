@@ -22,7 +22,9 @@ const ScratchName = "sandbox"
 
 // Private lists the files and folders in dsh's home that may hold a key or a token.
 func Private(home string) (paths []string) {
-	for _, name := range []string{credentialsName, dotenvName, patchName, "settings.yaml", "plugins", "profiles", "presets", ScratchName} {
+	for _, name := range []string{
+		credentialsName, dotenvName, patchName, "settings.yaml", "plugins", "profiles", "presets", ScratchName,
+	} {
 		paths = append(paths, filepath.Join(home, name))
 	}
 	return paths
@@ -33,8 +35,8 @@ const MissingKey = "MISSING_CREDENTIAL"
 
 // Keys is the outcome of looking for an API key.
 type Keys struct {
-	Use string
-	// All holds every value found, those that lost included, for redaction.
+	Use string // the first value found
+	// All holds every value found, used or not, so that each can be redacted.
 	All []string
 
 	found []foundKey // those that may be used, in order
@@ -50,7 +52,7 @@ type foundKey struct {
 // the workspace's .env and $DSH_HOME/.env, in that order. Nothing else in a .env has any effect.
 func FindKey(name, baseURL string, env Env, home, workspace string) (Keys, error) {
 	var keys Keys
-	var problem error // the first that stands before a key
+	var problem error // the first met while no key had been found; a fault in a later place does not matter
 	look := func(place string, saved bool, read func(path string) (string, error)) {
 		value, err := read(place)
 		value = strings.TrimSpace(value)
@@ -59,7 +61,8 @@ func FindKey(name, baseURL string, env Env, home, workspace string) (Keys, error
 			problem = cmp.Or(problem, err)
 		}
 		if value != "" {
-			keys.Use, keys.All = cmp.Or(keys.Use, value), append(keys.All, value)
+			keys.Use = cmp.Or(keys.Use, value)
+			keys.All = append(keys.All, value)
 		}
 		if value != "" && err == nil {
 			keys.found = append(keys.found, foundKey{value, place, saved})
@@ -71,7 +74,8 @@ func FindKey(name, baseURL string, env Env, home, workspace string) (Keys, error
 	look(filepath.Join(workspace, dotenvName), false, dotenv)
 	look(filepath.Join(home, dotenvName), true, dotenv)
 	if problem == nil && keys.Use == "" {
-		problem = sessionlog.Fail(MissingKey, "no API key: set %s, or put it in %s", name, filepath.Join(home, dotenvName))
+		problem = sessionlog.Fail(MissingKey,
+			"no API key: set %s, or put it in %s", name, filepath.Join(home, dotenvName))
 	}
 	return keys, problem
 }
@@ -95,7 +99,7 @@ func fromDotenv(path, name, baseURL string) (string, error) {
 	if strings.IndexAny(values[name], "\"'`$") == 0 {
 		return "", fmt.Errorf("%s: the value of %s is a variable, or has an unclosed quote", path, name)
 	}
-	// A key that is meant for another server must not go to ours.
+	// If the file also names a server other than ours, its key is meant for that server, and must not go to ours.
 	urlName := strings.TrimSuffix(name, "_API_KEY") + "_BASE_URL"
 	for _, urlName := range []string{urlName, "GOOGLE_" + urlName} {
 		if other := values[urlName]; values[name] != "" && other != "" && !SameEndpoint(other, baseURL) {

@@ -45,9 +45,9 @@ func (k *LiveKey) Current() string {
 	return k.current.value
 }
 
-// Get returns the key for the next request. After a refusal that is the first key found, unless it too was refused.
-// Then it is one from dsh's home, since nobody can correct the environment of a running program. It is never a
-// workspace's key that another stands before, which might be a stranger's.
+// Get returns the key for the next request. After a refusal it looks again, and takes the first key found. If that was
+// refused too, it takes one from dsh's home, since nobody can correct the environment of a running program. It never
+// falls back to the workspace's .env, whose key might be a stranger's.
 func (k *LiveKey) Get() string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -86,6 +86,7 @@ func (k *LiveKey) Refused(key string) string {
 func (k *LiveKey) Use(key, place string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.current, k.refused = foundKey{strings.TrimSpace(key), place, true}, nil
+	k.current = foundKey{value: strings.TrimSpace(key), place: place, saved: true}
+	k.refused = nil
 	k.Seen([]string{k.current.value})
 }

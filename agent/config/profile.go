@@ -18,15 +18,15 @@ import (
 var builtin embed.FS
 
 const (
-	// BaseLayer holds every built-in row, with its defaults.
-	BaseLayer = "base"
+	// baseLayer holds every built-in row, with its defaults.
+	baseLayer = "base"
 	// DefaultProfile is for scripts: one task, no interface.
 	DefaultProfile = "headless"
 	// DefaultPreset has the whole tool set.
 	DefaultPreset = "standard"
 
-	// OwnPatchName is the patch file that only dsh reads. DeepSeek Harness reads patchName too, and cannot start with dsh's
-	// rows in it.
+	// OwnPatchName is the patch file that only dsh reads. DeepSeek Harness reads patchName too, and cannot start with
+	// dsh's rows in it.
 	OwnPatchName = "dsh.patch.yml"
 
 	patchName = "cordis.patch.yml"
@@ -162,16 +162,18 @@ func bundlesOf(profile, dir string, theirs *upstream) ([]string, error) {
 	}
 	bundles := manifest.Dsh.Profile.Bundles
 	if bundles == nil {
-		return []string{BaseLayer, cmp.Or(defaults, DefaultProfile)}, nil
+		return []string{baseLayer, cmp.Or(defaults, DefaultProfile)}, nil
 	}
-	// DeepSeek Harness lists npm packages: its own bundles, and the plugins that the user has installed.
-	isUpstreams := slices.ContainsFunc(bundles, func(name string) bool { return strings.HasPrefix(name, upstreamScope) })
+	// In a profile that DeepSeek Harness made, the list has npm packages: its own bundles, and the user's plugins.
+	fromUpstream := slices.ContainsFunc(bundles, func(name string) bool {
+		return strings.HasPrefix(name, upstreamScope)
+	})
 	var own []string
 	for _, name := range bundles {
 		switch short := strings.TrimPrefix(path.Base(name), "dsh-"); {
 		case short == "web-app":
 			own = append(own, builtinProfiles[WebProfile])
-		case !isUpstreams || slices.Contains([]string{BaseLayer, DefaultProfile, builtinProfiles[WebProfile]}, short):
+		case !fromUpstream || slices.Contains([]string{baseLayer, DefaultProfile, builtinProfiles[WebProfile]}, short):
 			own = append(own, short)
 		default:
 			theirs.skipped = append(theirs.skipped, name)

@@ -20,14 +20,14 @@ type Row struct {
 	Inject   []string  `yaml:"inject,omitempty,flow"` // services to wait for, besides the plugin's own needs
 	Config   yaml.Node `yaml:"config,omitempty"`
 
-	layers []string // those that shaped it
+	layers []string // the names of the layers that inserted or changed it
 }
 
 // patch is one item of a patch file: rows to add, or keys to replace in one row.
 type patch struct {
 	Insert   []Row     `yaml:"insert"`
 	ID       string    `yaml:"id"`
-	Name     string    `yaml:"name"` // only asserts
+	Name     string    `yaml:"name"` // if given, it must be the row's name; it does not rename the row
 	Disabled *bool     `yaml:"disabled"`
 	Inject   []string  `yaml:"inject"`
 	Config   yaml.Node `yaml:"config"`
@@ -62,7 +62,7 @@ func (c *Composition) apply(layer string, p patch) error {
 		if row.ID == "" || row.Name == "" || c.row(row.ID) != nil {
 			return errors.New("an inserted row needs a name, and an id that no other row has")
 		}
-		if _, known := c.defaults[row.Name]; !known && layer == BaseLayer {
+		if _, known := c.defaults[row.Name]; !known && layer == baseLayer {
 			if c.defaults == nil {
 				c.defaults = map[string]yaml.Node{}
 			}
@@ -75,13 +75,15 @@ func (c *Composition) apply(layer string, p patch) error {
 		return nil
 	}
 	row := c.row(p.ID)
-	if row == nil && ofSomeProfile(p.ID) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%s: the patch for row %q is skipped: this profile has no such row", layer, p.ID))
+	switch {
+	case row == nil && dependsOnProfile(p.ID):
+		warning := fmt.Sprintf("%s: the patch for row %q is skipped: this profile has no such row", layer, p.ID)
+		c.Warnings = append(c.Warnings, warning)
 		return nil
-	} else if row == nil {
-		// Going on would run without the rules that the user meant, or with another model.
+	case row == nil:
+		// A warning is not enough: dsh would run without the rules that the user meant, or with another model.
 		return fmt.Errorf("no row has the id %q (--dump-default-config lists them)", p.ID)
-	} else if p.Name != "" && p.Name != row.Name {
+	case p.Name != "" && p.Name != row.Name:
 		return fmt.Errorf("row %q has the name %q, not %q", p.ID, row.Name, p.Name)
 	}
 	if p.Disabled != nil {
@@ -93,12 +95,12 @@ func (c *Composition) apply(layer string, p patch) error {
 	if !p.Config.IsZero() {
 		row.Config = p.Config
 	}
-	row.shapedBy(layer)
+	row.changedBy(layer)
 	return nil
 }
 
-// ofSomeProfile reports whether an id is of a row that one profile may have and another lack.
-func ofSomeProfile(id string) bool {
+// dependsOnProfile reports whether an id is of a row that one profile may have and another lack.
+func dependsOnProfile(id string) bool {
 	return strings.HasPrefix(id, InstalledPrefix) || id == "prompt-headless" || id == "prompt-interactive"
 }
 
@@ -109,7 +111,7 @@ func (c *Composition) row(id string) *Row {
 	return nil
 }
 
-func (r *Row) shapedBy(layer string) {
+func (r *Row) changedBy(layer string) {
 	if !slices.Contains(r.layers, layer) {
 		r.layers = append(r.layers, layer)
 	}
@@ -134,7 +136,7 @@ func (c *Composition) Set(layer, plugin, key string, value any) error {
 		if err := row.Config.Encode(settings); err != nil {
 			return err
 		}
-		row.shapedBy(layer)
+		row.changedBy(layer)
 	}
 	return nil
 }
@@ -146,7 +148,8 @@ func (c *Composition) Decode(row Row, into any) error {
 			return err
 		}
 	}
-	if row.Config.IsZero() || len(row.layers) == 1 && row.layers[0] == BaseLayer {
+	onlyDefaults := len(row.layers) == 1 && row.layers[0] == baseLayer
+	if row.Config.IsZero() || onlyDefaults {
 		return nil
 	}
 	return row.decode(into)
@@ -164,12 +167,14 @@ func (r Row) decode(into any) error {
 		err = decodeStrictly(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: row %q: %s", r.layers[len(r.layers)-1], r.ID, lineNumber.ReplaceAllString(err.Error(), ""))
+		// The line numbers are those of the text made above, and not of the user's file.
+		problem := lineNumber.ReplaceAllString(err.Error(), "")
+		return fmt.Errorf("%s: row %q: %s", r.layers[len(r.layers)-1], r.ID, problem)
 	}
 	return nil
 }
 
-// Dump writes the rows as YAML, each run under the names of the layers that shaped it.
+// Dump writes the rows as YAML. A comment above each group of rows names the layers that they come from.
 func (c *Composition) Dump(w io.Writer) error {
 	var text bytes.Buffer
 	for i, row := range c.Rows {

@@ -8,8 +8,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// DeepSeek Harness keeps its settings in the same home and the same patch files. Its rows are known by name, so that they
-// can be passed over while a misspelt row of dsh's stays an error. These are those of its 0.1.0-rc.8 and 0.1.1-rc.2.
+// DeepSeek Harness, called upstream here, keeps its settings in the same home and the same patch files as dsh. Its rows
+// are listed by name, so that they can be skipped while a misspelt row of dsh's stays an error. The lists are those of
+// its versions 0.1.0-rc.8 and 0.1.1-rc.2.
 
 const upstreamScope = "@deepseek-ai/"
 
@@ -17,27 +18,29 @@ var upstreamRows = strings.Fields(`
 	agent agent-default-model agent-instructions agent-loop agent-presets api-gateway api-remotes approval
 	attachment-local bash-sandbox client-hmr client-runtime code-runtime command-compact command-feedback command-goal
 	commands compaction-basic connection cordis-client-runner cordis-host-runner credentials directory-picker
-	file-reference-local fs-observation-policy fs-sandbox goal goal-round-driver headless-runner headless-startup hmr jobs
-	llm llm-deepseek llm-pi-ai llm-retry locale message-feedback modules plan-mode plugin-inventory pwsh-sandbox
+	file-reference-local fs-observation-policy fs-sandbox goal goal-round-driver headless-runner headless-startup hmr
+	jobs llm llm-deepseek llm-pi-ai llm-retry locale message-feedback modules plan-mode plugin-inventory pwsh-sandbox
 	repeat-tool-reminder sandbox-policy session-checkpoint-policy session-log-download session-persistence-jsonl
 	session-projection session-projection-cache session-query-sqlite session-reference session-stats
 	session-telemetry-otel session-title session-title-llm settings shell-env skill skill-badge skill-filesystem
 	spill-local spill-policy storage storage-domain storage-json subagent subagent-fork-in-process
-	subagent-spawn-in-process subprocess system-prompt timeout-policy timer token-meter tool-fs-search tool-jobs tool-pwsh
-	tool-result-pruner tool-skill tool-str-replace-editor tool-subagent tool-subagent-control tool-subagent-fork
-	tool-subagent-list-agents tool-subagent-report tools typert typert-gateway typert-loader user-questions web
-	web-runtime web-search-deepseek web-startup webserver workflow-worker-thread workspace`)
+	subagent-spawn-in-process subprocess system-prompt timeout-policy timer token-meter tool-fs-search tool-jobs
+	tool-pwsh tool-result-pruner tool-skill tool-str-replace-editor tool-subagent tool-subagent-control
+	tool-subagent-fork tool-subagent-list-agents tool-subagent-report tools typert typert-gateway typert-loader
+	user-questions web web-runtime web-search-deepseek web-startup webserver workflow-worker-thread workspace`)
 
-// upstreamSettings tell its patch from dsh's for a row that both have, or for permission, which is also a slip for permissions.
+// upstreamSettings lists the settings that show a patch to be upstream's where its id does not. Both programs have
+// these rows, except for "permission", which may be a misspelling of dsh's "permissions".
 var upstreamSettings = map[string]string{
-	"permission":    "presets defaultPreset",
-	"sandbox":       "runnerCommand runnerFailureSignatures probeTimeoutMs",
-	"tool-bash":     "enableRunInBackground",
-	"tool-fs":       "readLimit readMaxLineLength readMaxBytes readStreamMinSize",
-	"tool-goal":     "blockedAfterConsecutiveRounds",
-	"tool-ralph":    "subagentProvider maxRounds maxHandoffChars maxResultChars",
-	"tool-todo":     "allowParallelInProgress",
-	"tool-web":      "search fetch searchMaxResults searchMaxQueries fetchTimeoutMs searchTimeoutMs fetchMaxOutputChars",
+	"permission": "presets defaultPreset",
+	"sandbox":    "runnerCommand runnerFailureSignatures probeTimeoutMs",
+	"tool-bash":  "enableRunInBackground",
+	"tool-fs":    "readLimit readMaxLineLength readMaxBytes readStreamMinSize",
+	"tool-goal":  "blockedAfterConsecutiveRounds",
+	"tool-ralph": "subagentProvider maxRounds maxHandoffChars maxResultChars",
+	"tool-todo":  "allowParallelInProgress",
+	"tool-web": "search fetch searchMaxResults searchMaxQueries " +
+		"fetchTimeoutMs searchTimeoutMs fetchMaxOutputChars",
 	"tool-workflow": "toolName maxResultChars",
 }
 
@@ -50,7 +53,8 @@ func (u *upstream) filter(c *Composition, text []byte) []byte {
 	if err != nil || len(document.Content) == 0 || document.Content[0].Kind != yaml.SequenceNode {
 		return text
 	}
-	list, before := document.Content[0], len(u.skipped)
+	list := document.Content[0]
+	before := len(u.skipped)
 	var inserted []string // dsh's own rows from this file, whatever their ids
 	list.Content = slices.DeleteFunc(list.Content, func(item *yaml.Node) bool {
 		id := field(item, "id").Value
@@ -66,8 +70,11 @@ func (u *upstream) filter(c *Composition, text []byte) []byte {
 			return len(rows.Content) == 0
 		}
 		isSet := func(key string) bool { return !field(field(item, "config"), key).IsZero() }
-		theirs := c.row(id) == nil && !slices.Contains(inserted, id) && u.has(id) || isPackage(field(item, "name").Value) ||
-			slices.ContainsFunc(strings.Fields(upstreamSettings[id]), isSet)
+		ourRow := c.row(id) != nil || slices.Contains(inserted, id)
+		theirRow := !ourRow && u.has(id)
+		theirPlugin := isPackage(field(item, "name").Value)
+		theirSetting := slices.ContainsFunc(strings.Fields(upstreamSettings[id]), isSet)
+		theirs := theirRow || theirPlugin || theirSetting
 		if theirs {
 			u.skipped = append(u.skipped, id)
 		}
@@ -80,13 +87,15 @@ func (u *upstream) filter(c *Composition, text []byte) []byte {
 	return own
 }
 
+// has reports whether an id is that of one of upstream's rows, or of a package that has been skipped.
 func (u *upstream) has(id string) bool {
 	// An installed package's row is mostly named after it, as pets is for dsh-pets.
 	named := func(name string) bool {
 		return name == id || strings.HasSuffix(name, "-"+id) || strings.HasSuffix(name, "/"+id)
 	}
-	return slices.Contains(upstreamRows, id) || strings.HasPrefix(id, "ui-") ||
-		upstreamSettings[id] == "" && slices.ContainsFunc(u.skipped, named)
+	builtIn := slices.Contains(upstreamRows, id) || strings.HasPrefix(id, "ui-")
+	installed := upstreamSettings[id] == "" && slices.ContainsFunc(u.skipped, named)
+	return builtIn || installed
 }
 
 // isPackage reports whether a plugin's name is one that Node would load. dsh's own are plain words.

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestD5HomeThatUpstreamHasUsed(t *testing.T) {
+func TestHomeThatUpstreamHasUsed(t *testing.T) {
 	home := t.TempDir()
 	write := func(name, content string) {
 		if err := os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700); err != nil {

@@ -27,9 +27,11 @@ func DecodeYAML(text []byte, into any) error {
 
 func parseYAML(text []byte) (*yaml.Node, error) {
 	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil && tabIndent.Match(text) {
+	err := yaml.Unmarshal(text, &document)
+	if err != nil && tabIndent.Match(text) {
 		return nil, fmt.Errorf("%w (YAML is indented with spaces, not tabs)", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &document, checkKeys(&document)
@@ -65,8 +67,10 @@ func decodeStrictly(text []byte, into any) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	err := decoder.Decode(into)
-	if err == nil && !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) {
-		return errors.New("it holds more than one YAML document")
+	if err == nil {
+		if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+			return errors.New("it holds more than one YAML document")
+		}
 	}
 	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
 		message := goTypes.ReplaceAllString(mismatch.Errors[0], "unknown key $1")

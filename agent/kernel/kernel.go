@@ -1,5 +1,6 @@
 // Package kernel wires an agent together from plugins. A plugin names the
 // services that it needs, runs once they exist, and is undone when one goes away.
+// A row is one use of a plugin, with its own id and settings. Start with [Kernel.Add].
 //
 // Everything happens in the caller's goroutine, in a fixed order. A Kernel is
 // not safe for concurrent use; the services that it hands out may be.
@@ -178,13 +179,14 @@ func (s *Scope) load() {
 	s.kernel.active = append(s.kernel.active, s)
 }
 
+// unload first unloads the rows that need this one's services, and then runs its disposers.
 func (s *Scope) unload(then State) error {
 	k := s.kernel
 	s.state = Unloading
 	var err error
+	providedHere := func(name string) bool { return k.services[name].owner == s }
 	for _, row := range slices.Backward(slices.Clone(k.active)) {
-		needsThis := slices.ContainsFunc(row.plugin.Needs, func(name string) bool { return k.services[name].owner == s })
-		if row.state == Active && needsThis {
+		if row.state == Active && slices.ContainsFunc(row.plugin.Needs, providedHere) {
 			err = errors.Join(err, row.unload(Pending))
 		}
 	}
@@ -192,6 +194,7 @@ func (s *Scope) unload(then State) error {
 		err = errors.Join(err, dispose())
 	}
 	k.active = slices.DeleteFunc(k.active, func(row *Scope) bool { return row == s })
-	s.state, s.disposers = then, nil
+	s.state = then
+	s.disposers = nil
 	return err
 }

@@ -2,7 +2,8 @@
 // that it asks for; a turn is steps until the model stops asking.
 //
 // The loop keeps no conversation of its own. It appends to the session log and
-// builds every request from the log's projection, and front ends watch that log.
+// builds every request from the log's view, and front ends watch that log.
+// Start with [Agent.Run].
 package loop
 
 import (
@@ -43,12 +44,12 @@ type Agent struct {
 	Hooks *Hooks
 	Limits
 
-	inbox    sync.Mutex // makes reading a queue and splicing it one act
-	prepare  sync.Once
-	arrived  chan struct{} // signalled for each message
-	preamble *sessionlog.Preamble
-	told     told
-	repeats  repeats
+	inbox       sync.Mutex // held while a queue is read and then changed, so that positions in it stay right
+	makeArrived sync.Once
+	arrived     chan struct{}        // signalled for each message
+	preamble    *sessionlog.Preamble // the last that this process logged
+	sent        sentNotices
+	repeats     repeats
 }
 
 // Run implements Runner.
@@ -59,7 +60,8 @@ func (a *Agent) Run(ctx context.Context) (sessionlog.EndReason, error) {
 		view := a.Log.View()
 		if err != nil && errors.Is(err, ctx.Err()) {
 			// An empty turn records that the work is unfinished, so that a resume carries it on.
-			more, err = true, a.Followup(sessionlog.PluginMessage("resume", "You were interrupted while you waited."))
+			more = true
+			err = a.Followup(sessionlog.PluginMessage("resume", "You were interrupted while you waited."))
 		}
 		if err != nil || !more {
 			return view.LastEnd, err
@@ -90,7 +92,8 @@ func (a *Agent) turn(ctx context.Context, turn int) (sessionlog.EndReason, error
 	if err := a.Log.Add(sessionlog.TurnEnd, sessionlog.TurnEndData{Turn: turn, Reason: end}); err != nil {
 		return end, err
 	}
-	return a.Log.View().LastEnd, a.Log.Sync() // as logged, so that a server's echo of the key is redacted
+	// The reason is read back from the log, which has redacted it: a server's error may quote the API key.
+	return a.Log.View().LastEnd, a.Log.Sync()
 }
 
 func (a *Agent) steps(ctx context.Context, turn int) (sessionlog.EndKind, error) {
@@ -107,23 +110,33 @@ func (a *Agent) steps(ctx context.Context, turn int) (sessionlog.EndKind, error)
 			return "", err
 		}
 		kind, err := a.step(ctx, at)
-		if err = errors.Join(err, a.Log.Add(sessionlog.StepEnd, at)); err != nil {
+		err = errors.Join(err, a.Log.Add(sessionlog.StepEnd, at))
+		if err != nil {
 			return "", err
 		}
-		steered := kind == sessionlog.Completed && len(a.Log.View().Inbox(sessionlog.NextStep)) > 0
-		if kind == sessionlog.Completed && !steered {
-			if stop, err := a.mayStop(ctx); err != nil {
-				return "", err
-			} else if stop {
-				return kind, nil
-			}
-		} else if kind != "" && !steered {
+		ends, err := a.endsTurn(ctx, kind)
+		if err != nil {
+			return "", err
+		}
+		if ends {
 			return kind, nil
 		}
 		if err := ctx.Err(); err != nil {
 			return "", err
 		}
 	}
+}
+
+// endsTurn reports whether a step that returned kind is the turn's last. The model's answer is not, if a steering
+// message waits or a Stopping hook sends one.
+func (a *Agent) endsTurn(ctx context.Context, kind sessionlog.EndKind) (bool, error) {
+	if kind != sessionlog.Completed {
+		return kind != "", nil
+	}
+	if len(a.Log.View().Inbox(sessionlog.NextStep)) > 0 {
+		return false, nil
+	}
+	return a.mayStop(ctx)
 }
 
 // step returns how the turn ends, or nothing if it goes on.
@@ -143,7 +156,7 @@ func (a *Agent) step(ctx context.Context, at sessionlog.Position) (sessionlog.En
 	if reply.CutOff {
 		return sessionlog.MaxTokens, nil
 	}
-	// The calls as logged, so that what runs is what the log says.
+	// The calls are read back from the log, so that what runs is what the log says.
 	history := a.Log.View().History
 	calls := history[len(history)-1].Message.Calls()
 	if len(calls) == 0 {

@@ -21,32 +21,43 @@ type pending struct {
 }
 
 // runCalls gives every call a result, in call order, whatever happens to the turn.
-func (a *Agent) runCalls(ctx context.Context, at sessionlog.Position, blocks []sessionlog.Block) (sessionlog.EndKind, error) {
+func (a *Agent) runCalls(
+	ctx context.Context, at sessionlog.Position, blocks []sessionlog.Block,
+) (sessionlog.EndKind, error) {
 	var end sessionlog.EndKind
 	calls := make([]*pending, len(blocks))
 	for i, block := range blocks {
-		p := &pending{block: block, call: a.Tools.Prepare(block.ID, block.Name, block.Arguments), done: make(chan struct{})}
-		if end != "" || !p.call.Subject.Waits && a.repeats.note(block, a.MaxRepeats) {
-			end = sessionlog.RepeatedCall
-			p.failure = sessionlog.Fail("REPEATED_CALL", "not run: the same call was made %d times in a row, so the turn ends", a.MaxRepeats)
+		call := a.Tools.Prepare(block.ID, block.Name, block.Arguments)
+		p := &pending{block: block, call: call, done: make(chan struct{})}
+		if end == "" && !call.Subject.Waits {
+			tooMany := a.repeats.note(block, a.MaxRepeats)
+			if tooMany {
+				end = sessionlog.RepeatedCall
+			}
+		}
+		if end == sessionlog.RepeatedCall {
+			p.failure = sessionlog.Fail("REPEATED_CALL",
+				"not run: the same call was made %d times in a row, so the turn ends", a.MaxRepeats)
 		}
 		calls[i] = p
 	}
 	for len(calls) > 0 {
+		// Neighbouring parallel calls make a group. Any other call is a group of its own.
 		n := 1
 		for n < len(calls) && calls[0].call.Tool.Parallel && calls[n].call.Tool.Parallel {
 			n++
 		}
 		if n > 1 {
 			go a.dispatch(ctx, at, calls[:n])
-		} else { // in place, since each handing over wakes a thread
-			a.announce(ctx, at, calls[0])
+		} else {
+			// A single call runs on this goroutine, which saves waking a thread.
+			a.logCall(ctx, at, calls[0])
 			a.execute(ctx, calls[0])
 		}
 		var err error
 		for _, p := range calls[:n] {
 			<-p.done
-			err = cmp.Or(err, a.commit(at, p))
+			err = cmp.Or(err, a.logResult(at, p))
 		}
 		if err != nil {
 			return "", err
@@ -61,7 +72,7 @@ func (a *Agent) dispatch(ctx context.Context, at sessionlog.Position, group []*p
 	slots := make(chan struct{}, cmp.Or(max(a.MaxParallel, 0), len(group)))
 	for _, p := range group {
 		slots <- struct{}{}
-		a.announce(ctx, at, p)
+		a.logCall(ctx, at, p)
 		go func() {
 			a.execute(ctx, p)
 			<-slots
@@ -69,8 +80,8 @@ func (a *Agent) dispatch(ctx context.Context, at sessionlog.Position, group []*p
 	}
 }
 
-// announce logs a call before it can have any effect. If that fails, the call does not run.
-func (a *Agent) announce(ctx context.Context, at sessionlog.Position, p *pending) {
+// logCall logs a call before it can have any effect. If that fails, the call does not run.
+func (a *Agent) logCall(ctx context.Context, at sessionlog.Position, p *pending) {
 	if p.failure == nil && ctx.Err() != nil {
 		p.failure = sessionlog.Fail(tool.NotStarted, "the turn was cancelled before this call began")
 	}
@@ -97,7 +108,7 @@ func (a *Agent) execute(ctx context.Context, p *pending) {
 	close(p.done)
 }
 
-func (a *Agent) commit(at sessionlog.Position, p *pending) error {
+func (a *Agent) logResult(at sessionlog.Position, p *pending) error {
 	data := sessionlog.ResultData{Position: at}
 	if p.result.Tell != "" {
 		a.repeats.refused(p.result.Tell)

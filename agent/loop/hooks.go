@@ -22,7 +22,7 @@ type Hooks struct {
 	Starting kernel.List[func(context.Context)]
 	// Input hooks see what the user says before the model does. They may add messages, or refuse it.
 	Input kernel.List[func(ctx context.Context, text string) ([]sessionlog.Message, error)]
-	// Stopping hooks are asked when the model has answered. A message from one earns it another step.
+	// Stopping hooks are asked when the model has answered. If one returns a message, the model takes another step.
 	Stopping kernel.List[func(context.Context) *sessionlog.Message]
 	// Background work is waited for before Run returns, and stopped if Run is cancelled.
 	Background kernel.List[Background]
@@ -52,12 +52,14 @@ type Fitter interface {
 
 // Background is work that goes on between turns, and sends the agent a message when it ends.
 type Background interface {
-	// Busy must turn false in the same act that sends the last message.
+	// Busy must turn false and the last message be sent under one lock. Otherwise Run could return before the message
+	// arrives, or wait for one that it has already handled.
 	Busy() bool
 	// Stop ends the work without a message, and waits for it.
 	Stop()
 }
 
+// review shows a user's message to the Input hooks, and returns the messages that they add.
 func (h *Hooks) review(ctx context.Context, m sessionlog.Message) (added []sessionlog.Message, _ error) {
 	if m.Source.Kind != sessionlog.FromUser {
 		return nil, nil

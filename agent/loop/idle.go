@@ -22,9 +22,11 @@ func (a *Agent) await(ctx context.Context) (bool, error) {
 		}
 	}
 	for next := range a.Hooks.Idle.All() {
-		if m, err := next(); err != nil {
+		m, err := next()
+		if err != nil {
 			return false, err
-		} else if m != nil {
+		}
+		if m != nil {
 			return true, a.Followup(*m)
 		}
 	}

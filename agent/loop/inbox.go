@@ -40,29 +40,44 @@ func (a *Agent) claim(ctx context.Context, queue sessionlog.Queue) error {
 	if queue == sessionlog.NextTurn {
 		messages = messages[:1]
 	}
-	drafts := []sessionlog.Draft{{Type: sessionlog.InboxSpliced, Data: sessionlog.SpliceData{Target: queue, Removed: len(messages), Inserted: []sessionlog.Message{}}}}
-	admitted, refusal := a.admit(ctx, messages) // not under the lock: a hook may be slow, and others only add to the end
+	removal := sessionlog.SpliceData{Target: queue, Removed: len(messages), Inserted: []sessionlog.Message{}}
+	drafts := []sessionlog.Draft{{Type: sessionlog.InboxSpliced, Data: removal}}
+	// The lock is not held here, because a hook may be slow. Others only append, so these messages stay at the front.
+	admitted, refusal := a.admit(ctx, messages)
 	for _, m := range admitted {
 		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.UserMessage, Data: m})
 	}
 	a.inbox.Lock()
-	seq, err := a.Log.Append(drafts...)
+	lastSeq, err := a.Log.Append(drafts...)
 	a.inbox.Unlock()
-	said := slices.IndexFunc(admitted, func(m sessionlog.Message) bool { return m.Source.Kind == sessionlog.FromUser })
-	if err = cmp.Or(err, refusal); err != nil || said < 0 {
+	if err := cmp.Or(err, refusal); err != nil {
 		return err
+	}
+	first := slices.IndexFunc(admitted, func(m sessionlog.Message) bool { return m.Source.Kind == sessionlog.FromUser })
+	if first < 0 {
+		return nil
 	}
 	a.repeats = repeats{}
 	if view.Title != "" {
 		return nil
 	}
-	title := fmt.Sprintf("%.60s", strings.Join(strings.Fields(admitted[said].Text()), " "))
-	return a.Log.Add(sessionlog.Title, sessionlog.TitleData{Title: title, MessageSeqs: []int{seq - len(admitted) + 1 + said}, Source: sessionlog.Source{Kind: "fallback"}})
+	return a.logTitle(admitted[first], lastSeq-len(admitted)+1+first)
 }
 
-// admit lets plugins see what the user has said, before it enters history. It returns what they add.
-func (a *Agent) admit(ctx context.Context, messages []sessionlog.Message) (admitted []sessionlog.Message, refusal error) {
-	for _, m := range messages {
+// logTitle names the session after the start of a message, which event seq holds.
+func (a *Agent) logTitle(m sessionlog.Message, seq int) error {
+	return a.Log.Add(sessionlog.Title, sessionlog.TitleData{
+		Title:       fmt.Sprintf("%.60s", strings.Join(strings.Fields(m.Text()), " ")),
+		MessageSeqs: []int{seq},
+		Source:      sessionlog.Source{Kind: "fallback"},
+	})
+}
+
+// admit shows messages to the Input hooks before they enter history. It returns those that were not refused, each
+// followed by what the hooks added.
+func (a *Agent) admit(ctx context.Context, waiting []sessionlog.Message) (admitted []sessionlog.Message, _ error) {
+	var refusal error
+	for _, m := range waiting {
 		if added, err := a.Hooks.review(ctx, m); err != nil {
 			refusal = err
 		} else {
@@ -73,7 +88,7 @@ func (a *Agent) admit(ctx context.Context, messages []sessionlog.Message) (admit
 }
 
 func (a *Agent) arrivals() chan struct{} {
-	a.prepare.Do(func() { a.arrived = make(chan struct{}, 1) })
+	a.makeArrived.Do(func() { a.arrived = make(chan struct{}, 1) })
 	return a.arrived
 }
 

@@ -157,7 +157,10 @@ func TestBadCallsBecomeResults(t *testing.T) {
 		use("echo", -1), Use("echo", `{"n":2.0,"m":null}`),
 	), Say("done")))
 	got := r.run(sessionlog.Completed)[1].Results()
-	for i, want := range []string{"UNKNOWN_TOOL.*echo", "INVALID_ARGS.*JSON", "INVALID_ARGS: n.*integer", `INVALID_ARGS.*missing.*"n"`, "INVALID_ARGS", `m was ignored`, "TOOL_FAILED: echo crashed", "^éé$"} {
+	for i, want := range []string{
+		"UNKNOWN_TOOL.*echo", "INVALID_ARGS.*JSON", "INVALID_ARGS: n.*integer", `INVALID_ARGS.*missing.*"n"`, "INVALID_ARGS",
+		`m was ignored`, "TOOL_FAILED: echo crashed", "^éé$",
+	} {
 		if !regexp.MustCompile(want).MatchString(got[i]) {
 			t.Errorf("result %d is %q, want %s", i, got[i], want)
 		}
@@ -175,7 +178,9 @@ func TestCancelAnswersEveryCall(t *testing.T) {
 	r.run(sessionlog.Aborted)
 	r.ctx = t.Context()
 	next := r.run(sessionlog.Completed)[1]
-	if got := next.Results(); !strings.Contains(got[0], "ABORTED: ") || !strings.HasSuffix(got[0], "so far") || !strings.Contains(got[1], "ABORTED_BEFORE_DISPATCH") || next.Told() != "task" {
+	got := next.Results()
+	keptOutput := strings.Contains(got[0], "ABORTED: ") && strings.HasSuffix(got[0], "so far")
+	if !keptOutput || !strings.Contains(got[1], "ABORTED_BEFORE_DISPATCH") || next.Told() != "task" {
 		t.Errorf("results %q, told %q", got, next.Told())
 	}
 }
@@ -292,7 +297,9 @@ func longTask(size int, notes Reply) Script {
 		defer mu.Unlock()
 		if strings.Contains(q.Told(), "call no tool") {
 			return notes
-		} else if calls++; calls > 30 {
+		}
+		calls++
+		if calls > 30 {
 			return Say("done")
 		}
 		return use("echo", size+calls)

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -27,8 +26,11 @@ func (a *Agent) ask(ctx context.Context, at sessionlog.Position) (model.Reply, e
 		return reply, refusal
 	}
 	before := a.Log.View().Chain()
-	if err := a.fit(ctx, Fitter.Shrink); err != nil || a.Log.View().Chain() == before {
-		return reply, cmp.Or(err, refusal)
+	if err := a.fit(ctx, Fitter.Shrink); err != nil {
+		return reply, err
+	}
+	if a.Log.View().Chain() == before {
+		return reply, refusal // history is no shorter, so the request would be refused again
 	}
 	return a.request(ctx, at)
 }
@@ -42,8 +44,9 @@ func (a *Agent) fit(ctx context.Context, how func(Fitter, context.Context) error
 	return nil
 }
 
+// request builds one request from the log and sends it, with retries.
 func (a *Agent) request(ctx context.Context, at sessionlog.Position) (model.Reply, error) {
-	if err := a.tell(); err != nil {
+	if err := a.logNotices(); err != nil {
 		return model.Reply{}, err
 	}
 	body, err := model.Prepare(a.Model, a.Log, nil)
@@ -60,7 +63,8 @@ func (a *Agent) request(ctx context.Context, at sessionlog.Position) (model.Repl
 		if retry > a.Retry.Limit(failure) {
 			return reply, err
 		}
-		if err := a.waitToRetry(ctx, sessionlog.RetryData{RetryID: retryID, Position: at, Retry: retry, Failure: failure}); err != nil {
+		data := sessionlog.RetryData{RetryID: retryID, Position: at, Retry: retry, Failure: failure}
+		if err := a.waitToRetry(ctx, data); err != nil {
 			return reply, err
 		}
 	}
@@ -71,14 +75,17 @@ func (a *Agent) attempt(ctx context.Context, at sessionlog.Position, body model.
 	var chunks []int
 	logChunk := func(chunk sessionlog.Chunk) {
 		// A log that has failed also fails the next append, which is checked.
-		seq, _ := a.Log.Append(sessionlog.Draft{Type: sessionlog.AssistantChunk, Data: sessionlog.ChunkData{Position: at, Chunk: chunk}})
+		seq, _ := a.Log.Append(sessionlog.Draft{
+			Type: sessionlog.AssistantChunk, Data: sessionlog.ChunkData{Position: at, Chunk: chunk},
+		})
 		chunks = append(chunks, seq)
 	}
 	reply, err := a.Model.Send(ctx, body, logChunk)
 	interrupted := err != nil && ctx.Err() != nil && len(reply.Content) > 0
 	if err != nil && !interrupted {
 		if ctx.Err() == nil {
-			logChunk(sessionlog.Chunk{Type: "finish", Reason: &sessionlog.FinishReason{Kind: "error", Failure: sessionlog.AsFailure(err)}})
+			reason := &sessionlog.FinishReason{Kind: "error", Failure: sessionlog.AsFailure(err)}
+			logChunk(sessionlog.Chunk{Type: "finish", Reason: reason})
 		}
 		return reply, err
 	}
@@ -87,31 +94,36 @@ func (a *Agent) attempt(ctx context.Context, at sessionlog.Position, body model.
 		reply.Usage = &sessionlog.Usage{Input: a.Log.View().Tokens, Output: sessionlog.Estimate(reply.Content)}
 	}
 	config := a.Model.Info().Config
-	_, logErr := a.Log.Append(sessionlog.Draft{Type: sessionlog.AssistantMessage, Sources: chunks, Data: sessionlog.AssistantData{
+	data := sessionlog.AssistantData{
 		Position: at, Usage: reply.Usage, Interrupted: interrupted,
 		Message: sessionlog.Message{
 			ID: sessionlog.NewID(), Role: "assistant", Content: reply.Content,
 			Source: sessionlog.Source{Kind: sessionlog.FromModel, Provider: config.Provider, Model: config.Model},
 		},
-	}})
+	}
+	_, logErr := a.Log.Append(sessionlog.Draft{Type: sessionlog.AssistantMessage, Sources: chunks, Data: data})
 	return reply, errors.Join(err, logErr)
 }
 
 func (a *Agent) waitToRetry(ctx context.Context, r sessionlog.RetryData) error {
 	delay := a.Retry.Delay(r.Failure, r.Retry)
-	r.Provider, r.Mode, r.PolicyKey = a.Model.Info().Config.Provider, "normal", "dsh"
-	r.MaxRetries, r.DelayMs = a.Retry.Limit(r.Failure), delay.Milliseconds()
+	r.Provider = a.Model.Info().Config.Provider
+	r.Mode = "normal"
+	r.PolicyKey = "dsh"
+	r.MaxRetries = a.Retry.Limit(r.Failure)
+	r.DelayMs = delay.Milliseconds()
 	if err := a.Log.Add(sessionlog.Retry, r); err != nil {
 		return err
 	}
 	if err := model.Sleep(ctx, delay); err != nil {
 		return err
 	}
-	return a.Log.Add(sessionlog.RetryStarted, map[string]any{"retryId": r.RetryID, "turn": r.Turn, "step": r.Step, "retry": r.Retry})
+	started := map[string]any{"retryId": r.RetryID, "turn": r.Turn, "step": r.Step, "retry": r.Retry}
+	return a.Log.Add(sessionlog.RetryStarted, started)
 }
 
 // logPreamble records the model, prompt and tools at this process's first request, and when they change.
-// It records the window likewise, which a server may turn out to have set lower.
+// It also records the context window when that changes, as it does when Ollama turns out to use a smaller one.
 func (a *Agent) logPreamble() error {
 	info, view := a.Model.Info(), a.Log.View()
 	var drafts []sessionlog.Draft
@@ -127,7 +139,9 @@ func (a *Agent) logPreamble() error {
 		header := sessionlog.HeaderData{Header: *preamble, Reason: reason}
 		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.RequestHeader, Data: header})
 	}
-	route := sessionlog.ContextData{Provider: info.Config.Provider, Model: info.Config.Model, ContextWindow: info.ContextWindow}
+	route := sessionlog.ContextData{
+		Provider: info.Config.Provider, Model: info.Config.Model, ContextWindow: info.ContextWindow,
+	}
 	if route != view.Context {
 		drafts = append(drafts, sessionlog.Draft{Type: sessionlog.RequestContext, Data: route})
 	}

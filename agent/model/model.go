@@ -1,4 +1,5 @@
-// Package model is what the loop needs from a language model, whatever its wire format.
+// Package model is what the loop needs from a language model, whatever its wire format. Start with [Client], and with
+// [Prepare], which makes every request.
 package model
 
 import (
@@ -57,7 +58,7 @@ type Aside struct {
 	MaxTokens   int    `json:"maxTokens"`
 }
 
-// AsideSource is the plugin that an aside's instruction is from.
+// AsideSource is the plugin name on the message that holds an aside's instruction.
 const AsideSource = "aside"
 
 // Request returns what to encode for the aside or, if there is none, for the next step.
@@ -114,7 +115,8 @@ const (
 	EmptyResponse  = "EMPTY_RESPONSE"
 	Malformed      = "MALFORMED_RESPONSE"
 	StreamClosed   = "STREAM_CLOSED"
-	// StaleReplay means that the provider refused reasoning that it had signed. The client leaves that out from then on.
+	// StaleReplay means that the provider refused reasoning that it had signed earlier. The client leaves that
+	// reasoning out from then on.
 	StaleReplay = "STALE_REASONING"
 	// BrokenCall means that the model tried to call a tool, and the server could not make a call of it.
 	BrokenCall = "BROKEN_TOOL_CALL"

@@ -16,7 +16,8 @@ type RetryPolicy struct {
 	MaxRetryAfterMs int64 `yaml:"maxRetryAfterMs"` // a server that asks for longer is not retried
 }
 
-// fewRetries is for failures that usually mean a wrong set-up: nothing listens, or the server cannot parse its model's calls.
+// fewRetries is for failures that usually mean a wrong set-up: nothing listens, or the server cannot parse its model's
+// calls.
 const fewRetries = 2
 
 // Limit is how often a failure of this kind is retried.
@@ -37,7 +38,9 @@ func (p RetryPolicy) Limit(f *sessionlog.Failure) int {
 func (p RetryPolicy) Delay(f *sessionlog.Failure, n int) time.Duration {
 	ms := float64(f.RetryAfterMs)
 	if ms == 0 {
-		ms = float64(min(p.InitialDelayMs<<min(n-1, 20), p.MaxDelayMs)) * (0.9 + 0.2*rand.Float64())
+		backoff := min(p.InitialDelayMs<<min(n-1, 20), p.MaxDelayMs)
+		jitter := 0.9 + 0.2*rand.Float64()
+		ms = float64(backoff) * jitter
 	}
 	return time.Duration(ms) * time.Millisecond
 }

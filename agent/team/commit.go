@@ -15,15 +15,17 @@ import (
 	"github.com/dshfs/dshfs/internal/plain"
 )
 
-// committer works in the agents' sandbox, since git's hooks and the check run code that they have written and nobody has read.
+// committer commits each agent's work. It does so in the agents' sandbox, since git's hooks and the check run code that
+// the agents have written and nobody has read.
 type committer struct {
-	*workplace
+	*checkout
 	shell  shell.Shell
 	policy sandbox.Policy
 	check  string
 }
 
-func (w *workplace) committerLike(session *app.Session, check string) (*committer, error) {
+// committerLike returns a committer with a session's shell and sandbox, widened to what a commit must write.
+func (w *checkout) committerLike(session *app.Session, check string) (*committer, error) {
 	commands, hasShell := kernel.Lookup(session.Kernel, app.ShellKey)
 	gate, hasGate := kernel.Lookup(session.Kernel, app.GateKey)
 	if !hasShell || !hasGate {
@@ -38,8 +40,9 @@ func (w *workplace) committerLike(session *app.Session, check string) (*committe
 	return &committer{w, commands, policy, check}, err
 }
 
-// commit tries the actors in the order that their diffs suggest. It goes round until it gets no further, since
-// that order is a guess: lines that build on another agent's, or fail the check without them, can follow only those.
+// commit tries the actors in the order that their diffs suggest. That order is a guess, and lines that build on another
+// agent's, or fail the check without them, can be committed only after those. So it retries the failures until a round
+// commits nothing.
 func (c *committer) commit(statuses []Status) error {
 	pending := inOrder(worksOf(statuses))
 	for {
@@ -78,7 +81,7 @@ func (c *committer) commitFor(actor, task string) (string, error) {
 	output, err := cmd.CombinedOutput() // most test runners say on stdout what failed
 	ended()
 	if err != nil {
-		return "", complaint(err, bytes.NewBufferString(lastLines(string(output))))
+		return "", commandError(err, bytes.NewBufferString(lastLines(string(output))))
 	}
 	return c.run("git", "rev-parse", "--short", "HEAD")
 }

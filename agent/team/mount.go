@@ -6,9 +6,10 @@ import (
 	"os/exec"
 )
 
-// keeperScript mounts, and unmounts when its input ends, which that also does if dsh is killed.
-// It forces nothing: whoever has come in since relies on the guard. With no word from dsh, its commands may still be ending.
-const keeperScript = `trap '' PIPE
+// mountScript mounts, waits on its input, and unmounts. dsh asks for that by writing a line. If dsh is killed, the
+// input ends without one, and the script tries for ten seconds, since dsh's commands may still be ending. It never
+// forces the unmount: a program that has entered the folder meanwhile relies on the guard.
+const mountScript = `trap '' PIPE
 "$0" mount "$1" >/dev/null || exit
 echo mounted
 read -r _ && exec "$0" unmount "$1"
@@ -17,24 +18,27 @@ for _ in 1 2 3 4 5 6 7 8 9 10; do "$0" unmount "$1" 2>/dev/null && exit; sleep 1
 // mount guards root until unmount is called, or this process ends.
 func mount(program, root string) (unmount func() error, _ error) {
 	var stderr bytes.Buffer
-	keeper := exec.Command("/bin/sh", "-c", keeperScript, program, root)
-	keeper.Dir, keeper.Stderr, keeper.SysProcAttr = "/", &stderr, detached()
-	input, err := keeper.StdinPipe()
+	script := exec.Command("/bin/sh", "-c", mountScript, program, root)
+	script.Dir = "/"
+	script.Stderr = &stderr
+	script.SysProcAttr = detached()
+	input, err := script.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	output, err := keeper.StdoutPipe()
+	output, err := script.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
-	if err := keeper.Start(); err != nil {
+	if err := script.Start(); err != nil {
 		return nil, err
 	}
 	unmount = func() error {
-		_, _ = input.Write([]byte("\n")) // Wait tells if the keeper has gone
-		return complaint(keeper.Wait(), &stderr)
+		_, _ = input.Write([]byte("\n")) // if the script has already ended, Wait says why
+		return commandError(script.Wait(), &stderr)
 	}
-	if !bufio.NewScanner(output).Scan() {
+	mounted := bufio.NewScanner(output).Scan()
+	if !mounted {
 		return nil, unmount()
 	}
 	return unmount, nil

@@ -11,14 +11,14 @@ import (
 type work struct {
 	actor  string
 	status *Status
-	// defines has the names that it brings in, and uses every word of the lines that it adds.
+	// defines holds the names that its added lines define, and uses holds every word of those lines.
 	defines, uses map[string]bool
 }
 
 var (
 	word = regexp.MustCompile(`[\pL_][\pL\pN_-]*`)
 	// definition matches the keywords of the common languages, past a Go method's receiver.
-	// A variable counts only at the margin, where it is not a local one.
+	// A variable counts only on a line without indentation, where it is not a local one.
 	definition = regexp.MustCompile(`(?:\b(?:func|function|def|fn|fun|class|type|struct|enum|interface|trait)|` +
 		`^(?:export |pub )?(?:const|let|var|static))\s+(?:\([^)]*\)\s*)?([\pL_][\pL\pN_]*)`)
 )

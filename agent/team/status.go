@@ -26,7 +26,7 @@ const (
 	Interrupted State = "interrupted"
 )
 
-// Status is how one agent stands. The counts take in its subagents.
+// Status is the progress of one agent. The counts include its subagents.
 type Status struct {
 	Name     string `json:"name"`
 	Task     string `json:"task"`
@@ -56,6 +56,7 @@ type Change struct {
 	Diff  string `json:"diff"`
 }
 
+// member is one agent of a team.
 type member struct {
 	task    Task
 	session *app.Session
@@ -73,8 +74,9 @@ func (m *member) update(change func(*Status)) {
 	change(&m.status)
 }
 
-func (m *member) adopt(child *app.Session) {
-	child.Log.Watch(func(e sessionlog.Event) { m.see(e, false) })
+// watchChild counts a subagent's work as the member's.
+func (m *member) watchChild(child *app.Session) {
+	child.Log.Watch(func(e sessionlog.Event) { m.record(e, false) })
 	m.update(func(s *Status) { s.Subagents = including(s.Subagents, child.Actor) })
 }
 
@@ -85,8 +87,9 @@ func including(list []string, item string) []string {
 	return append(list, item)
 }
 
-// see ignores decoding errors, since this process wrote the events.
-func (m *member) see(e sessionlog.Event, own bool) {
+// record updates the status from an event of the member's own log, or of a subagent's. It ignores decoding errors,
+// since this process wrote the events.
+func (m *member) record(e sessionlog.Event, own bool) {
 	switch e.Type {
 	case sessionlog.AssistantMessage:
 		d, _ := sessionlog.Decode[sessionlog.AssistantData](e)
@@ -125,7 +128,8 @@ func (s *Status) count(by, path string) {
 
 func (m *member) stopped(err error, interrupted bool) {
 	m.update(func(s *Status) {
-		s.State, s.Activity = Completed, ""
+		s.State = Completed
+		s.Activity = ""
 		s.Milliseconds += time.Since(m.since).Milliseconds()
 		if interrupted {
 			s.State = Interrupted

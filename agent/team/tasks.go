@@ -38,7 +38,8 @@ func ParseTask(text string) Task {
 	return Task{Text: text}
 }
 
-// ParseTasks reads a task from each line. An indented line continues the task above, and one that starts with # is skipped.
+// ParseTasks reads a task from each line. An indented line continues the task above, and one that starts with # is
+// skipped.
 func ParseTasks(list string) []Task {
 	var texts []string
 	for line := range strings.Lines(plain.TrimBOM(list)) {
@@ -63,25 +64,28 @@ func enrol(tasks []Task, dir string) ([]*member, error) {
 		return nil, fmt.Errorf("a team takes 1 to %d tasks, not %d", MaxAgents, len(tasks))
 	}
 	var members []*member
-	run, taken := sessionlog.NewID()[:4], map[string]bool{}
+	run := sessionlog.NewID()[:4]
+	taken := map[string]bool{}
 	for i, task := range tasks {
 		m := &member{task: task, status: Status{Name: task.Name, Task: task.Text, State: Running}}
 		if task.Name == "" {
 			m.status.Name = fmt.Sprintf("dsh-%s-%d", run, i+1)
 		}
-		err := m.recall(dir)
+		err := m.loadResumed(dir)
 		if err == nil {
 			err = m.check(taken)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("task %d: %w", i+1, err)
 		}
-		members, taken[m.status.Name] = append(members, m), true
+		members = append(members, m)
+		taken[m.status.Name] = true
 	}
 	return members, nil
 }
 
-func (m *member) recall(dir string) error {
+// loadResumed takes the name and the task of a resumed member from its log.
+func (m *member) loadResumed(dir string) error {
 	if m.task.Resume == "" {
 		return nil
 	}
@@ -92,7 +96,8 @@ func (m *member) recall(dir string) error {
 	if snap.Header.Cwd != dir {
 		return fmt.Errorf("that session ran in %s: resume it there", snap.Header.Cwd)
 	}
-	m.status.Name, m.status.Task = app.ActorOf(snap.Header, snap.Events), strings.TrimSpace(snap.Title+"\n"+m.task.Text)
+	m.status.Name = app.ActorOf(snap.Header, snap.Events)
+	m.status.Task = strings.TrimSpace(snap.Title + "\n" + m.task.Text)
 	return nil
 }
 
@@ -102,7 +107,8 @@ func (m *member) check(taken map[string]bool) error {
 	case err != nil:
 		return err
 	case !actor.IsAgent() || len(name) > maxName || strings.Contains(name, "."):
-		return fmt.Errorf("an agent cannot be called %q: use up to %d characters, no dots, and not %q", name, maxName, identity.User)
+		return fmt.Errorf("an agent cannot be called %q: use up to %d characters, no dots, and not %q",
+			name, maxName, identity.User)
 	case taken[name]:
 		return fmt.Errorf("another agent is already called %q", name)
 	case strings.TrimSpace(text) == "" && m.task.Resume == "":

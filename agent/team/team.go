@@ -1,5 +1,6 @@
 // Package team runs several agents at once in one checkout. Each is an actor with a
 // session of its own; the mount keeps them from overwriting each other, and tells their work apart.
+// Start with [Start] and [Team.Wait].
 package team
 
 import (
@@ -16,14 +17,14 @@ import (
 
 // Options describe a team.
 type Options struct {
-	// Launch is the pattern for each agent. Its Actor and Resume are not used.
+	// Launch is the template for each agent. Its Actor and Resume are not used.
 	Launch *app.Launch
 	Tasks  []Task
 	// Commit makes a commit for each agent that completes.
 	Commit bool
 	// Check, if set, is a shell command that each commit has to pass, on its own.
 	Check string
-	// NoMount leaves an unmounted workspace so. Shell commands are then not guarded.
+	// NoMount leaves a workspace that is not mounted as it is. Shell commands are then not guarded.
 	NoMount bool
 	// Joined, if set, is shown each agent's session before it runs. The team runs and closes it.
 	Joined func(name string, session *app.Session)
@@ -34,13 +35,14 @@ type Team struct {
 	options   Options
 	ctx       context.Context
 	began     time.Time
-	place     *workplace
+	checkout  *checkout
 	committer *committer // nil unless there are commits to make
 	members   []*member
 	working   sync.WaitGroup
 	finish    func() ([]Status, error)
 
-	// mail makes sending a message and deciding to stop exclude each other. It guards each member's running and wakes.
+	// mail is held to send a message and to decide that an agent stops, so that no message is left unread by an agent
+	// that is just stopping. It guards each member's running and wakes.
 	mail sync.Mutex
 }
 
@@ -54,7 +56,7 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 	if err != nil {
 		return nil, err
 	}
-	var warned sync.Map // every agent comes upon the same faults
+	var warned sync.Map // every agent meets the same faults, and the user is told of each once
 	launch.Warn = func(message string) {
 		if _, again := warned.LoadOrStore(message, true); !again {
 			o.Launch.Warn(message)
@@ -65,7 +67,7 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 	if t.members, err = enrol(o.Tasks, launch.Dir); err != nil {
 		return nil, err
 	}
-	if t.place, err = enter(launch.Dir, o); err != nil {
+	if t.checkout, err = openCheckout(launch.Dir, o); err != nil {
 		return nil, err
 	}
 	for _, m := range t.members {
@@ -74,7 +76,7 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 		}
 	}
 	if o.Commit {
-		if t.committer, err = t.place.committerLike(t.members[0].session, o.Check); err != nil {
+		if t.committer, err = t.checkout.committerLike(t.members[0].session, o.Check); err != nil {
 			return nil, errors.Join(err, t.close())
 		}
 	}
@@ -86,12 +88,14 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 	return t, nil
 }
 
+// join opens a member's session and queues its task.
 func (t *Team) join(m *member, launch app.Launch) (err error) {
 	name := m.status.Name
-	launch.Actor, launch.Resume = name, m.task.Resume
+	launch.Actor = name
+	launch.Resume = m.task.Resume
 	watchChild := launch.WatchChild
 	launch.WatchChild = func(child *app.Session) {
-		m.adopt(child)
+		m.watchChild(child)
 		if watchChild != nil {
 			watchChild(child)
 		}
@@ -101,8 +105,8 @@ func (t *Team) join(m *member, launch app.Launch) (err error) {
 	}
 	m.status.Session = m.session.Log.Header.ID
 	m.status.Subagents = descendants(app.Store(launch.Home), m.session.Log.Header.Own(m.session.Log.Past))
-	m.session.Log.Watch(func(e sessionlog.Event) { m.see(e, true) })
-	t.equip(m)
+	m.session.Log.Watch(func(e sessionlog.Event) { m.record(e, true) })
+	t.addTeamTools(m)
 	if t.options.Joined != nil {
 		t.options.Joined(name, m.session)
 	}
@@ -112,7 +116,10 @@ func (t *Team) join(m *member, launch app.Launch) (err error) {
 // run sets a member to work until it has nothing left to answer. The caller holds mail.
 func (t *Team) run(m *member) {
 	m.running = true
-	m.update(func(s *Status) { s.State, m.since = Running, time.Now() })
+	m.update(func(s *Status) {
+		s.State = Running
+		m.since = time.Now()
+	})
 	t.working.Go(func() {
 		end, err := m.session.Run(t.ctx)
 		err = cmp.Or(err, app.Explain(end))
@@ -126,13 +133,14 @@ func (t *Team) run(m *member) {
 	})
 }
 
-// Statuses returns how each agent stands now, in the order of the tasks.
+// Statuses returns each agent's status now, in the order of the tasks.
 func (t *Team) Statuses() []Status {
 	statuses := make([]Status, len(t.members))
 	for i, m := range t.members {
 		m.update(func(s *Status) {
 			statuses[i] = *s
-			statuses[i].Files, statuses[i].Subagents = slices.Clone(s.Files), slices.Clone(s.Subagents)
+			statuses[i].Files = slices.Clone(s.Files)
+			statuses[i].Subagents = slices.Clone(s.Subagents)
 			if s.State == Running {
 				statuses[i].Milliseconds += time.Since(m.since).Milliseconds()
 			}
@@ -149,7 +157,7 @@ func (t *Team) conclude() ([]Status, error) {
 	t.working.Wait()
 	err := t.close()
 	statuses := t.Statuses()
-	err = errors.Join(err, t.place.addDiffs(statuses))
+	err = errors.Join(err, t.checkout.addDiffs(statuses))
 	if t.committer != nil && t.ctx.Err() == nil {
 		err = errors.Join(err, t.committer.commit(statuses))
 	}
@@ -165,6 +173,6 @@ func (t *Team) close() error {
 		}
 	}
 	closing.Wait()
-	t.place.leave()
+	t.checkout.close()
 	return errors.Join(failures...)
 }

@@ -33,18 +33,22 @@ type messageArgs struct {
 	Message string `json:"message"`
 }
 
-// equip gives a member what it needs to work with the others.
-func (t *Team) equip(m *member) {
+// addTeamTools tells a member who its teammates are, and gives it the tools to watch them and write to them.
+func (t *Team) addTeamTools(m *member) {
 	name := m.status.Name
-	intro := fmt.Sprintf("You are %s, one of %d agents that work in this checkout at the same time. Keep to your own task. "+
+	intro := fmt.Sprintf("You are %s, one of %d agents that work in this checkout at the same time. "+
+		"Keep to your own task. "+
 		"Do not commit, stash, reset or switch branches: that would take the others' work with it. "+
-		"Their unfinished changes may break a build or test: `dshfs view -- COMMAND` runs it without them.", name, len(t.members))
+		"Their unfinished changes may break a build or test: `dshfs view -- COMMAND` runs it without them.",
+		name, len(t.members))
 	for _, other := range t.members {
 		if other != m {
 			intro += fmt.Sprintf("\n%s: %s", other.status.Name, plain.Line(other.status.Task, taskWidth))
 		}
 	}
-	m.session.Hooks.Notices.Add(func() []loop.Notice { return []loop.Notice{{Topic: "team", Text: intro, Standing: true}} })
+	m.session.Hooks.Notices.Add(func() []loop.Notice {
+		return []loop.Notice{{Topic: "team", Text: intro, Standing: true}}
+	})
 	m.session.Tools.Tools.Add(tool.New(tool.Tool{
 		Name: "list_teammates", ReadOnly: true, Parallel: true,
 		Description: "See what each teammate is doing now, and which files it has changed.",
@@ -53,13 +57,14 @@ func (t *Team) equip(m *member) {
 		return tool.Data(t.teammatesOf(name))
 	}))
 	m.session.Tools.Tools.Add(tool.New(tool.Tool{
-		Name: "message_teammate", Description: "Tell a teammate something that bears on its task. It reads that before its next step.",
+		Name:        "message_teammate",
+		Description: "Tell a teammate something that bears on its task. It reads that before its next step.",
 	}, func(_ context.Context, _ *tool.Call, args messageArgs) (tool.Result, error) {
 		if args.To == name || strings.TrimSpace(args.Message) == "" {
 			return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "give a message, and another agent to send it to")
 		}
-		err := t.Send(args.To, sessionlog.PluginMessage("teammate", fmt.Sprintf("Message from your teammate %s:\n%s", name, args.Message)))
-		if err != nil {
+		text := fmt.Sprintf("Message from your teammate %s:\n%s", name, args.Message)
+		if err := t.Send(args.To, sessionlog.PluginMessage("teammate", text)); err != nil {
 			return tool.Result{}, err
 		}
 		return tool.Result{Text: "Sent."}, nil
@@ -67,7 +72,7 @@ func (t *Team) equip(m *member) {
 }
 
 func (t *Team) teammatesOf(name string) []teammate {
-	changed := t.place.changedSince(t.began)
+	changed := t.checkout.changedSince(t.began)
 	mates := []teammate{}
 	for _, s := range t.Statuses() {
 		if s.Name == name {
@@ -78,7 +83,12 @@ func (t *Team) teammatesOf(name string) []teammate {
 				s.Files = including(s.Files, path)
 			}
 		}
-		mates = append(mates, teammate{s.Name, s.State, plain.Line(s.Task, taskWidth), plain.Line(s.Activity, taskWidth), s.Files[max(0, len(s.Files)-shownFiles):]})
+		mates = append(mates, teammate{
+			Name: s.Name, State: s.State,
+			Task:     plain.Line(s.Task, taskWidth),
+			Activity: plain.Line(s.Activity, taskWidth),
+			Files:    s.Files[max(0, len(s.Files)-shownFiles):],
+		})
 	}
 	return mates
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// Models bring the habits of other agents' tools. A slip with one meaning is repaired, and the model is told.
+// Models often call our tools with the parameter names and types of other agents' tools. A mistake that has only one
+// possible meaning is repaired, and the model is told of it.
 
-// synonyms are names for one parameter, as fold spells them. timeout is none of timeoutMs's, since it may be in seconds.
+// synonyms are groups of names for one parameter, spelt as fold returns them. "timeout" is left out as a synonym of
+// timeoutMs, because the model may mean seconds.
 var synonyms = [][]string{
 	{"filepath", "path", "file", "filename"},
 	{"path", "dir", "directory", "folder"},
@@ -31,14 +33,16 @@ var synonyms = [][]string{
 	{"jobid", "id"},
 }
 
-// remarks are arguments that cannot change what a call does. Others may: a write that ignored append would erase the file.
-var remarks = strings.Fields("description explanation reason justification title timeout id priority activeform")
+// ignorable are unknown arguments that cannot change what a call does. Any other might: a write that ignored "append"
+// would erase the file.
+var ignorable = strings.Fields("description explanation reason justification title timeout id priority activeform")
 
 // pathParameters get the shell's meaning of ~.
 var pathParameters = []string{"file_path", "path", "workdir"}
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
+// fold makes file_path, filePath and file-path the same name.
 func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 // repair fits one call's arguments to its tool's schema.
@@ -64,8 +68,10 @@ func (r *repair) decode(arguments string, schema *jsonschema.Resolved, into any)
 		r.changed = true
 	}
 	for _, name := range pathParameters {
-		if path, ok := fields[name].(string); ok && !r.tool.Foreign && ExpandHome(path) != path {
-			fields[name], r.changed = ExpandHome(path), true
+		path, isText := fields[name].(string)
+		if isText && !r.tool.Foreign && ExpandHome(path) != path {
+			fields[name] = ExpandHome(path)
+			r.changed = true
 		}
 	}
 	// Encoding again turns 5.0 into 5, which an int accepts.
@@ -81,12 +87,15 @@ func (r *repair) decode(arguments string, schema *jsonschema.Resolved, into any)
 
 var schemaNoise = strings.NewReplacer("validating root: ", "", "validating /properties/", "")
 
+// object repairs the fields of one JSON object in place.
 func (r *repair) object(s *jsonschema.Schema, fields map[string]any) error {
 	// Models send null for a parameter that they mean to leave out.
 	maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+	// "additionalProperties": false is parsed as a schema with Not set. A foreign tool's server judges for itself.
+	refusesUnknown := !r.tool.Foreign && s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if s.Properties[name] != nil || r.tool.Foreign || s.AdditionalProperties == nil || s.AdditionalProperties.Not == nil {
-			continue // known, or for a server to judge, or allowed
+		if s.Properties[name] != nil || !refusesUnknown {
+			continue
 		}
 		if err := r.unknown(s, fields, name); err != nil {
 			return err
@@ -103,6 +112,7 @@ func (r *repair) object(s *jsonschema.Schema, fields map[string]any) error {
 	return nil
 }
 
+// unknown renames, drops or refuses a field that the schema does not have.
 func (r *repair) unknown(s *jsonschema.Schema, fields map[string]any, name string) error {
 	value, meant := fields[name], parameterFor(s, name)
 	delete(fields, name)
@@ -112,7 +122,7 @@ func (r *repair) unknown(s *jsonschema.Schema, fields map[string]any, name strin
 	case meant != "":
 		fields[meant] = value
 		r.note("%s was taken for %s", name, meant)
-	case r.tool.ReadOnly || slices.Contains(remarks, fold(name)) || value == "":
+	case r.tool.ReadOnly || slices.Contains(ignorable, fold(name)) || value == "":
 		r.note("%.40s was ignored. %s", name, parametersOf(s))
 	default:
 		return fmt.Errorf("there is no parameter %.40s. %s", name, parametersOf(s))
@@ -124,7 +134,8 @@ func (r *repair) unknown(s *jsonschema.Schema, fields map[string]any, name strin
 const maxNotes = 5
 
 func (r *repair) note(format string, args ...any) {
-	if note := "[" + fmt.Sprintf(format, args...) + "]"; !slices.Contains(r.notes, note) && len(r.notes) < maxNotes {
+	note := "[" + fmt.Sprintf(format, args...) + "]"
+	if !slices.Contains(r.notes, note) && len(r.notes) < maxNotes {
 		r.notes = append(r.notes, note)
 	}
 }
@@ -146,15 +157,16 @@ func parameterFor(s *jsonschema.Schema, name string) string {
 	return found[0]
 }
 
-// value takes "5", "true" and "[1, 2]" for what they spell, where the schema wants no string.
+// value parses strings such as "5", "true" and "[1, 2]" as JSON where the schema wants another type. A plain string
+// where it wants an array becomes an array of one.
 func (r *repair) value(s *jsonschema.Schema, value any) (_ any, err error) {
 	if text, isText := value.(string); isText && s.Type != "" && s.Type != "string" {
 		if s.Type == "boolean" {
 			text = strings.ToLower(text) // Python's True
 		}
-		var spelt any
-		if json.Unmarshal([]byte(text), &spelt) == nil && spelt != nil {
-			value = spelt
+		var parsed any
+		if err := json.Unmarshal([]byte(text), &parsed); err == nil && parsed != nil {
+			value = parsed
 		} else if s.Type == "array" && !strings.HasPrefix(text, "[") {
 			value = []any{text}
 		}

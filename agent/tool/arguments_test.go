@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestD3Arguments(t *testing.T) {
+func TestArgumentsWithOneMeaningAreRepaired(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
 	t.Setenv("USERPROFILE", "/home/me")
 	type item struct {

@@ -12,17 +12,19 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// Registry holds a session's tools and the hooks around them.
+// Registry holds a session's tools and the hooks around them. A call passes Before, Gates, Around, the tool itself,
+// After and Succeeded, in that order.
 type Registry struct {
 	Tools kernel.List[*Tool]
-	// BehindCode offers the model only the direct tools. It is set before the first request.
+	// BehindCode offers the model only the Direct tools, so that it reaches the others by writing a program. It is set
+	// before the first request.
 	BehindCode bool
 	// Unattended leaves Escalation out of what is offered, since nobody could approve it. A small model would fill it
 	// in on every call. It too is set before the first request.
 	Unattended bool
-	// Before are the gates that come ahead of the user's being asked.
+	// Before are gates that run ahead of Gates, so that the user is not asked about a call that one of them refuses.
 	Before kernel.List[func(context.Context, *Call) error]
-	// Gates run before a call. An error stops it, and becomes its result.
+	// Gates run before a call, and may ask the user. An error stops the call, and becomes its result.
 	Gates kernel.List[func(context.Context, *Call) error]
 	// After hooks see each call that ran, and may add to its result.
 	After kernel.List[func(*Call, *Result)]
@@ -43,7 +45,8 @@ func (r *Registry) byName() map[string]*Tool {
 	return tools
 }
 
-// Offered returns what the model can call. Name order keeps the order of rows from changing a request.
+// Offered returns what the model can call. It is sorted by name, so that the order in which plugins load does not
+// change a request.
 func (r *Registry) Offered() []*Tool { return r.sorted(r.offers) }
 
 // ForPrograms returns what the model's programs can call.
@@ -106,9 +109,11 @@ func (r *Registry) Run(ctx context.Context, call *Call) (Result, *sessionlog.Fai
 		return result, nil
 	}
 	failure, ok := errors.AsType[*sessionlog.Failure](err)
-	if !ok && ctx.Err() != nil {
+	switch {
+	case ok:
+	case ctx.Err() != nil:
 		failure = sessionlog.Fail(Aborted, "the call was cancelled")
-	} else if !ok {
+	default:
 		failure = sessionlog.Fail(Failed, "%v", err)
 	}
 	return result, failure
@@ -136,7 +141,8 @@ func (r *Registry) run(ctx context.Context, call *Call) (result Result, err erro
 		}
 	}
 	result, err = r.execute(ctx, call)
-	if _, depth := Origin(call.ID); call.repairs != nil && depth == 0 { // a program may parse the text
+	// A program is not told of repairs, because it may parse the text.
+	if _, depth := Origin(call.ID); call.repairs != nil && depth == 0 {
 		result.Append(strings.Join(call.repairs, "\n"))
 	}
 	for after := range r.After.All() {

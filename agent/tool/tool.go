@@ -1,4 +1,7 @@
 // Package tool defines what the model can call, and the one pipeline that every call goes through.
+//
+// Start with [New], which makes a tool from a Go function. [Registry.Prepare] checks and repairs a call's arguments,
+// and [Registry.Run] takes it through the hooks and the tool.
 package tool
 
 import (
@@ -27,9 +30,9 @@ type Tool struct {
 	ReadOnly bool
 	// Unconfined calls may change things where the sandbox cannot stop them.
 	Unconfined bool
-	// Foreign tools are served by another program, which reaches files as a shell command does.
+	// Foreign tools are served by another program, such as an MCP server, which reaches files as a shell command does.
 	Foreign bool
-	// Direct tools are for the model alone: it has them in every mode, and its programs do not.
+	// Direct tools are for the model alone: it has them in every mode, and the programs that it writes do not.
 	Direct bool
 	// Returns is the TypeScript type of Result.Value. Without one, a program gets Result.Text.
 	Returns string
@@ -50,7 +53,7 @@ type Call struct {
 	Arguments string
 	// Doubt, if a hook sets it, is a reason to ask the user first.
 	Doubt string
-	// Policy says where this call may write. The permission gate sets it; without one, nowhere.
+	// Policy says where this call may write. The permission gate sets it. The zero Policy allows no writes.
 	Policy sandbox.Policy
 	// Live shows front ends the end of the call's output so far. It is nil if none is watching.
 	Live func(tail string)
@@ -77,7 +80,7 @@ type Subject struct {
 
 // Escalation is the pair of arguments with which one call asks for a wider sandbox.
 type Escalation struct {
-	Mode          sandbox.Mode `json:"sandbox_permissions,omitempty" jsonschema:"After a sandbox denial: the wider mode to ask the user for, for this call"`
+	Mode          sandbox.Mode `json:"sandbox_permissions,omitempty"` // simplify describes it
 	Justification string       `json:"justification,omitempty" jsonschema:"Why, in one sentence"`
 }
 
@@ -112,7 +115,8 @@ func Data(value any) (Result, error) {
 func (r Result) Outcome(failure *sessionlog.Failure) string {
 	if failure == nil {
 		return r.Text
-	} else if r.Text == "" {
+	}
+	if r.Text == "" {
 		return "Error: " + failure.Error()
 	}
 	return "Error: " + failure.Error() + "\n" + r.Text
@@ -139,11 +143,12 @@ const (
 	Failed      = "TOOL_FAILED"
 )
 
-// New completes a tool. Its parameters are the fields of A, and arguments are checked against them before run sees them.
+// New completes a tool. Its parameters are the fields of A, and arguments are checked against them before run sees
+// them.
 func New[A any](t Tool, run func(context.Context, *Call, A) (Result, error)) *Tool {
 	schema, err := jsonschema.For[A](nil)
 	if err == nil {
-		tidy(schema)
+		simplify(schema)
 		if t.Refine != nil {
 			t.Refine(schema)
 		}
@@ -155,11 +160,13 @@ func New[A any](t Tool, run func(context.Context, *Call, A) (Result, error)) *To
 	if err != nil {
 		panic(fmt.Sprintf("tool %s: %v", t.Name, err)) // A is fixed at compile time
 	}
-	return bound(t, sync.OnceValues(func() (*jsonschema.Resolved, error) { return schema.Resolve(nil) }), run)
+	return withHandler(t, sync.OnceValues(func() (*jsonschema.Resolved, error) { return schema.Resolve(nil) }), run)
 }
 
 // Described completes a tool whose parameters are known only at run time, as the JSON Schema of an object.
-func Described(t Tool, parameters map[string]any, run func(context.Context, *Call, map[string]any) (Result, error)) (*Tool, error) {
+func Described(
+	t Tool, parameters map[string]any, run func(context.Context, *Call, map[string]any) (Result, error),
+) (*Tool, error) {
 	whole := map[string]any{"type": "object", "properties": map[string]any{}}
 	maps.Copy(whole, parameters)
 	if whole["type"] != "object" {
@@ -172,9 +179,10 @@ func Described(t Tool, parameters map[string]any, run func(context.Context, *Cal
 	}
 	resolved, err := resolveSchema(t.parameters)
 	if err != nil && t.Foreign {
-		resolved, err = resolveSchema([]byte("{}")) // its server can check what we cannot, such as a pattern with look-ahead
+		// Its server can check what we cannot, such as a pattern with look-ahead.
+		resolved, err = resolveSchema([]byte("{}"))
 	}
-	return bound(t, func() (*jsonschema.Resolved, error) { return resolved, nil }, run), err
+	return withHandler(t, func() (*jsonschema.Resolved, error) { return resolved, nil }, run), err
 }
 
 func resolveSchema(text []byte) (*jsonschema.Resolved, error) {
@@ -188,7 +196,10 @@ func resolveSchema(text []byte) (*jsonschema.Resolved, error) {
 // Parameters returns the JSON Schema of the tool's arguments.
 func (t *Tool) Parameters() json.RawMessage { return t.parameters }
 
-func bound[A any](t Tool, resolve func() (*jsonschema.Resolved, error), run func(context.Context, *Call, A) (Result, error)) *Tool {
+// withHandler gives a tool its bind function, which decodes a call's arguments and makes the call ready to run.
+func withHandler[A any](
+	t Tool, resolve func() (*jsonschema.Resolved, error), run func(context.Context, *Call, A) (Result, error),
+) *Tool {
 	t.bind = func(call *Call, arguments string) error {
 		resolved, err := resolve()
 		if err != nil {
@@ -210,8 +221,9 @@ func bound[A any](t Tool, resolve func() (*jsonschema.Resolved, error), run func
 	return &t
 }
 
-// tidy drops "null" from types, since some servers refuse a list of types.
-func tidy(s *jsonschema.Schema) {
+// simplify adjusts a generated schema for model servers. It drops "null" from types, since some servers refuse a list
+// of types, gives every object its properties, and describes sandbox_permissions.
+func simplify(s *jsonschema.Schema) {
 	if len(s.Types) == 2 {
 		s.Type, s.Types = s.Types[1], nil
 	}
@@ -219,13 +231,14 @@ func tidy(s *jsonschema.Schema) {
 		s.Properties = map[string]*jsonschema.Schema{}
 	}
 	if mode := s.Properties["sandbox_permissions"]; mode != nil {
+		mode.Description = "After a sandbox denial: the wider mode to ask the user for, for this call"
 		mode.Enum = []any{string(sandbox.WorkspaceWrite), string(sandbox.FullAccess)}
 	}
 	for _, property := range s.Properties {
-		tidy(property)
+		simplify(property)
 	}
 	if s.Items != nil {
-		tidy(s.Items)
+		simplify(s.Items)
 	}
 }
 

@@ -41,22 +41,28 @@ func (a agent) tasks() (groups [][]task) {
 // settings tell each agent of the model's limits and address, and are otherwise its defaults.
 func settings(baseURL string) map[string]string {
 	return map[string]string{
-		".dsh/cordis.patch.yml": fmt.Sprintf("- {id: model, config: {contextWindow: %d, maxTokens: %d}}\n", window, replyTokens),
-		".pi/agent/models.json": fmt.Sprintf(`{"providers": {"local": {"baseUrl": %q, "api": "openai-completions", "apiKey": "dummy",
+		".dsh/cordis.patch.yml": fmt.Sprintf(
+			"- {id: model, config: {contextWindow: %d, maxTokens: %d}}\n", window, replyTokens),
+		".pi/agent/models.json": fmt.Sprintf(`{"providers": {"local": {
+			"baseUrl": %q, "api": "openai-completions", "apiKey": "dummy",
 			"models": [{"id": "model", "contextWindow": %d, "maxTokens": %d}]}}}`, baseURL, window, replyTokens),
 		// pi's own figures for compaction are larger than this whole window.
 		".pi/agent/settings.json": `{"compaction": {"reserveTokens": 1600, "keepRecentTokens": 1300}}`,
 	}
 }
 
-// try runs a group in a fresh project and home. Their paths are always the same, since a prompt that names them is cached.
+// try runs a group in a fresh project and home. Their paths are always the same, so that the server can cache a prompt
+// that names them.
 func (a agent) try(ctx context.Context, group []task, transcript string) (outcome, error) {
 	root := filepath.Join(os.TempDir(), "realmodel")
 	dir, home := filepath.Join(root, "shop"), filepath.Join(root, "home")
 	meter := &meter{limit: maxSteps * len(group)}
 	proxy := httptest.NewServer(meter)
 	defer proxy.Close()
-	if err := errors.Join(os.RemoveAll(root), writeFiles(dir, project), writeFiles(home, settings(proxy.URL+"/v1"))); err != nil {
+	if err := os.RemoveAll(root); err != nil {
+		return outcome{}, err
+	}
+	if err := errors.Join(writeFiles(dir, project), writeFiles(home, settings(proxy.URL+"/v1"))); err != nil {
 		return outcome{}, err
 	}
 
@@ -67,9 +73,11 @@ func (a agent) try(ctx context.Context, group []task, transcript string) (outcom
 		cmd.Args = append(cmd.Args, t.prompt)
 	}
 	var answer, progress strings.Builder
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &answer, &progress
+	cmd.Dir = dir
+	cmd.Stdout, cmd.Stderr = &answer, &progress
 	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LLAMA_CPP_BASE_URL=" + proxy.URL + "/v1", "PI_OFFLINE=1", "PI_TELEMETRY=0",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "LLAMA_CPP_BASE_URL=" + proxy.URL + "/v1",
+		"PI_OFFLINE=1", "PI_TELEMETRY=0",
 	}
 	ending := cmd.Run()
 	proxy.Close()
@@ -80,13 +88,15 @@ func (a agent) try(ctx context.Context, group []task, transcript string) (outcom
 	result := meter.outcome
 	for _, t := range group {
 		check := exec.Command("bash", "-c", t.check)
-		check.Dir, check.Env = dir, append(cmd.Env, "ANSWER="+answer.String())
+		check.Dir = dir
+		check.Env = append(cmd.Env, "ANSWER="+answer.String())
 		result.tasks++
-		if check.Run() == nil {
+		if err := check.Run(); err == nil {
 			result.passed++
 		}
 	}
-	text := fmt.Sprintf("exit: %v\n\nstdout:\n%s\nstderr:\n%s\nlast request:\n%s\n", ending, &answer, &progress, meter.lastRequest)
+	text := fmt.Sprintf("exit: %v\n\nstdout:\n%s\nstderr:\n%s\nlast request:\n%s\n",
+		ending, &answer, &progress, meter.lastRequest)
 	return result, os.WriteFile(transcript, []byte(text), 0o644)
 }
 

@@ -1,5 +1,5 @@
-// Command realmodel gives small checked tasks to dsh, to a team of two and to pi, on one real model, and prints how each
-// did. .ci/real-model fetches what it needs, and runs it in a network namespace that has only loopback.
+// Command realmodel gives small checked tasks to dsh, to a team of two and to pi, on one real model, and prints how
+// each did. .ci/real-model fetches what it needs, and runs it in a network namespace that has only loopback.
 package main
 
 import (
@@ -36,8 +36,9 @@ var (
 	outDir    = flag.String("out", "", "the `folder` for the transcripts and the server's log")
 	agentList = flag.String("agents", "dsh,dsh-lean,team,pi", "which of dsh, dsh-lean, team and pi to run")
 	only      = flag.String("run", "", "run only the tasks whose names match this `pattern`")
-	ggml      = flag.String("ggml", "", "a `folder` with ggml 0.12.0 built for this processor; conda-forge's uses only SSE3")
 	threads   = flag.Int("threads", -1, "the server's threads; by default one for each core")
+	ggml      = flag.String("ggml", "",
+		"a `folder` with ggml 0.12.0 built for this processor; conda-forge's uses only SSE3")
 )
 
 func main() {
@@ -58,7 +59,8 @@ func run() error {
 	if err := serveModel(ctx); err != nil {
 		return err
 	}
-	summary := "\n| Agent | Passed | Steps | Tokens sent | Of them cached | Tokens received |\n|---|---|---|---|---|---|\n"
+	summary := "\n| Agent | Passed | Steps | Tokens sent | Of them cached | Tokens received |\n" +
+		"|---|---|---|---|---|---|\n"
 	for name := range strings.SplitSeq(*agentList, ",") {
 		a, known := agents[name]
 		if !known {
@@ -92,12 +94,14 @@ func serveModel(ctx context.Context) error {
 		return err
 	}
 	defer serverLog.Close()
-	server := exec.CommandContext(ctx, "nice", "-n", "19", "llama-server", "--model", *modelFile, "--offline", "--port", "8080",
+	server := exec.CommandContext(ctx, "nice", "-n", "19",
+		"llama-server", "--model", *modelFile, "--offline", "--port", "8080",
 		"--jinja", "--chat-template", chatTemplate, "--temp", "0", "--parallel", "1", "--cache-ram", "0",
 		"--ctx-size", strconv.Itoa(window), "--predict", strconv.Itoa(replyTokens), "--threads", strconv.Itoa(*threads))
 	server.Stdout, server.Stderr = serverLog, serverLog
 	if *ggml != "" {
-		server.Env = append(os.Environ(), fmt.Sprintf("LD_PRELOAD=%[1]s/libggml-base.so:%[1]s/libggml-cpu.so:%[1]s/libggml.so", *ggml))
+		preload := fmt.Sprintf("LD_PRELOAD=%[1]s/libggml-base.so:%[1]s/libggml-cpu.so:%[1]s/libggml.so", *ggml)
+		server.Env = append(os.Environ(), preload)
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- server.Run() }()

@@ -13,13 +13,17 @@ import (
 type outcome struct{ tasks, passed, steps, sent, cached, received int }
 
 func (o *outcome) add(p outcome) {
-	*o = outcome{
-		o.tasks + p.tasks, o.passed + p.passed, o.steps + p.steps, o.sent + p.sent, o.cached + p.cached, o.received + p.received,
-	}
+	o.tasks += p.tasks
+	o.passed += p.passed
+	o.steps += p.steps
+	o.sent += p.sent
+	o.cached += p.cached
+	o.received += p.received
 }
 
 func (o outcome) row(name string) string {
-	return fmt.Sprintf("| %s | %d of %d | %d | %d | %d | %d |", name, o.passed, o.tasks, o.steps, o.sent, o.cached, o.received)
+	return fmt.Sprintf("| %s | %d of %d | %d | %d | %d | %d |",
+		name, o.passed, o.tasks, o.steps, o.sent, o.cached, o.received)
 }
 
 // client uses each connection once, since llama.cpp closes an idle one without notice.
@@ -37,7 +41,7 @@ type meter struct {
 func (m *meter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.lastRequest, _ = io.ReadAll(r.Body) // the server refuses a part of one
+	m.lastRequest, _ = io.ReadAll(r.Body) // if it is cut short, the server refuses it
 	if m.steps == m.limit {
 		http.Error(w, `{"error": {"message": "the task has used all its steps"}}`, http.StatusBadRequest)
 		return

@@ -37,13 +37,15 @@ var tasks = []task{
 	{"typo", `In README.md, replace "recieve" with "receive".`,
 		`grep -q 'Please receive our' README.md && grep -q '# Shop' README.md`},
 	{"overwrite", "Change the content of the file VERSION to 2.0.0", `test "$(cat VERSION)" = 2.0.0`},
-	{"append", "Add the line cherry to the end of fruit.txt.", `test "$(xargs < fruit.txt)" = 'pear apple plum cherry'`},
+	{"append", "Add the line cherry to the end of fruit.txt.",
+		`test "$(xargs < fruit.txt)" = 'pear apple plum cherry'`},
 	{"message", "Edit greet.py so that it prints Goodbye instead of Hello.", `test "$(python3 greet.py)" = Goodbye`},
 	{"bug", "The function add in calc.py subtracts. Read the file and fix it.",
 		`python3 -c 'import calc; assert calc.add(2, 3) == 5 and calc.double(4) == 8'`},
 	{"function", "Create square.py with a function square(n) that returns n * n.",
 		`python3 -c 'import square; assert square.square(7) == 49'`},
-	{"setting", "Turn debug off in config.ini.", `grep -qix 'debug = false' config.ini && grep -qx 'port = 8080' config.ini`},
+	{"setting", "Turn debug off in config.ini.",
+		`grep -qix 'debug = false' config.ini && grep -qx 'port = 8080' config.ini`},
 }
 
 // pairs are given to a team of two, in one folder at one time. Each pair changes one file, and both changes must hold.

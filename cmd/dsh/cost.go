@@ -48,7 +48,8 @@ func viewToWeigh(launch *app.Launch, args []string) (sessionlog.View, error) {
 		snap, err := loadSession(launch, args)
 		if err != nil {
 			return sessionlog.View{}, err
-		} else if snap.Preamble == nil {
+		}
+		if snap.Preamble == nil {
 			return sessionlog.View{}, errors.New("that session has made no request")
 		}
 		return snap.View, nil

@@ -65,15 +65,16 @@ func askForProvider(terminal *term.Terminal) (_ provider.Provider, chosen bool) 
 			names = append(names, p.Name)
 		}
 	}
-	fmt.Fprintf(terminal, "dsh needs the API key of one of: %s.\nA model on this machine needs none: use --model ollama/NAME.\n",
-		strings.Join(names, ", "))
+	fmt.Fprintf(terminal, "dsh needs the API key of one of: %s.\n", strings.Join(names, ", "))
+	fmt.Fprintln(terminal, "A model on this machine needs none: use --model ollama/NAME.")
 	terminal.SetPrompt("Which provider? [" + provider.DeepSeek.Name + "] ")
 	for {
 		answer, err := terminal.ReadLine()
 		if err != nil {
 			return provider.Provider{}, false
 		}
-		if p, _, found := provider.Split(cmp.Or(strings.TrimSpace(answer), provider.DeepSeek.Name)); found && !p.Local {
+		p, _, found := provider.Split(cmp.Or(strings.TrimSpace(answer), provider.DeepSeek.Name))
+		if found && !p.Local {
 			return p, true
 		}
 		fmt.Fprintln(terminal, "Type one of those names, or Ctrl-C to leave.")

@@ -1,4 +1,5 @@
-// Command dsh is a coding agent whose writes go through the dshfs guard.
+// Command dsh is a coding agent whose writes go through the dshfs guard. root.go has its flags, and frontends.go
+// chooses the front end that they ask for.
 package main
 
 import (

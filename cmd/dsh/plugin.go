@@ -17,11 +17,11 @@ import (
 	"github.com/dshfs/dshfs/internal/agent/core/hooks"
 )
 
-// plugins is the shelf that a command works on.
+// plugins is the folder of installed plugins that a `dsh plugin` command works on.
 type plugins struct {
 	launch  *app.Launch
 	profile string
-	config.Shelf
+	config.PluginDir
 }
 
 func newPlugin(launch *app.Launch) *cobra.Command {
@@ -34,13 +34,15 @@ func newPlugin(launch *app.Launch) *cobra.Command {
 			if root.Flags().Changed("profile") {
 				p.profile = cmp.Or(p.profile, launch.Profile)
 			}
-			if err = root.PersistentPreRunE(cmd, args); err == nil {
-				p.Shelf, err = config.ShelfOf(launch.Home, p.profile)
+			if err := root.PersistentPreRunE(cmd, args); err != nil {
+				return err
 			}
+			p.PluginDir, err = config.PluginDirOf(launch.Home, p.profile)
 			return err
 		},
 	}
-	cmd.PersistentFlags().StringVar(&p.profile, "profile", "", "the profile's `name`; without it, the plugins that every profile has")
+	cmd.PersistentFlags().StringVar(&p.profile, "profile", "",
+		"the profile's `name`; without it, the plugins that every profile has")
 	cmd.AddCommand(p.newAdd(), &cobra.Command{
 		Use: "list", Short: "List the plugins", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return p.list() },
@@ -66,9 +68,12 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
   dsh plugin add checks --hooks .claude/settings.json`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if (len(args) > 1) == (server.URL != "" || hookFile != "") {
+			hasCommand := len(args) > 1
+			hasFlag := server.URL != "" || hookFile != ""
+			if hasCommand == hasFlag {
 				return errors.New("give one of --url, --hooks, or a command after --")
-			} else if hookFile != "" {
+			}
+			if hookFile != "" {
 				return p.addHooks(args[0], hookFile, unconfined)
 			}
 			var envErr, headerErr error
@@ -83,7 +88,8 @@ ${NAME} stands for a variable of the environment, and ${workspace} for the worki
 	cmd.Flags().StringVar(&server.URL, "url", "", "the address of a server that speaks streamable HTTP")
 	cmd.Flags().StringArrayVar(&headers, "header", nil, "a `Name: value` to send it; may be repeated")
 	cmd.Flags().StringArrayVar(&env, "env", nil, "a `NAME=value` for the command; may be repeated")
-	cmd.Flags().BoolVar(&server.TrustReadOnly, "trust-read-only", false, "believe the server about which of its tools change nothing")
+	cmd.Flags().BoolVar(&server.TrustReadOnly, "trust-read-only", false,
+		"believe the server about which of its tools change nothing")
 	cmd.Flags().StringVar(&hookFile, "hooks", "", "a JSON `file` with hooks in Claude Code's dialect")
 	cmd.Flags().BoolVar(&unconfined, "unconfined", false, "run the hooks outside the sandbox")
 	for _, flag := range []string{"url", "header", "env", "trust-read-only"} {
@@ -97,7 +103,8 @@ func pairs(entries []string, separator string) (all map[string]string, _ error) 
 		name, value, ok := strings.Cut(entry, separator)
 		if !ok || name == "" {
 			return nil, fmt.Errorf("each --env and --header needs a name, then %q, then a value", separator)
-		} else if all == nil {
+		}
+		if all == nil {
 			all = map[string]string{}
 		}
 		all[name] = strings.TrimSpace(value)
@@ -128,10 +135,14 @@ func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) 
 			server.Command = filepath.Join(launch.Dir, server.Command)
 		}
 	}
-	if err := cmp.Or(server.Check(), os.MkdirAll(launch.Home, 0o700)); err != nil {
+	if err := server.Check(); err != nil {
 		return err
 	}
-	client, err := server.Client(launch, name, launch.Dir, launch.Env.ForChildren(nil, func(string, string) bool { return false }))
+	if err := os.MkdirAll(launch.Home, 0o700); err != nil { // the server starts there
+		return err
+	}
+	env := launch.Env.ForChildren(nil, func(string, string) bool { return false })
+	client, err := server.Client(launch, name, launch.Dir, env)
 	if err != nil {
 		return err
 	}
@@ -139,20 +150,22 @@ func (p *plugins) addServer(name string, server app.MCPSettings, argv []string) 
 	listing, err := client.List(cancelOnSignal())
 	if err != nil && len(argv) > 0 {
 		return fmt.Errorf("%s was not added: %w. Servers start in %s, so give whole paths", name, err, launch.Home)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s was not added: %w", name, err)
 	}
 	if err := p.Install(name, "mcp", server); err != nil {
 		return err
 	}
-	return printText(fmt.Sprintf("Added %s, with %d tools. They run outside the sandbox, unless the server is a file of the workspace.\n", name, len(listing)))
+	return printText(fmt.Sprintf("Added %s, with %d tools. "+
+		"They run outside the sandbox, unless the server is a file of the workspace.\n", name, len(listing)))
 }
 
 // list leaves out headers and variables, which may hold secrets.
 func (p *plugins) list() error {
 	installed, err := p.Installed()
 	if err == nil && installed == nil {
-		warn("no plugins in " + string(p.Shelf))
+		warn("no plugins in " + string(p.PluginDir))
 	}
 	for _, one := range installed {
 		var settings struct {
@@ -160,8 +173,10 @@ func (p *plugins) list() error {
 			app.HookSettings `yaml:",inline"`
 		}
 		err = errors.Join(err, one.Config.Decode(&settings))
-		what := slices.Concat([]string{settings.URL + settings.Command + settings.ConfigPath}, settings.Args, slices.Sorted(maps.Keys(settings.Hooks)))
-		err = errors.Join(err, printText(fmt.Sprintf("%s\t%s\t%s\n", one.Name, one.Plugin, strings.TrimSpace(strings.Join(what, " ")))))
+		source := settings.URL + settings.Command + settings.ConfigPath // at most one is set
+		words := slices.Concat([]string{source}, settings.Args, slices.Sorted(maps.Keys(settings.Hooks)))
+		line := fmt.Sprintf("%s\t%s\t%s\n", one.Name, one.Plugin, strings.TrimSpace(strings.Join(words, " ")))
+		err = errors.Join(err, printText(line))
 	}
 	return err
 }

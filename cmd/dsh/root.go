@@ -41,9 +41,10 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 		Args: cobra.ArbitraryArgs, Version: version(), SilenceUsage: true, SilenceErrors: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			if launch.Home, err = env.Home(); err == nil {
-				launch.Dir, err = workingDir()
+			if launch.Home, err = env.Home(); err != nil {
+				return err
 			}
+			launch.Dir, err = workingDir()
 			return err
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -65,7 +66,8 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 	flags.SetInterspersed(false) // a task may hold words that start with a dash
 	addLayerFlags(root, launch)
 	addAgentFlags(root, launch)
-	flags.BoolVar(&f.plan, "plan", false, "change nothing until a plan is approved; --plan=false ends that for a resumed session")
+	flags.BoolVar(&f.plan, "plan", false,
+		"change nothing until a plan is approved; --plan=false ends that for a resumed session")
 	flags.StringVar(&launch.Actor, "as", "", "the `name` that dshfs credits with the changes")
 	flags.StringVarP(&f.resume, "resume", "r", "", "carry on the session whose `id` starts so")
 	flags.BoolVarP(&f.latest, "continue", "c", false, "carry on this directory's latest session")
@@ -77,7 +79,8 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 	root.MarkFlagsMutuallyExclusive("resume", "continue")
 	root.MarkFlagsMutuallyExclusive("dump-config", "dump-default-config")
 	root.MarkFlagsMutuallyExclusive("patch", "dump-default-config")
-	root.AddCommand(newSessions(launch), newCost(launch), newTeam(launch), newPlugin(launch), newWeb(launch), newACP(launch))
+	root.AddCommand(
+		newSessions(launch), newCost(launch), newTeam(launch), newPlugin(launch), newWeb(launch), newACP(launch))
 
 	// Unquoted, a task may start with, or hold, a word that is also a command.
 	root.TraverseChildren = true
@@ -87,14 +90,16 @@ Exit status: 0 if the task ran to its end, 128+N after signal N, and otherwise 1
 
 func addLayerFlags(cmd *cobra.Command, launch *app.Launch) {
 	cmd.Flags().StringVar(&launch.Profile, "profile", config.DefaultProfile, "the profile's `name`")
-	cmd.Flags().StringVar(&launch.Preset, "preset", "", "standard (the default), code, cordis, lean, minimal, or one of your own")
+	cmd.Flags().StringVar(&launch.Preset, "preset", "",
+		"standard (the default), code, cordis, lean, minimal, or one of your own")
 	cmd.Flags().StringArrayVar(&launch.Patches, "patch", nil, "a patch `file` to apply last; may be repeated")
 }
 
 func addAgentFlags(cmd *cobra.Command, launch *app.Launch) {
 	cmd.Flags().StringVarP(&launch.Model, "model", "m", "",
 		"the `model`, such as openai/gpt-5.5, gemini or ollama/qwen3; with no provider, one of DeepSeek's")
-	cmd.Flags().StringVar((*string)(&launch.Mode), "permission", "", "read-only, workspace-write (the default) or danger-full-access")
+	cmd.Flags().StringVar((*string)(&launch.Mode), "permission", "",
+		"read-only, workspace-write (the default) or danger-full-access")
 	cmd.Flags().BoolVar(&launch.Merge, "merge", false, "let a stale edit land if it touches other lines")
 }
 

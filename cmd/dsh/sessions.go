@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,10 +28,9 @@ func newSessions(launch *app.Launch) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	show := func(snap *sessionlog.Snapshot) error { return printText(inspect.Transcript(snap, shownLines)) }
 	cmd.AddCommand(newList(launch), newFork(launch), newExport(launch),
-		onSession(launch, "show", "Print the conversation, with long results cut", func(snap *sessionlog.Snapshot) error {
-			return printText(inspect.Transcript(snap, shownLines))
-		}),
+		onSession(launch, "show", "Print the conversation, with long results cut", show),
 		onSession(launch, "verify", "Check the log, and rebuild every request from it", verify))
 	return cmd
 }
@@ -111,7 +109,8 @@ func list(infos []sessionlog.Info, withDir, asJSON bool) error {
 	for _, info := range infos {
 		row := listedSession{ID: info.ID, Modified: info.Modified, Status: "unreadable", Cwd: info.Cwd, Path: info.Path}
 		if view, err := sessionlog.Glance(info.Path); err == nil {
-			row.Status, row.Title = inspect.Status(view), view.Title
+			row.Status = inspect.Status(view)
+			row.Title = view.Title
 		}
 		rows = append(rows, row)
 	}
@@ -159,7 +158,8 @@ func newFork(launch *app.Launch) *cobra.Command {
 			return printText(log.Header.ID + "\n")
 		},
 	}
-	cmd.Flags().IntVar(&boundary, "at", sessionlog.Whole, "the last `event` to copy, which must be between turns (show prints them); -1 for all")
+	cmd.Flags().IntVar(&boundary, "at", sessionlog.Whole,
+		"the last `event` to copy, which must be between turns (show prints them); -1 for all")
 	cmd.Flags().BoolVar(&salvage, "salvage", false, "copy a damaged log as far as it can be read")
 	return cmd
 }
@@ -176,7 +176,8 @@ func verify(snap *sessionlog.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	report := fmt.Sprintf("ok: %d events, %d requests rebuilt, %d of them matched to the hash of what was sent\n", len(snap.Events), requests, proven)
+	report := fmt.Sprintf("ok: %d events, %d requests rebuilt, %d of them matched to the hash of what was sent\n",
+		len(snap.Events), requests, proven)
 	if snap.TurnOpen || snap.Torn() {
 		report += "The last turn is unfinished: it is running, or was killed. Resuming repairs it.\n"
 	}
@@ -198,10 +199,14 @@ func newExport(launch *app.Launch) *cobra.Command {
 			for _, e := range snap.Events {
 				lines = e.AppendLine(lines)
 			}
-			return cmp.Or(printJSON(snap.Header), printText(string(lines)))
+			if err := printJSON(snap.Header); err != nil {
+				return err
+			}
+			return printText(string(lines))
 		}
 		return fmt.Errorf("unknown format %q: use jsonl, markdown or requests", format)
 	})
-	cmd.Flags().StringVarP(&format, "format", "f", "jsonl", "jsonl (the events), markdown, or requests (each request's body, one a line)")
+	cmd.Flags().StringVarP(&format, "format", "f", "jsonl",
+		"jsonl (the events), markdown, or requests (each request's body, one a line)")
 	return cmd
 }

@@ -62,9 +62,11 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // readTask leaves stdin alone when there are arguments, since a caller may hold it open forever.
 func readTask(args []string, optional bool) (string, error) {
-	words, fromStdin := args, len(args) == 0 && !isTerminal(os.Stdin)
+	words := args
+	fromStdin := len(args) == 0 && !isTerminal(os.Stdin)
 	if len(args) > 0 && args[len(args)-1] == "-" {
-		words, fromStdin = args[:len(args)-1], true
+		words = args[:len(args)-1]
+		fromStdin = true
 	}
 	task := strings.Join(words, " ")
 	if fromStdin {
@@ -91,7 +93,8 @@ func chooseSession(launch *app.Launch, id string) error {
 	if err != nil {
 		return err
 	}
-	launch.Resume, launch.Preset = info.Path, cmp.Or(launch.Preset, info.AgentPreset)
+	launch.Resume = info.Path
+	launch.Preset = cmp.Or(launch.Preset, info.AgentPreset)
 	if info.Cwd == "" || info.Cwd == launch.Dir {
 		return nil
 	}
@@ -113,7 +116,8 @@ func findSession(launch *app.Launch, id string) (sessionlog.Info, error) {
 
 func adviseOnDamage(err error) error {
 	if errors.Is(err, sessionlog.ErrDamaged) {
-		return fmt.Errorf("%w\nThe log is left as it is. `dsh sessions fork --salvage` copies what comes before the damage", err)
+		return fmt.Errorf("%w\nThe log is left as it is. "+
+			"`dsh sessions fork --salvage` copies what comes before the damage", err)
 	}
 	return err
 }

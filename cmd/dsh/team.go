@@ -54,7 +54,8 @@ Exit status: 0 if every agent completed, 128+N after signal N, and otherwise 1.`
 	flags.StringVarP(&f.file, "file", "f", "", "read tasks from this `file`, one a line")
 	flags.StringSliceVarP(&f.resume, "resume", "r", nil, "carry on the sessions with these `ids`")
 	flags.BoolVar(&options.Commit, "commit", false, "make a commit for each agent that completes")
-	flags.StringVar(&options.Check, "check", "", "with --commit: make only the commits on which this shell `command` passes")
+	flags.StringVar(&options.Check, "check", "",
+		"with --commit: make only the commits on which this shell `command` passes")
 	flags.BoolVar(&options.NoMount, "no-mount", false, "do not mount; shell commands are then not guarded")
 	flags.BoolVar(&f.json, "json", false, "print the summary as JSON")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no progress")
@@ -67,7 +68,8 @@ func (f teamFlags) tasks(launch *app.Launch, args []string) (tasks []team.Task, 
 		if err != nil {
 			return nil, err
 		}
-		tasks, launch.Preset = append(tasks, team.Task{Resume: info.Path}), cmp.Or(launch.Preset, info.AgentPreset)
+		tasks = append(tasks, team.Task{Resume: info.Path})
+		launch.Preset = cmp.Or(launch.Preset, info.AgentPreset)
 	}
 	if f.file != "" {
 		list, err := config.ReadText(f.file)

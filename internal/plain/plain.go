@@ -13,8 +13,10 @@ import (
 func Text(text string) string {
 	var safe strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		reorders := r >= 0x202a && r <= 0x202e || r >= 0x2066 && r <= 0x2069
-		if unicode.IsControl(r) && r != '\n' && r != '\t' || reorders {
+		control := unicode.IsControl(r) && r != '\n' && r != '\t'
+		// The bidirectional overrides and isolates make a terminal show text in another order.
+		reorders := (r >= 0x202a && r <= 0x202e) || (r >= 0x2066 && r <= 0x2069)
+		if control || reorders {
 			fmt.Fprintf(&safe, `\u%04x`, r)
 		} else {
 			safe.WriteRune(r)

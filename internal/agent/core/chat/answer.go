@@ -17,7 +17,8 @@ var callMarkup = sync.OnceValue(func() *regexp.Regexp {
 		`<function=[\w-]+>|\[TOOL_CALLS\]\s*[\[\w]|<\|channel\|>\w+ to=`)
 })
 
-// checkAnswer refuses a reply without calls that is no answer either. Leaked markup would read as work that was done.
+// checkAnswer refuses a reply that has no calls and is no answer either: it is empty, or holds the markup of a call
+// that the server failed to parse. The turn would otherwise end as if that call had been made.
 func checkAnswer(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return sessionlog.Fail(model.EmptyResponse, "the model replied with no text and no call")
@@ -28,8 +29,8 @@ func checkAnswer(text string) error {
 			continue
 		}
 		if at := callMarkup().FindStringIndex(stretch); at != nil {
-			return sessionlog.Fail(model.BrokenCall,
-				"the server sent a tool call as text, so it did not run (is its tool parser set up for this model?): %.80q", stretch[at[0]:])
+			return sessionlog.Fail(model.BrokenCall, "the server sent a tool call as text, so it did not run "+
+				"(is its tool parser set up for this model?): %.80q", stretch[at[0]:])
 		}
 	}
 	return nil

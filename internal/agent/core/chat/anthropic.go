@@ -43,7 +43,8 @@ func (messages) authorize(header http.Header, key string) {
 func (messages) head(p *sessionlog.Preamble, _ string) (any, string, []any) {
 	config := p.Config
 	maxTokens := cmp.Or(config.MaxTokens, defaultMaxTokens)
-	// The mark at the top caches each request whole. The one on the prompt also serves new sessions, and summaries.
+	// The cache_control at the top level caches each request whole. The one on the system prompt lets new sessions and
+	// summaries use the cache too.
 	s := object{"model": config.Model, "stream": true, "max_tokens": maxTokens, "cache_control": ephemeral}
 	if p.System != "" {
 		s["system"] = []object{{"type": "text", "text": p.System, "cache_control": ephemeral}}
@@ -109,7 +110,8 @@ func (messages) reply(_ sessionlog.ModelConfig, blocks []pastBlock) []any {
 		case b.Type == sessionlog.TextBlock && !blank(b.Text):
 			content = append(content, anthropicText(b.Text))
 		case b.Type == sessionlog.CallBlock:
-			content = append(content, object{"type": "tool_use", "id": b.ID, "name": b.Name, "input": json.RawMessage(b.Arguments)})
+			input := json.RawMessage(b.Arguments)
+			content = append(content, object{"type": "tool_use", "id": b.ID, "name": b.Name, "input": input})
 		}
 	}
 	return anthropicMessage("assistant", content, nil)
@@ -139,7 +141,9 @@ type messagesUsage struct {
 	Written int `json:"cache_creation_input_tokens"`
 }
 
-var anthropicReasons = map[string]string{"end_turn": "stop", "stop_sequence": "stop", "tool_use": "stop", "max_tokens": "length"}
+var anthropicReasons = map[string]string{
+	"end_turn": "stop", "stop_sequence": "stop", "tool_use": "stop", "max_tokens": "length",
+}
 
 func (messages) decode(a *assembler, data []byte) error {
 	var e messagesEvent

@@ -64,7 +64,7 @@ func optional[T comparable](o object, name string, value T) {
 	}
 }
 
-// pastBlock is a part of an earlier reply, made fit to send back; see (*Encoder).recall.
+// pastBlock is a part of an earlier reply, made fit to send back; see (*Encoder).pastBlocks.
 type pastBlock struct {
 	sessionlog.Block
 	own    bool                       // the model that is being asked wrote it
@@ -90,11 +90,11 @@ type image struct{ caption, mediaType, base64 string }
 func (i image) dataURL() string { return "data:" + i.mediaType + ";base64," + i.base64 }
 
 // imageParts gives the captions and the images in the forms that an API has for them.
-func imageParts(images []image, text func(string) any, picture func(image) any) (parts []any) {
+func imageParts(images []image, textPart func(string) any, imagePart func(image) any) (parts []any) {
 	for _, i := range images {
-		parts = append(parts, text(i.caption))
+		parts = append(parts, textPart(i.caption))
 		if i.base64 != "" {
-			parts = append(parts, picture(i))
+			parts = append(parts, imagePart(i))
 		}
 	}
 	return parts

@@ -13,7 +13,7 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// These end a reply that never would. A model's longest is some 400,000 events and 2 MB.
+// These limits cut off a stream that never ends. A model's longest reply is some 400,000 events and 2 MB.
 const (
 	maxReply  = 16 << 20
 	maxEvents = 1_000_000
@@ -30,11 +30,11 @@ type assembler struct {
 	usage *sessionlog.Usage
 	// reason is why the model stopped, in the words of chat completions where they have one for it.
 	reason string
-	// So far. Each piece of a call counts as an event.
+	// These are checked against the limits above. Each piece of a call counts as an event.
 	events, size, longestLabel int
 }
 
-// part is a block in the making.
+// part is a block that is still being streamed.
 type part struct {
 	kind      string
 	index     int // among the reply's blocks
@@ -45,6 +45,7 @@ type part struct {
 	replay    object // see sessionlog.Block
 }
 
+// take handles the data of one event.
 func (a *assembler) take(data []byte) error {
 	a.events++
 	if a.events > maxEvents {
@@ -60,8 +61,8 @@ func (a *assembler) take(data []byte) error {
 func (a *assembler) checkLimits() error {
 	switch {
 	case len(a.parts) > maxParts || a.longestLabel > maxLabel:
-		return sessionlog.Fail(model.Malformed, "the reply has over %d calls, or one whose id and name are over %d bytes",
-			maxParts, maxLabel)
+		return sessionlog.Fail(model.Malformed,
+			"the reply has over %d calls, or one whose id and name are over %d bytes", maxParts, maxLabel)
 	case a.size > maxReply:
 		return sessionlog.Fail(model.Malformed, "the reply is over %d MiB", maxReply>>20)
 	}
@@ -91,11 +92,14 @@ func (a *assembler) addText(kind string, wireIndex int, value json.RawMessage) {
 
 // addCall extends a call. Its arguments are a piece of their text as a JSON string, or the whole object.
 func (a *assembler) addCall(p *part, id, name string, arguments json.RawMessage) {
-	p.id, p.name = cmp.Or(p.id, id), cmp.Or(p.name, name)
+	p.id = cmp.Or(p.id, id)
+	p.name = cmp.Or(p.name, name)
 	if bytes.HasPrefix(arguments, []byte("{")) {
 		arguments, _ = json.Marshal(string(arguments))
 	}
-	a.events, a.size, a.longestLabel = a.events+1, a.size+len(arguments), max(a.longestLabel, len(id)+len(name))
+	a.events++
+	a.size += len(arguments)
+	a.longestLabel = max(a.longestLabel, len(id)+len(name))
 	text := p.extend(inside(arguments))
 	a.emit(sessionlog.Chunk{Type: "tool-call-delta", Index: &p.index, ID: new(p.id), Name: p.name, Arguments: &text})
 }
@@ -136,7 +140,8 @@ func (p *part) extend(encoded []byte) string {
 	encoded = append(p.held, encoded...)
 	whole := len(encoded) - unfinished(encoded)
 	var text string
-	_ = json.Unmarshal(slices.Concat([]byte(`"`), encoded[:whole], []byte(`"`)), &text) // valid, as its event was
+	// This cannot fail, since the event that it came in was valid JSON.
+	_ = json.Unmarshal(slices.Concat([]byte(`"`), encoded[:whole], []byte(`"`)), &text)
 	p.held = bytes.Clone(encoded[whole:])
 	p.text.WriteString(text)
 	return text
@@ -160,7 +165,8 @@ func unfinished(encoded []byte) int {
 	return 0
 }
 
-// withoutCalls is the reply as far as it can be kept if it is not whole. A provider would refuse half of what it signed.
+// withoutCalls returns what can be kept of a reply that is not whole: its text and reasoning. Signatures are dropped
+// too, since a provider would refuse a part of what it had signed.
 func (a *assembler) withoutCalls() model.Reply {
 	if a.usage != nil && a.usage.Priced == 0 && a.price != nil {
 		*a.usage = a.price(*a.usage)
@@ -202,9 +208,11 @@ func (a *assembler) finish() (model.Reply, error) {
 	case "aborted", "error", "network_error":
 		return reply, sessionlog.Fail(model.Server, "the server broke off the reply")
 	case "length":
-		kind, reply.CutOff = "max-tokens", true
+		kind = "max-tokens"
+		reply.CutOff = true
 	case "stop", "tool_calls":
-		if a.nameCalls() > 0 {
+		calls := a.nameCalls()
+		if calls > 0 {
 			kind = "tool-calls"
 		} else if err := checkAnswer(sessionlog.Join(reply.Content, sessionlog.TextBlock)); err != nil {
 			return reply, err
@@ -230,7 +238,8 @@ func (a *assembler) finish() (model.Reply, error) {
 	return reply, nil
 }
 
-// nameCalls gives every call a name and an id of its own, without which it could not be answered.
+// nameCalls gives every call a name and an id of its own, without which it could not be answered. It returns how many
+// calls there are.
 func (a *assembler) nameCalls() int {
 	taken := map[string]bool{}
 	for _, p := range a.parts {
@@ -240,7 +249,8 @@ func (a *assembler) nameCalls() int {
 		if p.id == "" || taken[p.id] {
 			p.id = "call_" + sessionlog.NewID()[:13]
 		}
-		p.name, taken[p.id] = cmp.Or(p.name, "unnamed"), true
+		p.name = cmp.Or(p.name, "unnamed")
+		taken[p.id] = true
 	}
 	return len(taken)
 }

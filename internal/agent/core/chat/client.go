@@ -1,6 +1,6 @@
 // Package chat speaks the streaming APIs of model providers: chat completions, OpenAI's Responses,
 // Anthropic's Messages and Gemini's. They share the encoder, the assembler and the client, and each has
-// a file for what differs; see the api interface.
+// a file for what differs. Start with [Client.Send] and the api interface.
 package chat
 
 import (
@@ -161,7 +161,8 @@ func (c *Client) post(ctx context.Context, body model.Body, key string) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	request.ContentLength, request.GetBody = int64(body.Receipt.Bytes), open
+	request.ContentLength = int64(body.Receipt.Bytes)
+	request.GetBody = open
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "text/event-stream")
 	request.Header.Set("User-Agent", "dsh")

@@ -67,7 +67,8 @@ func TestEveryCallGetsAnIDOfItsOwn(t *testing.T) {
 	))
 	ids, names := map[string]bool{"": true}, ""
 	for _, call := range reply.Content {
-		ids[call.ID], names = true, names+call.Name
+		ids[call.ID] = true
+		names += call.Name
 	}
 	if err != nil || len(ids) != 5 || names != "fghi" {
 		t.Errorf("got %+v, %v", reply, err)

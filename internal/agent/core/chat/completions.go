@@ -80,7 +80,8 @@ func (c completions) head(p *sessionlog.Preamble, _ string) (any, string, []any)
 	case c.dialect == DeepSeek && effort == "off":
 		s.Thinking = object{"type": "disabled"}
 	case c.dialect == DeepSeek:
-		s.Thinking, s.Effort = object{"type": "enabled"}, effort
+		s.Thinking = object{"type": "enabled"}
+		s.Effort = effort
 	case c.dialect == OpenRouter && effort != "":
 		s.Reasoning = object{"effort": openAIEffort(effort)}
 	case effort != "off":
@@ -89,9 +90,10 @@ func (c completions) head(p *sessionlog.Preamble, _ string) (any, string, []any)
 	if c.dialect == OpenRouter && strings.Contains(config.Model, "anthropic/") {
 		s.CacheControl = ephemeral
 	}
-	// These models refuse the old name, and Ollama knows no other.
+	// OpenAI's reasoning models refuse max_tokens. Other models keep it, since Ollama knows no other name.
 	if c.dialect == OpenAI && openAIReasons(config.Model) {
-		s.MaxTokens, s.MaxCompletionTokens = 0, config.MaxTokens
+		s.MaxTokens = 0
+		s.MaxCompletionTokens = config.MaxTokens
 	}
 	for _, spec := range p.Tools {
 		s.Tools = append(s.Tools, chatTool{"function", spec})
@@ -133,10 +135,12 @@ func (c completions) reply(config sessionlog.ModelConfig, blocks []pastBlock) []
 		case sessionlog.TextBlock:
 			text += b.Text
 		case sessionlog.ReasoningBlock:
-			reasoning, thought = reasoning+b.Text, b
+			reasoning += b.Text
+			thought = b
 		case sessionlog.CallBlock:
 			call := chatCall{ID: b.ID, Type: "function", Extra: b.replay["extra_content"]}
-			call.Function.Name, call.Function.Arguments = b.Name, b.Arguments
+			call.Function.Name = b.Name
+			call.Function.Arguments = b.Arguments
 			if call.Extra == nil && m.ToolCalls == nil && c.dialect == OpenAI && needsSignature(config.Model) {
 				call.Extra = json.RawMessage(`{"google":{"thought_signature":` + unsigned + `}}`)
 			}
@@ -204,8 +208,10 @@ func (c completions) decode(a *assembler, data []byte) error {
 		u.In.Cached = cmp.Or(u.In.Cached, u.CacheHit)
 		a.usage = openAIUsage(u.Prompt, u.Completion, u.In, u.Out)
 		var dollars float64
-		if c.dialect == OpenRouter && json.Unmarshal(u.Cost, &dollars) == nil && dollars > 0 {
-			a.usage.Priced, a.usage.Cost = a.usage.Total(), int64(math.Round(dollars*1e9))
+		_ = json.Unmarshal(u.Cost, &dollars) // most servers send no cost
+		if c.dialect == OpenRouter && dollars > 0 {
+			a.usage.Priced = a.usage.Total()
+			a.usage.Cost = int64(math.Round(dollars * 1e9))
 		}
 	}
 	if len(event.Choices) == 0 {
@@ -257,7 +263,9 @@ func takeDetail(a *assembler, raw json.RawMessage) error {
 	kind, _ := piece["type"].(string)
 	index, _ := piece["index"].(float64)
 	textField := map[string]string{"reasoning.text": "text", "reasoning.summary": "summary"}[kind]
-	if n := len(details); n == 0 || textField == "" || details[n-1].textField != textField || details[n-1].index != index {
+	n := len(details)
+	continuesLast := n > 0 && textField != "" && details[n-1].textField == textField && details[n-1].index == index
+	if !continuesLast {
 		details = append(details, &detail{fields: object{}, textField: textField, index: index})
 		p.replay["reasoning_details"] = details
 	}

@@ -35,8 +35,9 @@ type Encoder struct {
 	empty    bool // no item yet
 	replayed int  // the latest event whose replay went into open, or 0
 
-	// said holds the user's messages and the notices since the last reply, if they are sent as one; see (*Encoder).joined.
-	said []*sessionlog.Message
+	// unsent holds the user's messages and the notices since the last reply, in a dialect that sends them as one
+	// message; see (*Encoder).joined.
+	unsent []*sessionlog.Message
 
 	// The results of one reply's calls are written together, once none is awaited.
 	awaited []awaitedCall
@@ -72,7 +73,10 @@ func (e *Encoder) Encode(preamble *sessionlog.Preamble, history []sessionlog.Ent
 }
 
 // dropReplay leaves what the latest body replayed out of all later ones.
-func (e *Encoder) dropReplay() { e.ReplayFrom, e.preamble = e.replayed+1, nil }
+func (e *Encoder) dropReplay() {
+	e.ReplayFrom = e.replayed + 1
+	e.preamble = nil // so that the next body is encoded from the start
+}
 
 func (e *Encoder) catchUp(preamble *sessionlog.Preamble, history []sessionlog.Entry) error {
 	if preamble == nil {
@@ -119,20 +123,22 @@ func (e *Encoder) start(p *sessionlog.Preamble, history []sessionlog.Entry) erro
 }
 
 func (e *Encoder) add(entry sessionlog.Entry) error {
-	e.chain, e.tokens = e.chain.Next(entry.Seq), e.tokens+entry.Tokens
+	e.chain = e.chain.Next(entry.Seq)
+	e.tokens += entry.Tokens
 	switch m := entry.Message; {
 	case m.Role == "assistant" && len(m.Content) == 0:
 		return nil
 	case m.Source.Kind == sessionlog.FromTool:
 		return e.addResult(entry)
 	case len(e.awaited) > 0:
-		return sessionlog.Fail(model.Invariant, "event %d comes between call %s and its result", entry.Seq, e.awaited[0].loggedID)
+		return sessionlog.Fail(model.Invariant,
+			"event %d comes between call %s and its result", entry.Seq, e.awaited[0].loggedID)
 	case m.Role == "assistant":
-		items := append(e.joined(), e.api.reply(e.preamble.Config, e.recall(entry))...)
-		e.said = nil
+		items := append(e.joined(), e.api.reply(e.preamble.Config, e.pastBlocks(entry))...)
+		e.unsent = nil
 		return e.writeItems(items)
 	case e.Dialect == OpenAI:
-		e.said = append(e.said, m)
+		e.unsent = append(e.unsent, m)
 		return nil
 	default:
 		return e.writeItems(e.api.user(m.Role, m.Text(), e.imagesIn(m.Content)))
@@ -142,12 +148,12 @@ func (e *Encoder) add(entry sessionlog.Entry) error {
 // joined makes one message of those since the last reply, with the user's own words after the notices. A small model
 // answers whatever came last, such as today's date, and some chat templates refuse two user messages in a row.
 func (e *Encoder) joined() []any {
-	if e.said == nil {
+	if e.unsent == nil {
 		return nil
 	}
 	var notices, requests []string
 	var images []image
-	for _, m := range e.said {
+	for _, m := range e.unsent {
 		if m.Source.Kind == sessionlog.FromPlugin && m.Source.Plugin != model.AsideSource {
 			notices = append(notices, m.Text())
 		} else {
@@ -176,19 +182,23 @@ func (e *Encoder) addResult(entry sessionlog.Entry) error {
 	return e.writeItems(items)
 }
 
-// recall makes a reply fit to send back. Servers check history, so one flaw in it would fail every later request.
-func (e *Encoder) recall(entry sessionlog.Entry) (blocks []pastBlock) {
+// pastBlocks makes a reply fit to send back. Servers check history, so one flaw in it would fail every later request.
+func (e *Encoder) pastBlocks(entry sessionlog.Entry) (blocks []pastBlock) {
 	source, config := entry.Message.Source, e.preamble.Config
 	own := source.Provider == config.Provider && source.Model == config.Model
 	for i, logged := range entry.Message.Content {
 		b := pastBlock{Block: logged, own: own}
-		if own && b.Replay != nil && entry.Seq >= e.ReplayFrom && json.Unmarshal(b.Replay, &b.replay) == nil {
-			e.replayed = max(e.replayed, entry.Seq)
+		if own && b.Replay != nil && entry.Seq >= e.ReplayFrom {
+			if err := json.Unmarshal(b.Replay, &b.replay); err == nil {
+				e.replayed = max(e.replayed, entry.Seq)
+			}
 		}
 		if b.Type == sessionlog.CallBlock {
-			b.Name, b.Arguments = validName(b.Name), validArguments(b.Arguments)
+			b.Name = validName(b.Name)
+			b.Arguments = validArguments(b.Arguments)
 			if !own {
-				// Kimi's ids have dots, which Anthropic refuses, and Mistral takes only nine letters and digits.
+				// Another provider's ids are replaced: Kimi's have dots, which Anthropic refuses, and Mistral takes
+				// only nine letters and digits.
 				b.ID = fmt.Sprintf("c%05xn%02x", entry.Seq, i)
 			}
 			e.awaited = append(e.awaited, awaitedCall{logged.ID, b.ID, b.Name})
@@ -198,7 +208,7 @@ func (e *Encoder) recall(entry sessionlog.Entry) (blocks []pastBlock) {
 	return blocks
 }
 
-// validName is for a tool that the model made up, such as "functions.read".
+// validName turns a name that the model made up, such as "functions.read", into one that servers accept in history.
 func validName(name string) string {
 	const maxName = 64
 	name = strings.Map(func(r rune) rune {
@@ -230,7 +240,10 @@ func (e *Encoder) imagesIn(blocks []sessionlog.Block) (images []image) {
 			continue
 		}
 		if content, about, kept := e.Attachments.Get(block); kept {
-			images = append(images, image{"The image " + about.Name + ":", about.MediaType, base64.StdEncoding.EncodeToString(content)})
+			images = append(images, image{
+				caption: "The image " + about.Name + ":", mediaType: about.MediaType,
+				base64: base64.StdEncoding.EncodeToString(content),
+			})
 		} else {
 			images = append(images, image{caption: "The image " + about.Name + " is no longer kept."})
 		}

@@ -56,9 +56,11 @@ func splitLines() bufio.SplitFunc {
 		}
 		from := max(advance, searched)
 		if i := bytes.IndexAny(data[from:], "\r\n"); i >= 0 {
-			searched, afterCR = 0, data[from+i] == '\r'
+			searched = 0
+			afterCR = data[from+i] == '\r'
 			return from + i + 1, data[advance : from+i], nil
-		} else if atEOF && len(data) > advance {
+		}
+		if atEOF && len(data) > advance {
 			searched = 0
 			return len(data), data[advance:], nil
 		}

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"reflect"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
+	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/agent/model"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -24,14 +25,16 @@ func assemble(stream io.Reader) (reply model.Reply, streamed string, err error) 
 			text.WriteString(c.Text)
 		}
 	}}
-	if err = readEvents(stream, func() {}, a.take); err == nil {
+	err = readEvents(stream, func() {}, a.take)
+	if err == nil {
 		reply, err = a.finish()
 	}
 	return reply, text.String(), err
 }
 
 func TestEveryFramingOfTheStandardIsRead(t *testing.T) {
-	const events = "\ufeffdata: {\"choices\":\ndata: [{\"delta\":{\"content\":\"hi\"}}]}\n\n: ping\nid: 1\ndata:{\"choices\":[{\"finish_reason\":\"stop\"}]}\n\n"
+	const events = "\ufeffdata: {\"choices\":\ndata: [{\"delta\":{\"content\":\"hi\"}}]}\n\n" +
+		": ping\nid: 1\ndata:{\"choices\":[{\"finish_reason\":\"stop\"}]}\n\n"
 	for _, ending := range []string{"\n", "\r\n", "\r"} {
 		if _, text, err := assemble(iotest.OneByteReader(strings.NewReader(strings.ReplaceAll(events, "\n", ending)))); text != "hi" || err != nil {
 			t.Errorf("%q gave %q, %v", ending, text, err)
@@ -53,6 +56,9 @@ func (next endless) reader() io.Reader {
 }
 
 func TestEndlessReplyIsCutOff(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it streams over 70 MB")
+	}
 	filler := strings.Repeat("x", 8000)
 	event := func(delta string) string { return `data: {"choices":[{"delta":` + delta + "}]}\n\n" }
 	for i, next := range []endless{
@@ -69,30 +75,51 @@ func TestEndlessReplyIsCutOff(t *testing.T) {
 	}
 }
 
-func TestKeepAlivesAloneDoNotHoldARequestForEver(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		for end := time.Now().Add(20 * time.Second); r.Context().Err() == nil && time.Now().Before(end); time.Sleep(time.Millisecond) {
+// pinger is a server, without a socket, that sends nothing but a keep-alive each second for a day.
+type pinger struct{}
+
+func (pinger) RoundTrip(request *http.Request) (*http.Response, error) {
+	body, w := io.Pipe()
+	go func() {
+		defer w.Close()
+		for range 24 * 60 * 60 {
+			if err := model.Sleep(request.Context(), time.Second); err != nil {
+				w.CloseWithError(err)
+				return
+			}
 			_, _ = io.WriteString(w, ": ping\n\n")
-			w.(http.Flusher).Flush()
 		}
-	}))
-	defer server.Close()
-	client, _ := New(Options{BaseURL: server.URL, IdleTimeout: 100 * time.Millisecond})
-	if _, err := client.Send(t.Context(), model.Body{}, nil); err == nil || sessionlog.AsFailure(err).Code != model.Timeout {
-		t.Error(err)
-	}
+	}()
+	return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
+}
+
+func TestKeepAlivesAloneDoNotHoldARequestForEver(t *testing.T) {
+	transport := config.HTTPClient.Transport
+	config.HTTPClient.Transport = pinger{}
+	defer func() { config.HTTPClient.Transport = transport }()
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := New(Options{BaseURL: "http://model.invalid", IdleTimeout: time.Minute})
+		began := time.Now()
+		if _, err := client.Send(t.Context(), model.Body{}, nil); !model.Failed(err, model.Timeout) {
+			t.Error(err)
+		}
+		if waited := time.Since(began); waited < keepAliveRounds*time.Minute || waited > (keepAliveRounds+1)*time.Minute {
+			t.Errorf("it gave up after %s", waited)
+		}
+	})
 }
 
 func FuzzStream(f *testing.F) {
-	f.Add(stream(`{"reasoning":"hm","content":"a\ud83d"}`, `{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":{}}}]}`, arguments(`\ude00`)).Raw)
+	f.Add(stream(`{"reasoning":"hm","content":"a\ud83d"}`,
+		`{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":{}}}]}`, arguments(`\ude00`)).Raw)
 	f.Add("data: {\"error\":1}\r\rdata: [DONE]")
 	f.Fuzz(func(t *testing.T, stream string) {
 		reply, streamed, err := assemble(strings.NewReader(stream))
 		_, slowly, slowErr := assemble(iotest.OneByteReader(strings.NewReader(stream)))
 		if streamed != slowly || !reflect.DeepEqual(err, slowErr) {
 			t.Fatalf("at once: %q, %v; a byte at a time: %q, %v", streamed, err, slowly, slowErr)
-		} else if err != nil {
+		}
+		if err != nil {
 			return
 		}
 		message := &sessionlog.Message{Role: "assistant", Content: reply.Content}
@@ -112,7 +139,8 @@ func FuzzSplitText(f *testing.F) {
 	f.Add("\xe4\xb8", "\xad\\\\ud83d")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		var want string
-		if !json.Valid([]byte(`"`+first+`"`)) || json.Unmarshal([]byte(`"`+first+second+`."`), &want) != nil || !json.Valid([]byte(`"`+second+`"`)) {
+		err := json.Unmarshal([]byte(`"`+first+second+`."`), &want)
+		if err != nil || !json.Valid([]byte(`"`+first+`"`)) || !json.Valid([]byte(`"`+second+`"`)) {
 			return
 		}
 		var p part

@@ -19,7 +19,8 @@ import (
 // responseFailure explains a response that is not an event stream.
 func responseFailure(response *http.Response) *sessionlog.Failure {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status alone will do
-	status, problem := response.StatusCode, parseError(body)
+	status := response.StatusCode
+	problem := parseError(body)
 	reason := cmp.Or(problem.explain(), http.StatusText(status))
 	failure := sessionlog.Fail(classify(status, string(body)), "HTTP %d: %s", status, reason)
 	failure.Status = status
@@ -35,7 +36,8 @@ func responseFailure(response *http.Response) *sessionlog.Failure {
 
 // streamFailure explains an error that comes after the status 200. Some carry the status that they would have had.
 func streamFailure(data []byte) *sessionlog.Failure {
-	problem, status := parseError(data), http.StatusOK
+	problem := parseError(data)
+	status := http.StatusOK
 	if code, _ := problem.Code.(float64); code >= 400 && code < 600 {
 		status = int(code)
 	}
@@ -46,7 +48,7 @@ func streamFailure(data []byte) *sessionlog.Failure {
 	return sessionlog.Fail(code, "%s", cmp.Or(problem.explain(), "the server broke off the reply"))
 }
 
-// apiError is what providers' error objects have between them.
+// apiError has the fields that we use of all providers' error objects.
 type apiError struct {
 	Message  string
 	Code     any
@@ -99,7 +101,7 @@ var overflowPhrases = []string{
 	"maximum allowed input length",      // OpenRouter
 }
 
-// classify goes by wording where providers share no status or code.
+// classify returns a failure's code. It goes by the wording where providers share no status or code.
 func classify(status int, body string) string {
 	body = strings.ToLower(body)
 	says := func(phrases ...string) bool {
@@ -107,17 +109,19 @@ func classify(status int, body string) string {
 	}
 	switch {
 	// Google and xAI answer a wrong key with 400.
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || says("api_key_invalid", "incorrect api key"):
+	case status == http.StatusUnauthorized, status == http.StatusForbidden,
+		says("api_key_invalid", "incorrect api key"):
 		return model.Auth
 	// Google speaks of the "current quota" also when a minute's wait will do.
-	case status == http.StatusPaymentRequired || says("insufficient_quota", "insufficient balance", "credit balance") ||
+	case status == http.StatusPaymentRequired, says("insufficient_quota", "insufficient balance", "credit balance"),
 		says("current quota") && !says("retrydelay"):
 		return model.Quota
 	case status == http.StatusTooManyRequests:
 		return model.RateLimit
 	case status < 500 && says(overflowPhrases...):
 		return model.ContextFull
-	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
+	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge,
+		status == http.StatusUnprocessableEntity:
 		return model.InvalidRequest
 	case status == http.StatusRequestTimeout:
 		return model.Timeout

@@ -43,7 +43,8 @@ func (gemini) head(p *sessionlog.Preamble, _ string) (any, string, []any) {
 	case config.ThinkingTokens > 0:
 		generation["thinkingConfig"] = object{"includeThoughts": true, "thinkingBudget": config.ThinkingTokens}
 	case config.ReasoningEffort != "":
-		generation["thinkingConfig"] = object{"includeThoughts": true, "thinkingLevel": strings.ToUpper(config.ReasoningEffort)}
+		level := strings.ToUpper(config.ReasoningEffort)
+		generation["thinkingConfig"] = object{"includeThoughts": true, "thinkingLevel": level}
 	}
 	s := object{"generationConfig": generation}
 	if p.System != "" {
@@ -52,7 +53,9 @@ func (gemini) head(p *sessionlog.Preamble, _ string) (any, string, []any) {
 	var functions []object
 	for _, t := range p.Tools {
 		// The older "parameters" takes only a part of JSON Schema.
-		functions = append(functions, object{"name": t.Name, "description": t.Description, "parametersJsonSchema": t.Parameters})
+		functions = append(functions, object{
+			"name": t.Name, "description": t.Description, "parametersJsonSchema": t.Parameters,
+		})
 		s["tools"] = []object{{"functionDeclarations": functions}}
 	}
 	return s, "contents", nil
@@ -105,7 +108,8 @@ func (gemini) reply(config sessionlog.ModelConfig, blocks []pastBlock) []any {
 		case b.Type == sessionlog.CallBlock:
 			part := object{"functionCall": object{"id": b.ID, "name": b.Name, "args": json.RawMessage(b.Arguments)}}
 			if mustSign {
-				part["thoughtSignature"], mustSign = json.RawMessage(unsigned), false
+				part["thoughtSignature"] = json.RawMessage(unsigned) // withReplay replaces it, if there is a real one
+				mustSign = false
 			}
 			parts = append(parts, b.withReplay(part))
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// roomyWindow is the least in which an agent can work for long.
-const roomyWindow = 32_000
+// usableWindow is the smallest window, in tokens, in which an agent can work for long.
+const usableWindow = 32_000
 
 // checkOllama adopts the window that Ollama has given the model, which is often 4,096 tokens. Ollama drops old
 // messages to fit and does not say so, so a reply to a request that did not fit is refused here.
@@ -26,9 +26,10 @@ func (c *Client) checkOllama(ctx context.Context, body model.Body, usage *sessio
 		return nil
 	}
 	advice := fmt.Sprintf("Ollama runs %s with a window of %d tokens; start it with OLLAMA_CONTEXT_LENGTH=%d or more",
-		c.options.Config.Model, window, max(2*window, roomyWindow))
+		c.options.Config.Model, window, max(2*window, usableWindow))
 	adopted := int64(min(window, c.options.ContextWindow))
-	if c.window.Swap(adopted) != adopted && window < roomyWindow && c.options.Warn != nil {
+	previous := c.window.Swap(adopted)
+	if previous != adopted && window < usableWindow && c.options.Warn != nil {
 		c.options.Warn(advice)
 	}
 	// Ollama counts what it kept. The estimate is of all that was sent, and may be a little high or low.
@@ -46,7 +47,8 @@ func (c *Client) checkOllama(ctx context.Context, body model.Body, usage *sessio
 func (c *Client) ollamaWindow(ctx context.Context) int {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.endpoint.JoinPath("../../../api/ps").String(), nil)
+	address := c.endpoint.JoinPath("../../../api/ps") // from /v1/chat/completions
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return 0
 	}
@@ -61,9 +63,10 @@ func (c *Client) ollamaWindow(ctx context.Context) int {
 			Window int `json:"context_length"`
 		}
 	}
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&loaded) // then no model is listed
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&loaded) // after an error no model is listed
+	name := c.options.Config.Model
 	for _, m := range loaded.Models {
-		if name := c.options.Config.Model; strings.EqualFold(m.Name, name) || strings.EqualFold(m.Name, name+":latest") {
+		if strings.EqualFold(m.Name, name) || strings.EqualFold(m.Name, name+":latest") {
 			return m.Window
 		}
 	}

@@ -17,9 +17,10 @@ func (responses) address(base *url.URL, _ string) *url.URL { return base.JoinPat
 
 func (responses) authorize(header http.Header, key string) { bearer(header, key) }
 
-// openAIReasons reports whether the name is that of one of OpenAI's reasoning models: o1 and later, and GPT-5 and later.
+// openAIReasons reports whether the name is that of one of OpenAI's reasoning models: o1 and later, and GPT-5 and
+// later.
 func openAIReasons(model string) bool {
-	return model >= "o1" && model < "o:" || model >= "gpt-5" && model < "gpt-:" // a colon sorts just after 9
+	return (model >= "o1" && model < "o:") || (model >= "gpt-5" && model < "gpt-:") // a colon sorts just after 9
 }
 
 func openAIEffort(effort string) string {
@@ -39,13 +40,15 @@ func (responses) head(p *sessionlog.Preamble, cacheKey string) (any, string, []a
 	if config.ReasoningEffort != "" || openAIReasons(config.Model) {
 		reasoning := object{"summary": "auto"}
 		optional(reasoning, "effort", openAIEffort(config.ReasoningEffort))
-		s["reasoning"], s["include"] = reasoning, []string{"reasoning.encrypted_content"}
+		s["reasoning"] = reasoning
+		s["include"] = []string{"reasoning.encrypted_content"}
 	}
 	var tools []object
 	for _, t := range p.Tools {
 		// A strict schema, which is the default here, would make every optional argument required.
 		tools = append(tools, object{
-			"type": "function", "name": t.Name, "description": t.Description, "parameters": t.Parameters, "strict": false,
+			"type": "function", "name": t.Name, "description": t.Description, "parameters": t.Parameters,
+			"strict": false,
 		})
 		s["tools"] = tools
 	}
@@ -74,7 +77,8 @@ func responsesImages(images []image) []any {
 }
 
 func (responses) reply(_ sessionlog.ModelConfig, blocks []pastBlock) (items []any) {
-	// An item that has its id is refused without the reasoning that came before it.
+	// OpenAI refuses an item with its id if the reasoning that came before it is missing. So once some reasoning cannot
+	// be sent back, the later items go without their ids.
 	identified := true
 	for _, b := range blocks {
 		if !identified {

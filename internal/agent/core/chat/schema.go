@@ -28,15 +28,17 @@ func spellOutTrue(schema json.RawMessage) json.RawMessage {
 		case "", "items", "prefixItems", "anyOf", "oneOf", "allOf": // a schema, or a list of them
 			return spellOutTrue(value)
 		case "properties", "$defs", "definitions":
-			return mapMembers(value, func(_ string, schema json.RawMessage) json.RawMessage { return spellOutTrue(schema) })
+			return mapMembers(value, func(_ string, schema json.RawMessage) json.RawMessage {
+				return spellOutTrue(schema)
+			})
 		}
 		return value
 	})
 }
 
-// mapMembers replaces the values of an object, or of a list, whose names are empty. It keeps their
-// order, in which a model writes its arguments. It passes over any value that has no true in it.
-func mapMembers(value json.RawMessage, change func(name string, value json.RawMessage) json.RawMessage) json.RawMessage {
+// mapMembers replaces each member of an object or a list by what change returns. A list's members have empty names. It
+// keeps their order, since a model writes its arguments in that order. It skips any value that has no true in it.
+func mapMembers(value json.RawMessage, change func(string, json.RawMessage) json.RawMessage) json.RawMessage {
 	if !bytes.Contains(value, []byte("true")) {
 		return value
 	}
@@ -51,7 +53,7 @@ func mapMembers(value json.RawMessage, change func(name string, value json.RawMe
 			name, _ = token.(string)
 		}
 		var member json.RawMessage
-		if decoder.Decode(&member) != nil {
+		if err := decoder.Decode(&member); err != nil {
 			return value
 		}
 		end := int(decoder.InputOffset())

@@ -1,5 +1,6 @@
-// Package compact keeps history within the model's window. Spilling, pruning and
-// summarising each log a replacement, so the originals stay in the log.
+// Package compact keeps history within the model's window, in three steps. Spilling moves a huge tool result to a file.
+// Pruning cuts the middle out of older results. Summarising replaces the start of history by the model's notes on it.
+// Each logs a replacement, so the originals stay in the log. Start with [Compactor.Fit].
 package compact
 
 import (
@@ -93,7 +94,9 @@ func (c *Compactor) Shrink(ctx context.Context) error {
 // limit leaves room for the reply, which providers count against the window.
 func (c *Compactor) limit() int {
 	info := c.Model.Info()
-	return min(int(c.Threshold*float64(info.ContextWindow)), max(info.ContextWindow-info.Config.MaxTokens, info.ContextWindow/2))
+	byThreshold := int(c.Threshold * float64(info.ContextWindow))
+	beforeReply := max(info.ContextWindow-info.Config.MaxTokens, info.ContextWindow/2)
+	return min(byThreshold, beforeReply)
 }
 
 // seenByModel counts the entries up to the model's latest reply.
@@ -139,7 +142,8 @@ func (c *Compactor) prune(_ sessionlog.Entry, text string) (string, error) {
 		string(chars[:c.PruneHead]), len(chars)-c.PruneHead-c.PruneTail, string(chars[len(chars)-c.PruneTail:])), nil
 }
 
-// spill exempts read, which has its own limit, and which is how a spilled result is read.
+// spill saves a huge result in a file, and returns its start and end. The read tool is exempt: it has its own limit,
+// and the model uses it to read that file.
 func (c *Compactor) spill(entry sessionlog.Entry, text string) (string, error) {
 	if c.SpillBytes == 0 || len(text) <= c.SpillBytes || entry.Tool == "read" {
 		return text, nil

@@ -9,10 +9,14 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-const summaryInstruction = `Stop work and call no tool. Everything above is about to be replaced by what you write now, so write the notes that you would need to carry on:
-the user's requests and constraints, in their words; what is done, with file paths; what you learned and what failed; what is left, and the very next action.`
+const summaryInstruction = "Stop work and call no tool. " +
+	"Everything above is about to be replaced by what you write now, " +
+	"so write the notes that you would need to carry on:\n" +
+	"the user's requests and constraints, in their words; what is done, with file paths; " +
+	"what you learned and what failed; what is left, and the very next action."
 
-const summaryPreface = "These are your notes on the earlier part of this conversation, which they replace. Carry on from them.\n\n"
+const summaryPreface = "These are your notes on the earlier part of this conversation, which they replace. " +
+	"Carry on from them.\n\n"
 
 // SummaryData is the data of compaction/summary.
 type SummaryData struct {
@@ -60,7 +64,7 @@ func (c *Compactor) summarise(ctx context.Context, end int) (done bool, err erro
 	}
 	summary, failure := c.askForSummary(ctx, view.History[:end])
 	// A span that is itself too long for the model is tried again at half the size.
-	for failure != nil && sessionlog.AsFailure(failure).Code == model.ContextFull {
+	for model.Failed(failure, model.ContextFull) {
 		end = spanEnd(view.History[:end], sessionlog.ShadowOf(view.History[:end]).Tokens/2)
 		if end == 0 {
 			break
@@ -79,7 +83,8 @@ func (c *Compactor) summarise(ctx context.Context, end int) (done bool, err erro
 	}
 	message := checkpoint(summary.Summary)
 	message.Source.CompactionID = mark.ID
-	_, err = c.Log.Append(summary.Replace(message, started, logged), sessionlog.Draft{Type: sessionlog.CompactionEnd, Data: mark})
+	ended := sessionlog.Draft{Type: sessionlog.CompactionEnd, Data: mark}
+	_, err = c.Log.Append(summary.Replace(message, started, logged), ended)
 	return err == nil, err
 }
 
@@ -90,7 +95,9 @@ func checkpoint(summary []sessionlog.Block) sessionlog.Message {
 
 func (c *Compactor) askForSummary(ctx context.Context, span []sessionlog.Entry) (SummaryData, error) {
 	info := c.Model.Info()
-	aside := &model.Aside{Entries: len(span), Instruction: summaryInstruction, MaxTokens: min(c.SummaryTokens, info.ContextWindow/8)}
+	aside := &model.Aside{
+		Entries: len(span), Instruction: summaryInstruction, MaxTokens: min(c.SummaryTokens, info.ContextWindow/8),
+	}
 	reply, err := c.request(ctx, aside)
 	if model.Failed(err, model.StaleReplay) {
 		reply, err = c.request(ctx, aside)

@@ -17,8 +17,8 @@ import (
 
 const (
 	blocked = "HOOK_BLOCKED"
-	// maxHoldUps is how often in a row Stop hooks may send the model back to work.
-	maxHoldUps = 8
+	// maxStopBlocks is how often in a row Stop hooks may send the model back to work.
+	maxStopBlocks = 8
 )
 
 // Runner runs one session's hooks. Its methods are the loop's and the registry's hooks.
@@ -28,14 +28,15 @@ type Runner struct {
 	Log   *sessionlog.Log
 	Dir   string
 	Shell shell.Shell
-	// Policy confines the hooks, which usually run something of the repository's: a script, a linter or its configuration.
+	// Policy confines the hooks, which usually run something of the repository's: a script, a linter or its
+	// configuration.
 	Policy sandbox.Policy
 	Warn   func(string)
 	Actor  string
-	Child  bool // of another agent
+	Child  bool // the session is a subagent's
 
-	started bool
-	holdUps int
+	started    bool
+	stopBlocks int // in this turn
 
 	mu    sync.Mutex
 	notes []string // for the model, before its next step
@@ -60,7 +61,7 @@ func (r *Runner) Notices() (notices []loop.Notice) {
 
 // Starting runs SessionStart, or SubagentStart, before this process's first turn.
 func (r *Runner) Starting(ctx context.Context) {
-	r.holdUps = 0
+	r.stopBlocks = 0
 	if r.started {
 		return
 	}
@@ -93,7 +94,8 @@ func (r *Runner) Before(ctx context.Context, call *tool.Call) error {
 	r.note(o.context)
 	if o.block != "" {
 		return sessionlog.Fail(blocked, "not run, because of the user's hook: %s", o.block)
-	} else if o.ask != "" {
+	}
+	if o.ask != "" {
 		call.Doubt = "a hook asks for approval: " + o.ask
 	}
 	return nil
@@ -112,15 +114,20 @@ func (r *Runner) Succeeded(ctx context.Context, call *tool.Call, result *tool.Re
 
 // Stopping runs Stop, or SubagentStop.
 func (r *Runner) Stopping(ctx context.Context) *sessionlog.Message {
-	point, fields := stop, map[string]any{"stop_hook_active": r.holdUps > 0}
+	point := stop
+	fields := map[string]any{"stop_hook_active": r.stopBlocks > 0}
 	if r.Child {
-		point, fields["agent_id"] = subagentStop, r.Actor
+		point = subagentStop
+		fields["agent_id"] = r.Actor
 	}
 	o := r.fire(ctx, point, fields)
 	if o.block == "" {
 		return nil
-	} else if r.holdUps++; r.holdUps > maxHoldUps {
-		r.Warn(fmt.Sprintf("a %s hook still objects after %d more tries, and the turn ends anyway: %s", point, maxHoldUps, o.block))
+	}
+	r.stopBlocks++
+	if r.stopBlocks > maxStopBlocks {
+		r.Warn(fmt.Sprintf("a %s hook still objects after %d more tries, and the turn ends anyway: %s",
+			point, maxStopBlocks, o.block))
 		return nil
 	}
 	return new(sessionlog.PluginMessage("hook", "The user's hook says that you are not done: "+o.block))

@@ -35,18 +35,25 @@ func (r *Runner) fire(ctx context.Context, point string, fields map[string]any, 
 		if pattern, _ := group.pattern(); names != nil && !slices.ContainsFunc(names, pattern.MatchString) {
 			continue
 		}
-		input := map[string]any{"hook_event_name": point, "session_id": r.Log.Header.ID, "transcript_path": r.Log.Path(), "cwd": r.Dir}
+		input := map[string]any{
+			"hook_event_name": point, "session_id": r.Log.Header.ID, "transcript_path": r.Log.Path(), "cwd": r.Dir,
+		}
 		maps.Copy(input, fields)
 		for j, hook := range group.Hooks {
-			event := map[string]any{"turn": r.Log.View().Turn, "point": point, "handlerId": fmt.Sprintf("%s:%s:%d:%d", r.Name, point, i, j)}
+			handler := fmt.Sprintf("%s:%s:%d:%d", r.Name, point, i, j)
+			event := map[string]any{"turn": r.Log.View().Turn, "point": point, "handlerId": handler}
 			invoked := map[string]any{"dialect": "claude-code"}
 			maps.Copy(invoked, event)
 			_ = r.Log.Add("hook/invoked", invoked) // a log that has failed also fails the step
 			began := time.Now()
 			said, status := r.run(ctx, point, hook, input)
-			event["decision"], event["exitCode"], event["durationMs"] = said.decision(), status, time.Since(began).Milliseconds()
+			event["decision"] = said.decision()
+			event["exitCode"] = status
+			event["durationMs"] = time.Since(began).Milliseconds()
 			_ = r.Log.Add("hook/result", event)
-			o = outcome{cmp.Or(o.block, said.block), cmp.Or(o.ask, said.ask), append(o.context, said.context...)}
+			o.block = cmp.Or(o.block, said.block)
+			o.ask = cmp.Or(o.ask, said.ask)
+			o.context = append(o.context, said.context...)
 		}
 	}
 	return o
@@ -62,6 +69,7 @@ func (o outcome) decision() string {
 	return "pass"
 }
 
+// run runs one hook, and returns what it says and its exit status.
 func (r *Runner) run(ctx context.Context, point string, hook Command, input map[string]any) (outcome, int) {
 	timeout := time.Duration(cmp.Or(hook.Timeout, defaultTimeout) * float64(time.Second))
 	limited, cancel := context.WithTimeout(ctx, timeout)
@@ -72,34 +80,41 @@ func (r *Runner) run(ctx context.Context, point string, hook Command, input map[
 	confined, ended, err := r.Shell.Command(hook.Command, r.Dir, r.Policy)
 	if err == nil {
 		cmd := shell.Apart(limited, confined.Path, confined.Args[1:]...)
-		cmd.Dir, cmd.Env = r.Dir, append(confined.Env, "CLAUDE_PROJECT_DIR="+r.Dir)
+		cmd.Dir = r.Dir
+		cmd.Env = append(confined.Env, "CLAUDE_PROJECT_DIR="+r.Dir)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(line, '\n')), stdout, stderr
 		err = cmd.Run()
 		ended()
 		status = cmd.ProcessState.ExitCode()
 	}
-	complaint := strings.TrimSpace(stderr.String())
+	message := strings.TrimSpace(stderr.String())
 	switch {
 	case ctx.Err() != nil:
-		return outcome{block: "it was interrupted"}, status // what it would have stopped must not slip through
+		// The hook might have blocked the action, so that must not go ahead.
+		return outcome{block: "it was interrupted"}, status
 	case status == 0:
 		return r.read(point, strings.TrimSpace(stdout.String())), status
 	case status == blockingStatus:
-		return outcome{block: cmp.Or(complaint, "it gave no reason")}, status
+		return outcome{block: cmp.Or(message, "it gave no reason")}, status
 	case limited.Err() != nil:
 		err = fmt.Errorf("it ran for over %s", timeout)
 	}
-	failure := strings.TrimSpace(fmt.Sprintf("the %s hook %.60q failed: %v %.400s", point, hook.Command, err, complaint))
+	failure := fmt.Sprintf("the %s hook %.60q failed: %v %.400s", point, hook.Command, err, message)
+	failure = strings.TrimSpace(failure)
 	r.Warn(failure)
-	// Any status of the hook's own lets the action go ahead, as the dialect has it. These say that it never got to judge.
-	if unheard := status < 0 || status >= sandbox.HelperFailed; unheard && point == preToolUse {
+	// As in Claude Code, a hook that exits with any other status lets the action go ahead. But one that was killed, or
+	// could not be started (125 to 127), has decided nothing.
+	undecided := status < 0 || status >= sandbox.HelperFailed
+	if undecided && point == preToolUse {
 		return outcome{ask: failure}, status
-	} else if unheard && point == promptSubmit {
+	}
+	if undecided && point == promptSubmit {
 		return outcome{block: failure}, status
 	}
 	return outcome{}, status
 }
 
+// read interprets what a hook printed before it exited with status 0.
 func (r *Runner) read(point, stdout string) (o outcome) {
 	var said struct {
 		Continue                                    *bool
@@ -116,10 +131,11 @@ func (r *Runner) read(point, stdout string) (o outcome) {
 		return o
 	}
 	_ = json.Unmarshal([]byte(stdout), &said) // a field of the wrong type is left out, and the others count
-	specific, stopping := said.HookSpecificOutput, point == stop || point == subagentStop
+	specific := said.HookSpecificOutput
+	stopping := point == stop || point == subagentStop
 	reason := cmp.Or(specific.PermissionDecisionReason, said.Reason, said.StopReason, "it gave no reason")
 	switch halts := said.Continue != nil && !*said.Continue; {
-	case halts && stopping:
+	case halts && stopping: // the hook wants the agent to stop, which it is about to do
 	case halts || said.Decision == "block" || specific.PermissionDecision == "deny":
 		o.block = reason
 	case specific.UpdatedInput != nil:

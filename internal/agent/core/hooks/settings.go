@@ -1,4 +1,5 @@
-// Package hooks runs the user's commands at points of a session, in the dialect of Claude Code.
+// Package hooks runs the user's commands at points of a session, in the dialect of Claude Code. [Load] reads them from
+// a settings file, and points.go says what [Runner] does at each point.
 package hooks
 
 import (
@@ -53,7 +54,8 @@ func Load(path string, warn func(string)) (Set, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return nil, fmt.Errorf("%s: line %d: %w", path, 1+strings.Count(string(text[:syntax.Offset]), "\n"), err)
 		}
-		return nil, fmt.Errorf(`%s must look like {"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "..."}]}]}}`, path)
+		return nil, fmt.Errorf(`%s must look like `+
+			`{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "..."}]}]}}`, path)
 	}
 	for _, point := range slices.Sorted(maps.Keys(file.Hooks)) {
 		if !slices.Contains(points, point) {
@@ -63,7 +65,8 @@ func Load(path string, warn func(string)) (Set, error) {
 		for i, group := range file.Hooks[point] {
 			file.Hooks[point][i].Hooks = slices.DeleteFunc(group.Hooks, func(c Command) bool {
 				if c.Type != "command" {
-					warn(fmt.Sprintf("%s: a %s hook of type %q is left out: dsh runs only commands", path, point, c.Type))
+					warn(fmt.Sprintf("%s: a %s hook of type %q is left out: dsh runs only commands",
+						path, point, c.Type))
 				}
 				return c.Type != "command"
 			})
@@ -88,14 +91,17 @@ func (s Set) Check() error {
 			if _, err := group.pattern(); err != nil {
 				return fmt.Errorf("the %s matcher %q: %w", point, group.Matcher, err)
 			}
-			if group.Hooks == nil || slices.ContainsFunc(group.Hooks, func(c Command) bool {
-				return c.Type != "command" || strings.TrimSpace(c.Command) == "" || c.Timeout < 0
-			}) {
-				return fmt.Errorf(`each %s entry needs "hooks", with the type command, a command, and no negative timeout`, point)
+			if group.Hooks == nil || slices.ContainsFunc(group.Hooks, Command.invalid) {
+				return fmt.Errorf(
+					`each %s entry needs "hooks", with the type command, a command, and no negative timeout`, point)
 			}
 		}
 	}
 	return nil
+}
+
+func (c Command) invalid() bool {
+	return c.Type != "command" || strings.TrimSpace(c.Command) == "" || c.Timeout < 0
 }
 
 var plainNames = regexp.MustCompile(`^[\w|]+$`)

@@ -16,7 +16,8 @@ type Cost struct {
 
 // Costs lists the system prompt, each tool, and last their total.
 func Costs(preamble *sessionlog.Preamble, history []sessionlog.Entry) []Cost {
-	costs := []Cost{{Part: "system prompt", Bytes: len(preamble.System), Tokens: sessionlog.EstimateText(preamble.System)}}
+	system := preamble.System
+	costs := []Cost{{Part: "system prompt", Bytes: len(system), Tokens: sessionlog.EstimateText(system)}}
 	for _, spec := range preamble.Tools {
 		text, _ := sessionlog.Marshal(spec) // it came from JSON
 		cost := Cost{Part: spec.Name, Bytes: len(text), Tokens: sessionlog.EstimateText(string(text))}
@@ -30,7 +31,10 @@ func Costs(preamble *sessionlog.Preamble, history []sessionlog.Entry) []Cost {
 	}
 	total := Cost{Part: "total"}
 	for _, c := range costs {
-		total = Cost{total.Part, total.Bytes + c.Bytes, total.Tokens + c.Tokens, total.Calls + c.Calls, total.ResultTokens + c.ResultTokens}
+		total.Bytes += c.Bytes
+		total.Tokens += c.Tokens
+		total.Calls += c.Calls
+		total.ResultTokens += c.ResultTokens
 	}
 	return append(costs, total)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// Money says what a usage cost, and never passes an unknown price off as nothing.
+// Money says what a usage cost. It says so if a price is unknown, and does not count that as free.
 func Money(u sessionlog.Usage) string {
 	dollars := float64(u.Cost) / 1e9
 	amount := fmt.Sprintf("$%.2f", dollars)

@@ -1,4 +1,5 @@
-// Package inspect reads a finished or running session back: its requests, its transcript and its cost.
+// Package inspect reads a finished or running session back, for `dsh sessions` and `dsh cost`: see [Requests],
+// [Transcript] and [Costs].
 package inspect
 
 import (
@@ -42,7 +43,8 @@ func Requests(snap *sessionlog.Snapshot, visit func(Request) error) error {
 			requested = true
 			if receipt.Dialect != encoder.Dialect || receipt.ReplayFrom != encoder.ReplayFrom {
 				encoder = &chat.Encoder{
-					Dialect: receipt.Dialect, ReplayFrom: receipt.ReplayFrom, Attachments: sessionlog.AttachmentsOf(snap.Path),
+					Dialect: receipt.Dialect, ReplayFrom: receipt.ReplayFrom,
+					Attachments: sessionlog.AttachmentsOf(snap.Path),
 				}
 			}
 			body, err := encoder.Encode(receipt.Aside.Request(state.View))

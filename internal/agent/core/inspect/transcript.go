@@ -23,7 +23,8 @@ func Transcript(snap *sessionlog.Snapshot, maxLines int) string {
 	t := transcript{maxLines: maxLines}
 	h := snap.Header
 	fmt.Fprintf(&t, "# %s\n\n- Session: %s\n- Directory: %s\n- Started: %s\n- Model: %s\n- Tokens: %s\n",
-		cmp.Or(snap.Title, "Untitled"), h.ID, h.Cwd, time.UnixMilli(h.CreatedAt).Format(time.DateTime), snap.Context.Model, Tokens(snap.Usage))
+		cmp.Or(snap.Title, "Untitled"), h.ID, h.Cwd, time.UnixMilli(h.CreatedAt).Format(time.DateTime),
+		snap.Context.Model, Tokens(snap.Usage))
 	if h.ParentSession != "" {
 		fmt.Fprintf(&t, "- Forked from: %s\n", h.ParentSession)
 	}
@@ -78,7 +79,7 @@ func (t *transcript) event(e sessionlog.Event) {
 	}
 }
 
-// quote indents its text, which no content can break out of.
+// quote writes an indented code block. Unlike a fenced one, it cannot be ended by backticks in the text.
 func (t *transcript) quote(label, text string) {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	if t.maxLines > 0 && len(lines) > t.maxLines+1 {

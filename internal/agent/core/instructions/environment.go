@@ -35,7 +35,8 @@ func gitState(gitDir string) string {
 	if gitDir == "" {
 		return "no repository"
 	}
-	state, head := "detached HEAD", sandbox.ReadPointer(filepath.Join(gitDir, "HEAD"))
+	state := "detached HEAD"
+	head := sandbox.ReadPointer(filepath.Join(gitDir, "HEAD"))
 	if branch, onBranch := strings.CutPrefix(head, "ref: refs/heads/"); branch == ".invalid" {
 		state = "a repository" // with reftable, only git can read the branch
 	} else if onBranch {

@@ -1,4 +1,5 @@
-// Package instructions shows the model the AGENTS.md files that apply to its work.
+// Package instructions shows the model the AGENTS.md files that apply to its work ([Loader]), and the date, the system
+// and the state of git ([Environment]).
 package instructions
 
 import (
@@ -63,6 +64,7 @@ func (l *Loader) Touched(path string) {
 	l.enter(filepath.Dir(path))
 }
 
+// enter adds the instruction files of dir, after those of the folders above it.
 func (l *Loader) enter(dir string) {
 	if slices.Contains(l.dirs, dir) || !sandbox.Within(l.root, dir) {
 		return
@@ -70,11 +72,12 @@ func (l *Loader) enter(dir string) {
 	if dir != l.root {
 		l.enter(filepath.Dir(dir))
 	}
-	// Only the root is watched for files that appear later; every step pays for each name watched.
 	l.dirs = append(l.dirs, dir)
+	// Only the root is watched for files that appear later, since each watched name costs a stat at every step.
 	for _, name := range l.options.Names {
 		path := filepath.Join(dir, name)
-		if dir == l.root { // further down, an agents.md is as likely to be a page about agents
+		if dir == l.root {
+			// Any letter case counts only here. Further down, an agents.md is as likely to be a page about agents.
 			l.files = append(l.files, &file{path: config.InAnyCase(dir, name)})
 		} else if _, err := os.Lstat(path); err == nil {
 			l.files = append(l.files, &file{path: path})
@@ -82,7 +85,7 @@ func (l *Loader) enter(dir string) {
 	}
 }
 
-// Notices offers each file's current text. When they do not all fit, the broadest go first.
+// Notices offers each file's current text. When they do not all fit, the broadest are the first to be left out.
 func (l *Loader) Notices() []loop.Notice {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -102,14 +105,16 @@ func (l *Loader) Notices() []loop.Notice {
 		case f.text == "" || sameAsSibling:
 			continue
 		case len(f.text) > room && room < l.options.MaxBytes:
-			text, room = fmt.Sprintf("%s also holds instructions, but there is no room for them here. Read it if you need them.", f.path), 0
+			text = f.path + " also holds instructions, but there is no room for them here. Read it if you need them."
+			room = 0
 		default:
 			body := f.text
 			if len(body) > room {
 				body = strings.ToValidUTF8(body[:room], "") + "\n[cut here; read the file for the rest]"
 			}
 			text = fmt.Sprintf("<system-reminder>\nInstructions from %s:\n\n%s\n</system-reminder>", f.path, body)
-			room, f.sent = max(0, room-len(body)), true
+			room = max(0, room-len(body))
+			f.sent = true
 		}
 		notices = append(notices, loop.Notice{Topic: "instructions " + f.path, Text: text, Standing: true})
 	}

@@ -20,7 +20,8 @@ func TestLimits(t *testing.T) {
 		}
 	}
 	var warnings []string
-	loader := New(Options{Names: []string{"narrow", "huge", "latin1"}, MaxBytes: 21}, home, workspace, func(w string) { warnings = append(warnings, filepath.Base(w)) })
+	warn := func(w string) { warnings = append(warnings, filepath.Base(w)) }
+	loader := New(Options{Names: []string{"narrow", "huge", "latin1"}, MaxBytes: 21}, home, workspace, warn)
 	loader.Notices()
 	notices := loader.Notices()
 	if len(notices) != 2 || !strings.Contains(notices[0].Text, "no room") || !strings.Contains(notices[1].Text, "\n"+strings.Repeat("é", 10)+"\n[cut") {

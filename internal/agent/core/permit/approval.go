@@ -45,7 +45,9 @@ type Approver func(context.Context, Request) (Decision, error)
 func (g *Gate) approve(ctx context.Context, call *tool.Call, reason string) error {
 	g.asking.Lock()
 	defer g.asking.Unlock()
-	if g.applyGrant(call) { // under the lock, so that one answer also settles the calls that wait behind it
+	// The grants are checked under the lock, so that one answer also settles the calls that wait behind it.
+	covered := g.applyGrant(call)
+	if covered {
 		return nil
 	}
 	id := sessionlog.NewID()
@@ -63,7 +65,8 @@ func (g *Gate) approve(ctx context.Context, call *tool.Call, reason string) erro
 		return err
 	}
 	if refusal != "" {
-		return sessionlog.Fail("APPROVAL_"+strings.ToUpper(outcome), "not run: it needs approval (%s), and %s", reason, refusal)
+		code := "APPROVAL_" + strings.ToUpper(outcome)
+		return sessionlog.Fail(code, "not run: it needs approval (%s), and %s", reason, refusal)
 	}
 	return g.Log.Sync()
 }

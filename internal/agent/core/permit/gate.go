@@ -1,4 +1,5 @@
-// Package permit decides whether a call may run, and how much it may write.
+// Package permit decides whether a call may run, and how much it may write. Start with [Gate.Check], which applies the
+// user's [Rules] and then, if need be, asks the user.
 package permit
 
 import (
@@ -35,13 +36,17 @@ type Gate struct {
 func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	call.Policy = g.Policy
 	call.Policy.Roots = slices.Concat(g.Policy.Roots, g.openFolders())
-	if path := call.Subject.Path; path != "" && !call.Subject.Mode.WiderThan(g.Policy.Mode) && slices.ContainsFunc(g.Names(path), g.Policy.Hides) {
-		return sessionlog.Fail("FS_SANDBOX_DENIED", "the %s sandbox hides %s, which may hold secrets", g.Policy.Mode, path)
+	path := call.Subject.Path
+	asksForMore := call.Subject.Mode.WiderThan(g.Policy.Mode)
+	if path != "" && !asksForMore && slices.ContainsFunc(g.Names(path), g.Policy.Hides) {
+		return sessionlog.Fail("FS_SANDBOX_DENIED",
+			"the %s sandbox hides %s, which may hold secrets", g.Policy.Mode, path)
 	}
 	var reasons []string
 	switch g.decide(call.Subject, call.Tool.Name) {
 	case Deny:
-		return sessionlog.Fail("PERMISSION_DENIED", "the user's rules forbid this call. Do not look for a way round them.")
+		return sessionlog.Fail("PERMISSION_DENIED",
+			"the user's rules forbid this call. Do not look for a way round them.")
 	case Ask:
 		reasons = append(reasons, "a rule asks for approval")
 	}
@@ -51,7 +56,8 @@ func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	if call.Tool.Unconfined && g.Policy.Mode == sandbox.ReadOnly {
 		reasons = append(reasons, "the session is read-only, and this tool may change things outside the sandbox")
 	}
-	if wanted := call.Subject.Escalation; wanted.Mode.WiderThan(g.Policy.Mode) {
+	if asksForMore {
+		wanted := call.Subject.Escalation
 		if strings.TrimSpace(wanted.Justification) == "" {
 			return sessionlog.Fail(tool.InvalidArgs, "sandbox_permissions needs a justification")
 		}
@@ -66,7 +72,8 @@ func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 
 // Readable reports whether the sandbox and the rules let a file be read without asking. Searches leave out the others.
 func (g *Gate) Readable(path string) bool {
-	return !g.Policy.Hides(path) && g.Rules.decide(query{tools: []string{"read"}, root: g.Workspace, path: path}) == Allow
+	q := query{tools: []string{"read"}, root: g.Workspace, path: path}
+	return !g.Policy.Hides(path) && g.Rules.decide(q) == Allow
 }
 
 // AllowsHost reports whether the rules let a tool contact a host without asking.
@@ -85,7 +92,8 @@ func (g *Gate) decide(subject tool.Subject, name string) Action {
 		return g.Rules.decide(q)
 	}
 	verdict := Allow
-	for _, q.path = range g.Names(subject.Path) {
+	for _, path := range g.Names(subject.Path) {
+		q.path = path
 		verdict = stricter(verdict, g.Rules.decide(q))
 	}
 	return verdict

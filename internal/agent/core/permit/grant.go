@@ -28,7 +28,9 @@ type action struct {
 
 func (g *Gate) actionOf(call *tool.Call) action {
 	s := call.Subject
-	a := action{tool: cmp.Or(s.Like, call.Tool.Name), command: s.Command, dir: s.Dir, host: s.Host, mode: call.Policy.Mode}
+	a := action{
+		tool: cmp.Or(s.Like, call.Tool.Name), command: s.Command, dir: s.Dir, host: s.Host, mode: call.Policy.Mode,
+	}
 	if a.tool == "edit" {
 		a.tool = "write" // either can make a file hold anything
 	}
@@ -43,6 +45,7 @@ func (g *Gate) realPath(path string) string {
 	return names[len(names)-1]
 }
 
+// offers returns the grants that the user may choose from, narrowest first.
 func (g *Gate) offers(call *tool.Call) []*Grant {
 	if call.Doubt != "" {
 		return nil
@@ -63,16 +66,23 @@ func (g *Gate) offers(call *tool.Call) []*Grant {
 	if what == "write" {
 		what = "changes"
 	}
-	file, dir := offer("%s in %s", what, tool.Display(g.Workspace, a.path)), filepath.Dir(a.path)
+	file := offer("%s in %s", what, tool.Display(g.Workspace, a.path))
+	if call.Subject.Like == "" {
+		// A search's path may be a folder itself, whose parent is more than the user was shown.
+		return []*Grant{file}
+	}
+	dir := filepath.Dir(a.path)
 	folder := offer("%s in %s%c", what, tool.Display(g.Workspace, dir), filepath.Separator)
-	folder.folder, folder.opens = dir, a.mode != g.Policy.Mode
-	if call.Subject.Like == "" || folder.opens && (g.checkOpenable(dir) != nil || !g.confinedTo(dir).Allows(a.path)) {
-		return []*Grant{file} // a search's path may be a folder itself, whose parent is more than the user was shown
+	folder.folder = dir
+	folder.opens = a.mode != g.Policy.Mode
+	if folder.opens && (g.checkOpenable(dir) != nil || !g.confinedTo(dir).Allows(a.path)) {
+		return []*Grant{file}
 	}
 	return []*Grant{file, folder}
 }
 
-// applyGrant reports whether a grant covers the call. A call that a folder lets out of the sandbox may write only there.
+// applyGrant reports whether a grant covers the call. If that is because the user has opened a folder, it confines the
+// call to that folder, although the call asked for full access.
 func (g *Gate) applyGrant(call *tool.Call) bool {
 	if call.Doubt != "" {
 		return false
@@ -80,10 +90,12 @@ func (g *Gate) applyGrant(call *tool.Call) bool {
 	a := g.actionOf(call)
 	for grant := range g.grants.All() {
 		inFolder := a.path != "" && sandbox.Within(grant.folder, a.path) && a.tool == grant.action.tool
-		switch {
-		case grant.action == a, inFolder && !grant.opens && a.mode == grant.action.mode:
+		sameAction := grant.action == a || (inFolder && !grant.opens && a.mode == grant.action.mode)
+		if sameAction {
 			return true
-		case inFolder && grant.opens && g.confinedTo(grant.folder).Allows(a.path) && g.decide(call.Subject, call.Tool.Name) == Allow:
+		}
+		opened := inFolder && grant.opens && g.confinedTo(grant.folder).Allows(a.path)
+		if opened && g.decide(call.Subject, call.Tool.Name) == Allow {
 			call.Policy = g.confinedTo(grant.folder)
 			return true
 		}
@@ -93,7 +105,8 @@ func (g *Gate) applyGrant(call *tool.Call) bool {
 
 func (g *Gate) confinedTo(dir string) sandbox.Policy {
 	policy := g.Policy
-	policy.Mode, policy.Roots = sandbox.WorkspaceWrite, []string{dir}
+	policy.Mode = sandbox.WorkspaceWrite
+	policy.Roots = []string{dir}
 	return policy
 }
 

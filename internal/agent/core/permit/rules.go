@@ -32,7 +32,7 @@ func stricter(a, b Action) Action {
 // Rule applies to the calls that match all of its patterns.
 type Rule struct {
 	Tool    string `yaml:"tool"`    // a glob on the tool's name
-	Path    string `yaml:"path"`    // as in .gitignore: absolute, relative to the workspace, or a bare name at any depth
+	Path    string `yaml:"path"`    // as in .gitignore: absolute, from the workspace, or a bare name at any depth
 	Command string `yaml:"command"` // a simple command, in which * is any text
 	Host    string `yaml:"host"`    // a glob on the host that web_fetch contacts
 	Action  Action `yaml:"action"`
@@ -44,13 +44,15 @@ type Rules []Rule
 // Check refuses a rule that could never do what it seems to.
 func (rules Rules) Check() error {
 	for i, r := range rules {
+		badHost := strings.ContainsAny(r.Host, "/:") || !doublestar.ValidatePattern(r.Host)
 		switch {
 		case !slices.Contains(actions, r.Action):
 			return fmt.Errorf("rule %d: the action must be allow, ask or deny", i+1)
 		case r.Path != "" && r.Command != "":
 			return fmt.Errorf("rule %d: give a path or a command, not both", i+1)
-		case r.Host != "" && (r.Path+r.Command != "" || strings.ContainsAny(r.Host, "/:") || !doublestar.ValidatePattern(r.Host)):
-			return fmt.Errorf("rule %d: a host is a name such as *.example.com, with no scheme, port, path or command", i+1)
+		case r.Host != "" && (badHost || r.Path != "" || r.Command != ""):
+			return fmt.Errorf(
+				"rule %d: a host is a name such as *.example.com, with no scheme, port, path or command", i+1)
 		case !doublestar.ValidatePattern(r.Tool) || !doublestar.ValidatePattern(r.Path):
 			return fmt.Errorf("rule %d: a pattern has an unclosed bracket", i+1)
 		}
@@ -67,17 +69,29 @@ type query struct {
 
 func (rules Rules) decide(q query) Action {
 	for _, r := range slices.Backward(rules) {
-		named := func(name string) bool {
-			return doublestar.MatchUnvalidated(strings.ToLower(r.Tool), strings.ToLower(name))
-		}
-		if (r.Tool == "" || slices.ContainsFunc(q.tools, named)) &&
-			(r.Path == "" || q.path != "" && matchPath(r.Path, q.root, q.path)) &&
-			(r.Host == "" || q.host != "" && doublestar.MatchUnvalidated(strings.ToLower(r.Host), q.host)) &&
-			(r.Command == "" || q.command != "" && matchCommand(r.Command, q.command)) {
+		if r.matches(q) {
 			return r.Action
 		}
 	}
 	return Allow
+}
+
+// matches reports whether every pattern that the rule has matches. A rule for a path never matches a query without
+// one, and likewise for a host and a command.
+func (r Rule) matches(q query) bool {
+	named := func(name string) bool {
+		return doublestar.MatchUnvalidated(strings.ToLower(r.Tool), strings.ToLower(name))
+	}
+	if r.Tool != "" && !slices.ContainsFunc(q.tools, named) {
+		return false
+	}
+	if r.Path != "" && (q.path == "" || !matchPath(r.Path, q.root, q.path)) {
+		return false
+	}
+	if r.Host != "" && (q.host == "" || !doublestar.MatchUnvalidated(strings.ToLower(r.Host), q.host)) {
+		return false
+	}
+	return r.Command == "" || (q.command != "" && matchCommand(r.Command, q.command))
 }
 
 // matchPath also matches everything below a folder that the pattern names.
@@ -91,7 +105,8 @@ func matchPath(pattern, root, path string) bool {
 			path = rel
 		}
 	default:
-		pattern, path = "**/"+pattern, tool.Display(root, path) // the workspace's own parents do not count
+		pattern = "**/" + pattern
+		path = tool.Display(root, path) // so that the folders above the workspace do not match
 	}
 	return doublestar.MatchUnvalidated(pattern+"/**", filepath.ToSlash(path))
 }
@@ -120,7 +135,7 @@ func (rules Rules) decideScript(q query, script string) Action {
 	verdict, commands := Allow, 0
 	for node := range syntax.Preorder(file) {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			q.command = spell(script, call.Args)
+			q.command = commandText(script, call.Args)
 			verdict = stricter(verdict, rules.decide(q))
 			commands++
 		}
@@ -133,11 +148,11 @@ func (rules Rules) decideScript(q query, script string) Action {
 
 var quoting = strings.NewReplacer(`"`, "", `'`, "", "\\\n", "", `\`, "")
 
-// spell joins a command's words with single spaces and without quotes.
-func spell(script string, words []*syntax.Word) string {
-	spelt := make([]string, len(words))
+// commandText joins a command's words with single spaces and without quotes.
+func commandText(script string, words []*syntax.Word) string {
+	texts := make([]string, len(words))
 	for i, word := range words {
-		spelt[i] = quoting.Replace(script[word.Pos().Offset():word.End().Offset()])
+		texts[i] = quoting.Replace(script[word.Pos().Offset():word.End().Offset()])
 	}
-	return strings.Join(spelt, " ")
+	return strings.Join(texts, " ")
 }

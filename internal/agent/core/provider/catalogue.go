@@ -112,6 +112,7 @@ func (p Provider) Charge(id string, u sessionlog.Usage, at time.Time) sessionlog
 	if p == DeepSeek && !deepSeekPeak(at) {
 		millionths /= 2
 	}
-	u.Priced, u.Cost = u.Total(), int64(math.Round(millionths*1000))
+	u.Priced = u.Total()
+	u.Cost = int64(math.Round(millionths * 1000))
 	return u
 }

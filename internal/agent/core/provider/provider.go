@@ -1,4 +1,5 @@
-// Package provider knows the services that serve models: how to reach each, and its models' limits and prices.
+// Package provider knows the services that serve models: how to reach each, and its models' limits and prices. Start
+// with [All] and [Split].
 package provider
 
 import (
@@ -21,11 +22,15 @@ type Provider struct {
 }
 
 // DeepSeek serves a model whose name has no provider.
-var DeepSeek = Provider{Name: "deepseek", Dialect: chat.DeepSeek, BaseURL: "https://api.deepseek.com", Variable: "DEEPSEEK"}
+var DeepSeek = Provider{
+	Name: "deepseek", Dialect: chat.DeepSeek, BaseURL: "https://api.deepseek.com", Variable: "DEEPSEEK",
+}
 
 // Providers that get special treatment when a model row gives their address.
 var (
-	OpenAI     = Provider{Name: "openai", Dialect: chat.Responses, BaseURL: "https://api.openai.com/v1", Variable: "OPENAI"}
+	OpenAI = Provider{
+		Name: "openai", Dialect: chat.Responses, BaseURL: "https://api.openai.com/v1", Variable: "OPENAI",
+	}
 	OpenRouter = Provider{
 		Name: "openrouter", Dialect: chat.OpenRouter, BaseURL: "https://openrouter.ai/api/v1", Variable: "OPENROUTER",
 	}
@@ -34,7 +39,8 @@ var (
 	}
 )
 
-// All are the providers that a model's name can start with. The catalogue has more, but reading it would slow every start.
+// All are the providers that a model's name can start with. The catalogue has more, but reading it would slow every
+// start.
 var All = []Provider{
 	DeepSeek,
 	{Name: "anthropic", Dialect: chat.Anthropic, BaseURL: "https://api.anthropic.com", Variable: "ANTHROPIC"},
@@ -79,7 +85,8 @@ func (p Provider) LogName() string {
 	return p.Name
 }
 
-// Split finds the provider in a name such as anthropic/claude-sonnet-5. The model is empty if the name is a provider's alone.
+// Split finds the provider in a name such as anthropic/claude-sonnet-5. The model is empty if the name is a provider's
+// alone.
 func Split(name string) (p Provider, model string, found bool) {
 	prefix, model, _ := strings.Cut(name, "/")
 	for _, p := range All {

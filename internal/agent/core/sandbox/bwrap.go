@@ -20,11 +20,14 @@ func tryCommand(argv []string) error {
 
 func wrapBwrap(policy Policy, argv []string) []string {
 	// Without --cap-drop, root could mount the tree writable again.
-	wrapped := []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--die-with-parent", "--cap-drop", "ALL"}
+	wrapped := []string{
+		"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
+		"--unshare-pid", "--die-with-parent", "--cap-drop", "ALL",
+	}
 	for _, root := range policy.Writable() {
 		wrapped = append(wrapped, "--bind-try", root, root)
 	}
-	for _, path := range append(policy.gitShields(), given(policy.Shielded)...) {
+	for _, path := range append(policy.readOnlyGitPaths(), given(policy.Shielded)...) {
 		wrapped = append(wrapped, "--ro-bind-try", path, path)
 	}
 	if mask := policy.mask; mask.Path != "" {
@@ -33,7 +36,11 @@ func wrapBwrap(policy Policy, argv []string) []string {
 	covered := policy.hiddenNow()
 	for _, socket := range policy.Services {
 		real, err := filepath.EvalSymlinks(socket)
-		if err == nil && !withinAny(policy.Sockets, real) && !slices.ContainsFunc(policy.Sockets, func(open string) bool { return Within(real, open) }) {
+		if err != nil {
+			continue
+		}
+		holdsAllowed := slices.ContainsFunc(policy.Sockets, func(allowed string) bool { return Within(real, allowed) })
+		if !withinAny(policy.Sockets, real) && !holdsAllowed {
 			covered = append(covered, real)
 		}
 	}

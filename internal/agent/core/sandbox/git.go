@@ -10,13 +10,14 @@ import (
 	"strings"
 )
 
-// gitControl matches what tells git which programs to run, in any repository. The user's own git would run them
-// outside the sandbox. commondir, and a .git that is a file, lead git to other settings.
-var gitControl = regexp.MustCompile(`(?i)(^|/)\.git(/(modules/.+/|worktrees/[^/]+/)?(config|config\.worktree|commondir|hooks(/.*)?))?$`)
+// gitControl matches a repository's control files: those that tell git which programs to run. The user's own git would
+// run those outside the sandbox. commondir, and a .git that is a file, count because they lead git to other settings.
+var gitControl = regexp.MustCompile(
+	`(?i)(^|/)\.git(/(modules/.+/|worktrees/[^/]+/)?(config|config\.worktree|commondir|hooks(/.*)?))?$`)
 
-// gitShields returns the controls that can be read-only to commands. The config cannot:
+// readOnlyGitPaths returns the control files that can be made read-only to commands. The config cannot:
 // git writes it to rename a branch or to track a remote one. GitWatch covers that.
-func (p Policy) gitShields() (paths []string) {
+func (p Policy) readOnlyGitPaths() (paths []string) {
 	for _, root := range p.Writable() {
 		dotGit := filepath.Join(root, ".git")
 		if root == p.GitDir {
@@ -31,24 +32,33 @@ func (p Policy) gitShields() (paths []string) {
 	return paths
 }
 
-// everydaySetting matches what init, clone, branch, remote and the like write. None of it names a program.
-var everydaySetting = regexp.MustCompile(`^(` +
-	`branch\..+\.(remote|pushremote|merge|rebase|description|vscode-merge-base)|remote\..+\.(url|pushurl|fetch|push|tagopt|gh-resolved)|submodule\.(active|.+\.(url|active))|` +
-	`core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|sparsecheckout(cone)?)|` +
-	`extensions\.(objectformat|refstorage|worktreeconfig)|user\.(name|email)|commit\.gpgsign|pull\.(rebase|ff)|push\.(default|autosetupremote)|lfs\.repositoryformatversion` +
-	`)(\n|$)`)
+// harmlessSetting matches what init, clone, branch, remote and the like write. None of it names a program.
+var harmlessSetting = regexp.MustCompile(`^(` + strings.Join([]string{
+	`branch\..+\.(remote|pushremote|merge|rebase|description|vscode-merge-base)`,
+	`remote\..+\.(url|pushurl|fetch|push|tagopt|gh-resolved)`,
+	`submodule\.(active|.+\.(url|active))`,
+	`core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode)`,
+	`core\.(symlinks|autocrlf|sparsecheckout(cone)?)`,
+	`extensions\.(objectformat|refstorage|worktreeconfig)`,
+	`user\.(name|email)`,
+	`commit\.gpgsign`,
+	`pull\.(rebase|ff)`,
+	`push\.(default|autosetupremote)`,
+	`lfs\.repositoryformatversion`,
+}, "|") + `)(\n|$)`)
 
-// addsOnlyEverydaySettings has git read both versions, since another parser might see other settings than git does.
-func addsOnlyEverydaySettings(before, after string) bool {
+// addsOnlyHarmlessSettings has git read both versions, since another parser might see other settings than git does.
+func addsOnlyHarmlessSettings(before, after string) bool {
 	settings := func(text string) ([]string, error) {
 		list := exec.Command("git", "config", "--file=-", "--no-includes", "--list", "--null")
-		list.Dir, list.Stdin = "/", strings.NewReader(text)
+		list.Dir = "/"
+		list.Stdin = strings.NewReader(text)
 		output, err := list.Output()
 		return strings.Split(string(bytes.TrimSuffix(output, []byte{0})), "\x00"), err
 	}
-	old, _ := settings(before) // then all count as new
+	old, _ := settings(before) // after an error, all count as new
 	now, err := settings(after)
 	return err == nil && !slices.ContainsFunc(now, func(setting string) bool {
-		return setting != "" && !everydaySetting.MatchString(setting) && !slices.Contains(old, setting)
+		return setting != "" && !harmlessSetting.MatchString(setting) && !slices.Contains(old, setting)
 	})
 }

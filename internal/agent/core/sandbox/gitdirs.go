@@ -15,9 +15,11 @@ var worktreeSetting = regexp.MustCompile(`(?m)^\s*worktree = (.+)$`)
 // user's repositories.
 func GitDirs(checkout string) (own, common string) {
 	dotGit := filepath.Join(checkout, ".git")
-	if info, err := os.Lstat(dotGit); err != nil {
+	info, err := os.Lstat(dotGit)
+	if err != nil {
 		return "", ""
-	} else if info.IsDir() {
+	}
+	if info.IsDir() {
 		return dotGit, dotGit
 	}
 	target, isPointer := strings.CutPrefix(ReadPointer(dotGit), "gitdir: ")
@@ -26,7 +28,8 @@ func GitDirs(checkout string) (own, common string) {
 	switch {
 	case !isPointer || own == "":
 	case filepath.Base(filepath.Dir(own)) == "worktrees":
-		if realFrom(own, ReadPointer(filepath.Join(own, "gitdir"))) == dotGit && ReadPointer(filepath.Join(common, "HEAD")) != "" {
+		pointsBack := realFrom(own, ReadPointer(filepath.Join(own, "gitdir"))) == dotGit
+		if pointsBack && ReadPointer(filepath.Join(common, "HEAD")) != "" {
 			return own, common
 		}
 	default: // a submodule
@@ -48,7 +51,7 @@ func ReadPointer(path string) string {
 		return ""
 	}
 	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(f, 8<<10)) // a part points nowhere
+	text, _ := io.ReadAll(io.LimitReader(f, 8<<10)) // after an error, what was read names no folder that points back
 	return strings.TrimSpace(string(text))
 }
 

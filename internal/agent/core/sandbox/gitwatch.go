@@ -17,25 +17,26 @@ import (
 // maxControl is the largest hook or config that can be put back.
 const maxControl = 8 << 20
 
-// GitWatch takes back the hooks and settings that appear in a repository while a confined command runs.
+// GitWatch reverts the hooks and settings that appear in a repository while a confined command runs.
 // Landlock cannot close a path inside a writable folder, and no backend can tell one setting from another.
 // It is safe for concurrent use.
 type GitWatch struct {
 	Dirs []string // each may have a .git
-	// GitDir is watched too. In a linked worktree or a submodule it is none of theirs.
+	// GitDir is watched too. In a linked worktree or a submodule it is not the .git of any of Dirs.
 	GitDir string
-	// Aside keeps what was taken back, which may have been the user's own change. Commands cannot write there.
-	Aside string
-	Warn  func(string)
+	// BackupDir is the folder that keeps what was reverted, which may have been the user's own change. Commands cannot
+	// write there.
+	BackupDir string
+	Warn      func(string)
 
-	mu      sync.Mutex // guards all below
-	running int
+	mu      sync.Mutex         // guards all below
+	running int                // how many confined commands run
 	trusted map[string]control // by path
 	since   time.Time          // when trusted was read
-	untold  []string
+	reports []string           // for Take
 }
 
-// control is a file, link or folder. The zero control is none.
+// control is the state of one control file (see gitControl), link or folder. The zero control is a missing one.
 type control struct {
 	exists  bool
 	mode    fs.FileMode
@@ -61,18 +62,19 @@ func (w *GitWatch) Begin(policy Policy) (ended func()) {
 	}
 }
 
-// Check acts now on what a command that still runs has done.
+// Check reverts now what a command that still runs has done.
 func (w *GitWatch) Check() { w.whileRunning(w.check) }
 
-// Accept lets stand what is there now, after a call that the user gave full access.
+// Accept trusts what is there now, after a call that the user gave full access.
 func (w *GitWatch) Accept() { w.whileRunning(w.trust) }
 
-// Take returns what has been taken back since it was last called.
-func (w *GitWatch) Take() (news []string) {
+// Take returns a report of each change that has been reverted since it was last called.
+func (w *GitWatch) Take() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	news, w.untold = w.untold, nil
-	return news
+	reports := w.reports
+	w.reports = nil
+	return reports
 }
 
 func (w *GitWatch) whileRunning(do func()) {
@@ -84,11 +86,12 @@ func (w *GitWatch) whileRunning(do func()) {
 }
 
 func (w *GitWatch) trust() {
-	w.trusted, w.since = map[string]control{}, time.Now()
+	w.trusted = map[string]control{}
+	w.since = time.Now()
 	w.walk(func(_ *os.Root, _, full string, now control) { w.trusted[full] = now })
 }
 
-// check leaves a removal as it is, since that runs nothing.
+// check reverts each control file that is not the trusted one. A removal stays, since it makes git run nothing.
 func (w *GitWatch) check() {
 	w.walk(func(root *os.Root, name, full string, now control) {
 		before := w.trusted[full]
@@ -96,42 +99,56 @@ func (w *GitWatch) check() {
 		case now == before:
 		case now.mode.IsDir():
 			_ = root.Chmod(name, now.mode.Perm()|0o700) // git can run a hook from a folder that cannot be listed
-		case isEveryday(name, before, now), w.alreadyTakenBack(full, before):
+		case isHarmless(name, before, now), w.alreadyReverted(full, before):
 			w.trusted[full] = now
 		default:
-			outcome := "It is taken back, and kept in " + w.asidePath(full, now)
-			if err := errors.Join(w.keep(full, now), putBack(root, name, before)); err != nil {
-				outcome, w.trusted[full] = fmt.Sprintf("Check it before you run git, since taking it back failed: %v", err), now
+			outcome := "It is taken back, and kept in " + w.backupPath(full, now)
+			if err := errors.Join(w.backUp(full, now), putBack(root, name, before)); err != nil {
+				outcome = fmt.Sprintf("Check it before you run git, since taking it back failed: %v", err)
+				w.trusted[full] = now
 			}
-			news := fmt.Sprintf("%q changed while a sandboxed command ran, and could make git run a program outside the sandbox. %s", full, outcome)
-			w.untold = append(w.untold, news)
-			w.Warn(news)
+			report := fmt.Sprintf("%q changed while a sandboxed command ran, "+
+				"and could make git run a program outside the sandbox. %s", full, outcome)
+			w.reports = append(w.reports, report)
+			w.Warn(report)
 		}
 	})
 }
 
-func isEveryday(name string, before, now control) bool {
+// isHarmless reports whether a change is one that everyday git commands make, and that names no program.
+func isHarmless(name string, before, now control) bool {
 	if !now.mode.IsRegular() || path.Base(path.Dir(name)) == "hooks" {
 		return false
-	} else if path.Base(path.Dir(path.Dir(name))) == "worktrees" && path.Base(name) == "commondir" {
-		return now.content == "../..\n"
 	}
-	return strings.HasPrefix(path.Base(name), "config") && addsOnlyEverydaySettings(before.content, now.content)
+	if path.Base(path.Dir(path.Dir(name))) == "worktrees" && path.Base(name) == "commondir" {
+		return now.content == "../..\n" // as git worktree add writes it
+	}
+	return strings.HasPrefix(path.Base(name), "config") && addsOnlyHarmlessSettings(before.content, now.content)
 }
 
-// alreadyTakenBack reports whether what this watch trusted was another session's command's doing, which that session has since undone.
-func (w *GitWatch) alreadyTakenBack(full string, trusted control) bool {
-	info, err := os.Stat(w.asidePath(full, trusted))
+// alreadyReverted reports whether another session has reverted the content that this watch trusts. That happens when
+// that session's command plants a hook before this watch begins. Reverting here would put the planted hook back.
+func (w *GitWatch) alreadyReverted(full string, trusted control) bool {
+	info, err := os.Stat(w.backupPath(full, trusted))
 	return trusted.exists && err == nil && !info.ModTime().Before(w.since)
 }
 
-func (w *GitWatch) asidePath(full string, c control) string {
-	return filepath.Join(w.Aside, fmt.Sprintf("%s-%.8x", filepath.Base(full), sha256.Sum256([]byte(full+"\x00"+c.content))))
+func (w *GitWatch) backupPath(full string, c control) string {
+	sum := sha256.Sum256([]byte(full + "\x00" + c.content))
+	return filepath.Join(w.BackupDir, fmt.Sprintf("%s-%.8x", filepath.Base(full), sum))
 }
 
-func (w *GitWatch) keep(full string, c control) error {
-	kept, now := w.asidePath(full, c), time.Now() // the file system's own clock lags
-	return errors.Join(os.MkdirAll(w.Aside, 0o700), os.WriteFile(kept, []byte(c.content), 0o600), os.Chtimes(kept, now, now))
+func (w *GitWatch) backUp(full string, c control) error {
+	kept := w.backupPath(full, c)
+	if err := os.MkdirAll(w.BackupDir, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(kept, []byte(c.content), 0o600); err != nil {
+		return err
+	}
+	// alreadyReverted compares this time with time.Now, and the file system's own clock lags behind that.
+	now := time.Now()
+	return os.Chtimes(kept, now, now)
 }
 
 func putBack(root *os.Root, name string, c control) error {
@@ -180,7 +197,9 @@ func (w *GitWatch) walk(visit func(root *os.Root, name, full string, now control
 func controlsIn(root *os.Root, top, dir string) (names []string) {
 	switch {
 	case dir == top:
-		return []string{top + "/config", top + "/config.worktree", top + "/commondir", top + "/hooks", top + "/worktrees"}
+		return []string{
+			top + "/config", top + "/config.worktree", top + "/commondir", top + "/hooks", top + "/worktrees",
+		}
 	case path.Dir(dir) == top+"/worktrees":
 		return []string{dir + "/config.worktree", dir + "/commondir"}
 	case dir == top+"/hooks" || dir == top+"/worktrees":
@@ -209,7 +228,9 @@ func readControl(root *os.Root, name string) control {
 		}
 		c.content = string(content)
 		if err != nil || info.Size() > maxControl {
-			c.mode, c.content = c.mode|fs.ModeIrregular, fmt.Sprint(info.Size(), " bytes, changed at ", info.ModTime())
+			// Without its content, its size and time show a change. The mode keeps putBack from writing this text.
+			c.mode |= fs.ModeIrregular
+			c.content = fmt.Sprint(info.Size(), " bytes, changed at ", info.ModTime())
 		}
 	}
 	return c

@@ -11,9 +11,9 @@ import (
 )
 
 func repository(t *testing.T) (dir string, watch func() *GitWatch) {
-	dir, aside := t.TempDir(), t.TempDir()
+	dir, backups := t.TempDir(), t.TempDir()
 	must(t, os.MkdirAll(dir+"/.git/hooks", 0o755), os.WriteFile(dir+"/.git/hooks/pre-push", []byte("mine"), 0o755))
-	return dir, func() *GitWatch { return &GitWatch{Dirs: []string{dir}, Aside: aside, Warn: func(string) {}} }
+	return dir, func() *GitWatch { return &GitWatch{Dirs: []string{dir}, BackupDir: backups, Warn: func(string) {}} }
 }
 
 func must(t *testing.T, errs ...error) {

@@ -29,41 +29,48 @@ func probeLandlock() error {
 	return err
 }
 
-// The helper's arguments are paths, each after the mark of its kind, and then "--" and the command.
+// The helper's arguments are paths, each after the prefix for its kind, and then "--" and the command.
 const (
-	writableMark = "write="
-	hiddenMark   = "hide="
-	shownMark    = "show="
-	socketMark   = "connect="
+	writablePrefix = "write="
+	hiddenPrefix   = "hide="
+	shownPrefix    = "show="
+	socketPrefix   = "connect="
 )
 
 func wrapLandlock(policy Policy, argv []string) []string {
 	wrapped := []string{"/proc/self/exe", helperArg}
 	hidden := append(policy.hiddenNow(), given(policy.mask.Path)...)
-	for mark, paths := range map[string][]string{writableMark: policy.Writable(), hiddenMark: hidden, shownMark: given(policy.Shown), socketMark: policy.Sockets} {
+	for prefix, paths := range map[string][]string{
+		writablePrefix: policy.Writable(),
+		hiddenPrefix:   hidden,
+		shownPrefix:    given(policy.Shown),
+		socketPrefix:   policy.Sockets,
+	} {
 		for _, path := range paths {
-			wrapped = append(wrapped, mark+path)
+			wrapped = append(wrapped, prefix+path)
 		}
 	}
 	return slices.Concat(wrapped, []string{"--"}, argv)
 }
 
-// init returns only if this process is not the helper. In main, every command would first wait for all other packages to start.
+// init is the helper, and returns only if this process is not one. It is not called from main, because every command
+// would then wait for all other packages to be initialised.
 func init() {
 	end := slices.Index(os.Args, "--")
 	if end < 2 || end == len(os.Args)-1 || os.Args[1] != helperArg {
 		return
 	}
-	marked := func(mark string) (paths []string) {
+	with := func(prefix string) (paths []string) {
 		for _, arg := range os.Args[2:end] {
-			if path, ok := strings.CutPrefix(arg, mark); ok {
+			if path, ok := strings.CutPrefix(arg, prefix); ok {
 				paths = append(paths, path)
 			}
 		}
 		return paths
 	}
-	err := restrictSelf(marked(writableMark), marked(hiddenMark), marked(shownMark), marked(socketMark))
-	if argv := os.Args[end+1:]; err == nil {
+	err := restrictSelf(with(writablePrefix), with(hiddenPrefix), with(shownPrefix), with(socketPrefix))
+	if err == nil {
+		argv := os.Args[end+1:]
 		err = syscall.Exec(argv[0], argv, os.Environ())
 	}
 	fmt.Fprintln(os.Stderr, "dsh: SANDBOX_UNAVAILABLE:", err)
@@ -71,9 +78,11 @@ func init() {
 }
 
 // writeAccess leaves out making devices, with which root could write to any disk. Refer allows renames between folders.
-const writeAccess = llsyscall.AccessFSReadFile | llsyscall.AccessFSExecute | llsyscall.AccessFSWriteFile | llsyscall.AccessFSTruncate |
+const writeAccess = llsyscall.AccessFSReadFile | llsyscall.AccessFSExecute |
+	llsyscall.AccessFSWriteFile | llsyscall.AccessFSTruncate |
 	llsyscall.AccessFSRemoveDir | llsyscall.AccessFSRemoveFile | llsyscall.AccessFSRefer |
-	llsyscall.AccessFSMakeDir | llsyscall.AccessFSMakeReg | llsyscall.AccessFSMakeSock | llsyscall.AccessFSMakeFifo | llsyscall.AccessFSMakeSym
+	llsyscall.AccessFSMakeDir | llsyscall.AccessFSMakeReg | llsyscall.AccessFSMakeSock |
+	llsyscall.AccessFSMakeFifo | llsyscall.AccessFSMakeSym
 
 // Linux's PR_CAPBSET_DROP and CAP_SYS_ADMIN, which package unix lacks on other systems.
 const dropFromBoundingSet, capSysAdmin = 24, 21
@@ -83,13 +92,20 @@ func restrictSelf(writable, hidden, shown, sockets []string) error {
 	if err := probeLandlock(); err != nil {
 		return err
 	}
-	hidden = slices.DeleteFunc(hidden, func(path string) bool { return withinAny(writable, path) }) // see Policy.exception
+	// Landlock cannot close a path inside a writable folder; see Policy.exception.
+	hidden = slices.DeleteFunc(hidden, func(path string) bool { return withinAny(writable, path) })
 	if writable != nil {
 		writable = append(writable, "/dev/shm") // semaphores and shared memory
 	}
 	devices := []string{"/dev/null", "/dev/zero", "/dev/full"}
-	// A rule cannot tell new terminals from the user's, into which CAP_SYS_ADMIN would let root type.
-	if os.Geteuid() != 0 || llsyscall.AllThreadsPrctl(dropFromBoundingSet, capSysAdmin, 0, 0, 0) == nil {
+	// A rule cannot tell new terminals from the user's own, into which root could type with CAP_SYS_ADMIN. So root gets
+	// terminals only once it has given that up.
+	allowTerminals := os.Geteuid() != 0
+	if !allowTerminals {
+		err := llsyscall.AllThreadsPrctl(dropFromBoundingSet, capSysAdmin, 0, 0, 0)
+		allowTerminals = err == nil
+	}
+	if allowTerminals {
 		devices = append(devices, "/dev/ptmx", "/dev/pts", "/dev/tty")
 	}
 	folders, files := reachable(writable)
@@ -123,7 +139,8 @@ func reachable(paths []string) (folders, files []string) {
 func allBut(hidden []string, path string) (open []string) {
 	if slices.Contains(hidden, path) {
 		return nil
-	} else if !slices.ContainsFunc(hidden, func(h string) bool { return Within(path, h) }) {
+	}
+	if !slices.ContainsFunc(hidden, func(h string) bool { return Within(path, h) }) {
 		return []string{path}
 	}
 	entries, _ := os.ReadDir(path) // what cannot be listed stays closed

@@ -60,10 +60,11 @@ type Mask struct{ Path, StandIn string }
 
 // Writable returns the folders that the mode opens to commands.
 func (p Policy) Writable() []string {
-	switch {
-	case p.Mode != WorkspaceWrite:
+	if p.Mode != WorkspaceWrite {
 		return nil
-	case p.GitDir == "" || withinAny(p.Roots, p.GitDir) || Within(p.Shielded, p.GitDir) || withinAny(p.Hidden, p.GitDir):
+	}
+	gitDirClosed := Within(p.Shielded, p.GitDir) || withinAny(p.Hidden, p.GitDir)
+	if p.GitDir == "" || gitDirClosed || withinAny(p.Roots, p.GitDir) {
 		return p.Roots
 	}
 	return append(slices.Clip(p.Roots), p.GitDir)
@@ -71,8 +72,11 @@ func (p Policy) Writable() []string {
 
 // Allows reports whether a real path may be written.
 func (p Policy) Allows(path string) bool {
-	return p.Mode == FullAccess || p.Mode == WorkspaceWrite && withinAny(p.Roots, path) &&
-		!Within(p.Shielded, path) && !withinAny(p.Hidden, path) && !gitControl.MatchString(filepath.ToSlash(path))
+	if p.Mode != WorkspaceWrite {
+		return p.Mode == FullAccess
+	}
+	closed := Within(p.Shielded, path) || withinAny(p.Hidden, path) || gitControl.MatchString(filepath.ToSlash(path))
+	return withinAny(p.Roots, path) && !closed
 }
 
 // Hides reports whether a real path may not be read.
@@ -80,7 +84,7 @@ func (p Policy) Hides(path string) bool {
 	return p.Mode != FullAccess && withinAny(p.Hidden, path) && !Within(p.Shown, path)
 }
 
-// hiddenNow leaves out what does not exist.
+// hiddenNow returns the hidden paths that exist.
 func (p Policy) hiddenNow() []string {
 	return slices.DeleteFunc(slices.Clone(p.Hidden), func(path string) bool {
 		_, err := os.Lstat(path)
@@ -89,10 +93,11 @@ func (p Policy) hiddenNow() []string {
 }
 
 // exception returns a path that must stay closed though it is inside a writable root, if there is one.
-// The temporary folders do not count: whoever keeps dsh's home there has made it one to throw away.
+// The temporary folders do not count: a home that is kept there, as in a test, is one to throw away.
 func (p Policy) exception() string {
 	temporary, _ := filepath.EvalSymlinks(os.TempDir())
-	roots := slices.DeleteFunc(slices.Clone(p.Writable()), func(root string) bool { return root == "/tmp" || root == temporary })
+	isTemporary := func(root string) bool { return root == "/tmp" || root == temporary }
+	roots := slices.DeleteFunc(slices.Clone(p.Writable()), isTemporary)
 	for _, path := range append(given(p.Shielded), p.hiddenNow()...) {
 		if withinAny(roots, path) {
 			return path

@@ -1,4 +1,6 @@
-// Package sandbox confines a command: where it may write, and which secrets and programs it may reach. The network stays open.
+// Package sandbox confines a command: where it may write, and which secrets and programs it may reach. The network
+// stays open. Start with [Policy], and with [System.Wrap], which picks one of the backends: Landlock, bwrap or
+// Seatbelt.
 package sandbox
 
 import (
@@ -18,14 +20,14 @@ type backend struct {
 	name  string
 	probe func() error
 	wrap  func(policy Policy, argv []string) []string
-	// excepts is set if it can keep a path closed inside a writable root.
-	excepts bool
+	// canExcept is set if it can keep a path closed inside a writable root.
+	canExcept bool
 }
 
 var backends = map[string]backend{
 	"landlock": {probe: probeLandlock, wrap: wrapLandlock},
-	"bwrap":    {probe: probeBwrap, wrap: wrapBwrap, excepts: true},
-	"seatbelt": {probe: probeSeatbelt, wrap: wrapSeatbelt, excepts: true},
+	"bwrap":    {probe: probeBwrap, wrap: wrapBwrap, canExcept: true},
+	"seatbelt": {probe: probeSeatbelt, wrap: wrapSeatbelt, canExcept: true},
 }
 
 // System is the Sandbox of the operating system.
@@ -38,7 +40,8 @@ type System struct {
 	backends []backend
 }
 
-// New returns a sandbox that uses the first of the named backends that can enforce a policy. It probes each at first use.
+// New returns a sandbox that uses the first of the named backends that can enforce a policy. It probes each at first
+// use.
 func New(names []string) (*System, error) {
 	s := &System{}
 	for _, name := range names {
@@ -46,7 +49,8 @@ func New(names []string) (*System, error) {
 		if !ok {
 			return nil, fmt.Errorf("unknown sandbox backend %q: use landlock, bwrap or seatbelt", name)
 		}
-		b.name, b.probe = name, sync.OnceValue(b.probe)
+		b.name = name
+		b.probe = sync.OnceValue(b.probe)
 		s.backends = append(s.backends, b)
 	}
 	return s, nil
@@ -65,7 +69,10 @@ func (s *System) Wrap(policy Policy, argv []string) ([]string, error) {
 	}
 	if policy.mask.Path != "" {
 		for _, b := range s.backends {
-			if b.excepts && b.probe() == nil {
+			if !b.canExcept {
+				continue
+			}
+			if err := b.probe(); err == nil {
 				return b.wrap(policy, argv), nil
 			}
 		}
@@ -77,8 +84,9 @@ func (s *System) Wrap(policy Policy, argv []string) ([]string, error) {
 	reasons := []string{"no sandbox works here, so the command did not run"}
 	for _, b := range s.backends {
 		err := b.probe()
-		if err == nil && exception != "" && !b.excepts {
-			err = fmt.Errorf("it cannot protect %s inside a writable folder: start dsh in a project's own folder", exception)
+		if err == nil && exception != "" && !b.canExcept {
+			err = fmt.Errorf("it cannot protect %s inside a writable folder: start dsh in a project's own folder",
+				exception)
 		}
 		if err == nil {
 			return b.wrap(policy, argv), nil

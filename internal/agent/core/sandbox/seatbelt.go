@@ -15,7 +15,8 @@ const seatbeltProgram = "/usr/bin/sandbox-exec"
 const seatbeltBase = `(version 1)
 (allow default)
 (deny file-write*)
-(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd") (literal "/dev/ptmx") (regex #"^/dev/ttys[0-9]+$"))
+(allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd") (literal "/dev/ptmx") ` +
+	`(regex #"^/dev/ttys[0-9]+$"))
 (deny lsopen appleevent-send job-creation signal)
 (allow signal (target same-sandbox))
 (deny network-outbound (remote unix-socket))
@@ -24,7 +25,10 @@ const seatbeltBase = `(version 1)
 
 // probeSeatbelt uses every kind of rule, so that one that this macOS rejects shows now.
 func probeSeatbelt() error {
-	policy := Policy{Mode: WorkspaceWrite, Roots: []string{"/private/var/empty"}, Shielded: "/private/var/empty/a/b", Hidden: []string{"/private/var/empty/c"}}
+	policy := Policy{
+		Mode: WorkspaceWrite, Roots: []string{"/private/var/empty"},
+		Shielded: "/private/var/empty/a/b", Hidden: []string{"/private/var/empty/c"},
+	}
 	return tryCommand(wrapSeatbelt(policy, []string{"/usr/bin/true"}))
 }
 
@@ -40,10 +44,12 @@ func wrapSeatbelt(policy Policy, argv []string) []string {
 			fmt.Fprintf(&profile, format+"\n", `(param "`+name+`")`)
 		}
 	}
-	hidden := given(append(slices.Clip(policy.Hidden), policy.mask.Path)...) // nothing can be put in a file's place
-	closed := slices.Concat(given(policy.Shielded), hidden, policy.gitShields())
+	// Seatbelt cannot put the stand-in in a masked file's place, so that file is hidden.
+	hidden := given(append(slices.Clip(policy.Hidden), policy.mask.Path)...)
+	closed := slices.Concat(given(policy.Shielded), hidden, policy.readOnlyGitPaths())
+	sockets := slices.Concat(policy.Writable(), policy.Sockets)
 	rule("(allow file-write* (subpath %s))", policy.Writable()...)
-	rule("(allow network-outbound (remote unix-socket (subpath %s)))", slices.Concat(policy.Writable(), policy.Sockets)...)
+	rule("(allow network-outbound (remote unix-socket (subpath %s)))", sockets...)
 	rule("(deny file-write* (subpath %s))", closed...)
 	rule("(deny file-read* (subpath %s))", hidden...)
 	rule("(allow file-read* (subpath %s))", given(policy.Shown)...)

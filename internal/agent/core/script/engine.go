@@ -29,13 +29,15 @@ func ServeHelper() {
 	}
 	e := &engine{lines: make(chan json.RawMessage)}
 	go e.listen()
-	kind, err := "exception", e.serve()
+	err := e.serve()
+	kind := "exception"
 	if strings.Contains(err.Error(), "out of memory") {
 		kind = "memory-limit"
 	}
 	e.quit(kind, err.Error())
 }
 
+// engine is the child process's side. It exchanges lines of JSON with dsh, on stdin and stdout.
 type engine struct {
 	lines   chan json.RawMessage
 	writing sync.Mutex
@@ -43,11 +45,12 @@ type engine struct {
 	limits  Limits
 }
 
-// listen ends the engine when dsh has gone.
+// listen passes on the lines that dsh sends, and ends the engine when dsh has gone.
 func (e *engine) listen() {
-	for decoder := json.NewDecoder(os.Stdin); ; {
+	decoder := json.NewDecoder(os.Stdin)
+	for {
 		var line json.RawMessage
-		if decoder.Decode(&line) != nil {
+		if err := decoder.Decode(&line); err != nil {
 			os.Exit(1)
 		}
 		e.lines <- line
@@ -69,9 +72,11 @@ func (e *engine) quit(kind, text string) {
 // compute charges work to the budget. A timer ends the process, since not every loop in the engine can be interrupted.
 func (e *engine) compute(work func() error) error {
 	began := time.Now()
-	defer time.AfterFunc(e.budget, func() {
-		e.quit("timeout", fmt.Sprintf("the program computed for over %s", time.Duration(e.limits.ComputeMs)*time.Millisecond))
-	}).Stop()
+	timer := time.AfterFunc(e.budget, func() {
+		limit := time.Duration(e.limits.ComputeMs) * time.Millisecond
+		e.quit("timeout", fmt.Sprintf("the program computed for over %s", limit))
+	})
+	defer timer.Stop()
 	err := work()
 	e.budget -= time.Since(began)
 	return err
@@ -83,7 +88,8 @@ func (e *engine) serve() error {
 	if err := json.Unmarshal(<-e.lines, &p); err != nil {
 		return err
 	}
-	e.limits, e.budget = p.Limits, time.Duration(p.Limits.ComputeMs)*time.Millisecond
+	e.limits = p.Limits
+	e.budget = time.Duration(p.Limits.ComputeMs) * time.Millisecond
 	vm, err := quickjs.NewVM()
 	if err != nil {
 		return err
@@ -97,7 +103,7 @@ func (e *engine) serve() error {
 		line := <-e.lines
 		err = e.compute(func() error {
 			_, err := vm.Call("__runtime.deliver", string(line))
-			return cmp.Or(err, settle(vm))
+			return cmp.Or(err, runJobs(vm))
 		})
 	}
 	return err
@@ -118,15 +124,18 @@ func (e *engine) start(vm *quickjs.VM, p Program) error {
 		return err
 	}
 	_, err = vm.Call("(args) => __runtime.start((host) => {"+p.Prelude+"\n}, __main, args)", string(args))
-	return cmp.Or(err, settle(vm))
+	return cmp.Or(err, runJobs(vm))
 }
 
-func settle(vm *quickjs.VM) error {
+// runJobs runs promise callbacks until none is left, and then tells the runtime so.
+func runJobs(vm *quickjs.VM) error {
 	for {
-		if ran, err := vm.ExecutePendingJobs(); err != nil {
+		ran, err := vm.ExecutePendingJobs()
+		if err != nil {
 			return err
-		} else if ran == 0 {
-			_, err = vm.Call("__runtime.rest")
+		}
+		if ran == 0 {
+			_, err = vm.Call("__runtime.idle")
 			return err
 		}
 	}
@@ -137,9 +146,11 @@ const maxCompileStack = 16 << 20
 
 // compile strips the types from a function's body. It does not check them.
 func compile(code string) (string, error) {
-	defer debug.SetMaxStack(debug.SetMaxStack(maxCompileStack))
-	// Indentation would grow with the square of the depth.
-	result := api.Transform("async function __main() { "+code+"\n}", api.TransformOptions{Loader: api.LoaderTS, Target: api.ES2022, MinifyWhitespace: true})
+	previous := debug.SetMaxStack(maxCompileStack)
+	defer debug.SetMaxStack(previous)
+	// Without MinifyWhitespace, the output's indentation would grow with the square of the depth.
+	options := api.TransformOptions{Loader: api.LoaderTS, Target: api.ES2022, MinifyWhitespace: true}
+	result := api.Transform("async function __main() { "+code+"\n}", options)
 	if len(result.Errors) > 0 {
 		problem := result.Errors[0]
 		if at := problem.Location; at != nil {

@@ -14,8 +14,6 @@
   };
   const say = (kind, text) => send(stringify({ kind, text }));
   const print = (...values) => say("print", values.map(show).join(" "));
-  // Calls that were not awaited still run to their end.
-  const finish = () => returned && waiting.size === 0 && say("done");
 
   class ToolCallError extends Error {
     name = "ToolCallError";
@@ -24,12 +22,14 @@
       Object.assign(this, { toolName, code });
     }
   }
-  Object.assign(globalThis, { ToolCallError, console: { log: print, info: print, warn: print, error: print, debug: print } });
+  const console = { log: print, info: print, warn: print, error: print, debug: print };
+  Object.assign(globalThis, { ToolCallError, console });
 
   const host = (name, args = {}) =>
     new Promise((resolve, reject) => {
-      send(stringify({ kind: "call", id: ++calls, text: name, args }));
-      waiting.set(calls, { name, resolve, reject });
+      const id = ++calls;
+      send(stringify({ kind: "call", id, text: name, args }));
+      waiting.set(id, { name, resolve, reject });
     });
 
   return {
@@ -41,8 +41,11 @@
           if (value !== undefined) print(value);
           returned = true;
         })
-        // The engine throws null when it has no memory left for an error.
-        .catch((error) => say(error === null || error?.message === "out of memory" ? "memory-limit" : "exception", show(error ?? "out of memory")))
+        .catch((error) => {
+          // The engine throws null when it has no memory left for an error.
+          const outOfMemory = error === null || error?.message === "out of memory";
+          say(outOfMemory ? "memory-limit" : "exception", show(error ?? "out of memory"));
+        })
         .catch(() => say("exception", "the program threw a value that cannot be shown"));
     },
     deliver(line) {
@@ -52,10 +55,11 @@
       if (error) call.reject(new ToolCallError(call.name, error));
       else call.resolve(value);
     },
-    // rest is called whenever the program has nothing left to compute.
-    rest() {
-      finish();
-      if (!returned && waiting.size === 0) say("exception", "the program waits for a promise that nothing can settle");
+    // idle is called whenever the program has nothing left to compute.
+    idle() {
+      if (waiting.size > 0) return; // calls that were not awaited still run to their end
+      if (returned) say("done");
+      else say("exception", "the program waits for a promise that nothing can settle");
     },
   };
 }

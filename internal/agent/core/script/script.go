@@ -1,6 +1,7 @@
 // Package script runs TypeScript that a model wrote. The engine is QuickJS with none of its
 // system library, so a program reaches only its host. It runs in a process of its own, so a
-// limit holds, and dsh goes on, whatever the program does to the engine.
+// limit holds, and dsh goes on, whatever the program does to the engine. Start with [Run]. engine.go is the
+// child process, and runtime.js is what the program finds there.
 package script
 
 import (
@@ -41,7 +42,8 @@ type Limits struct {
 // Check refuses limits that no program could run under.
 func (l Limits) Check() error {
 	if min(l.ComputeMs, l.MemoryMiB, l.OutputBytes, l.MaxCalls) < 1 || l.WallMs < 0 || l.MaxCalls > 1_000_000 {
-		return errors.New("computeMs, memoryMiB, outputBytes and maxCalls must be positive, maxCalls at most a million, and wallMs at least 0")
+		return errors.New("computeMs, memoryMiB, outputBytes and maxCalls must be positive, " +
+			"maxCalls at most a million, and wallMs at least 0")
 	}
 	return nil
 }
@@ -92,10 +94,12 @@ func Run(ctx context.Context, p Program, host Host) (string, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if wall := time.Duration(p.Limits.WallMs) * time.Millisecond; wall > 0 {
-		defer time.AfterFunc(wall, func() { stop(fail("timeout", "the program ran for over %s", wall)) }).Stop()
+		timer := time.AfterFunc(wall, func() { stop(fail("timeout", "the program ran for over %s", wall)) })
+		defer timer.Stop()
 	}
 	engine := exec.CommandContext(ctx, self, helperArg)
-	engine.Env, engine.Dir = []string{}, "/"
+	engine.Env = []string{}
+	engine.Dir = "/"
 	input, inErr := engine.StdinPipe()
 	output, outErr := engine.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -107,7 +111,8 @@ func Run(ctx context.Context, p Program, host Host) (string, error) {
 	r := &run{limits: p.Limits, encoder: json.NewEncoder(input), calls: make(chan request, p.Limits.MaxCalls)}
 	r.send(p)
 	r.working.Go(func() { r.dispatch(ctx, host) })
-	if err = r.listen(output); err != nil && ctx.Err() != nil {
+	err = r.listen(output)
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	stop(nil)
@@ -117,6 +122,7 @@ func Run(ctx context.Context, p Program, host Host) (string, error) {
 	return strings.TrimSuffix(r.printed.String(), "\n"), err
 }
 
+// run is dsh's side of one program.
 type run struct {
 	limits   Limits
 	calls    chan request
@@ -149,8 +155,10 @@ func (r *run) listen(output io.Reader) error {
 			compiled = true
 		case "call":
 			calls++
-			if calls > r.limits.MaxCalls || r.inFlight.Add(int64(len(req.Args)+len(req.Text))) > maxInFlight {
-				return fail("call-limit", "a program may make %d calls, with %d MiB of arguments waiting", r.limits.MaxCalls, maxInFlight>>20)
+			inFlight := r.inFlight.Add(int64(len(req.Args) + len(req.Text)))
+			if calls > r.limits.MaxCalls || inFlight > maxInFlight {
+				return fail("call-limit", "a program may make %d calls, with %d MiB of arguments waiting",
+					r.limits.MaxCalls, maxInFlight>>20)
 			}
 			r.calls <- req
 		case "print":
@@ -167,7 +175,8 @@ func (r *run) listen(output io.Reader) error {
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return fail("output-limit", "one value is over %d MiB", maxInFlight>>20)
-	} else if !compiled {
+	}
+	if !compiled {
 		return fail("input-limit", "the compiler stopped, as it does when a program is nested thousands of levels deep")
 	}
 	return fail("worker-exit", "the engine stopped")

@@ -12,7 +12,8 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// Masker makes the copy of a workspace's .env that commands see while it holds the API key. It is safe for concurrent use.
+// Masker makes the copy of a workspace's .env that commands see while the real one holds the API key. It is safe for
+// concurrent use.
 type Masker struct {
 	Path    string
 	Scratch string // for the copies; commands must not be able to write there
@@ -26,7 +27,7 @@ func (m *Masker) Mask(key string) (sandbox.Mask, error) {
 	if info, err := os.Stat(m.Path); err != nil || !info.Mode().IsRegular() || len(key) < sessionlog.MinSecret {
 		return sandbox.Mask{}, nil
 	}
-	text, _ := config.ReadText(m.Path) // then the key did not come from it
+	text, _ := config.ReadText(m.Path) // if it cannot be read, the key did not come from it
 	if !strings.Contains(string(text), key) {
 		return sandbox.Mask{}, nil
 	}
@@ -52,7 +53,7 @@ func (m *Masker) copyOf(content string) (string, error) {
 		return "", err
 	}
 	_, err = f.WriteString(content)
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, f.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(f.Name()))
 	}
 	if m.copies == nil {

@@ -6,7 +6,10 @@ import (
 )
 
 func TestOrdinaryValuesAreNoSecrets(t *testing.T) {
-	for _, value := range []string{"workspace-write", "your-key-goes-here", "123456789012", "/run/user/1000/keyring", "~/.ssh/id_ed25519", "https://example.com/oauth2/token", "${OTHER_API_KEY}"} {
+	for _, value := range []string{
+		"workspace-write", "your-key-goes-here", "123456789012", "/run/user/1000/keyring", "~/.ssh/id_ed25519",
+		"https://example.com/oauth2/token", "${OTHER_API_KEY}",
+	} {
 		if found := secretsIn("SOME_KEY", value); found != nil {
 			t.Errorf("%q would be redacted", found)
 		}

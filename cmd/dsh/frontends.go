@@ -19,7 +19,8 @@ import (
 	"github.com/dshfs/dshfs/internal/agent/frontend/web"
 )
 
-// runProfile starts the front end that the profile names. With no profile and no task, a terminal gets the interactive one.
+// runProfile starts the front end that the profile names. With no profile and no task, a terminal gets the interactive
+// one.
 func runProfile(cmd *cobra.Command, launch *app.Launch, f runFlags, args []string) error {
 	onTerminal := isTerminal(os.Stdin) && isTerminal(os.Stdout) && launch.Env["TERM"] != "dumb"
 	if !cmd.Flags().Changed("profile") && len(args) == 0 && !f.json && !f.quiet && onTerminal {
@@ -88,7 +89,8 @@ func newWeb(launch *app.Launch) *cobra.Command {
 	var noOpen bool
 	cmd := &cobra.Command{
 		Use: "web", Short: "Work in a browser: sessions, their timing, and who changed what", Args: cobra.NoArgs,
-		Long: "web serves this directory on loopback, and prints a link that works once, and then the next. Whoever opens one can run commands as you.",
+		Long: "web serves this directory on loopback, and prints a link that works once, and then the next. " +
+			"Whoever opens one can run commands as you.",
 		RunE: func(*cobra.Command, []string) error { return runWeb(launch, port, noOpen) },
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the port; by default any free one")
@@ -106,7 +108,8 @@ func runWeb(launch *app.Launch, port uint16, noOpen bool) error {
 	if err != nil {
 		return err
 	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a script may read only the first link
+	// A script may read only the first link and close the pipe. Printing the next one must not kill dsh.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	printLinks(server)
 	if !noOpen {
 		browser.Stdout = os.Stderr

@@ -23,20 +23,21 @@ import (
 // recentChanges is how far back in the journal a teammate's shell commands are looked for.
 const recentChanges = 500
 
-// workplace is the team's workspace. It is mounted, compared and committed by the dshfs
+// checkout is the team's workspace. It is mounted, compared and committed by the dshfs
 // program, so that dsh need not link a FUSE server.
-type workplace struct {
+type checkout struct {
 	root, dir string
 	program   string
 	gitDir    string // if there are commits to make
 	warn      func(string)
 	unmount   func() error // nil unless this team mounted it
-	held      *os.File     // keeps another team from unmounting it
+	held      *os.File     // the open root keeps the mount busy, so that another team cannot unmount it
 }
 
-func enter(dir string, o Options) (*workplace, error) {
+// openCheckout finds the workspace that holds dir, and mounts it if need be.
+func openCheckout(dir string, o Options) (*checkout, error) {
 	place, _ := workspace.Locate(dir)
-	w := &workplace{root: place.Root, dir: dir, warn: o.Launch.Warn}
+	w := &checkout{root: place.Root, dir: dir, warn: o.Launch.Warn}
 	if place.Loose {
 		w.root = dir
 	}
@@ -53,11 +54,12 @@ func enter(dir string, o Options) (*workplace, error) {
 		w.unmount, err = mount(w.program, w.root)
 		// Another team may have mounted it in the meantime.
 		if _, mounted := workspace.MountAt(w.root); !mounted {
-			return nil, fmt.Errorf("cannot mount %s (%w). With --no-mount the team runs anyway, but its shell commands are not guarded", w.root, err)
+			return nil, fmt.Errorf("cannot mount %s (%w). "+
+				"With --no-mount the team runs anyway, but its shell commands are not guarded", w.root, err)
 		}
 	}
 	if w.held, err = os.Open(w.root); err != nil {
-		w.leave()
+		w.close()
 	}
 	return w, err
 }
@@ -75,28 +77,25 @@ func findDshfs() (string, error) {
 	return program, nil
 }
 
-func (w *workplace) run(program string, args ...string) (string, error) {
+// run returns what a program prints when it runs in the workspace's root.
+func (w *checkout) run(program string, args ...string) (string, error) {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = w.root
-	return outputOf(cmd)
-}
-
-func outputOf(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
-	return strings.TrimSpace(string(output)), complaint(err, &stderr)
+	return strings.TrimSpace(string(output)), commandError(err, &stderr)
 }
 
-// complaint words a program's failure as the program did.
-func complaint(err error, stderr *bytes.Buffer) error {
+// commandError turns a program's failure into the message that it printed, if it printed one.
+func commandError(err error, stderr *bytes.Buffer) error {
 	if err == nil {
 		return nil
 	}
 	return errors.New(cmp.Or(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "dshfs: "), err.Error()))
 }
 
-func (w *workplace) leave() {
+func (w *checkout) close() {
 	w.held.Close()
 	if w.unmount == nil {
 		return
@@ -107,14 +106,15 @@ func (w *workplace) leave() {
 }
 
 // changedSince lists the files that each actor has lately changed through the mount, if there is one.
-func (w *workplace) changedSince(since time.Time) map[string][]string {
+func (w *checkout) changedSince(since time.Time) map[string][]string {
 	place, mounted := workspace.MountAt(w.root)
 	if !mounted {
 		return nil
 	}
 	ws := workspace.Open(place, identity.Label{})
 	defer ws.Close()
-	entries, _ := workspace.Log.Do(ws, report.LogQuery{Path: ".", Limit: recentChanges}) // the agents' own logs still name most
+	// An error is ignored, since the agents' own logs still name most of the files.
+	entries, _ := workspace.Log.Do(ws, report.LogQuery{Path: ".", Limit: recentChanges})
 	changed := map[string][]string{}
 	for _, entry := range slices.Backward(entries) {
 		if actor := string(entry.Actor); entry.Time.After(since) && entry.Code == "" {
@@ -124,7 +124,7 @@ func (w *workplace) changedSince(since time.Time) map[string][]string {
 	return changed
 }
 
-func (w *workplace) addDiffs(statuses []Status) (failure error) {
+func (w *checkout) addDiffs(statuses []Status) (failure error) {
 	_, mounted := workspace.MountAt(w.root)
 	if _, err := os.Stat(filepath.Join(w.root, history.Dir)); err != nil && !mounted {
 		return nil // no history was kept
