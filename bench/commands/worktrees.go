@@ -18,25 +18,32 @@ import (
 const packageJSON = `{
 	"name": "app", "private": true, "type": "module", "scripts": {"test": "vitest run"},
 	"dependencies": {"express": "4.21.2", "react": "18.3.1", "react-dom": "18.3.1", "zod": "3.24.1"},
-	"devDependencies": {"eslint": "9.17.0", "prettier": "3.4.2", "typescript": "5.7.2", "vite": "5.4.11", "vitest": "2.1.8"}
+	"devDependencies": {"eslint": "9.17.0", "prettier": "3.4.2",
+		"typescript": "5.7.2", "vite": "5.4.11", "vitest": "2.1.8"}
 }`
 
 // modules is the size of the project's own source.
 const modules = 500
 
-var installs = map[string]string{"npm": "npm ci --prefer-offline", "pnpm": "pnpm install --frozen-lockfile --prefer-offline"}
+var installs = map[string]string{
+	"npm":  "npm ci --prefer-offline",
+	"pnpm": "pnpm install --frozen-lockfile --prefer-offline",
+}
 
 // result has the seconds until every agent has started its test and has finished it, and the MiB that they added.
 type result struct{ started, finished, disk float64 }
 
-// compare has each agent edit a file and run one test. Both sides begin with a
+// compareWithWorktrees has each agent edit a file and run one test. Both sides begin with a
 // checkout whose packages are installed, and with the package manager's cache warm.
-func (b *bench) compare(manager string) error {
+func (b *bench) compareWithWorktrees(manager string) error {
+	if installs[manager] == "" || b.agents < 1 || b.rounds < 1 {
+		return errors.New("-worktrees takes npm or pnpm, and needs at least one agent and one round")
+	}
 	repo := b.path("app-" + manager)
 	files := map[string]string{
 		"package.json": packageJSON, ".gitignore": "node_modules\n",
-		"app.test.js": "import {test, expect} from 'vitest'\nimport {z} from 'zod'\nimport {id} from './src/1/1.js'\n" +
-			"test('id', () => expect(z.number().parse(id)).toBe(1))\n",
+		"app.test.js": "import {test, expect} from 'vitest'\nimport {z} from 'zod'\n" +
+			"import {id} from './src/1/1.js'\ntest('id', () => expect(z.number().parse(id)).toBe(1))\n",
 	}
 	for i := range modules {
 		files[fmt.Sprintf("src/%d/%d.js", i%50, i)] = fmt.Sprintf("export const id = %d\n", i) +
@@ -129,9 +136,10 @@ func (b *bench) race(began time.Time, repo, script, manager string, folders ...s
 		}
 	}()
 	for i := range b.agents {
-		a, cmd := &agent{}, b.command(repo, "bash", "-ec", script, "bash", manager, strconv.Itoa(i%50))
 		output, written := io.Pipe()
-		a.output, cmd.Stdout, cmd.Stderr = bufio.NewReader(output), written, &a.log
+		a := &agent{output: bufio.NewReader(output)}
+		cmd := b.command(repo, "bash", "-ec", script, "bash", manager, strconv.Itoa(i%50))
+		cmd.Stdout, cmd.Stderr = written, &a.log
 		if a.input, err = cmd.StdinPipe(); err != nil {
 			return r, err
 		}
@@ -158,7 +166,8 @@ func (b *bench) race(began time.Time, repo, script, manager string, folders ...s
 
 // diskUse returns the MiB in the folders. It leaves out hard links into pnpm's store, which du counts there first.
 func (b *bench) diskUse(folders ...string) (float64, error) {
-	output, err := b.sh(b.dir, `du -sk store "$@" 2> /dev/null | awk 'NR > 1 { sum += $1 } END { print sum / 1024 }'`, folders...)
+	const script = `du -sk store "$@" 2> /dev/null | awk 'NR > 1 { sum += $1 } END { print sum / 1024 }'`
+	output, err := b.sh(b.dir, script, folders...)
 	if err != nil {
 		return 0, err
 	}
