@@ -94,6 +94,7 @@ func (b *bench) run() (err error) {
 // install puts dshfs on the PATH of the run's commands.
 func (b *bench) install() error {
 	cmd := exec.Command("go", "build", "-o", b.path("bin/dshfs"), "github.com/dshfs/dshfs/cmd/dshfs")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as released: a program that links libc starts more slowly
 	if b.binary != "" {
 		cmd = exec.Command("install", "-D", b.binary, b.path("bin/dshfs"))
 	}

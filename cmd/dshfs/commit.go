@@ -36,7 +36,7 @@ func commitCommand() *cobra.Command {
 		return withCheckout(args, func(t target) error {
 			options.Actor, options.Path, options.Message = *actor, t.path, strings.Join(messages, "\n\n")
 			options.CheckDir, _ = workingDir()
-			_, err := commit.Make(ctx, t.mender(), options)
+			_, err := commit.Make(ctx, t.remedies(), options)
 			return err
 		})
 	}

@@ -188,7 +188,7 @@ func blameCommand() *cobra.Command {
 	out := reportFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return withHistory(args, func(t target) error {
-			lines, err := workspace.Blame.Do(t.Workspace, report.BlameQuery{Path: t.path, Checkouts: t.mender().Checkouts(t.path)})
+			lines, err := workspace.Blame.Do(t.Workspace, report.BlameQuery{Path: t.path, Checkouts: t.remedies().Checkouts(t.path)})
 			if err != nil {
 				return err
 			}

@@ -33,13 +33,13 @@ func remedyFlags(cmd *cobra.Command) *remedyOptions {
 	return r
 }
 
-// mender prints what it does, with files named as the user would type them.
-func (t target) mender() remedy.Service {
+// remedies prints what it does, with files named as the user would type them.
+func (t target) remedies() remedy.Service {
 	return remedy.Service{Workspace: t.Workspace, Name: t.name, Say: func(line string) { fmt.Println(printable(line)) }}
 }
 
 func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Request) error {
-	m := t.mender()
+	m := t.remedies()
 	caller, err := workspace.Caller.Do(t.Workspace, workspace.None{})
 	if err != nil {
 		return err

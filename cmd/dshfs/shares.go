@@ -12,7 +12,7 @@ func diffCommand() *cobra.Command {
 	out, actor := reportFlags(cmd), actorFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return withCheckout(args, func(t target) error {
-			shares, err := t.mender().Shares(t.path, *actor, report.ForDiff)
+			shares, err := t.remedies().Shares(t.path, *actor, report.ForDiff)
 			if err != nil {
 				return err
 			}

@@ -97,7 +97,7 @@ func withHistory(args []string, do func(target) error) error {
 func withCheckout(args []string, do func(target) error) error {
 	return withHistory(append(args, "."), func(t target) error {
 		if len(args) == 0 && !t.Loose {
-			t.path = t.mender().Top(t.path)
+			t.path = t.remedies().Top(t.path)
 		}
 		return do(t)
 	})

@@ -72,7 +72,7 @@ func runInView(t target, actor identity.Actor, args []string) error {
 		return err
 	}
 	defer here.Close()
-	v, err := view.Open(t.mender(), t.path, actor)
+	v, err := view.Open(t.remedies(), t.path, actor)
 	if err != nil {
 		return err
 	}

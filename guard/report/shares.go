@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
@@ -145,11 +148,22 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 		paths = append(paths, slices.DeleteFunc(changedIn(q.Folder), func(p string) bool { return rules.Classify(p) != scope.Guarded })...)
 		slices.Sort(paths)
 	}
-	for _, path := range slices.Compact(paths) {
+	paths = slices.Compact(paths)
+	found := make([]*Share, len(paths))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, path := range paths {
 		_, isListed := slices.BinarySearch(listed, path)
-		if share, err := shareOf(g, q, path, isListed); err != nil {
-			return nil, err
-		} else if share != nil {
+		workers.Go(func() (err error) {
+			found[i], err = shareOf(g, q, path, isListed)
+			return err
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return nil, err
+	}
+	for _, share := range found {
+		if share != nil {
 			shares = append(shares, *share)
 		}
 	}

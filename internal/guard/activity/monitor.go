@@ -99,10 +99,10 @@ func (m *Monitor) Remedies() ([]report.Remedy, error) {
 // Preview shows what a remedy would do.
 func (m *Monitor) Preview(r remedy.Request) (preview remedy.Preview, err error) {
 	err = m.with(func(ws *workspace.Workspace) error {
-		mender := remedy.Service{Workspace: ws, Name: identity.Quote}
-		plan, err := mender.Plan(r)
+		remedies := remedy.Service{Workspace: ws, Name: identity.Quote}
+		plan, err := remedies.Plan(r)
 		if err == nil {
-			preview, err = mender.Preview(plan)
+			preview, err = remedies.Preview(plan)
 		}
 		return err
 	})

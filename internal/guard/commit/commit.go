@@ -50,7 +50,7 @@ var errOvertaken = errors.New("others keep committing first: run this again")
 // committer makes one commit.
 type committer struct {
 	Options
-	mender  remedy.Service
+	remedies  remedy.Service
 	repo    *remedy.Repository
 	scratch string
 	// approved is what the hooks have passed, and message is what they made of the message.
@@ -61,7 +61,7 @@ type committer struct {
 // Make commits the actor's lines on the current branch, and returns the commit's id. Commits take
 // turns. If a plain `git commit` gets in first, this one is worked out again on top of that.
 func Make(ctx context.Context, m remedy.Service, o Options) (id string, err error) {
-	c := &committer{Options: o, mender: m}
+	c := &committer{Options: o, remedies: m, message: o.Message}
 	if c.Actor, err = workspace.Whose.Do(m.Workspace, o.Actor); err != nil {
 		return "", err
 	}
@@ -123,7 +123,7 @@ func (c *committer) attempt(ctx context.Context, branch string) (string, error) 
 	if err := c.checkNoMerge(); err != nil {
 		return "", err
 	}
-	shares, err := c.mender.Shares(c.Path, c.Actor, report.ForCommit)
+	shares, err := c.remedies.Shares(c.Path, c.Actor, report.ForCommit)
 	if now, _ := c.repo.Head(); now != head {
 		return "", errOvertaken // the shares may rest on either commit
 	}
@@ -151,12 +151,15 @@ func (c *committer) attempt(ctx context.Context, branch string) (string, error) 
 }
 
 func (c *committer) checkNoMerge() error {
-	for _, state := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"} {
-		if _, err := c.repo.Run("", "rev-parse", "--quiet", "--verify", state); err == nil {
-			return errors.New("a merge, cherry-pick or revert is under way: finish or abort it first")
-		}
+	// git prints "commit" for each that exists, and the name with "missing" for the others.
+	types, err := c.repo.Run("MERGE_HEAD\nCHERRY_PICK_HEAD\nREVERT_HEAD\n", "cat-file", "--batch-check=%(objecttype)")
+	if err != nil {
+		return err
 	}
-	// Its abort would take the commit along.
+	if strings.Contains(types, "commit") {
+		return errors.New("a merge, cherry-pick or revert is under way: finish or abort it first")
+	}
+	// `git rebase --abort` would drop a commit that was made during the rebase.
 	for _, state := range []string{"rebase-merge", "rebase-apply"} {
 		if _, err := os.Lstat(filepath.Join(c.repo.GitDir, state)); err == nil {
 			return errors.New("a rebase is under way: commit once it has ended")
@@ -199,7 +202,7 @@ func (c *committer) afterwards(id string) {
 	summary, _ := c.repo.Run("", "diff-tree", "--root", "-M", "--shortstat", "--abbrev", "--format=[%h] %s", id)
 	for line := range strings.Lines(summary) {
 		if line != "\n" {
-			c.mender.Say(strings.TrimSuffix(line, "\n"))
+			c.remedies.Say(strings.TrimSuffix(line, "\n"))
 		}
 	}
 }

@@ -27,16 +27,16 @@ func (c *committer) carryBack(ctx context.Context, v *view.View, staged []change
 			paths = append(paths, change.path)
 		}
 	}
-	ws := workspace.Open(c.mender.Place, identity.Label{Actor: c.Actor})
+	ws := workspace.Open(c.remedies.Place, identity.Label{Actor: c.Actor})
 	defer ws.Close()
 	for _, path := range slices.Sorted(slices.Values(paths)) {
 		file, inside := c.repo.InWorkspace(path)
 		if !inside {
-			c.mender.Say(fmt.Sprintf(notCarried, identity.Quote(path), "it is outside the workspace"))
+			c.remedies.Say(fmt.Sprintf(notCarried, identity.Quote(path), "it is outside the workspace"))
 		} else if err := applyFix(ctx, ws, file, v.Before(path), v.After(path)); err != nil {
-			c.mender.Say(fmt.Sprintf(notCarried, c.mender.Name(file), err))
+			c.remedies.Say(fmt.Sprintf(notCarried, c.remedies.Name(file), err))
 		} else {
-			c.mender.Say("The hooks changed " + c.mender.Name(file))
+			c.remedies.Say("The hooks changed " + c.remedies.Name(file))
 		}
 	}
 }

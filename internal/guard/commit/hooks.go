@@ -49,18 +49,18 @@ func (c *committer) hooksDir() (dir string, used bool, err error) {
 // passHooks runs the hooks in a view, with the tree staged, and returns the tree that they leave staged.
 // The view has nobody else's work, so there is none for pre-commit or lint-staged to set aside.
 func (c *committer) passHooks(ctx context.Context, head remedy.Head, tree string) (string, error) {
+	dir, used, err := c.hooksDir()
+	if err != nil || !used {
+		return tree, err
+	}
 	changes, err := diff(c.repo.Git, "diff-tree", head.Tree, tree)
 	if err != nil {
 		return "", err
 	}
-	// As in a rebase, the same change on another parent needs no second run. Slow hooks could lose every race.
+	// When a plain commit has got in first, the hooks do not run again on the same changes, just as they do not in
+	// a rebase. Otherwise a commit with slow hooks could be overtaken every time.
 	if slices.Equal(changes, c.approved) {
 		return tree, nil
-	}
-	c.message = c.Message
-	dir, used, err := c.hooksDir()
-	if err != nil || !used {
-		return tree, err
 	}
 	v, err := c.openView(head, changes)
 	if err != nil {

@@ -42,7 +42,10 @@ func (c *committer) land(ctx context.Context, head remedy.Head, id string) error
 		return err
 	}
 	err := c.moveBranch(head, id, func() error { return os.Rename(next, index) })
-	if now, _ := c.repo.Head(); err != nil && now != head && now.Commit != id {
+	if err == nil {
+		return nil
+	}
+	if now, _ := c.repo.Head(); now != head && now.Commit != id {
 		return errOvertaken
 	}
 	return err

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/dshfs/dshfs/guard/report"
-	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
@@ -69,52 +68,23 @@ func (c *committer) applyToTree(tree string, changes []change) (string, error) {
 }
 
 // writeTree stores the tree of HEAD with the shares in it.
-func (c *committer) writeTree(head remedy.Head, shares []report.Share) (tree string, err error) {
-	stored := c.storeWhole(shares)
+func (c *committer) writeTree(head remedy.Head, shares []report.Share) (string, error) {
+	blobs, err := c.storeBlobs(shares)
+	if err != nil {
+		return "", err
+	}
 	var changes []change
 	for _, share := range shares {
-		path := c.repo.InRepo(share.Path)
-		e, filter := entry{fileMode, stored[share.Path]}, "--path="+path
+		e := entry{fileMode, blobs[share.Path]}
 		switch {
 		case !share.Text.Exists:
 			e = entry{noMode, strings.Repeat("0", len(head.Tree))}
 		case share.Mode&fs.ModeSymlink != 0:
-			e.mode, filter = symlinkMode, "--no-filters"
+			e.mode = symlinkMode
 		case share.Mode&0o100 != 0:
 			e.mode = executableMode
 		}
-		if e.object == "" {
-			if e.object, err = c.repo.Line(share.Text.Content, "hash-object", "-w", "--stdin", filter); err != nil {
-				return "", err
-			}
-		}
-		changes = append(changes, change{path: path, new: e})
+		changes = append(changes, change{path: c.repo.InRepo(share.Path), new: e})
 	}
 	return c.applyToTree(head.Tree, changes)
-}
-
-// filesPerGit keeps a command line within every system's limit.
-const filesPerGit = 100
-
-// storeWhole stores the files that hold nobody else's lines, and returns their objects by path.
-// git takes many files at once, but only one text: it has to be told each one's path, for the filters.
-func (c *committer) storeWhole(shares []report.Share) map[string]string {
-	whole := slices.DeleteFunc(slices.Clone(shares), func(s report.Share) bool {
-		return !s.Text.Exists || !s.Current.Mode.IsRegular() || !s.Current.Hash.Same(history.Sum([]byte(s.Text.Content)))
-	})
-	objects := map[string]string{}
-	for batch := range slices.Chunk(whole, filesPerGit) {
-		args := []string{"hash-object", "-w", "--"}
-		for _, share := range batch {
-			args = append(args, c.repo.InRepo(share.Path))
-		}
-		stored, _ := c.repo.Run("", args...) // writeTree then meets the cause
-		for i, object := range strings.Fields(stored) {
-			// If the file has changed meanwhile, git may have read another's work.
-			if now, err := c.mender.Stat(batch[i].Path); err == nil && now.Version == batch[i].Current.Version {
-				objects[batch[i].Path] = object
-			}
-		}
-	}
-	return objects
 }

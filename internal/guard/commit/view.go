@@ -2,6 +2,7 @@ package commit
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/dshfs/dshfs/internal/guard/remedy"
@@ -31,25 +32,41 @@ func (c *committer) openView(head remedy.Head, changes []change) (*view.View, er
 	return v, nil
 }
 
-// readFiles returns the changed files as a checkout of the commit would have them.
+// readFiles returns the changed files as a checkout of the commit would have them. One git checks them all out
+// into a scratch folder: `git cat-file --filters` would take a process for each.
 func (c *committer) readFiles(changes []change) (map[string]view.File, error) {
-	modes := map[string]fs.FileMode{fileMode: 0o644, executableMode: 0o755, symlinkMode: fs.ModeSymlink}
+	dir, err := os.MkdirTemp(c.scratch, "checkout-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
 	files := map[string]view.File{}
+	var present []change
 	for _, change := range changes {
-		mode, isFile := modes[change.new.mode]
-		if !isFile {
-			files[change.path] = view.File{}
-			continue
+		mode, exists := fileModes[change.new.mode]
+		files[change.path] = view.File{Exists: exists, Mode: mode}
+		if exists {
+			present = append(present, change)
 		}
-		args := []string{"cat-file", "--filters", "--path=" + change.path, change.new.object}
-		if !mode.IsRegular() {
-			args = []string{"cat-file", "blob", change.new.object}
-		}
-		content, err := c.repo.Run("", args...)
-		if err != nil {
+	}
+	// Without symlinks, git writes each link's target as the content of a plain file.
+	git := c.withIndex(filepath.Join(dir, "index")).Configured("core.symlinks=false", "core.sparseCheckout=false")
+	if err := stage(git, present); err != nil {
+		return nil, err
+	}
+	tree := filepath.Join(dir, "tree")
+	if _, err := git.Run("", "checkout-index", "--all", "--force", "--prefix="+tree+"/"); err != nil {
+		return nil, err
+	}
+	for _, change := range present {
+		file := files[change.path]
+		if file.Content, err = os.ReadFile(filepath.Join(tree, change.path)); err != nil {
 			return nil, err
 		}
-		files[change.path] = view.File{Exists: true, Content: []byte(content), Mode: mode}
+		files[change.path] = file
 	}
 	return files, nil
 }
+
+// fileModes has the modes of the entries that are checked out as a file or a symlink.
+var fileModes = map[string]fs.FileMode{fileMode: 0o644, executableMode: 0o755, symlinkMode: fs.ModeSymlink}

@@ -44,31 +44,31 @@ func (d Done) Brief(limit int) []string {
 func (d Done) WayBack() string { return "To take this back: dshfs restore --command " + d.ID }
 
 // Confirm carries out a request if its plan is still the one that was shown, with this digest.
-func (m Service) Confirm(ctx context.Context, r Request, digest string) (Done, error) {
-	plan, err := m.Plan(r)
+func (s Service) Confirm(ctx context.Context, r Request, digest string) (Done, error) {
+	plan, err := s.Plan(r)
 	if err != nil {
 		return Done{}, err
 	} else if plan.Digest() != digest {
 		return Done{}, ErrOutdated
 	}
-	return m.Carry(ctx, plan)
+	return s.Carry(ctx, plan)
 }
 
 // Carry carries a plan out wholly, or puts back what it has done of it.
-func (m Service) Carry(ctx context.Context, p *Plan) (Done, error) {
-	done := Done{Title: p.Title, LeftAlone: m.describe(p.LeftAlone)}
+func (s Service) Carry(ctx context.Context, p *Plan) (Done, error) {
+	done := Done{Title: p.Title, LeftAlone: s.describe(p.LeftAlone)}
 	if p.Empty() {
 		done.Lines = []string{p.Nothing()}
 		return done, nil
 	}
 	// Each write states what it expects too. This spares the others a change that would have to be put back.
-	outdated, err := workspace.Outdated.Do(m.Workspace, p.net())
+	outdated, err := workspace.Outdated.Do(s.Workspace, p.net())
 	if err != nil {
 		return done, err
 	} else if outdated != nil {
-		return done, fmt.Errorf("%w: %s", ErrOutdated, m.Name(outdated[0]))
+		return done, fmt.Errorf("%w: %s", ErrOutdated, s.Name(outdated[0]))
 	}
-	waiting, err := m.conflictsOf(p)
+	waiting, err := s.conflictsOf(p)
 	if err != nil {
 		return done, err
 	}
@@ -77,12 +77,12 @@ func (m Service) Carry(ctx context.Context, p *Plan) (Done, error) {
 	op := history.Operation{ID: hex.EncodeToString(id[:]), Time: time.Now(), Title: p.Title}
 	op.Reverts, op.Subject = p.Reverts, p.Request.Subject
 	// It is stored before the first write, so that a remedy which is killed can still be taken back.
-	if _, err := workspace.PutOperation.Do(m.Workspace, workspace.Logged{Operation: op, Effects: p.effects()}); err != nil {
+	if _, err := workspace.PutOperation.Do(s.Workspace, workspace.Logged{Operation: op, Effects: p.effects()}); err != nil {
 		return done, fmt.Errorf("nothing was changed, because the remedy cannot be recorded: %w", err)
 	}
-	effects, err := m.run(ctx, op, p)
+	effects, err := s.run(ctx, op, p)
 	// A conflict goes by itself once its change is in the file. If that was this remedy's doing, taking it back reopens it.
-	if left, err := m.conflictsOf(p); err == nil {
+	if left, err := s.conflictsOf(p); err == nil {
 		for _, id := range waiting {
 			if !slices.Contains(left, id) && !slices.Contains(effects.Settled, id) {
 				effects.Settled = append(effects.Settled, id)
@@ -90,18 +90,18 @@ func (m Service) Carry(ctx context.Context, p *Plan) (Done, error) {
 		}
 	}
 	if err == nil {
-		_, err = workspace.PutOperation.Do(m.Workspace, workspace.Logged{Operation: op, Effects: effects})
+		_, err = workspace.PutOperation.Do(s.Workspace, workspace.Logged{Operation: op, Effects: effects})
 	}
 	if err != nil {
-		return done, m.rollBack(ctx, op, effects, err)
+		return done, s.rollBack(ctx, op, effects, err)
 	}
-	done.ID, done.Lines = op.ID, m.account(p)
+	done.ID, done.Lines = op.ID, s.account(p)
 	return done, nil
 }
 
 // conflictsOf returns the ids of the conflicts that wait on a plan's files.
-func (m Service) conflictsOf(p *Plan) (ids []string, err error) {
-	conflicts, err := workspace.Conflicts.Do(m.Workspace, ".")
+func (s Service) conflictsOf(p *Plan) (ids []string, err error) {
+	conflicts, err := workspace.Conflicts.Do(s.Workspace, ".")
 	for _, c := range conflicts {
 		if slices.ContainsFunc(p.Repairs, func(r report.Repair) bool { return r.Path == c.Path }) {
 			ids = append(ids, c.Conflict)
@@ -126,7 +126,7 @@ func (p *Plan) effects() history.Effects {
 }
 
 // rollBack puts back what a failed operation has done, and returns the error to report.
-func (m Service) rollBack(ctx context.Context, op history.Operation, did history.Effects, cause error) error {
+func (s Service) rollBack(ctx context.Context, op history.Operation, did history.Effects, cause error) error {
 	back := &Plan{Plan: report.Plan{Make: did.Removed, Clear: did.Made}}
 	for _, file := range did.Files {
 		back.Repairs = append(back.Repairs, report.Repair{Path: string(file.Path), Current: file.After, Want: file.Before})
@@ -138,12 +138,12 @@ func (m Service) rollBack(ctx context.Context, op history.Operation, did history
 		back.Settle = append(back.Settle, report.ConflictRef{ID: id})
 	}
 	op.Reverts = op.ID
-	if _, err := m.run(context.WithoutCancel(ctx), op, back); err != nil {
+	if _, err := s.run(context.WithoutCancel(ctx), op, back); err != nil {
 		// As text: one file's refusal does not make the whole a refusal.
 		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s",
 			cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
 	}
-	_, _ = workspace.DropOperation.Do(m.Workspace, op.ID) // taking it back would change nothing
+	_, _ = workspace.DropOperation.Do(s.Workspace, op.ID) // taking it back would change nothing
 	switch {
 	case guard.IsRefusal(cause):
 		return fmt.Errorf("%w: %w", ErrOutdated, cause)

@@ -27,9 +27,9 @@ type arrangement struct {
 }
 
 // arrangeFolders completes Make and Clear from the disk, and finds what is in the way of a file.
-func (m Service) arrangeFolders(p *Plan) {
+func (s Service) arrangeFolders(p *Plan) {
 	a := &arrangement{
-		root: m.Root, removed: map[string]bool{}, modes: map[string]fs.FileMode{},
+		root: s.Root, removed: map[string]bool{}, modes: map[string]fs.FileMode{},
 		seen: map[string]error{".": nil}, fresh: map[string]bool{},
 	}
 	files := p.net()
@@ -55,7 +55,7 @@ func (m Service) arrangeFolders(p *Plan) {
 		_ = a.need(string(folder.Path)) // an empty folder is not worth stopping for
 	}
 	isGone := func(folder history.Folder) bool {
-		info, err := os.Lstat(filepath.Join(m.Root, string(folder.Path)))
+		info, err := os.Lstat(filepath.Join(s.Root, string(folder.Path)))
 		return err != nil || !info.IsDir()
 	}
 	p.Make, p.Clear = a.make, append(slices.DeleteFunc(p.Clear, isGone), a.clear...)

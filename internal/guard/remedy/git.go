@@ -25,29 +25,29 @@ type Git struct {
 }
 
 // InRepo turns a path of the workspace into git's.
-func (r *Git) InRepo(path string) string {
-	if path+"/" == r.top {
+func (g *Git) InRepo(path string) string {
+	if path+"/" == g.top {
 		return "."
 	}
-	return r.prefix + strings.TrimPrefix(path, r.top)
+	return g.prefix + strings.TrimPrefix(path, g.top)
 }
 
 // InWorkspace turns a path of git's into the workspace's, if it is in that.
-func (r *Git) InWorkspace(path string) (_ string, inside bool) {
-	rest, inside := strings.CutPrefix(path, r.prefix)
-	return r.top + rest, inside
+func (g *Git) InWorkspace(path string) (_ string, inside bool) {
+	rest, inside := strings.CutPrefix(path, g.prefix)
+	return g.top + rest, inside
 }
 
-// With returns r with more variables in git's environment.
-func (r *Git) With(variables ...string) *Git {
-	with := *r
-	with.Env = slices.Concat(r.Env, variables)
+// With returns g with more variables in git's environment.
+func (g *Git) With(variables ...string) *Git {
+	with := *g
+	with.Env = slices.Concat(g.Env, variables)
 	return &with
 }
 
-// Configured returns r with settings, each NAME=VALUE, that overrule the user's.
-func (r *Git) Configured(settings ...string) *Git {
-	with := *r
+// Configured returns g with settings, each NAME=VALUE, that overrule the user's.
+func (g *Git) Configured(settings ...string) *Git {
+	with := *g
 	for _, setting := range settings {
 		with.options = slices.Concat(with.options, []string{"-c", setting})
 	}
@@ -55,22 +55,22 @@ func (r *Git) Configured(settings ...string) *Git {
 }
 
 // Command prepares git.
-func (r *Git) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command("git", slices.Concat(r.options, args)...)
-	cmd.Dir, cmd.Env = r.Dir, append(os.Environ(), r.Env...)
+func (g *Git) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command("git", slices.Concat(g.options, args)...)
+	cmd.Dir, cmd.Env = g.Dir, append(os.Environ(), g.Env...)
 	return cmd
 }
 
 // Line is Run for an answer of one line, which it returns without the newline.
-func (r *Git) Line(input string, args ...string) (string, error) {
-	output, err := r.Run(input, args...)
+func (g *Git) Line(input string, args ...string) (string, error) {
+	output, err := g.Run(input, args...)
 	return strings.TrimSuffix(output, "\n"), err
 }
 
 // Run returns what git prints.
-func (r *Git) Run(input string, args ...string) (string, error) {
+func (g *Git) Run(input string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := r.Command(args...)
+	cmd := g.Command(args...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
 	output, err := cmd.Output()
 	if err != nil {
@@ -80,7 +80,7 @@ func (r *Git) Run(input string, args ...string) (string, error) {
 }
 
 // Records runs git for a list that is separated by NUL.
-func (r *Git) Records(args ...string) ([]string, error) {
-	output, err := r.Run("", args...)
+func (g *Git) Records(args ...string) ([]string, error) {
+	output, err := g.Run("", args...)
 	return strings.FieldsFunc(output, func(c rune) bool { return c == 0 }), err
 }

@@ -67,50 +67,50 @@ type Plan struct {
 }
 
 // Plan works out what a request would change. It fails if not all of that can be done.
-func (m Service) Plan(r Request) (*Plan, error) {
+func (s Service) Plan(r Request) (*Plan, error) {
 	r.Path = cmp.Or(r.Path, ".")
 	if !filepath.IsLocal(r.Path) {
 		return nil, fmt.Errorf("%s is not in the workspace", identity.Quote(r.Path))
 	}
-	plan, err := m.draft(r)
+	plan, err := s.draft(r)
 	if err != nil {
 		return nil, err
 	}
 	plan.Title = cmp.Or(r.Title, plan.Title)
 	p := &Plan{plan, r}
-	m.arrangeFolders(p)
+	s.arrangeFolders(p)
 	if len(p.Obstacles) > 0 {
-		return nil, fmt.Errorf("nothing was changed, because of %s", strings.Join(m.describe(p.Obstacles), "; "))
+		return nil, fmt.Errorf("nothing was changed, because of %s", strings.Join(s.describe(p.Obstacles), "; "))
 	}
 	return p, nil
 }
 
-func (m Service) draft(r Request) (report.Plan, error) {
+func (s Service) draft(r Request) (report.Plan, error) {
 	switch r.Action {
 	case Restore:
-		return workspace.Earlier.Do(m.Workspace, report.Reference{Path: r.Path, Number: r.Number, Conflict: r.Conflict})
+		return workspace.Earlier.Do(s.Workspace, report.Reference{Path: r.Path, Number: r.Number, Conflict: r.Conflict})
 	case Recover:
-		plan, err := workspace.Lost.Do(m.Workspace, report.LossQuery{Path: r.Path, Command: r.Command, Actor: r.Actor})
+		plan, err := workspace.Lost.Do(s.Workspace, report.LossQuery{Path: r.Path, Command: r.Command, Actor: r.Actor})
 		if plan == nil {
 			return report.Plan{}, cmp.Or(err, ErrNotFolder)
 		}
 		return *plan, err
 	case Revert:
-		return workspace.Revert.Do(m.Workspace, r.Changes)
+		return workspace.Revert.Do(s.Workspace, r.Changes)
 	case Undo:
-		return m.draftUndo(r)
+		return s.draftUndo(r)
 	case Resolve:
 		if !slices.Contains([]report.Way{report.Merge, report.Markers, report.Take, report.Discard}, r.Way) {
 			return report.Plan{}, fmt.Errorf("unknown way to resolve: %q", r.Way)
 		}
-		return workspace.Settle.Do(m.Workspace, report.Settlement{Path: r.Path, ID: r.Conflict, All: r.All, Way: r.Way})
+		return workspace.Settle.Do(s.Workspace, report.Settlement{Path: r.Path, ID: r.Conflict, All: r.All, Way: r.Way})
 	case TakeBack:
-		return workspace.TakeBack.Do(m.Workspace, r.Command)
+		return workspace.TakeBack.Do(s.Workspace, r.Command)
 	}
 	return report.Plan{}, fmt.Errorf("unknown action %q", r.Action)
 }
 
-func (m Service) draftUndo(r Request) (plan report.Plan, err error) {
+func (s Service) draftUndo(r Request) (plan report.Plan, err error) {
 	if r.Actor == "" {
 		return plan, errNoActor
 	}
@@ -118,7 +118,7 @@ func (m Service) draftUndo(r Request) (plan report.Plan, err error) {
 	if r.Path != "." {
 		plan.Title += " in " + identity.Quote(r.Path)
 	}
-	shares, err := m.Shares(r.Path, r.Actor, report.ForUndo)
+	shares, err := s.Shares(r.Path, r.Actor, report.ForUndo)
 	for _, share := range shares {
 		repair := report.Repair{Path: share.Path, Current: share.Current, Undoes: share.Undoes}
 		plan.Repairs = append(plan.Repairs, repair.Writing(share.Text, share.Mode))
@@ -126,9 +126,9 @@ func (m Service) draftUndo(r Request) (plan report.Plan, err error) {
 	return plan, err
 }
 
-func (m Service) describe(problems []report.Problem) (lines []string) {
+func (s Service) describe(problems []report.Problem) (lines []string) {
 	for _, problem := range problems {
-		lines = append(lines, m.Name(problem.Path)+": "+problem.Why)
+		lines = append(lines, s.Name(problem.Path)+": "+problem.Why)
 	}
 	return lines
 }

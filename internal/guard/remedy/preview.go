@@ -33,15 +33,15 @@ type Item struct {
 }
 
 // Preview lists all that a plan would change.
-func (m Service) Preview(p *Plan) (Preview, error) {
+func (s Service) Preview(p *Plan) (Preview, error) {
 	files := p.net()
-	diffs, err := workspace.Diffs.Do(m.Workspace, files[:min(len(files), maxDiffs)])
-	preview := Preview{Request: p.Request, Title: p.Title, Digest: p.Digest(), LeftAlone: m.describe(p.LeftAlone)}
+	diffs, err := workspace.Diffs.Do(s.Workspace, files[:min(len(files), maxDiffs)])
+	preview := Preview{Request: p.Request, Title: p.Title, Digest: p.Digest(), LeftAlone: s.describe(p.LeftAlone)}
 	if p.Empty() {
 		preview.Nothing = p.Nothing()
 	}
 	for i, r := range files {
-		item := Item{Verb: "change", Name: m.Name(r.Path)}
+		item := Item{Verb: "change", Name: s.Name(r.Path)}
 		switch {
 		case !r.Want.Exists():
 			item.Verb = "remove"
@@ -57,17 +57,17 @@ func (m Service) Preview(p *Plan) (Preview, error) {
 	}
 	add := func(verb, name string) { preview.Items = append(preview.Items, Item{Verb: verb, Name: name}) }
 	for _, c := range p.unwritten(p.Settle) {
-		add("discard", "the refused content of "+m.Name(c.Path))
+		add("discard", "the refused content of "+s.Name(c.Path))
 	}
 	for _, c := range p.Reopen {
-		add("reopen", "the conflict of "+m.Name(c.Path))
+		add("reopen", "the conflict of "+s.Name(c.Path))
 	}
 	if preview.Items == nil {
 		for _, folder := range p.Make {
-			add("create", m.Name(string(folder.Path))+"/")
+			add("create", s.Name(string(folder.Path))+"/")
 		}
 		for _, folder := range p.Clear {
-			add("remove", m.Name(string(folder.Path))+"/, if it is empty")
+			add("remove", s.Name(string(folder.Path))+"/, if it is empty")
 		}
 	}
 	return preview, err
@@ -83,7 +83,7 @@ func (p *Plan) unwritten(conflicts []report.ConflictRef) []report.ConflictRef {
 }
 
 // account says what a plan has done, a line for each file.
-func (m Service) account(p *Plan) (lines []string) {
+func (s Service) account(p *Plan) (lines []string) {
 	for _, r := range p.net() {
 		verb := "Restored"
 		switch way := p.Request.Way; {
@@ -98,13 +98,13 @@ func (m Service) account(p *Plan) (lines []string) {
 		case !r.Want.Exists():
 			verb = "Removed"
 		}
-		lines = append(lines, verb+" "+m.Name(r.Path))
+		lines = append(lines, verb+" "+s.Name(r.Path))
 	}
 	for _, c := range p.unwritten(p.Settle) {
-		lines = append(lines, "Discarded the refused content of "+m.Name(c.Path))
+		lines = append(lines, "Discarded the refused content of "+s.Name(c.Path))
 	}
 	for _, c := range p.Reopen {
-		lines = append(lines, "Reopened the conflict of "+m.Name(c.Path))
+		lines = append(lines, "Reopened the conflict of "+s.Name(c.Path))
 	}
 	return lines
 }

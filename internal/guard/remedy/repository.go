@@ -37,17 +37,17 @@ func OpenRepository(dir string) (*Repository, error) {
 }
 
 // Top returns the folder of the submodule, worktree or clone that a path of the workspace is in, or else ".".
-func (m Service) Top(file string) string {
-	for file != "." && !isCheckout(filepath.Join(m.Root, file)) {
+func (s Service) Top(file string) string {
+	for file != "." && !isCheckout(filepath.Join(s.Root, file)) {
 		file = path.Dir(file)
 	}
 	return file
 }
 
 // Repository returns the one that a path of the workspace is in.
-func (m Service) Repository(file string) (*Repository, error) {
-	top := m.Top(file)
-	repo, err := OpenRepository(filepath.Join(m.Root, top))
+func (s Service) Repository(file string) (*Repository, error) {
+	top := s.Top(file)
+	repo, err := OpenRepository(filepath.Join(s.Root, top))
 	if err == nil && top != "." {
 		repo.top = top + "/"
 	}

@@ -33,8 +33,8 @@ type execution struct {
 }
 
 // run makes a plan's changes, and stops at the first that fails. It returns what it did.
-func (m Service) run(ctx context.Context, op history.Operation, p *Plan) (history.Effects, error) {
-	e := &execution{Service: m, op: op}
+func (s Service) run(ctx context.Context, op history.Operation, p *Plan) (history.Effects, error) {
+	e := &execution{Service: s, op: op}
 	var removals, writes [][]report.Repair
 	for _, file := range p.files() {
 		if file[len(file)-1].Want.Exists() {

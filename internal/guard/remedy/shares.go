@@ -11,14 +11,14 @@ import (
 )
 
 // Shares returns one actor's uncommitted work at or below path.
-func (m Service) Shares(path string, actor identity.Actor, use report.Use) (_ []report.Share, err error) {
+func (s Service) Shares(path string, actor identity.Actor, use report.Use) (_ []report.Share, err error) {
 	if actor == workspace.Me {
-		if actor, err = workspace.Whose.Do(m.Workspace, actor); err != nil {
+		if actor, err = workspace.Whose.Do(s.Workspace, actor); err != nil {
 			return nil, err
 		}
 	}
 	query := report.ShareQuery{Actor: actor, Use: use, Paths: []string{path + "/"}, Folder: path}
-	if repo, err := m.Repository(path); err == nil {
+	if repo, err := s.Repository(path); err == nil {
 		if query.Paths, err = repo.dirtyPaths(path); err != nil {
 			return nil, err
 		}
@@ -26,20 +26,20 @@ func (m Service) Shares(path string, actor identity.Actor, use report.Use) (_ []
 			query.Paths = slices.DeleteFunc(query.Paths, func(path string) bool { return strings.HasSuffix(path, "/") })
 		}
 	}
-	return m.Separate(query)
+	return s.Separate(query)
 }
 
 // Separate answers a query for shares, and fails if any of them cannot be told from another actor's work.
-func (m Service) Separate(query report.ShareQuery) ([]report.Share, error) {
-	query.Checkouts = m.Checkouts(query.Paths...)
-	shares, err := workspace.Shares.Do(m.Workspace, query)
+func (s Service) Separate(query report.ShareQuery) ([]report.Share, error) {
+	query.Checkouts = s.Checkouts(query.Paths...)
+	shares, err := workspace.Shares.Do(s.Workspace, query)
 	if err != nil {
 		return nil, err
 	}
 	var problems []string
 	for _, share := range shares {
 		if share.Problem != "" {
-			problems = append(problems, m.Name(share.Path)+": "+share.Problem)
+			problems = append(problems, s.Name(share.Path)+": "+share.Problem)
 		}
 	}
 	if len(problems) > 0 {
