@@ -1,5 +1,10 @@
-// Package adapters speaks each agent's hook format: it turns a payload into a hook.Event, and a hook.Answer into a reply.
-// No reply ever approves a call, since that would skip the question that the agent asks its user.
+// Package adapters translates between the guard and each harness's hook format: it turns a payload into a hook.Event,
+// and a hook.Answer into a reply. No reply ever approves a call, since that would skip the question that the agent asks
+// its user.
+//
+// Start with Hook.Run in run.go, and then read one adapter, such as codex.go. tools.go works out which files a tool
+// call reads and writes. To support another harness, add it to the adapters table here and to the agents table of
+// package setup.
 package adapters
 
 import (
@@ -19,14 +24,15 @@ type object = map[string]any
 // exchange is one run of a hook. The zero exchange is one that does not concern the guard.
 type exchange struct {
 	event hook.Event
-	// block and tell give the harness's form of an Answer's two parts. Without tell, the event is mute.
+	// block builds the reply that stops a tool call, and tell the reply that passes a notice to the model. tell is nil
+	// if the harness cannot pass text to its model at this event; the guard then keeps the notice for later.
 	block, tell func(text string) object
 }
 
 // adapter is one harness's format.
 type adapter struct {
 	// read parses a payload. point is the harness's name for the event, if only the command line has it.
-	read func(payload []byte, point string) (exchange, error)
+	read func(payload []byte, eventName string) (exchange, error)
 	// warn gives the reply that shows a text to the person, if the harness has one.
 	warn func(text string) object
 }
@@ -45,12 +51,12 @@ var adapters = map[string]adapter{
 // Agents lists the agents that have an adapter.
 func Agents() []string { return slices.Sorted(maps.Keys(adapters)) }
 
-func read(agent, point string, payload []byte) (exchange, error) {
+func read(agent, eventName string, payload []byte) (exchange, error) {
 	a, known := adapters[agent]
 	if !known {
 		return exchange{}, fmt.Errorf("there is no adapter for %q", agent)
 	}
-	x, err := a.read(plain.TrimBOM(payload), point) // Cursor sends one on Windows
+	x, err := a.read(plain.TrimBOM(payload), eventName) // on Windows, Cursor starts with a byte order mark
 	if err != nil {
 		return exchange{}, fmt.Errorf("its input is malformed: %w", err)
 	}
@@ -60,7 +66,8 @@ func read(agent, point string, payload []byte) (exchange, error) {
 	if x.event.Session == "" || x.event.Dir == "" {
 		return exchange{}, errors.New("its input names no session or no folder")
 	}
-	x.event.Agent, x.event.Mute = agent, x.tell == nil
+	x.event.Agent = agent
+	x.event.Mute = x.tell == nil
 	return x, nil
 }
 
@@ -75,19 +82,21 @@ func (x exchange) reply(answer hook.Answer) object {
 	return nil
 }
 
-// shown is the text in a tool's result, which is a string or a list of parts such as text and images.
-type shown string
+// toolOutput is the text that the model gets as a tool's result. In a payload it is a string, or a list of parts such
+// as text and images.
+type toolOutput string
 
-func (s *shown) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(s)) == nil {
+func (s *toolOutput) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, (*string)(s)); err == nil {
 		return nil
 	}
 	var parts []struct{ Text string }
-	_ = json.Unmarshal(data, &parts) // any other shape is not what a model gets, so it proves nothing
+	// Any other shape is the tool's raw result. It counts as no text, since the model may not have been shown it.
+	_ = json.Unmarshal(data, &parts)
 	var text bytes.Buffer
 	for _, part := range parts {
 		fmt.Fprintln(&text, part.Text)
 	}
-	*s = shown(text.String())
+	*s = toolOutput(text.String())
 	return nil
 }

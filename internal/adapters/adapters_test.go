@@ -26,8 +26,8 @@ const (
 	goOn    = `{"decision":"block","reason":"NEWS"}`
 )
 
-func context(point string) string {
-	return `{"hookSpecificOutput":{"additionalContext":"NEWS","hookEventName":"` + point + `"}}`
+func context(eventName string) string {
+	return `{"hookSpecificOutput":{"additionalContext":"NEWS","hookEventName":"` + eventName + `"}}`
 }
 
 var samples = []sample{
@@ -143,13 +143,13 @@ func scratch(t testing.TB, report func(hook.Event) (hook.Answer, error)) (h Hook
 func TestAdapters(t *testing.T) {
 	for _, s := range samples {
 		for _, start := range []string{"{", "\ufeff\r\n{"} {
-			agent, point, _ := strings.Cut(s.command, " ")
+			agent, eventName, _ := strings.Cut(s.command, " ")
 			var got, want hook.Event
 			h, stdout, stderr := scratch(t, func(event hook.Event) (hook.Answer, error) {
 				got = event
 				return hook.Answer{Block: "NO", Tell: "NEWS"}, nil
 			})
-			h.Run(agent, point, []byte(start+s.payload+"}"))
+			h.Run(agent, eventName, []byte(start+s.payload+"}"))
 			if s.event != "" {
 				want = hook.Event{Agent: agent, Session: "s", Dir: "/r", Mute: !strings.Contains(s.reply, "NEWS")}
 				if err := json.Unmarshal([]byte("{"+s.event+"}"), &want); err != nil {
@@ -168,8 +168,8 @@ func TestAdapters(t *testing.T) {
 func TestNothingToSayPrintsNothing(t *testing.T) {
 	h, stdout, _ := scratch(t, func(hook.Event) (hook.Answer, error) { return hook.Answer{}, nil })
 	for _, s := range samples {
-		agent, point, _ := strings.Cut(s.command, " ")
-		h.Run(agent, point, []byte("{"+s.payload+"}"))
+		agent, eventName, _ := strings.Cut(s.command, " ")
+		h.Run(agent, eventName, []byte("{"+s.payload+"}"))
 	}
 	if stdout.Len() > 0 {
 		t.Error(stdout)

@@ -11,7 +11,8 @@ import (
 )
 
 var claudeTools = tools{
-	"Bash": runs, "PowerShell": runs, "Read": reads, "Write": writes, "Edit": edits, "MultiEdit": edits, "NotebookEdit": edits,
+	"Bash": runs, "PowerShell": runs, "Read": reads,
+	"Write": writes, "Edit": edits, "MultiEdit": edits, "NotebookEdit": edits,
 }
 
 type claudePayload struct {
@@ -19,7 +20,7 @@ type claudePayload struct {
 	SubagentType string `json:"agent_type"`
 	Batch        []struct {
 		toolUse
-		Output shown `json:"tool_response"`
+		Output toolOutput `json:"tool_response"`
 	} `json:"tool_calls"`
 
 	CursorVersion string          `json:"cursor_version"`
@@ -32,12 +33,13 @@ func readClaude(payload []byte, _ string) (exchange, error) {
 		return exchange{}, err
 	}
 	x := p.exchange(claudeTools)
-	switch p.Point {
+	switch p.EventName {
 	case "PreToolUse":
 		if p.Subagent != "" {
 			x.event.Prompt = p.subagentTask()
 		}
-	case "PostToolUse", "PostToolUseFailure": // the output is still raw: a long one is cut later
+	case "PostToolUse", "PostToolUseFailure":
+		// The output is left out, since Claude Code may still cut it. PostToolBatch has what the model gets.
 		x.event.Kind, x.event.Calls = hook.After, []hook.Call{p.call(claudeTools, "")}
 	case "PostToolBatch":
 		x.event.Kind, x.tell = hook.After, p.addContext
@@ -48,13 +50,15 @@ func readClaude(payload []byte, _ string) (exchange, error) {
 	return x, nil
 }
 
-// isForeign reports whether another program has run the hook from Claude Code's settings, as Cursor and VS Code do.
-// VS Code's payload differs only by its timestamp. Should Claude Code gain one, its variable still tells them apart.
+// isForeign reports whether another program has run the hook from Claude Code's settings, as Cursor and VS Code do. VS
+// Code's payload differs from Claude Code's only by having a timestamp. In case Claude Code adds one too, a payload
+// whose session is the one in Claude Code's environment variable is never foreign.
 func (p claudePayload) isForeign() bool {
 	return p.CursorVersion != "" || p.Timestamp != nil && os.Getenv("CLAUDE_CODE_SESSION_ID") != p.Session
 }
 
-// subagentTask is not in the payload, but in a file beside the subagent's transcript, which is written only after its start.
+// subagentTask returns the description of a subagent's task. No payload has it. Claude Code writes it to a file beside
+// the subagent's transcript, but only after SubagentStart, so it is read at the subagent's tool calls.
 func (p claudePayload) subagentTask() string {
 	var meta struct{ Description string }
 	session := strings.TrimSuffix(p.Transcript, ".jsonl")

@@ -8,7 +8,7 @@ import (
 
 // common is the part of Claude Code's payload that Codex and Gemini CLI have too.
 type common struct {
-	Point      string `json:"hook_event_name"`
+	EventName  string `json:"hook_event_name"`
 	Session    string `json:"session_id"`
 	Subagent   string `json:"agent_id"`
 	Transcript string `json:"transcript_path"`
@@ -25,12 +25,15 @@ type toolUse struct {
 	ID    string          `json:"tool_use_id"`
 }
 
-func (u toolUse) call(t tools, output shown) hook.Call { return t.call(u.Tool, u.ID, u.Input, output) }
+func (u toolUse) call(t tools, output toolOutput) hook.Call {
+	return t.call(u.Tool, u.ID, u.Input, output)
+}
 
-// exchange handles the events whose names and replies Claude Code and Codex agree on. After is left to each.
+// exchange handles the events whose names and replies Claude Code and Codex agree on. They differ in the events after a
+// tool call, so each adapter handles those itself.
 func (c common) exchange(t tools) exchange {
 	x := exchange{event: hook.Event{Session: c.Session, Subagent: c.Subagent, Dir: c.Dir}}
-	switch c.Point {
+	switch c.EventName {
 	case "SessionStart", "SubagentStart":
 		x.event.Kind = hook.Start
 	case "UserPromptSubmit":
@@ -46,19 +49,21 @@ func (c common) exchange(t tools) exchange {
 }
 
 func (c common) addContext(text string) object {
-	return object{"hookSpecificOutput": object{"hookEventName": c.Point, "additionalContext": text}}
+	return object{"hookSpecificOutput": object{"hookEventName": c.EventName, "additionalContext": text}}
 }
 
 func (c common) deny(text string) object {
 	return object{"hookSpecificOutput": object{
-		"hookEventName": c.Point, "permissionDecision": "deny", "permissionDecisionReason": text,
+		"hookEventName": c.EventName, "permissionDecision": "deny", "permissionDecisionReason": text,
 	}}
 }
 
-// blockDecision stops what the event is about. At the end of a turn, that has the model go on.
+// blockDecision stops what the event announces. Before a tool call, that is the call. At the end of a turn it is the
+// ending, so the model goes on and reads the text.
 func blockDecision(text string) object { return object{"decision": "block", "reason": text} }
 
-// unlessContinued lets a turn be prolonged only once, or a busy neighbour could keep it going for ever.
+// unlessContinued lets a notice prolong a turn only once. Otherwise another agent that keeps changing files could keep
+// this one from ever finishing.
 func unlessContinued(continued bool, tell func(string) object) func(string) object {
 	if continued {
 		return nil

@@ -17,17 +17,17 @@ var copilotTools = tools{
 	},
 }
 
-func readCopilot(payload []byte, point string) (exchange, error) {
+func readCopilot(payload []byte, eventName string) (exchange, error) {
 	var p struct {
 		SessionID, AgentID, ParentAgentID, Cwd, Prompt, ToolName string
 
 		ToolArgs   json.RawMessage
-		ToolResult struct{ TextResultForLlm shown }
+		ToolResult struct{ TextResultForLlm toolOutput }
 		Continued  bool `json:"stop_hook_active"`
 		// VS Code runs Copilot CLI's hooks too, with a payload of its own, in which the event is named.
-		ForeignPoint string `json:"hook_event_name"`
+		ForeignEventName string `json:"hook_event_name"`
 	}
-	if err := json.Unmarshal(payload, &p); err != nil || p.ForeignPoint != "" {
+	if err := json.Unmarshal(payload, &p); err != nil || p.ForeignEventName != "" {
 		return exchange{}, err
 	}
 	// In a subagent, sessionId is the subagent's own.
@@ -36,7 +36,7 @@ func readCopilot(payload []byte, point string) (exchange, error) {
 		x.event.Subagent = p.AgentID
 	}
 	calls := []hook.Call{copilotTools.call(p.ToolName, "", p.ToolArgs, p.ToolResult.TextResultForLlm)}
-	switch point {
+	switch eventName {
 	case "sessionStart":
 		x.event.Kind = hook.Start
 	case "userPromptSubmitted": // what this hook prints is dropped

@@ -31,7 +31,7 @@ func readCursor(payload []byte, _ string) (exchange, error) {
 		return exchange{}, nil // a window with no folder open
 	}
 	calls := []hook.Call{p.call(cursorTools, "")}
-	switch p.Point {
+	switch p.EventName {
 	case "sessionStart":
 		x.event.Kind = hook.Start
 	case "beforeSubmitPrompt":
@@ -57,7 +57,7 @@ func readCursor(payload []byte, _ string) (exchange, error) {
 	return x, nil
 }
 
-// nativeRoot undoes the form of a URL's path that Cursor gives a folder on Windows: /c:/work.
+// nativeRoot turns /c:/work, which is how Cursor names a folder on Windows, into c:/work.
 func nativeRoot(root string) string {
 	if rest := strings.TrimPrefix(root, "/"); strings.HasSuffix(filepath.VolumeName(rest), ":") {
 		return rest

@@ -9,26 +9,28 @@ import (
 
 var geminiTools = tools{"run_shell_command": runs, "read_file": reads, "write_file": writes, "replace": edits}
 
-// geminiOutputLimit is the length above which Gemini CLI cuts an output, after its hooks have had it whole.
+// geminiOutputLimit is the length above which Gemini CLI cuts an output for the model. Its hooks still get all of it,
+// so a longer output is no evidence of what the model has seen.
 const geminiOutputLimit = 40_000
 
 func readGemini(payload []byte, _ string) (exchange, error) {
 	var p struct {
 		common
 		Response struct {
-			Output shown `json:"llmContent"`
-			Error  struct{ Message shown }
+			Output toolOutput `json:"llmContent"`
+			Error  struct{ Message toolOutput }
 		} `json:"tool_response"`
 	}
 	if err := json.Unmarshal(payload, &p); err != nil {
 		return exchange{}, err
 	}
 	x := exchange{event: hook.Event{Session: p.Session, Dir: p.Dir}}
-	// With two terminals open in one folder, the second's session_id changes from call to call. Its transcript stays.
+	// With two terminals open in one folder, the second one's session_id changes from call to call. The name of its
+	// transcript does not, so that identifies the session.
 	if p.Transcript != "" {
 		x.event.Session = filepath.Base(p.Transcript)
 	}
-	switch p.Point {
+	switch p.EventName {
 	case "SessionStart":
 		x.event.Kind = hook.Start
 	case "BeforeAgent":
@@ -38,8 +40,10 @@ func readGemini(payload []byte, _ string) (exchange, error) {
 	case "AfterTool":
 		output, tell := p.Response.Output, p.addContext
 		if failure := p.Response.Error.Message; failure != "" {
-			// A failure reaches the model without its added context. A reason takes the failure's place, so it repeats it.
-			output, tell = failure, func(text string) object { return blockDecision(string(failure) + "\n\n" + text) }
+			// When a call fails, Gemini CLI drops any added context. The reason of a block does reach the model,
+			// but in place of the error, so it repeats the error before the notice.
+			output = failure
+			tell = func(text string) object { return blockDecision(string(failure) + "\n\n" + text) }
 		}
 		if len(output) > geminiOutputLimit && p.Tool != "read_file" {
 			output = ""

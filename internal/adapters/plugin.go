@@ -12,24 +12,27 @@ var opencodeTools = tools{
 	"bash": runs, "shell": runs, "read": reads, "write": writes, "apply_patch": patches, "patch": patches,
 	"edit": func(in input) hook.Call {
 		if in.CamelOld != nil && *in.CamelOld == "" && in.CamelNew != nil {
-			return changes(in, hook.Write{Content: *in.CamelNew}) // with no old string, the new one is the whole file
+			// With an empty old string, the new one is the whole file.
+			return changes(in, hook.Write{Content: *in.CamelNew})
 		}
 		return edits(in)
 	},
 }
 
-var piTools = tools{"bash": runs, "powershell": runs, "read": bare(reads), "write": bare(writes), "edit": bare(edits)}
+var piTools = tools{
+	"bash": runs, "powershell": runs, "read": trimAt(reads), "write": trimAt(writes), "edit": trimAt(edits),
+}
 
-// bare drops the @ that models copy from a prompt's "@file", as pi does.
-func bare(t tool) tool {
+// trimAt drops the @ at the start of a path, as pi's tools do. Models copy it from a prompt that mentions "@file".
+func trimAt(t tool) tool {
 	return func(in input) hook.Call {
 		in.Path = strings.TrimPrefix(in.Path, "@")
 		return t(in)
 	}
 }
 
-// readPlugin reads what our own plugins send: internal/setup/plugins/report.ts has its type.
-// They pass each tool's input on as it is, so that tools are described here alone.
+// readPlugin reads what our own plugins for opencode and pi send; internal/setup/plugins/report.ts has the type. They
+// pass each tool's input on unchanged, so that only this package has to know the tools.
 func readPlugin(t tools) func([]byte, string) (exchange, error) {
 	return func(payload []byte, _ string) (exchange, error) {
 		var p struct {
@@ -37,7 +40,7 @@ func readPlugin(t tools) func([]byte, string) (exchange, error) {
 			Uses []struct {
 				ID, Tool string
 				Input    json.RawMessage
-				Output   shown
+				Output   toolOutput
 			}
 		}
 		if err := json.Unmarshal(payload, &p); err != nil {

@@ -12,12 +12,13 @@ import (
 )
 
 const (
-	// patience is longer than the 3 s for which the guard may hold a write back behind another session's.
-	patience = 5 * time.Second
-	// shortPatience holds once the daemon has failed a session, so that a stopped one does not slow each of its calls.
-	shortPatience = 250 * time.Millisecond
-	// scanPatience is for the first scan of a workspace with no mount. Copilot CLI gives a hook 30 s.
-	scanPatience = 25 * time.Second
+	// guardTimeout is how long a hook waits for the guard. It is longer than the 3 s for which the guard may hold
+	// a write back behind another session's.
+	guardTimeout = 5 * time.Second
+	// retryTimeout applies once a session's hook has failed, so that a stopped daemon does not slow each call.
+	retryTimeout = 250 * time.Millisecond
+	// scanTimeout applies with no mount, where the first hook scans the workspace. Copilot CLI gives a hook 30 s.
+	scanTimeout = 25 * time.Second
 )
 
 // Hook is one run of `dshfs hook`. It never fails, and never waits long: either would break the agent.
@@ -32,50 +33,55 @@ type Hook struct {
 }
 
 // Run answers one payload of an agent. point is the event's name, for the agent whose payload lacks it.
-func (h Hook) Run(agent, point string, payload []byte) {
-	x, err := read(agent, point, payload)
+func (h Hook) Run(agent, eventName string, payload []byte) {
+	x, err := read(agent, eventName, payload)
 	if err != nil || x.event.Kind != "" {
 		h.answer(agent, x, err)
 	}
 }
 
-// Tell returns the news for whoever the caller's process is, for an agent that has no adapter.
-func (h Hook) Tell(dir string) (news string) {
-	h.answer("", exchange{
-		event: hook.Event{Kind: hook.After, Dir: dir},
-		tell:  func(text string) object { news = text; return nil },
-	}, nil)
-	return news
+// Tell returns the notices for the actor that the calling process belongs to. It serves agents that have no adapter.
+func (h Hook) Tell(dir string) (notices string) {
+	keep := func(text string) object {
+		notices = text
+		return nil
+	}
+	h.answer("", exchange{event: hook.Event{Kind: hook.After, Dir: dir}, tell: keep}, nil)
+	return notices
 }
 
-// RunAnonymous answers an event of Claude Code or Codex with the news for the caller's process. It names no session:
-// these hooks come only after calls, and the guard would wait in vain for the rest. It reports whether it was an event.
+// RunAnonymous answers a payload of Claude Code or Codex when the command line names no agent, and reports whether the
+// payload was an event. The reply has the notices for the calling process. The guard is not told of a session, because
+// such hooks run only after calls, and it would wait in vain for a session's other events.
 func (h Hook) RunAnonymous(payload []byte, dir string) bool {
 	var p common
-	if json.Unmarshal(payload, &p) != nil || p.Point == "" {
+	if err := json.Unmarshal(payload, &p); err != nil || p.EventName == "" {
 		return false
 	}
 	x := exchange{event: hook.Event{Kind: hook.After, Dir: cmp.Or(p.Dir, dir)}, tell: p.addContext}
-	if p.Point == "Stop" || p.Point == "SubagentStop" {
-		x.event.Kind, x.event.Mute, x.tell = hook.Stop, p.Continued, unlessContinued(p.Continued, blockDecision)
+	if p.EventName == "Stop" || p.EventName == "SubagentStop" {
+		x.event.Kind, x.event.Mute = hook.Stop, p.Continued
+		x.tell = unlessContinued(p.Continued, blockDecision)
 	}
 	h.answer("", x, nil)
 	return true
 }
 
+// answer asks the guard and prints the reply. err is set if the payload could not be read. A session is warned of a
+// failure once, and not at each of its calls.
 func (h Hook) answer(agent string, x exchange, err error) {
-	trouble := troubleOf(agent, cmp.Or(x.event.Session, x.event.Dir))
-	said := trouble.wasSaid()
+	marker := failureMarkerOf(agent, cmp.Or(x.event.Session, x.event.Dir))
+	warned := marker.isRecent()
 	var answer hook.Answer
 	if err == nil {
-		answer, err = h.ask(x.event, said)
+		answer, err = h.ask(x.event, warned)
 	}
 	reply := x.reply(answer)
 	switch {
-	case err == nil && said:
-		trouble.forget()
-	case err != nil && !said:
-		trouble.remember()
+	case err == nil && warned:
+		marker.remove()
+	case err != nil && !warned:
+		marker.create()
 		warning := fmt.Sprintf("dshfs hook: %v. The agent goes on without it; see `dshfs doctor`.", err)
 		fmt.Fprintln(h.Stderr, warning)
 		if warn := adapters[agent].warn; warn != nil && reply == nil {
@@ -85,11 +91,11 @@ func (h Hook) answer(agent string, x exchange, err error) {
 	if reply != nil {
 		encoder := json.NewEncoder(h.Stdout)
 		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(reply) // the agent has gone
+		_ = encoder.Encode(reply) // this fails only if the agent has exited
 	}
 }
 
-// ask is Report with a deadline. A call that is given up on ends with the process.
+// ask is Report with a deadline. After the deadline, the call is left running until the process exits.
 func (h Hook) ask(event hook.Event, failedBefore bool) (hook.Answer, error) {
 	type result struct {
 		answer hook.Answer
@@ -106,12 +112,14 @@ func (h Hook) ask(event hook.Event, failedBefore bool) (hook.Answer, error) {
 		answer, err := h.Report(event)
 		done <- result{answer, err}
 	}()
-	wait := patience
+	wait := guardTimeout
 	if failedBefore {
-		wait = shortPatience
+		wait = retryTimeout
 	}
-	// Whether there is a daemon is asked only of a slow call, which spares the usual one its cost.
-	slow, deadline, unmounted := h.After(shortPatience/2), h.After(wait), make(chan struct{}, 1)
+	// Only a slow call checks for a mount, so that the usual fast one does not pay for the check.
+	slow := h.After(retryTimeout / 2)
+	deadline := h.After(wait)
+	unmounted := make(chan struct{}, 1)
 	for {
 		select {
 		case r := <-done:
@@ -123,7 +131,7 @@ func (h Hook) ask(event hook.Event, failedBefore bool) (hook.Answer, error) {
 				}
 			}()
 		case <-unmounted:
-			deadline = h.After(scanPatience)
+			deadline = h.After(scanTimeout)
 		case <-deadline:
 			return hook.Answer{}, errors.New("the guard does not answer")
 		}

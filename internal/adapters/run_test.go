@@ -74,7 +74,7 @@ func TestStoppedDaemonIsWaitedForOnce(t *testing.T) {
 		return hook.Answer{}, nil
 	})
 	h.Mounted = func(string) bool { return true }
-	for _, wait := range []time.Duration{patience, shortPatience, shortPatience} {
+	for _, wait := range []time.Duration{guardTimeout, retryTimeout, retryTimeout} {
 		h.After = elapsed(wait)
 		h.Run("claude", "", stop("a"))
 	}
@@ -91,7 +91,7 @@ func TestScanWithNoMountIsWaitedFor(t *testing.T) {
 	})
 	h.Mounted = func(string) bool { return false }
 	h.After = func(d time.Duration) <-chan time.Time {
-		if d == scanPatience {
+		if d == scanTimeout {
 			close(scanned)
 		}
 		return elapsed(time.Second)(d)
@@ -126,8 +126,8 @@ func TestReleasedHookNamesNoSession(t *testing.T) {
 
 // holds checks that whatever comes in, what reaches the guard is whole.
 func holds(t *testing.T, command, payload string) {
-	agent, point, _ := strings.Cut(command, " ")
-	x, err := read(agent, point, []byte(payload))
+	agent, eventName, _ := strings.Cut(command, " ")
+	x, err := read(agent, eventName, []byte(payload))
 	event := x.event
 	if err != nil || event.Kind == "" {
 		return

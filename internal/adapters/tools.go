@@ -53,10 +53,10 @@ func (in input) path() string {
 // tool says what a call with this input does.
 type tool func(input) hook.Call
 
-// tools are an agent's tools by name. Any other, such as a search, is a call with nothing but its output.
+// tools are an agent's tools by name. For a tool that is not listed, such as a search, only the output is reported.
 type tools map[string]tool
 
-func (t tools) call(name, id string, arguments json.RawMessage, output shown) hook.Call {
+func (t tools) call(name, id string, arguments json.RawMessage, output toolOutput) hook.Call {
 	var call hook.Call
 	if describe, known := t[name]; known {
 		call = describe(parseInput(arguments))
@@ -68,7 +68,7 @@ func (t tools) call(name, id string, arguments json.RawMessage, output shown) ho
 // parseInput takes an object, an object quoted as a string, or free text such as a patch.
 // It skips arguments of the wrong type: those are a model's mistakes, which its harness answers.
 func parseInput(arguments json.RawMessage) (in input) {
-	if json.Unmarshal(arguments, &in.Input) == nil {
+	if err := json.Unmarshal(arguments, &in.Input); err == nil {
 		arguments = []byte(in.Input)
 	}
 	_ = json.Unmarshal(arguments, &in)

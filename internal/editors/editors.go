@@ -1,4 +1,6 @@
-// Package editors holds what connects each editor to `dshfs lsp`, and installs it.
+// Package editors holds what connects each editor to `dshfs lsp`, and installs it. Neovim and Emacs get one file each
+// (PluginFor), and VS Code gets an extension (vscode.go). The extension's source is in vscode/src, and `npm run build`
+// in vscode/ makes the bundle in vscode/dist that is embedded here.
 package editors
 
 import (
@@ -43,9 +45,11 @@ func PluginFor(editor, dshfs, home string) (Plugin, bool) {
 	switch editor {
 	case "nvim":
 		path := filepath.Join(config, cmp.Or(os.Getenv("NVIM_APPNAME"), "nvim"), "plugin", "dshfs.lua")
-		return Plugin{path, strings.Replace(neovim, `program = "dshfs"`, "program = "+quoted, 1), "Restart Neovim."}, true
+		content := strings.Replace(neovim, `program = "dshfs"`, "program = "+quoted, 1)
+		return Plugin{path, content, "Restart Neovim."}, true
 	case "emacs":
-		// Not in Emacs's own folder: making that would change which init file it reads.
+		// The file does not go in Emacs's own folder, since creating that folder would change which init file Emacs
+		// reads.
 		path := filepath.Join(config, "dshfs", "dshfs.el")
 		content := strings.Replace(emacs, `dshfs-program "dshfs"`, "dshfs-program "+quoted, 1)
 		return Plugin{path, content, "Add this to your Emacs init file: (load " + strconv.Quote(path) + ")"}, true

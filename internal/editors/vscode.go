@@ -28,11 +28,13 @@ var vscodeCommands = []string{"code", "code-insiders", "code-oss", "codium", "cu
 // FindVSCodes returns the commands of those editors that are on PATH.
 func FindVSCodes() ([]string, error) {
 	found := slices.DeleteFunc(slices.Clone(vscodeCommands), func(command string) bool {
-		_, missing := exec.LookPath(command)
-		return missing != nil
+		_, err := exec.LookPath(command)
+		return err != nil
 	})
 	if len(found) == 0 {
-		return nil, fmt.Errorf("none of %s is on PATH: in the editor, run \"Shell Command: Install 'code' command in PATH\"", strings.Join(vscodeCommands, ", "))
+		return nil, fmt.Errorf(
+			"none of %s is on PATH: in the editor, run \"Shell Command: Install 'code' command in PATH\"",
+			strings.Join(vscodeCommands, ", "))
 	}
 	return found, nil
 }
@@ -70,7 +72,7 @@ func run(ctx context.Context, editor string, args ...string) error {
 	return nil
 }
 
-// writePackage writes a VSIX: a zip file with the extension in a folder of that name.
+// writePackage writes a VSIX, which is a zip file with the extension's files in a folder named "extension".
 func writePackage(out io.Writer, dshfs string) error {
 	manifest, _ := extension.ReadFile("vscode/package.json") // it is embedded
 	var fields map[string]json.RawMessage

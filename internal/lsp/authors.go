@@ -16,7 +16,7 @@ import (
 	"github.com/dshfs/dshfs/internal/plain"
 )
 
-// Each of the agents' uncommitted hunks shows its author, and can be undone in the buffer.
+// This file shows the author of each uncommitted hunk that an agent wrote, and lets the person undo it in the buffer.
 
 const (
 	undoCommand   = "dshfs.undoHunk"
@@ -38,7 +38,7 @@ func (h hunk) label() string {
 		return string(h.actor)
 	}
 	// VS Code draws $(name) in a title as an icon.
-	return string(h.actor) + ": " + strings.ReplaceAll(inert(h.title), "$(", "$ (")
+	return string(h.actor) + ": " + strings.ReplaceAll(sanitize(h.title), "$(", "$ (")
 }
 
 // authors are the hunks of one text of a file.
@@ -70,7 +70,9 @@ func hunksOf(blame []report.BlameLine, titles map[identity.Actor]string) (hunks 
 		for line, ok := removed[old]; ok; line, ok = removed[old] {
 			at := slices.IndexFunc(hunks[block:], func(h hunk) bool { return h.actor == line.Author.Actor })
 			if at < 0 {
-				at, hunks = len(hunks)-block, append(hunks, hunk{first: start, end: start, actor: line.Author.Actor, title: titles[line.Author.Actor]})
+				at = len(hunks) - block
+				actor := line.Author.Actor
+				hunks = append(hunks, hunk{first: start, end: start, actor: actor, title: titles[actor]})
 			}
 			hunks[block+at].replaced += strings.TrimRight(plain.TrimBOM(line.Text), "\r\n") + "\n"
 			delete(removed, old)
@@ -80,14 +82,16 @@ func hunksOf(blame []report.BlameLine, titles map[identity.Actor]string) (hunks 
 	return slices.DeleteFunc(hunks, func(h hunk) bool { return !h.actor.IsAgent() })
 }
 
-// in returns the hunks where a buffer has them. It leaves out those that the person has changed since.
+// in returns the hunks at the lines where a buffer has them. It leaves out those that the person has edited since.
 func (a authors) in(buffer string) (hunks []hunk) {
 	if len(a.hunks) == 0 {
 		return nil
 	}
 	typed := merge.Diff(merge.Lines(a.text), merge.Lines(buffer))
 	for _, h := range a.hunks {
-		next, _ := slices.BinarySearchFunc(typed, h.first+1, func(t merge.Hunk, line int) int { return t.OldEnd - line })
+		next, _ := slices.BinarySearchFunc(typed, h.first+1, func(t merge.Hunk, line int) int {
+			return t.OldEnd - line
+		})
 		if next < len(typed) && typed[next].OldStart < h.end {
 			continue
 		}
@@ -103,8 +107,8 @@ func (a authors) in(buffer string) (hunks []hunk) {
 	return hunks
 }
 
-// view is a document as a request finds it.
-type view struct {
+// snapshot is a copy of a document's state, for a request to work on without holding s.mu.
+type snapshot struct {
 	*document
 	lines   lines
 	ending  string
@@ -113,20 +117,22 @@ type view struct {
 	asking  *question
 }
 
-func (s *server) view(document uri.URI) (v view) {
+func (s *server) snapshot(document uri.URI) (v snapshot) {
 	s.mu.Lock()
 	d := s.documents[document]
 	if d == nil || d.broken {
 		s.mu.Unlock()
 		return v
 	}
-	v, known := view{document: d, lines: slices.Clone(d.lines), ending: d.ending, version: d.version, asking: d.question}, d.authors
+	v = snapshot{document: d, lines: slices.Clone(d.lines), ending: d.ending, version: d.version, asking: d.question}
+	known := d.authors
 	s.mu.Unlock()
 	v.hunks = known.in(v.lines.normalized())
 	return v
 }
 
-// arguments are those of both commands. A hunk is named by its place and its author, so one that has moved is not mistaken for another.
+// arguments are those of undoCommand and answerCommand. A hunk is named by both its line and its author, so that one
+// that has moved is not mistaken for another.
 type arguments struct {
 	URI    uri.URI        `json:"uri"`
 	Line   int            `json:"line"`
@@ -139,12 +145,12 @@ func command(title, name string, a arguments) protocol.Command {
 	return protocol.Command{Title: title, Command: name, Arguments: []protocol.LSPAny{encoded}}
 }
 
-func (v view) undo(title string, h hunk) protocol.Command {
+func (v snapshot) undo(title string, h hunk) protocol.Command {
 	return command(title, undoCommand, arguments{URI: v.uri, Line: h.first, Actor: h.actor})
 }
 
 func (s *server) codeLenses(_ context.Context, p *protocol.CodeLensParams) ([]protocol.CodeLens, error) {
-	v, lenses := s.view(p.TextDocument.URI), []protocol.CodeLens{}
+	v, lenses := s.snapshot(p.TextDocument.URI), []protocol.CodeLens{}
 	for _, h := range v.hunks {
 		at := min(h.first, len(v.lines)-1)
 		lenses = append(lenses, protocol.CodeLens{Range: lineRange(at, at), Command: v.undo(h.label()+" | Undo", h)})
@@ -154,22 +160,26 @@ func (s *server) codeLenses(_ context.Context, p *protocol.CodeLensParams) ([]pr
 
 // inlayHints show the authors in an editor that has no code lenses, such as Helix.
 func (s *server) inlayHints(_ context.Context, p *protocol.InlayHintParams) ([]protocol.InlayHint, error) {
-	v, hints := s.view(p.TextDocument.URI), []protocol.InlayHint{}
+	v, hints := s.snapshot(p.TextDocument.URI), []protocol.InlayHint{}
 	s.mu.Lock()
 	hasLenses := s.client.TextDocument != nil && s.client.TextDocument.CodeLens != nil
 	s.mu.Unlock()
 	for _, h := range v.hunks {
-		if at := min(h.first, len(v.lines)-1); !hasLenses && at >= int(p.Range.Start.Line) && at <= int(p.Range.End.Line) {
-			hints = append(hints, protocol.InlayHint{Position: endOf(v.lines, at), Label: protocol.String(h.label()), PaddingLeft: new(true)})
+		at := min(h.first, len(v.lines)-1)
+		if !hasLenses && at >= int(p.Range.Start.Line) && at <= int(p.Range.End.Line) {
+			hints = append(hints, protocol.InlayHint{
+				Position: endOf(v.lines, at), Label: protocol.String(h.label()), PaddingLeft: new(true),
+			})
 		}
 	}
 	return hints, nil
 }
 
 func (s *server) codeActions(_ context.Context, p *protocol.CodeActionParams) ([]protocol.CodeAction, error) {
-	v, actions := s.view(p.TextDocument.URI), []protocol.CodeAction{}
+	v, actions := s.snapshot(p.TextDocument.URI), []protocol.CodeAction{}
 	add := func(c protocol.Command) {
-		actions = append(actions, protocol.CodeAction{Title: c.Title, Kind: new(protocol.CodeActionKindQuickFix), Command: c})
+		kind := protocol.CodeActionKindQuickFix
+		actions = append(actions, protocol.CodeAction{Title: c.Title, Kind: &kind, Command: c})
 	}
 	for _, c := range choices {
 		if v.asking != nil {
@@ -186,10 +196,14 @@ func (s *server) codeActions(_ context.Context, p *protocol.CodeActionParams) ([
 
 func (s *server) execute(ctx context.Context, p *protocol.ExecuteCommandParams) (any, error) {
 	var a arguments
-	if len(p.Arguments) != 1 || protocol.Unmarshal(p.Arguments[0], &a) != nil {
-		return nil, jsonrpc2.NewError(jsonrpc2.InvalidParams, "the command takes one object")
+	malformed := jsonrpc2.NewError(jsonrpc2.InvalidParams, "the command takes one object")
+	if len(p.Arguments) != 1 {
+		return nil, malformed
 	}
-	v := s.view(a.URI)
+	if err := protocol.Unmarshal(p.Arguments[0], &a); err != nil {
+		return nil, malformed
+	}
+	v := s.snapshot(a.URI)
 	if p.Command == answerCommand && v.asking != nil {
 		s.answer(v.document, v.asking, a.Choice)
 		return nil, nil

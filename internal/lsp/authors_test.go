@@ -28,7 +28,7 @@ func TestHunksFollowTheirLines(t *testing.T) {
 }
 
 func TestOthersTextMakesNoLink(t *testing.T) {
-	if got := inert("[run](command:x)\x1b[2J"); got != "[run] (command:x)\ufffd[2J" {
+	if got := sanitize("[run](command:x)\x1b[2J"); got != "[run] (command:x)\ufffd[2J" {
 		t.Fatal(got)
 	}
 }

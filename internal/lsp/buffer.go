@@ -12,35 +12,42 @@ import (
 // maxStates is how many of a buffer's past texts are recognised when they show up on disk.
 const maxStates = 4096
 
+// maxOffers is how many of the edits that were sent are recognised when the editor applies them.
 const maxOffers = 16
 
-// buffer keeps an editor's buffer and its file together. It does no I/O: it is told of each change to
-// either, and says what to do. The editor alone changes the buffer, and takes an edit of ours only for
-// the version that it was made for. So an edit that meets a keystroke is dropped, and is made anew.
+// buffer keeps an editor's buffer in step with its file. It does no I/O: it is told of each change to either, and its
+// method next says what to do.
+//
+// Only the editor changes the buffer, and it applies an edit of ours only to the version that the edit was made for. So
+// if the person types while an edit is on its way, the editor drops the edit, and next makes a new one.
 type buffer struct {
 	lines   lines
-	ending  string
+	ending  string // "\n" or "\r\n"
 	version int32
-	now     fingerprint
-	// states are the texts that it has had since base. If the file comes to hold one, the editor has saved or reloaded it.
+	now     fingerprint // of lines
+	// states are the texts that the buffer has had since base. If the file comes to hold one of them, the editor has
+	// saved or reloaded it.
 	states []fingerprint
 
-	// base is the last text of the file whose changes the buffer has, once hasBase is set.
-	base      string
-	basePrint fingerprint
-	hasBase   bool
+	// base is the last text of the file whose changes the buffer has. It is valid once hasBase is set.
+	base            string
+	baseFingerprint fingerprint
+	hasBase         bool
 	// announced is the text of a save that is under way.
 	announced *string
-	// sure is unset for a buffer that differed from its file when we first saw it. That may lack any older change.
-	sure bool
-	// ahead is set if base has come from us, so that the editor takes its file for newer than its buffer.
-	ahead bool
-	// broken is set once a change has made no sense, so that lines may not be the buffer's text.
+	// baseVerified is set once the buffer and its file are known to have had the same text. Until then the buffer may
+	// lack any older change, as when an editor restores it after a crash.
+	baseVerified bool
+	// baseMerged is set if the buffer got base through an edit of ours, and not by loading or saving the file. The editor
+	// then believes that the file is newer than the buffer.
+	baseMerged bool
+	// broken is set once the editor has reported a change that we could not follow, so lines may be wrong.
 	broken bool
 
-	// offers are the latest edits that have been sent. An editor may report one as several changes, so they outlast their version.
+	// offers are the latest edits that have been sent. An editor may report one edit as several changes, so they
+	// are kept after the version that they were made for.
 	offers []offer
-	// misapplied counts the edits that the editor says it has made since the last one that we saw arrive.
+	// misapplied counts the edits that the editor says it has applied, since the last one whose result we saw.
 	misapplied int
 	question   *question
 }
@@ -50,11 +57,12 @@ type offer struct {
 	version int32
 	result  fingerprint
 	// disk is the text whose changes it brings.
-	disk     string
+	disk string
+	// answered is the question whose answer it carries out, if any.
 	answered *question
 }
 
-// question is about the overlaps of one change.
+// question asks the person what to do where one change to the file overlaps their unsaved text.
 type question struct {
 	overlaps []overlap
 	answer   choice
@@ -70,12 +78,12 @@ func (q *question) diff() string {
 
 func newBuffer(text string, version int32) *buffer {
 	b := &buffer{lines: linesOf(text), ending: endingOf(text), version: version}
-	b.note()
+	b.recordState()
 	return b
 }
 
-// note records the text that the buffer has now.
-func (b *buffer) note() {
+// recordState records the text that the buffer has now. If that is the result of an offer, the editor has applied it.
+func (b *buffer) recordState() {
 	b.now = fingerprintOf(b.lines.normalized())
 	if at := slices.IndexFunc(b.offers, func(o offer) bool { return o.result == b.now }); at >= 0 {
 		b.accept(b.offers[at])
@@ -93,7 +101,8 @@ func (b *buffer) accept(o offer) {
 	b.offers, b.misapplied = nil, 0
 }
 
-// change takes in one notification of the editor's. An edit of ours may be followed, in the same one, by typing.
+// change applies one didChange notification. That may hold an edit of ours and then the person's typing, so while an
+// edit is awaited, the text is checked after each part.
 func (b *buffer) change(version int32, changes []protocol.TextDocumentContentChangeEvent) {
 	awaited := b.isAwaiting()
 	for i, change := range changes {
@@ -109,7 +118,7 @@ func (b *buffer) change(version int32, changes []protocol.TextDocumentContentCha
 			}
 		}
 		if awaited || i == len(changes)-1 {
-			b.note()
+			b.recordState()
 		}
 	}
 	b.version = version
@@ -118,9 +127,12 @@ func (b *buffer) change(version int32, changes []protocol.TextDocumentContentCha
 // willSave notes the text that the editor is about to write. It may write a little more, if a key is typed meanwhile.
 func (b *buffer) willSave() { b.announced = new(b.lines.normalized()) }
 
-// didSave is for a file that another changes again before we have seen it hold what the editor wrote.
-// The buffer as it is now would not do as the base: it has what was typed during the save, which the file lacks.
-// An editor also reports a save under another name, so the file must show some trace of each unsaved change.
+// didSave makes the saved text the base. That matters if another writer changes the file again before a poll has seen
+// the editor's text in it. The buffer as it is now would be the wrong base, since it has what was typed during the
+// save, and the file does not.
+//
+// Editors also report a save under another name, which leaves this file alone. So the save counts only if the file has
+// changed in each place where the saved text differs from the old base.
 func (b *buffer) didSave(disk string) {
 	if b.announced == nil {
 		return
@@ -133,16 +145,26 @@ func (b *buffer) didSave(disk string) {
 		}
 	}
 	b.rebase(written, false)
-	b.sure = true
+	b.baseVerified = true
 }
 
-func (b *buffer) rebase(text string, ahead bool) {
+// rebase makes text the base, and forgets the states from before it.
+func (b *buffer) rebase(text string, baseMerged bool) {
 	at := slices.Index(b.states, fingerprintOf(text))
-	if at < 0 || ahead {
+	if at < 0 || baseMerged {
 		at = len(b.states)
 	}
-	b.base, b.basePrint, b.hasBase, b.ahead, b.announced, b.states = text, fingerprintOf(text), true, ahead, nil, b.states[at:]
+	b.setBase(text)
+	b.baseMerged = baseMerged
+	b.states = b.states[at:]
+	b.announced = nil
 	b.offers = nil
+}
+
+func (b *buffer) setBase(text string) {
+	b.base = text
+	b.baseFingerprint = fingerprintOf(text)
+	b.hasBase = true
 }
 
 // isAwaiting reports whether an edit for the buffer as it is now is on its way.
@@ -150,7 +172,7 @@ func (b *buffer) isAwaiting() bool {
 	return slices.ContainsFunc(b.offers, func(o offer) bool { return o.version == b.version })
 }
 
-func (b *buffer) isUnsaved() bool { return b.hasBase && b.now != b.basePrint }
+func (b *buffer) isUnsaved() bool { return b.hasBase && b.now != b.baseFingerprint }
 
 // step is what to do about a buffer.
 type step struct {
@@ -168,24 +190,27 @@ type step struct {
 type situation struct {
 	// disk is the file's normalized text.
 	disk string
-	// saving is set if the editor is about to save. Overlaps then go between markers: neither side may be lost, and nobody can be asked.
+	// saving is set if the editor is about to save. There is no time to ask, and neither side may be lost, so each
+	// overlap goes between conflict markers.
 	saving bool
 	// reloads is set if the editor reads a changed file again by itself while it has no unsaved text.
 	reloads bool
 }
 
+// next compares the buffer with its file, and says what to do.
 func (b *buffer) next(in situation) (s step) {
 	if b.broken {
 		return s
 	}
-	if (in.disk != b.base || !b.sure) && slices.Contains(b.states, fingerprintOf(in.disk)) {
+	if (in.disk != b.base || !b.baseVerified) && slices.Contains(b.states, fingerprintOf(in.disk)) {
 		b.rebase(in.disk, false)
-		b.sure, s.caughtUp = true, true
+		b.baseVerified = true
+		s.caughtUp = true
 	} else if !b.hasBase {
-		b.base, b.basePrint, b.hasBase = in.disk, fingerprintOf(in.disk), true
+		b.setBase(in.disk)
 	}
 	if in.disk == b.base && b.question == nil {
-		s.current = b.sure
+		s.current = b.baseVerified
 		return s
 	}
 	text := b.lines.normalized()
@@ -197,16 +222,11 @@ func (b *buffer) next(in situation) (s step) {
 	default:
 		merged, overlaps = mergeLines(b.base, text, in.disk)
 	}
-	if asked := (&question{overlaps: overlaps}); len(overlaps) > 0 && (b.question == nil || b.question.diff() != asked.diff()) {
-		b.question, s.ask = asked, asked
-	} else if len(overlaps) > 0 {
-		b.question.overlaps = overlaps
-	} else if !strings.Contains(text, mineMarker) {
-		b.question = nil
-	}
+	s.ask = b.updateQuestion(overlaps, text)
 	o := offer{version: b.version, disk: in.disk}
 	if b.question != nil && b.question.answer != "" {
-		merged, o.answered = settle(merged, b.question.answer), b.question
+		merged = resolveMarkers(merged, b.question.answer)
+		o.answered = b.question
 	} else if len(overlaps) > 0 && !in.saving {
 		return s
 	}
@@ -214,9 +234,28 @@ func (b *buffer) next(in situation) (s step) {
 	if o.result == b.now {
 		b.accept(o)
 		b.states = append(b.states, b.now)
-		s.current = b.sure
+		s.current = b.baseVerified
 	} else if !slices.Contains(b.offers, o) {
-		b.offers, s.edits = append(b.offers[max(0, len(b.offers)+1-maxOffers):], o), b.lines.editsTo(merged, b.ending)
+		b.offers = append(b.offers[max(0, len(b.offers)+1-maxOffers):], o)
+		s.edits = b.lines.editsTo(merged, b.ending)
 	}
 	return s
+}
+
+// updateQuestion keeps the open question in step with the overlaps. It returns the question if that is a new one.
+func (b *buffer) updateQuestion(overlaps []overlap, text string) *question {
+	if len(overlaps) == 0 {
+		// A save puts the overlaps between markers. The question stays open for as long as those are in the buffer.
+		if !strings.Contains(text, mineMarker) {
+			b.question = nil
+		}
+		return nil
+	}
+	asked := &question{overlaps: overlaps}
+	if b.question != nil && b.question.diff() == asked.diff() {
+		b.question.overlaps = overlaps // the change is the same, but typing may have moved its lines
+		return nil
+	}
+	b.question = asked
+	return asked
 }

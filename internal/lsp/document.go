@@ -11,7 +11,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// What the editor says of its documents. None of this touches the disk, so a keystroke never waits for it.
+// This file handles the editor's messages about its documents. None of it touches the disk, so a keystroke never waits
+// for I/O.
 
 // saveWait is how long a save waits for the buffer to get the file's changes. Neovim allows a second, VS Code 1.5.
 const saveWait = 900 * time.Millisecond
@@ -26,9 +27,9 @@ type document struct {
 	saving chan struct{}
 	// justSaved is set until the file has been looked at after a save.
 	justSaved bool
-	// authors are as of the pulse credited.
-	authors  authors
-	credited workspace.Pulse
+	// authors were worked out when the workspace was at authorsRevision.
+	authors         authors
+	authorsRevision workspace.Pulse
 	// moved is set if the workspace has been mounted, unmounted or opted in.
 	moved bool
 	// at is where its file is, as last found.
@@ -46,12 +47,13 @@ func (s *server) didOpen(p *protocol.DidOpenTextDocumentParams) {
 		s.documents[d.uri] = d
 	}
 	d.buffer, d.closed = newBuffer(p.TextDocument.Text, p.TextDocument.Version), false
-	s.attend(d)
+	s.schedule(d)
 }
 
-func (s *server) attend(d *document) {
+// schedule has watchFiles check a document now. The caller holds s.mu.
+func (s *server) schedule(d *document) {
 	d.due = true
-	signal(s.wake)
+	signal(s.wakeFiles)
 }
 
 func (s *server) didChange(p *protocol.DidChangeTextDocumentParams) {
@@ -60,7 +62,7 @@ func (s *server) didChange(p *protocol.DidChangeTextDocumentParams) {
 		d.change(p.TextDocument.Version, p.ContentChanges)
 		d.due = true
 		if awaited {
-			signal(s.wake)
+			signal(s.wakeFiles)
 		}
 	}
 }
@@ -74,13 +76,13 @@ func (s *server) didSave(p *protocol.DidSaveTextDocumentParams) {
 		d.buffer = newBuffer(*p.Text, d.version)
 	}
 	d.justSaved = true
-	s.attend(d)
+	s.schedule(d)
 }
 
 func (s *server) didClose(p *protocol.DidCloseTextDocumentParams) {
 	if d := s.documents[p.TextDocument.URI]; d != nil {
 		d.closed = true
-		s.attend(d)
+		s.schedule(d)
 	}
 }
 
@@ -95,7 +97,7 @@ func (s *server) willSave(ctx context.Context, p *protocol.WillSaveTextDocumentP
 		return []protocol.TextEdit{}, nil
 	}
 	d.saving = ready
-	s.attend(d)
+	s.schedule(d)
 	s.mu.Unlock()
 
 	jsonrpc2.Async(ctx)
@@ -112,14 +114,18 @@ func (s *server) willSave(ctx context.Context, p *protocol.WillSaveTextDocumentP
 	return []protocol.TextEdit{}, nil
 }
 
-// apply offers edits to the editor. Whether they were made shows in its next change: some editors answer yes either way.
+// apply sends edits to the editor, and returns its reply. Some editors reply yes even if they have dropped the edits,
+// so only their next didChange shows what happened.
 func (s *server) apply(document uri.URI, version int32, label string, edits []protocol.TextEdit) (applied bool) {
 	edit := &protocol.TextDocumentEdit{}
 	edit.TextDocument.URI, edit.TextDocument.Version = document, &version
 	for i := range edits {
 		edit.Edits = append(edit.Edits, &edits[i])
 	}
-	params := &protocol.ApplyWorkspaceEditParams{Label: &label, Edit: protocol.WorkspaceEdit{DocumentChanges: []protocol.DocumentChange{edit}}}
+	params := &protocol.ApplyWorkspaceEditParams{
+		Label: &label,
+		Edit:  protocol.WorkspaceEdit{DocumentChanges: []protocol.DocumentChange{edit}},
+	}
 	var result protocol.ApplyWorkspaceEditResult
 	_, err := s.conn.Call(s.ctx, "workspace/applyEdit", params, &result)
 	return err == nil && result.Applied

@@ -4,27 +4,25 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
-
-	"go.lsp.dev/protocol"
-	"go.lsp.dev/uri"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// The open files are polled. A watch would stay on the old folder when the workspace is mounted or unmounted.
+// This file polls the open files. A file system watch would not do: it would stay on the old folder when the workspace
+// is mounted or unmounted.
 
 const (
 	pollEvery = 40 * time.Millisecond
-	// A file is read once it has stood still, since without a mount it is written in pieces. Between a truncation and the first piece may lie a whole build.
-	stillFor, emptyFor = 20 * time.Millisecond, 500 * time.Millisecond
-	// rewoundFor is how long a save may take to follow its announcement.
+	// stillFor is how long a file must be unchanged before it is read, since without a mount it is written in pieces.
+	stillFor = 20 * time.Millisecond
+	// emptyFor is the same for an empty file. `make > file` truncates it, and may write only when the build ends.
+	emptyFor = 500 * time.Millisecond
+	// rewoundFor is how long a file keeps the time that rewindTime gave it, if the announced save does not come.
 	rewoundFor = 3 * time.Second
 	// offerAgainAfter is for an editor that was too busy to take an edit.
 	offerAgainAfter = 200 * time.Millisecond
@@ -41,10 +39,11 @@ type location struct {
 
 // fileState is what is known of a document's file.
 type fileState struct {
-	// stamp is its last stat, which has stood since changed. fresh is set if the rest is of that.
-	stamp   identity.Version
+	// version is from the last stat, and has been the same since changed. loaded is set if the file has been read at
+	// that version, into the fields below.
+	version identity.Version
 	changed time.Time
-	fresh   bool
+	loaded  bool
 
 	content []byte
 	text    string
@@ -52,14 +51,14 @@ type fileState struct {
 	// usable is unset for a file that is missing, or is not text that editors agree on.
 	usable bool
 
-	// known is its modification time when the editor last read or wrote it.
-	known time.Time
-	// rewound is its true modification time while it shows known, and rewoundAt when that began.
-	rewound, rewoundAt time.Time
+	// editorMtime is its modification time when the editor last read or wrote it.
+	editorMtime time.Time
+	// trueMtime is its real modification time while rewindTime has it show editorMtime, which began at rewoundAt.
+	trueMtime, rewoundAt time.Time
 
-	// vouched is the state that the guard has been told that the buffer rests on.
-	vouched workspace.Sighting
-	// replaced is the one before, if the editor may have saved over it.
+	// reported is the state that the guard has been told the buffer is based on.
+	reported workspace.Sighting
+	// replaced is the state that was reported before that, if the editor may have saved over it.
 	replaced workspace.Sighting
 	// beforeSave is its version when the last save was let go ahead.
 	beforeSave identity.Version
@@ -80,11 +79,11 @@ func (s *server) watchFiles() {
 	for {
 		wait := time.Hour
 		for _, d := range s.openDocuments() {
-			wait = min(wait, s.tend(d))
+			wait = min(wait, s.poll(d))
 		}
 		select {
 		case <-time.After(wait):
-		case <-s.wake:
+		case <-s.wakeFiles:
 		case <-s.ctx.Done():
 			for _, d := range s.openDocuments() {
 				d.restoreTime()
@@ -102,8 +101,8 @@ func (d *document) stat() identity.Version {
 	return stat.Version
 }
 
-// tend does what one document needs, and returns how soon to look at it again.
-func (s *server) tend(d *document) time.Duration {
+// poll checks one document's file, and syncs the buffer if either has changed. It returns how soon to poll it again.
+func (s *server) poll(d *document) time.Duration {
 	f := &d.file
 	s.mu.Lock()
 	due, closed, saving, justSaved := d.due, d.closed, d.saving, d.justSaved
@@ -125,35 +124,37 @@ func (s *server) tend(d *document) time.Duration {
 		s.relocate(d)
 	}
 	if d.at.guard == nil {
-		s.act(d, saving)
+		s.sync(d, saving)
 		return time.Hour
 	}
-	if stamp := d.stat(); stamp != f.stamp {
-		f.stamp, f.changed, f.fresh, f.rewound = stamp, time.Now(), false, time.Time{}
+	if version := d.stat(); version != f.version {
+		f.version, f.changed = version, time.Now()
+		f.loaded = false
+		f.trueMtime = time.Time{}
 	}
-	if !f.fresh {
+	if !f.loaded {
 		wait := stillFor
-		if f.stamp.Size == 0 && saving == nil {
+		if f.version.Size == 0 && saving == nil {
 			wait = emptyFor
 		}
 		wait -= time.Since(f.changed)
 		if wait > 0 {
 			return min(wait, pollEvery)
 		}
+		// The authors are refreshed after sync, which may first have to tell the guard who saved the file.
+		defer signal(s.wakeWorkspaces)
 	}
-	if !f.fresh {
-		defer signal(s.restate) // after act, which may have to say who has saved the file
-	}
-	if !f.fresh || saving != nil || justSaved {
+	if !f.loaded || saving != nil || justSaved {
 		s.read(d)
 	} else if !due {
 		return pollEvery
 	}
-	s.act(d, saving)
+	s.sync(d, saving)
 	return pollEvery
 }
 
-// relocate finds the document's workspace. Its file is then read at once, before it can change from what the editor has loaded.
+// relocate finds the document's workspace. It backdates f.changed so that the file is read at once, before it can
+// change from what the editor has loaded.
 func (s *server) relocate(d *document) {
 	at := s.locate(d.uri.FsPath())
 	s.release(d)
@@ -161,177 +162,17 @@ func (s *server) relocate(d *document) {
 	d.at = at
 	s.mu.Unlock()
 	f := &d.file
-	f.stamp, f.changed, f.fresh, f.usable = d.stat(), time.Now().Add(-emptyFor), false, false
+	f.version, f.changed = d.stat(), time.Now().Add(-emptyFor)
+	f.loaded, f.usable = false, false
 }
 
 func (s *server) read(d *document) {
 	f, at := &d.file, d.at
-	f.fresh = true
+	f.loaded = true
 	content, mark, err := at.guard.Read(at.path, maxFile, false)
 	if !errors.Is(err, guard.NotFound) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, guard.TooLarge) {
-		s.trouble(guard.Classify(at.path, err))
+		s.warnOnce(guard.Classify(at.path, err))
 	}
 	f.content, f.mark, f.text = content, mark, normalized(string(content))
 	f.usable = err == nil && isEditable(f.text)
-}
-
-// release tells the guard that nothing is known of the buffer any more.
-func (s *server) release(d *document) {
-	s.vouch(d, workspace.Sighting{}, false)
-	s.noteUnsaved(d, false)
-	s.flag(d, nil, nil)
-}
-
-type documentParams struct {
-	URI uri.URI `json:"uri"`
-	// Modified is the file's modification time, in nanoseconds. It is a string because JavaScript's numbers cannot hold it.
-	Modified string `json:"modified"`
-}
-
-func (s *server) act(d *document, saving chan struct{}) {
-	f := &d.file
-	s.mu.Lock()
-	var next step
-	announced := d.announced != nil
-	// `:w other` is reported as a save of the buffer, but leaves its file as it was.
-	justSaved := d.justSaved && f.mark.Version != f.beforeSave
-	if justSaved && f.usable {
-		d.didSave(f.text)
-	} else if d.justSaved {
-		d.announced = nil
-	}
-	if f.usable && s.takesEdits() {
-		next = d.next(situation{disk: f.text, saving: saving != nil, reloads: s.options.Reloads})
-	}
-	version, unsaved, asking, trusted := d.version, d.isUnsaved(), d.question, f.usable && !d.broken
-	if justSaved && next.current {
-		d.ahead = false
-	}
-	var overlaps []overlap
-	if asking != nil {
-		overlaps = asking.overlaps
-	}
-	ahead, mayGo := d.ahead, saving != nil && d.saving == saving && !d.isAwaiting()
-	d.due, d.justSaved = false, false
-	if mayGo {
-		d.saving = nil
-		defer close(saving)
-	}
-	s.mu.Unlock()
-
-	params := documentParams{d.uri, strconv.FormatInt(f.mark.Version.MtimeNs, 10)}
-	if next.caughtUp || justSaved && next.current {
-		f.known = time.Unix(0, f.mark.Version.MtimeNs)
-	}
-	if next.current && f.vouched.Mark.Hash != f.mark.Hash {
-		f.replaced = f.vouched
-	}
-	saved := justSaved || announced && next.caughtUp
-	if next.current && saved && f.replaced.Mark.Exists() {
-		_, err := workspace.Saved.Do(d.at.guard.Workspace, f.replaced)
-		s.trouble(err)
-	}
-	if ahead || saved || f.reloadAsked.Exists() {
-		f.replaced = workspace.Sighting{}
-	}
-	switch {
-	case next.current:
-		if mayGo && ahead {
-			s.rewindTime(d)
-		} else if ahead && f.vouched.Mark.Hash != f.mark.Hash {
-			s.notify("dshfs/merged", params)
-		}
-		f.reloadAsked = identity.Version{}
-		s.vouch(d, workspace.Sighting{Path: d.at.path, Mark: f.mark, Content: f.content}, mayGo)
-	case !trusted:
-		s.vouch(d, workspace.Sighting{}, false)
-	case next.reload && f.reloadAsked != f.mark.Version:
-		f.reloadAsked = f.mark.Version
-		s.notify("dshfs/reload", params)
-	}
-	if next.edits != nil {
-		go s.offer(d, version, next.edits)
-	}
-	if next.ask != nil {
-		go s.ask(d, next.ask, d.at, f.vouched.Mark, f.text)
-	}
-	if mayGo {
-		f.beforeSave = f.mark.Version
-	}
-	s.noteUnsaved(d, unsaved && trusted)
-	s.flag(d, asking, overlaps)
-}
-
-func (s *server) offer(d *document, version int32, edits []protocol.TextEdit) {
-	if s.apply(d.uri, version, "Changes by others", edits) {
-		s.mu.Lock()
-		d.misapplied++
-		gaveUp := d.misapplied > maxMisapplied
-		d.broken = d.broken || gaveUp
-		s.mu.Unlock()
-		if gaveUp {
-			s.trouble(errors.New("the editor does not apply edits as they are meant"))
-		}
-		return
-	}
-	time.Sleep(offerAgainAfter)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if d.version == version {
-		d.offers = nil
-		s.attend(d)
-	}
-}
-
-// vouch tells the guard which state of the file the buffer rests on. A window that is about to save says so again.
-func (s *server) vouch(d *document, state workspace.Sighting, again bool) {
-	if d.at.guard == nil || state.Mark == d.file.vouched.Mark && !again {
-		return
-	}
-	d.file.vouched = state
-	_, err := workspace.Buffer.Do(d.at.guard.Workspace, workspace.Sighting{Path: d.at.path, Mark: state.Mark})
-	s.trouble(err)
-}
-
-func (s *server) noteUnsaved(d *document, unsaved bool) {
-	f, g := &d.file, d.at.guard
-	if g == nil || unsaved == !f.unsavedSince.IsZero() {
-		return
-	}
-	f.unsavedSince = (time.Time{})
-	if unsaved {
-		f.unsavedSince = time.Now()
-		g.unsaved[d.at.path] = f.unsavedSince
-	} else {
-		delete(g.unsaved, d.at.path)
-	}
-	_, err := workspace.SetUnsaved.Do(g.Workspace, g.unsaved)
-	s.trouble(err)
-}
-
-// rewindTime keeps the editor from warning that the file is newer than its buffer, which has every change of it.
-// For the moment until the save, the file shows the time that the editor knows. So the editor's own check stays
-// on: it still fires if another changes the file once more.
-func (s *server) rewindTime(d *document) {
-	f, modified := &d.file, time.Unix(0, d.file.stamp.MtimeNs)
-	if f.known.IsZero() || modified.Equal(f.known) || d.stat() != f.stamp || os.Chtimes(d.uri.FsPath(), time.Time{}, f.known) != nil {
-		return
-	}
-	f.stamp, f.rewound, f.rewoundAt = d.stat(), modified, time.Now()
-	// A strict mount takes that for a new version. If the content is new too, the buffer stays as stale as it is.
-	if _, mark, err := d.at.guard.Read(d.at.path, maxFile, false); err == nil && mark.Hash == f.mark.Hash {
-		f.mark = mark
-	} else {
-		_ = os.Chtimes(d.uri.FsPath(), time.Time{}, time.Now()) // it has just worked
-		f.rewound = time.Time{}
-	}
-}
-
-// restoreTime is for a save that has not come after all. A build must not take the file for old.
-func (d *document) restoreTime() {
-	f := &d.file
-	if !f.rewound.IsZero() && d.stat() == f.stamp {
-		_ = os.Chtimes(d.uri.FsPath(), time.Time{}, f.rewound) // nothing more can be done
-	}
-	f.rewound = time.Time{}
 }

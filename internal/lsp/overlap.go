@@ -8,7 +8,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
-// Where the person and another have changed the same lines.
+// This file merges a file's changes into a buffer, and handles the lines that both the person and another writer have
+// changed.
 
 // The markers are git's, in its diff3 style, so editors colour them and offer their own ways to resolve them.
 const (
@@ -57,13 +58,16 @@ func mergeLines(base, buffer, disk string) (merged string, overlaps []overlap) {
 			}
 			overlaps = append(overlaps, overlap{r.Start + shift, r.Start + shift + len(r.Ours), diff.String()})
 		}
-		done, shift = r.End, shift+len(r.Ours)-(r.End-r.Start)
+		done = r.End
+		shift += len(r.Ours) - (r.End - r.Start)
 	}
 	return strings.Join(append(out, old[done:]...), ""), overlaps
 }
 
 func markedUp(mine, base, theirs []string) string {
-	return strings.Join(slices.Concat([]string{mineMarker}, mine, []string{baseMarker}, base, []string{middleMarker}, theirs, []string{theirsMarker}), "")
+	return mineMarker + strings.Join(mine, "") +
+		baseMarker + strings.Join(base, "") +
+		middleMarker + strings.Join(theirs, "") + theirsMarker
 }
 
 func signed(sign string, lines []string) string {
@@ -73,8 +77,9 @@ func signed(sign string, lines []string) string {
 	return sign + strings.Join(lines, sign)
 }
 
-// settle replaces each pair of our markers as the person has chosen. Markers that they have begun to edit stay.
-func settle(text string, c choice) string {
+// resolveMarkers replaces each block between our markers as the person has chosen. A block whose markers they have
+// begun to edit stays as it is.
+func resolveMarkers(text string, c choice) string {
 	var out strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, mineMarker)
@@ -86,8 +91,9 @@ func settle(text string, c choice) string {
 		base, theirs, hasMiddle := strings.Cut("\n"+others, "\n"+middleMarker)
 		base = (base + "\n")[1:]
 		result := mineMarker + block + theirsMarker
+		extraMarkers := strings.Contains(block, mineMarker) || strings.Count("\n"+block, "\n"+middleMarker) > 1
 		switch {
-		case !hasBase || !hasMiddle || strings.Contains(block, mineMarker) || strings.Count("\n"+block, "\n"+middleMarker) > 1:
+		case !hasBase || !hasMiddle || extraMarkers:
 		case c == keepMine:
 			result = mine
 		case c == takeTheirs:
@@ -119,7 +125,8 @@ func mergeWords(base, mine, theirs string) (merged string, clean bool) {
 		} else if len(r.TheirHunks) > 0 && !slices.Equal(r.Ours, r.Theirs) {
 			return "", false
 		}
-		out, done = slices.Concat(out, old[done:r.Start], chosen), r.End
+		out = slices.Concat(out, old[done:r.Start], chosen)
+		done = r.End
 	}
 	merged = strings.Join(append(out, old[done:]...), "")
 	return merged, merged == "" || strings.HasSuffix(merged, "\n")

@@ -17,15 +17,17 @@ import (
 )
 
 const (
-	// askAfter lets a question lapse that only a late notification has raised, and lets a hook say who made the change.
+	// askAfter delays a question. An overlap may only seem to exist because the editor's didChange is late, and then it
+	// goes away. The delay also lets an agent's hook report who made the change.
 	askAfter = 150 * time.Millisecond
 	// A message has room for only so much of a diff.
 	maxQuotedLines, maxQuotedWidth = 8, 120
 	compareButton                  = "Compare"
 )
 
-// inert makes others' text safe in a message. VS Code turns [label](command:…) there into a link that runs the command.
-func inert(text string) string {
+// sanitize makes others' text safe in a message. VS Code turns [label](command:…) there into a link that runs the
+// command.
+func sanitize(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
 			return r
@@ -62,21 +64,23 @@ func (s *server) ask(d *document, q *question, at location, since guard.Mark, th
 	time.Sleep(askAfter)
 	names, _ := workspace.ChangedBy.Do(at.guard.Workspace, workspace.Sighting{Path: at.path, Mark: since})
 	// The person's own last save may be among those changes.
-	who := strings.Join(slices.DeleteFunc(names, func(name string) bool { return !identity.Actor(name).IsAgent() }), " and ")
+	agents := slices.DeleteFunc(names, func(name string) bool { return !identity.Actor(name).IsAgent() })
+	who := strings.Join(agents, " and ")
 	if who == "" {
 		who = "Another program"
 	}
 	for {
 		s.mu.Lock()
-		lapsed, compares, diff := d.question != q || d.closed, s.options.Compares, q.diff()
+		obsolete := d.question != q || d.closed
+		compares := s.options.Compares
+		diff := q.diff()
 		s.mu.Unlock()
-		if lapsed {
+		if obsolete {
 			return
 		}
-		params := &protocol.ShowMessageRequestParams{
-			Type:    protocol.MessageTypeWarning,
-			Message: inert(fmt.Sprintf("%s has changed lines that you are editing in %s:\n%s", who, path.Base(at.path), excerpt(diffLines(diff)))),
-		}
+		message := fmt.Sprintf("%s has changed lines that you are editing in %s:\n%s",
+			who, path.Base(at.path), excerpt(diffLines(diff)))
+		params := &protocol.ShowMessageRequestParams{Type: protocol.MessageTypeWarning, Message: sanitize(message)}
 		for _, c := range choices {
 			params.Actions = append(params.Actions, protocol.MessageActionItem{Title: string(c)})
 		}
@@ -85,7 +89,8 @@ func (s *server) ask(d *document, q *question, at location, since guard.Mark, th
 		}
 		var picked *protocol.MessageActionItem
 		if _, err := s.conn.Call(s.ctx, "window/showMessageRequest", params, &picked); err != nil {
-			s.say(params.Type, params.Message+"\nThe code actions there let you merge, keep yours or take theirs.")
+			const hint = "\nThe code actions there let you merge, keep yours or take theirs."
+			s.showMessage(params.Type, params.Message+hint)
 			return
 		}
 		if picked == nil {
@@ -99,27 +104,32 @@ func (s *server) ask(d *document, q *question, at location, since guard.Mark, th
 	}
 }
 
-// answer takes a choice for a question, unless that has given way to another: the person has not seen that one's diff.
+// answer records the person's choice. It is ignored if a newer question has replaced q, since they have not seen that
+// one's diff.
 func (s *server) answer(d *document, q *question, c choice) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if d.question == q && q != nil && slices.Contains(choices, c) {
 		q.answer = c
-		s.attend(d)
+		s.schedule(d)
 	}
 }
 
-// flag marks the lines that a question is about, so that it can be found again once its message has gone.
-func (s *server) flag(d *document, q *question, overlaps []overlap) {
+// markOverlaps puts a diagnostic on the lines that a question is about, so that the person can find it again once its
+// message has gone.
+func (s *server) markOverlaps(d *document, q *question, overlaps []overlap) {
 	if q == d.file.flagged {
 		return
 	}
 	d.file.flagged = q
 	params := &protocol.PublishDiagnosticsParams{URI: d.uri, Diagnostics: []protocol.Diagnostic{}}
 	for _, o := range overlaps {
+		message := "Someone else has changed these lines too:\n" + excerpt(diffLines(o.diff))
 		params.Diagnostics = append(params.Diagnostics, protocol.Diagnostic{
-			Range: lineRange(o.first, max(o.end, o.first+1)), Severity: protocol.DiagnosticSeverityWarning, Source: protocol.NewOptional("dshfs"),
-			Message: protocol.String(inert("Someone else has changed these lines too:\n" + excerpt(diffLines(o.diff)))),
+			Range:    lineRange(o.first, max(o.end, o.first+1)),
+			Severity: protocol.DiagnosticSeverityWarning,
+			Source:   protocol.NewOptional("dshfs"),
+			Message:  protocol.String(sanitize(message)),
 		})
 	}
 	s.notify("textDocument/publishDiagnostics", params)

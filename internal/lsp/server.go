@@ -1,5 +1,11 @@
-// Package lsp is the language server by which any editor works beside agents. It brings their changes
-// into unsaved buffers, asks where those overlap, tells the guard what each buffer holds, and shows authors.
+// Package lsp is `dshfs lsp`, the language server by which any editor works beside agents. It brings their changes into
+// unsaved buffers, asks the person where the two overlap, tells the guard which state of its file each buffer is based
+// on, and shows who wrote which lines.
+//
+// Start with buffer.go, which decides what to do about one buffer and does no I/O. Three goroutines surround it: the
+// connection's, which handles the editor's messages (server.go, document.go); watchFiles, which polls the open files
+// (files.go) and carries out those decisions (sync.go); and watchWorkspaces, which refreshes authors and the status
+// (workspaces.go).
 package lsp
 
 import (
@@ -29,8 +35,8 @@ type server struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	version string
-	// wake has the files looked at before the next poll, and restate has the authors and the status worked out.
-	wake, restate chan struct{}
+	// wakeFiles makes watchFiles run now and not at its next poll. wakeWorkspaces does so for watchWorkspaces.
+	wakeFiles, wakeWorkspaces chan struct{}
 
 	mu        sync.Mutex // guards all below, and each document. It is never held during I/O.
 	options   options
@@ -38,11 +44,11 @@ type server struct {
 	roots     []string
 	documents map[uri.URI]*document
 	guards    map[workspace.Place]*guarded
-	// troubled is set once the person has been told of a failure.
-	troubled bool
+	// warned is set once the person has been told of a failure.
+	warned bool
 }
 
-// codec has the connection use the protocol package's encoding, which knows its unions.
+// codec makes the connection use the protocol package's JSON encoding, which handles the protocol's union types.
 type codec struct{}
 
 func (codec) Marshal(v any) ([]byte, error)      { return protocol.Marshal(v) }
@@ -52,7 +58,7 @@ func (codec) Unmarshal(data []byte, v any) error { return protocol.Unmarshal(dat
 func Serve(ctx context.Context, stream io.ReadWriteCloser, version string) error {
 	s := &server{
 		conn: jsonrpc2.NewConn(jsonrpc2.NewHeaderStream(stream), jsonrpc2.WithCodec(codec{})), version: version,
-		wake: make(chan struct{}, 1), restate: make(chan struct{}, 1),
+		wakeFiles: make(chan struct{}, 1), wakeWorkspaces: make(chan struct{}, 1),
 		documents: map[uri.URI]*document{}, guards: map[workspace.Place]*guarded{},
 	}
 	s.ctx, s.stop = context.WithCancel(ctx)
@@ -88,14 +94,15 @@ func request[In, Out any](run func(*server, context.Context, *In) (Out, error)) 
 	return func(s *server, ctx context.Context, params []byte) (any, error) {
 		in := new(In)
 		if err := protocol.Unmarshal(params, in); err != nil {
-			s.trouble(fmt.Errorf("the editor has sent a malformed message: %w", err))
+			s.warnOnce(fmt.Errorf("the editor has sent a malformed message: %w", err))
 			return nil, jsonrpc2.NewError(jsonrpc2.InvalidParams, err.Error())
 		}
 		return run(s, ctx, in)
 	}
 }
 
-// notification handlers run in the order of their messages, with s.mu held.
+// notification makes the handler of a message that gets no reply. These run in the order of their messages, with s.mu
+// held.
 func notification[In any](run func(*server, *In)) handler {
 	return request(func(s *server, _ context.Context, in *In) (any, error) {
 		s.mu.Lock()
@@ -107,8 +114,8 @@ func notification[In any](run func(*server, *In)) handler {
 
 var handlers = map[string]handler{
 	"initialize":                     request((*server).initialize),
-	"shutdown":                       func(*server, context.Context, []byte) (any, error) { return nil, nil },
-	"exit":                           func(s *server, _ context.Context, _ []byte) (any, error) { s.stop(); return nil, nil },
+	"shutdown":                       (*server).shutdown,
+	"exit":                           (*server).exit,
 	"textDocument/didOpen":           notification((*server).didOpen),
 	"textDocument/didChange":         notification((*server).didChange),
 	"textDocument/didSave":           notification((*server).didSave),
@@ -119,6 +126,13 @@ var handlers = map[string]handler{
 	"textDocument/inlayHint":         request((*server).inlayHints),
 	"workspace/executeCommand":       request((*server).execute),
 	"dshfs/conflict":                 request((*server).conflict),
+}
+
+func (s *server) shutdown(context.Context, []byte) (any, error) { return nil, nil }
+
+func (s *server) exit(context.Context, []byte) (any, error) {
+	s.stop()
+	return nil, nil
 }
 
 func (s *server) handle(ctx context.Context, req *jsonrpc2.Request) (any, error) {
@@ -140,7 +154,8 @@ func (s *server) handle(ctx context.Context, req *jsonrpc2.Request) (any, error)
 	return result, err
 }
 
-// distrustBuffers is for a change that could not be read: any buffer may now differ from its mirror.
+// distrustBuffers is called when a didChange could not be parsed. It is not known which document it was for, so our
+// copy of any buffer may now be wrong.
 func (s *server) distrustBuffers() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -160,25 +175,33 @@ func (s *server) initialize(_ context.Context, p *protocol.InitializeParams) (*p
 			s.roots = append(s.roots, folder.URI.FsPath())
 		}
 	}
-	signal(s.restate)
+	signal(s.wakeWorkspaces)
 	return &protocol.InitializeResult{
 		ServerInfo: protocol.ServerInfo{Name: "dshfs", Version: protocol.NewOptional(s.version)},
 		Capabilities: protocol.ServerCapabilities{
 			TextDocumentSync: &protocol.TextDocumentSyncOptions{
-				OpenClose: new(true), Change: new(protocol.TextDocumentSyncKindIncremental), WillSaveWaitUntil: new(true),
-				Save: &protocol.SaveOptions{IncludeText: new(true)},
+				OpenClose:         new(true),
+				Change:            new(protocol.TextDocumentSyncKindIncremental),
+				WillSaveWaitUntil: new(true),
+				Save:              &protocol.SaveOptions{IncludeText: new(true)},
 			},
-			CodeLensProvider: &protocol.CodeLensOptions{}, CodeActionProvider: protocol.Boolean(true), InlayHintProvider: protocol.Boolean(true),
+			CodeLensProvider:       &protocol.CodeLensOptions{},
+			CodeActionProvider:     protocol.Boolean(true),
+			InlayHintProvider:      protocol.Boolean(true),
 			ExecuteCommandProvider: protocol.ExecuteCommandOptions{Commands: []string{undoCommand, answerCommand}},
 		},
 	}, nil
 }
 
-// takesEdits reports whether the editor checks an edit's version. Without that, an edit could land on text that has moved.
-// Neovim does, but says so only by taking operations on files, which come in the same form.
+// takesEdits reports whether the editor checks the version of the buffer that an edit was made for. Without that
+// check, an edit could land on text that has moved. Neovim checks it but does not announce documentChanges. It does
+// announce operations on files, which are sent in the same form, so those count too.
 func (s *server) takesEdits() bool {
 	w := s.client.Workspace
-	return w != nil && w.WorkspaceEdit != nil && (isSet(w.WorkspaceEdit.DocumentChanges) || len(w.WorkspaceEdit.ResourceOperations) > 0)
+	if w == nil || w.WorkspaceEdit == nil {
+		return false
+	}
+	return isSet(w.WorkspaceEdit.DocumentChanges) || len(w.WorkspaceEdit.ResourceOperations) > 0
 }
 
 func isSet(flag *bool) bool { return flag != nil && *flag }
@@ -194,20 +217,21 @@ func (s *server) notify(method string, params any) {
 	_ = s.conn.Notify(s.ctx, method, params) // if the editor has gone, Serve is about to return
 }
 
-func (s *server) say(kind protocol.MessageType, message string) {
+func (s *server) showMessage(kind protocol.MessageType, message string) {
 	s.notify("window/showMessage", &protocol.ShowMessageParams{Type: kind, Message: message})
 }
 
-// trouble tells of the first failure alone. The editor goes on as it would without us.
-func (s *server) trouble(err error) {
+// warnOnce shows the person the first failure, and no later one. The editor goes on as it would without this server.
+func (s *server) warnOnce(err error) {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return
 	}
 	s.mu.Lock()
-	told := s.troubled
-	s.troubled = true
+	told := s.warned
+	s.warned = true
 	s.mu.Unlock()
 	if !told {
-		s.say(protocol.MessageTypeWarning, "dshfs: "+inert(err.Error())+". Until that is mended, others' changes may not reach unsaved text.")
+		s.showMessage(protocol.MessageTypeWarning,
+			"dshfs: "+sanitize(err.Error())+". Until that is mended, others' changes may not reach unsaved text.")
 	}
 }

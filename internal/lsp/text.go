@@ -31,7 +31,7 @@ func isEditable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsAny(text, "\r\x00")
 }
 
-// fingerprint stands for a normalized text.
+// fingerprint is the hash of a normalized text.
 type fingerprint uint64
 
 var seed = maphash.MakeSeed()
@@ -81,8 +81,8 @@ func (l lines) replace(r protocol.Range, text string) (lines, bool) {
 	return slices.Replace(l, first, last+1, linesOf(joined)...), true
 }
 
-// editsTo returns the fewest whole lines to change so that the buffer holds a normalized text. The cursor stays where it is.
-// New lines get the buffer's ending, since Helix inserts them as they come.
+// editsTo returns the edits that make the buffer hold a normalized text. They change as few whole lines as they can, so
+// that the cursor stays where it is. New lines get the buffer's line ending, since Helix does not convert them.
 func (l lines) editsTo(target, ending string) (edits []protocol.TextEdit) {
 	old, next := merge.Lines(l.normalized()), merge.Lines(target)
 	unterminated := l[len(l)-1] != ""
@@ -103,9 +103,12 @@ func (l lines) editsTo(target, ending string) (edits []protocol.TextEdit) {
 			}
 		}
 		if len(old) == 0 && len(l) > 1 {
-			end.Line = 1 // the one empty line
+			end.Line = 1 // the buffer has one empty line, which normalized leaves out
 		}
-		edits = append(edits, protocol.TextEdit{Range: protocol.Range{Start: start, End: end}, NewText: strings.ReplaceAll(text, "\n", ending)})
+		edits = append(edits, protocol.TextEdit{
+			Range:   protocol.Range{Start: start, End: end},
+			NewText: strings.ReplaceAll(text, "\n", ending),
+		})
 	}
 	return edits
 }

@@ -19,18 +19,24 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// What goes on in the workspaces: authors, lost lines, and who is at work.
+// This file follows the workspaces of the open files: who wrote which lines, which of the person's lines were lost, and
+// which agents are at work.
 
 const surveyEvery = time.Second
 
 // guarded is a workspace that has opted in.
 type guarded struct {
 	*workspace.Workspace
-	// unsaved belongs to watchFiles.
+	// unsaved has, by path, since when each buffer has had unsaved text. Only watchFiles uses it.
 	unsaved map[string]time.Time
-	// These belong to watchWorkspaces. Before the first survey no loss is news, so told starts at the highest id.
-	told      history.ID
-	pulse     workspace.Pulse
+
+	// Only watchWorkspaces uses the rest.
+
+	// reportedUpTo is the last record whose losses the person has been told of. It starts at the highest id, so that
+	// losses from before the editor started are not reported.
+	reportedUpTo history.ID
+	// revision is the workspace's when conflicts was last listed.
+	revision  workspace.Pulse
 	conflicts []conflict
 }
 
@@ -50,7 +56,11 @@ func (s *server) locate(file string) location {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.guards[place] == nil {
-		s.guards[place] = &guarded{Workspace: workspace.Open(place, identity.Label{}), unsaved: map[string]time.Time{}, told: math.MaxUint64}
+		s.guards[place] = &guarded{
+			Workspace:    workspace.Open(place, identity.Label{}),
+			unsaved:      map[string]time.Time{},
+			reportedUpTo: math.MaxUint64,
+		}
 	}
 	return location{s.guards[place], path}
 }
@@ -80,7 +90,7 @@ func (s *server) watchWorkspaces() {
 	for {
 		select {
 		case <-time.After(surveyEvery):
-		case <-s.restate:
+		case <-s.wakeWorkspaces:
 		case <-s.ctx.Done():
 			return
 		}
@@ -92,20 +102,22 @@ func (s *server) watchWorkspaces() {
 			s.mu.Lock()
 			at := d.at
 			s.mu.Unlock()
-			// `dshfs init` changes no file that is open.
+			// The workspace is looked up each time. `dshfs init` changes no open file, so polling the file would not
+			// notice it.
 			if s.locate(d.uri.FsPath()) != at {
 				s.mu.Lock()
 				d.moved = true
-				s.attend(d)
+				s.schedule(d)
 				s.mu.Unlock()
 			} else if at.guard != nil {
 				roots = append(roots, at.guard.Root)
-				s.credit(d, at)
+				s.updateAuthors(d, at)
 			}
 		}
 		for _, root := range roots {
 			place, _ := find(root)
-			if !place.Loose && !slices.ContainsFunc(now, func(other status) bool { return other.Root == place.Root }) {
+			listed := slices.ContainsFunc(now, func(other status) bool { return other.Root == place.Root })
+			if !place.Loose && !listed {
 				now = append(now, s.survey(place))
 			}
 		}
@@ -116,8 +128,10 @@ func (s *server) watchWorkspaces() {
 	}
 }
 
+// survey returns a workspace's status, and warns the person of any lines of theirs that were removed since the last.
 func (s *server) survey(place workspace.Place) status {
-	now, g := status{Root: place.Root, Mode: "unguarded"}, s.locate(place.Root).guard
+	now := status{Root: place.Root, Mode: "unguarded"}
+	g := s.locate(place.Root).guard
 	if g == nil {
 		return now
 	}
@@ -125,33 +139,38 @@ func (s *server) survey(place workspace.Place) status {
 	if place.Mounted() {
 		now.Mode = "mounted"
 	}
-	scene, err := workspace.Survey.Do(g.Workspace, g.told)
+	overview, err := workspace.Survey.Do(g.Workspace, g.reportedUpTo)
 	if err != nil {
-		s.trouble(err)
+		s.warnOnce(err)
 		return now
 	}
-	for _, loss := range scene.Losses {
-		s.say(protocol.MessageTypeWarning, inert(fmt.Sprintf("%s has removed uncommitted lines of yours from %s:\n%s\n`dshfs log -p` shows the change, and `dshfs restore` takes it back.",
-			loss.By, loss.Path, excerpt(loss.Lines))))
+	for _, loss := range overview.Losses {
+		message := fmt.Sprintf("%s has removed uncommitted lines of yours from %s:\n%s\n"+
+			"`dshfs log -p` shows the change, and `dshfs restore` takes it back.",
+			loss.By, loss.Path, excerpt(loss.Lines))
+		s.showMessage(protocol.MessageTypeWarning, sanitize(message))
 	}
-	if scene.Pulse != g.pulse {
+	if overview.Pulse != g.revision {
 		waiting, err := workspace.Conflicts.Do(g.Workspace, ".")
-		s.trouble(err)
+		s.warnOnce(err)
 		g.conflicts = nil
 		for _, c := range waiting {
 			g.conflicts = append(g.conflicts, conflict{c.Conflict, c.Path, c.Actor})
 		}
 	}
-	g.told, g.pulse = scene.Latest, scene.Pulse
-	now.Agents, now.Conflicts = scene.Agents, g.conflicts
+	g.reportedUpTo, g.revision = overview.Latest, overview.Pulse
+	now.Agents, now.Conflicts = overview.Agents, g.conflicts
 	return now
 }
 
-// credit works out a document's authors, if there may be news. A commit changes them, and shows in no pulse.
-func (s *server) credit(d *document, at location) {
-	pulse, err := workspace.TakePulse.Do(at.guard.Workspace, workspace.None{})
+// updateAuthors works out who wrote which lines of a document, and has the editor redraw them if that has changed. A
+// document that has hunks is checked even if the workspace's revision is the same, because a commit removes hunks
+// without changing the revision.
+func (s *server) updateAuthors(d *document, at location) {
+	revision, err := workspace.TakePulse.Do(at.guard.Workspace, workspace.None{})
 	s.mu.Lock()
-	known, unchanged := d.authors, d.credited == pulse && d.authors.text == d.base
+	known := d.authors
+	unchanged := d.authorsRevision == revision && d.authors.text == d.base
 	s.mu.Unlock()
 	if err != nil || unchanged && len(known.hunks) == 0 {
 		return
@@ -160,14 +179,14 @@ func (s *server) credit(d *document, at location) {
 	blame, blameErr := workspace.Blame.Do(at.guard.Workspace, report.BlameQuery{Path: at.path})
 	titles, _ := workspace.Titles.Do(at.guard.Workspace, workspace.None{})
 	if after, _ := at.guard.Stat(at.path); err == nil && after.Version != mark.Version {
-		return // the blame may be of another text; the change has it made again
+		return // the file changed during the blame, and watchFiles will ask for another
 	}
 	now := authors{text: normalized(string(before))}
 	if errors.Join(err, blameErr) == nil && isEditable(now.text) {
 		now.hunks = hunksOf(blame, titles)
 	}
 	s.mu.Lock()
-	d.authors, d.credited = now, pulse
+	d.authors, d.authorsRevision = now, revision
 	w := s.client.Workspace
 	s.mu.Unlock()
 	if slices.Equal(now.hunks, known.hunks) || w == nil {
@@ -178,7 +197,7 @@ func (s *server) credit(d *document, at location) {
 		"workspace/inlayHint/refresh": w.InlayHint != nil && isSet(w.InlayHint.RefreshSupport),
 	} {
 		if supported {
-			go s.conn.Call(s.ctx, method, nil, nil) //nolint:errcheck // at worst they are drawn at the next keystroke
+			go s.conn.Call(s.ctx, method, nil, nil) //nolint:errcheck // at worst the next keystroke redraws them
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package mcpserver serves the text service, and who changed what, over MCP.
+// Package mcpserver is `dshfs mcp`: an MCP server whose tools read, write and edit files through the guard's text
+// service, and list who changed what. Start with Serve, which lists the tools.
 package mcpserver
 
 import (
@@ -32,15 +33,16 @@ const (
 type server struct {
 	files   *text.Service
 	root    string   // nothing outside it is served
-	withBOM sync.Map // by key: whether read hid a byte order mark
+	withBOM sync.Map // by file key: whether read left out a byte order mark, which write then puts back
 
 	mu sync.Mutex
-	// marks adds the hash to each version that was handed out, so that a touch is no change.
+	// marks has the full state of each version that a client was given. The client passes back only the version. With
+	// the hash from here, a file that was merely touched since does not count as changed.
 	marks map[identity.Version]guard.Mark
 }
 
 // Serve answers on stdio, for the working directory, until the client hangs up.
-// Changes are credited to the agent that started this process.
+// The author of each change is the agent that started this process.
 func Serve(ctx context.Context, version string) error {
 	files, err := text.Open(".", "")
 	if err != nil {
@@ -53,16 +55,26 @@ func Serve(ctx context.Context, version string) error {
 	}
 	s := &server{files: files, root: rootOf(here.Key), marks: map[identity.Version]guard.Mark{}}
 	host := mcp.NewServer(&mcp.Implementation{Name: "dshfs", Version: version}, &mcp.ServerOptions{
-		Instructions: "Others edit these files too. Pass the version from read to write and edit; a stale one is refused, with their change.",
+		Instructions: "Others edit these files too. Pass the version from read to write and edit; " +
+			"a stale one is refused, with their change.",
 	})
 	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
-	mcp.AddTool(host, &mcp.Tool{Name: "read", Description: "Read a text file, with its version.", Annotations: readOnly}, s.read)
-	mcp.AddTool(host, &mcp.Tool{Name: "write", Description: "Replace a file that still has this version, or create one."}, s.write)
-	mcp.AddTool(host, &mcp.Tool{Name: "edit", Description: "Replace literal text in a file that still has this version."}, s.edit)
-	mcp.AddTool(host, &mcp.Tool{Name: "changes", Description: "List who changed what, newest first.", Annotations: readOnly}, s.changes)
+	mcp.AddTool(host, &mcp.Tool{
+		Name: "read", Description: "Read a text file, with its version.", Annotations: readOnly,
+	}, s.read)
+	mcp.AddTool(host, &mcp.Tool{
+		Name: "write", Description: "Replace a file that still has this version, or create one.",
+	}, s.write)
+	mcp.AddTool(host, &mcp.Tool{
+		Name: "edit", Description: "Replace literal text in a file that still has this version.",
+	}, s.edit)
+	mcp.AddTool(host, &mcp.Tool{
+		Name: "changes", Description: "List who changed what, newest first.", Annotations: readOnly,
+	}, s.changes)
 	return host.Run(ctx, &mcp.StdioTransport{})
 }
 
+// rootOf returns the root of the workspace that holds path, or path itself if it is in none.
 func rootOf(path string) string {
 	if place, _ := workspace.Locate(path); !place.Loose {
 		return place.Root
@@ -70,7 +82,8 @@ func rootOf(path string) string {
 	return path
 }
 
-// resolve keeps to the project, since an agent runs its servers outside its own sandbox.
+// resolve returns a path's key, and refuses a path outside the project. An agent runs its MCP servers outside its own
+// sandbox, so this server would otherwise be a way out of that.
 func (s *server) resolve(path string) (key string, _ error) {
 	target, err := s.files.Resolve(path)
 	if _, inside := identity.Within(s.root, rootOf(target.Key)); err == nil && !inside {
@@ -79,7 +92,8 @@ func (s *server) resolve(path string) (key string, _ error) {
 	return target.Key, err
 }
 
-func (s *server) handOut(mark guard.Mark) string {
+// versionFor returns the version to give to the client, and remembers the state that it stands for.
+func (s *server) versionFor(mark guard.Mark) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.marks) == maxMarks {
@@ -108,19 +122,23 @@ type readOutput struct {
 	Content string `json:"content"`
 }
 
-func (s *server) read(ctx context.Context, _ *mcp.CallToolRequest, in readInput) (*mcp.CallToolResult, readOutput, error) {
+func (s *server) read(
+	ctx context.Context, _ *mcp.CallToolRequest, in readInput,
+) (*mcp.CallToolResult, readOutput, error) {
 	if _, err := s.resolve(in.Path); err != nil {
 		return nil, readOutput{}, err
 	}
 	if stat, _ := s.files.Stat(in.Path); stat.Size > maxContent {
-		return nil, readOutput{}, &guard.Error{Code: guard.TooLarge, Path: in.Path, Message: "over 1 MiB: read it in parts with another tool"}
+		return nil, readOutput{}, &guard.Error{
+			Code: guard.TooLarge, Path: in.Path, Message: "over 1 MiB: read it in parts with another tool",
+		}
 	}
 	file, err := s.files.Read(ctx, in.Path)
 	if err != nil {
 		return nil, readOutput{}, err
 	}
 	s.withBOM.Store(file.Target.Key, file.HasBOM)
-	return nil, readOutput{s.handOut(file.Mark), file.Text}, nil
+	return nil, readOutput{s.versionFor(file.Mark), file.Text}, nil
 }
 
 type writeInput struct {
@@ -133,7 +151,9 @@ type writeOutput struct {
 	Version string `json:"version"`
 }
 
-func (s *server) write(ctx context.Context, _ *mcp.CallToolRequest, in writeInput) (*mcp.CallToolResult, writeOutput, error) {
+func (s *server) write(
+	ctx context.Context, _ *mcp.CallToolRequest, in writeInput,
+) (*mcp.CallToolResult, writeOutput, error) {
 	return s.change(in.Path, in.Version, func(key string, intent guard.Intent) (text.Result, error) {
 		hidden, _ := s.withBOM.Load(key)
 		return s.files.Write(ctx, in.Path, plain.RestoreBOM(in.Content, hidden == true && in.Version != ""), intent)
@@ -148,24 +168,31 @@ type editInput struct {
 	All     bool   `json:"replace_all,omitempty" jsonschema:"without it, old_string must occur exactly once"`
 }
 
-func (s *server) edit(ctx context.Context, _ *mcp.CallToolRequest, in editInput) (*mcp.CallToolResult, writeOutput, error) {
+func (s *server) edit(
+	ctx context.Context, _ *mcp.CallToolRequest, in editInput,
+) (*mcp.CallToolResult, writeOutput, error) {
 	return s.change(in.Path, in.Version, func(_ string, intent guard.Intent) (text.Result, error) {
 		return s.files.Edit(ctx, in.Path, text.Edit{Old: in.Old, New: in.New, All: in.All}, intent)
 	})
 }
 
-// isState names the folders in which a write could plant a hook, or forge history.
-func isState(name string) bool {
+// isStateDir reports whether name is git's or dshfs's own folder. A write there could plant a git hook, or forge
+// history.
+func isStateDir(name string) bool {
 	return strings.EqualFold(name, ".git") || strings.EqualFold(name, history.Dir)
 }
 
-func (s *server) change(path, version string, do func(key string, intent guard.Intent) (text.Result, error)) (*mcp.CallToolResult, writeOutput, error) {
+// change is what write and edit share: it checks the path, runs do, and turns a refusal into a message for the model.
+func (s *server) change(
+	path, version string, do func(key string, intent guard.Intent) (text.Result, error),
+) (*mcp.CallToolResult, writeOutput, error) {
 	key, err := s.resolve(path)
 	if err != nil {
 		return nil, writeOutput{}, err
 	}
-	if rel, _ := identity.Within(rootOf(key), key); slices.ContainsFunc(strings.Split(rel, "/"), isState) {
-		return nil, writeOutput{}, fmt.Errorf("%s belongs to git or dshfs, so this server does not change it", identity.Quote(path))
+	if rel, _ := identity.Within(rootOf(key), key); slices.ContainsFunc(strings.Split(rel, "/"), isStateDir) {
+		err := fmt.Errorf("%s belongs to git or dshfs, so this server does not change it", identity.Quote(path))
+		return nil, writeOutput{}, err
 	}
 	intent, err := s.intent(version)
 	if err != nil {
@@ -178,7 +205,7 @@ func (s *server) change(path, version string, do func(key string, intent guard.I
 	if err != nil {
 		return nil, writeOutput{}, err
 	}
-	return nil, writeOutput{s.handOut(result.Mark)}, nil
+	return nil, writeOutput{s.versionFor(result.Mark)}, nil
 }
 
 type changesInput struct {
@@ -188,8 +215,13 @@ type changesInput struct {
 	Diffs bool   `json:"diffs,omitempty"`
 }
 
-func (s *server) changes(_ context.Context, _ *mcp.CallToolRequest, in changesInput) (*mcp.CallToolResult, any, error) {
-	query := report.LogQuery{Path: cmp.Or(in.Path, "."), Actor: identity.Actor(in.By), Limit: cmp.Or(max(in.Limit, 0), defaultLimit), Diffs: in.Diffs}
+func (s *server) changes(
+	_ context.Context, _ *mcp.CallToolRequest, in changesInput,
+) (*mcp.CallToolResult, any, error) {
+	query := report.LogQuery{
+		Path: cmp.Or(in.Path, "."), Actor: identity.Actor(in.By),
+		Limit: cmp.Or(max(in.Limit, 0), defaultLimit), Diffs: in.Diffs,
+	}
 	if _, err := s.resolve(query.Path); err != nil {
 		return nil, nil, err
 	}
@@ -206,5 +238,6 @@ func (s *server) changes(_ context.Context, _ *mcp.CallToolRequest, in changesIn
 		}
 		out.WriteString(e.Diff)
 	}
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: cmp.Or(out.String(), "No changes in history.")}}}, nil, nil
+	listing := &mcp.TextContent{Text: cmp.Or(out.String(), "No changes in history.")}
+	return &mcp.CallToolResult{Content: []mcp.Content{listing}}, nil, nil
 }

@@ -1,5 +1,8 @@
-// Package paint is how the terminal interfaces look. Text has the terminal's own
-// sixteen colours, so it suits light and dark themes, and no meaning rests on colour alone.
+// Package paint styles and lays out text for the terminal interfaces: dsh's front end and `dshfs watch`. Text uses the
+// terminal's own sixteen colours, so it suits light and dark themes, and no meaning rests on colour alone.
+//
+// Start with Style and Prose. Text from a model or a file must go through Safe, OneLine, Prose or Verbatim before it is
+// drawn, since it may hold escape sequences.
 package paint
 
 import (
@@ -12,29 +15,30 @@ import (
 	"github.com/dshfs/dshfs/internal/plain"
 )
 
-// Ink is a pair of SGR parameters, to begin a style and to end it. Different kinds therefore nest.
-type Ink [2]string
+// Style is a pair of SGR parameters: one turns an attribute on, and the other turns only that attribute off. So styles
+// of different kinds nest, such as a red word in a bold line.
+type Style [2]string
 
-// The inks.
+// The styles.
 var (
-	Bold      = Ink{"1", "22"}
-	Dim       = Ink{"2", "22"}
-	Italic    = Ink{"3", "23"}
-	Underline = Ink{"4", "24"}
-	Reverse   = Ink{"7", "27"}
-	Strike    = Ink{"9", "29"}
-	Red       = Ink{"31", "39"}
-	Green     = Ink{"32", "39"}
-	Yellow    = Ink{"33", "39"}
-	Blue      = Ink{"34", "39"}
-	Magenta   = Ink{"35", "39"}
-	Cyan      = Ink{"36", "39"}
+	Bold      = Style{"1", "22"}
+	Dim       = Style{"2", "22"}
+	Italic    = Style{"3", "23"}
+	Underline = Style{"4", "24"}
+	Reverse   = Style{"7", "27"}
+	Strike    = Style{"9", "29"}
+	Red       = Style{"31", "39"}
+	Green     = Style{"32", "39"}
+	Yellow    = Style{"33", "39"}
+	Blue      = Style{"34", "39"}
+	Magenta   = Style{"35", "39"}
+	Cyan      = Style{"36", "39"}
 )
 
 // On styles text that is already safe.
-func (i Ink) On(text string) string { return "\x1b[" + i[0] + "m" + text + "\x1b[" + i[1] + "m" }
+func (s Style) On(text string) string { return "\x1b[" + s[0] + "m" + text + "\x1b[" + s[1] + "m" }
 
-// Safe makes anybody's text printable, and of a width that can be measured.
+// Safe escapes the control characters in untrusted text, and expands its tabs so that its width can be measured.
 func Safe(text string) string { return strings.ReplaceAll(plain.Text(text), "\t", "    ") }
 
 // OneLine is Safe for a name or a title.
@@ -49,7 +53,7 @@ func Pad(line string, width int) string {
 	return line + strings.Repeat(" ", max(0, width-ansi.StringWidth(line)))
 }
 
-// Spread puts one text at each end of a line. The left one gives way.
+// Spread puts one text at each end of a line. If both do not fit, the left one is clipped.
 func Spread(left, right string, width int) string {
 	return Clip(Pad(left, width-ansi.StringWidth(right)-1)+" "+right, width)
 }
@@ -66,26 +70,27 @@ func Rule(title string, width int) string {
 func Indent(lines []string, first, rest string) []string {
 	out := make([]string, len(lines))
 	for i, line := range lines {
-		out[i], first = first+line, rest
+		out[i] = first + line
+		first = rest
 	}
 	return out
 }
 
 // Prose makes text safe, and breaks it between words.
-func Prose(text string, width int, inks ...Ink) []string {
-	return inked(ansi.Wrap(Safe(text), max(width, 2), ""), inks)
+func Prose(text string, width int, styles ...Style) []string {
+	return styledLines(ansi.Wrap(Safe(text), max(width, 2), ""), styles)
 }
 
 // Verbatim makes text safe, and breaks it at the edge, so that all of it shows as it is.
-func Verbatim(text string, width int, inks ...Ink) []string {
-	return inked(ansi.Hardwrap(Safe(strings.TrimRight(text, "\r\n")), max(width, 2), true), inks)
+func Verbatim(text string, width int, styles ...Style) []string {
+	return styledLines(ansi.Hardwrap(Safe(strings.TrimRight(text, "\r\n")), max(width, 2), true), styles)
 }
 
-func inked(text string, inks []Ink) []string {
+func styledLines(text string, styles []Style) []string {
 	lines := strings.Split(text, "\n")
 	for i := range lines {
-		for _, ink := range inks {
-			lines[i] = ink.On(lines[i])
+		for _, style := range styles {
+			lines[i] = style.On(lines[i])
 		}
 	}
 	return lines

@@ -9,11 +9,13 @@ import (
 	"github.com/charmbracelet/colorprofile"
 )
 
-// Palette holds backgrounds that are mixed from the terminal's own. The zero Palette has none.
-type Palette struct{ added, removed, band Ink }
+// Palette holds background colours, each a slight tint of the terminal's own background. The zero Palette draws no
+// backgrounds.
+type Palette struct{ added, removed, band Style }
 
-// Learn asks a terminal that has true colour for its background, and takes in the answer.
-func (p *Palette) Learn(msg tea.Msg) tea.Cmd {
+// Update is given each message of the program. If the terminal has true colour, it asks for the background colour, and
+// fills the palette from the answer.
+func (p *Palette) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case tea.ColorProfileMsg:
 		if msg.Profile == colorprofile.TrueColor {
@@ -27,20 +29,24 @@ func (p *Palette) Learn(msg tea.Msg) tea.Cmd {
 	return nil
 }
 
-func mix(background color.Color, red, green, blue uint32) Ink {
+// mix returns a background of six parts of the terminal's and one part of the tint.
+func mix(background color.Color, red, green, blue uint32) Style {
 	r, g, b, _ := background.RGBA()
 	part := func(base, tint uint32) uint32 { return (6*(base>>8) + tint) / 7 }
-	return Ink{fmt.Sprintf("48;2;%d;%d;%d", part(r, red), part(g, green), part(b, blue)), "49"}
+	return Style{fmt.Sprintf("48;2;%d;%d;%d", part(r, red), part(g, green), part(b, blue)), "49"}
 }
 
-func fill(background Ink, lines []string, width int) []string {
-	for i := 0; i < len(lines) && background != (Ink{}); i++ {
+func fill(background Style, lines []string, width int) []string {
+	if background == (Style{}) {
+		return lines
+	}
+	for i := range lines {
 		lines[i] = background.On(Pad(lines[i], width))
 	}
 	return lines
 }
 
-// Band sets lines off from those around them.
+// Band gives lines a tinted background across the whole width, which sets them off from those around them.
 func (p Palette) Band(lines []string, width int) []string { return fill(p.band, lines, width) }
 
 // Diff colours a unified diff, without its file names.
@@ -49,7 +55,9 @@ func (p Palette) Diff(diff string, width int) (lines []string) {
 		diff = diff[at+1:]
 	}
 	for line := range strings.Lines(diff) {
-		signed := func(ink Ink) []string { return Indent(Verbatim(line[1:], width-2, ink), ink.On(line[:1]+" "), "  ") }
+		signed := func(style Style) []string {
+			return Indent(Verbatim(line[1:], width-2, style), style.On(line[:1]+" "), "  ")
+		}
 		switch line[0] {
 		case '+':
 			lines = append(lines, fill(p.added, signed(Green), width)...)

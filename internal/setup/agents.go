@@ -18,20 +18,22 @@ type agent struct {
 	// wiringFile is where wiring puts the hooks, or the plugin.
 	wiringFile string
 	wiring     wiring
-	// instructionsFile is empty if the agent reads none for all projects.
+	// instructionsFile holds the user's instructions for all projects. It is empty if the agent has no such file.
 	instructionsFile string
-	next             string
+	// next is what the user has to do after setup.
+	next string
 }
 
 // wiring is a way to have an agent run `dshfs hook`.
 type wiring interface {
-	// set returns the file with the wiring to the program dshfs in place of any earlier one, or with none.
+	// set returns the file's content with hooks that run the program dshfs, in place of any that setup wrote before.
+	// With remove, it returns the content without them.
 	set(content, dshfs, agent string, remove bool) (string, error)
 	// program returns the dshfs that the file runs, if any.
 	program(content string) string
 }
 
-// under gives a folder in the home folder, unless a variable names another.
+// under returns an agent.dir that is the environment variable if that is set, and otherwise name in the home folder.
 func under(name, variable string) func(string) string {
 	return func(home string) string { return cmp.Or(os.Getenv(variable), filepath.Join(home, name)) }
 }
@@ -46,15 +48,19 @@ var agents = map[string]agent{
 	},
 	"codex": {
 		programs: []string{"codex"}, dir: under(".codex", "CODEX_HOME"),
-		// Codex has no event for a failed patch, so that is told at the next call or at the stop.
+		// Codex has no event for a failed patch, so the model is told why at its next call, or when the turn ends.
 		wiringFile: "hooks.json", wiring: hooks{events: strings.Fields(
 			"SessionStart UserPromptSubmit PreToolUse PostToolUse Stop SubagentStart SubagentStop SessionEnd")},
-		instructionsFile: "AGENTS.md", next: "Restart Codex, and trust the new hooks with /hooks: it skips them until then.",
+		instructionsFile: "AGENTS.md",
+		next:             "Restart Codex, and trust the new hooks with /hooks: it skips them until then.",
 	},
 	"copilot": {
 		programs: []string{"copilot"}, dir: under(".copilot", "COPILOT_HOME"),
-		wiringFile: "hooks/dshfs.json", wiring: hooks{flat: true, namesEvent: true, failsClosed: true, events: strings.Fields(
-			"sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure agentStop subagentStop sessionEnd")},
+		wiringFile: "hooks/dshfs.json", wiring: hooks{
+			flat: true, namesEvent: true, failsClosed: true,
+			events: strings.Fields("sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure " +
+				"agentStop subagentStop sessionEnd"),
+		},
 		instructionsFile: "copilot-instructions.md", next: "Restart Copilot CLI.",
 	},
 	"cursor": {
@@ -71,8 +77,10 @@ var agents = map[string]agent{
 		instructionsFile: "GEMINI.md", next: "Restart Gemini CLI.",
 	},
 	"opencode": {
-		programs:   []string{"opencode", "opencode2"},
-		dir:        func(home string) string { return filepath.Join(under(".config", "XDG_CONFIG_HOME")(home), "opencode") },
+		programs: []string{"opencode", "opencode2"},
+		dir: func(home string) string {
+			return filepath.Join(under(".config", "XDG_CONFIG_HOME")(home), "opencode")
+		},
 		wiringFile: "plugins/dshfs.ts", wiring: plugin(opencodePlugin),
 		instructionsFile: "AGENTS.md", next: "Restart opencode; for version 2, run `opencode service restart`.",
 	},

@@ -24,12 +24,14 @@ type hooks struct {
 	failsClosed bool
 }
 
-// ownCommand matches the commands that setup writes and has written, wherever dshfs was installed then.
+// ownCommand matches the hook commands that any version of setup has written, wherever dshfs was installed then. Its
+// first group is the program.
 var ownCommand = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^((?:'(?:[^']|'\\'')*|[\w./:-]*)dshfs[\w.-]*'?) hook(?: [\w-]+){0,2}(?:; exit 0)?$`)
 })
 
-// set keeps every other byte of the file, comments and layout included, and what the user has added to our hooks.
+// set changes only our own hooks. It keeps every other byte of the file, comments and layout included, and any field
+// that the user has added to one of our hooks.
 func (h hooks) set(content, dshfs, agent string, remove bool) (string, error) {
 	empty := "{\n}\n"
 	if h.flat {
@@ -51,15 +53,15 @@ func (h hooks) set(content, dshfs, agent string, remove bool) (string, error) {
 	}
 	l := layoutOf(content, settings)
 	if h.flat && !remove {
-		l.member(settings, "version", hujson.Int(1), 1)
+		l.ensureMember(settings, "version", hujson.Int(1), 1)
 	}
-	all, ok := l.member(settings, "hooks", &hujson.Object{AfterExtra: l.indent(1)}, 1).(*hujson.Object)
+	all, ok := l.ensureMember(settings, "hooks", &hujson.Object{AfterExtra: l.indent(1)}, 1).(*hujson.Object)
 	if !ok {
 		return "", errors.New(`"hooks" is not an object`)
 	}
 	removed := false
 	for _, event := range h.events {
-		list, ok := l.member(all, event, &hujson.Array{AfterExtra: l.indent(2)}, 2).(*hujson.Array)
+		list, ok := l.ensureMember(all, event, &hujson.Array{AfterExtra: l.indent(2)}, 2).(*hujson.Array)
 		if !ok {
 			return "", fmt.Errorf("the hooks for %s are not a list", event)
 		}
@@ -144,7 +146,8 @@ func stringOf(value *hujson.Value) string {
 	return value.Value.(hujson.Literal).String()
 }
 
-// shellWord quotes only where it must, since sh, cmd and PowerShell agree on nothing but a plain word.
+// shellWord quotes a path only if it must. The command may be run by sh, cmd or PowerShell, and only a word without
+// quotes means the same to all three.
 func shellWord(path string) string {
 	path = filepath.ToSlash(path)
 	if regexp.MustCompile(`^[\w./:-]+$`).MatchString(path) {

@@ -51,7 +51,8 @@ func (a agent) isInstalled() bool {
 	return err == nil || slices.ContainsFunc(a.programs, isRunnable)
 }
 
-// isSetUp takes any dshfs that still exists, and does not ask for the instruction, which a user may have reworded.
+// isSetUp reports whether the agent has the hooks that setup would write now. They may run any dshfs that still exists.
+// The instruction is not checked, since the user may have reworded it.
 func (a agent) isSetUp() bool {
 	home, _ := os.UserHomeDir()
 	data, _ := os.ReadFile(filepath.Join(a.dir(home), a.wiringFile))

@@ -28,14 +28,16 @@ func (l layout) indent(depth int) hujson.Extra {
 	return hujson.Extra(l.newline + strings.Repeat(l.unit, depth))
 }
 
-// member returns the value of a key, which is added with the value fresh if it is missing.
-func (l layout) member(object *hujson.Object, name string, fresh hujson.ValueTrimmed, depth int) hujson.ValueTrimmed {
+// ensureMember returns the value of an object's key. If the key is missing, it first adds it with the value empty.
+func (l layout) ensureMember(
+	object *hujson.Object, name string, empty hujson.ValueTrimmed, depth int,
+) hujson.ValueTrimmed {
 	if at := slices.IndexFunc(object.Members, named(name)); at >= 0 {
 		return object.Members[at].Value.Value
 	}
 	object.Members = append(object.Members, hujson.ObjectMember{
 		Name:  hujson.Value{BeforeExtra: l.indent(depth), Value: hujson.String(name)},
-		Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: fresh},
+		Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: empty},
 	})
-	return fresh
+	return empty
 }

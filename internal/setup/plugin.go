@@ -19,13 +19,17 @@ var (
 // plugin is the source of a plugin that imports report.ts.
 type plugin string
 
-// set puts report.ts in place of its import: an agent would take a second file in that folder for another plugin.
+// set returns the plugin with report.ts inlined. It has to be one file, since the agent would load a second file in
+// that folder as another plugin.
 func (p plugin) set(_, dshfs, _ string, remove bool) (string, error) {
 	if remove {
 		return "", nil
 	}
 	quoted, _ := json.Marshal(dshfs)
-	module := strings.NewReplacer(`command = "dshfs"`, "command = "+string(quoted), "\nexport ", "\n").Replace(reportModule)
+	module := strings.NewReplacer(
+		`command = "dshfs"`, "command = "+string(quoted),
+		"\nexport ", "\n",
+	).Replace(reportModule)
 	return regexp.MustCompile(`import .* from "./report.ts";\r?\n`).ReplaceAllLiteralString(string(p), module), nil
 }
 

@@ -1,4 +1,8 @@
-// Package setup wires other agents to `dshfs hook`, in their own configuration.
+// Package setup is `dshfs setup`: it edits other agents' configuration so that they run `dshfs hook`, and installs the
+// plugins of editors.
+//
+// Start with Prepare, which plans the changes, and Plan.Apply. agents.go lists the agents. An agent is connected by a
+// JSON file of hooks (hooks.go) or by a plugin (plugin.go), and gets a paragraph of instructions (instruction.go).
 package setup
 
 import (
@@ -45,35 +49,9 @@ func Prepare(names []string, dshfs string, remove bool) (plan Plan, err error) {
 	defer files.Close()
 	for _, name := range names {
 		if plugin, isEditor := editors.PluginFor(name, dshfs, home); isEditor {
-			if remove {
-				plugin.Content = ""
-			} else {
-				plan.Next = append(plan.Next, plugin.Next)
-			}
-			if err := plan.edit(files, plugin.Path, func(string) (string, error) { return plugin.Content, nil }); err != nil {
-				return Plan{}, err
-			}
-			continue
-		}
-		a, known := find(name)
-		if !known {
-			return Plan{}, fmt.Errorf("%q is none of %s", name, strings.Join(Agents(), ", "))
-		}
-		dir, err := filepath.Abs(a.dir(home))
-		if err != nil {
-			return Plan{}, err
-		}
-		planned := len(plan.Changes)
-		err = plan.edit(files, filepath.Join(dir, a.wiringFile), func(old string) (string, error) {
-			return a.wiring.set(old, dshfs, a.programs[0], remove)
-		})
-		if len(plan.Changes) > planned && !remove {
-			plan.Next = append(plan.Next, a.next)
-		}
-		if err == nil && a.instructionsFile != "" {
-			err = plan.edit(files, filepath.Join(dir, a.instructionsFile), func(old string) (string, error) {
-				return setInstruction(old, remove)
-			})
+			err = plan.addEditor(files, plugin, remove)
+		} else {
+			err = plan.addAgent(files, name, home, dshfs, remove)
 		}
 		if err != nil {
 			return Plan{}, err
@@ -82,7 +60,44 @@ func Prepare(names []string, dshfs string, remove bool) (plan Plan, err error) {
 	return plan, nil
 }
 
-// edit plans one file's change, once: people link CLAUDE.md and AGENTS.md to one file.
+func (p *Plan) addEditor(files *text.Service, plugin editors.Plugin, remove bool) error {
+	if remove {
+		plugin.Content = ""
+	} else {
+		p.Next = append(p.Next, plugin.Next)
+	}
+	return p.edit(files, plugin.Path, func(string) (string, error) { return plugin.Content, nil })
+}
+
+func (p *Plan) addAgent(files *text.Service, name, home, dshfs string, remove bool) error {
+	a, known := find(name)
+	if !known {
+		return fmt.Errorf("%q is none of %s", name, strings.Join(Agents(), ", "))
+	}
+	dir, err := filepath.Abs(a.dir(home))
+	if err != nil {
+		return err
+	}
+	planned := len(p.Changes)
+	err = p.edit(files, filepath.Join(dir, a.wiringFile), func(old string) (string, error) {
+		return a.wiring.set(old, dshfs, a.programs[0], remove)
+	})
+	if err != nil {
+		return err
+	}
+	if len(p.Changes) > planned && !remove {
+		p.Next = append(p.Next, a.next)
+	}
+	if a.instructionsFile == "" {
+		return nil
+	}
+	return p.edit(files, filepath.Join(dir, a.instructionsFile), func(old string) (string, error) {
+		return setInstruction(old, remove)
+	})
+}
+
+// edit plans the change that set makes to a file. A file that is already in the plan under another name is skipped,
+// since people link CLAUDE.md and AGENTS.md to one file.
 func (p *Plan) edit(files *text.Service, path string, set func(string) (string, error)) error {
 	target, err := identity.Resolve("/", path)
 	if err != nil || slices.ContainsFunc(p.Changes, func(c Change) bool { return c.key == target.Key }) {
@@ -112,7 +127,8 @@ func (p Plan) Apply(ctx context.Context) error {
 	}
 	defer files.Close()
 	for _, change := range p.Changes {
-		if info, _ := os.Lstat(change.Path); change.After == "" && info != nil && info.Mode().IsRegular() {
+		info, _ := os.Lstat(change.Path)
+		if change.After == "" && info != nil && info.Mode().IsRegular() {
 			err = os.Remove(change.Path)
 		} else {
 			_, err = files.Write(ctx, change.Path, change.After, guard.ReplaceIfUnchanged(change.mark))

@@ -21,7 +21,7 @@ const (
 	maxDiffBytes = 200_000
 )
 
-var actorInks = []paint.Ink{paint.Blue, paint.Magenta, paint.Cyan, paint.Yellow, paint.Green}
+var actorStyles = []paint.Style{paint.Blue, paint.Magenta, paint.Cyan, paint.Yellow, paint.Green}
 
 func (s *screen) View() tea.View {
 	footer := s.footer()
@@ -36,13 +36,14 @@ func (s *screen) View() tea.View {
 
 func (s *screen) header() string {
 	state := paint.Green.On("● mounted")
-	if !s.picture.Mounted {
+	if !s.snapshot.Mounted {
 		state = paint.Yellow.On("○ not mounted")
 	}
-	if waiting := len(s.picture.Waiting); waiting > 0 {
+	if waiting := len(s.snapshot.Waiting); waiting > 0 {
 		state = paint.Red.On(paint.Count(waiting, "conflict")) + "  " + state
 	}
-	return paint.Spread(" "+paint.Bold.On("dshfs watch")+"  "+paint.OneLine(filepath.Base(s.picture.Root)), state+" ", s.width)
+	title := " " + paint.Bold.On("dshfs watch") + "  " + paint.OneLine(filepath.Base(s.snapshot.Root))
+	return paint.Spread(title, state+" ", s.width)
 }
 
 func (s *screen) body(room int) []string {
@@ -50,29 +51,31 @@ func (s *screen) body(room int) []string {
 		lines := s.questionLines()
 		return lines[min(s.offset, len(lines)):]
 	}
-	row, some := s.selected()
-	if len(s.picture.Actors)+len(s.picture.Waiting) == 0 {
+	row, hasRow := s.selected()
+	if len(s.snapshot.Actors)+len(s.snapshot.Waiting) == 0 {
 		return []string{"", paint.Dim.On(" No changes yet. Saves and refusals appear here as they happen.")}
 	}
 	var detail []string
-	if some {
+	if hasRow {
 		title := s.name(row.Actor) + " " + verb(row) + " " + paint.Bold.On(subject(row))
-		detail = append([]string{paint.Rule(title+" "+paint.Dim.On(row.Time.Local().Format(time.DateTime)), s.width)}, s.diffLines(row)...)
+		title += " " + paint.Dim.On(row.Time.Local().Format(time.DateTime))
+		detail = append([]string{paint.Rule(title, s.width)}, s.diffLines(row)...)
 	}
-	if s.open && some {
+	if s.diffOpen && hasRow {
 		return append(detail[:1], detail[min(1+s.offset, len(detail)):]...)
 	}
 	lines := append([]string{paint.Rule("Actors", s.width)}, s.actorLines(max(1, room/5))...)
-	if waiting := s.picture.Waiting; waiting != nil {
+	if waiting := s.snapshot.Waiting; waiting != nil {
 		lines = append(lines, paint.Rule(paint.Red.On(paint.Bold.On("Waiting for you")), s.width))
-		lines = append(lines, s.rowLines(waiting, slices.IndexFunc(waiting, s.isChosen), min(len(waiting), max(1, room/10)))...)
+		height := min(len(waiting), max(1, room/10))
+		lines = append(lines, s.rowLines(waiting, slices.IndexFunc(waiting, s.isChosen), height)...)
 	}
 	lines = append(lines, paint.Rule(s.listTitle(), s.width))
-	return slices.Concat(lines, s.rowLines(s.picture.Rows, s.cursor(), max(1, (room-len(lines))*2/5)), detail)
+	return slices.Concat(lines, s.rowLines(s.snapshot.Rows, s.cursor(), max(1, (room-len(lines))*2/5)), detail)
 }
 
 func (s *screen) listTitle() string {
-	p := &s.picture
+	p := &s.snapshot
 	title := paint.Count(p.Changes, "change")
 	if s.search != "" {
 		title += " found for " + paint.Bold.On(paint.OneLine(s.search))
@@ -94,12 +97,12 @@ func (s *screen) questionLines() (lines []string) {
 }
 
 func (s *screen) name(actor identity.Actor) string {
-	return actorInks[max(0, s.picture.Lane(actor))%len(actorInks)].On(paint.OneLine(string(actor)))
+	return actorStyles[max(0, s.snapshot.Lane(actor))%len(actorStyles)].On(paint.OneLine(string(actor)))
 }
 
 func (s *screen) nameColumn(actor identity.Actor) string {
 	width := 0
-	for _, a := range s.picture.Actors {
+	for _, a := range s.snapshot.Actors {
 		width = max(width, len(a.Name))
 	}
 	return paint.Pad(s.name(actor), min(width, maxNameWidth))
@@ -107,7 +110,8 @@ func (s *screen) nameColumn(actor identity.Actor) string {
 
 // actorLines shows the actors who were at work last.
 func (s *screen) actorLines(limit int) (lines []string) {
-	actors := slices.SortedStableFunc(slices.Values(s.picture.Actors), func(a, b activity.Actor) int { return b.Last.Compare(a.Last) })
+	latestFirst := func(a, b activity.Actor) int { return b.Last.Compare(a.Last) }
+	actors := slices.SortedStableFunc(slices.Values(s.snapshot.Actors), latestFirst)
 	for _, a := range actors[:min(len(actors), limit)] {
 		dot, refused := paint.Dim.On("○"), ""
 		if time.Since(a.Last) < activeFor {
@@ -120,7 +124,8 @@ func (s *screen) actorLines(limit int) (lines []string) {
 		if a.Title != "" {
 			work = paint.Italic.On("“"+paint.OneLine(a.Title)+"”") + "  " + work
 		}
-		lines = append(lines, fmt.Sprintf(" %s %s  %s %s %s %s", dot, s.nameColumn(a.Name), paint.Pad(paint.Count(a.Saves, "save"), 12),
+		lines = append(lines, fmt.Sprintf(" %s %s  %s %s %s %s",
+			dot, s.nameColumn(a.Name), paint.Pad(paint.Count(a.Saves, "save"), 12),
 			paint.Pad(refused, 11), paint.Dim.On(paint.Pad(paint.Ago(a.Last), 10)), work))
 	}
 	if len(actors) > limit {
@@ -166,8 +171,8 @@ func note(row activity.Row) string {
 	return paint.Dim.On(paint.OneLine(row.Program))
 }
 
-// when gives the day too, unless that is today.
-func when(t time.Time) string {
+// timeLabel formats a time, with its date unless that is today.
+func timeLabel(t time.Time) string {
 	t = t.Local()
 	if t.Format(time.DateOnly) != time.Now().Format(time.DateOnly) {
 		return t.Format("2006-01-02 15:04")
@@ -178,9 +183,11 @@ func when(t time.Time) string {
 // rowLines draws count lines around the cursor, which is -1 if it is in another list.
 func (s *screen) rowLines(rows []activity.Row, cursor, count int) []string {
 	first := max(0, min(cursor-count/2, len(rows)-count))
-	shown, lines, width := rows[first:min(first+count, len(rows))], make([]string, count), 0
+	shown := rows[first:min(first+count, len(rows))]
+	lines := make([]string, count)
+	width := 0
 	for _, row := range shown {
-		width = max(width, len(when(row.Time)))
+		width = max(width, len(timeLabel(row.Time)))
 	}
 	for i, row := range shown {
 		mark, what := " ", subject(row)
@@ -188,7 +195,8 @@ func (s *screen) rowLines(rows []activity.Row, cursor, count int) []string {
 			mark, what = paint.Blue.On("▸"), paint.Bold.On(what)
 		}
 		lines[i] = fmt.Sprintf(" %s %s  %s  %s %s  %s",
-			mark, paint.Dim.On(paint.Pad(when(row.Time), width)), s.nameColumn(row.Actor), paint.Pad(verb(row), 10), what, note(row))
+			mark, paint.Dim.On(paint.Pad(timeLabel(row.Time), width)), s.nameColumn(row.Actor),
+			paint.Pad(verb(row), 10), what, note(row))
 	}
 	return lines
 }
@@ -220,7 +228,8 @@ func (s *screen) diffLines(row activity.Row) (lines []string) {
 		lines = append(lines, paint.Dim.On(fmt.Sprintf("and %d more: / finds them", more)))
 	}
 	if row.Outlook != "" {
-		lines = slices.Concat(lines, paint.Prose("The refused content is kept, and "+row.Outlook+":", width, paint.Yellow), diff(d.Refused))
+		heading := paint.Prose("The refused content is kept, and "+row.Outlook+":", width, paint.Yellow)
+		lines = slices.Concat(lines, heading, diff(d.Refused))
 	}
 	return paint.Indent(lines, " ", " ")
 }
@@ -231,12 +240,12 @@ func (s *screen) footer() []string {
 	case s.pending != nil:
 		question := paint.Yellow.On(fmt.Sprintf("Make %s?", paint.Count(len(s.pending.Items), "change")))
 		return []string{" " + question + "  " + paint.Keys("y", "yes", "n", "no", "↑↓", "scroll")}
-	case s.lost != nil:
-		lines = paint.Prose(s.lost.Error(), s.width-2, paint.Red)
+	case s.refreshErr != nil:
+		lines = paint.Prose(s.refreshErr.Error(), s.width-2, paint.Red)
 	case s.outcome.err != nil:
 		lines = paint.Prose(s.outcome.err.Error(), s.width-2, paint.Red)
-	case s.outcome.said != nil:
-		lines = paint.Prose(strings.Join(s.outcome.said, "\n"), s.width-2, paint.Green)
+	case s.outcome.summary != nil:
+		lines = paint.Prose(strings.Join(s.outcome.summary, "\n"), s.width-2, paint.Green)
 	}
 	if s.typing {
 		lines = append(lines, "/"+paint.OneLine(s.search)+"▏ "+paint.Dim.On("part of a path, by:ACTOR, on:YYYY-MM-DD"))
@@ -248,11 +257,11 @@ func (s *screen) footer() []string {
 			remedies = append(remedies, offer.Key, paint.OneLine(strings.ToLower(offer.Label[:1])+offer.Label[1:]))
 		}
 	}
-	if s.picture.Latest != nil {
+	if s.snapshot.Latest != nil {
 		remedies = append(remedies, "b", "take back last")
 	}
 	keys := paint.Keys("↑↓", "select", "enter", "diff", "/", "search", "c", "conflicts", "G", "oldest", "q", "quit")
-	if s.open {
+	if s.diffOpen {
 		keys = paint.Keys("↑↓", "scroll", "esc", "back")
 	}
 	return paint.Indent(append(lines, paint.Keys(remedies...), keys), " ", " ")

@@ -9,32 +9,34 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
-const maxLinesSaid = 3
+// maxOutcomeLines is how many lines about single files the footer shows after a remedy.
+const maxOutcomeLines = 3
 
 type (
-	// previewed is a remedy that waits for a yes.
-	previewed struct {
+	// previewMsg is a remedy that waits for a yes.
+	previewMsg struct {
 		remedy.Preview
 		notice string
 		err    error
 	}
-	remedied struct {
-		said []string
-		err  error
+	outcomeMsg struct {
+		summary []string
+		err     error
 	}
 )
 
-// offer asks about the selected row's remedy that has this key, as soon as the row's detail has come.
+// offer previews the remedy that this key stands for in the selected row. A row's remedies are listed in its detail, so
+// if that is still loading, the key is kept and Update calls offer again.
 func (s *screen) offer(key string) tea.Cmd {
 	row, _ := s.selected()
-	s.wanted = key
+	s.queuedKey = key
 	if key == "" {
 		return nil
 	} else if s.detail.key != row.Key {
 		s.chosen = row.Key
 		return nil
 	}
-	s.wanted = ""
+	s.queuedKey = ""
 	for _, offer := range s.detail.Offers {
 		if offer.Key == key {
 			s.chosen = row.Key
@@ -47,16 +49,18 @@ func (s *screen) offer(key string) tea.Cmd {
 func (s *screen) preview(request remedy.Request, notice string) tea.Cmd {
 	return func() tea.Msg {
 		preview, err := s.monitor.Preview(request)
-		return previewed{preview, notice, err}
+		return previewMsg{preview, notice, err}
 	}
 }
 
-func (s *screen) take(p previewed) {
+// showPreview asks the user to confirm a remedy, or says why it would do nothing.
+func (s *screen) showPreview(p previewMsg) {
 	if p.err != nil || p.Nothing != "" {
-		s.outcome = remedied{append([]string{p.Nothing}, p.LeftAlone[:min(len(p.LeftAlone), maxLinesSaid)]...), p.err}
-	} else {
-		s.pending, s.offset = &p, 0
+		leftAlone := p.LeftAlone[:min(len(p.LeftAlone), maxOutcomeLines)]
+		s.outcome = outcomeMsg{append([]string{p.Nothing}, leftAlone...), p.err}
+		return
 	}
+	s.pending, s.offset = &p, 0
 }
 
 // answer scrolls the question, or ends it. Any key but y is a no.
@@ -75,6 +79,6 @@ func (s *screen) answer(key string) tea.Cmd {
 		if errors.Is(err, remedy.ErrOutdated) {
 			return s.preview(pending.Request, remedy.AskingAgain)()
 		}
-		return remedied{done.Brief(maxLinesSaid), err}
+		return outcomeMsg{done.Brief(maxOutcomeLines), err}
 	}
 }

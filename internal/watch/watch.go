@@ -1,4 +1,7 @@
 // Package watch is the screen of `dshfs watch`: who is changing which file, as it happens.
+//
+// It is a Bubble Tea program. Start with screen and its Update method in watch.go. draw.go renders the screen, and
+// remedy.go previews and applies the remedy of the selected row.
 package watch
 
 import (
@@ -12,7 +15,7 @@ import (
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
-// Interval is how often the journal is looked at.
+// Interval is how often the journal is checked for new changes.
 const Interval = 200 * time.Millisecond
 
 // moreRows is how many rows are asked for past the selected one.
@@ -29,54 +32,55 @@ type screen struct {
 	width, height int
 	palette       paint.Palette
 
-	query   activity.Query
-	search  string // as it was typed
-	typing  bool
-	picture activity.Picture
-	lost    error  // why the picture is out of date
-	chosen  string // a row's key; empty follows the newest
-	detail  inspected
-	wanted  string // the key of a remedy that was pressed before the detail came
-	open    bool   // the diff has the whole screen
-	offset  int    // the first line on it, of the diff or of the question
-	pending *previewed
-	outcome remedied
+	query      activity.Query
+	search     string // the filter as it was typed
+	typing     bool   // keys go to the search
+	snapshot   activity.Picture
+	refreshErr error  // why the snapshot is out of date
+	chosen     string // the key of the selected row; if it is empty, the newest row is selected
+	detail     detailMsg
+	queuedKey  string      // the key of a remedy that was pressed before the row's detail had loaded
+	diffOpen   bool        // the diff has the whole screen
+	offset     int         // how far the diff or the question is scrolled
+	pending    *previewMsg // the remedy that waits for a yes
+	outcome    outcomeMsg
 }
 
+// These messages bring the results of background commands to Update.
 type (
-	ticked struct {
+	tickMsg struct {
 		version int
 		err     error
 	}
-	looked struct {
+	snapshotMsg struct {
 		activity.Picture
 		query activity.Query
 		err   error
 	}
-	inspected struct {
+	detailMsg struct {
 		activity.Detail
 		key string
 		err error
 	}
 )
 
-// oldest stands for the last row, until that is known.
+// oldest is the value of screen.chosen after the End key, until the rows have loaded and the last one's key is known.
 const oldest = "oldest"
 
-func (s *screen) Init() tea.Cmd { return tea.Batch(s.look(), s.tick()) }
+func (s *screen) Init() tea.Cmd { return tea.Batch(s.refresh(), s.tick()) }
 
 func (s *screen) tick() tea.Cmd {
 	return tea.Tick(Interval, func(time.Time) tea.Msg {
 		version, err := s.monitor.Version()
-		return ticked{version, err}
+		return tickMsg{version, err}
 	})
 }
 
-func (s *screen) look() tea.Cmd {
+func (s *screen) refresh() tea.Cmd {
 	query := s.query
 	return func() tea.Msg {
-		picture, err := s.monitor.Look(query)
-		return looked{picture, query, err}
+		snapshot, err := s.monitor.Look(query)
+		return snapshotMsg{snapshot, query, err}
 	}
 }
 
@@ -84,59 +88,61 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
-	case ticked:
-		s.lost = msg.err
-		if msg.err != nil || msg.version == s.picture.Version {
+	case tickMsg:
+		s.refreshErr = msg.err
+		if msg.err != nil || msg.version == s.snapshot.Version {
 			return s, s.tick()
 		}
-		return s, tea.Batch(s.tick(), s.look())
-	case looked:
-		s.lost = msg.err
-		if msg.query != s.query || msg.Version < s.picture.Version {
+		return s, tea.Batch(s.tick(), s.refresh())
+	case snapshotMsg:
+		s.refreshErr = msg.err
+		if msg.query != s.query || msg.Version < s.snapshot.Version {
 			return s, nil
 		}
-		s.picture = msg.Picture
+		s.snapshot = msg.Picture
 		if s.chosen == oldest && len(msg.Rows) > 0 {
 			s.chosen = msg.Rows[len(msg.Rows)-1].Key
 		}
-		return s, s.inspect()
-	case inspected:
+		return s, s.loadDetail()
+	case detailMsg:
 		if row, ok := s.selected(); ok && row.Key == msg.key {
 			s.detail = msg
-			return s, s.offer(s.wanted)
+			return s, s.offer(s.queuedKey)
 		}
-	case previewed:
-		s.take(msg)
-	case remedied:
-		s.outcome, s.chosen, s.open, s.offset = msg, "", false, 0
-		return s, s.look()
+	case previewMsg:
+		s.showPreview(msg)
+	case outcomeMsg:
+		s.outcome = msg
+		s.chosen = ""
+		s.diffOpen, s.offset = false, 0
+		return s, s.refresh()
 	case tea.KeyPressMsg:
 		return s, s.press(msg)
 	}
-	return s, s.palette.Learn(msg)
+	return s, s.palette.Update(msg)
 }
 
 func (s *screen) isChosen(row activity.Row) bool { return row.Key == s.chosen }
 
-// cursor is the place of the selected row in the list, or -1.
+// cursor returns the index of the selected row in the list of changes, or -1 if a waiting conflict is selected.
 func (s *screen) cursor() int {
-	at := slices.IndexFunc(s.picture.Rows, s.isChosen)
-	if at < 0 && !slices.ContainsFunc(s.picture.Waiting, s.isChosen) {
+	at := slices.IndexFunc(s.snapshot.Rows, s.isChosen)
+	if at < 0 && !slices.ContainsFunc(s.snapshot.Waiting, s.isChosen) {
 		return 0
 	}
 	return at
 }
 
 func (s *screen) selected() (activity.Row, bool) {
-	if at := slices.IndexFunc(s.picture.Waiting, s.isChosen); at >= 0 {
-		return s.picture.Waiting[at], true
-	} else if len(s.picture.Rows) == 0 {
+	if at := slices.IndexFunc(s.snapshot.Waiting, s.isChosen); at >= 0 {
+		return s.snapshot.Waiting[at], true
+	} else if len(s.snapshot.Rows) == 0 {
 		return activity.Row{}, false
 	}
-	return s.picture.Rows[s.cursor()], true
+	return s.snapshot.Rows[s.cursor()], true
 }
 
-func (s *screen) inspect() tea.Cmd {
+func (s *screen) loadDetail() tea.Cmd {
 	row, ok := s.selected()
 	if !ok {
 		return nil
@@ -144,12 +150,23 @@ func (s *screen) inspect() tea.Cmd {
 	filter := s.query.Filter
 	return func() tea.Msg {
 		detail, err := s.monitor.Inspect(row.Key, filter)
-		return inspected{detail, row.Key, err}
+		return detailMsg{detail, row.Key, err}
 	}
 }
 
+// steps returns how many lines a key moves down, which is 0 for a key that does not move.
 func (s *screen) steps(key string) int {
-	return map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -s.height / 2, "pgdown": s.height / 2, "space": s.height / 2}[key]
+	switch key {
+	case "up", "k":
+		return -1
+	case "down", "j":
+		return 1
+	case "pgup":
+		return -s.height / 2
+	case "pgdown", "space":
+		return s.height / 2
+	}
+	return 0
 }
 
 func (s *screen) scroll(key string, lines int) {
@@ -158,43 +175,50 @@ func (s *screen) scroll(key string, lines int) {
 
 func (s *screen) press(msg tea.KeyPressMsg) tea.Cmd {
 	key := msg.String()
-	s.outcome, s.wanted = remedied{}, ""
-	row, some := s.selected()
+	s.outcome = outcomeMsg{}
+	s.queuedKey = ""
+	row, hasRow := s.selected()
 	switch {
 	case key == "ctrl+c":
 		return tea.Quit
 	case s.pending != nil:
 		return s.answer(key)
 	case s.typing:
-		return s.edit(msg)
-	case s.open && s.steps(key) != 0:
+		return s.editSearch(msg)
+	case s.diffOpen && s.steps(key) != 0:
 		s.scroll(key, len(s.diffLines(row)))
-	case s.open && (key == "esc" || key == "q" || key == "enter"):
-		s.open, s.offset = false, 0
+	case s.diffOpen && (key == "esc" || key == "q" || key == "enter"):
+		s.diffOpen, s.offset = false, 0
 	case key == "q":
 		return tea.Quit
 	case key == "/":
-		s.typing, s.open = true, false
+		s.typing = true
+		s.diffOpen = false
 	case key == "esc":
 		s.search = ""
 		return s.filter()
-	case key == "b" && s.picture.Latest != nil:
-		return s.preview(activity.TakeBack(s.picture.Latest).Request, "")
-	case key == "c" && len(s.picture.Waiting) > 0:
-		waiting := s.picture.Waiting
-		s.chosen, s.offset = waiting[(slices.IndexFunc(waiting, s.isChosen)+1)%len(waiting)].Key, 0
-		return s.inspect()
-	case !some:
+	case key == "b" && s.snapshot.Latest != nil:
+		return s.preview(activity.TakeBack(s.snapshot.Latest).Request, "")
+	case key == "c" && len(s.snapshot.Waiting) > 0:
+		waiting := s.snapshot.Waiting
+		next := (slices.IndexFunc(waiting, s.isChosen) + 1) % len(waiting)
+		s.chosen = waiting[next].Key
+		s.offset = 0
+		return s.loadDetail()
+	case !hasRow: // the keys below need a row
 	case key == "enter":
-		s.open, s.chosen = true, row.Key
+		s.diffOpen = true
+		s.chosen = row.Key
 	case s.steps(key) != 0:
 		return s.move(s.steps(key))
 	case key == "home" || key == "g":
-		s.chosen, s.query.Limit = "", moreRows
-		return s.look()
+		s.chosen = ""
+		s.query.Limit = moreRows
+		return s.refresh()
 	case key == "end" || key == "G":
-		s.chosen, s.query.Limit = oldest, math.MaxInt32
-		return s.look()
+		s.chosen = oldest
+		s.query.Limit = math.MaxInt32
+		return s.refresh()
 	default:
 		return s.offer(key)
 	}
@@ -202,7 +226,7 @@ func (s *screen) press(msg tea.KeyPressMsg) tea.Cmd {
 }
 
 func (s *screen) move(steps int) tea.Cmd {
-	rows := s.picture.Rows
+	rows := s.snapshot.Rows
 	if len(rows) == 0 {
 		return nil
 	}
@@ -210,13 +234,13 @@ func (s *screen) move(steps int) tea.Cmd {
 	s.chosen = rows[at].Key
 	if at+moreRows/2 > s.query.Limit {
 		s.query.Limit += moreRows
-		return s.look()
+		return s.refresh()
 	}
-	return s.inspect()
+	return s.loadDetail()
 }
 
-// edit takes a key of the search, which narrows the list as it is typed.
-func (s *screen) edit(msg tea.KeyPressMsg) tea.Cmd {
+// editSearch handles a key while the search is being typed. The list narrows with each key.
+func (s *screen) editSearch(msg tea.KeyPressMsg) tea.Cmd {
 	switch typed := []rune(s.search); msg.String() {
 	case "enter":
 		s.typing = false
@@ -236,6 +260,8 @@ func (s *screen) filter() tea.Cmd {
 		s.outcome.err = err
 		return nil
 	}
-	s.query, s.chosen, s.detail = activity.Query{Filter: filter, Limit: moreRows}, "", inspected{}
-	return s.look()
+	s.query = activity.Query{Filter: filter, Limit: moreRows}
+	s.chosen = ""
+	s.detail = detailMsg{}
+	return s.refresh()
 }

@@ -1,7 +1,9 @@
-// Package acp is dsh for editors: the agent's side of the Agent Client Protocol.
+// Package acp is dsh for editors: the agent's side of the Agent Client Protocol. acp.go has the protocol's methods.
+// Start with session.prompt in session.go, which runs one turn; translate.go turns its items into the protocol's
+// updates.
 //
-// Files are read and written on disk, through the guard, and never through the
-// editor: the guard could not tell which version an editor's buffer rests on.
+// Files are read and written on disk, through the guard, and never through the editor: the guard could not tell which
+// version an editor's buffer is based on.
 package acp
 
 import (
@@ -77,7 +79,9 @@ func (a *agent) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initiali
 			McpCapabilities:    sdk.McpCapabilities{Http: true},
 			PromptCapabilities: sdk.PromptCapabilities{EmbeddedContext: true},
 			SessionCapabilities: sdk.SessionCapabilities{
-				List: &sdk.SessionListCapabilities{}, Resume: &sdk.SessionResumeCapabilities{}, Close: &sdk.SessionCloseCapabilities{},
+				List:   &sdk.SessionListCapabilities{},
+				Resume: &sdk.SessionResumeCapabilities{},
+				Close:  &sdk.SessionCloseCapabilities{},
 			},
 		},
 	}, nil
@@ -128,7 +132,9 @@ func (a *agent) find(id sdk.SessionId) (*session, error) {
 }
 
 // open makes an earlier session ready for prompts, and with replay sends the editor all of it.
-func (a *agent) open(ctx context.Context, id sdk.SessionId, cwd string, servers []sdk.McpServer, replay bool) (*sdk.SessionModeState, error) {
+func (a *agent) open(
+	ctx context.Context, id sdk.SessionId, cwd string, servers []sdk.McpServer, replay bool,
+) (*sdk.SessionModeState, error) {
 	launch, err := a.launchIn(cwd, servers)
 	if err != nil {
 		return nil, err
@@ -166,13 +172,15 @@ func (a *agent) ResumeSession(ctx context.Context, r sdk.ResumeSessionRequest) (
 	return sdk.ResumeSessionResponse{Modes: modes}, err
 }
 
-func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (list sdk.ListSessionsResponse, err error) {
+func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (sdk.ListSessionsResponse, error) {
+	var list sdk.ListSessionsResponse
+	var err error
 	catalog := &view.Catalog{Store: app.Store(a.launch.Home)}
 	if r.Cwd != nil {
 		catalog.Dir, err = realDir(*r.Cwd)
 		if !filepath.IsAbs(*r.Cwd) {
 			return list, err
-		} else if err != nil { // a folder that has gone is still a filter
+		} else if err != nil { // the sessions of a folder that has been removed can still be listed
 			catalog.Dir = filepath.Clean(*r.Cwd)
 		}
 	}
@@ -225,12 +233,13 @@ func (a *agent) Cancel(context.Context, sdk.CancelNotification) error { return n
 
 func (a *agent) SetSessionMode(_ context.Context, r sdk.SetSessionModeRequest) (sdk.SetSessionModeResponse, error) {
 	s, err := a.find(r.SessionId)
-	if err == nil {
-		if err = s.setMode(sandbox.Mode(r.ModeId)); err != nil {
-			err = invalid(err)
-		}
+	if err != nil {
+		return sdk.SetSessionModeResponse{}, err
 	}
-	return sdk.SetSessionModeResponse{}, err
+	if err := s.setMode(sandbox.Mode(r.ModeId)); err != nil {
+		return sdk.SetSessionModeResponse{}, invalid(err)
+	}
+	return sdk.SetSessionModeResponse{}, nil
 }
 
 // Authenticate accepts, since the key comes from dsh's own settings.
@@ -248,6 +257,8 @@ func (a *agent) DeleteSession(context.Context, sdk.DeleteSessionRequest) (sdk.De
 	return sdk.DeleteSessionResponse{}, sdk.NewMethodNotFound(sdk.AgentMethodSessionDelete)
 }
 
-func (a *agent) SetSessionConfigOption(context.Context, sdk.SetSessionConfigOptionRequest) (sdk.SetSessionConfigOptionResponse, error) {
+func (a *agent) SetSessionConfigOption(
+	context.Context, sdk.SetSessionConfigOptionRequest,
+) (sdk.SetSessionConfigOptionResponse, error) {
 	return sdk.SetSessionConfigOptionResponse{}, sdk.NewMethodNotFound(sdk.AgentMethodSessionSetConfigOption)
 }

@@ -23,7 +23,8 @@ func (a *agent) launchIn(cwd string, servers []sdk.McpServer) (launch app.Launch
 	var rows []map[string]any
 	taken := map[string]bool{}
 	for _, server := range servers {
-		name, settings := "", app.MCPSettings{Literal: true, Env: map[string]string{}, Headers: map[string]string{}}
+		var name string
+		settings := app.MCPSettings{Literal: true, Env: map[string]string{}, Headers: map[string]string{}}
 		switch {
 		case server.Stdio != nil:
 			name, settings.Command, settings.Args = server.Stdio.Name, server.Stdio.Command, server.Stdio.Args
@@ -38,7 +39,8 @@ func (a *agent) launchIn(cwd string, servers []sdk.McpServer) (launch app.Launch
 		default:
 			return launch, invalid(errors.New("dsh reaches MCP servers over stdio and streamable HTTP only"))
 		}
-		// A name is for people: it need not be unique, or have a letter that an id may have.
+		// The editor's name for a server is only a label. It need not be unique, and may have characters that a
+		// plugin's id may not.
 		plain := config.InstalledPrefix + "editor-" + notInName.ReplaceAllString(name, "-")
 		id := plain
 		for n := 2; taken[id]; n++ {

@@ -30,19 +30,22 @@ type session struct {
 	busy sync.Mutex // held for a prompt or a replay; guards the rest
 	rev  int
 	sent map[int]view.Item // by index, as last sent
-	uses map[string][]int  // the items of the calls that the model gave each id
+	uses map[string][]int  // for each call id of the model's, the indexes of the items that have it
 }
 
 func (s *session) modes() *sdk.SessionModeState {
 	now, _ := s.chat.Since(math.MaxInt)
 	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(*cmp.Or(s.nextMode.Load(), &now.Mode))}
 	for _, mode := range view.Modes {
-		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail})
+		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{
+			Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail,
+		})
 	}
 	return state
 }
 
-// setMode takes a change at any time, as the protocol asks. A turn that may do more than the new mode allows is stopped.
+// setMode accepts a change at any time, as the protocol requires. During a turn, the new mode holds from the next one,
+// and the turn is stopped if it may do more than the new mode allows.
 func (s *session) setMode(mode sandbox.Mode) error {
 	s.nextMode.Store(nil)
 	err := cmp.Or(mode.Check(), s.chat.Configure(view.Settings{Mode: mode}))
@@ -56,6 +59,7 @@ func (s *session) setMode(mode sandbox.Mode) error {
 	return nil
 }
 
+// catchUp brings a session that was loaded or resumed up to date. With replay, the editor is sent every item.
 func (s *session) catchUp(ctx context.Context, replay bool) error {
 	if !s.busy.TryLock() {
 		return invalid(errors.New("that session is still answering a prompt"))
@@ -65,13 +69,14 @@ func (s *session) catchUp(ctx context.Context, replay bool) error {
 	s.sent = nil
 	if !replay {
 		for _, item := range all.Items {
-			s.callID(item) // the editor may still show it
+			s.callID(item) // reserves the call's id, since the editor may still show that call
 		}
 		all.Items = nil
 	}
 	return s.forward(ctx, all, true)
 }
 
+// forward sends the editor what has changed in each item of an update.
 func (s *session) forward(ctx context.Context, u view.Update, replay bool) error {
 	s.rev = u.Rev
 	if s.sent == nil {
@@ -89,7 +94,8 @@ func (s *session) forward(ctx context.Context, u view.Update, replay bool) error
 	return nil
 }
 
-// callID is unique in the session, as an editor needs. Some model servers number the calls of each reply afresh.
+// callID returns an id for an item's call that is unique in the session, as an editor needs. The model's own id may not
+// be, since some model servers number the calls of each reply afresh.
 func (s *session) callID(item view.Item) string {
 	id := item.Call.ID
 	if item.Kind != view.Tool {
@@ -130,19 +136,22 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 	if err != nil {
 		return "", invalid(err)
 	}
-	lasting, cancelled := context.WithoutCancel(ctx), ctx.Done()
+	uncancelled := context.WithoutCancel(ctx)
+	cancelled := ctx.Done()
 	var asked *view.Ask
 	for {
 		u, changed := s.chat.Since(s.rev)
-		if err := s.forward(lasting, u, false); err != nil {
+		if err := s.forward(uncancelled, u, false); err != nil {
 			s.chat.Stop()
 			return "", err
 		}
 		if !u.Running {
 			if ctx.Err() != nil || s.chat.Outcome().Kind == sessionlog.Aborted {
-				s.endJobs(lasting, u.Jobs)
+				s.endJobs(uncancelled, u.Jobs)
 			}
-			_ = s.notify(lasting, sdk.SessionUpdate{UsageUpdate: &sdk.SessionUsageUpdate{Used: int64(u.Context), Size: int64(u.Window)}}) // the reply fails too
+			usage := &sdk.SessionUsageUpdate{Used: int64(u.Context), Size: int64(u.Window)}
+			// If this fails the editor has gone, and the reply fails too.
+			_ = s.notify(uncancelled, sdk.SessionUpdate{UsageUpdate: usage})
 			return stopReason(s.chat.Outcome(), ctx.Err() != nil)
 		}
 		if u.Ask != nil && u.Ask != asked {
@@ -151,20 +160,21 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 		}
 		select {
 		case <-changed:
-		case <-cancelled: // here, and not in the background, where it could stop the next turn
+		case <-cancelled:
+			// A goroutine of its own could be late in calling Stop, and so stop the next turn.
 			s.chat.Stop()
 			cancelled = nil
 		}
 	}
 }
 
-// endJobs makes a stop complete, since an editor has no way to show a job or to end one.
+// endJobs ends the background jobs after a stop, since an editor has no way to show a job or to end one.
 func (s *session) endJobs(ctx context.Context, jobs []view.Job) {
 	for _, job := range jobs {
 		_ = s.chat.EndJob(job.ID) // it fails only if the session has closed, which ends them too
 	}
 	u, _ := s.chat.Since(s.rev)
-	_ = s.forward(ctx, u, false) // the reply fails too
+	_ = s.forward(ctx, u, false) // if this fails the editor has gone, and the reply fails too
 }
 
 func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error) {
@@ -181,39 +191,61 @@ func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error
 	return sdk.StopReasonMaxTurnRequests, nil
 }
 
-// ask puts an approval or a question as a permission request. Anything but one of its options stops the turn.
+// ask sends an approval or a question as a permission request. Any reply but one of its options stops the turn.
 func (s *session) ask(ctx context.Context, ask *view.Ask, callID, dir string) {
 	if len(ask.Options) == 0 {
-		_ = s.chat.Answer(ask.ID, view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}) // it may have been withdrawn
+		reply := view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}
+		_ = s.chat.Answer(ask.ID, reply) // it fails only if the question has been withdrawn
 		return
 	}
-	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(callID), Title: sdk.PatchSet(ask.Title)}}
-	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
-	if call := ask.Call; call != nil {
-		request.ToolCall.Title, request.ToolCall.Kind = sdk.PatchSet(title(*call)), sdk.PatchSet(kindOf(*call))
-		content = append(content, diffs(*call, dir)...)
-	}
-	request.ToolCall.Content = sdk.PatchSet(content)
-	for i, option := range ask.Options {
-		kind := sdk.PermissionOptionKindAllowOnce
-		if ask.Verdict && i == len(ask.Options)-1 {
-			kind = sdk.PermissionOptionKindRejectOnce
-		} else if ask.Verdict && i != view.Allow {
-			kind = sdk.PermissionOptionKindAllowAlways
-		}
-		request.Options = append(request.Options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i)), Name: option.Label, Kind: kind})
-	}
-	response, err := s.editor.RequestPermission(ctx, request)
-	if selected := response.Outcome.Selected; err == nil && selected != nil {
-		if i, err := strconv.Atoi(string(selected.OptionId)); err == nil && s.chat.Answer(ask.ID, view.Reply{Chosen: []int{i}}) == nil {
-			return
-		}
+	if err := s.requestPermission(ctx, ask, callID, dir); err == nil {
+		return
 	}
 	if now, _ := s.chat.Since(math.MaxInt); now.Ask == ask {
 		s.chat.Stop()
 	}
 }
 
+// requestPermission asks the editor, and passes the option that the person chooses on to the agent.
+func (s *session) requestPermission(ctx context.Context, ask *view.Ask, callID, dir string) error {
+	call := sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(callID), Title: sdk.PatchSet(ask.Title)}
+	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
+	if ask.Call != nil {
+		call.Title, call.Kind = sdk.PatchSet(title(*ask.Call)), sdk.PatchSet(kindOf(*ask.Call))
+		content = append(content, diffs(*ask.Call, dir)...)
+	}
+	call.Content = sdk.PatchSet(content)
+	request := sdk.RequestPermissionRequest{SessionId: s.id, ToolCall: call, Options: permissionOptions(ask)}
+	response, err := s.editor.RequestPermission(ctx, request)
+	if err != nil {
+		return err
+	}
+	if response.Outcome.Selected == nil {
+		return errors.New("no option was chosen")
+	}
+	chosen, err := strconv.Atoi(string(response.Outcome.Selected.OptionId))
+	if err != nil {
+		return err
+	}
+	return s.chat.Answer(ask.ID, view.Reply{Chosen: []int{chosen}})
+}
+
+// permissionOptions gives each option its index as its id.
+func permissionOptions(ask *view.Ask) (options []sdk.PermissionOption) {
+	for i, option := range ask.Options {
+		kind := sdk.PermissionOptionKindAllowOnce
+		if ask.YesOrNo && i == len(ask.Options)-1 {
+			kind = sdk.PermissionOptionKindRejectOnce
+		} else if ask.YesOrNo && i != view.Allow {
+			kind = sdk.PermissionOptionKindAllowAlways
+		}
+		id := sdk.PermissionOptionId(strconv.Itoa(i))
+		options = append(options, sdk.PermissionOption{OptionId: id, Name: option.Label, Kind: kind})
+	}
+	return options
+}
+
+// messageOf turns a prompt into one message. Each file is mentioned in its place, and its content follows at the end.
 func messageOf(blocks []sdk.ContentBlock) (string, error) {
 	var text, attached strings.Builder
 	for _, b := range blocks {

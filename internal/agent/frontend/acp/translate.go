@@ -18,8 +18,10 @@ func translate(before, item view.Item, dir string, replay bool) []sdk.SessionUpd
 	switch {
 	case item.Kind == view.Tool:
 		return callUpdates(before.Call, item.Call, dir)
-	case item.Kind == view.Withdrawn && before.Kind == view.Answer && strings.TrimSpace(before.Text) != "": // an editor cannot take text back
-		return []sdk.SessionUpdate{sdk.UpdateAgentMessageText("\n\n*(dsh: the reply above broke off, and does not count.)*\n\n")}
+	case item.Kind == view.Withdrawn && before.Kind == view.Answer && strings.TrimSpace(before.Text) != "":
+		// The protocol has no way to take back text that has been sent.
+		const note = "\n\n*(dsh: the reply above broke off, and does not count.)*\n\n"
+		return []sdk.SessionUpdate{sdk.UpdateAgentMessageText(note)}
 	case added == "" || !continues:
 	case item.Kind == view.User && replay: // the editor shows a live prompt by itself
 		return []sdk.SessionUpdate{sdk.UpdateUserMessageText(added)}
@@ -34,8 +36,11 @@ func translate(before, item view.Item, dir string, replay bool) []sdk.SessionUpd
 }
 
 var statuses = map[view.State]sdk.ToolCallStatus{
-	view.Waiting: sdk.ToolCallStatusPending, view.Running: sdk.ToolCallStatusInProgress, view.Done: sdk.ToolCallStatusCompleted,
-	view.Failed: sdk.ToolCallStatusFailed, view.Refused: sdk.ToolCallStatusFailed,
+	view.Waiting: sdk.ToolCallStatusPending,
+	view.Running: sdk.ToolCallStatusInProgress,
+	view.Done:    sdk.ToolCallStatusCompleted,
+	view.Failed:  sdk.ToolCallStatusFailed,
+	view.Refused: sdk.ToolCallStatusFailed,
 }
 
 func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) {
@@ -61,7 +66,9 @@ func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) 
 	if c.State == view.Done && c.Name == "todo_write" {
 		entries := []sdk.PlanEntry{}
 		for _, todo := range c.Todos {
-			entries = append(entries, sdk.PlanEntry{Content: todo.Content, Status: sdk.PlanEntryStatus(todo.Status), Priority: sdk.PlanEntryPriorityMedium})
+			entries = append(entries, sdk.PlanEntry{
+				Content: todo.Content, Status: sdk.PlanEntryStatus(todo.Status), Priority: sdk.PlanEntryPriorityMedium,
+			})
 		}
 		updates = append(updates, sdk.UpdatePlan(entries...))
 	}
@@ -102,9 +109,11 @@ func diffs(c view.Call, dir string) (content []sdk.ToolCallContent) {
 func title(c view.Call) string { return strings.TrimSpace(c.Name + " " + c.Subject) }
 
 var kinds = map[string]sdk.ToolKind{
-	"read": sdk.ToolKindRead, "read_image": sdk.ToolKindRead, "write": sdk.ToolKindEdit, "edit": sdk.ToolKindEdit,
-	"str_replace_editor": sdk.ToolKindEdit, "glob": sdk.ToolKindSearch, "grep": sdk.ToolKindSearch,
-	"bash": sdk.ToolKindExecute, "run_code": sdk.ToolKindExecute, "todo_write": sdk.ToolKindThink, "web_search": sdk.ToolKindFetch,
+	"read": sdk.ToolKindRead, "read_image": sdk.ToolKindRead,
+	"write": sdk.ToolKindEdit, "edit": sdk.ToolKindEdit, "str_replace_editor": sdk.ToolKindEdit,
+	"glob": sdk.ToolKindSearch, "grep": sdk.ToolKindSearch,
+	"bash": sdk.ToolKindExecute, "run_code": sdk.ToolKindExecute,
+	"todo_write": sdk.ToolKindThink, "web_search": sdk.ToolKindFetch,
 }
 
 func kindOf(c view.Call) sdk.ToolKind { return cmp.Or(kinds[c.Name], sdk.ToolKindOther) }

@@ -17,7 +17,7 @@ func follower() func(eventType, data string) string {
 	sent := map[int]view.Item{}
 	return func(eventType, data string) string {
 		thread.Apply(sessionlog.Event{Type: eventType, Data: []byte(data)})
-		thread.Settle()
+		thread.Flush()
 		var updates []sdk.SessionUpdate
 		for _, item := range thread.Items {
 			updates, sent[item.Index] = append(updates, translate(sent[item.Index], item, "/", false)...), item

@@ -1,5 +1,6 @@
-// Package headless is the front end for scripts: one task in, the answer on
-// stdout, progress on stderr. Like any front end, it only watches the log.
+// Package headless is the front end for scripts: one task in, the answer on stdout, progress on stderr. Like any front
+// end, it only watches the session log. Start with Run. terminal.go asks for approvals when there is a terminal, and
+// team.go shows the progress of `dsh team`.
 package headless
 
 import (
@@ -23,9 +24,10 @@ type Output struct {
 
 // Run gives the session a task, or with none lets it carry on. Unless the last turn completes, it returns an error.
 func Run(ctx context.Context, s *app.Session, task string, out Output) error {
-	progress := watch(out)
+	progress := newProgress(out)
 	defer progress.stop()
-	defer s.Log.Watch(progress.see)()
+	unwatch := s.Log.Watch(progress.show)
+	defer unwatch()
 	if out.JSON {
 		writeJSON(out.Stdout, s.Log.Header)
 	}
@@ -40,7 +42,8 @@ func Run(ctx context.Context, s *app.Session, task string, out Output) error {
 	}
 	if !out.Quiet {
 		view := s.Log.View()
-		fmt.Fprintf(out.Stderr, "dsh: session %s, %s, tokens so far: %s\n", plain.Text(app.ShortID(s.Log.Header.ID)), inspect.Status(view), inspect.Tokens(view.Usage))
+		fmt.Fprintf(out.Stderr, "dsh: session %s, %s, tokens so far: %s\n",
+			plain.Text(app.ShortID(s.Log.Header.ID)), inspect.Status(view), inspect.Tokens(view.Usage))
 	}
 	if err != nil {
 		return err
@@ -57,7 +60,8 @@ func (out Output) Subagents() func(*app.Session) {
 		child.Log.Watch(func(e sessionlog.Event) {
 			if e.Type == sessionlog.ToolCall && !out.Quiet {
 				d, _ := sessionlog.Decode[sessionlog.CallData](e) // this process wrote it
-				fmt.Fprintln(out.Stderr, plain.Line(child.Actor+" > "+inspect.CallLine(d.Name, d.Arguments), lineWidth))
+				line := child.Actor + " > " + inspect.CallLine(d.Name, d.Arguments)
+				fmt.Fprintln(out.Stderr, plain.Line(line, lineWidth))
 			}
 		})
 	}

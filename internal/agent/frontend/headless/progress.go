@@ -17,8 +17,8 @@ import (
 
 const (
 	lineWidth = 200
-	// patience is how long the model may take before the user is told that dsh is waiting.
-	patience = 5 * time.Second
+	// slowModelDelay is how long the model may take before the user is told that dsh is waiting.
+	slowModelDelay = 5 * time.Second
 )
 
 // progress turns events into lines. It ignores decoding errors, since this process wrote the events.
@@ -28,9 +28,9 @@ type progress struct {
 	waiting *time.Timer
 }
 
-func watch(out Output) *progress {
+func newProgress(out Output) *progress {
 	p := &progress{Output: out}
-	p.waiting = time.AfterFunc(patience, func() { p.note("dsh: waiting for the model") })
+	p.waiting = time.AfterFunc(slowModelDelay, func() { p.note("dsh: waiting for the model") })
 	p.stop()
 	return p
 }
@@ -43,13 +43,13 @@ func (p *progress) note(line string) {
 	}
 }
 
-func (p *progress) see(e sessionlog.Event) {
+func (p *progress) show(e sessionlog.Event) {
 	if p.JSON {
 		writeJSON(p.Stdout, e)
 	}
 	switch e.Type {
 	case model.ReceiptEvent, sessionlog.RetryStarted:
-		p.waiting.Reset(patience)
+		p.waiting.Reset(slowModelDelay)
 	case sessionlog.AssistantMessage:
 		p.stop()
 		d, _ := sessionlog.Decode[sessionlog.AssistantData](e)
@@ -77,7 +77,8 @@ func (p *progress) see(e sessionlog.Event) {
 	case sessionlog.Retry:
 		p.stop()
 		d, _ := sessionlog.Decode[sessionlog.RetryData](e)
-		fmt.Fprintf(p.Stderr, "dsh: %s; retry %d of %d in %.1f s\n", plain.Line(d.Failure.Error(), lineWidth), d.Retry, d.MaxRetries, float64(d.DelayMs)/1000)
+		fmt.Fprintf(p.Stderr, "dsh: %s; retry %d of %d in %.1f s\n",
+			plain.Line(d.Failure.Error(), lineWidth), d.Retry, d.MaxRetries, float64(d.DelayMs)/1000)
 	case sessionlog.CompactionStart:
 		p.note("dsh: summarising earlier steps to make room")
 	case sessionlog.CompactionEnd:

@@ -50,7 +50,10 @@ func (b *Board) Follow(t *team.Team) (stop func()) {
 			}
 		}
 	}()
-	return func() { close(done); <-stopped }
+	return func() {
+		close(done)
+		<-stopped
+	}
 }
 
 // Say prints a line above the board.
@@ -61,7 +64,8 @@ func (b *Board) Say(line string) {
 	b.drawn = ""
 }
 
-// replace writes over the board row by row. Erasing it first would flicker, and some terminals would keep each frame in their history.
+// replace writes over the board row by row. Erasing it first would flicker, and some terminals would keep each frame in
+// their scrollback.
 func (b *Board) replace(text string) {
 	up := ""
 	if rows := strings.Count(b.drawn, "\n"); rows > 0 {
@@ -77,7 +81,8 @@ func (b *Board) draw(statuses []team.Status) {
 	defer b.mu.Unlock()
 	if b.Size == nil {
 		for _, s := range statuses {
-			if line := strings.TrimSpace(fmt.Sprintf("%s: %s %s", s.Name, s.State, doing(s))); line != b.last[s.Name] {
+			line := strings.TrimSpace(fmt.Sprintf("%s: %s %s", s.Name, s.State, doing(s)))
+			if line != b.last[s.Name] {
 				b.last[s.Name] = line
 				fmt.Fprintln(b.Out, line)
 			}
@@ -92,7 +97,8 @@ func (b *Board) draw(statuses []team.Status) {
 		slices.SortStableFunc(statuses, func(x, y team.Status) int { return cmp.Compare(rank[x.State], rank[y.State]) })
 	}
 	for _, s := range statuses[:min(room, len(statuses))] {
-		fmt.Fprintf(table, "%s\t%s\t%ds\tstep %d\t%d refused\t%s\n", s.Name, s.State, s.Milliseconds/1000, s.Steps, s.Refused, doing(s))
+		fmt.Fprintf(table, "%s\t%s\t%ds\tstep %d\t%d refused\t%s\n",
+			s.Name, s.State, s.Milliseconds/1000, s.Steps, s.Refused, doing(s))
 	}
 	if len(statuses) > room {
 		fmt.Fprintf(table, "and %d more\n", len(statuses)-room)
@@ -103,7 +109,7 @@ func (b *Board) draw(statuses []team.Status) {
 		frame += fmt.Sprintf("%.*s\n", max(columns-1, 1), strings.TrimRight(line, " \n"))
 	}
 	if frame != b.drawn {
-		fmt.Fprint(b.Out, "\x1b[?7l") // wide characters must not wrap a line either
+		fmt.Fprint(b.Out, "\x1b[?7l") // turns wrapping off: a line of wide characters may still be too long
 		b.replace(frame)
 		fmt.Fprint(b.Out, "\x1b[?7h")
 		b.drawn = frame
@@ -113,7 +119,8 @@ func (b *Board) draw(statuses []team.Status) {
 // rank says who is shown first when the terminal is too short for all.
 var rank = map[team.State]int{team.Running: -2, team.Failed: -1}
 
-// Summary is each agent's answer and diff, and then a table of them all and the failures: a terminal shows the end.
+// Summary returns each agent's answer and diff, and then a table of them all and the failures. The table is last
+// because a terminal shows the end of the output.
 func Summary(statuses []team.Status) string {
 	var text, rows strings.Builder
 	table := tabwriter.NewWriter(&rows, 0, 0, 2, ' ', 0)
@@ -128,11 +135,14 @@ func Summary(statuses []team.Status) string {
 		for _, change := range s.Changes {
 			text.WriteString(change.Diff)
 			_, hunks, _ := strings.Cut(change.Diff, "\n@@")
-			added, removed, paths[change.Path] = added+strings.Count(hunks, "\n+"), removed+strings.Count(hunks, "\n-"), true
+			added += strings.Count(hunks, "\n+")
+			removed += strings.Count(hunks, "\n-")
+			paths[change.Path] = true
 		}
 		text.WriteString("\n")
-		fmt.Fprintf(table, "%s\t%s\t%d\t+%d -%d\t%d\t%d\t%d\t%.1f s\t%s\t%s\n", s.Name, s.State, len(paths), added, removed, s.Refused, s.Merged,
-			s.Usage.Total(), float64(s.Milliseconds)/1000, app.ShortID(s.Session), cmp.Or(strings.Join(s.Commits, " "), "-"))
+		fmt.Fprintf(table, "%s\t%s\t%d\t+%d -%d\t%d\t%d\t%d\t%.1f s\t%s\t%s\n",
+			s.Name, s.State, len(paths), added, removed, s.Refused, s.Merged, s.Usage.Total(),
+			float64(s.Milliseconds)/1000, app.ShortID(s.Session), cmp.Or(strings.Join(s.Commits, " "), "-"))
 		if s.State != team.Completed {
 			unfinished = append(unfinished, app.ShortID(s.Session))
 		}

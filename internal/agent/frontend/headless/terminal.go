@@ -30,16 +30,17 @@ func Attend(launch *app.Launch, in io.Reader, out io.Writer) {
 	launch.Approver, launch.Asker, launch.Reviewer = t.approve, t.ask, t.review
 }
 
-// prompt drops the lines that come while it is deaf: they were typed before the text could be read.
-func (t *terminal) prompt(ctx context.Context, text string, deaf time.Duration) (string, error) {
+// prompt prints a question and returns the line that answers it. It ignores lines that come within delay, since they
+// were typed before the question could be read.
+func (t *terminal) prompt(ctx context.Context, text string, delay time.Duration) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	listens := time.Now().Add(deaf)
+	acceptFrom := time.Now().Add(delay)
 	fmt.Fprint(t.out, plain.Text(text))
 	answer := make(chan string, 1)
 	go func() {
 		line, err := t.in.ReadString('\n') // the end of input is an empty answer, and so a no
-		for err == nil && time.Now().Before(listens) {
+		for err == nil && time.Now().Before(acceptFrom) {
 			fmt.Fprint(t.out, "\n(Typed before the question, so ignored.) Answer again: ")
 			line, err = t.in.ReadString('\n')
 		}
@@ -61,8 +62,8 @@ func (t *terminal) approve(ctx context.Context, r permit.Request) (permit.Decisi
 	for i, offer := range r.Offers {
 		text += fmt.Sprintf("  %d. %s\n", i+1, plain.Line(offer.Label, 400))
 	}
-	said, err := t.prompt(ctx, text+"Allow this once? [y/N, a number, or why not] ", view.Glance)
-	if n, notNumber := strconv.Atoi(said); notNumber == nil && n >= 1 && n <= len(r.Offers) {
+	said, err := t.prompt(ctx, text+"Allow this once? [y/N, a number, or why not] ", view.AnswerDelay)
+	if n, parseErr := strconv.Atoi(said); parseErr == nil && n >= 1 && n <= len(r.Offers) {
 		return permit.Decision{Allow: true, Grant: r.Offers[n-1]}, err
 	} else if isYes(said) || strings.EqualFold(said, "n") || strings.EqualFold(said, "no") {
 		return permit.Decision{Allow: isYes(said)}, err
@@ -71,7 +72,7 @@ func (t *terminal) approve(ctx context.Context, r permit.Request) (permit.Decisi
 }
 
 func (t *terminal) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
-	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ", view.Glance)
+	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ", view.AnswerDelay)
 	return isYes(said), said, err
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
-// How many lines show before Ctrl-O.
+// How many lines of each kind are shown until Ctrl-O expands them.
 const (
 	foldedOutput    = 5
 	foldedDiff      = 16
@@ -19,57 +19,60 @@ const (
 	foldedChanges   = 1000
 )
 
-// look is all that decides how an item is drawn.
-type look struct {
+// renderer draws items. It holds all that their look depends on, so drawn lines stay valid until it changes.
+type renderer struct {
 	paint.Palette
 	width    int
 	expanded bool
 }
 
-func (l look) fold(lines []string, limit int) []string {
-	if l.expanded || len(lines) <= limit+1 {
+func (r renderer) fold(lines []string, limit int) []string {
+	if r.expanded || len(lines) <= limit+1 {
 		return lines
 	}
 	return append(lines[:limit:limit], paint.Dim.On(fmt.Sprintf("… %d more lines (ctrl+o)", len(lines)-limit)))
 }
 
 // tail keeps the end of a command's output, which says how it went.
-func (l look) tail(lines []string, limit int) []string {
+func (r renderer) tail(lines []string, limit int) []string {
 	slices.Reverse(lines)
-	lines = l.fold(lines, limit)
+	lines = r.fold(lines, limit)
 	slices.Reverse(lines)
 	return lines
 }
 
 // draw returns an item's lines, or nil if it does not show.
-func (l look) draw(item view.Item) []string {
-	inner := l.width - 2
+func (r renderer) draw(item view.Item) []string {
+	inner := r.width - 2
 	switch item.Kind {
 	case view.User:
 		bar := paint.Blue.On("┃ ")
-		return l.Band(paint.Indent(l.fold(paint.Prose(strings.TrimSpace(item.Text), inner, paint.Bold), foldedMessage), bar, bar), l.width)
+		text := r.fold(paint.Prose(strings.TrimSpace(item.Text), inner, paint.Bold), foldedMessage)
+		return r.Band(paint.Indent(text, bar, bar), r.width)
 	case view.Answer:
 		return paint.Indent(markdown(item.Text, inner), "  ", "  ")
 	case view.Reasoning:
-		return paint.Indent(reasoning(item, inner, l.expanded), paint.Dim.On("∴ "), "  ")
+		return paint.Indent(reasoning(item, inner, r.expanded), paint.Dim.On("∴ "), "  ")
 	case view.Tool:
-		return l.card(item.Call, inner)
+		return r.card(item.Call, inner)
 	case view.Notice:
-		if l.expanded {
-			return paint.Indent(paint.Prose("Told the model ("+item.Topic+"): "+item.Text, inner, paint.Dim), paint.Dim.On("· "), "  ")
+		if r.expanded {
+			text := "Told the model (" + item.Topic + "): " + item.Text
+			return paint.Indent(paint.Prose(text, inner, paint.Dim), paint.Dim.On("· "), "  ")
 		} else if item.Topic == "changes" {
-			return paint.Indent(paint.Prose(strings.Replace(item.Text, "Since you last looked:\n", "", 1), inner, paint.Yellow), paint.Yellow.On("⇄ "), "  ")
+			text := strings.Replace(item.Text, "Since you last looked:\n", "", 1)
+			return paint.Indent(paint.Prose(text, inner, paint.Yellow), paint.Yellow.On("⇄ "), "  ")
 		}
 	case view.Unsent:
 		bar := paint.Dim.On("┃ ")
-		return paint.Indent(l.fold(paint.Prose("Not sent: "+item.Text, inner, paint.Dim), foldedMessage), bar, bar)
+		return paint.Indent(r.fold(paint.Prose("Not sent: "+item.Text, inner, paint.Dim), foldedMessage), bar, bar)
 	case view.Command:
 		line, output, _ := strings.Cut(item.Text, "\n")
 		bar := paint.Dim.On("  │ ")
-		body := paint.Indent(l.tail(paint.Verbatim(output, inner-2), foldedOwnOutput), bar, bar)
-		return append(paint.Verbatim(line, l.width, paint.Bold), body...)
+		body := paint.Indent(r.tail(paint.Verbatim(output, inner-2), foldedOwnOutput), bar, bar)
+		return append(paint.Verbatim(line, r.width, paint.Bold), body...)
 	case view.Changes:
-		return l.changes(item.Changes)
+		return r.changes(item.Changes)
 	case view.Info:
 		return paint.Indent(paint.Prose(item.Text, inner), paint.Cyan.On("• "), "  ")
 	case view.Problem:
@@ -78,11 +81,13 @@ func (l look) draw(item view.Item) []string {
 	return nil
 }
 
-func (l look) changes(changes []view.Change) (lines []string) {
+func (r renderer) changes(changes []view.Change) (lines []string) {
 	for _, change := range changes {
-		lines = append(append(lines, paint.Rule(paint.OneLine(change.Path), l.width)), l.Diff(change.Diff, l.width)...)
+		lines = append(lines, paint.Rule(paint.OneLine(change.Path), r.width))
+		lines = append(lines, r.Diff(change.Diff, r.width)...)
 	}
-	return append(l.fold(lines, foldedChanges), paint.Dim.On(paint.Count(len(changes), "file")+" changed by this session"))
+	total := paint.Count(len(changes), "file") + " changed by this session"
+	return append(r.fold(lines, foldedChanges), paint.Dim.On(total))
 }
 
 // reasoning folds to one line: its newest while it streams, and then its first.
@@ -104,53 +109,55 @@ var marks = map[view.State]string{
 	view.Failed: paint.Red.On("✗"), view.Refused: paint.Yellow.On("⊘"),
 }
 
-// quiet tools say enough in their first line.
-var quiet = []string{"read", "glob", "grep", "skill"}
+// quietTools are those whose output is shown only when expanded, since the call's title says enough.
+var quietTools = []string{"read", "glob", "grep", "skill"}
 
-func (l look) card(c view.Call, width int) []string {
+func (r renderer) card(c view.Call, width int) []string {
 	var note string
 	var body []string
 	switch {
 	case c.State == view.Refused:
 		note = paint.Yellow.On("refused")
-		body = append(paint.Prose(c.Conflict.Summary, width-2, paint.Yellow), l.fold(l.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
+		body = paint.Prose(c.Conflict.Summary, width-2, paint.Yellow)
+		body = append(body, r.fold(r.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
 	case (c.Name == "bash" || c.State == view.Running) && c.Output != "":
-		body = l.tail(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
+		body = r.tail(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
 	case c.Plan != "" && c.State == view.Done:
 		body = markdown(c.Plan, width-2)
 	case c.State == view.Failed:
-		body = l.fold(paint.Prose(strings.TrimSpace(c.Output), width-2, paint.Red), foldedOutput)
+		body = r.fold(paint.Prose(strings.TrimSpace(c.Output), width-2, paint.Red), foldedOutput)
 	case c.Todos != nil:
 		body = todos(c.Todos, width-2)
 	case c.State != view.Done:
 	case c.Diff != "":
 		note = paint.Green.On(fmt.Sprint("+", c.Added)) + " " + paint.Red.On(fmt.Sprint("-", c.Removed))
-		body = l.fold(l.Diff(c.Diff, width-2), foldedDiff)
-	case slices.Contains(quiet, c.Name) && !l.expanded:
+		body = r.fold(r.Diff(c.Diff, width-2), foldedDiff)
+	case slices.Contains(quietTools, c.Name) && !r.expanded:
 	case c.Output != "":
-		body = l.fold(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
+		body = r.fold(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
 	}
 	if c.Millis >= 1000 && note == "" {
 		note = paint.Dim.On(fmt.Sprintf("%.1f s", float64(c.Millis)/1000))
 	}
 	title := paint.Bold.On(paint.OneLine(c.Name)) + " " + paint.Cyan.On(paint.OneLine(c.Subject))
-	if l.expanded && (paint.Width(title) > width || strings.Contains(c.Subject, "\n")) {
+	if r.expanded && (paint.Width(title) > width || strings.Contains(c.Subject, "\n")) {
 		body = append(paint.Verbatim(c.Subject, width-2, paint.Cyan), body...)
 	}
 	bar := paint.Dim.On("  │ ")
-	return append([]string{marks[c.State] + " " + paint.Clip(title, width-paint.Width(note)-2) + "  " + note}, paint.Indent(body, bar, bar)...)
+	heading := marks[c.State] + " " + paint.Clip(title, width-paint.Width(note)-2) + "  " + note
+	return append([]string{heading}, paint.Indent(body, bar, bar)...)
 }
 
 func todos(list []planning.Todo, width int) (lines []string) {
 	for _, task := range list {
+		mark, styles := "○ ", []paint.Style(nil)
 		switch task.Status {
 		case "completed":
-			lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2, paint.Dim), paint.Green.On("✓ "), "  ")...)
+			mark, styles = paint.Green.On("✓ "), []paint.Style{paint.Dim}
 		case "in_progress":
-			lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2, paint.Bold), paint.Blue.On("▸ "), "  ")...)
-		default:
-			lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2), "○ ", "  ")...)
+			mark, styles = paint.Blue.On("▸ "), []paint.Style{paint.Bold}
 		}
+		lines = append(lines, paint.Indent(paint.Prose(task.Content, width-2, styles...), mark, "  ")...)
 	}
 	return lines
 }

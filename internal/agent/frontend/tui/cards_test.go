@@ -71,7 +71,7 @@ func FuzzTextStaysText(f *testing.F) {
 		question := &view.Ask{Title: text, Text: text, Call: &view.Call{Name: text, Subject: text, Diff: text}}
 		lines := (&dialog{ask: question, options: []view.Option{{Label: text, Detail: text}}, typable: true, typed: text}).lines(20, 100)
 		for _, item := range items {
-			lines = slices.Concat(lines, look{width: 20}.draw(item), look{width: 20, expanded: true}.draw(item))
+			lines = slices.Concat(lines, renderer{width: 20}.draw(item), renderer{width: 20, expanded: true}.draw(item))
 		}
 		for _, line := range lines {
 			if strings.ContainsFunc(ownStyle.ReplaceAllString(line, ""), func(r rune) bool { return unicode.IsControl(r) || r == 0x202e }) {
@@ -82,9 +82,9 @@ func FuzzTextStaysText(f *testing.F) {
 }
 
 func TestScrollingKeepsItsPlace(t *testing.T) {
-	list := transcript{look: look{width: 40}}
+	list := transcript{renderer: renderer{width: 40}}
 	add := func(kind view.Kind, text string) {
-		list.take([]view.Item{{Index: len(list.items), Kind: kind, Text: text}})
+		list.update([]view.Item{{Index: len(list.items), Kind: kind, Text: text}})
 	}
 	expect := func(want string) {
 		t.Helper()

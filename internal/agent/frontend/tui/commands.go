@@ -32,15 +32,15 @@ func commands() []command {
 		{"/key", "Give the model's provider another API key", (*screen).changeKey},
 		{"/permission", "Choose what the agent may change", (*screen).choosePermission},
 		{"/plan", "Turn plan mode on or off: no change until you approve a plan", (*screen).plan},
-		{"/compact", "Sum up the conversation to make room", func(s *screen, _ string) tea.Cmd { return s.do((*view.Conversation).Compact) }},
+		{"/compact", "Sum up the conversation to make room", (*screen).compact},
 		{"/undo", "Take back what the last turn did to files", (*screen).undo},
 		{"/redo", "Take back the last /undo", (*screen).redo},
 		{"/jobs", "List the background jobs, and end one", (*screen).listJobs},
 		{"/resume", "Go to an earlier session", (*screen).resume},
 		{"/fork", "Carry on in a copy of this session", (*screen).fork},
-		{"/new", "Start a new session", (*screen).startAfresh},
+		{"/new", "Start a new session", (*screen).newSession},
 		{"/export", "Save the conversation as Markdown", (*screen).export},
-		{"/help", "Show the keys", func(s *screen, _ string) tea.Cmd { s.chat.Say(view.Info, keyHelp); return nil }},
+		{"/help", "Show the keys", (*screen).help},
 		{"/quit", "Leave", func(*screen, string) tea.Cmd { return tea.Quit }},
 	}
 }
@@ -55,7 +55,15 @@ Ctrl-O           unfold reasoning and long results
 PgUp, PgDn       scroll (also the wheel; Shift-drag selects)
 Ctrl-D           leave (also Ctrl-C twice)`
 
-// submit takes the editor's text. A command has to be in sight: a paste that hides under a label is a message.
+func (s *screen) help(string) tea.Cmd {
+	s.chat.Say(view.Info, keyHelp)
+	return nil
+}
+
+func (s *screen) compact(string) tea.Cmd { return s.do((*view.Conversation).Compact) }
+
+// submit sends or runs the editor's text. Only a command that the user can see is run: if a long paste starts with
+// / or ! and is shown as "[12 pasted lines]", it is sent as a message.
 func (s *screen) submit() tea.Cmd {
 	shown := s.editor.Value()
 	text := s.editor.take()
@@ -73,12 +81,13 @@ func (s *screen) submit() tea.Cmd {
 	if name != "" { // in the background, since a /diff of thousands of files takes seconds
 		return s.do(func(c *view.Conversation) error { return c.Enter(text) })
 	}
-	s.handOver(text, s.chat.Enter)
+	s.deliver(text, s.chat.Enter)
 	return nil
 }
 
+// do is inBackground for a task that has no continuation.
 func (s *screen) do(task func(*view.Conversation) error) tea.Cmd {
-	return s.attempt(func(c *view.Conversation) (then, error) { return nil, task(c) })
+	return s.inBackground(func(c *view.Conversation) (continuation, error) { return nil, task(c) })
 }
 
 // choose applies the argument or, if there is none, the option that the user picks.
@@ -106,10 +115,13 @@ func (s *screen) choose(d *dialog, argument, current string, apply func(string) 
 
 func (s *screen) choosePermission(mode string) tea.Cmd {
 	d := &dialog{title: "Permission", options: view.Modes}
-	return s.choose(d, mode, string(s.state.Mode), func(mode string) view.Settings { return view.Settings{Mode: sandbox.Mode(mode)} })
+	return s.choose(d, mode, string(s.state.Mode), func(mode string) view.Settings {
+		return view.Settings{Mode: sandbox.Mode(mode)}
+	})
 }
 
-// plan with a task turns the mode on, and sends the task.
+// plan is /plan. With no argument it toggles plan mode, and "on" and "off" set it. Any other argument is a task, which
+// is sent with the mode on.
 func (s *screen) plan(task string) tea.Cmd {
 	on := task != "off" && (task != "" || !s.state.Planning)
 	if err := s.chat.SetPlanning(on); err != nil {
@@ -120,10 +132,10 @@ func (s *screen) plan(task string) tea.Cmd {
 	return nil
 }
 
-// leaveFor shows another conversation. If that cannot be opened, this one stays.
-func (s *screen) leaveFor(open func(*view.Conversation) (*view.Conversation, error)) tea.Cmd {
+// switchTo closes this conversation and shows another. If that cannot be opened, this one stays.
+func (s *screen) switchTo(open func(*view.Conversation) (*view.Conversation, error)) tea.Cmd {
 	running := s.state.Running
-	return s.attempt(func(old *view.Conversation) (then, error) {
+	return s.inBackground(func(old *view.Conversation) (continuation, error) {
 		if running {
 			return nil, view.ErrBusy
 		}
@@ -138,24 +150,24 @@ func (s *screen) leaveFor(open func(*view.Conversation) (*view.Conversation, err
 	})
 }
 
-func (s *screen) startAfresh(string) tea.Cmd {
+func (s *screen) newSession(string) tea.Cmd {
 	launch := s.launch
 	launch.Model = s.state.Model
-	return s.leaveFor(func(*view.Conversation) (*view.Conversation, error) {
+	return s.switchTo(func(*view.Conversation) (*view.Conversation, error) {
 		c := view.New(launch)
 		return c, c.Start()
 	})
 }
 
 func (s *screen) fork(string) tea.Cmd {
-	return s.leaveFor(func(parent *view.Conversation) (*view.Conversation, error) { return parent.Fork(0) })
+	return s.switchTo(func(parent *view.Conversation) (*view.Conversation, error) { return parent.Fork(0) })
 }
 
 func (s *screen) resume(id string) tea.Cmd {
 	goTo := func(info sessionlog.Info) tea.Cmd {
-		return s.leaveFor(func(*view.Conversation) (*view.Conversation, error) { return view.Open(s.launch, info) })
+		return s.switchTo(func(*view.Conversation) (*view.Conversation, error) { return view.Open(s.launch, info) })
 	}
-	return s.attempt(func(*view.Conversation) (then, error) {
+	return s.inBackground(func(*view.Conversation) (continuation, error) {
 		if id != "" {
 			info, err := s.catalog.Store.Find(id)
 			return func() tea.Cmd { return goTo(info) }, err
@@ -165,7 +177,7 @@ func (s *screen) resume(id string) tea.Cmd {
 			return nil, cmp.Or(err, errors.New("no session has run in this folder"))
 		}
 		d := &dialog{title: "Resume", typable: true, filters: true, prompt: "type to search"}
-		d.says = func(i int, typed string) bool { return sessions[i].Says(typed) }
+		d.matches = func(i int, typed string) bool { return sessions[i].Matches(typed) }
 		for _, l := range sessions {
 			detail := fmt.Sprintf("%s · %s · %s", app.ShortID(l.ID), paint.Ago(l.Modified), l.Status)
 			if l.Detail != "" {
@@ -174,13 +186,13 @@ func (s *screen) resume(id string) tea.Cmd {
 			d.options = append(d.options, view.Option{Label: l.Title, Detail: detail})
 		}
 		d.done = func(r view.Reply) tea.Cmd { return goTo(sessions[r.Chosen[0]].Info) }
-		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
+		return s.openDialog(d), nil
 	})
 }
 
 func (s *screen) listJobs(string) tea.Cmd {
 	jobs := s.state.Jobs
-	return s.attempt(func(c *view.Conversation) (then, error) {
+	return s.inBackground(func(c *view.Conversation) (continuation, error) {
 		if jobs == nil {
 			c.Say(view.Info, "No job is running.")
 			return nil, nil
@@ -190,16 +202,17 @@ func (s *screen) listJobs(string) tea.Cmd {
 			output, _ := c.JobOutput(job.ID) // none, if it has just gone
 			output = strings.TrimSpace(output)
 			label := job.ID + "  " + paint.Clip(paint.OneLine(job.Command), maxJobLabel)
-			d.options = append(d.options, view.Option{Label: label, Detail: output[strings.LastIndexByte(output, '\n')+1:]})
+			lastLine := output[strings.LastIndexByte(output, '\n')+1:]
+			d.options = append(d.options, view.Option{Label: label, Detail: lastLine})
 		}
 		d.done = func(r view.Reply) tea.Cmd {
 			return s.do(func(c *view.Conversation) error { return c.EndJob(jobs[r.Chosen[0]].ID) })
 		}
-		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
+		return s.openDialog(d), nil
 	})
 }
 
-// export never overwrites a file.
+// export saves the conversation as Markdown. It never overwrites a file.
 func (s *screen) export(name string) tea.Cmd {
 	name = cmp.Or(name, "dsh-"+app.ShortID(s.chat.ID)+".md")
 	path := name

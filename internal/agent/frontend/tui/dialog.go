@@ -11,7 +11,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
-// typingPause takes the place of view.Glance for someone who is in the middle of a message, and may not be looking.
+// typingPause replaces view.AnswerDelay for someone who is in the middle of a message, and may not be looking at the
+// screen.
 const typingPause = 1500 * time.Millisecond
 
 // dialog offers options, in place of the editor.
@@ -24,7 +25,7 @@ type dialog struct {
 
 	typable bool // typed text is an answer of its own or, with filters, narrows the options
 	filters bool
-	says    func(option int, typed string) bool // a filter that looks beyond what an option shows
+	matches func(option int, typed string) bool // a filter that looks beyond what an option shows
 	secret  bool                                // typed text is not shown
 	prompt  string
 
@@ -33,32 +34,46 @@ type dialog struct {
 	ticked         []int
 	offset, hidden int // lines of the body above the window, and how many do not fit
 
-	// A question takes no key until it has been on the screen, with the keyboard at rest, for the pause.
+	// A question takes no key until it has been on the screen for the length of pause, with no key pressed meanwhile.
 	// Otherwise a "y" or an Enter that was meant for the editor, or for the question before, would approve a call.
-	pause  time.Duration
-	rested time.Time // since when; zero until it is drawn
-	unseen int       // lines of what would run that have not been on the screen yet
-	seenTo int       // the last line of the body that has been
+	pause     time.Duration
+	idleSince time.Time // when that wait began; zero until the question is drawn
+
+	// A call cannot be approved until all of its command or path has been on the screen.
+	unseen int // how many of those lines have not been
+	seenTo int // the last line of the body that has been
 }
 
-func (d *dialog) listening() bool {
-	return d.pause == 0 || !d.rested.IsZero() && time.Since(d.rested) >= d.pause
+func (d *dialog) acceptsKeys() bool {
+	return d.pause == 0 || !d.idleSince.IsZero() && time.Since(d.idleSince) >= d.pause
 }
 
 func (d *dialog) isApproval() bool { return d.ask != nil && d.ask.Call != nil }
 
-// offerAsk keeps the dialog in step with the agent's question.
-func (s *screen) offerAsk() {
+// openDialog returns a continuation that opens d, unless another dialog has opened in the meantime.
+func (s *screen) openDialog(d *dialog) continuation {
+	return func() tea.Cmd {
+		if s.dialog == nil {
+			s.dialog = d
+		}
+		return nil
+	}
+}
+
+// syncQuestion opens a dialog for the agent's question, and closes it if the question is withdrawn.
+func (s *screen) syncQuestion() {
 	ask := s.state.Ask
 	switch {
 	case ask == nil && s.dialog != nil && s.dialog.ask != nil:
 		s.dialog = nil
 	case ask != nil && (s.dialog == nil || s.dialog.ask != ask):
-		s.dialog = &dialog{title: "Question", ask: ask, options: ask.Options, typable: ask.Call == nil, prompt: "or type an answer"}
+		s.dialog = &dialog{
+			title: "Question", ask: ask, options: ask.Options, typable: ask.Call == nil, prompt: "or type an answer",
+		}
 		if ask.Call != nil {
 			s.dialog.title, s.dialog.prompt = "Approval", "why not? The model reads this"
 		}
-		s.dialog.pause = view.Glance
+		s.dialog.pause = view.AnswerDelay
 		if s.editor.Value() != "" {
 			s.dialog.pause = typingPause
 		}
@@ -73,7 +88,7 @@ func (s *screen) offerAsk() {
 func (d *dialog) shown() (indexes []int) {
 	for i, o := range d.options {
 		named := strings.Contains(strings.ToLower(o.Label+" "+o.Detail), strings.ToLower(d.typed))
-		if !d.filters || named || d.says != nil && d.says(i, d.typed) {
+		if !d.filters || named || d.matches != nil && d.matches(i, d.typed) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -87,24 +102,20 @@ func (d *dialog) enter(text string) {
 	}
 }
 
-// scroll reports whether the body has more than shows.
-func (d *dialog) scroll(lines int) bool {
-	d.offset = max(0, min(d.offset+lines, d.hidden))
-	return d.hidden > 0
-}
+func (d *dialog) scroll(lines int) { d.offset = max(0, min(d.offset+lines, d.hidden)) }
 
 func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	d, name := s.dialog, key.String()
-	if !d.listening() && name != "esc" {
+	if !d.acceptsKeys() && name != "esc" {
 		s.passToEditor(key)
 		return nil
 	}
 	shown, no := d.shown(), len(d.options)-1
-	explaining := d.isApproval() && d.typable
-	approval := d.isApproval() && !explaining || d.remedy != nil
+	explaining := d.isApproval() && d.typable // the user is typing the reason for a denial
+	takesYesOrNo := d.isApproval() && !explaining || d.remedy != nil
 	finish := func(r view.Reply) tea.Cmd {
 		if d.unseen > 0 && r.Chosen != nil && r.Chosen[0] != no {
-			d.offset = d.seenTo // a yes first shows the rest
+			d.offset = d.seenTo // a yes does not count yet, and scrolls to what has not been seen
 			return nil
 		}
 		s.dialog = nil
@@ -117,11 +128,11 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 		s.stop()
 	case name == "esc":
 		s.dialog = nil
-	case approval && name == "y":
+	case takesYesOrNo && name == "y":
 		return finish(view.Reply{Chosen: []int{view.Allow}})
-	case approval && name == "n":
+	case takesYesOrNo && name == "n":
 		return finish(view.Reply{Chosen: []int{no}})
-	case approval && name == "r" && d.ask != nil:
+	case takesYesOrNo && name == "r" && d.ask != nil:
 		d.typable, d.cursor = true, no
 	case explaining && (name == "up" || name == "down" || name == "tab"):
 	case name == "up":
@@ -143,17 +154,18 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 		d.typed = string(chars[:len(chars)-1])
 	case d.typable:
 		d.enter(key.Text)
-	case d.isApproval() && key.Text != "": // the start of a message, whose next letter may be a y
+	case d.isApproval() && key.Text != "":
+		// The user has begun a message, and its next letter may be a y.
 		d.pause = typingPause
 		s.passToEditor(key)
 	}
 	return nil
 }
 
-// passToEditor takes a key that was not meant for the question, which then waits for the keyboard to rest again.
+// passToEditor takes a key that was not meant for the question, whose wait then starts again.
 func (s *screen) passToEditor(key tea.KeyPressMsg) {
-	if !s.dialog.rested.IsZero() {
-		s.dialog.rested = time.Now()
+	if !s.dialog.idleSince.IsZero() {
+		s.dialog.idleSince = time.Now()
 	}
 	if key.String() != "enter" {
 		s.editor.Model, _ = s.editor.Update(key)

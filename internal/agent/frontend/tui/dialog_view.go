@@ -10,7 +10,7 @@ import (
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
-// body is all of what is asked. An approval leaves nothing out.
+// body is the text of the question. For an approval, nothing is folded or clipped.
 func (d *dialog) body(width int) []string {
 	if d.remedy != nil {
 		return paint.Palette{}.Preview(*d.remedy, width)
@@ -26,13 +26,14 @@ func (d *dialog) body(width int) []string {
 // subject is the start of an approval's body, which says what would run.
 func (d *dialog) subject(width int) []string {
 	call := d.ask.Call
-	return append(paint.Prose(d.ask.Title, width, paint.Bold), paint.Verbatim(call.Name+": "+call.Subject, width, paint.Yellow)...)
+	lines := paint.Prose(d.ask.Title, width, paint.Bold)
+	return append(lines, paint.Verbatim(call.Name+": "+call.Subject, width, paint.Yellow)...)
 }
 
 // drawn notes that the body has been on the screen down to this line.
 func (d *dialog) drawn(line, width int) {
-	if d.rested.IsZero() {
-		d.rested = time.Now()
+	if d.idleSince.IsZero() {
+		d.idleSince = time.Now()
 	}
 	if !d.isApproval() {
 		return
@@ -40,7 +41,7 @@ func (d *dialog) drawn(line, width int) {
 	d.seenTo = max(d.seenTo, line)
 	unseen := max(0, len(d.subject(width))-d.seenTo)
 	if unseen == 0 && d.unseen > 0 {
-		d.rested = time.Now() // a key that is held to page through must not also approve
+		d.idleSince = time.Now() // a key that is held to page through must not also approve
 	}
 	d.unseen = unseen
 }
@@ -71,7 +72,8 @@ func (d *dialog) lines(width, height int) []string {
 	d.offset = min(d.offset, d.hidden)
 	d.drawn(d.offset+room, width)
 	if d.hidden > 0 {
-		where := fmt.Sprintf("Lines %d to %d of %d. PgUp and PgDn show the rest.", d.offset+1, d.offset+room, len(body))
+		where := fmt.Sprintf("Lines %d to %d of %d. PgUp and PgDn show the rest.",
+			d.offset+1, d.offset+room, len(body))
 		return slices.Concat(body[d.offset:d.offset+room], []string{paint.Reverse.On(where)}, lines)
 	} else if body != nil {
 		body = append(body, "")
@@ -81,7 +83,7 @@ func (d *dialog) lines(width, height int) []string {
 
 func (d *dialog) keys() string {
 	switch {
-	case !d.listening():
+	case !d.acceptsKeys():
 		return paint.Keys("esc", "stop")
 	case d.remedy != nil:
 		return paint.Keys("y", "yes", "n", "no")

@@ -16,15 +16,15 @@ import (
 const (
 	maxEditorLines = 8
 	maxSuggestions = 8
-	// maxPasteLines is the most that a paste puts in the editor. A longer one is held under a label.
-	maxPasteLines = 8
+	// A paste over one of these limits is shown in the editor as a label, such as "[12 pasted lines]".
+	maxPasteLines, maxPasteBytes = 8, 2000
 )
 
 // editor is the message being written, with its history and completions.
 type editor struct {
 	textarea.Model
 	history  []string
-	recalled int // how far back the text is from; 0 for the draft
+	recalled int // how many messages back in history the text is from; 0 for the draft
 	draft    string
 	pastes   []string // pairs of a label and its text
 
@@ -44,11 +44,13 @@ func newEditor() editor {
 		}
 		return "  "
 	})
-	look := textarea.StyleState{
-		Prompt: lipgloss.NewStyle().Foreground(lipgloss.Blue).Bold(true), Placeholder: lipgloss.NewStyle().Faint(true),
-		Selection: lipgloss.NewStyle().Reverse(true),
+	style := textarea.StyleState{
+		Prompt:      lipgloss.NewStyle().Foreground(lipgloss.Blue).Bold(true),
+		Placeholder: lipgloss.NewStyle().Faint(true),
+		Selection:   lipgloss.NewStyle().Reverse(true),
 	}
-	area.SetStyles(textarea.Styles{Focused: look, Blurred: look, Cursor: textarea.CursorStyle{Shape: tea.CursorBar, Blink: true}})
+	cursor := textarea.CursorStyle{Shape: tea.CursorBar, Blink: true}
+	area.SetStyles(textarea.Styles{Focused: style, Blurred: style, Cursor: cursor})
 	area.SetVirtualCursor(false)
 	area.Focus()
 	return editor{Model: area}
@@ -70,19 +72,23 @@ func (e *editor) take() string {
 	return text
 }
 
-// paste holds back text that the editor would alter, such as a tab, so that the model gets it as it was.
+// paste inserts text, or a label that stands for it. A label is used for long text, and for text that the editor would
+// alter, such as a tab, so that the model gets it as it was.
 func (e *editor) paste(text string) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1; lines > maxPasteLines || len(text) > 2000 || paint.Safe(text) != text {
+	lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
+	if lines > maxPasteLines || len(text) > maxPasteBytes || paint.Safe(text) != text {
 		label := "[" + paint.Count(lines, "pasted line") + "]"
 		for slices.Contains(e.pastes, label) {
 			label = strings.TrimSuffix(label, "]") + "']"
 		}
-		e.pastes, text = append(e.pastes, label, text), label
+		e.pastes = append(e.pastes, label, text)
+		text = label
 	}
 	e.InsertString(text)
 }
 
+// giveBack appends text that was not sent, on a line of its own.
 func (e *editor) giveBack(text string) {
 	e.MoveToEnd()
 	if e.Value() != "" {
@@ -91,12 +97,15 @@ func (e *editor) giveBack(text string) {
 	e.paste(text)
 }
 
-// recall moves through history, and reports whether there was anywhere to go.
-func (e *editor) recall(back int) bool {
+// canRecall reports whether history has a message so many steps further back. A negative number goes forward.
+func (e *editor) canRecall(back int) bool {
 	to := e.recalled + back
-	if to < 0 || to > len(e.history) {
-		return false
-	}
+	return to >= 0 && to <= len(e.history)
+}
+
+// recall moves through history. The draft is kept, and comes back at the end.
+func (e *editor) recall(back int) {
+	to := e.recalled + back
 	if e.recalled == 0 {
 		e.draft = e.Value()
 	}
@@ -107,7 +116,6 @@ func (e *editor) recall(back int) bool {
 		e.Reset()
 		e.paste(e.history[len(e.history)-to])
 	}
-	return true
 }
 
 // word returns what stands between the last space and the cursor.
@@ -177,6 +185,8 @@ func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
 		}
 	}
 	row := e.LineInfo()
+	onFirstRow := e.Line() == 0 && row.RowOffset == 0
+	onLastRow := e.Line() == e.LineCount()-1 && row.RowOffset == row.Height-1
 	switch {
 	case name == "esc" && s.state.Running:
 		s.stop()
@@ -186,18 +196,20 @@ func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
 		return tea.Quit
 	case name == "enter" && strings.TrimSpace(e.Value()) != "":
 		return s.submit()
-	case name == "up" && e.Line() == 0 && row.RowOffset == 0 && e.recall(1):
-	case name == "down" && e.Line() == e.LineCount()-1 && row.RowOffset == row.Height-1 && e.recall(-1):
+	case name == "up" && onFirstRow && e.canRecall(1):
+		e.recall(1)
+	case name == "down" && onLastRow && e.canRecall(-1):
+		e.recall(-1)
 	default:
 		var cmd tea.Cmd
 		e.Model, cmd = e.Update(key)
 		s.suggest()
 		if dir := s.state.Dir; e.word() == "@" {
-			return func() tea.Msg { return listed(view.Files(dir)) }
+			return func() tea.Msg { return filesMsg(view.Files(dir)) }
 		} else if chat := s.chat; e.Value() == "/" {
 			return func() tea.Msg {
 				all, _ := chat.Commands() // if the agent cannot start, sending says why
-				return offered(all)
+				return commandsMsg(all)
 			}
 		}
 		return cmd

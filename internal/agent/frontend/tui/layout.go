@@ -19,7 +19,8 @@ var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
 // View stacks the transcript, what waits, the editor or a dialog, and the status line, inside a margin of one cell.
 func (s *screen) View() tea.View {
-	v := tea.View{AltScreen: true, MouseMode: tea.MouseModeCellMotion, WindowTitle: strings.TrimSpace("dsh " + paint.OneLine(s.state.Title))}
+	title := strings.TrimSpace("dsh " + paint.OneLine(s.state.Title))
+	v := tea.View{AltScreen: true, MouseMode: tea.MouseModeCellMotion, WindowTitle: title}
 	width := s.width - 2
 	if width < 10 || s.height < 6 {
 		v.Content = paint.Clip("Too small", s.width)
@@ -28,7 +29,7 @@ func (s *screen) View() tea.View {
 	above, input := s.controls(width)
 	below := []string{paint.Rule("", width), s.status(width)}
 	room := max(0, s.height-len(above)-len(input)-len(below))
-	s.transcript.restyle(s.look)
+	s.transcript.restyle(s.renderer)
 	lines := s.transcript.window(room)
 	if len(s.transcript.items) == 0 {
 		lines = s.welcome()
@@ -78,8 +79,9 @@ func (s *screen) activity() string {
 	var parts []string
 	if s.state.Running {
 		elapsed := time.Since(s.began)
-		parts = append(parts, fmt.Sprintf("%s Working %s  %s", paint.Blue.On(string(spinner[int(elapsed/spinPeriod)%len(spinner)])),
-			paint.Dim.On(elapsed.Truncate(time.Second).String()), paint.Keys("esc", "stop")))
+		glyph := string(spinner[int(elapsed/spinPeriod)%len(spinner)])
+		parts = append(parts, fmt.Sprintf("%s Working %s  %s",
+			paint.Blue.On(glyph), paint.Dim.On(elapsed.Truncate(time.Second).String()), paint.Keys("esc", "stop")))
 	} else if s.state.Unfinished {
 		parts = append(parts, paint.Yellow.On("The last turn is unfinished"))
 	}
@@ -97,7 +99,8 @@ func (s *screen) status(width int) string {
 	if s.state.Mode == sandbox.FullAccess {
 		mode = paint.Red
 	}
-	left := paint.Blue.On(paint.OneLine(s.state.Model)) + paint.Dim.On(" · ") + mode.On(paint.OneLine(string(s.state.Mode)))
+	left := paint.Blue.On(paint.OneLine(s.state.Model)) + paint.Dim.On(" · ") +
+		mode.On(paint.OneLine(string(s.state.Mode)))
 	if s.state.Planning {
 		left += paint.Dim.On(" · ") + paint.Magenta.On("plan mode")
 	}
@@ -106,15 +109,16 @@ func (s *screen) status(width int) string {
 	} else if s.dialog != nil {
 		left = s.dialog.keys()
 	}
-	parts := figures(s.state.Figures)
+	parts := statusParts(s.state.Stats)
 	for len(parts) > 0 && paint.Width(left+strings.Join(parts, " · ")) >= width {
 		parts = parts[:len(parts)-1]
 	}
 	return paint.Spread(left, paint.Dim.On(strings.Join(parts, " · ")), width)
 }
 
-// figures come most wanted first.
-func figures(f view.Figures) []string {
+// statusParts returns the statistics of the status line. The most useful come first, since a narrow terminal drops the
+// last ones.
+func statusParts(f view.Stats) []string {
 	sent := f.Usage.Sent()
 	if sent == 0 {
 		return nil

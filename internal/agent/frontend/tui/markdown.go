@@ -26,14 +26,15 @@ var markdownParser = sync.OnceValue(func() parser.Parser {
 // source is a Markdown text. Whatever is taken from it is made safe after its escapes are undone.
 type source []byte
 
-// tangled matches nesting that no real text has. That, or a line over maxLine, would take the parser quadratic time.
-var tangled = regexp.MustCompile(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}`)
+// deeplyNested matches a line with more levels of quotes and lists than real text has. Such a line, or one over
+// maxLine, would take the parser quadratic time, so the text is then shown as it is.
+var deeplyNested = regexp.MustCompile(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}`)
 
 const maxLine = 8000
 
 func markdown(content string, width int) []string {
 	for line := range strings.Lines(content) {
-		if len(line) > maxLine || tangled.MatchString(line) {
+		if len(line) > maxLine || deeplyNested.MatchString(line) {
 			return paint.Verbatim(content, max(width, 4))
 		}
 	}
@@ -92,7 +93,8 @@ func (s source) list(list *ast.List, width int) (lines []string) {
 			number++
 		}
 		indent := paint.Width(mark)
-		lines = append(lines, paint.Indent(s.blocks(item, width-indent, false), paint.Blue.On(mark), strings.Repeat(" ", indent))...)
+		body := s.blocks(item, width-indent, false)
+		lines = append(lines, paint.Indent(body, paint.Blue.On(mark), strings.Repeat(" ", indent))...)
 	}
 	return lines
 }

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -18,7 +17,8 @@ func (s *screen) chooseModel(name string) tea.Cmd {
 	}
 	options := slices.Concat(view.Models(s.launch, s.state.Model), view.KeylessProviders(s.launch))
 	s.dialog = &dialog{
-		title: "Model", options: options, typable: true, filters: true, prompt: "type to search; /model NAME takes any other",
+		title: "Model", options: options, typable: true, filters: true,
+		prompt: "type to search; /model NAME takes any other",
 		cursor: max(0, slices.IndexFunc(options, func(o view.Option) bool { return o.Label == s.state.Model })),
 		done:   func(r view.Reply) tea.Cmd { return s.switchModel(options[r.Chosen[0]].Label) },
 	}
@@ -28,7 +28,7 @@ func (s *screen) chooseModel(name string) tea.Cmd {
 // switchModel asks for the model's key if there is none.
 func (s *screen) switchModel(name string) tea.Cmd {
 	configure := func(c *view.Conversation) error { return c.Configure(view.Settings{Model: name}) }
-	return s.attempt(func(c *view.Conversation) (then, error) {
+	return s.inBackground(func(c *view.Conversation) (continuation, error) {
 		err := configure(c)
 		if missing, ok := errors.AsType[*app.MissingKeyError](err); ok {
 			return s.askForKey(missing.Variable, configure), nil
@@ -39,14 +39,14 @@ func (s *screen) switchModel(name string) tea.Cmd {
 
 // changeKey takes no argument, which would show on the screen and stay in the editor's history.
 func (s *screen) changeKey(string) tea.Cmd {
-	return s.attempt(func(c *view.Conversation) (then, error) {
+	return s.inBackground(func(c *view.Conversation) (continuation, error) {
 		variable, err := c.KeyVariable()
 		return s.askForKey(variable, (*view.Conversation).Start), err
 	})
 }
 
 // askForKey saves the key that the user gives, and then does what was waiting for it.
-func (s *screen) askForKey(variable string, next func(*view.Conversation) error) then {
+func (s *screen) askForKey(variable string, next func(*view.Conversation) error) continuation {
 	d := &dialog{title: variable, typable: true, secret: true, prompt: "paste the key"}
 	d.done = func(r view.Reply) tea.Cmd {
 		return s.do(func(c *view.Conversation) error {
@@ -56,8 +56,5 @@ func (s *screen) askForKey(variable string, next func(*view.Conversation) error)
 			return next(c)
 		})
 	}
-	return func() tea.Cmd {
-		s.dialog = cmp.Or(s.dialog, d)
-		return nil
-	}
+	return s.openDialog(d)
 }

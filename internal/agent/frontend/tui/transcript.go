@@ -2,19 +2,19 @@ package tui
 
 import "github.com/dshfs/dshfs/internal/agent/frontend/view"
 
-// transcript is a scrolling list that draws only the items in sight, so a long session costs no more than a short one.
+// transcript is a scrolling list that draws only the visible items, so a long session costs no more than a short one.
 type transcript struct {
-	items  []view.Item
-	drawn  map[int][]string // by index
-	height int
-	look   look
-	top    *place // nil follows the end
+	items    []view.Item
+	drawn    map[int][]string // by index
+	height   int
+	renderer renderer
+	top      *position // nil follows the end
 }
 
-// place is a line of an item.
-type place struct{ item, line int }
+// position is a line of an item.
+type position struct{ item, line int }
 
-func (t *transcript) take(items []view.Item) {
+func (t *transcript) update(items []view.Item) {
 	for _, item := range items {
 		if item.Index == len(t.items) {
 			t.items = append(t.items, item)
@@ -24,16 +24,16 @@ func (t *transcript) take(items []view.Item) {
 	}
 }
 
-func (t *transcript) restyle(l look) {
-	if l != t.look {
-		t.look, t.drawn = l, nil
+func (t *transcript) restyle(r renderer) {
+	if r != t.renderer {
+		t.renderer, t.drawn = r, nil
 	}
 }
 
 func (t *transcript) lines(index int) []string {
 	lines, ok := t.drawn[index]
 	if !ok {
-		lines = t.look.draw(t.items[index])
+		lines = t.renderer.draw(t.items[index])
 		if lines != nil {
 			lines = append([]string{""}, lines...)
 		}
@@ -46,8 +46,8 @@ func (t *transcript) lines(index int) []string {
 }
 
 // move returns the place that is so many lines further down.
-func (t *transcript) move(from place, lines int) place {
-	at := place{from.item, from.line + lines}
+func (t *transcript) move(from position, lines int) position {
+	at := position{from.item, from.line + lines}
 	for at.line < 0 && at.item > 0 {
 		at.item--
 		at.line += len(t.lines(at.item))
@@ -56,12 +56,12 @@ func (t *transcript) move(from place, lines int) place {
 		at.line -= len(t.lines(at.item))
 		at.item++
 	}
-	return place{at.item, max(at.line, 0)}
+	return position{at.item, max(at.line, 0)}
 }
 
-// start returns the first line to show, and follows the end again once that is in sight.
-func (t *transcript) start() place {
-	last := t.move(place{item: len(t.items)}, -t.height)
+// start returns the first line to show, and follows the end again once that is visible.
+func (t *transcript) start() position {
+	last := t.move(position{item: len(t.items)}, -t.height)
 	if t.top != nil {
 		if top := t.move(*t.top, 0); top.item < last.item || top.item == last.item && top.line < last.line {
 			return top
@@ -75,7 +75,7 @@ func (t *transcript) scroll(lines int) { t.top = new(t.move(t.start(), lines)) }
 
 func (t *transcript) window(height int) (lines []string) {
 	t.height = height
-	for at := t.start(); at.item < len(t.items) && len(lines) < height; at = (place{item: at.item + 1}) {
+	for at := t.start(); at.item < len(t.items) && len(lines) < height; at = (position{item: at.item + 1}) {
 		rest := t.lines(at.item)[at.line:]
 		lines = append(lines, rest[:min(len(rest), height-len(lines))]...)
 	}

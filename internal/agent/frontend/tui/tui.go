@@ -1,4 +1,8 @@
 // Package tui is dsh in a terminal. It draws a view.Conversation, and passes on what the user types.
+//
+// It is a Bubble Tea program. Start with screen and its Update method in tui.go, and its View method in layout.go. Keys
+// go to the editor (editor.go) or, while there is a question or a picker, to the dialog (dialog.go). commands.go has
+// the slash commands, and cards.go draws the items.
 package tui
 
 import (
@@ -13,17 +17,17 @@ import (
 )
 
 const (
-	// frame is the least time between two looks at a conversation that keeps changing.
-	frame      = 25 * time.Millisecond
-	spinPeriod = 100 * time.Millisecond
-	wheelLines = 3
+	// frameInterval is the least time between two updates from a conversation that keeps changing.
+	frameInterval = 25 * time.Millisecond
+	spinPeriod    = 100 * time.Millisecond
+	wheelLines    = 3
 )
 
 // Run shows a conversation, sending task first unless that is empty. It closes
 // whichever conversation is open when the user leaves, and returns its last state.
 func Run(ctx context.Context, launch app.Launch, c *view.Conversation, task string) (view.Update, error) {
 	s := newScreen(launch, c)
-	s.first = task
+	s.firstTask = task
 	_, err := tea.NewProgram(s, tea.WithContext(ctx), tea.WithoutSignalHandler()).Run()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -37,13 +41,13 @@ type screen struct {
 	launch        app.Launch
 	catalog       *view.Catalog
 	width, height int
-	first         string
+	firstTask     string // sent at the start, unless it is empty
 
 	chat  *view.Conversation
 	state view.Update
-	began time.Time // when the work under way did
+	began time.Time // when the work under way began
 
-	look       look
+	renderer   renderer
 	transcript transcript
 	editor     editor
 	dialog     *dialog // a picker, or the agent's question; it takes the keys
@@ -53,27 +57,32 @@ type screen struct {
 }
 
 type (
-	updated struct {
+	// updateMsg is a change of the conversation.
+	updateMsg struct {
 		view.Update
 		chat    *view.Conversation
 		changed <-chan struct{}
 	}
-	spun    struct{ began time.Time }
-	listed  []string
-	offered []view.Option
-	// then is the part of a background task that touches the screen.
-	then func() tea.Cmd
+	// spinMsg advances the spinner of the work that began at this time.
+	spinMsg struct{ began time.Time }
+	// filesMsg and commandsMsg bring what can be completed after @ and /.
+	filesMsg    []string
+	commandsMsg []view.Option
+	// continuation is the part of a background task that changes the screen, and so has to run in Update.
+	continuation func() tea.Cmd
 )
 
 func newScreen(launch app.Launch, c *view.Conversation) *screen {
-	return &screen{launch: launch, chat: c, editor: newEditor(), catalog: &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir}}
+	catalog := &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir}
+	return &screen{launch: launch, chat: c, editor: newEditor(), catalog: catalog}
 }
 
 func (s *screen) Init() tea.Cmd {
-	if s.first != "" {
-		defer s.send(s.first)
+	cmd := s.show(s.chat)
+	if s.firstTask != "" {
+		s.send(s.firstTask)
 	}
-	return s.show(s.chat)
+	return cmd
 }
 
 // show puts a conversation on the screen.
@@ -95,58 +104,63 @@ func (s *screen) show(c *view.Conversation) tea.Cmd {
 	if err != nil {
 		c.Say(view.Problem, err.Error())
 	}
-	return s.take(updated{update, c, changed})
+	return s.applyUpdate(updateMsg{update, c, changed})
 }
 
-// take draws an update, and waits for the next.
-func (s *screen) take(u updated) tea.Cmd {
+// applyUpdate shows an update, and returns the command that waits for the next.
+func (s *screen) applyUpdate(u updateMsg) tea.Cmd {
 	var spin tea.Cmd
 	if u.Running && !s.state.Running {
 		s.began = time.Now()
 		spin = s.spin()
 	}
 	s.state = u.Update
-	s.transcript.take(u.Items)
-	s.offerAsk()
+	s.transcript.update(u.Items)
+	s.syncQuestion()
 	return tea.Batch(spin, func() tea.Msg {
 		<-u.changed
-		time.Sleep(frame)
+		time.Sleep(frameInterval)
 		update, changed := u.chat.Since(u.Rev)
-		return updated{update, u.chat, changed}
+		return updateMsg{update, u.chat, changed}
 	})
 }
 
 func (s *screen) spin() tea.Cmd {
 	began := s.began
-	return tea.Tick(spinPeriod, func(time.Time) tea.Msg { return spun{began} })
+	return tea.Tick(spinPeriod, func(time.Time) tea.Msg { return spinMsg{began} })
 }
 
 func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		s.width, s.height = msg.Width, msg.Height
-		s.look.width = msg.Width - 2
+		s.renderer.width = msg.Width - 2
 		s.editor.SetWidth(msg.Width - 2)
-	case updated:
+	case updateMsg:
 		if msg.chat == s.chat {
-			return s, s.take(msg)
+			return s, s.applyUpdate(msg)
 		}
-	case spun:
+	case spinMsg:
 		if s.state.Running && msg.began.Equal(s.began) {
 			return s, s.spin()
 		}
-	case listed:
+	case filesMsg:
 		s.files = msg
 		s.suggest()
-	case offered:
+	case commandsMsg:
 		s.offered = msg
 		s.suggest()
-	case then:
+	case continuation:
 		return s, msg()
 	case tea.MouseWheelMsg:
-		s.scroll(map[tea.MouseButton]int{tea.MouseWheelUp: -wheelLines, tea.MouseWheelDown: wheelLines}[msg.Button])
+		switch msg.Button {
+		case tea.MouseWheelUp:
+			s.scroll(-wheelLines)
+		case tea.MouseWheelDown:
+			s.scroll(wheelLines)
+		}
 	case tea.PasteMsg:
-		if s.dialog != nil && s.dialog.typable && s.dialog.listening() {
+		if s.dialog != nil && s.dialog.typable && s.dialog.acceptsKeys() {
 			s.dialog.enter(msg.Content)
 		} else {
 			s.editor.paste(msg.Content)
@@ -154,11 +168,14 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		return s, s.press(msg)
 	}
-	return s, s.look.Learn(msg)
+	return s, s.renderer.Update(msg)
 }
 
+// scroll moves the dialog's text if that does not fit, and otherwise the transcript.
 func (s *screen) scroll(lines int) {
-	if s.dialog == nil || !s.dialog.scroll(lines) {
+	if s.dialog != nil && s.dialog.hidden > 0 {
+		s.dialog.scroll(lines)
+	} else {
 		s.transcript.scroll(lines)
 	}
 }
@@ -172,11 +189,11 @@ func (s *screen) press(key tea.KeyPressMsg) tea.Cmd {
 	case "pgdown":
 		s.scroll(max(1, s.height/3))
 	case "ctrl+home":
-		s.transcript.top = &place{}
+		s.transcript.top = &position{}
 	case "ctrl+end":
 		s.transcript.top = nil
 	case "ctrl+o":
-		s.look.expanded = !s.look.expanded
+		s.renderer.expanded = !s.renderer.expanded
 	case "ctrl+z":
 		return tea.Suspend
 	case "ctrl+c":
@@ -208,19 +225,21 @@ func (s *screen) stop() {
 	}
 }
 
-func (s *screen) send(text string) { s.handOver(text, s.chat.Send) }
+func (s *screen) send(text string) { s.deliver(text, s.chat.Send) }
 
-// handOver waits for the agent to start, if it has to, so that messages keep their order.
-func (s *screen) handOver(text string, take func(string) error) {
+// deliver passes text to the conversation, and puts it back in the editor if that fails. It does not run in the
+// background, although the agent may first have to start, so that messages keep their order.
+func (s *screen) deliver(text string, to func(string) error) {
 	s.transcript.top = nil
-	if err := take(text); err != nil {
+	if err := to(text); err != nil {
 		s.chat.Say(view.Problem, err.Error())
 		s.editor.giveBack(text)
 	}
 }
 
-// attempt runs a task in the background, and shows why if it fails.
-func (s *screen) attempt(task func(*view.Conversation) (then, error)) tea.Cmd {
+// inBackground runs a task outside Update, and then its continuation if it returns one. If it fails, the error is
+// shown.
+func (s *screen) inBackground(task func(*view.Conversation) (continuation, error)) tea.Cmd {
 	chat := s.chat
 	return func() tea.Msg {
 		next, err := task(chat)

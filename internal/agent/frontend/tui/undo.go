@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -15,19 +14,19 @@ func (s *screen) undo(string) tea.Cmd { return s.offer("Undo", (*view.Conversati
 func (s *screen) redo(string) tea.Cmd { return s.offer("Redo", (*view.Conversation).PreviewRedo) }
 
 // offer lists what a remedy would change, and asks. If the files change before the answer, it asks again.
-func (s *screen) offer(name string, look func(*view.Conversation) (remedy.Preview, error)) tea.Cmd {
-	return s.attempt(func(c *view.Conversation) (then, error) {
-		preview, err := look(c)
+func (s *screen) offer(name string, plan func(*view.Conversation) (remedy.Preview, error)) tea.Cmd {
+	return s.inBackground(func(c *view.Conversation) (continuation, error) {
+		preview, err := plan(c)
 		if err != nil {
 			return nil, err
 		}
-		confirm := func(c *view.Conversation) (then, error) {
+		confirm := func(c *view.Conversation) (continuation, error) {
 			_, err := c.Confirm(context.Background(), preview.Request, preview.Digest)
 			if !errors.Is(err, remedy.ErrOutdated) {
 				return nil, err
 			}
 			c.Say(view.Problem, remedy.AskingAgain)
-			return func() tea.Cmd { return s.offer(name, look) }, nil
+			return func() tea.Cmd { return s.offer(name, plan) }, nil
 		}
 		options := []view.Option{view.Allow: {Label: name}, {Label: "Cancel"}}
 		d := &dialog{title: name, remedy: &preview, options: options}
@@ -35,8 +34,8 @@ func (s *screen) offer(name string, look func(*view.Conversation) (remedy.Previe
 			if r.Chosen[0] != view.Allow {
 				return nil
 			}
-			return s.attempt(confirm)
+			return s.inBackground(confirm)
 		}
-		return func() tea.Cmd { s.dialog = cmp.Or(s.dialog, d); return nil }, nil
+		return s.openDialog(d), nil
 	})
 }

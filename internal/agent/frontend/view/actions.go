@@ -33,8 +33,8 @@ func (c *Conversation) whenIdle(do func() error) error {
 	return do()
 }
 
-// Configure changes the settings that are not empty. It composes the agent
-// anew, which ends its background jobs. If that fails, the settings stay as they were.
+// Configure changes the settings that are not empty. It restarts the agent, which ends its background jobs. If that
+// fails, the settings stay as they were.
 func (c *Conversation) Configure(s Settings) error {
 	if s.Mode != "" {
 		if err := s.Mode.Check(); err != nil {
@@ -48,8 +48,10 @@ func (c *Conversation) Configure(s Settings) error {
 		if err := c.release(); err != nil {
 			return err
 		}
-		l, before := &c.launch, c.launch
-		l.Model, l.Mode, l.Preset = cmp.Or(s.Model, l.Model), cmp.Or(s.Mode, l.Mode), cmp.Or(s.Preset, l.Preset)
+		before := c.launch
+		c.launch.Model = cmp.Or(s.Model, before.Model)
+		c.launch.Mode = cmp.Or(s.Mode, before.Mode)
+		c.launch.Preset = cmp.Or(s.Preset, before.Preset)
 		if err := c.start(); err != nil {
 			c.launch = before
 			return err
@@ -74,7 +76,8 @@ func (c *Conversation) SetPlanning(on bool) error {
 	if err := c.start(); err != nil {
 		return err
 	}
-	if c.begun() || on && c.session.Plan == nil {
+	unsupported := on && c.session.Plan == nil // plan reports that now, and not at the first message
+	if c.begun() || unsupported {
 		return c.plan(on)
 	}
 	c.change(func() { c.thread.Planning = on })
@@ -98,7 +101,7 @@ func (c *Conversation) Compact() error {
 			return err
 		}
 		session := c.session
-		c.doChore(func(ctx context.Context) (end sessionlog.EndReason, err error) {
+		c.workOutsideTurn(func(ctx context.Context) (end sessionlog.EndReason, err error) {
 			before := session.Log.View().NextSeq
 			for fitter := range session.Hooks.Fitters.All() {
 				err = cmp.Or(err, fitter.Shrink(ctx))

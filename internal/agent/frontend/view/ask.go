@@ -16,9 +16,9 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// Glance is how long a question has to be in sight before a front end takes a yes for it.
-// A key or a click that comes sooner was meant for something else.
-const Glance = 500 * time.Millisecond
+// AnswerDelay is how long a question must have been on the screen before a front end accepts a yes. A key or a click
+// that comes sooner was meant for something else, such as the message being typed or the previous question.
+const AnswerDelay = 500 * time.Millisecond
 
 // maxLabel leaves room for any path.
 const maxLabel = 4200
@@ -33,8 +33,8 @@ type Ask struct {
 	Call    *Call    `json:"call,omitzero"`
 	Options []Option `json:"options,omitempty"`
 	Many    bool     `json:"many,omitzero"` // several options may be chosen
-	// Verdict is set if the last option is a no, and the others are ways to say yes, the narrowest at Allow.
-	Verdict bool `json:"-"`
+	// YesOrNo is set if the last option is a no, and the others are ways to say yes. The narrowest yes is at Allow.
+	YesOrNo bool `json:"-"`
 	// CallID names the call that waits for the reply.
 	CallID string `json:"-"`
 
@@ -47,13 +47,25 @@ type Option struct {
 	Detail string `json:"detail,omitzero"`
 }
 
-// Allow is the plain yes of a verdict.
+// Allow is the index of the plain yes among the options of a YesOrNo question.
 const Allow = 0
 
-// Reply answers an Ask, with options or in the person's own words. To a verdict, words are a no and its reason.
+// Reply answers an Ask, with options or in the person's own words. To a YesOrNo question, words are a no and its
+// reason.
 type Reply struct {
 	Chosen []int  `json:"chosen"`
 	Text   string `json:"text"`
+}
+
+// accepts reports whether a reply is a possible answer.
+func (a *Ask) accepts(reply Reply) bool {
+	switch {
+	case len(reply.Chosen) == 0:
+		return reply.Text != ""
+	case len(reply.Chosen) > 1 && !a.Many, a.YesOrNo && reply.Text != "":
+		return false
+	}
+	return !slices.ContainsFunc(reply.Chosen, func(i int) bool { return i < 0 || i >= len(a.Options) })
 }
 
 // Answer gives a reply to the Ask with this id.
@@ -65,18 +77,18 @@ func (c *Conversation) Answer(id string, reply Reply) error {
 			return
 		}
 		open := c.asks[at]
-		if slices.ContainsFunc(reply.Chosen, func(i int) bool { return i < 0 || i >= len(open.Options) }) ||
-			len(reply.Chosen) > 1 && !open.Many || len(reply.Chosen) == 0 && reply.Text == "" ||
-			open.Verdict && len(reply.Chosen) > 0 && reply.Text != "" {
+		if !open.accepts(reply) {
 			err = errors.New("choose one of the options")
 			return
 		}
-		c.asks, err = slices.Delete(c.asks, at, at+1), nil
+		c.asks = slices.Delete(c.asks, at, at+1)
+		err = nil
 		open.reply <- reply
 	})
 	return err
 }
 
+// await shows a question, and waits for its answer. If ctx ends first, the question is withdrawn.
 func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
 	open.ID, open.reply = sessionlog.NewID(), make(chan Reply, 1)
 	c.change(func() {
@@ -93,7 +105,7 @@ func (c *Conversation) await(ctx context.Context, open *Ask) (Reply, error) {
 }
 
 func (c *Conversation) approve(ctx context.Context, r permit.Request) (permit.Decision, error) {
-	// From the arguments that will run, which are not the logged ones if they were repaired.
+	// The person is shown the arguments that will run. Those differ from the logged ones if dsh has repaired them.
 	call := newCall(sessionlog.Block{ID: r.Call.ID, Name: r.Call.Tool.Name, Arguments: r.Call.Arguments})
 	path := r.Call.Subject.Path
 	if !filepath.IsAbs(path) {
@@ -106,7 +118,7 @@ func (c *Conversation) approve(ctx context.Context, r permit.Request) (permit.De
 		options = append(options, Option{Label: plain.Line(offer.Label, maxLabel)})
 	}
 	options = append(options, Option{Label: "Deny"})
-	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, CallID: call.ID, Verdict: true, Options: options})
+	reply, err := c.await(ctx, &Ask{Title: r.Reason, Call: &call, CallID: call.ID, YesOrNo: true, Options: options})
 	if err != nil || len(reply.Chosen) == 0 || reply.Chosen[0] == len(options)-1 {
 		return permit.Decision{Reason: reply.Text}, err
 	}
@@ -114,8 +126,9 @@ func (c *Conversation) approve(ctx context.Context, r permit.Request) (permit.De
 	return permit.Decision{Allow: true, Grant: grants[reply.Chosen[0]]}, nil
 }
 
-// question puts the model's questions one after another.
-func (c *Conversation) question(ctx context.Context, questions []planning.Question) (answers []planning.Answer, _ error) {
+// question asks the model's questions one after another.
+func (c *Conversation) question(ctx context.Context, questions []planning.Question) ([]planning.Answer, error) {
+	var answers []planning.Answer
 	for i, q := range questions {
 		open := &Ask{Title: q.Question, Many: q.MultiSelect}
 		if len(questions) > 1 {
@@ -137,9 +150,9 @@ func (c *Conversation) question(ctx context.Context, questions []planning.Questi
 	return answers, nil
 }
 
-// review takes the person's own words as a wish for another plan.
+// review asks whether to carry out a plan. A reply in the person's own words rejects it, and is passed on as feedback.
 func (c *Conversation) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
 	options := []Option{Allow: {Label: "Approve"}, {Label: "Keep planning"}}
-	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, Verdict: true, Options: options})
+	reply, err := c.await(ctx, &Ask{Title: "Carry out this plan?", Text: plan, YesOrNo: true, Options: options})
 	return slices.Contains(reply.Chosen, Allow), reply.Text, err
 }

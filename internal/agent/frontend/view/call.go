@@ -19,7 +19,7 @@ import (
 // State is how far a call has got.
 type State string
 
-// The states of a call. Refused is the guard's doing.
+// The states of a call. Refused means that the guard refused its write.
 const (
 	Waiting State = "waiting"
 	Running State = "running"
@@ -62,9 +62,10 @@ func newCall(block sessionlog.Block) Call {
 	c := Call{ID: block.ID, Name: block.Name, State: Waiting, Arguments: block.Arguments}
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal([]byte(block.Arguments), &fields) // the call's result reports bad arguments
+	// first returns the first of these arguments that is a string, and not empty.
 	first := func(names ...string) (text string) {
 		for _, name := range names {
-			if json.Unmarshal(fields[name], &text) == nil && text != "" {
+			if err := json.Unmarshal(fields[name], &text); err == nil && text != "" {
 				break
 			}
 		}
@@ -74,13 +75,14 @@ func newCall(block sessionlog.Block) Call {
 	c.Subject = cmp.Or(strings.TrimSpace(inspect.CallLine("", block.Arguments)), first("query", "prompt", "code"))
 	_ = json.Unmarshal(fields["todos"], &c.Todos)
 	var questions []planning.Question
-	if json.Unmarshal(fields["questions"], &questions) == nil && len(questions) > 0 {
+	if err := json.Unmarshal(fields["questions"], &questions); err == nil && len(questions) > 0 {
 		c.Subject = questions[0].Question
 	}
 	if c.Name == "exit_plan_mode" {
 		c.Plan = first("plan")
 	}
-	if before, after := first("old_string", "old_str"), first("new_string", "new_str", "content", "file_text"); c.Path != "" && before+after != "" {
+	before, after := first("old_string", "old_str"), first("new_string", "new_str", "content", "file_text")
+	if c.Path != "" && before+after != "" {
 		c.setHunks([]files.Hunk{{Path: c.Path, Old: before, New: after}})
 	}
 	return c
@@ -135,13 +137,15 @@ func (c *Call) setHunks(hunks []files.Hunk) {
 }
 
 // refusal finds the guard's verdict in the result of a file tool, or of a command on a mount.
-var refusal = regexp.MustCompile(`(?m)\AError: FS_(?:STALE_VERSION|NOT_OBSERVED): (.*)$|^\[FS_(?:STALE_VERSION|NOT_OBSERVED): (the command did not change .*)\]$`)
+var refusal = regexp.MustCompile(`(?m)\AError: FS_(?:STALE_VERSION|NOT_OBSERVED): (.*)$` +
+	`|^\[FS_(?:STALE_VERSION|NOT_OBSERVED): (the command did not change .*)\]$`)
 
 // badExit finds the remark with which a command's result ends, if it failed.
 var badExit = regexp.MustCompile(`(?m)^\[(exit code: \d+|ended by a signal: .*)\]$`)
 
 func (c *Call) finish(output string, failed bool, rawMeta json.RawMessage, now int64) {
-	c.State, c.Output, c.Millis = Done, output, now-cmp.Or(c.Started, now)
+	c.State, c.Output = Done, output
+	c.Millis = now - cmp.Or(c.Started, now)
 	var meta struct{ Diffs []files.Hunk }
 	_ = json.Unmarshal(rawMeta, &meta) // most results have none
 	if failed || c.Name == "bash" && badExit.MatchString(output[max(0, len(output)-200):]) {
@@ -155,7 +159,8 @@ func (c *Call) finish(output string, failed bool, rawMeta json.RawMessage, now i
 		return
 	}
 	if at := refusal.FindStringSubmatchIndex(c.Output); at != nil {
-		c.State, c.Conflict.Summary = Refused, string(refusal.ExpandString(nil, "$1$2", c.Output, at))
+		c.State = Refused
+		c.Conflict.Summary = string(refusal.ExpandString(nil, "$1$2", c.Output, at))
 		if _, diff, shown := strings.Cut(c.Output[at[1]:], "\n--- "); shown {
 			c.Conflict.Diff = "--- " + strings.TrimRight(diff, "\n") + "\n"
 		}

@@ -22,7 +22,7 @@ import (
 type Catalog struct {
 	Store sessionlog.Store
 	Dir   string
-	// Subagents lists their sessions too.
+	// Subagents is set to list the sessions of subagents too.
 	Subagents bool
 
 	mu    sync.Mutex
@@ -40,16 +40,16 @@ type Listed struct {
 	Detail string          `json:"detail,omitzero"`
 	Info   sessionlog.Info `json:"-"`
 
-	said string // by the user and the model, calls included, in lower case
+	said string // what the user and the model have said, calls included, in lower case
 }
 
-// Says reports whether every word of the query was said in the session.
-func (l Listed) Says(query string) bool {
+// Matches reports whether every word of the query was said in the session.
+func (l Listed) Matches(query string) bool {
 	words := strings.Fields(strings.ToLower(query))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(l.said, word) })
 }
 
-// Search returns the latest sessions that say the query.
+// Search returns the latest sessions that match the query.
 func (c *Catalog) Search(query string, limit int) ([]Listed, error) {
 	infos, err := c.Store.List(c.Dir)
 	found := []Listed{}
@@ -59,7 +59,7 @@ func (c *Catalog) Search(query string, limit int) ([]Listed, error) {
 		} else if info.Origin != "" && !c.Subagents {
 			continue
 		}
-		if l := c.describe(info); l.Says(query) {
+		if l := c.describe(info); l.Matches(query) {
 			found = append(found, l)
 		}
 	}
@@ -72,7 +72,9 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 	if l, ok := c.known[info.Path]; ok && l.Modified.Equal(info.Modified) {
 		return l
 	}
-	l := Listed{ID: info.ID, Title: "Untitled", Status: "unreadable", Modified: info.Modified, Origin: info.Origin, Info: info}
+	l := Listed{
+		ID: info.ID, Title: "Untitled", Status: "unreadable", Modified: info.Modified, Origin: info.Origin, Info: info,
+	}
 	if l.Origin == "" && info.ParentSession != "" {
 		l.Origin = "fork"
 	}
@@ -80,7 +82,7 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 	if snap, err := sessionlog.Load(info.Path); err == nil {
 		l.Title, l.Status = cmp.Or(snap.Title, l.Title), inspect.Status(snap.View)
 		said = append(said, l.Title)
-		said = append(said, spoken(snap.Events)...)
+		said = append(said, searchableText(snap.Events)...)
 		if l.Origin == "fork" {
 			l.Detail = cmp.Or(firstPrompt(snap.Header.Own(snap.Events)), app.ShortID(info.ID))
 		}
@@ -93,8 +95,9 @@ func (c *Catalog) describe(info sessionlog.Info) Listed {
 	return l
 }
 
-// spoken reads the events, since history loses what has been compacted.
-func spoken(events []sessionlog.Event) (said []string) {
+// searchableText returns what was said in a session. It reads the events and not the model's history, which lacks what
+// has been compacted.
+func searchableText(events []sessionlog.Event) (said []string) {
 	for m := range sessionlog.Each[sessionlog.Message](events, sessionlog.UserMessage) {
 		if m.Source.Kind == sessionlog.FromUser || m.Source.Plugin == app.CommandTopic || m.Source.CompactionID != "" {
 			said = append(said, m.Text())

@@ -16,26 +16,27 @@ type Change struct {
 	Diff string `json:"diff"`
 }
 
-// showChanges adds what `dshfs diff --by` shows for the session and its subagents, and so none of anyone else's lines.
+// showChanges is /diff. It shows the shares of the session and its subagents, as `dshfs diff --by` would, and so none
+// of anyone else's lines.
 func (c *Conversation) showChanges(string) error {
 	c.mu.Lock()
 	dir, session := c.dir, c.actor
 	c.mu.Unlock()
 	monitor := NewMonitor(dir)
 	defer monitor.Close()
-	picture, err := monitor.Look(activity.Query{Limit: 1})
+	overview, err := monitor.Look(activity.Query{Limit: 1})
 	if err != nil {
 		return err
 	}
 	place, _ := workspace.Locate(dir)
-	mender := remedy.Service{Workspace: workspace.Open(place, monitor.Label), Name: identity.Quote}
-	defer mender.Close()
+	remedies := remedy.Service{Workspace: workspace.Open(place, monitor.Label), Name: identity.Quote}
+	defer remedies.Close()
 	var changes []Change
-	for _, actor := range picture.Actors {
+	for _, actor := range overview.Actors {
 		if name := string(actor.Name); name != session && !strings.HasPrefix(name, session+".") {
 			continue
 		}
-		shares, err := mender.Shares(".", actor.Name, report.ForDiff)
+		shares, err := remedies.Shares(".", actor.Name, report.ForDiff)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,8 @@ func SplitCommand(text string) (name, argument string) {
 
 // Enter takes what the person has typed: a !command for the shell, a /command, a /skill or a message.
 func (c *Conversation) Enter(text string) error {
-	if line, ok := strings.CutPrefix(text, "!"); ok && !strings.HasPrefix(line, "[") { // ![ starts a picture in Markdown
+	// Text that starts with ![ is an image in Markdown.
+	if line, ok := strings.CutPrefix(text, "!"); ok && !strings.HasPrefix(line, "[") {
 		return c.runInShell(strings.TrimSpace(line))
 	}
 	name, argument := SplitCommand(text)
@@ -51,9 +52,10 @@ func (c *Conversation) Enter(text string) error {
 	if err != nil {
 		return err
 	} else if !slices.ContainsFunc(offered, func(o Option) bool { return o.Label == name }) {
-		return fmt.Errorf("there is no command %s: type / to list them, or start with a space to send it as a message", name)
+		return fmt.Errorf(
+			"there is no command %s: type / to list them, or start with a space to send it as a message", name)
 	}
-	return c.Send(text) // the loop loads the skill
+	return c.Send(text) // it names a skill, which the agent's loop loads
 }
 
 // Commands lists what Enter takes after a slash. It starts the agent, and lists no skills if that fails.
@@ -84,14 +86,15 @@ func (c *Conversation) runInShell(line string) error {
 		session := c.session
 		show := func(tail string) { c.change(func() { c.thread.showCommand(line, tail) }) }
 		show("")
-		c.doChore(func(ctx context.Context) (sessionlog.EndReason, error) {
-			defer c.change(c.thread.withdraw) // what was shown, if it never reached the log
+		c.workOutsideTurn(func(ctx context.Context) (sessionlog.EndReason, error) {
+			defer c.change(c.thread.withdraw) // removes the live output, if the result never reached the log
 			return sessionlog.EndReason{Kind: sessionlog.Completed}, session.RunCommand(ctx, line, show)
 		})
 		return nil
 	})
 }
 
+// allow is /allow. It opens a folder to the session if one is named, and lists what the session is allowed.
 func (c *Conversation) allow(dir string) error {
 	c.control.Lock()
 	defer c.control.Unlock()

@@ -23,12 +23,12 @@ const MaxMessage = 4 << 20
 // ErrBusy refuses what cannot be done during a turn.
 var ErrBusy = errors.New("the agent is at work: stop it first, or wait")
 
-// Conversation is one session. Reading it takes no lock on its log: the agent
-// starts with the first message. It is safe for concurrent use.
+// Conversation is one session. The agent starts only with the first message, so a session can be read while another
+// process holds the lock on its log. It is safe for concurrent use.
 type Conversation struct {
 	ID string
 
-	// control guards the fields down to mu. Take it before the log's lock, and that before mu.
+	// control guards the fields down to mu. The lock order is control, the session log's lock, mu.
 	control sync.Mutex
 	launch  app.Launch
 	session *app.Session       // nil until started
@@ -36,10 +36,10 @@ type Conversation struct {
 	idle    chan struct{}      // closed when that work has ended
 	loaded  os.FileInfo        // the log, as last read
 	closed  bool
-	// chore is set while the work under way is no turn.
-	chore     bool
-	unfollow  func() // of the session's processes
-	draftFile string // that was last read or written
+	// outsideTurn is set while the work under way is not a turn: a compaction, or a command of the user's.
+	outsideTurn bool
+	unfollow    func() // stops followProcesses
+	draftFile   string // the draft that was last read or written
 
 	mu       sync.Mutex
 	thread   Thread
@@ -69,7 +69,7 @@ type Update struct {
 	Dir   string `json:"dir"`
 	Actor string `json:"actor"`
 	Settings
-	Figures
+	Stats
 	Cost     string `json:"cost"` // of Usage, in words
 	Planning bool   `json:"planning"`
 	Running  bool   `json:"running"`
@@ -104,7 +104,8 @@ func newConversation(launch app.Launch) *Conversation {
 	c := &Conversation{ID: launch.ID, launch: launch, dir: launch.Dir, changed: make(chan struct{})}
 	c.settings = Settings{Model: launch.Model, Mode: launch.Mode, Preset: cmp.Or(launch.Preset, config.DefaultPreset)}
 	c.launch.Approver, c.launch.Asker, c.launch.Reviewer = c.approve, c.question, c.review
-	c.launch.WatchChild, c.children = c.watchChild, map[string]string{}
+	c.launch.WatchChild = c.watchChild
+	c.children = map[string]string{}
 	c.launch.Warn = func(warning string) { c.Say(Info, warning) }
 	return c
 }
@@ -119,7 +120,7 @@ func (c *Conversation) change(do func()) {
 	c.changed = make(chan struct{})
 }
 
-// Say shows the person something that is no part of the log.
+// Say shows the person a message that is not written to the log.
 func (c *Conversation) Say(kind Kind, text string) { c.change(func() { c.thread.Say(kind, text) }) }
 
 // Since returns what has changed after a Rev, and a channel that is closed at the next change.
@@ -127,10 +128,11 @@ func (c *Conversation) Since(rev int) (Update, <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := &c.thread
-	t.Settle()
+	t.Flush()
 	u := Update{
-		ID: c.ID, Rev: t.Rev, Title: t.Title, Dir: c.dir, Actor: c.actor, Settings: c.settings, Figures: t.Figures,
-		Planning: t.Planning, Running: c.running, Unfinished: t.turnOpen && !c.running, Queued: t.Queued(), Jobs: c.jobs,
+		ID: c.ID, Rev: t.Rev, Title: t.Title, Dir: c.dir, Actor: c.actor,
+		Settings: c.settings, Stats: t.Stats, Planning: t.Planning,
+		Running: c.running, Unfinished: t.turnOpen && !c.running, Queued: t.Queued(), Jobs: c.jobs,
 	}
 	u.Cost = inspect.Money(t.Usage)
 	u.Subagents = slices.Sorted(maps.Values(c.children))
@@ -157,8 +159,11 @@ func (c *Conversation) Refresh() error {
 
 func (c *Conversation) load() error {
 	info, err := os.Stat(c.launch.Resume)
-	if err != nil || c.loaded != nil && info.Size() == c.loaded.Size() && info.ModTime().Equal(c.loaded.ModTime()) {
+	if err != nil {
 		return err
+	}
+	if c.loaded != nil && info.Size() == c.loaded.Size() && info.ModTime().Equal(c.loaded.ModTime()) {
+		return nil
 	}
 	snap, err := sessionlog.Load(c.launch.Resume)
 	if err != nil {
@@ -176,7 +181,7 @@ func (c *Conversation) load() error {
 	return nil
 }
 
-// Start composes the agent now, and so reports a bad setting or a missing key before the first message.
+// Start starts the agent now, so that a bad setting or a missing key is reported before the first message.
 func (c *Conversation) Start() error {
 	c.control.Lock()
 	defer c.control.Unlock()
@@ -190,7 +195,8 @@ func (c *Conversation) start() error {
 		return nil
 	}
 	launch := c.launch
-	launch.Mode = cmp.Or(launch.Mode, c.settings.Mode) // the one that is shown, even if a file of settings has changed since
+	// The agent gets the mode that the person is shown, even if a settings file has changed since.
+	launch.Mode = cmp.Or(launch.Mode, c.settings.Mode)
 	session, err := app.Start(&launch)
 	if err != nil {
 		return err
@@ -203,7 +209,8 @@ func (c *Conversation) start() error {
 		}
 	}
 	session.Log.Watch(func(e sessionlog.Event) { c.change(func() { c.thread.Apply(e) }) })
-	c.session, c.unfollow = session, c.followProcesses(session)
+	c.session = session
+	c.unfollow = c.followProcesses(session)
 	c.change(func() {
 		c.actor = session.Actor
 		if client, ok := kernel.Lookup(session.Kernel, app.ModelKey); ok {

@@ -11,8 +11,9 @@ import (
 	"github.com/dshfs/dshfs/agent/app"
 )
 
-// draftPath names the file for what is typed and not sent. A session that has not begun does not outlive dsh,
-// so its draft goes to the folder's next new session. The caller holds control.
+// draftPath names the file for what is typed and not sent. A session that has not begun has no log and cannot be
+// resumed, so its draft is stored under the folder's name, where the next new session finds it. The caller holds
+// control.
 func (c *Conversation) draftPath() string {
 	owner := c.launch.Dir
 	if c.begun() {

@@ -18,7 +18,7 @@ type Job struct {
 
 // followProcesses keeps the running jobs, and the output of running calls, up to date until stop is called.
 func (c *Conversation) followProcesses(session *app.Session) (stop func()) {
-	var inOrder sync.Mutex // or an older list could replace a newer one
+	var inOrder sync.Mutex // without it, an older list of jobs could replace a newer one
 	stopped := false
 	stopJobs := session.WatchJobs(func() {
 		inOrder.Lock()

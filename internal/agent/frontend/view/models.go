@@ -28,7 +28,7 @@ func Models(launch app.Launch, current string) []Option {
 	return offered
 }
 
-// KeylessProviders lists those that lack a key. The name of one chooses its default model.
+// KeylessProviders lists the providers that need a key and have none. Choosing one by name chooses its default model.
 func KeylessProviders(launch app.Launch) (offered []Option) {
 	for _, p := range launch.Providers() {
 		if !p.Local && !launch.HasKey(p) {
@@ -42,7 +42,8 @@ func describeModel(m provider.Model) string {
 	if m.Price.Input <= 0 {
 		return "price unknown"
 	}
-	return fmt.Sprintf("$%.3g in, $%.3g out for 1M tokens · window of %dk", m.Price.Input, m.Price.Output, m.Window/1000)
+	return fmt.Sprintf("$%.3g in, $%.3g out for 1M tokens · window of %dk",
+		m.Price.Input, m.Price.Output, m.Window/1000)
 }
 
 // KeyVariable names the key of the conversation's model, also if that key is missing.

@@ -26,7 +26,7 @@ type Step struct {
 	// Attempts are the requests for the step's reply. The Subject of one that failed says why.
 	Attempts []Span           `json:"attempts"`
 	Usage    sessionlog.Usage `json:"usage"`
-	// Request is the event by which the step's request had been sent.
+	// Request is the number of an event by which the step's request had been sent, for Conversation.Request.
 	Request int `json:"request"`
 }
 
@@ -39,7 +39,7 @@ type Span struct {
 	State   State  `json:"state,omitzero"`
 }
 
-// step returns the latest step, or a spare one for an event that is outside any.
+// step returns the latest step. Before the first, it returns a throwaway one, so that callers need no check.
 func (t *Thread) step() *Step {
 	if len(t.Steps) == 0 {
 		return &Step{}
@@ -47,7 +47,8 @@ func (t *Thread) step() *Step {
 	return &t.Steps[len(t.Steps)-1]
 }
 
-func (t *Thread) time(e sessionlog.Event) {
+// recordTiming updates Steps for an event.
+func (t *Thread) recordTiming(e sessionlog.Event) {
 	switch step := t.step(); e.Type {
 	case sessionlog.StepStart:
 		next := Step{Position: decode[sessionlog.Position](e), Start: e.Time}
@@ -68,7 +69,8 @@ func (t *Thread) time(e sessionlog.Event) {
 	case sessionlog.Retry:
 		d := decode[sessionlog.RetryData](e)
 		step.endAttempt(e.Time, Failed, fmt.Sprint(d.Failure))
-		step.Attempts, step.FirstToken = append(step.Attempts, attemptAt(e.Time+d.DelayMs)), 0
+		step.Attempts = append(step.Attempts, attemptAt(e.Time+d.DelayMs))
+		step.FirstToken = 0
 	case sessionlog.TurnEnd:
 		end := decode[sessionlog.TurnEndData](e).Reason
 		why := string(end.Kind)
@@ -107,13 +109,16 @@ func (c *Conversation) Steps() []Step {
 		return nil
 	}
 	last := &steps[len(steps)-1]
-	last.Input, last.Attempts, last.Tools = slices.Clone(last.Input), slices.Clone(last.Attempts), slices.Clone(last.Tools)
+	last.Input = slices.Clone(last.Input)
+	last.Attempts = slices.Clone(last.Attempts)
+	last.Tools = slices.Clone(last.Tools)
 	if !c.running || last.End != 0 {
 		return steps
 	}
 	for _, index := range slices.Sorted(maps.Values(c.thread.calls)) {
 		if call := c.thread.Items[index].Call; call.State == Running {
-			last.Tools = append(last.Tools, Span{Name: call.Name, Subject: call.Subject, Start: call.Started, State: Running})
+			span := Span{Name: call.Name, Subject: call.Subject, Start: call.Started, State: Running}
+			last.Tools = append(last.Tools, span)
 		}
 	}
 	for _, spans := range [][]Span{last.Input, last.Attempts, last.Tools} {

@@ -1,6 +1,9 @@
-// Package view is what the interactive front ends share. A Thread is a session
-// log as a person reads it, and a Conversation is a session that they can talk to.
-// The terminal, the page and an editor differ only in how they draw these.
+// Package view is the model that the interactive front ends share. The terminal, the page and an editor differ only in
+// how they draw it.
+//
+// Start with Thread (thread.go), which turns the events of a session log into the items that a person reads. A
+// Conversation (conversation.go) is a Thread with an agent behind it: a front end calls Send, Answer and Stop, and
+// follows the result with Since. Catalog lists earlier sessions.
 package view
 
 import (
@@ -48,19 +51,20 @@ type Item struct {
 	Streaming bool     `json:"streaming,omitzero"`
 	Call      Call     `json:"call,omitzero"`
 	Changes   []Change `json:"changes,omitempty"`
-	// Boundary is set on a user's message before which the session can be forked. It is the last event to copy.
+	// Boundary is set on a user's message before which the session can be forked. It is the number of the last event
+	// that such a fork copies.
 	Boundary int `json:"boundary,omitzero"`
 }
 
-// Figures are what a session has used.
-type Figures struct {
+// Stats are the tokens that a session has used.
+type Stats struct {
 	Usage   sessionlog.Usage `json:"usage"`
 	Context int              `json:"context"` // tokens in the latest request and its reply
 	Window  int              `json:"window"`
 }
 
-// Thread projects events. The zero Thread is an empty log.
-// It ignores decoding errors: the log has checked what history rests on, and the rest is only shown.
+// Thread is a session log as a person reads it. The zero Thread is an empty log. It ignores decoding errors: package
+// sessionlog has already checked the events that the model's history depends on, and the rest are only shown.
 type Thread struct {
 	Items    []Item
 	Steps    []Step
@@ -68,29 +72,31 @@ type Thread struct {
 	Model    string
 	Mode     sandbox.Mode
 	Planning bool
-	Figures
+	Stats
 	// Rev counts changes, and Next is the number of the next event.
 	Rev, Next int
 
 	turns     []turn
-	turnBegan int64 // until the turn has a message of the person's
+	turnBegan int64 // when the turn began; 0 once the person's first message of it has been seen
 	turnOpen  bool
-	boundary  int                // for the message that starts this turn
-	chunks    []sessionlog.Event // not decoded until somebody looks, since a finished reply replaces them
-	streaming []int              // the items of the reply under way
-	calls     map[string]int     // items, by call id
-	approving string             // the call of the latest approval
+	boundary  int // the Boundary of the message that starts this turn
+	// chunks are the pieces of the reply under way. Only Flush decodes them, so reading an old log skips that work:
+	// the finished reply replaces them.
+	chunks    []sessionlog.Event
+	streaming []int          // the indexes of the items of the reply under way
+	calls     map[string]int // the index of each call's item, by call id
+	approving string         // the id of the call that last asked for approval
 	inbox     map[sessionlog.Queue][]sessionlog.Message
 }
 
-// Apply takes the next event. Call Settle before reading Items.
+// Apply takes the next event. Call Flush before reading Items.
 func (t *Thread) Apply(e sessionlog.Event) {
 	t.Next = e.Seq + 1
 	t.Rev++
 	if e.Op != nil && e.Op.Replace {
-		return // the person still sees the original
+		return // this changes only the model's history, and the person still sees the original
 	}
-	t.time(e)
+	t.recordTiming(e)
 	switch e.Type {
 	case sessionlog.AssistantChunk:
 		t.chunks = append(t.chunks, e)
@@ -110,7 +116,8 @@ func (t *Thread) Apply(e sessionlog.Event) {
 			call.State = Waiting
 		}
 	case sessionlog.ApprovalDecided:
-		if call := t.call(t.approving); call != nil && decode[struct{ Outcome string }](e).Outcome == permit.AllowedOnce {
+		outcome := decode[struct{ Outcome string }](e).Outcome
+		if call := t.call(t.approving); call != nil && outcome == permit.AllowedOnce {
 			call.State = Running
 		}
 	case sessionlog.ToolResult:
@@ -127,10 +134,12 @@ func (t *Thread) Apply(e sessionlog.Event) {
 	case sessionlog.Retry:
 		d := decode[sessionlog.RetryData](e)
 		t.withdraw()
-		t.Say(Problem, fmt.Sprintf("%v. Retry %d of %d in %.1f s.", d.Failure, d.Retry, d.MaxRetries, float64(d.DelayMs)/1000))
+		seconds := float64(d.DelayMs) / 1000
+		t.Say(Problem, fmt.Sprintf("%v. Retry %d of %d in %.1f s.", d.Failure, d.Retry, d.MaxRetries, seconds))
 	case sessionlog.TurnEnd:
 		t.withdraw()
-		t.turnOpen, t.boundary = false, e.Seq
+		t.turnOpen = false
+		t.boundary = e.Seq
 		t.ended(decode[sessionlog.TurnEndData](e).Reason)
 	case sessionlog.CompactionSummary:
 		d := decode[compact.SummaryData](e)
@@ -160,12 +169,15 @@ func decode[T any](e sessionlog.Event) T {
 	return data
 }
 
-// Settle brings the reply under way into Items.
-func (t *Thread) Settle() {
+// streamedKinds has the kind of item that each type of chunk adds to.
+var streamedKinds = map[string]Kind{"reasoning-delta": Reasoning, "text-delta": Answer}
+
+// Flush adds what has been streamed of the reply under way to Items.
+func (t *Thread) Flush() {
 	added := map[Kind][]string{}
 	for _, e := range t.chunks {
 		chunk := decode[sessionlog.ChunkData](e).Chunk
-		if kind, shown := map[string]Kind{"reasoning-delta": Reasoning, "text-delta": Answer}[chunk.Type]; shown && chunk.Text != "" {
+		if kind, shown := streamedKinds[chunk.Type]; shown && chunk.Text != "" {
 			added[kind] = append(added[kind], chunk.Text)
 		}
 	}
@@ -183,13 +195,14 @@ func (t *Thread) Say(kind Kind, text string) *Item {
 	return t.touch(len(t.Items) - 1)
 }
 
+// touch marks an item as changed, and returns it for the caller to change.
 func (t *Thread) touch(index int) *Item {
 	t.Rev++
 	t.Items[index].Rev = t.Rev
 	return &t.Items[index]
 }
 
-// streamed returns the item of this kind in the reply under way.
+// streamed returns the item of this kind in the reply under way, which it adds if there is none.
 func (t *Thread) streamed(kind Kind) *Item {
 	for _, index := range t.streaming {
 		if t.Items[index].Kind == kind {
@@ -197,7 +210,8 @@ func (t *Thread) streamed(kind Kind) *Item {
 		}
 	}
 	item := t.Say(kind, "")
-	item.Streaming, t.streaming = true, append(t.streaming, item.Index)
+	item.Streaming = true
+	t.streaming = append(t.streaming, item.Index)
 	return item
 }
 
@@ -213,20 +227,26 @@ func (t *Thread) withdraw() {
 
 func (t *Thread) message(m sessionlog.Message) {
 	if m.Source.Kind == sessionlog.FromUser {
-		t.Say(User, m.Text()).Boundary, t.boundary = t.boundary, 0
+		t.Say(User, m.Text()).Boundary = t.boundary
+		t.boundary = 0
 		if t.turnBegan != 0 {
-			t.turns, t.turnBegan = append(t.turns, turn{time.UnixMilli(t.turnBegan), m.Text()}), 0
+			t.turns = append(t.turns, turn{time.UnixMilli(t.turnBegan), m.Text()})
+			t.turnBegan = 0
 		}
 	} else if m.Source.Plugin == app.CommandTopic {
 		item := t.streamed(Command)
-		_, item.Text, _ = strings.Cut(m.Text(), "\n") // after the line that tells the model whose it is
-		item.Streaming, t.streaming = false, nil
+		_, item.Text, _ = strings.Cut(m.Text(), "\n") // the first line only tells the model that the user ran it
+		item.Streaming = false
+		t.streaming = nil
 	} else {
 		t.Say(Notice, m.Text()).Topic = cmp.Or(m.Source.Plugin, m.Source.Kind)
 	}
 }
 
-func (t *Thread) showCommand(line, tail string) { t.streamed(Command).Text = "$ " + line + "\n" + tail }
+// showCommand shows a command of the user's while it runs, with the end of its output so far.
+func (t *Thread) showCommand(line, tail string) {
+	t.streamed(Command).Text = "$ " + line + "\n" + tail
+}
 
 func (t *Thread) reply(d sessionlog.AssistantData) {
 	finish := func(kind Kind, block string) {
@@ -253,7 +273,8 @@ func (t *Thread) addCall(block sessionlog.Block) *Call {
 		t.calls = map[string]int{}
 	}
 	item := t.Say(Tool, "")
-	item.Call, t.calls[block.ID] = newCall(block), item.Index
+	item.Call = newCall(block)
+	t.calls[block.ID] = item.Index
 	return &item.Call
 }
 
@@ -264,7 +285,8 @@ func (t *Thread) call(id string) *Call {
 	return nil
 }
 
-// latestRunning returns the id of the call that asks a question, since such a call runs alone.
+// latestRunning returns the id of the last call that is running. A call that asks a question runs alone, so this tells
+// which call a question belongs to.
 func (t *Thread) latestRunning() string {
 	for i := len(t.Items) - 1; i >= 0; i-- {
 		if t.Items[i].Call.State == Running {
@@ -297,6 +319,7 @@ func (t *Thread) ended(end sessionlog.EndReason) {
 	}
 }
 
+// splice follows a change to the queues of messages that wait for the model.
 func (t *Thread) splice(d sessionlog.SpliceData) {
 	if t.inbox == nil {
 		t.inbox = map[sessionlog.Queue][]sessionlog.Message{}

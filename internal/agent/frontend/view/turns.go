@@ -43,7 +43,8 @@ func (c *Conversation) work(job func(context.Context) (sessionlog.EndReason, err
 	if c.cancel == nil {
 		c.idle = make(chan struct{})
 	}
-	c.cancel, c.chore = cancel, false
+	c.cancel = cancel
+	c.outsideTurn = false
 	c.change(func() { c.running = true })
 	go func() {
 		defer cancel()
@@ -66,10 +67,10 @@ func (c *Conversation) work(job func(context.Context) (sessionlog.EndReason, err
 	}()
 }
 
-// doChore is work, for a job that is no turn.
-func (c *Conversation) doChore(job func(context.Context) (sessionlog.EndReason, error)) {
+// workOutsideTurn is work, for a job that is not a turn.
+func (c *Conversation) workOutsideTurn(job func(context.Context) (sessionlog.EndReason, error)) {
 	c.work(job)
-	c.chore = true
+	c.outsideTurn = true
 }
 
 // Outcome says how the latest work ended.
@@ -88,7 +89,7 @@ func (c *Conversation) Stop() (unsent []string) {
 	}
 	c.change(func() { unsent = c.thread.Queued() })
 	c.cancel()
-	if c.chore && unsent != nil { // a turn drops them itself
+	if c.outsideTurn && unsent != nil { // an aborted turn empties the queues itself
 		if _, err := c.session.Log.Append(c.session.Log.View().EmptyInbox()...); err != nil {
 			c.Say(Problem, err.Error())
 		}
@@ -111,6 +112,7 @@ func (c *Conversation) Close() error {
 	return c.release()
 }
 
+// watchChild keeps track of what a subagent is doing.
 func (c *Conversation) watchChild(child *app.Session) {
 	child.Log.Watch(func(e sessionlog.Event) {
 		switch e.Type {
@@ -118,7 +120,8 @@ func (c *Conversation) watchChild(child *app.Session) {
 			c.change(func() { c.children[child.Actor] = child.Actor })
 		case sessionlog.ToolCall:
 			call := decode[sessionlog.CallData](e)
-			c.change(func() { c.children[child.Actor] = child.Actor + ": " + inspect.CallLine(call.Name, call.Arguments) })
+			doing := child.Actor + ": " + inspect.CallLine(call.Name, call.Arguments)
+			c.change(func() { c.children[child.Actor] = doing })
 		case sessionlog.TurnEnd:
 			c.change(func() { delete(c.children, child.Actor) })
 		}

@@ -16,11 +16,12 @@ import (
 )
 
 const (
-	maxPromptShown = 60
-	maxLinesSaid   = 20
+	maxPromptShown  = 60
+	maxOutcomeLines = 20
 )
 
-// turn is what a person asked for, until they next ask. So it has what subagents and background jobs did after the answer.
+// turn is what /undo takes back: the time from one message of the person's to their next. So it includes what subagents
+// and background jobs did after the answer.
 type turn struct {
 	began  time.Time
 	prompt string
@@ -96,13 +97,14 @@ func (c *Conversation) PreviewRedo() (preview remedy.Preview, err error) {
 	return preview, err
 }
 
-// Confirm carries out what a preview showed. The model hears of it as it does of any change to a file that it has seen.
-func (c *Conversation) Confirm(ctx context.Context, request remedy.Request, digest string) (done remedy.Done, err error) {
-	err = c.withMonitor(func(monitor *activity.Monitor) error {
+// Confirm carries out what a preview showed. The model gets a notice, as for any change to a file that it has read.
+func (c *Conversation) Confirm(ctx context.Context, request remedy.Request, digest string) (remedy.Done, error) {
+	var done remedy.Done
+	err := c.withMonitor(func(monitor *activity.Monitor) (err error) {
 		if done, err = monitor.Confirm(ctx, request, digest); err != nil {
 			return err
 		}
-		lines := done.Brief(maxLinesSaid)
+		lines := done.Brief(maxOutcomeLines)
 		if done.ID != "" {
 			lines = append(lines, done.WayBack())
 		}

@@ -86,7 +86,7 @@ func TestASessionReadsTheSameLiveAndLater(t *testing.T) {
 	if want := []string{"reasoning: why", "answer: what", "tool: f+a\n+b\n", "answer: done"}; len(got) != 6 || !strings.Contains(got[1], "Retry 1") || !slices.Equal(got[2:], want) {
 		t.Errorf("live: %q", got)
 	}
-	if !slices.Equal(shown(later), got) || later.Figures != live.Figures || later.Settings != live.Settings || later.Actor != live.Actor {
+	if !slices.Equal(shown(later), got) || later.Stats != live.Stats || later.Settings != live.Settings || later.Actor != live.Actor {
 		t.Errorf("later: %+v\nlive: %+v", later, live)
 	}
 }

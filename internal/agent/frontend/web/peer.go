@@ -20,7 +20,8 @@ func fromAnotherUser(r *http.Request) bool {
 		for line := range strings.Lines(string(text)) {
 			const local, remote, uid = 1, 2, 7
 			f := strings.Fields(line)
-			if len(f) > uid && strings.HasSuffix(f[local], from) && strings.HasSuffix(f[remote], to) && f[uid] != "0" && f[uid] != strconv.Itoa(os.Geteuid()) {
+			isThisConnection := len(f) > uid && strings.HasSuffix(f[local], from) && strings.HasSuffix(f[remote], to)
+			if isThisConnection && f[uid] != "0" && f[uid] != strconv.Itoa(os.Geteuid()) {
 				return true
 			}
 		}

@@ -1,5 +1,6 @@
-// Package web is dsh in a browser: a page that is built into the program, and
-// the API under it. The page's source is in ui/, and `npm run build` there makes dist/.
+// Package web is dsh in a browser: a page that is built into the program, and the API under it. Start with
+// Server.routes, which lists the API, and auth.go, which says who may use it. The page's source is in ui/, and `npm run
+// build` there makes dist/.
 package web
 
 import (
@@ -26,26 +27,27 @@ var bundle embed.FS
 const (
 	// maxBody leaves room for the longest message, escaped.
 	maxBody = 2 * view.MaxMessage
-	// maxWait is how long a request for news is held when there is none.
+	// maxWait is how long a long poll is held when nothing changes.
 	maxWait = 20 * time.Second
-	// lookEvery is how often a held request looks at what other processes write.
-	lookEvery = 300 * time.Millisecond
+	// pollInterval is how often a long poll checks for what other processes have written.
+	pollInterval = 300 * time.Millisecond
 )
 
 // Server serves one directory's sessions to one user.
 type Server struct {
 	launch   app.Launch
 	listener net.Listener
-	door     door
+	auth     authenticator
 	catalog  *view.Catalog
 	monitor  *activity.Monitor
-	crew     crew
+	team     teamRun
 
-	mu       sync.Mutex
-	chats    map[string]*view.Conversation // by id
-	fresh    *view.Conversation            // the latest new one, which is offered again until anything about it changes
-	freshRev int
-	files    []string // for completion
+	mu    sync.Mutex
+	chats map[string]*view.Conversation // by id
+	files []string                      // for completion
+	// unused is the latest new session. While it is still at unusedRev, asking for a new session returns it again.
+	unused    *view.Conversation
+	unusedRev int
 }
 
 // Listen takes a port on loopback; 0 is any free one.
@@ -55,27 +57,31 @@ func Listen(launch app.Launch, port int) (*Server, error) {
 		return nil, fmt.Errorf("%w: choose another with --port", err)
 	}
 	return &Server{
-		launch: launch, listener: listener, chats: map[string]*view.Conversation{}, monitor: view.NewMonitor(launch.Dir),
-		catalog: &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir, Subagents: true},
-		door:    door{token: rand.Text(), tickets: map[string]func(){}},
+		launch:   launch,
+		listener: listener,
+		auth:     authenticator{token: rand.Text(), tickets: map[string]func(){}},
+		catalog:  &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir, Subagents: true},
+		monitor:  view.NewMonitor(launch.Dir),
+		chats:    map[string]*view.Conversation{},
 	}, nil
 }
 
 // Link returns an address that opens the page once, after which used is called.
 func (s *Server) Link(used func()) string {
-	return fmt.Sprintf("http://%s/#ticket=%s", s.listener.Addr(), s.door.issue(used))
+	return fmt.Sprintf("http://%s/#ticket=%s", s.listener.Addr(), s.auth.issue(used))
 }
 
 // Serve runs until ctx ends, and then stops the agents and closes their logs.
 func (s *Server) Serve(ctx context.Context) error {
 	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
+	stop := context.AfterFunc(ctx, func() { server.Close() })
+	defer stop()
 	err := server.Serve(s.listener)
 	if ctx.Err() != nil {
 		err = nil
 	}
 	s.monitor.Close()
-	s.crew.stop()
+	s.team.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, chat := range s.chats {
@@ -91,7 +97,7 @@ func (s *Server) routes() http.Handler {
 		"GET /api/files":                   s.completeFile,
 		"GET /api/sessions":                s.listSessions,
 		"POST /api/sessions":               s.newSession,
-		"GET /api/sessions/{id}":           s.inSession(news),
+		"GET /api/sessions/{id}":           s.inSession(nextUpdate),
 		"GET /api/sessions/{id}/steps":     s.inSession(steps),
 		"GET /api/sessions/{id}/request":   s.inSession(request),
 		"GET /api/sessions/{id}/export":    s.inSession(export),
@@ -99,7 +105,7 @@ func (s *Server) routes() http.Handler {
 		"GET /api/sessions/{id}/draft":     s.inSession(draft),
 		"GET /api/sessions/{id}/job":       s.inSession(jobOutput),
 		"POST /api/sessions/{id}/{action}": s.inSession(s.act),
-		"GET /api/workspace":               s.picture,
+		"GET /api/workspace":               s.nextOverview,
 		"GET /api/workspace/change":        s.change,
 		"POST /api/workspace/preview":      s.preview,
 		"POST /api/workspace/remedy":       s.remedy,
@@ -110,13 +116,14 @@ func (s *Server) routes() http.Handler {
 		api.Handle(pattern, handler)
 	}
 	page, _ := fs.Sub(bundle, "dist") // embedded
-	return s.door.guard(api, http.FileServerFS(page))
+	return s.auth.protect(api, http.FileServerFS(page))
 }
 
 // endpoint answers with a value as JSON, or with {"error": why}.
 type endpoint func(*http.Request) (any, error)
 
-// statusError is an error with an HTTP status other than 409, which says that a sound request could not be carried out.
+// statusError is an error with its own HTTP status. Any other error is sent as 409: the request was sound, but could
+// not be carried out.
 type statusError struct {
 	error
 	status int
@@ -126,22 +133,22 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	value, err := e(r)
 	if own, ok := errors.AsType[statusError](err); ok {
-		refuse(w, own.status, err.Error())
+		writeError(w, own.status, err.Error())
 	} else if err != nil {
-		refuse(w, http.StatusConflict, err.Error())
+		writeError(w, http.StatusConflict, err.Error())
 	} else {
-		answer(w, http.StatusOK, value)
+		writeJSON(w, http.StatusOK, value)
 	}
 }
 
-func refuse(w http.ResponseWriter, status int, why string) {
-	answer(w, status, map[string]string{"error": why})
+func writeError(w http.ResponseWriter, status int, why string) {
+	writeJSON(w, status, map[string]string{"error": why})
 }
 
-func answer(w http.ResponseWriter, status int, value any) {
+func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // the page has gone
+	_ = json.NewEncoder(w).Encode(value) // this fails only if the page has gone
 }
 
 func readBody[T any](r *http.Request) (body T, _ error) {

@@ -17,8 +17,8 @@ import (
 const (
 	listedAtFirst  = 100
 	maxCompletions = 8
-	// gather lets a burst of changes become one answer.
-	gather = 25 * time.Millisecond
+	// batchDelay lets a burst of changes become one answer.
+	batchDelay = 25 * time.Millisecond
 )
 
 func (s *Server) home(*http.Request) (any, error) {
@@ -48,9 +48,11 @@ func (s *Server) listSessions(r *http.Request) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, listed := range sessions {
-		if chat := s.chats[listed.ID]; chat == nil {
+		chat := s.chats[listed.ID]
+		if chat == nil {
 			continue
-		} else if now, _ := chat.Since(math.MaxInt); now.Ask != nil {
+		}
+		if now, _ := chat.Since(math.MaxInt); now.Ask != nil {
 			sessions[i].Status = "asking"
 		} else if now.Running || now.Jobs != nil {
 			sessions[i].Status = "running"
@@ -63,15 +65,15 @@ func (s *Server) listSessions(r *http.Request) (any, error) {
 func (s *Server) newSession(*http.Request) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.fresh == nil || revOf(s.fresh) != s.freshRev {
-		s.fresh = view.New(s.launch)
-		s.chats[s.fresh.ID] = s.fresh
-		if err := s.fresh.Start(); err != nil {
-			s.fresh.Say(view.Problem, err.Error())
+	if s.unused == nil || revOf(s.unused) != s.unusedRev {
+		s.unused = view.New(s.launch)
+		s.chats[s.unused.ID] = s.unused
+		if err := s.unused.Start(); err != nil {
+			s.unused.Say(view.Problem, err.Error())
 		}
-		s.freshRev = revOf(s.fresh)
+		s.unusedRev = revOf(s.unused)
 	}
-	return s.fresh.ID, nil
+	return s.unused.ID, nil
 }
 
 func revOf(chat *view.Conversation) int {
@@ -109,7 +111,7 @@ func (s *Server) open(id string) (*view.Conversation, error) {
 	return s.chats[info.ID], nil
 }
 
-// after is the version that the page has. With none, it gets everything at once.
+// after returns the revision that the page says it has. If it names none, the result is -1, and it gets everything.
 func after(r *http.Request) int {
 	if version, err := strconv.Atoi(r.FormValue("after")); err == nil {
 		return version
@@ -117,9 +119,9 @@ func after(r *http.Request) int {
 	return -1
 }
 
-// news waits until there is something that the page has not seen. Since the page
-// says what it has, a lost answer or connection loses nothing.
-func news(chat *view.Conversation, r *http.Request) (any, error) {
+// nextUpdate is a long poll: it waits until the conversation is past the page's revision. Since the page says what it
+// has, nothing is lost if an answer or the connection is.
+func nextUpdate(chat *view.Conversation, r *http.Request) (any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	for {
@@ -132,8 +134,8 @@ func news(chat *view.Conversation, r *http.Request) (any, error) {
 		}
 		select {
 		case <-changed:
-			time.Sleep(gather)
-		case <-time.After(lookEvery):
+			time.Sleep(batchDelay)
+		case <-time.After(pollInterval):
 		}
 	}
 }
@@ -160,11 +162,11 @@ func jobOutput(chat *view.Conversation, r *http.Request) (any, error) {
 	return chat.JobOutput(r.FormValue("job"))
 }
 
-// order holds the arguments of any action.
-type order struct {
+// actionBody holds the arguments of any action.
+type actionBody struct {
 	view.Settings
 	view.Reply
-	consent
+	confirmation
 	Ask      string
 	Job      string
 	Planning bool
@@ -172,25 +174,25 @@ type order struct {
 }
 
 func (s *Server) act(chat *view.Conversation, r *http.Request) (any, error) {
-	o, err := readBody[order](r)
+	body, err := readBody[actionBody](r)
 	if err != nil {
 		return nil, err
 	}
 	switch action := r.PathValue("action"); action {
 	case "send":
-		return nil, chat.Enter(o.Text)
+		return nil, chat.Enter(body.Text)
 	case "draft":
-		return nil, chat.SaveDraft(o.Text)
+		return nil, chat.SaveDraft(body.Text)
 	case "end-job":
-		return nil, chat.EndJob(o.Job)
+		return nil, chat.EndJob(body.Job)
 	case "stop":
 		return append([]string{}, chat.Stop()...), nil
 	case "answer":
-		return nil, chat.Answer(o.Ask, o.Reply)
+		return nil, chat.Answer(body.Ask, body.Reply)
 	case "configure":
-		return nil, chat.Configure(o.Settings)
+		return nil, chat.Configure(body.Settings)
 	case "plan":
-		return nil, chat.SetPlanning(o.Planning)
+		return nil, chat.SetPlanning(body.Planning)
 	case "compact":
 		return nil, chat.Compact()
 	case "undo":
@@ -198,9 +200,9 @@ func (s *Server) act(chat *view.Conversation, r *http.Request) (any, error) {
 	case "redo":
 		return chat.PreviewRedo()
 	case "remedy":
-		return chat.Confirm(context.WithoutCancel(r.Context()), o.Request, o.Digest)
+		return chat.Confirm(context.WithoutCancel(r.Context()), body.Request, body.Digest)
 	case "fork":
-		fork, err := chat.Fork(o.Boundary)
+		fork, err := chat.Fork(body.Boundary)
 		if err != nil {
 			return nil, err
 		}

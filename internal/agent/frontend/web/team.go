@@ -10,8 +10,8 @@ import (
 	"github.com/dshfs/dshfs/agent/team"
 )
 
-// crew is the team that is at work, or was last.
-type crew struct {
+// teamRun is the team that is at work, or that was last.
+type teamRun struct {
 	mu      sync.Mutex
 	running *team.Team // nil once it has ended
 	cancel  context.CancelFunc
@@ -26,12 +26,12 @@ type teamReport struct {
 }
 
 func (s *Server) teamStatus(*http.Request) (any, error) {
-	s.crew.mu.Lock()
-	defer s.crew.mu.Unlock()
-	if s.crew.running != nil {
-		return teamReport{Running: true, Agents: s.crew.running.Statuses()}, nil
+	s.team.mu.Lock()
+	defer s.team.mu.Unlock()
+	if s.team.running != nil {
+		return teamReport{Running: true, Agents: s.team.running.Statuses()}, nil
 	}
-	return s.crew.result, nil
+	return s.team.result, nil
 }
 
 func (s *Server) startTeam(r *http.Request) (any, error) {
@@ -42,48 +42,49 @@ func (s *Server) startTeam(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &s.crew
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	run := &s.team
+	run.mu.Lock()
+	defer run.mu.Unlock()
 	tasks := team.ParseTasks(body.Tasks)
-	if c.running != nil {
+	if run.running != nil {
 		return nil, errors.New("a team is at work already")
 	} else if len(tasks) == 0 {
 		return nil, errors.New("give the team a task on each line")
 	}
 	launch := s.launch
-	launch.Profile, launch.Merge = config.DefaultProfile, launch.Merge || body.Merge // nobody answers a team's questions
+	launch.Profile = config.DefaultProfile // and not the page's, since nobody answers a team's questions
+	launch.Merge = launch.Merge || body.Merge
 	ctx, cancel := context.WithCancel(context.Background())
 	started, err := team.Start(ctx, team.Options{Launch: &launch, Tasks: tasks, Commit: body.Commit})
 	if err != nil {
 		cancel()
 		return nil, err
 	}
-	c.running, c.cancel, c.ended = started, cancel, make(chan struct{})
+	run.running, run.cancel, run.ended = started, cancel, make(chan struct{})
 	go func() {
 		defer cancel()
 		statuses, err := started.Wait()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.running, c.result = nil, (teamReport{Agents: statuses})
+		run.mu.Lock()
+		defer run.mu.Unlock()
+		run.running, run.result = nil, teamReport{Agents: statuses}
 		if err != nil {
-			c.result.Error = err.Error()
+			run.result.Error = err.Error()
 		}
-		close(c.ended)
+		close(run.ended)
 	}()
 	return nil, nil
 }
 
 func (s *Server) stopTeam(*http.Request) (any, error) {
-	s.crew.stop()
+	s.team.stop()
 	return nil, nil
 }
 
 // stop interrupts the team, and waits for it.
-func (c *crew) stop() {
-	c.mu.Lock()
-	cancel, ended := c.cancel, c.ended
-	c.mu.Unlock()
+func (run *teamRun) stop() {
+	run.mu.Lock()
+	cancel, ended := run.cancel, run.ended
+	run.mu.Unlock()
 	if cancel != nil {
 		cancel()
 		<-ended

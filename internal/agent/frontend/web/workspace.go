@@ -14,7 +14,7 @@ import (
 const rowsInPage = 100
 
 func filterOf(r *http.Request) activity.Filter {
-	// The page sends instants, since a day begins by the browser's clock.
+	// The page sends Unix milliseconds and not dates, since a day begins in the browser's time zone.
 	instant := func(name string) (t time.Time) {
 		if ms, err := strconv.ParseInt(r.FormValue(name), 10, 64); err == nil {
 			t = time.UnixMilli(ms)
@@ -22,16 +22,16 @@ func filterOf(r *http.Request) activity.Filter {
 		return t
 	}
 	return activity.Filter{
-		Search: r.FormValue("search"), Exact: r.FormValue("exact") == "true", Actor: identity.Actor(r.FormValue("actor")),
-		Since: instant("since"), Until: instant("until"),
+		Search: r.FormValue("search"), Exact: r.FormValue("exact") == "true",
+		Actor: identity.Actor(r.FormValue("actor")), Since: instant("since"), Until: instant("until"),
 	}
 }
 
-// picture waits for one that the page does not have.
-func (s *Server) picture(r *http.Request) (any, error) {
+// nextOverview is a long poll: it waits until the workspace has changed since the version that the page has.
+func (s *Server) nextOverview(r *http.Request) (any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
-	for ; ; time.Sleep(lookEvery) {
+	for ; ; time.Sleep(pollInterval) {
 		if version, err := s.monitor.Version(); err != nil || version != after(r) || ctx.Err() != nil {
 			return s.monitor.Look(activity.Query{Filter: filterOf(r), From: r.FormValue("from"), Limit: rowsInPage})
 		}
@@ -42,14 +42,14 @@ func (s *Server) change(r *http.Request) (any, error) {
 	return s.monitor.Inspect(r.FormValue("key"), filterOf(r))
 }
 
-// consent is a remedy that the person has been shown, with its preview's digest.
-type consent struct {
+// confirmation is a remedy that the person has been shown, with its preview's digest.
+type confirmation struct {
 	Request remedy.Request
 	Digest  string
 }
 
 func (s *Server) preview(r *http.Request) (any, error) {
-	body, err := readBody[consent](r)
+	body, err := readBody[confirmation](r)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (s *Server) preview(r *http.Request) (any, error) {
 
 // remedy runs to its end even if the page goes away.
 func (s *Server) remedy(r *http.Request) (any, error) {
-	body, err := readBody[consent](r)
+	body, err := readBody[confirmation](r)
 	if err != nil {
 		return nil, err
 	}
