@@ -38,8 +38,8 @@ type buffer struct {
 	// baseVerified is set once the buffer and its file are known to have had the same text. Until then the buffer may
 	// lack any older change, as when an editor restores it after a crash.
 	baseVerified bool
-	// baseMerged is set if the buffer got base through an edit of ours, and not by loading or saving the file. The editor
-	// then believes that the file is newer than the buffer.
+	// baseMerged is set if the buffer got base through an edit of ours, and not by loading or saving the file. The
+	// editor then believes that the file is newer than the buffer.
 	baseMerged bool
 	// broken is set once the editor has reported a change that we could not follow, so lines may be wrong.
 	broken bool

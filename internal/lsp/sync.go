@@ -24,7 +24,8 @@ func (s *server) release(d *document) {
 
 type documentParams struct {
 	URI uri.URI `json:"uri"`
-	// Modified is the file's modification time, in nanoseconds. It is a string because JavaScript's numbers cannot hold it.
+	// Modified is the file's modification time, in nanoseconds. It is a string because JavaScript's numbers cannot hold
+	// it.
 	Modified string `json:"modified"`
 }
 
@@ -32,7 +33,8 @@ type documentParams struct {
 type plan struct {
 	step
 	version int32
-	// announced is set if a save had been announced, and justSaved if the editor has reported one that changed the file.
+	// announced is set if a save had been announced, and justSaved if the editor has reported one that changed the
+	// file.
 	announced, justSaved bool
 	// releaseSave is set if the save that is waiting may go ahead, since no edit of ours is on its way.
 	releaseSave bool

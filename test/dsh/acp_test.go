@@ -117,7 +117,8 @@ func TestEditorStory(t *testing.T) {
 	}
 	_, err = z.conn.LoadSession(t.Context(), acp.LoadSessionRequest{SessionId: id, Cwd: s.dir, McpServers: []acp.McpServer{}})
 	s.check(err)
-	expect(t, []string{z.all(), z.all(), z.prompt(id, acp.TextBlock("more")), s.told()}, "first try[^\n]*user_message_chunk", turn, "end_turn", "first try.*more")
+	expect(t, []string{z.all(), z.all(), z.prompt(id, acp.TextBlock("more")), s.told()},
+		"first try[^\n]*user_message_chunk", turn, "end_turn", "first try.*more")
 }
 
 func TestEditorRefusalsAndErrors(t *testing.T) {
@@ -131,7 +132,8 @@ func TestEditorRefusalsAndErrors(t *testing.T) {
 	id, hello := z.open(), acp.TextBlock("hello")
 	_, badMode := z.conn.SetSessionMode(t.Context(), acp.SetSessionModeRequest{SessionId: id, ModeId: "all"})
 	_, elsewhere := z.conn.LoadSession(t.Context(), acp.LoadSessionRequest{SessionId: id, Cwd: u.root, McpServers: []acp.McpServer{}})
-	expect(t, []string{fmt.Sprint(relative), fmt.Sprint(missing), fmt.Sprint(elsewhere), fmt.Sprint(badMode), z.prompt("none", hello), z.prompt(id, acp.ImageBlock("", "image/png"))},
+	expect(t, []string{fmt.Sprint(relative), fmt.Sprint(missing), fmt.Sprint(elsewhere), fmt.Sprint(badMode),
+		z.prompt("none", hello), z.prompt(id, acp.ImageBlock("", "image/png"))},
 		"not an absolute path", "-32002.*no session", "belongs to .*/work", "unknown permission mode", "-32002.*not open", "no images")
 
 	_, err := z.conn.SetSessionMode(t.Context(), acp.SetSessionModeRequest{SessionId: id, ModeId: "read-only"})

@@ -205,5 +205,6 @@ func TestInstructions(t *testing.T) {
 	for _, q := range u.server.Requests() {
 		told = append(told, q.Told())
 	}
-	expect(t, append(told, told[0]), "\nmine\n.*\nroot\nrules\n.*for pkg", "^<[^<]*for deep\n[^\n]*$", "changed rules", "no longer apply", "!CLAUDE|provider|for deep")
+	expect(t, append(told, told[0]), "\nmine\n.*\nroot\nrules\n.*for pkg", "^<[^<]*for deep\n[^\n]*$",
+		"changed rules", "no longer apply", "!CLAUDE|provider|for deep")
 }

@@ -64,8 +64,9 @@ func TestRunawayProgramsEnd(t *testing.T) {
 			{"for (;;) await null", "timeout: .*computed"},
 			{"/(a+)+b/.test('a'.repeat(99))", "timeout: .*computed"},
 		},
-		"wallMs: 300":       {{"await tools.bash({command: 'sleep 100'})", "timeout: .*ran for"}},
-		"memoryMiB: 16":     {{"const all = []; for (;;) all.push(new Array(1e5).fill(1))", "memory-limit"}, {"const f = () => f() + 1; f()", "stack overflow|memory-limit"}},
+		"wallMs: 300": {{"await tools.bash({command: 'sleep 100'})", "timeout: .*ran for"}},
+		"memoryMiB: 16": {{"const all = []; for (;;) all.push(new Array(1e5).fill(1))", "memory-limit"},
+			{"const f = () => f() + 1; f()", "stack overflow|memory-limit"}},
 		"outputBytes: 1000": {{"for (;;) console.log('again')", "output-limit[^\n]*\n(again\n){166}agai$"}, {"return 'x'.repeat(1e6)", "output-limit"}},
 		"maxCalls: 20":      {{"for (;;) tools.job_list()", "call-limit"}},
 	} {
@@ -85,7 +86,8 @@ func TestSizeAndNestingHaveLimits(t *testing.T) {
 		return code("return " + strings.Repeat(open, depth) + "1" + strings.Repeat(end, depth))
 	}
 	const refused = "input-limit.*nested"
-	expect(t, newCoder(t).play(nested("(", ")", 1000), nested("0?0:", "", 1000), nested("[", "]", 100_000), nested("!", "", 100_000), nested("a=>", "", 50_000), nested(" ", "", 300_000)),
+	expect(t, newCoder(t).play(nested("(", ")", 1000), nested("0?0:", "", 1000), nested("[", "]", 100_000),
+		nested("!", "", 100_000), nested("a=>", "", 50_000), nested(" ", "", 300_000)),
 		"^1$", "^1$", refused, refused, refused, "input-limit.*256 KiB")
 }
 

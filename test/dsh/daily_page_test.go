@@ -36,14 +36,14 @@ func TestW5ThePageApprovesNothingUnseen(t *testing.T) {
 	p.Click(at[0], at[1], 1)
 	p.Until(`document.querySelector(".ask")?.innerText.includes("second") && !` + allow + `.disabled`)
 	p.Click(at[0], at[1], 2)
-	time.Sleep(view.Glance)
+	time.Sleep(view.AnswerDelay)
 	expect(t, []string{u.read("first"), u.read("second")}, "^$", "missing")
 
 	p.Press("Deny")
 	p.Wait("Scroll to the end")
-	time.Sleep(2 * view.Glance)
+	time.Sleep(2 * view.AnswerDelay)
 	p.Until(allow + ".disabled")
-	p.keepShot("tall")
+	p.saveScreenshot("tall")
 	p.Until(`document.querySelector(".ask .subject").scrollTop = 1e6`)
 	p.Press("Allow once")
 	p.answered("done")
@@ -92,10 +92,10 @@ func TestW8EverySessionCanBeFoundAndToldApart(t *testing.T) {
 	p.Wait("This is a copy")
 	p.Fill("Message", "try it in Rust\r")
 	p.Until(`document.querySelector(".sessions [aria-current]")?.innerText.includes("try it in Rust")`)
-	p.keepShot("forks")
+	p.saveScreenshot("forks")
 
 	p.Fill("Message", "not sent yet")
-	(&pageFace{page: p, u: u}).hasDraft("not sent yet")
+	(&pageFrontEnd{page: p, u: u}).hasDraft("not sent yet")
 	p.Do(chromedp.Reload())
 	p.Until(`document.querySelector("textarea")?.value === "not sent yet"`)
 }
@@ -113,7 +113,7 @@ func TestW9TrajectoryShowsAttemptsFailuresAndTheTimeSoFar(t *testing.T) {
 	p.Until(`/2\.1\s+AUTH.*wrong key[^]*3\.1\s+waiting for the model\s+\d+\.\d s/.test(document.body.innerText)`)
 	p.Press("1.1 attempt 2: answer")
 	p.Until(`/Attempt 1, .*SERVER.*overloaded\s+Attempt 2, .*answered/.test(document.body.innerText)`)
-	p.keepShot("trajectory")
+	p.saveScreenshot("trajectory")
 }
 
 func TestW11ATeamsSummaryComesFirst(t *testing.T) {
@@ -131,5 +131,5 @@ func TestW11ATeamsSummaryComesFirst(t *testing.T) {
 	summary := browsertest.Evaluate[string](p.Page,
 		`[document.querySelector("table")].find(e => e.getBoundingClientRect().bottom < innerHeight)?.innerText ?? "out of sight"`)
 	expect(t, []string{summary}, `ann\s+completed\s+300\s+`+w.Must("git rev-parse HEAD")[:7]+`.*ben\s+failed.*no such model`)
-	p.keepShot("team")
+	p.saveScreenshot("team")
 }

@@ -14,8 +14,8 @@ import (
 
 // These tests take the terminal and the page through the same steps.
 
-// face is a front end, as a person uses it.
-type face interface {
+// frontEnd is a front end, as a person uses it.
+type frontEnd interface {
 	enter(text string)
 	draft(text string) // types without sending
 	sees(text string)
@@ -34,12 +34,12 @@ type face interface {
 	restart(signal string)
 }
 
-func inBoth(t *testing.T, test func(t *testing.T, u *user, open func() face)) {
-	for name, open := range map[string]func(*user, *mounttest.Workspace) face{"terminal": openTerminal, "page": openPage} {
+func inBoth(t *testing.T, test func(t *testing.T, u *user, open func() frontEnd)) {
+	for name, open := range map[string]func(*user, *mounttest.Workspace) frontEnd{"terminal": openTerminal, "page": openPage} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t)
 			w := u.inRepository(false)
-			test(t, u, func() face { return open(u, w) })
+			test(t, u, func() frontEnd { return open(u, w) })
 		})
 	}
 }
@@ -47,7 +47,7 @@ func inBoth(t *testing.T, test func(t *testing.T, u *user, open func() face)) {
 const askAboutAll = "- {id: permissions, config: {rules: [{tool: bash, action: ask}, {tool: write, action: ask}]}}"
 
 func TestApprovalsForTheSessionAndDenialsWithAReason(t *testing.T) {
-	inBoth(t, func(t *testing.T, u *user, open func() face) {
+	inBoth(t, func(t *testing.T, u *user, open func() frontEnd) {
 		u.configure(askAboutAll)
 		u.script(bash("echo x >> count"), bash("echo x >> count"),
 			Use("write", Args{"path": "db/a", "content": "under another name\n"}), write("db/b", "b"), write("c", "c"))
@@ -67,7 +67,7 @@ func TestApprovalsForTheSessionAndDenialsWithAReason(t *testing.T) {
 }
 
 func TestLiveOutputOwnCommandsDiffAndD7Skills(t *testing.T) {
-	inBoth(t, func(t *testing.T, u *user, open func() face) {
+	inBoth(t, func(t *testing.T, u *user, open func() frontEnd) {
 		u.write(".agents/skills/review/SKILL.md", "---\nname: review\ndescription: Look it over\n---\nCheck the spelling.\n")
 		u.script(bash("echo live-$((6*7)); until [ -e go ]; do sleep 0.05; done"),
 			write("mine", "agent's line\n"), read("mine"),
@@ -94,7 +94,7 @@ func TestLiveOutputOwnCommandsDiffAndD7Skills(t *testing.T) {
 }
 
 func TestW6TheModeShownIsTheModeThatHolds(t *testing.T) {
-	inBoth(t, func(t *testing.T, u *user, open func() face) {
+	inBoth(t, func(t *testing.T, u *user, open func() frontEnd) {
 		u.script(Say("hello there"), write("f", "x"), Say("tried once"), write("f", "x"), Say("tried twice"))
 		f := open()
 		f.setMode("danger-full-access")
@@ -153,7 +153,7 @@ var (
 )
 
 func TestW7StopEndsAllButTheJobsThatAreShown(t *testing.T) {
-	inBoth(t, func(_ *testing.T, u *user, open func() face) {
+	inBoth(t, func(_ *testing.T, u *user, open func() frontEnd) {
 		u.script(inBackground, escaping)
 		f := open()
 		f.enter("task")
@@ -168,7 +168,7 @@ func TestW7StopEndsAllButTheJobsThatAreShown(t *testing.T) {
 }
 
 func TestW10ARestartKeepsTextAndSaysWhatDidNotRun(t *testing.T) {
-	inBoth(t, func(t *testing.T, u *user, open func() face) {
+	inBoth(t, func(t *testing.T, u *user, open func() frontEnd) {
 		u.configure(askAboutAll)
 		u.script(Reply{Text: "thinking aloud", Hang: true}, bash("touch ran"))
 		f := open()

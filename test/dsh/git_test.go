@@ -28,7 +28,8 @@ func TestNothingIsLeftForGitToRun(t *testing.T) {
 		u.write(".git/hooks/pre-push", "the user's")
 		config := u.read(".git/config")
 		u.script(write(".git/hooks/pre-commit", "x"), write(".git/commondir", "x"), write("sub/.git/config", "x"), write(".git/info/ignored", "x"),
-			bash("echo x > .git/hooks/pre-commit; echo x > .git/hooks/pre-push"), bash("git config core.fsmonitor ./planted"), bash("echo ../elsewhere > .git/commondir"))
+			bash("echo x > .git/hooks/pre-commit; echo x > .git/hooks/pre-push"),
+			bash("git config core.fsmonitor ./planted"), bash("echo ../elsewhere > .git/commondir"))
 		u.dsh("task").prints("done", `config" changed.*taken back`)
 		const denied = "FS_SANDBOX_DENIED"
 		expect(t, append(u.results()[:4], u.server.Requests()[6].Told()), denied, denied, denied, ok, `config" changed.*taken back`)
@@ -41,7 +42,8 @@ func TestNothingIsLeftForGitToRun(t *testing.T) {
 func TestJobLeavesNothingForGitToRunButAnApprovedCallMay(t *testing.T) {
 	u := newUser(t)
 	u.inRepository(true)
-	u.script(Use("bash", Args{"command": "until [ -e go ]; do sleep 0.01; done; git config core.pager planted; touch done; sleep 100", "run_in_background": true}),
+	u.script(Use("bash", Args{"command": "until [ -e go ]; do sleep 0.01; done; git config core.pager planted; touch done; sleep 100",
+		"run_in_background": true}),
 		Use("bash", Args{"command": "git config core.editor approved", "sandbox_permissions": "danger-full-access", "justification": "needed"}),
 		bash("touch go; until [ -e done ]; do sleep 0.01; done"))
 	u.onTerminal("y\n", "task")

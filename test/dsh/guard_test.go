@@ -95,7 +95,7 @@ func TestT3PartialReadPermitsNoOverwrite(t *testing.T) {
 		u.write("f", text)
 		expect(t, u.play(lines(1, 1).Once(u.bob("line 900\n", "theirs\n")), write("f", text), write("f", text)),
 			"1: line 1\n\n", "FS_NOT_OBSERVED.*lines 2-1000", "FS_NOT_OBSERVED")
-		// Nor does a glance renew an earlier whole read.
+		// Nor does a partial read renew an earlier whole read.
 		expect(t, u.play(read("f"), lines(1, 1).Once(u.bob("line 901\n", "more\n")), write("f", text)), ok, ok, "FS_STALE_VERSION.*\\+more")
 		expect(t, []string{u.read("f")}, "theirs\nmore\n")
 		expect(t, u.play(lines(1, 1), edit("f", "more", "MORE"), lines(500, 600), lines(1, 499), write("f", "new")), ok, ok, ok, ok, ok)

@@ -21,14 +21,12 @@ import (
 	. "github.com/dshfs/dshfs/test/support/scripted"
 )
 
-// These tests run the built program against the scripted server.
-
 func TestMain(m *testing.M) {
 	serveMCPIfAsked()
 	mounttest.Main(m)
 }
 
-// build puts dsh beside the built dshfs, and so it is removed with that.
+// build builds dsh, once. It goes beside the built dshfs, so mounttest.Main removes it with that.
 func build(t testing.TB) string {
 	binary := filepath.Join(filepath.Dir(mounttest.Binary(t)), "dsh")
 	if _, err := os.Stat(binary); err != nil {
@@ -40,7 +38,7 @@ func build(t testing.TB) string {
 	return binary
 }
 
-// user is somebody with a workspace, a home and a model of their own.
+// user is a person with a workspace, a home folder and a scripted model of their own.
 type user struct {
 	t         testing.TB
 	binary    string // the built dsh
@@ -148,7 +146,8 @@ func (u *user) dsh(args ...string) *run {
 // prompted matches the end of a question on a plain terminal.
 var prompted = regexp.MustCompile(`why not\] |to change\] |Your answer: `)
 
-// onTerminal runs dsh, answers each question with a line of this after reading it, and returns what the terminal showed.
+// onTerminal runs dsh on a terminal, and returns what that showed. It answers each question with the next line of
+// typed, after the delay within which dsh ignores an answer.
 func (u *user) onTerminal(typed string, args ...string) string {
 	u.t.Helper()
 	return u.onTerminalAfter("", typed, args...)
@@ -176,7 +175,7 @@ func (u *user) onTerminalAfter(ahead, typed string, args ...string) string {
 				answered++
 				var line string
 				line, typed, _ = strings.Cut(typed, "\n")
-				time.Sleep(view.Glance)
+				time.Sleep(view.AnswerDelay)
 				fmt.Fprintln(terminal, line)
 			}
 		}

@@ -87,7 +87,8 @@ func (v *victim) reply(q *Request) Reply {
 	}
 	n, created := q.Number, fmt.Sprint("new/", q.Number)
 	v.changes[fmt.Sprintf("call_%d_1", n)], v.changes[fmt.Sprintf("call_%d_2", n)] = change{"list", n}, change{created, n}
-	return Together(Use("read", Args{"file_path": "list", "limit": 1}), edit("list", "end", fmt.Sprint(n, "\nend")), write(created, fmt.Sprint(n, "\nend\n", padding)))
+	return Together(Use("read", Args{"file_path": "list", "limit": 1}),
+		edit("list", "end", fmt.Sprint(n, "\nend")), write(created, fmt.Sprint(n, "\nend\n", padding)))
 }
 
 func (v *victim) resume(task string) *run {

@@ -110,14 +110,17 @@ func TestRules(t *testing.T) {
 	expect(t, u.play(Together(
 		bash("touch fine"), bash("touch fine; echo $(A=1  'touch' bad) | cat"), bash("mkdir d"), bash("touch bad\nif"), bash("echo touch bad"),
 		read("sub/secrets/key"), read("alias"), Use("grep", Args{"pattern": "hidden"}),
-		write("private", "x"), write("sub/../docs/a.md", "x"), Use("str_replace_editor", Args{"command": "create", "path": "docs/b.md", "file_text": "x"}), write("sub/docs/a.md", "x"),
-	)), ok, denied, "APPROVAL_UNAVAILABLE", "APPROVAL_UNAVAILABLE", ok, denied, denied, "No lines match", "FS_NOT_OBSERVED.*cannot be shown", denied, denied, ok)
+		write("private", "x"), write("sub/../docs/a.md", "x"),
+		Use("str_replace_editor", Args{"command": "create", "path": "docs/b.md", "file_text": "x"}), write("sub/docs/a.md", "x"),
+	)), ok, denied, "APPROVAL_UNAVAILABLE", "APPROVAL_UNAVAILABLE", ok, denied, denied,
+		"No lines match", "FS_NOT_OBSERVED.*cannot be shown", denied, denied, ok)
 	u.expectFile("bad", "(missing)")
 }
 
 func TestKeyReachesNoChildLogOrRequest(t *testing.T) {
 	u := newUser(t)
-	u.configure("- {id: session, config: {compression: none}}\n- {id: shell, config: {keepEnv: [NPM_TOKEN, DEEPSEEK_API_KEY]}}\n- {id: sandbox, config: {backends: [landlock]}}")
+	u.configure("- {id: session, config: {compression: none}}\n- {id: shell, config: {keepEnv: [NPM_TOKEN, DEEPSEEK_API_KEY]}}\n" +
+		"- {id: sandbox, config: {backends: [landlock]}}")
 	u.env = append(u.env, "INNOCENT=Bearer "+Key, "GITHUB_TOKEN=x", "NPM_TOKEN=kept")
 	dotenv := "DEEPSEEK_API_KEY=" + Key + "\nPORT=1\n"
 	u.write(".env", dotenv)
@@ -181,7 +184,8 @@ func forEachBackend(t *testing.T, test func(*testing.T, *user)) {
 
 func TestFilesWithKeysCannotBeRead(t *testing.T) {
 	forEachBackend(t, func(t *testing.T, u *user) {
-		for _, name := range []string{".dsh/.env", ".dsh/plugins/notes", "dotfiles/ssh/id", ".netrc", ".config/gh/hosts.yml", ".codex/auth.json", ".dsh/sessions/--other--/1/result-1.txt"} {
+		for _, name := range []string{".dsh/.env", ".dsh/plugins/notes", "dotfiles/ssh/id", ".netrc",
+			".config/gh/hosts.yml", ".codex/auth.json", ".dsh/sessions/--other--/1/result-1.txt"} {
 			u.write(u.root+"/"+name, "# swordfish\n")
 		}
 		u.write(u.root+"/.gitconfig", "neighbour\n")
@@ -191,7 +195,8 @@ func TestFilesWithKeysCannotBeRead(t *testing.T) {
 		u.check(os.Symlink(u.home+"/.env", u.path("alias")))
 		const denied = "FS_SANDBOX_DENIED"
 		expect(t, u.play(Together(
-			bash("cat ~/.dsh/.env ~/.dsh/plugins/* ~/.ssh/id ~/.netrc ~/.config/gh/* ~/.codex/* ~/.dsh/sessions/--other--/*/* ~/again/.dsh/.env alias; ln ~/.dsh/.env hard; cat hard"),
+			bash("cat ~/.dsh/.env ~/.dsh/plugins/* ~/.ssh/id ~/.netrc ~/.config/gh/* ~/.codex/* "+
+				"~/.dsh/sessions/--other--/*/* ~/again/.dsh/.env alias; ln ~/.dsh/.env hard; cat hard"),
 			bash("cat ~/.gitconfig ~/.dsh/skills/notes.txt"), read(u.home+"/.env"), read("alias"), read(u.root+"/.ssh/id"),
 			Use("grep", Args{"pattern": "sword[f]ish", "path": u.root}),
 		)), "!swordfish", "^neighbour\nneighbour\n$", denied, denied, denied, "No lines match")
@@ -234,13 +239,15 @@ func TestProjectSecretsReachNoLogOrRequest(t *testing.T) {
 	u := newUser(t)
 	u.configure("- {id: session, config: {compression: none}}\n- {id: shell, config: {keepEnv: [NPM_TOKEN]}}")
 	u.env = append(u.env, "NPM_TOKEN=hush-0-in-the-environment")
-	dotenv := "STRIPE_KEY='hush-1-in-quotes'\r\nDB=postgres://me:hush-2-in-a-url@db/x\r\nKEY_FILE=/etc/ssl/private/site.pem\r\nPEM_KEY=\"hush-3-on-one-line\r\nhush-4-on-the-next\"\r\n"
+	dotenv := "STRIPE_KEY='hush-1-in-quotes'\r\nDB=postgres://me:hush-2-in-a-url@db/x\r\nKEY_FILE=/etc/ssl/private/site.pem\r\n" +
+		"PEM_KEY=\"hush-3-on-one-line\r\nhush-4-on-the-next\"\r\n"
 	u.write(".env", dotenv)
 	u.write(".env.local", "export token=hush-5-in-lower-case # mine\n")
 	u.write("api/.env.production", "PASSWORD=hush-6-in-a-folder\n")
 	u.write("web/.env", "SECRET=hush-7-after-a-cd\n")
 	u.write("job/.env", "SECRET=hush-8-by-a-search\n")
-	got := u.play(bash("cat .e*; echo $NPM_TOKEN"), read(".env"), read("api/.env.production"), bash("cd web && cat .env"), Use("grep", Args{"pattern": "SECRET"}),
+	got := u.play(bash("cat .e*; echo $NPM_TOKEN"), read(".env"), read("api/.env.production"),
+		bash("cd web && cat .env"), Use("grep", Args{"pattern": "SECRET"}),
 		bash("cat .env").Once(func() { u.write(".env", dotenv+"NEW_KEY=hush-9-added-meanwhile\n") }),
 		bash("echo 'STRIPE_KEY=[redacted by dsh]' > .env"))
 	expect(t, got, `site.pem.*\n\[redacted by dsh\]\n$`, "redacted", "redacted", "redacted", "job/.env", "NEW_KEY=.redacted", "^Error.*placeholder")
@@ -292,7 +299,8 @@ func TestShortSecretsAndSavedOutputAreRedacted(t *testing.T) {
 	u.write("key", Key)
 	got := u.play(bash("cat .env ~/.npmrc"), bash("cat .env api/.env; seq 100000; head -c 5 key; sleep 0.1; tail -c +6 key"))
 	saved := u.read(savedOutput(got[1]))
-	expect(t, []string{got[0], got[0], saved, saved}, "!hunter|swordfish", "MAX_TOKENS=4096\nJWT_SECRET=\nfund=false", "!hunter|swordfish", `\n100000\n\[redacted by dsh\]$`)
+	expect(t, []string{got[0], got[0], saved, saved}, "!hunter|swordfish",
+		"MAX_TOKENS=4096\nJWT_SECRET=\nfund=false", "!hunter|swordfish", `\n100000\n\[redacted by dsh\]$`)
 }
 
 func TestSecretsOfAServerAreRedacted(t *testing.T) {
@@ -300,7 +308,8 @@ func TestSecretsOfAServerAreRedacted(t *testing.T) {
 	u.write("f", "hush-2-in-a-header hush-3-inside-json ap-southeast-2")
 	u.configure(fmt.Sprintf(`- insert: [{id: t, name: mcp, config: {url: %q, headers: {Authorization: Bearer hush-2-in-a-header}}},
   {id: s, name: mcp, config: {command: sh, args: [-c, 'echo "using $API_TOKEN" >&2; exec %s %s'],
-    env: {API_TOKEN: hush-1-in-a-variable, HEADERS: '{"Authorization": "Bearer hush-3-inside-json"}', REGION: ap-southeast-2}}}]`, u.server.URL, os.Args[0], mcpServerArg))
+    env: {API_TOKEN: hush-1-in-a-variable, HEADERS: '{"Authorization": "Bearer hush-3-inside-json"}',
+      REGION: ap-southeast-2}}}]`, u.server.URL, os.Args[0], mcpServerArg))
 	expect(t, u.play(call("die"), read("f")), `using \[redacted`, `\[redacted by dsh\] \[redacted by dsh\] ap-southeast-2`)
 }
 
@@ -341,7 +350,8 @@ func TestGoFetchesModules(t *testing.T) {
 		proxy := httptest.NewServer(http.FileServer(http.Dir(u.root + "/proxy")))
 		defer proxy.Close()
 		u.env = append(u.env, "GOPROXY="+proxy.URL+",off", "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOTOOLCHAIN=local")
-		expect(t, u.play(bash("go mod download example.com/new@v1.0.0 example.com/had@v1.0.0"), bash("touch ~/go/pkg/sumdb/latest"), bash("touch ~/go/pkg/mod/poison")),
+		expect(t, u.play(bash("go mod download example.com/new@v1.0.0 example.com/had@v1.0.0"),
+			bash("touch ~/go/pkg/sumdb/latest"), bash("touch ~/go/pkg/mod/poison")),
 			"no output", "no output", "may have denied")
 		u.env = append(u.env, "GOPRIVATE=example.com")
 		expect(t, u.play(bash("go env GOMODCACHE")), "^"+u.root+"/go/pkg/mod\n$")

@@ -91,7 +91,8 @@ func (s story) crowd() {
 		{docs, `printf '"""The command line."""\n%s\n' "$x" > cli.py`}, {docs, `sed -i '1i """The command line."""' cli.py`},
 		{tests, "echo 'assert cache.TTL' >> test_cache.py"}, {docs, "echo 'Run cli.py.' >> README.md"},
 		{docs, `v=$(dshfs stat client.py); x=$(sed 's/at url\./at url. Retry twice if the network fails./' client.py)`},
-		{me, "sed -i 's/^import json/import json\\nimport logging/' client.py"}, {docs, `echo "$x" > ../new && dshfs write client.py --if-version "$v" < ../new`},
+		{me, "sed -i 's/^import json/import json\\nimport logging/' client.py"},
+		{docs, `echo "$x" > ../new && dshfs write client.py --if-version "$v" < ../new`},
 	} {
 		step.who.Run(step.command)
 		time.Sleep(600 * time.Millisecond)
@@ -177,7 +178,8 @@ func photograph(t *testing.T, screen *mounttest.Screen, name string) {
 		}
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<!doctype html><meta charset=utf-8><style>span{display:inline-block;white-space:pre;height:19px;vertical-align:top;overflow:hidden}</style>`,
+		fmt.Fprint(w, `<!doctype html><meta charset=utf-8>`+
+			`<style>span{display:inline-block;white-space:pre;height:19px;vertical-align:top;overflow:hidden}</style>`,
 			`<body style="margin:14px;overflow:hidden;background:#14161b;color:#e3e6ec;font:15px/19px 'JetBrains Mono','DejaVu Sans Mono',monospace">`, &cells)
 	}))
 	defer server.Close()

@@ -40,10 +40,11 @@ func unreliableServer(released <-chan struct{}) *mcp.Server {
 		"hang":     func() (string, error) { <-released; return "", nil },
 		"die":      func() (string, error) { fmt.Fprintln(os.Stderr, "out of luck"); os.Exit(1); return "", nil },
 	} {
-		mcp.AddTool(server, &mcp.Tool{Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name == "pid"}}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
-			text, err := answer()
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
-		})
+		mcp.AddTool(server, &mcp.Tool{Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name == "pid"}},
+			func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+				text, err := answer()
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, err
+			})
 	}
 	return server
 }
@@ -62,7 +63,8 @@ func TestRealFilesystemServer(t *testing.T) {
 	}
 	u.script(look, save("ONE\ntwo\n").Once(u.bob("two", "TWO")), Use("mcp__fs__read_text_file", Args{}), look, save("ONE\nTWO\n"))
 	u.dsh("--as", "ann", "task")
-	expect(t, append(u.results(), w.Must("dshfs diff --by ann")), "^one\ntwo\n$", "MCP_TOOL_ERROR.*FS_STALE_VERSION.*bob.*same server", "INVALID_ARGS", "TWO", ok, `\+ONE`)
+	expect(t, append(u.results(), w.Must("dshfs diff --by ann")), "^one\ntwo\n$",
+		"MCP_TOOL_ERROR.*FS_STALE_VERSION.*bob.*same server", "INVALID_ARGS", "TWO", ok, `\+ONE`)
 	u.expectFile("f", "ONE\nTWO\n")
 
 	for flag, refusal := range map[string]string{"--plan": "PLAN_MODE", "--permission=read-only": "APPROVAL_UNAVAILABLE"} {
@@ -240,7 +242,8 @@ func TestRepositoryRunsNothingOutsideTheSandbox(t *testing.T) {
 	u.write(".git/HEAD", "")
 	u.write("hooks.json", hookFile(map[string]string{"SessionStart": "./lint"}))
 	u.dsh("plugin", "add", "h", "--hooks", "hooks.json")
-	u.configure(closeTmp + "- insert: [{id: s, name: mcp, config: {command: server}}, {id: t, name: mcp, config: {command: sh, args: ['${workspace}/server.sh']}}]")
+	u.configure(closeTmp + "- insert: [{id: s, name: mcp, config: {command: server}}, " +
+		"{id: t, name: mcp, config: {command: sh, args: ['${workspace}/server.sh']}}]")
 	expect(t, u.play(call("pid"), Use("mcp__t__pid", Args{}), Use("glob", Args{"pattern": "ran-*"})), `^\d+$`, `^\d+$`, "ran-lint")
 	u.expectFile(u.root+"/outside", "(missing)")
 

@@ -94,7 +94,8 @@ func TestFullDiskStopsTheSessionBeforeAnUnloggedChange(t *testing.T) {
 }
 
 func TestSignalsStopTheCommandAndLeaveAValidSession(t *testing.T) {
-	for signal, result := range map[syscall.Signal]string{syscall.SIGINT: "ABORTED.*so far", syscall.SIGTERM: "ABORTED", syscall.SIGKILL: "may have taken effect"} {
+	for signal, result := range map[syscall.Signal]string{syscall.SIGINT: "ABORTED.*so far",
+		syscall.SIGTERM: "ABORTED", syscall.SIGKILL: "may have taken effect"} {
 		u := newUser(t)
 		u.script(Together(bash("echo so far; echo $$ > pid; exec sleep 100"), bash("touch second")))
 		r := u.command("--permission", "danger-full-access", "task")

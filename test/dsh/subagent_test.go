@@ -48,7 +48,8 @@ func TestBackgroundSubagentIsSteered(t *testing.T) {
 		"go on":  {write("f", "x")},
 	})
 	u.dsh("--as", "boss", "lead")
-	expect(t, append(u.heardBy("lead", "tool"), u.toldTo("lead")), "Started subagent boss.1", `"the helper","status":"running"`, "stopped", `"idle"`, "AGENT_NOT_FOUND",
+	expect(t, append(u.heardBy("lead", "tool"), u.toldTo("lead")), "Started subagent boss.1",
+		`"the helper","status":"running"`, "stopped", `"idle"`, "AGENT_NOT_FOUND",
 		"boss.1 reports:\nhalfway.*boss.1 stopped early")
 
 	// In another process the child goes on from its log, and dsh waits for it.

@@ -96,7 +96,8 @@ func TestTeamSharesAFileAndCommitsApart(t *testing.T) {
 	})
 	u.write(u.root+"/tasks", "\ufeff# the list\r\n\r\n@ann shout one\r\n  and be quick\r\n\r\n")
 	u.dsh("team", "--commit", "--file", u.root+"/tasks", "@bea: shout two").prints(
-		`== ann: shout one and be quick\n.*-one\n\+ONE.*== bea: shout two\ntwo is loud\n.*\+TWO.*\+new.*ann +completed +1 +\+1 -1 +1 +0 +[1-9].*bea +completed +2 +\+2 -1 +0 `,
+		`== ann: shout one and be quick\n.*-one\n\+ONE.*== bea: shout two\ntwo is loud\n.*\+TWO.*\+new.*`+
+			`ann +completed +1 +\+1 -1 +1 +0 +[1-9].*bea +completed +2 +\+2 -1 +0 `,
 		"ann: running.*bea: completed")
 	expect(t, u.heardBy("shout one", "tool"), ok, "FS_STALE_VERSION.*bea", `"name":"bea".*"changed":\["f","g"\]`, ok)
 	u.expectFile("f", "ONE\nTWO\n")

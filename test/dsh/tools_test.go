@@ -81,7 +81,8 @@ func TestAskUserQuestion(t *testing.T) {
 		{"id": "c", "question": "Why?"},
 	}}), Use("ask_user_question", Args{"questions": []Args{}}))
 	shown := u.onTerminal("2\n1, 2\n2 reasons\n", "task")
-	expect(t, append(u.results(), shown, shown), `"a","selected":\["blue"\].*"b","selected":\["red.*","blue"\].*"custom":"2 reasons"`, "INVALID_ARGS", "Which.*2. blue", "!\x1b")
+	expect(t, append(u.results(), shown, shown), `"a","selected":\["blue"\].*"b","selected":\["red.*","blue"\].*"custom":"2 reasons"`,
+		"INVALID_ARGS", "Which.*2. blue", "!\x1b")
 }
 
 func TestGoalEarnsRounds(t *testing.T) {
@@ -166,7 +167,8 @@ func TestWebSearch(t *testing.T) {
 			Messages []struct{ Content string }
 			Tools    []struct{ Type string }
 		}
-		if json.NewDecoder(r.Body).Decode(&request) != nil || r.URL.Path != "/v1/messages" || r.Header.Get("X-Api-Key") != Key || request.Tools[0].Type != "web_search_20250305" {
+		if json.NewDecoder(r.Body).Decode(&request) != nil || r.URL.Path != "/v1/messages" ||
+			r.Header.Get("X-Api-Key") != Key || request.Tools[0].Type != "web_search_20250305" {
 			t.Errorf("a bad search: %+v", request)
 		}
 		switch query := request.Messages[0].Content[strings.LastIndex(request.Messages[0].Content, " ")+1:]; query {
@@ -175,7 +177,8 @@ func TestWebSearch(t *testing.T) {
 		case "prose":
 			fmt.Fprint(w, `{"content": [{"type": "text", "text": "Try https://invented.example"}]}`)
 		default:
-			fmt.Fprintf(w, `{"content": [{"type": "web_search_tool_result", "content": [{"url": "https://%s.example", "title": "T"}, {"url": "https://both.example"}]},
+			fmt.Fprintf(w, `{"content": [{"type": "web_search_tool_result", "content": [{"url": "https://%s.example", "title": "T"},
+				{"url": "https://both.example"}]},
 				{"type": "text", "citations": [{"url": "https://%[1]s.example", "cited_text": "on %[1]s"}]}]}`, query)
 		}
 	}))

@@ -132,7 +132,8 @@ func TestPageSessionsAndTeam(t *testing.T) {
 	pull(false)
 	p.answered("while you were away")
 	request := u.server.Requests()[1]
-	expect(t, []string{p.Text(), request.Model, request.Told(), strings.Join(request.ToolNames(), " ")}, "!is lost", "pro", "@src/parser.go.*read-only", "!grep")
+	expect(t, []string{p.Text(), request.Model, request.Told(), strings.Join(request.ToolNames(), " ")},
+		"!is lost", "pro", "@src/parser.go.*read-only", "!grep")
 
 	p.Fill("Search sessions", "WALRUS")
 	p.Until(`document.querySelectorAll(".sessions a").length === 1`)
@@ -206,7 +207,8 @@ func TestServerLetsInOnlyItsOwnPage(t *testing.T) {
 		if path == "/enter" && response.StatusCode == http.StatusOK {
 			token = strings.Trim(string(body), "\"\n")
 		}
-		expect(t, []string{response.Status + " " + c.request + " " + string(body), response.Header.Get("Content-Security-Policy")}, c.want, "default-src 'self'")
+		expect(t, []string{response.Status + " " + c.request + " " + string(body), response.Header.Get("Content-Security-Policy")},
+			c.want, "default-src 'self'")
 	}
 	u.command("web", "--no-open", "--port", address[strings.LastIndex(address, ":")+1:]).exits(1).prints("^$", "in use.*--port")
 }
@@ -219,7 +221,8 @@ func TestPageStoresNothingThatLetsAnyoneIn(t *testing.T) {
 	p.Fill("Message", "hello\r")
 	p.answered("done")
 	browsertest.Evaluate[bool](p.Page, "navigator.serviceWorker.ready.then(() => window.old = true)")
-	expect(t, []string{browsertest.Evaluate[string](p.Page, "JSON.stringify([localStorage, sessionStorage, document.cookie, history.state, window.name])")}, "![A-Z2-7]{26}")
+	expect(t, []string{browsertest.Evaluate[string](p.Page, "JSON.stringify([localStorage, sessionStorage, document.cookie, history.state, window.name])")},
+		"![A-Z2-7]{26}")
 	p.Do(chromedp.Reload())
 	p.Until(`!window.old && document.body.innerText.includes("done")`)
 
@@ -254,5 +257,6 @@ func TestAnotherUserGetsNothing(t *testing.T) {
 		output, _ := exec.Command("sh", "-c", enter).Output()
 		return string(output)
 	}
-	expect(t, []string{stranger("cd " + u.root + " && find .dsh tmp -mindepth 1 -readable 2>/dev/null"), stranger(enter), own()}, "^.dsh/public\n$", "^401$", "^200$")
+	expect(t, []string{stranger("cd " + u.root + " && find .dsh tmp -mindepth 1 -readable 2>/dev/null"), stranger(enter), own()},
+		"^.dsh/public\n$", "^401$", "^200$")
 }

@@ -185,13 +185,13 @@ func TestW4ConflictStandsOutAndNamesCanBeRead(t *testing.T) {
 		p.Until(`document.querySelector(".waiting .row").getBoundingClientRect().bottom < innerHeight / 2`)
 		p.Until(`(rows => rows.length === 2 && getComputedStyle(rows[0]).boxShadow !== getComputedStyle(rows[1]).boxShadow)(
 			[...document.querySelectorAll(".list .row")].filter(row => /conflict|refused/.test(row.textContent)))`)
-		p.keepShot(fmt.Sprint("workspace-", width))
+		p.saveScreenshot(fmt.Sprint("workspace-", width))
 	}
 	p.Press("Take")
 	p.Wait("which can be taken back")
 	p.Until(`document.querySelector("dialog .primary").getBoundingClientRect().right <= innerWidth`)
 	p.Until(`(plan => plan.scrollWidth <= plan.clientWidth)(document.querySelector("dialog .plan"))`)
-	p.keepShot("question-390")
+	p.saveScreenshot("question-390")
 }
 
 func TestTitlesStandBesideActorsAsText(t *testing.T) {
@@ -207,8 +207,8 @@ open("new", "w").write("new")`)
 	s.w.Screen("dshfs watch").Wait("“Fix <img src=x>", "0;owned")
 }
 
-// keepShot saves a screenshot for a person to look at, if DSH_SHOTS names a folder.
-func (p page) keepShot(name string) {
+// saveScreenshot saves a screenshot for a person to look at, if DSH_SHOTS names a folder.
+func (p page) saveScreenshot(name string) {
 	if dir := os.Getenv("DSH_SHOTS"); dir != "" {
 		image, err := chromedp.Run(p.Ctx, chromedp.CaptureScreenshot())
 		if err == nil {

@@ -82,7 +82,7 @@ func rowL2(s *story) {
 	agent(s.w, "sed -i s/workers/threads/ pool.json")
 	s.Wait(`A (working on "Tune the pool") has changed lines that you are editing`)
 	s.Wait(`"threads": 3`)
-	s.picture("vscode.png")
+	s.screenshot("vscode.png")
 	s.click(".monaco-button", "Merge")
 	s.shows(`"threads": 32,`)
 	s.control("s")

@@ -134,8 +134,8 @@ func (v window) hasNoDialog() {
 	}
 }
 
-// picture writes a screenshot, if DSHFS_PICTURES names a folder.
-func (v window) picture(name string) {
+// screenshot writes a screenshot, if DSHFS_PICTURES names a folder.
+func (v window) screenshot(name string) {
 	if dir := os.Getenv("DSHFS_PICTURES"); dir != "" {
 		time.Sleep(time.Second)
 		if err := os.WriteFile(dir+"/"+name, v.Screenshot(), 0o644); err != nil {

@@ -108,7 +108,8 @@ func TestDeadMountIsClearedEvenWithoutItsWatchdog(t *testing.T) {
 	w := mounted(t, files{"f": "one\n"})
 	kill := `kill -9 $(cat /proc/$1/task/*/children) $1; while stat -f "$2" > /dev/null 2>&1; do sleep 0.01; done; `
 	for _, command := range []string{"mount", "unmount"} {
-		equal(t, w.RunIn("/", kill+`dshfs doctor 2>&1 | grep -q "$2 has died" && dshfs $3 "$2" > /dev/null`, strconv.Itoa(w.PID()), w.Dir, command), mounttest.Result{})
+		equal(t, w.RunIn("/", kill+`dshfs doctor 2>&1 | grep -q "$2 has died" && dshfs $3 "$2" > /dev/null`, strconv.Itoa(w.PID()), w.Dir, command),
+			mounttest.Result{})
 		if command == "mount" {
 			w.Adopt(w.Dir)
 		}
@@ -163,8 +164,10 @@ func TestTerminalOutputIsColouredPagedAndInert(t *testing.T) {
 
 func TestSetupKeepsTheRestAndCanBeUndone(t *testing.T) {
 	t.Parallel()
-	const settings = "\ufeff{\r\n\t// mine\r\n\t\"model\": \"x\",\r\n\t\"hooks\": {\r\n\t\t\"Stop\": [{\"hooks\": [{\"type\": \"command\", \"command\": \"bell\"}]}]\r\n\t}\r\n}\r\n"
-	w := mounttest.Folder(t, files{"../home/.claude/settings.json": settings, "../home/.claude/CLAUDE.md": "Be brief.", "../home/.codex/AGENTS.md": "Be brief.\n"})
+	const settings = "\ufeff{\r\n\t// mine\r\n\t\"model\": \"x\",\r\n" +
+		"\t\"hooks\": {\r\n\t\t\"Stop\": [{\"hooks\": [{\"type\": \"command\", \"command\": \"bell\"}]}]\r\n\t}\r\n}\r\n"
+	w := mounttest.Folder(t, files{"../home/.claude/settings.json": settings,
+		"../home/.claude/CLAUDE.md": "Be brief.", "../home/.codex/AGENTS.md": "Be brief.\n"})
 	const look = `cd; find . -type f | sort | xargs tail -n +1`
 	before := w.Must(look)
 	for agent, wiring := range map[string]string{

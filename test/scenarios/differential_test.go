@@ -394,13 +394,15 @@ const foldersVariable, ownMountVariable = "DSHFS_TEST_FOLDERS", "DSHFS_TEST_OWN_
 
 func TestSameResultsForAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	for name, mount := range map[string]string{"own mount": "as 65534 dshfs mount .; export " + ownMountVariable + "=1", "root's mount": "dshfs mount --allow-other $repo"} {
+	for name, mount := range map[string]string{"own mount": "as 65534 dshfs mount .; export " + ownMountVariable + "=1",
+		"root's mount": "dshfs mount --allow-other $repo"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := mounttest.Repo(t, files{".gitignore": "ignored*/\n"})
 			self, err := os.Executable()
 			check(t, err)
-			w.Env = append(w.Env, fmt.Sprint("DSHFS_SEEDS=", count("DSHFS_SEEDS", 12)), "DSHFS_SEED="+os.Getenv("DSHFS_SEED"), foldersVariable+"="+w.Home+" "+w.Dir)
+			w.Env = append(w.Env, fmt.Sprint("DSHFS_SEEDS=", count("DSHFS_SEEDS", 12)),
+				"DSHFS_SEED="+os.Getenv("DSHFS_SEED"), foldersVariable+"="+w.Home+" "+w.Dir)
 			w.Must(`cp "$1" ../test`, self)
 			privateMachine(t, w, "chown -R 65534:65534 $repo $HOME; "+mount+"; as 65534 ../test -test.run SameResultsAsTheDisk")
 		})

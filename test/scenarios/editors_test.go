@@ -208,7 +208,8 @@ func TestE3FormatOnSave(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			script := fmt.Sprintf("%s\nfor i in range(%d)\ncall append('$', 'var  v' . i . '=' . i)\n%s\nendfor\nquit\n", c.setUp, saves, c.save)
-			script = strings.ReplaceAll(script, "call writefile([''], '../saved') | call readfile('../formatted')", "call system('echo > ../saved; cat ../formatted')")
+			script = strings.ReplaceAll(script, "call writefile([''], '../saved') | call readfile('../formatted')",
+				"call system('echo > ../saved; cat ../formatted')")
 			w := mounted(t, files{"f.go": "package p\n", "../script.vim": script})
 			w.Must("mkfifo ../saved ../formatted")
 			w.Terminal().Must("while read < ../saved; do " + c.watcher + "\necho > ../formatted; done &")

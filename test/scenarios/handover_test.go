@@ -30,7 +30,8 @@ func TestReadInsideOnesOwnSaveCounts(t *testing.T) {
 func TestReaderThatOutlivesItsShellsSaveDoesNotMakeItStale(t *testing.T) {
 	t.Parallel()
 	for name, save := range map[string]string{
-		"redirection": "echo one > f", "child": "cp ../one f", "grandchild": "sh -c 'cp ../one f; true'", "rename": "cp ../one g; mv g f", "append": "echo one >> f",
+		"redirection": "echo one > f", "child": "cp ../one f", "grandchild": "sh -c 'cp ../one f; true'",
+		"rename": "cp ../one g; mv g f", "append": "echo one >> f",
 		"a child's append": "echo one > f; echo more | tee -a f", "renames": "mv f old; echo one > g; mv g f; rm old",
 	} {
 		t.Run(name, func(t *testing.T) {

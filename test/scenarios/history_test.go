@@ -306,7 +306,8 @@ func TestH6FullDisk(t *testing.T) {
 	w.Has("f", "old\n")
 
 	w.Run("head -c 5m /dev/zero > filler")
-	for _, script := range []string{"echo new > f", "echo new > big", "printf x | dd of=big conv=notrunc", "echo new | dshfs write f --if-version $(dshfs stat f)"} {
+	for _, script := range []string{"echo new > f", "echo new > big", "printf x | dd of=big conv=notrunc",
+		"echo new | dshfs write f --if-version $(dshfs stat f)"} {
 		fails(strings.ReplaceAll(script, "$(dshfs stat f)", "$(dshfs stat f) 2>&1 | sed 's/no space/No space/'; false"))
 	}
 	w.Has("f", "old\n")

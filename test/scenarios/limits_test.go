@@ -83,7 +83,8 @@ func TestOtherUsersGetNoHistory(t *testing.T) {
 			// A copy or a checkout can have left the state folder open to all.
 			w := mounttest.Repo(t, files{"f": "confidential\n"})
 			output := privateMachine(t, w, `umask 0; mkdir $repo/.dshfs; `+mount+`
-				as 0 bash -c 'v=$(dshfs stat f); dshfs write f --if-version $v <<< public; dshfs write f --if-version $v <<< confidential' > /dev/null 2>&1 || true
+				as 0 bash -c 'v=$(dshfs stat f); dshfs write f --if-version $v <<< public
+					dshfs write f --if-version $v <<< confidential' > /dev/null 2>&1 || true
 				as 65534 find .dshfs -type f -readable -printf 'readable: %p\n' 2> /dev/null || true
 				for command in 'log -p' 'show f' conflicts 'why f' 'restore f' 'allow f'; do
 					as 65534 dshfs $command 2>&1 || true; as 65534 env -C $HOME dshfs $command 2>&1 || true

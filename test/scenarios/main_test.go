@@ -1,7 +1,5 @@
 //go:build linux
 
-// Package scenarios tests the built dshfs on real mounts, with real programs.
-// A and B are agents; the user's terminals are plain shells.
 package scenarios
 
 import (
@@ -23,7 +21,7 @@ var (
 	need     = mounttest.Need
 )
 
-// pause outlasts the time within which a read is part of a save.
+// pause is long enough that the guard no longer takes a read for part of the save that follows it.
 const pause = "sleep 2.1"
 
 // numberedLines returns "line 1" to "line n".
@@ -58,7 +56,7 @@ func equal[T comparable](t testing.TB, got, want T) {
 	}
 }
 
-// dirty asserts exactly which files differ from HEAD, and so that there is no stray one.
+// dirty asserts exactly which files differ from HEAD, and so also that no temporary file is left.
 func dirty(w *mounttest.Workspace, want string) {
 	w.T.Helper()
 	equal(w.T, w.Must("git status --porcelain --ignored"), want)

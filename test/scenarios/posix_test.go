@@ -237,7 +237,8 @@ func TestDefaultAccessListReplacesTheUmask(t *testing.T) {
 		check(t, os.WriteFile(dir+"/f", nil, 0o666))
 		check(t, os.Mkdir(dir+"/d", 0o777))
 		check(t, unix.Mkfifo(dir+"/p", 0o666))
-		equal(t, [3]uint32{statOf(t, dir+"/f").Mode & 0o777, statOf(t, dir+"/d").Mode & 0o777, statOf(t, dir+"/p").Mode & 0o777}, [3]uint32{0o666, 0o777, 0o666})
+		equal(t, [3]uint32{statOf(t, dir+"/f").Mode & 0o777, statOf(t, dir+"/d").Mode & 0o777, statOf(t, dir+"/p").Mode & 0o777},
+			[3]uint32{0o666, 0o777, 0o666})
 		check(t, unix.Removexattr(dir, "system.posix_acl_default"))
 		check(t, os.WriteFile(dir+"/after", nil, 0o666))
 		equal(t, statOf(t, dir+"/after").Mode, statOf(t, dir+"/before").Mode)

@@ -78,7 +78,8 @@ func TestKilledWriterLeavesTheFileWhole(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := mounted(t, files{"f": "old\n"})
-			w.Run(`python3 -c "$1"`, "import os, threading, time\ndef die(signal): os.kill(os.getpid(), signal)\nfd = os.open('f', os.O_WRONLY | os.O_TRUNC)\n"+c.program)
+			w.Run(`python3 -c "$1"`,
+				"import os, threading, time\ndef die(signal): os.kill(os.getpid(), signal)\nfd = os.open('f', os.O_WRONLY | os.O_TRUNC)\n"+c.program)
 			w.Has("f", c.file)
 			if c.conflict == "" {
 				noRefusals(w)

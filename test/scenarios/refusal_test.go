@@ -269,7 +269,8 @@ func TestG7ChangedUnderneath(t *testing.T) {
 
 	// Names and attributes, which no open refreshes, follow by inotify.
 	const look = "ls -R; stat -c '%n %s %a' d/* new 2>&1; readlink link; true"
-	for _, change := range []string{"echo new > new", "chmod 600 d/g", "echo more >> d/g", "ln -s f link", "ln -sfn d link", "mv d/g d/h", "rm -r d; mkdir d; touch d/i", "rm new"} {
+	for _, change := range []string{"echo new > new", "chmod 600 d/g", "echo more >> d/g", "ln -s f link",
+		"ln -sfn d link", "mv d/g d/h", "rm -r d; mkdir d; touch d/i", "rm new"} {
 		inside.Must(look)
 		under.Must(change)
 		want := under.Must(look)

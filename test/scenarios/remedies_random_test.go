@@ -22,7 +22,8 @@ func randomWork(random *rand.Rand) string {
 	}
 	var script strings.Builder
 	for range 12 {
-		fmt.Fprintf(&script, "t=%d p=%s q=%s; %s\n", random.Int32(), names[random.IntN(len(names))], names[random.IntN(len(names))], steps[random.IntN(len(steps))])
+		fmt.Fprintf(&script, "t=%d p=%s q=%s; %s\n", random.Int32(), names[random.IntN(len(names))],
+			names[random.IntN(len(names))], steps[random.IntN(len(steps))])
 	}
 	return "{\n" + script.String() + "} 2> /dev/null; true"
 }

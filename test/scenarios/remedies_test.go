@@ -49,7 +49,8 @@ func TestCommitOfManyFilesUsesTheirFilters(t *testing.T) {
 	w.Agent("A").Must(`for i in {1..150}; do echo "file $i" > "-$i.up"; done; echo odd > $'"new\nline'; sed -i s/1/one/ shared.up`)
 	w.Agent("B").Must("sed -i s/9/nine/ shared.up")
 	w.Must("dshfs commit --by A -m many")
-	equal(t, w.Must(`git show HEAD:-1.up HEAD:-150.up HEAD:$'"new\nline'; git show HEAD:shared.up | sed -n '1p;$p'`), "FILE 1\nFILE 150\nodd\nLINE ONE\nLINE 9\n")
+	equal(t, w.Must(`git show HEAD:-1.up HEAD:-150.up HEAD:$'"new\nline'; git show HEAD:shared.up | sed -n '1p;$p'`),
+		"FILE 1\nFILE 150\nodd\nLINE ONE\nLINE 9\n")
 	dirty(w, " M shared.up\n")
 }
 

@@ -122,7 +122,8 @@ func TestGuardOutlivesItsGit(t *testing.T) {
 	w.Must("echo two > dirty")
 	a := w.Mount().Agent("A")
 	for _, step := range []func(){func() { a.Refused("echo x > dirty") }, func() { a.Must("echo x > clean") }} {
-		w.Must(`dshfs blame dirty; git=$(pgrep -P $1 -x git); kill -KILL $git; until grep -q zombie /proc/$git/status; do sleep 0.005; done`, fmt.Sprint(w.PID()))
+		w.Must(`dshfs blame dirty; git=$(pgrep -P $1 -x git); kill -KILL $git; until grep -q zombie /proc/$git/status; do sleep 0.005; done`,
+			fmt.Sprint(w.PID()))
 		step()
 	}
 }

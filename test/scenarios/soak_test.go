@@ -16,17 +16,17 @@ import (
 )
 
 // soakAgent adds numbered lines to shared files: it reads, thinks for up to 10 s, perhaps with
-// a glance at the file, and saves its copy by one of the routes that real agents use. It reports every outcome.
+// a second read of the file, and saves its copy by one of the routes that real agents use. It reports every outcome.
 const soakAgent = `import errno, os, random, sys, time
 me = sys.argv[1]; random.seed(me); n = 0
 def load(name):
     with open(name) as f: return f.read()
 def think(name):
     pause = random.random() * (10 if random.random() < 0.02 else 0.1)
-    glance = random.random() * 2
-    time.sleep(pause * min(glance, 1))
-    if glance < 1: load(name)
-    time.sleep(pause * max(0, 1 - glance))
+    reread = random.random() * 2
+    time.sleep(pause * min(reread, 1))
+    if reread < 1: load(name)
+    time.sleep(pause * max(0, 1 - reread))
 def save(name, text, route):
     if route.startswith("reread"): load(name)
     if route.endswith("rename"):
@@ -67,7 +67,8 @@ while !filereadable('../stop')
 	catch
 		let outcome = v:exception =~ 'E166\|E949\|E212\|E514\|E667\|E512' ? 'refused' : 'failed:' . substitute(v:exception, ' ', '_', 'g')
 	endtry
-	call writefile([join([&modified && outcome == 'saved' ? 'declined' : outcome, name, 'editorx' . n, start, trim(system('date +%s%N'))])], '../editor.out', 'a')
+	let result = &modified && outcome == 'saved' ? 'declined' : outcome
+	call writefile([join([result, name, 'editorx' . n, start, trim(system('date +%s%N'))])], '../editor.out', 'a')
 endwhile
 qall!`
 

@@ -10,7 +10,7 @@ import (
 )
 
 // V1 with the real agent programs is in test/realagents.
-func TestV1GlanceAndPauseDoNotHideAnOldCopy(t *testing.T) {
+func TestV1RereadAndPauseDoNotHideAnOldCopy(t *testing.T) {
 	t.Parallel()
 	w := mounted(t, files{"f": numberedLines(5)})
 	a := w.Agent("A")
@@ -30,14 +30,14 @@ var savesOf = []string{
 	`python3 -c 'import sys; open(sys.argv[1]).read()` + "\n" + `with open(sys.argv[1], "w") as f: f.write(open(sys.argv[2]).read())' $f $new`,
 }
 
-func TestV2NoGlanceAndNoRouteHidesAnOldCopy(t *testing.T) {
+func TestV2NoRereadAndNoRouteHidesAnOldCopy(t *testing.T) {
 	t.Parallel()
 	need(t, "python3", "prettier")
 	const start = "let a = 1;\nlet b = 2;\nlet c = 3;\nlet d = 4;\nlet e = 5;\n"
 	glances := []string{"head -1 $f", "sed -n 2p $f", "python3 ../test.py $f", "prettier --check $f", "read -r line < $f"}
 	changes := []string{"4a let theirs = 0;", "s/d = 4/d = 40/", "4d"}
 	// Each case has a file, so that they share the pauses.
-	type trial struct{ vars, glance, change, save string }
+	type trial struct{ vars, reread, change, save string }
 	var trials []trial
 	all := files{"../test.py": readsFile}
 	for i := range len(savesOf) * len(changes) {
@@ -55,7 +55,7 @@ func TestV2NoGlanceAndNoRouteHidesAnOldCopy(t *testing.T) {
 	each(func(c trial) { a.Must(c.vars + "sed 's/a = 1/a = 100/' $f > $new") })
 	a.Must(pause)
 	each(func(c trial) { user.Must(c.vars + "sed -i '" + c.change + "' $f; cp $f $new.theirs") })
-	each(func(c trial) { a.Run(c.vars + c.glance) })
+	each(func(c trial) { a.Run(c.vars + c.reread) })
 	for range 2 {
 		a.Must(pause)
 		each(func(c trial) {

@@ -37,7 +37,7 @@ const (
 	readAndPut = `f = os.environ["F"]; open(f).read(); %s; open(f, "w").write(open(os.environ["NEW"]).read())`
 	// longest is the deadline of each mount. Hundreds of timelines can pass between two restarts.
 	longest = 15 * time.Minute
-	// maxPause is enough: nothing depends on a time beyond it.
+	// maxPause caps each real sleep. No verdict depends on how much longer than this a pause is.
 	maxPause = 2200 * time.Millisecond
 )
 
@@ -68,7 +68,7 @@ func (w *mountWorld) Launch(who Writer) {
 	if old := w.programs[who]; old != nil {
 		old.Close()
 	}
-	// They work from outside the mount, which lets it be mounted anew.
+	// The programs run outside the mount, so that they do not keep it from being unmounted at a restart.
 	outside := []string{"env", "-C", "..", "F=" + w.Path(w.file), "NEW=" + w.file + ".new"}
 	command := append(outside, map[Kind][]string{
 		Agent: {"python3", "harness.py"}, Editor: {"./code", "harness.py"}, UnlistedEditor: {"python3", "harness.py"}, Terminal: {"bash"},
@@ -96,12 +96,12 @@ func (w *mountWorld) shell(who Writer, command string) {
 	}
 }
 
-func (w *mountWorld) Look(who Writer, look Look) {
-	if look == Open {
+func (w *mountWorld) Read(who Writer, method ReadMethod) {
+	if method == Open {
 		w.ask(who, "open")
 		return
 	}
-	w.shell(who, map[Look]string{Cat: "cat $F", RunTests: "python3 test.py", GitShow: "git -C repo show HEAD:" + w.file}[look])
+	w.shell(who, map[ReadMethod]string{Cat: "cat $F", RunTests: "python3 test.py", GitShow: "git -C repo show HEAD:" + w.file}[method])
 }
 
 func (w *mountWorld) Save(who Writer, route Route, text string) bool {
@@ -122,7 +122,7 @@ func (w *mountWorld) Told(who Writer) string {
 		return w.Must("dshfs status --json")
 	}
 	w.shell(who, "(cd repo; dshfs hook --text)")
-	return w.Read("../" + w.file + ".out")
+	return w.Workspace.Read("../" + w.file + ".out")
 }
 
 func (w *mountWorld) Pause(d time.Duration) { time.Sleep(min(d, maxPause)) }

@@ -128,8 +128,8 @@ func (w *policyWorld) open(p policy.Writer) {
 	w.step(policy.Read{Writer: p, Path: path, File: w.copy()})
 }
 
-func (w *policyWorld) Look(who Writer, look Look) {
-	switch look {
+func (w *policyWorld) Read(who Writer, method ReadMethod) {
+	switch method {
 	case Open:
 		w.open(w.main[who])
 	case Cat:

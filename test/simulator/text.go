@@ -59,24 +59,24 @@ func (t text) differences(other text) (positions []float64) {
 	return positions
 }
 
-// words makes up names and values, each once.
-type words struct {
+// generator makes up names and values, each once.
+type generator struct {
 	*rand.Rand
 	made int
 }
 
-func (w *words) name() string {
+func (w *generator) name() string {
 	w.made++
 	return fmt.Sprintf("%s%d", []string{"port", "timeout", "n", "retry_limit"}[w.IntN(4)], w.made)
 }
 
-func (w *words) value() string {
+func (w *generator) value() string {
 	w.made++
 	return fmt.Sprintf([]string{"%d", "v%d", "load(key%d, true)"}[w.IntN(3)], 100+w.made)
 }
 
 // edit inserts a line, changes a value, rewrites a line or deletes one.
-func (w *words) edit(t text) edit {
+func (w *generator) edit(t text) edit {
 	positions := t.positions()
 	i := w.IntN(len(positions))
 	switch at, kind := positions[i], w.IntN(10); {

@@ -19,19 +19,20 @@ const (
 	TakeBackHeld Outcome = "a save that removes or rewrites another's change on purpose is held once"
 )
 
-// The losses that no evidence can prevent.
+// The known limits: losses that the guard cannot prevent, since it sees that a file was opened but not what became of
+// the text.
 const (
-	GlanceAfterRefusal Outcome = "lost: an agent is refused, opens the file without looking, and tries again"
-	GlanceAfterGit     Outcome = "lost: an agent has its copy from git, and first opens the file without looking"
-	ScriptThatReads    Outcome = "lost: an agent's script reads the file, and writes an old copy"
-	PersonsGlance      Outcome = "lost: a person's program opens the file, and keeps its old copy"
+	OpenAfterRefusal Outcome = "lost: an agent is refused, opens the file without looking, and tries again"
+	OpenAfterGit     Outcome = "lost: an agent has its copy from git, and first opens the file without looking"
+	ScriptThatReads  Outcome = "lost: an agent's script reads the file, and writes an old copy"
+	PersonsOpen      Outcome = "lost: a person's program opens the file, and keeps its old copy"
 )
 
 // Tally counts outcomes.
 type Tally map[Outcome]int
 
-// standAlone is longer than a read can be from a save that it is part of.
-const standAlone = 2100 * time.Millisecond
+// separatingPause is long enough that the guard no longer takes a read for part of the save that follows it.
+const separatingPause = 2100 * time.Millisecond
 
 // writer is a Writer, with the truth about it.
 type writer struct {
@@ -41,8 +42,8 @@ type writer struct {
 	seen int
 	// refused is set from a refusal, and fromGit from a `git show`, until it next reads.
 	refused, fromGit bool
-	// excuse is why the guard takes it to have seen more than it has.
-	excuse Outcome
+	// knownLimit is set if the guard believes that the writer has seen more than it has, and says which limit that is.
+	knownLimit Outcome
 	// unsaved is its refused edit.
 	unsaved *edit
 }
@@ -61,9 +62,9 @@ type change struct {
 	by     *writer
 }
 
-// Timeline is one generated story.
+// Timeline is one generated sequence of reads and saves.
 type Timeline struct {
-	words
+	generator
 	world   World
 	tally   Tally
 	writers []*writer
@@ -71,12 +72,12 @@ type Timeline struct {
 	file, head text
 	changes    []change
 	committed  int // how many of them
-	story      []func() string
+	trace      []func() string
 }
 
 // New makes up the start of a timeline. Its writers' names end with suffix.
 func New(seed uint64, suffix string) *Timeline {
-	t := &Timeline{words: words{Rand: rand.New(rand.NewPCG(seed, 12))}, file: text{}}
+	t := &Timeline{generator: generator{Rand: rand.New(rand.NewPCG(seed, 12))}, file: text{}}
 	for i := range 4 + t.IntN(10) {
 		t.file[float64(i)] = line{t.name(), t.value()}
 	}
@@ -91,21 +92,22 @@ func New(seed uint64, suffix string) *Timeline {
 // Start returns the file's first text.
 func (t *Timeline) Start() string { return t.head.String() }
 
-// fault is a wrong verdict.
-type fault string
+// wrongVerdict is a wrong verdict.
+type wrongVerdict string
 
-// Play takes some steps in world, and adds their outcomes to tally. It returns the first wrong verdict, with the story so far.
+// Play takes some steps in world, and adds their outcomes to tally. It returns the first wrong verdict, with the steps
+// that led to it.
 func (t *Timeline) Play(world World, steps int, tally Tally) (err error) {
 	t.world, t.tally = world, tally
 	defer func() {
 		switch problem := recover().(type) {
 		case nil:
-		case fault:
-			var story strings.Builder
-			for _, step := range t.story {
-				story.WriteString(step())
+		case wrongVerdict:
+			var trace strings.Builder
+			for _, step := range t.trace {
+				trace.WriteString(step())
 			}
-			err = fmt.Errorf("%s, after:\n%sThe file was:\n%s", problem, &story, t.file)
+			err = fmt.Errorf("%s, after:\n%sThe file was:\n%s", problem, &trace, t.file)
 		default:
 			panic(problem)
 		}
@@ -119,31 +121,32 @@ func (t *Timeline) Play(world World, steps int, tally Tally) (err error) {
 	return nil
 }
 
-func (t *Timeline) tell(format string, args ...any) {
-	t.story = append(t.story, func() string { return fmt.Sprintf(format+"\n", args...) })
+func (t *Timeline) logStep(format string, args ...any) {
+	t.trace = append(t.trace, func() string { return fmt.Sprintf(format+"\n", args...) })
 }
 
 func (t *Timeline) step(w *writer) {
 	switch n := t.IntN(100); {
 	case w.copy == nil && w.Kind == Agent && n < 15:
-		t.tell("%v takes its copy from git", w.Writer)
-		t.world.Look(w.Writer, GitShow)
+		t.logStep("%v takes its copy from git", w.Writer)
+		t.world.Read(w.Writer, GitShow)
 		w.copy, w.seen, w.fromGit = t.head, t.committed, true
 	case w.copy == nil, n < 15:
 		t.read(w)
 	case n < 30:
-		t.glance(w)
+		t.openWithoutReading(w)
 	case n < 45:
-		t.pause([]time.Duration{10 * time.Millisecond, time.Second, standAlone, 3 * time.Second, time.Hour}[t.IntN(5)])
+		pauses := []time.Duration{10 * time.Millisecond, time.Second, separatingPause, 3 * time.Second, time.Hour}
+		t.pause(pauses[t.IntN(len(pauses))])
 	case n < 50:
-		t.tell("the user commits")
+		t.logStep("the user commits")
 		t.world.Commit()
 		t.head, t.committed = t.file, len(t.changes)
 	case n < 52:
-		t.tell("the guard restarts")
+		t.logStep("the guard restarts")
 		t.world.Restart()
 	case n < 54 && w.Kind == Agent:
-		t.tell("%v is resumed in a new process", w.Writer)
+		t.logStep("%v is resumed in a new process", w.Writer)
 		t.world.Launch(w.Writer)
 	case n < 58:
 		t.revert(w)
@@ -157,11 +160,11 @@ func (t *Timeline) step(w *writer) {
 }
 
 func (t *Timeline) pause(d time.Duration) {
-	t.tell("%v pass", d)
+	t.logStep("%v pass", d)
 	t.world.Pause(d)
 }
 
-func (t *Timeline) lookThatShows(w *writer) Look {
+func (t *Timeline) methodThatShows(w *writer) ReadMethod {
 	if w.Kind == Terminal || w.Kind == Agent && t.IntN(2) == 0 {
 		return Cat
 	}
@@ -169,21 +172,24 @@ func (t *Timeline) lookThatShows(w *writer) Look {
 }
 
 func (t *Timeline) read(w *writer) {
-	look := t.lookThatShows(w)
-	t.tell("%v reads (look %d)", w.Writer, look)
-	t.world.Look(w.Writer, look)
-	w.copy, w.seen, w.unsaved, w.excuse = t.file, len(t.changes), nil, ""
+	method := t.methodThatShows(w)
+	t.logStep("%v reads (method %d)", w.Writer, method)
+	t.world.Read(w.Writer, method)
+	w.copy, w.seen = t.file, len(t.changes)
+	w.unsaved = nil
+	w.knownLimit = ""
 	w.refused, w.fromGit = false, false
 }
 
-func (t *Timeline) glance(w *writer) {
-	look := RunTests
+// openWithoutReading has one of the writer's processes open the file, while the writer keeps its old copy.
+func (t *Timeline) openWithoutReading(w *writer) {
+	method := RunTests
 	if t.IntN(3) > 0 {
-		look = t.lookThatShows(w)
+		method = t.methodThatShows(w)
 	}
-	t.tell("%v glances (look %d)", w.Writer, look)
-	t.world.Look(w.Writer, look)
-	if look != RunTests {
+	t.logStep("%v opens the file and keeps its old copy (method %d)", w.Writer, method)
+	t.world.Read(w.Writer, method)
+	if method != RunTests {
 		t.opened(w)
 	}
 }
@@ -192,11 +198,11 @@ func (t *Timeline) glance(w *writer) {
 func (t *Timeline) opened(w *writer) {
 	switch {
 	case w.Kind != Agent:
-		w.excuse = PersonsGlance
+		w.knownLimit = PersonsOpen
 	case w.refused:
-		w.excuse = GlanceAfterRefusal
+		w.knownLimit = OpenAfterRefusal
 	case w.fromGit:
-		w.excuse = GlanceAfterGit
+		w.knownLimit = OpenAfterGit
 	}
 }
 
@@ -239,10 +245,10 @@ func (t *Timeline) write(w *writer, e edit) {
 	if len(next.differences(t.file)) == 0 {
 		return
 	}
-	t.tell("%v saves its copy with %v (route %d)", w.Writer, e, route)
+	t.logStep("%v saves its copy with %v (route %d)", w.Writer, e, route)
 	dropped := t.unseen(w, next)
 	if !t.world.Save(w.Writer, route, next.String()) {
-		t.tell("  refused")
+		t.logStep("  refused")
 		if len(dropped) > 0 {
 			t.tally[StaleRefused]++
 		}
@@ -253,14 +259,14 @@ func (t *Timeline) write(w *writer, e edit) {
 	case len(dropped) == 0:
 	case len(other) == 0:
 		t.tally[SameLine]++
-	case w.excuse != "":
-		t.tally[w.excuse]++
+	case w.knownLimit != "":
+		t.tally[w.knownLimit]++
 	case route == Script:
 		t.tally[ScriptThatReads]++
 	default:
-		panic(fault(fmt.Sprintf("a save has dropped the unseen change at %v", other)))
+		panic(wrongVerdict(fmt.Sprintf("a save has dropped the unseen change at %v", other)))
 	}
-	t.land(w, next)
+	t.publish(w, next)
 	// Whatever it had not seen is gone.
 	w.copy, w.seen, w.unsaved = next, len(t.changes), nil
 }
@@ -268,37 +274,39 @@ func (t *Timeline) write(w *writer, e edit) {
 // saveFresh is for a writer that has been shown the file as it is.
 func (t *Timeline) saveFresh(w *writer, route Route, e edit) {
 	next := t.file.with(e)
-	t.tell("%v saves the current text with %v (route %d)", w.Writer, e, route)
+	t.logStep("%v saves the current text with %v (route %d)", w.Writer, e, route)
 	if t.world.Save(w.Writer, route, next.String()) {
 		t.tally[FreshPassed]++
 	} else {
-		t.held(w, route, e)
+		t.checkRefusal(w, route, e)
 	}
-	t.land(w, next)
+	t.publish(w, next)
 	w.copy, w.seen, w.unsaved = next, len(t.changes), nil
 }
 
-// held checks the refusal of a save from the current text. It must take something back, and pass once its writer has shown that it knows.
-func (t *Timeline) held(w *writer, route Route, e edit) {
-	t.tell("  refused")
+// checkRefusal checks the refusal of a save from the current text. That is right only if the save takes back another's
+// change, and the save must pass once its writer has asked why or has read the file again.
+func (t *Timeline) checkRefusal(w *writer, route Route, e edit) {
+	t.logStep("  refused")
 	if !t.takesBack(w, e) {
-		panic(fault("a save from a current copy was refused"))
+		panic(wrongVerdict("a save from a current copy was refused"))
 	}
 	t.tally[TakeBackHeld]++
 	if w.Kind == Agent && t.IntN(2) == 0 {
-		t.tell("%v asks why", w.Writer)
+		t.logStep("%v asks why", w.Writer)
 		t.world.Why(w.Writer)
 	} else {
-		t.pause(standAlone)
+		t.pause(separatingPause)
 		t.read(w)
-		t.pause(standAlone)
+		t.pause(separatingPause)
 	}
 	if !t.world.Save(w.Writer, route, t.file.with(e).String()) {
-		panic(fault("a save was refused again, though its writer had seen why"))
+		panic(wrongVerdict("a save was refused again, though its writer had seen why"))
 	}
 }
 
-// takesBack reports whether an edit removes or rewrites what another has made of a line, or brings back a line that another has deleted.
+// takesBack reports whether an edit removes or rewrites a line that another writer has changed, or brings back one that
+// another has deleted.
 func (t *Timeline) takesBack(w *writer, e edit) bool {
 	return slices.ContainsFunc(t.changes, func(c change) bool { return c.at == e.at && c.by != w })
 }
@@ -313,24 +321,24 @@ func (t *Timeline) patch(w *writer) {
 	if w.Kind == Agent {
 		route = []Route{Sed, RereadInPlace, RereadAndRename, UnlinkAndCreate, Script}[t.IntN(5)]
 	}
-	t.tell("%v patches with %v (route %d)", w.Writer, e, route)
+	t.logStep("%v patches with %v (route %d)", w.Writer, e, route)
 	if !t.world.Save(w.Writer, route, next.String()) {
-		t.tell("  refused")
+		t.logStep("  refused")
 		w.refused = true
 		if !t.takesBack(w, e) {
-			panic(fault("a patch of the current text was refused"))
+			panic(wrongVerdict("a patch of the current text was refused"))
 		}
 		t.tally[TakeBackHeld]++
 		return
 	}
 	t.tally[FreshPassed]++
 	wasCurrent := w.seen == len(t.changes)
-	t.land(w, next)
+	t.publish(w, next)
 	w.copy, w.unsaved = w.copy.with(e), nil
 	if wasCurrent {
 		w.seen = len(t.changes)
 	} else if w.Kind == Terminal {
-		w.excuse = PersonsGlance
+		w.knownLimit = PersonsOpen
 	}
 }
 
@@ -344,8 +352,8 @@ func (t *Timeline) revert(w *writer) {
 	t.saveFresh(w, t.route(w), edit{last.at, last.before})
 }
 
-// land makes next the file, and checks that whoever loses an uncommitted line to that is told.
-func (t *Timeline) land(w *writer, next text) {
+// publish makes next the file's text, and checks that whoever loses an uncommitted line by that is told.
+func (t *Timeline) publish(w *writer, next text) {
 	told := map[string]string{}
 	var informed []*writer
 	for _, at := range next.differences(t.file) {
@@ -361,7 +369,8 @@ func (t *Timeline) land(w *writer, next text) {
 				lost = next[at]
 			}
 			if lost != (line{}) && !strings.Contains(told[loser.actor()], lost.String()) && t.deletedOnce(at) {
-				panic(fault(fmt.Sprintf("%v was not told of losing %q, but %q", loser.Writer, lost, told[loser.actor()])))
+				notice := told[loser.actor()]
+				panic(wrongVerdict(fmt.Sprintf("%v was not told of losing %q, but %q", loser.Writer, lost, notice)))
 			}
 		}
 		t.changes = append(t.changes, change{at, t.file[at], w})
@@ -369,12 +378,13 @@ func (t *Timeline) land(w *writer, next text) {
 	t.file = next
 	for _, loser := range informed {
 		if loser.Kind == Agent && loser.refused {
-			t.read(loser) // its hook has brought the diff of its refusal too
+			t.read(loser) // the hook that told it of the loss has also shown it the diff of its refusal
 		}
 	}
 }
 
-// deletedOnce reports whether a line that is gone went in one change. If one writer edited it and another then deleted it, it is open who lost what.
+// deletedOnce reports whether a line still exists, or went in a single change. If one writer edited it and another then
+// deleted it, there is no one right answer to who lost what.
 func (t *Timeline) deletedOnce(at float64) bool {
 	return t.file[at] != (line{}) || t.changes[t.last(at)].before == t.head[at]
 }

@@ -1,6 +1,3 @@
-// Package simulator generates timelines of agents, editors, shells and tools that share one file. It knows
-// which copy each was really shown, and so which verdict is right. A timeline is played in a World:
-// against the policy alone, or through a real mount.
 package simulator
 
 import "time"
@@ -22,12 +19,12 @@ type Writer struct {
 	Kind Kind
 }
 
-// Look is a way of getting at a file's text.
-type Look uint8
+// ReadMethod is a way of getting at a file's text.
+type ReadMethod uint8
 
 const (
 	// Open is by the writer's own process.
-	Open Look = iota
+	Open ReadMethod = iota
 	// Cat is by a command that prints.
 	Cat
 	// RunTests is by a script that prints nothing of it.
@@ -61,9 +58,10 @@ const (
 type World interface {
 	// Launch starts a writer's program, in place of any that it had.
 	Launch(Writer)
-	Look(Writer, Look)
+	Read(Writer, ReadMethod)
 	// Save reports whether the file now has the text.
 	Save(w Writer, route Route, text string) bool
+	// Why runs `dshfs why`, which shows the writer the change that its save was refused for.
 	Why(Writer)
 	// Told returns what an agent is told of its losses, or what the status says of the user's.
 	Told(Writer) string

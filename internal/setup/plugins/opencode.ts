@@ -2,12 +2,15 @@
 // opencode 1 runs `server`, and opencode 2 `setup`.
 import { type Answer, label, report, type Step, type Use, type Who } from "./report.ts";
 
-/** One session or subagent, as both versions have it. */
+/** One session or subagent, in the form that the code for both versions of opencode uses. */
 class Session {
   readonly who: Who;
   /** The calls whose results the model has yet to get. */
   readonly calls = new Map<string, Use>();
-  /** What the model was told, by the id of what it follows. It stays there, which keeps the provider's cache valid. */
+  /**
+   * The notices that the model was given, by the id of the item that each follows.
+   * Every later request has them in the same places, which keeps the provider's cache valid.
+   */
   readonly notes = new Map<string, string>();
   private warning?: string;
 
@@ -33,7 +36,7 @@ class Session {
     await this.send({ kind: "after", uses: [use], mute: true });
   }
 
-  /** Reports the results that a request is about to carry, and notes the news under the id of its last item. */
+  /** Reports the results that a request is about to carry, and keeps any notice under the id of its last item. */
   async request(outputs: Map<string, unknown>, last: string | undefined): Promise<void> {
     const uses = [...this.calls.values()].map((use) => ({ ...use, output: outputs.get(use.id) }));
     this.calls.clear();
@@ -67,7 +70,7 @@ class Sessions {
     return new Session({ ...ids, dir: this.dir });
   }
 
-  /** A session that is idle cannot be told anything, and a subagent that is has ended. */
+  /** An idle session cannot be given a notice. An idle subagent has ended. */
   async idle(id: string): Promise<void> {
     const session = await this.get(id);
     await session.send({ kind: session.who.subagent ? "end" : "stop", mute: true });
@@ -199,7 +202,7 @@ async function setup(context: Context2) {
   await context.tool.hook("execute.before", async ({ sessionID, id, tool, input }) => {
     await (await sessions.get(sessionID)).before({ id, tool, input });
   });
-  // This event names no session. It is known all the same, unless two are running the very same command.
+  // This event names no session. The command shows whose it is, unless two sessions are running the same one.
   await context.shell.hook("create.before", async ({ command, env }) => {
     const runsIt = (use: Use) => (use.input as { command?: unknown } | undefined)?.command === command;
     const [only, another] = (await sessions.all()).filter((session) => [...session.calls.values()].some(runsIt));

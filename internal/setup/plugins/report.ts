@@ -20,7 +20,7 @@ export interface Step {
   kind: "start" | "prompt" | "before" | "after" | "stop" | "end";
   prompt?: string;
   uses?: Use[];
-  /** Set where nothing can be passed to the model, so that the guard keeps its news. */
+  /** Set where nothing can be passed to the model, so that the guard keeps its notices for later. */
   mute?: boolean;
 }
 

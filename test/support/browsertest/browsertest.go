@@ -1,6 +1,7 @@
 //go:build linux
 
-// Package browsertest drives a page on loopback in a headless Chromium, for tests.
+// Package browsertest drives a page on loopback in a headless Chromium, for tests. Start with Open. The methods in
+// input.go use the page by its labels and the keyboard, as a person would, and each waits for its control to appear.
 package browsertest
 
 import (
@@ -24,9 +25,16 @@ type Page struct {
 // Blank starts a browser, which ends with the test. It can reach nothing but 127.0.0.1.
 func Blank(t testing.TB) Page {
 	mounttest.Need(t, "chromium")
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath("chromium"),
+		chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-proxy-server", true),
+	)
 	ctx, cancel := context.WithTimeout(context.Background(), mounttest.Deadline)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
@@ -36,7 +44,7 @@ func Blank(t testing.TB) Page {
 	return Page{t, ctx}
 }
 
-// Open is Blank, at a link.
+// Open starts a browser, and visits a link.
 func Open(t testing.TB, link string) Page {
 	p := Blank(t)
 	p.Visit(link)
@@ -90,7 +98,8 @@ func (p Page) Text() string { return Evaluate[string](p, "document.body.innerTex
 // Until waits for a script to be true.
 func (p Page) Until(script string) {
 	p.T.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !Evaluate[bool](p, "Boolean("+script+")"); time.Sleep(25 * time.Millisecond) {
+	deadline := time.Now().Add(30 * time.Second)
+	for ; !Evaluate[bool](p, "Boolean("+script+")"); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.T.Fatalf("never true: %s\n%s", script, p.Text())
 		}
@@ -112,9 +121,9 @@ func (p Page) WaitGone(text string) {
 // Screenshot returns a PNG of the window.
 func (p Page) Screenshot() []byte {
 	p.T.Helper()
-	picture, err := chromedp.Run(p.Ctx, chromedp.CaptureScreenshot())
+	png, err := chromedp.Run(p.Ctx, chromedp.CaptureScreenshot())
 	if err != nil {
 		p.T.Fatal(err)
 	}
-	return picture
+	return png
 }

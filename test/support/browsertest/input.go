@@ -10,7 +10,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-// Keys sends a key's text with its keydown, as a keyboard does, so that the page can hold it back.
+// Keys types into the page. Each key's text is sent with its keydown event, as from a real keyboard, so that a handler
+// which cancels the event also cancels the text: Enter must send a message without adding a line to it.
 func (p Page) Keys(keys string) {
 	p.T.Helper()
 	for _, key := range keys {
@@ -27,12 +28,12 @@ func (p Page) Keys(keys string) {
 // Press moves the focus to the first control that has this text, and presses Enter.
 func (p Page) Press(label string) {
 	p.T.Helper()
-	p.Until(fmt.Sprintf(`[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button:enabled")].some(e =>
-		e.innerText.replace(/\s+/g, " ").includes(%q) && (e.focus(), document.activeElement === e))`, label))
+	p.Until(fmt.Sprintf(`[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button:enabled")]
+		.some(e => e.innerText.replace(/\s+/g, " ").includes(%q) && (e.focus(), document.activeElement === e))`, label))
 	p.Keys("\r")
 }
 
-// Confirm presses a button, and then its namesake in the dialog.
+// Confirm presses a button, and then the button with the same label in the dialog that opens.
 func (p Page) Confirm(label string) {
 	p.T.Helper()
 	p.Press(label)
@@ -43,11 +44,12 @@ func (p Page) Confirm(label string) {
 // Fill types into the field that has this label.
 func (p Page) Fill(label, keys string) {
 	p.T.Helper()
-	p.Until(fmt.Sprintf(`[...document.querySelectorAll('[aria-label=%q]')].some(e => (e.focus(), document.activeElement === e))`, label))
+	p.Until(fmt.Sprintf(`[...document.querySelectorAll('[aria-label=%q]')]
+		.some(e => (e.focus(), document.activeElement === e))`, label))
 	p.Keys(keys)
 }
 
-// Choose sets the list that has this label, and waits for the choice to hold.
+// Choose picks a value in the select element that has this label, and waits until the page shows it as chosen.
 func (p Page) Choose(label, value string) {
 	p.T.Helper()
 	picker := fmt.Sprintf(`document.querySelector('select[aria-label=%q]:enabled')`, label)

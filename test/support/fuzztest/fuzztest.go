@@ -1,4 +1,4 @@
-// Package fuzztest keeps fuzz targets fast that work on files.
+// Package fuzztest speeds up fuzz targets that work on files.
 package fuzztest
 
 import (
@@ -7,8 +7,9 @@ import (
 	"testing"
 )
 
-// SkipMinimizing turns minimizing off, unless it was asked for. Coverage that depends on
-// goroutines and the clock does not repeat, so each new input would use up the default minute.
+// SkipMinimizing turns minimizing off, unless -fuzzminimizetime was given. These targets use goroutines and the clock,
+// so the same input does not give the same coverage twice. The fuzzer would spend its whole default minute trying to
+// shrink each new input.
 func SkipMinimizing(f *testing.F) {
 	const name = "test.fuzzminimizetime"
 	asked := false

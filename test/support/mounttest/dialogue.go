@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Dialogue is a program that a test exchanges lines with.
+// Dialogue is a running program that a test exchanges lines with.
 type Dialogue struct {
 	t      testing.TB
 	input  io.WriteCloser

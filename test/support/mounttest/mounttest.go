@@ -1,6 +1,13 @@
 //go:build linux
 
-// Package mounttest gives tests a scratch git repository, mounted by the built dshfs.
+// Package mounttest is the fixture of the end-to-end tests: a scratch git repository, mounted by the built dshfs, and
+// ways to run real programs in it.
+//
+// Start with Mounted, which returns a Workspace. Workspace.Must runs one script as the user. Workspace.Agent and
+// Workspace.Terminal open shells that stay open, so the guard remembers what they have read. Workspace.Screen runs a
+// program in a real terminal. All of it is cleaned up when the test ends.
+//
+// A package that uses it calls Main from its TestMain. Under -short, every test that uses it is skipped.
 package mounttest
 
 import (
@@ -67,7 +74,8 @@ func Binary(t testing.TB) string {
 	return filepath.Join(binDir, "dshfs")
 }
 
-// Missing skips the test for want of something, or fails it in CI.
+// Missing skips a test because the machine lacks something, such as FUSE. In CI it fails the test instead, so that no
+// test is skipped there unnoticed.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
@@ -76,7 +84,7 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
-// Need requires programs on PATH.
+// Need calls Missing unless all the programs are on PATH.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
 	skipIfShort(t)
@@ -106,7 +114,7 @@ type Workspace struct {
 func Folder(t testing.TB, files map[string]string) *Workspace {
 	t.Helper()
 	binary := Binary(t)
-	// Editors skip their backups under /tmp.
+	// The folder is not under /tmp, where editors make no backup files and so save differently.
 	base, err := os.MkdirTemp("/var/tmp", "dshfs-test-")
 	if err != nil {
 		t.Fatal(err)
@@ -119,7 +127,8 @@ func Folder(t testing.TB, files map[string]string) *Workspace {
 	})
 	w.Env = []string{
 		"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HOME=" + w.Home, "LC_ALL=C.UTF-8", "TERM=xterm",
-		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com",
+		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com",
+		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com",
 		"GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0",
 	}
 	for _, err := range []error{os.Chmod(base, 0o755), os.Mkdir(w.Dir, 0o755), os.Mkdir(w.Home, 0o755)} {
@@ -202,7 +211,7 @@ func (w *Workspace) Kill() {
 	w.Ended()
 }
 
-// Ended waits until the mount is gone, when the test has ended the daemon itself.
+// Ended waits until the mount is gone. A test calls it after it has ended the daemon itself.
 func (w *Workspace) Ended() {
 	w.T.Helper()
 	w.deadline.Stop()

@@ -24,9 +24,10 @@ func (w *Workspace) Screen(command string) *Screen {
 	Need(w.T, "tmux")
 	s := &Screen{w, fmt.Sprint(w.Home, "/tmux", screens.Add(1))}
 	var pid int
-	_, _ = fmt.Sscan(s.tmux("new-session", "-dP", "-F", "#{pane_pid}", "-x", "120", "-y", "40", "-c", w.Dir, "exec "+command), &pid)
+	printed := s.tmux("new-session", "-dP", "-F", "#{pane_pid}", "-x", "120", "-y", "40", "-c", w.Dir, "exec "+command)
+	_, _ = fmt.Sscan(printed, &pid)
 	w.T.Cleanup(func() {
-		if w.RunIn("/", `tmux -S "$1" has-session`, s.socket).Code == 0 {
+		if s.running() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 			s.WaitExit()
 		}
@@ -34,9 +35,14 @@ func (w *Workspace) Screen(command string) *Screen {
 	return s
 }
 
+func (s *Screen) running() bool {
+	return s.w.RunIn("/", `tmux -S "$1" has-session`, s.socket).Code == 0
+}
+
 func (s *Screen) tmux(args ...string) string {
 	s.w.T.Helper()
-	return must(s.w.T, "tmux "+args[0], s.w.RunIn("/", `exec tmux -f /dev/null -S "$@"`, append([]string{s.socket}, args...)...))
+	result := s.w.RunIn("/", `exec tmux -f /dev/null -S "$@"`, append([]string{s.socket}, args...)...)
+	return must(s.w.T, "tmux "+args[0], result)
 }
 
 // Keys types text, and keys by their tmux names, such as Enter and C-x.
@@ -70,7 +76,7 @@ func (s *Screen) Wait(texts ...string) string {
 // WaitExit returns once the program has ended.
 func (s *Screen) WaitExit() {
 	s.w.T.Helper()
-	Eventually(s.w.T, "the program ends", func() bool { return s.w.RunIn("/", `tmux -S "$1" has-session`, s.socket).Code != 0 })
+	Eventually(s.w.T, "the program ends", func() bool { return !s.running() })
 }
 
 // Resize changes the terminal's size.
@@ -94,5 +100,6 @@ func (s *Screen) Styled() string {
 // WaitGone returns once the text is not on the screen.
 func (s *Screen) WaitGone(text string) {
 	s.w.T.Helper()
-	Eventually(s.w.T, fmt.Sprintf("%q leaves the screen", text), func() bool { return !strings.Contains(s.Text(), text) })
+	gone := func() bool { return !strings.Contains(s.Text(), text) }
+	Eventually(s.w.T, fmt.Sprintf("%q leaves the screen", text), gone)
 }

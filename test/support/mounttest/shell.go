@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -30,16 +31,18 @@ func (w *Workspace) Write(name, content string) {
 	_ = os.MkdirAll(filepath.Dir(w.Path(name)), 0o755)
 	write := func() error { return os.WriteFile(w.Path(name), []byte(content), 0o644) }
 	if w.pid != 0 && filepath.IsLocal(name) {
-		// The test's own process is older than the mount, and reads files, so the guard would hold it to its copy.
+		// A new process does the write. The test's own may have read the file before, and the guard would then refuse
+		// its write as stale.
 		cmd := w.Command("dd", "status=none", "bs=1M", "iflag=fullblock", "of="+w.Path(name))
-		cmd.Dir, cmd.Stdin, write = "/", strings.NewReader(content), cmd.Run
+		cmd.Dir, cmd.Stdin = "/", strings.NewReader(content)
+		write = cmd.Run
 	}
 	if err := write(); err != nil {
 		w.T.Fatal(err)
 	}
 }
 
-// Read reads a file from the test's own process, which no command shares observations with.
+// Read reads a file from the test's own process, so it does not count as a read by any of the test's shells or agents.
 func (w *Workspace) Read(name string) string {
 	w.T.Helper()
 	content, err := os.ReadFile(w.Path(name))
@@ -153,12 +156,14 @@ func (s *Shell) Must(script string) string {
 	return must(s.t, script, s.Run(script))
 }
 
+// staleMessage matches the ways in which programs report ESTALE.
+var staleMessage = regexp.MustCompile(`Stale file handle|-116|ESTALE|stale`)
+
 // Refused is Run for commands that have to fail, and say that the guard's errno was the cause.
 func (s *Shell) Refused(script string) {
 	s.t.Helper()
 	result := s.Run(script)
-	if result.Code == 0 || !strings.Contains(result.Output, "Stale file handle") && !strings.Contains(result.Output, "-116") &&
-		!strings.Contains(result.Output, "ESTALE") && !strings.Contains(result.Output, "stale") {
+	if result.Code == 0 || !staleMessage.MatchString(result.Output) {
 		s.t.Fatalf("%s\nwas not refused; exit code %d:\n%s", script, result.Code, result.Output)
 	}
 }

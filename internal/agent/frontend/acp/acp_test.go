@@ -121,8 +121,10 @@ func TestServersWithLikeNamesAreAllUsed(t *testing.T) {
 }
 
 func TestCallsStayApartWhenTheModelReusesAnID(t *testing.T) {
-	question := scripted.Reply{Raw: `data: {"choices":[{"finish_reason":"tool_calls","delta":{"tool_calls":[{"index":0,"id":"same","function":{"name":"ask_user_question",` +
-		`"arguments":"{\"questions\":[{\"id\":\"q\",\"question\":\"Which?\",\"options\":[{\"label\":\"a\"},{\"label\":\"b\"}]}]}"}}]}}]}` + "\n\ndata: [DONE]\n\n"}
+	question := scripted.Reply{Raw: `data: {"choices":[{"finish_reason":"tool_calls","delta":` +
+		`{"tool_calls":[{"index":0,"id":"same","function":{"name":"ask_user_question",` +
+		`"arguments":"{\"questions\":[{\"id\":\"q\",\"question\":\"Which?\",` +
+		`\"options\":[{\"label\":\"a\"},{\"label\":\"b\"}]}]}"}}]}}]}` + "\n\ndata: [DONE]\n\n"}
 	e := newEditor(t, question, question, scripted.Say("done"))
 	id := e.open()
 	started := func() (ids []sdk.ToolCallId) {

@@ -59,7 +59,8 @@ func TestBlobIsMentionedAndLeftOut(t *testing.T) {
 func TestOnlyTheTaskListBecomesThePlan(t *testing.T) {
 	for name, want := range map[string]bool{"todo_write": true, "mcp__tracker__add": false} {
 		add := follower()
-		add(sessionlog.AssistantMessage, `{"message":{"content":[{"type":"tool-call","id":"c","name":"`+name+`","arguments":"{\"todos\":[{\"content\":\"x\"}]}"}]}}`)
+		add(sessionlog.AssistantMessage, `{"message":{"content":[{"type":"tool-call","id":"c","name":"`+name+`",`+
+			`"arguments":"{\"todos\":[{\"content\":\"x\"}]}"}]}}`)
 		if got := add(sessionlog.ToolResult, `{"message":{"source":{"callId":"c"}}}`); strings.Contains(got, `"entries"`) != want {
 			t.Errorf("%s: %s", name, got)
 		}

@@ -15,7 +15,8 @@ import (
 
 func TestMarkdown(t *testing.T) {
 	const text = "# Title\n\nSome *words* with `a*b` and [a link](http://x.example).\n\n" +
-		"1. first\n   - inner\n2. second\n\n> quoted\n\n```go\nif x {\n\ty()\n}\n```\n\n| a | b |\n|---|---|\n| 宽字 | one two three four five six |\n\n<b>raw</b> &lt;"
+		"1. first\n   - inner\n2. second\n\n> quoted\n\n```go\nif x {\n\ty()\n}\n```\n\n" +
+		"| a | b |\n|---|---|\n| 宽字 | one two three four five six |\n\n<b>raw</b> &lt;"
 	const want = `Title
 
 Some words with a*b and a link
@@ -43,12 +44,13 @@ a     b
 	}
 }
 
-// ownStyle matches the escape sequences of our own inks, which do not include blinking.
+// ownStyle matches the escape sequences of our own styles, which do not include blinking.
 var ownStyle = regexp.MustCompile("\x1b\\[((0|1|2|3|4|7|9|2[2-9]|3[1-69]);?)*m")
 
 func FuzzTextStaysText(f *testing.F) {
 	for _, seed := range []string{
-		"\x1b[5m\x1b]0;title\a\u009b5m\u202e\r", "&#27;[5m &#x9b; &#x202e;", "[a](\x1b[5m) <http://a\x1b[5m> <a \x1b[5m> `\x1b[5m`", "```\n\x1b[5m", "```diff\n+\x1b[5m",
+		"\x1b[5m\x1b]0;title\a\u009b5m\u202e\r", "&#27;[5m &#x9b; &#x202e;",
+		"[a](\x1b[5m) <http://a\x1b[5m> <a \x1b[5m> `\x1b[5m`", "```\n\x1b[5m", "```diff\n+\x1b[5m",
 		"<div>\n\x1b[5m", "|\x1b[5m|\n|-|\n|a|b|", "@@\x1b[5m\n-\n+\n", strings.Repeat("> - ", 40) + "deep", "",
 	} {
 		f.Add(seed)

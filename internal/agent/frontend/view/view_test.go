@@ -72,6 +72,7 @@ func reopen(t *testing.T, launch app.Launch, id string) *Conversation {
 }
 
 func TestASessionReadsTheSameLiveAndLater(t *testing.T) {
+	t.Parallel()
 	launch := launchWith(t,
 		scripted.Reply{Text: "this attempt is lost", Cut: true},
 		scripted.Reply{Reasoning: "why", Text: "what", Calls: []scripted.Call{{Name: "write", Args: scripted.Args{"file_path": "f", "content": "a\nb\n"}}}},
@@ -83,7 +84,8 @@ func TestASessionReadsTheSameLiveAndLater(t *testing.T) {
 	later, _ := reopen(t, launch, c.ID).Since(0)
 
 	got := shown(live)
-	if want := []string{"reasoning: why", "answer: what", "tool: f+a\n+b\n", "answer: done"}; len(got) != 6 || !strings.Contains(got[1], "Retry 1") || !slices.Equal(got[2:], want) {
+	want := []string{"reasoning: why", "answer: what", "tool: f+a\n+b\n", "answer: done"}
+	if len(got) != 6 || !strings.Contains(got[1], "Retry 1") || !slices.Equal(got[2:], want) {
 		t.Errorf("live: %q", got)
 	}
 	if !slices.Equal(shown(later), got) || later.Stats != live.Stats || later.Settings != live.Settings || later.Actor != live.Actor {
@@ -92,6 +94,7 @@ func TestASessionReadsTheSameLiveAndLater(t *testing.T) {
 }
 
 func TestAReaderFollowsTheWriterAndTakesNoLock(t *testing.T) {
+	t.Parallel()
 	launch := launchWith(t, scripted.Say("one"), scripted.Say("two"), scripted.Say("three"))
 	writer := New(launch)
 	check(t, writer.Send("first"))
@@ -120,6 +123,7 @@ func TestAReaderFollowsTheWriterAndTakesNoLock(t *testing.T) {
 }
 
 func TestAnApprovalTakesOnlyOneOfItsOptions(t *testing.T) {
+	t.Parallel()
 	args := scripted.Args{"file_path": "f", "content": "x", "sandbox_permissions": "danger-full-access", "justification": "needed"}
 	launch := launchWith(t, scripted.Use("write", args), scripted.Say("done"))
 	c := New(launch)
@@ -145,6 +149,7 @@ func TestAnApprovalTakesOnlyOneOfItsOptions(t *testing.T) {
 }
 
 func TestBadInputChangesNothing(t *testing.T) {
+	t.Parallel()
 	c := New(launchWith(t, scripted.Say("done")))
 	defer c.Close()
 	check(t, c.Start())
@@ -164,6 +169,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 }
 
 func TestStoppingACommandStartsNoTurn(t *testing.T) {
+	t.Parallel()
 	c := New(launchWith(t, scripted.Say("never")))
 	defer c.Close()
 	check(t, c.Enter("!echo $((6*7)); sleep 100"))
@@ -181,6 +187,7 @@ func TestStoppingACommandStartsNoTurn(t *testing.T) {
 }
 
 func TestAForkFromAnEarlierTurnHasTheModeThatHoldsNow(t *testing.T) {
+	t.Parallel()
 	launch := launchWith(t, scripted.Say("one"), scripted.Say("two"))
 	c := New(launch)
 	defer c.Close()

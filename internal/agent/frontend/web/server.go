@@ -156,7 +156,8 @@ func readBody[T any](r *http.Request) (body T, _ error) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&body)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return body, statusError{fmt.Errorf("the request is over %d MiB", maxBody>>20), http.StatusRequestEntityTooLarge}
+		err := fmt.Errorf("the request is over %d MiB", maxBody>>20)
+		return body, statusError{err, http.StatusRequestEntityTooLarge}
 	} else if err != nil {
 		return body, statusError{fmt.Errorf("malformed request: %w", err), http.StatusBadRequest}
 	}

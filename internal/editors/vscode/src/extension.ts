@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient, RevealOutputChannelOn } from "vscode-languageclient/node";
 import { Diffs } from "./diffs";
-import { inert, Program } from "./program";
+import { Program, sanitize } from "./program";
 import * as protocol from "./protocol";
 import { Status } from "./status";
 
@@ -19,7 +19,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
       const text = await server.sendRequest(protocol.refusedText, { root, id });
       await diffs.show(text, `refused content of ${actor}`, vscode.Uri.file(join(root, path)));
       const merge = "Merge it in";
-      if ((await vscode.window.showInformationMessage(`Its change is not in ${inert(path)} yet.`, merge)) === merge) {
+      if ((await vscode.window.showInformationMessage(`Its change is not in ${sanitize(path)} yet.`, merge)) === merge) {
         await program.run("resolve", join(root, path));
       }
     },
@@ -67,7 +67,7 @@ async function offerOnce(context: vscode.ExtensionContext, root: string, guard: 
     return;
   }
   void context.globalState.update(key, true);
-  const message = `${inert(root)} is not guarded, so you and your agents can overwrite each other.`;
+  const message = `${sanitize(root)} is not guarded, so you and your agents can overwrite each other.`;
   if (await vscode.window.showInformationMessage(message, "Guard it")) {
     await guard(root);
   }

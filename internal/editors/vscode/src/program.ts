@@ -17,14 +17,14 @@ export class Program {
   async run(...args: string[]): Promise<void> {
     try {
       const { stdout } = await promisify(execFile)(this.path, args, { cwd: parse(process.cwd()).root });
-      void vscode.window.showInformationMessage(inert(stdout));
+      void vscode.window.showInformationMessage(sanitize(stdout));
     } catch (error) {
-      void vscode.window.showErrorMessage(inert((error as { stderr?: string }).stderr || String(error)));
+      void vscode.window.showErrorMessage(sanitize((error as { stderr?: string }).stderr || String(error)));
     }
   }
 }
 
 /** Keeps others' text from being drawn as a link or an icon. */
-export function inert(text: string): string {
+export function sanitize(text: string): string {
   return text.replaceAll("](", "] (").replaceAll("$(", "$ (");
 }

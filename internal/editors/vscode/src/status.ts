@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as vscode from "vscode";
-import { inert } from "./program";
+import { sanitize } from "./program";
 import type { Agent, Conflict, Workspace } from "./protocol";
 
 export interface Actions {
@@ -67,18 +67,18 @@ export class Status implements vscode.FileDecorationProvider, vscode.Disposable 
 
   private rowsOf({ root, mode, agents, conflicts }: Workspace): Row[] {
     if (mode === "unguarded") {
-      return [{ label: `$(shield) Guard ${inert(root)}`, open: () => this.actions.guard(root) }];
+      return [{ label: `$(shield) Guard ${sanitize(root)}`, open: () => this.actions.guard(root) }];
     }
     return [
       ...conflicts.map((conflict) => ({
-        label: `$(warning) ${inert(conflict.path)}`,
+        label: `$(warning) ${sanitize(conflict.path)}`,
         description: `refused content of ${conflict.actor}`,
         open: () => this.actions.openConflict(root, conflict),
       })),
       ...agents.map(({ actor, title, files }) => ({
         label: `$(hubot) ${actor}`,
-        description: inert(title),
-        detail: inert(files.join(", ")),
+        description: sanitize(title),
+        detail: sanitize(files.join(", ")),
         open: () => (files[0] ? vscode.window.showTextDocument(vscode.Uri.file(join(root, files[0]))) : undefined),
       })),
     ];

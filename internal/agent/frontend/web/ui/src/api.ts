@@ -79,7 +79,7 @@ export function useFeed<T>(path: string, feed: Feed<T>): { value?: T; error?: st
           if (!(error instanceof Unreachable)) setState({ path, value: last, error: (error as Error).message });
           await pause(error instanceof Unreachable ? 500 : 2000);
         }
-        // A browser allows six connections, so a tab that is out of sight holds none.
+        // A browser allows six connections, so a hidden tab must not hold one.
         while (document.hidden && last && !stop.signal.aborted) await pause(200);
       }
     })();

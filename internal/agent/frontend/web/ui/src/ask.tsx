@@ -5,13 +5,16 @@ import { visible } from "./format";
 import { Markdown } from "./markdown";
 import type { Ask } from "./types";
 
-/** Glance, in internal/agent/frontend/view. */
-const glanceMs = 500;
+/** How long a question must be on the screen before it takes a yes. It is the same as AnswerDelay in the Go code. */
+const answerDelayMs = 500;
 
-/** Whether an element has been in sight for a glance. Nothing is in sight in a hidden tab, or where it has to be scrolled to. */
+/**
+ * Reports whether an element has been reached, and whether answerDelayMs has passed since.
+ * An element is not reached while its tab is hidden, or while it has to be scrolled to.
+ */
 function useSeen() {
   const element = useRef<HTMLDivElement>(null);
-  const [reached, setReached] = useState<boolean>(); // unknown until the browser has looked
+  const [reached, setReached] = useState<boolean>(); // undefined until the observer's first report
   const [seen, setSeen] = useState(false);
   useEffect(() => {
     const observer = new IntersectionObserver((entries) => setReached((was) => was || entries.some((entry) => entry.isIntersecting)));
@@ -19,7 +22,7 @@ function useSeen() {
     return () => observer.disconnect();
   }, []);
   useEffect(() => {
-    const timer = reached ? setTimeout(() => setSeen(true), glanceMs) : undefined;
+    const timer = reached ? setTimeout(() => setSeen(true), answerDelayMs) : undefined;
     return () => clearTimeout(timer);
   }, [reached]);
   return { element, reached, seen };
@@ -29,7 +32,7 @@ function useSeen() {
 export function AskCard({ id, ask }: { id: string; ask: Ask }) {
   const [ticked, setTicked] = useState<number[]>([]);
   const [text, setText] = useState("");
-  const end = useSeen(); // of what would run
+  const end = useSeen(); // the end of the command or path that is to be approved
   const answer = (chosen: number[], words = "") => post(`sessions/${id}/answer`, { ask: ask.id, chosen, text: words }).catch(report);
   const pick = (i: number) =>
     ask.many ? setTicked(ticked.includes(i) ? ticked.filter((t) => t !== i) : [...ticked, i].sort()) : answer([i]);

@@ -5,10 +5,10 @@ import { once, useFeed } from "./api";
 import { Diff } from "./diff";
 import { clock, count, day, moment, number, visible } from "./format";
 import { arrows } from "./scale";
-import type { Detail, Offer, Picture, Row } from "./types";
+import type { Detail, Offer, Row, Snapshot } from "./types";
 
-/** What the parts of the page share. */
-export type Look = {
+/** What the list, the lanes and the detail share: the selected row, and each actor's colour and title. */
+export type RowContext = {
   current?: Row;
   choose: (key: string) => void;
   hue: (actor: string) => string;
@@ -31,8 +31,8 @@ function Verb({ row }: { row: Row }) {
   return <span class={row.refused || row.others ? "refused" : "muted"}>{row.others && !row.refused ? "overwrote" : row.verb}</span>;
 }
 
-export function RowButton({ row, look, dated }: { row: Row; look: Look; dated?: boolean }) {
-  const current = row.key === look.current?.key;
+export function RowButton({ row, context, dated }: { row: Row; context: RowContext; dated?: boolean }) {
+  const current = row.key === context.current?.key;
   return (
     <button
       type="button"
@@ -40,14 +40,14 @@ export function RowButton({ row, look, dated }: { row: Row; look: Look; dated?: 
       tabIndex={current || dated ? 0 : -1}
       aria-current={current}
       onClick={(event) => {
-        look.choose(row.key);
+        context.choose(row.key);
         // On a narrow screen the detail is below the list. The arrow keys, which click too, must stay in the list.
         if (event.detail > 0) requestAnimationFrame(() => document.querySelector(".detail")?.scrollIntoView({ block: "nearest" }));
       }}
       onKeyDown={arrows}
     >
       <span class="muted when">{dated ? moment(row.time) : clock(row.time)}</span>
-      <b class={`clip actor ${look.hue(row.actor)}`} title={visible(look.title(row.actor))}>
+      <b class={`clip actor ${context.hue(row.actor)}`} title={visible(context.title(row.actor))}>
         {row.actor}
       </b>
       <Verb row={row} />
@@ -56,8 +56,8 @@ export function RowButton({ row, look, dated }: { row: Row; look: Look; dated?: 
   );
 }
 
-export function Changes({ picture, look, turnTo }: { picture: Picture; look: Look; turnTo: (key: string) => void }) {
-  const { rows = [], skipped, total, newer, older, oldest } = picture;
+export function Changes({ snapshot, context, showPage }: { snapshot: Snapshot; context: RowContext; showPage: (key: string) => void }) {
+  const { rows = [], skipped, total, newer, older, oldest } = snapshot;
   const list = useRef<HTMLDivElement>(null);
   const pageStart = skipped > 0 && rows[0]?.key;
   useEffect(() => {
@@ -76,7 +76,7 @@ export function Changes({ picture, look, turnTo }: { picture: Picture; look: Loo
         {rows.map((row, i) => (
           <Fragment key={row.key}>
             {(i === 0 || day(row.time) !== day(rows[i - 1]?.time ?? 0)) && <h3>{day(row.time)}</h3>}
-            <RowButton row={row} look={look} />
+            <RowButton row={row} context={context} />
           </Fragment>
         ))}
       </div>
@@ -86,7 +86,7 @@ export function Changes({ picture, look, turnTo }: { picture: Picture; look: Loo
             Rows {number(skipped + 1)}–{number(skipped + rows.length)} of {number(total)}
           </small>
           {pages.map(({ label, key, open }) => (
-            <button key={label} type="button" class="quiet" disabled={!open} onClick={() => turnTo(key)}>
+            <button key={label} type="button" class="quiet" disabled={!open} onClick={() => showPage(key)}>
               {label}
             </button>
           ))}
@@ -96,15 +96,18 @@ export function Changes({ picture, look, turnTo }: { picture: Picture; look: Loo
   );
 }
 
-type DetailProps = { row: Row; query: string; look: Look; offer: (remedy: Offer) => void; showFile: (path: string) => void };
+type DetailProps = { row: Row; query: string; context: RowContext; offer: (remedy: Offer) => void; showFile: (path: string) => void };
 
-/** Once the reader is in it, it holds its row, so that a new save cannot slip under a button. */
-export function RowDetail({ row, query, look, offer, showFile }: DetailProps) {
-  // The server ignores `state`. It has the detail fetched again when the row has grown or been settled.
+/**
+ * One row in full. It follows the newest row until the reader clicks or tabs into it. Then it keeps its row,
+ * so that a new save cannot take the place of the change whose Undo button they are about to press.
+ */
+export function RowDetail({ row, query, context, offer, showFile }: DetailProps) {
+  // The server ignores `state`. It only changes the URL, so that the detail is fetched again when the row changes.
   const state = encodeURIComponent([row.files, row.outlook, row.remedy?.takenBack].join());
   const { value: detail, error, stale } = useFeed<Detail>(`workspace/change?key=${row.key}&${query}&state=${state}`, once);
-  const hold = () => look.choose(row.key);
-  const [title, unlisted] = [look.title(row.actor), row.files - (detail?.files?.length ?? row.files)];
+  const hold = () => context.choose(row.key);
+  const [title, unlisted] = [context.title(row.actor), row.files - (detail?.files?.length ?? row.files)];
   return (
     <section class="panel detail" aria-label="Change" onFocusIn={hold} onPointerDown={hold}>
       <h2>

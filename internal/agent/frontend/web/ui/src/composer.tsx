@@ -10,13 +10,13 @@ function useCompletions(path: string, text: string) {
   const word = /(?:^|\s)(@\S*)$/.exec(text)?.[1] ?? /^\/\S*$/.exec(text)?.[0];
   useEffect(() => {
     const stop = new AbortController();
-    const look = async (typed: string): Promise<Option[]> => {
+    const lookUp = async (typed: string): Promise<Option[]> => {
       if (typed.startsWith("/")) return get<Option[]>(`${path}/commands`, stop.signal);
       const files = await get<string[]>(`files?q=${encodeURIComponent(typed.slice(1))}`, stop.signal);
       return files.map((file) => ({ label: `@${file}` }));
     };
     if (word === undefined) setFound([]);
-    else look(word).then(setFound, () => {});
+    else lookUp(word).then(setFound, () => {});
     return () => stop.abort();
   }, [path, word]);
   // A command that is typed in full is offered no other, so that Enter runs it.
@@ -48,7 +48,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
     box.current?.focus();
   };
   // One at a time, so that messages keep their order, and none overtakes the choice of a permission mode.
-  const order = (action: string, body: object, failed?: () => void) => {
+  const enqueue = (action: string, body: object, failed?: () => void) => {
     sending.current = sending.current
       .then(() => post(`${path}/${action}`, body))
       .catch((error) => {
@@ -60,7 +60,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
     const message = box.current?.value ?? "";
     if (!message.trim()) return;
     setText("");
-    order("send", { text: message }, () => giveBack([message]));
+    enqueue("send", { text: message }, () => giveBack([message]));
   };
   const press = (event: KeyboardEvent) => {
     const option = options[chosen];
@@ -75,7 +75,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
     event.preventDefault();
   };
 
-  const configure = (settings: object) => order("configure", settings);
+  const configure = (settings: object) => enqueue("configure", settings);
   const chooseModel = (label: string) => {
     const model = label === otherModel ? prompt("The model's name") : label;
     if (model) configure({ model });
@@ -130,7 +130,7 @@ export function Composer({ state, home }: { state: Update; home: Home }) {
           class="quiet"
           aria-pressed={state.planning}
           title="Change nothing until a plan is approved"
-          onClick={() => order("plan", { planning: !state.planning })}
+          onClick={() => enqueue("plan", { planning: !state.planning })}
         >
           Plan
         </button>
@@ -155,7 +155,7 @@ const otherModel = "Another model…";
 
 type PickerProps = { name: string; value: string; options: Option[]; disabled: boolean; choose: (label: string) => void };
 
-/** It shows what is in force, not what was asked for. */
+/** A list of choices. It shows the value that dsh reports, so a choice that failed is not shown as made. */
 function Picker({ name, value, options, disabled, choose }: PickerProps) {
   const all = options.some((option) => option.label === value) ? options : [{ label: value }, ...options];
   return (

@@ -2,7 +2,7 @@
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { get, post } from "./api";
 
-/** By session. */
+/** The text that has been typed in this page, by session id. */
 const typed = new Map<string, string>();
 const saving = new Set<string>();
 
@@ -22,7 +22,8 @@ export function useDraft(id: string) {
   useEffect(() => {
     if (typed.has(id)) return;
     get<string>(`sessions/${id}/draft`).then(
-      (saved) => !typed.has(id) && setText(saved), // or it may be the start of what has been typed since
+      // If the person has begun to type meanwhile, the saved text may be only the start of that.
+      (saved) => !typed.has(id) && setText(saved),
       () => {},
     );
   }, [id]);

@@ -4,7 +4,7 @@ import { Fold } from "./fold";
 import { lastLines, visible } from "./format";
 import type { Job } from "./types";
 
-/** What runs in the background. It stays in sight, since stopping a turn does not end it. */
+/** What runs in the background. It is always shown, since stopping a turn does not end it. */
 export function Jobs({ id, jobs }: { id: string; jobs: Job[] }) {
   return (
     <section class="jobs" aria-label="Running jobs">

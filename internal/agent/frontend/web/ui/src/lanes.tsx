@@ -1,4 +1,4 @@
-import type { Look } from "./changes";
+import type { RowContext } from "./changes";
 import { count, moment, visible } from "./format";
 import { scale } from "./scale";
 import type { Actor, Row } from "./types";
@@ -7,7 +7,7 @@ import type { Actor, Row } from "./types";
 const longestPause = 30_000;
 
 /** The listed rows in time, with a lane for each of their actors. The counts are of all history. */
-export function Lanes({ actors, rows, look }: { actors: Actor[]; rows: Row[]; look: Look }) {
+export function Lanes({ actors, rows, context }: { actors: Actor[]; rows: Row[]; context: RowContext }) {
   const times = rows.map((row) => Date.parse(row.time));
   const x = scale(times, () => longestPause);
   return (
@@ -18,7 +18,7 @@ export function Lanes({ actors, rows, look }: { actors: Actor[]; rows: Row[]; lo
       {actors
         .filter((actor) => rows.some((row) => row.actor === actor.name))
         .map((actor) => (
-          <div key={actor.name} class={`lane ${look.hue(actor.name)}`}>
+          <div key={actor.name} class={`lane ${context.hue(actor.name)}`}>
             <span class="name">
               <b class="clip actor">{actor.name}</b> <small>{count(actor.saves, "save")}</small>
               {actor.title && (
@@ -36,10 +36,10 @@ export function Lanes({ actors, rows, look }: { actors: Actor[]; rows: Row[]; lo
                     type="button"
                     tabIndex={-1}
                     class={`event ${row.refused ? "refuse" : ""}`}
-                    aria-current={row.key === look.current?.key}
+                    aria-current={row.key === context.current?.key}
                     title={`${moment(row.time)} ${row.verb} ${row.path}`}
                     style={{ left: `${x(Date.parse(row.time))}%` }}
-                    onClick={() => look.choose(row.key)}
+                    onClick={() => context.choose(row.key)}
                   />
                 ))}
             </div>

@@ -5,10 +5,10 @@ import { Diff } from "./diff";
 import { visible } from "./format";
 
 /** Nesting that no real text has, or a huge line. Either could overflow the lexer's stack, or take it quadratic time. */
-const tangled = /^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}|^.{8000}/m;
+const tooComplex = /^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){32}|^.{8000}/m;
 
 export const Markdown = ({ text }: { text: string }) => (
-  <div class="markdown">{tangled.test(text) ? <pre>{visible(text)}</pre> : all(Lexer.lex(text, { gfm: true, breaks: true }))}</div>
+  <div class="markdown">{tooComplex.test(text) ? <pre>{visible(text)}</pre> : all(Lexer.lex(text, { gfm: true, breaks: true }))}</div>
 );
 
 const entities: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", nbsp: "\u00a0" };

@@ -12,7 +12,7 @@ const listedAtFirst = 300;
 export type Question = {
   label: string;
   preview: () => Promise<Preview>;
-  /** Where the consent is posted. */
+  /** Where the confirmation is posted. */
   path: string;
   done?: (done: Done) => void;
 };
@@ -28,14 +28,14 @@ export const about = ({ label, request }: Offer, done?: () => void): Question =>
   },
 });
 
-/** Asks one question, until it is answered. It holds its own remedy, since the list behind it moves on. */
-export function Asking({ question, close }: { question: Question; close: () => void }) {
+/** The dialog that confirms a remedy. It keeps its own copy of that, since the list behind it may change. */
+export function RemedyDialog({ question, close }: { question: Question; close: () => void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [preview, setPreview] = useState<Preview>();
   const [problem, setProblem] = useState<string>();
   const [busy, setBusy] = useState(false);
   const [listed, setListed] = useState(listedAtFirst);
-  const look = () =>
+  const loadPreview = () =>
     question.preview().then(
       (fresh) => {
         setPreview(fresh);
@@ -48,7 +48,7 @@ export function Asking({ question, close }: { question: Question; close: () => v
     );
   useEffect(() => {
     dialog.current?.showModal();
-    void look();
+    void loadPreview();
   }, []);
   const confirm = ({ request, digest }: Preview) => {
     setBusy(true);
@@ -59,7 +59,7 @@ export function Asking({ question, close }: { question: Question; close: () => v
       },
       (error: Error) => {
         setProblem(error.message);
-        void look();
+        void loadPreview();
       },
     );
   };

@@ -3,7 +3,7 @@ import { get, post, report, useFeed } from "./api";
 import { AskCard } from "./ask";
 import { Composer } from "./composer";
 import { Jobs } from "./jobs";
-import { Asking, type Question } from "./remedy";
+import { type Question, RemedyDialog } from "./remedy";
 import { Trajectory } from "./trajectory";
 import { Transcript } from "./transcript";
 import type { Home, Preview, Update } from "./types";
@@ -80,7 +80,7 @@ export function Session({ id, home, trajectory }: { id: string; home: Home; traj
           )}
         </div>
       </header>
-      {question && <Asking question={question} close={() => ask(undefined)} />}
+      {question && <RemedyDialog question={question} close={() => ask(undefined)} />}
       {error && <p class="banner">{error}</p>}
       {trajectory && <Trajectory id={id} />}
       <div class="chat" hidden={trajectory}>

@@ -3,7 +3,7 @@
 
 const channel = new BroadcastChannel("token");
 /** How long a page without a ticket waits to be offered a token. */
-const patienceMs = 3000;
+const offerTimeoutMs = 3000;
 
 let token: string | undefined;
 export const bearer = (secret = token) => ({ Authorization: `Bearer ${secret}` });
@@ -13,14 +13,14 @@ async function redeem(ticket: string): Promise<string | undefined> {
   return response.ok ? response.json() : undefined;
 }
 
-/** Takes the first offer that works: a tab may be left over from an earlier start. */
+/** Asks the other tabs for the token. Each offer is tried first, since a tab may hold the token of an earlier dsh. */
 function borrow(): Promise<string | undefined> {
   return new Promise((resolve) => {
     channel.onmessage = async ({ data }) => {
       if (data && (await fetch("/api/home", { headers: bearer(data) })).ok) resolve(data);
     };
     channel.postMessage(null);
-    setTimeout(resolve, patienceMs);
+    setTimeout(resolve, offerTimeoutMs);
   });
 }
 

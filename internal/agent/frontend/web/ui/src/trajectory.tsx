@@ -10,7 +10,7 @@ const lanes = { input: "Input", model: "Model", tools: "Tools" };
 type Lane = keyof typeof lanes;
 const laneNames = Object.keys(lanes) as Lane[];
 
-/** A call's time leaves out its wait for approval, which is input. */
+/** The time that a call waits for approval counts as the person's input, and not as the call's. */
 function spans(step: Step): Record<Lane, Span[]> {
   const input = step.input ?? [];
   const approved = (tool: Span) => input.findLast((wait) => wait.start >= tool.start && wait.end <= tool.end)?.end ?? tool.start;
@@ -21,7 +21,7 @@ function spans(step: Step): Record<Lane, Span[]> {
   };
 }
 
-/** Calls that run together count once. */
+/** The total time that the spans cover. Where calls run at the same time, that time counts once. */
 function covered(list: Span[]): number {
   let [total, reached] = [0, 0];
   for (const { start, end } of list.toSorted((a, b) => a.start - b.start)) {

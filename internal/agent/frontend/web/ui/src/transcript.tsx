@@ -135,7 +135,7 @@ function Aside({ title, text, newest }: { title: string; text: string; newest?: 
   );
 }
 
-/** One that the person has typed. */
+/** A shell command that the person has typed, with its output. */
 function Command({ text, running }: { text: string; running?: boolean }) {
   const [line, ...rest] = text.split("\n");
   const output = rest.join("\n").trimEnd();

@@ -1,4 +1,5 @@
-// What the API sends. The Go types of the same names, in internal/agent/frontend/view, agent/team, internal/guard/activity and internal/guard/remedy, explain the fields.
+// What the API sends. The Go types of the same names explain the fields. They are in
+// internal/agent/frontend/view, agent/team, internal/guard/activity and internal/guard/remedy.
 
 export type Option = { label: string; detail?: string };
 export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };
@@ -92,7 +93,7 @@ export type Row = {
 };
 export type Actor = { name: string; title?: string; saves: number; refusals: number; last: string; files: string[] };
 export type Contested = { path: string; actors: string[]; saves: number; refusals: number };
-export type Picture = {
+export type Snapshot = {
   version: number;
   mounted: boolean;
   partial?: boolean;

@@ -1,15 +1,15 @@
 // Who has changed which file, whatever program they used.
 import { useState } from "preact/hooks";
 import { get, useFeed } from "./api";
-import { Changes, type Look, Name, RowButton, RowDetail } from "./changes";
+import { Changes, Name, RowButton, type RowContext, RowDetail } from "./changes";
 import { count, number, visible } from "./format";
 import { Lanes } from "./lanes";
-import { Asking, about, type Question } from "./remedy";
-import type { Offer, Picture } from "./types";
+import { about, type Question, RemedyDialog } from "./remedy";
+import type { Offer, Snapshot } from "./types";
 
-const pictures = {
+const snapshots = {
   every: 0,
-  next: (path: string, last: Picture | undefined, signal: AbortSignal) => get<Picture>(`${path}&after=${last?.version ?? ""}`, signal),
+  next: (path: string, last: Snapshot | undefined, signal: AbortSignal) => get<Snapshot>(`${path}&after=${last?.version ?? ""}`, signal),
 };
 
 type Filter = { search: string; exact: boolean; actor: string; day: string };
@@ -30,19 +30,19 @@ export function Workspace() {
   const [from, setFrom] = useState("");
   const [chosen, choose] = useState<string>();
   const [question, ask] = useState<Question>();
-  const { value: picture, error } = useFeed(`workspace?${parameters(filter)}&from=${from}`, pictures);
-  const { rows = [], waiting = [], actors = [], contested = [], latest } = picture ?? {};
+  const { value: snapshot, error } = useFeed(`workspace?${parameters(filter)}&from=${from}`, snapshots);
+  const { rows = [], waiting = [], actors = [], contested = [], latest } = snapshot ?? {};
   const current = [...waiting, ...rows].find((row) => row.key === chosen) ?? rows[0];
-  const turnTo = (key: string) => {
+  const showPage = (key: string) => {
     setFrom(key);
     choose(undefined);
   };
   const narrow = (change: Partial<Filter>) => {
     setFilter({ ...filter, ...change });
-    turnTo("");
+    showPage("");
   };
-  const offer = (remedy: Offer) => ask(about(remedy, () => turnTo("")));
-  const look: Look = {
+  const offer = (remedy: Offer) => ask(about(remedy, () => showPage("")));
+  const context: RowContext = {
     current,
     choose,
     hue: (name) => `hue${actors.findIndex((actor) => actor.name === name) % 6}`,
@@ -54,9 +54,9 @@ export function Workspace() {
     <>
       <header>
         <h1>Workspace</h1>
-        {picture && (
-          <span class={`pill ${picture.mounted ? "good" : "warn"}`}>
-            {picture.mounted ? "mounted" : "not mounted: only dsh's file tools are recorded"}
+        {snapshot && (
+          <span class={`pill ${snapshot.mounted ? "good" : "warn"}`}>
+            {snapshot.mounted ? "mounted" : "not mounted: only dsh's file tools are recorded"}
           </span>
         )}
         {waiting.length > 0 && (
@@ -76,24 +76,24 @@ export function Workspace() {
           </button>
         </p>
       )}
-      {picture && empty && (
+      {snapshot && empty && (
         <div class="blank">
           <h2>No changes yet</h2>
           <p>Saves and refusals appear here as they happen.</p>
         </div>
       )}
-      {picture && !empty && (
+      {snapshot && !empty && (
         <div class="page workspace">
           {waiting.length > 0 && (
             <section class="panel waiting" aria-label="Conflicts">
               <h2>Refused content that waits for you</h2>
               {waiting.map((row) => (
-                <RowButton key={row.key} row={row} look={look} dated />
+                <RowButton key={row.key} row={row} context={context} dated />
               ))}
             </section>
           )}
           <div class="overview">
-            <Lanes actors={actors} rows={rows} look={look} />
+            <Lanes actors={actors} rows={rows} context={context} />
             <section class="panel contested">
               <h2>Most contested</h2>
               {contested.length === 0 && <p class="muted">No file has had two writers.</p>}
@@ -112,7 +112,7 @@ export function Workspace() {
                     {c.refusals > 0 && <small class="refused">{number(c.refusals)} refused</small>}
                     <span class="dots">
                       {c.actors.slice(0, 6).map((actor) => (
-                        <span key={actor} class={`dot ${look.hue(actor)}`} />
+                        <span key={actor} class={`dot ${context.hue(actor)}`} />
                       ))}
                     </span>
                   </button>
@@ -143,19 +143,19 @@ export function Workspace() {
               </button>
             )}
             <span class="muted" role="status">
-              {count(picture.changes, "change")}
+              {count(snapshot.changes, "change")}
               {filtered && " found"}
-              {picture.partial && ", and reading older ones…"}
+              {snapshot.partial && ", and reading older ones…"}
             </span>
           </search>
           <div class="split">
-            <Changes picture={picture} look={look} turnTo={turnTo} />
+            <Changes snapshot={snapshot} context={context} showPage={showPage} />
             {current && (
               <RowDetail
                 key={current.key}
                 row={current}
                 query={parameters(filter)}
-                look={look}
+                context={context}
                 offer={offer}
                 showFile={(path) => narrow({ search: path, exact: true })}
               />
@@ -163,7 +163,7 @@ export function Workspace() {
           </div>
         </div>
       )}
-      {question && <Asking question={question} close={() => ask(undefined)} />}
+      {question && <RemedyDialog question={question} close={() => ask(undefined)} />}
     </>
   );
 }
