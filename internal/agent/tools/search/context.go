@@ -13,10 +13,11 @@ import (
 // maxContext is the most lines shown on each side of a match.
 const maxContext = 20
 
-// withContext renders the first count of a file's matches among the lines around them. The file is read again, since only
-// the few matches that are shown need this, and the search itself never looks at most lines.
+// withContext renders the first count of a file's matches among the lines around them. It reads the file again, since
+// only the few matches that are shown need this, and the search itself skips most lines.
 func withContext(path string, matches []Match, count, around int) string {
-	end := math.MaxInt // a match that is not shown must not pass for a line of context
+	// The context stops before the first match that is left out, which would otherwise look like a line with no match.
+	end := math.MaxInt
 	if count < len(matches) {
 		end = matches[count].Line
 	}
@@ -29,20 +30,26 @@ func withContext(path string, matches []Match, count, around int) string {
 	defer file.Close()
 	lines := bufio.NewScanner(file)
 	lines.Buffer(nil, maxBlock)
-	last, lastMatch := 0, -around // the lines that were last shown, and last matched
-	for number := 1; (len(matches) > 0 || number <= lastMatch+around) && number < end && lines.Scan(); number++ {
-		if number > lastMatch+around && number < matches[0].Line-around {
+	lastShown := 0
+	lastMatch := -around
+	for number := 1; number < end && lines.Scan(); number++ {
+		followsMatch := number <= lastMatch+around
+		if !followsMatch && len(matches) == 0 {
+			break
+		}
+		if !followsMatch && number < matches[0].Line-around {
 			continue
 		}
-		if last > 0 && number > last+1 {
+		if lastShown > 0 && number > lastShown+1 {
 			text.WriteString("\n--")
 		}
-		last = number
+		lastShown = number
 		if len(matches) > 0 && number == matches[0].Line {
 			text.WriteString(withoutContext(matches[:1]))
-			lastMatch, matches = number, matches[1:]
+			lastMatch = number
+			matches = matches[1:]
 		} else {
-			fmt.Fprintf(&text, "\nLine %d- %s", number, shown(plain.TrimBOM(lines.Bytes())))
+			fmt.Fprintf(&text, "\nLine %d- %s", number, clipLine(plain.TrimBOM(lines.Bytes())))
 		}
 	}
 	return text.String() + withoutContext(matches) // any that are left were in a file that has since shrunk

@@ -24,7 +24,7 @@ type globArgs struct {
 
 func (a globArgs) Subject() tool.Subject { return tool.Subject{Path: a.split().Path} }
 
-// split moves the folder of an absolute pattern to Path, where the rules look for it.
+// split moves the folder of an absolute pattern to Path, which is what permission rules judge.
 func (a globArgs) split() globArgs {
 	if pattern := tool.ExpandHome(a.Pattern); filepath.IsAbs(pattern) {
 		a.Path, a.Pattern = doublestar.SplitPattern(filepath.ToSlash(pattern))
@@ -53,8 +53,11 @@ func (t *Tools) glob(ctx context.Context, _ *tool.Call, args globArgs) (tool.Res
 	if err != nil {
 		return tool.Result{}, explain(err)
 	}
-	slices.SortFunc(files, func(a, b file) int { return cmp.Or(b.changed.Compare(a.changed), strings.Compare(a.path, b.path)) })
-	workspace, paths := t.Dir(), make([]string, len(files))
+	slices.SortFunc(files, func(a, b file) int {
+		return cmp.Or(b.changed.Compare(a.changed), strings.Compare(a.path, b.path))
+	})
+	workspace := t.Dir()
+	paths := make([]string, len(files))
 	for i, f := range files {
 		paths[i] = tool.Display(workspace, f.path)
 	}

@@ -49,10 +49,9 @@ func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Res
 		return tool.Result{}, sessionlog.Fail(invalidPattern, "%v", err)
 	}
 	var (
-		finders = sync.Pool{New: func() any { return pattern.newFinder() }}
-		mu      sync.Mutex // guards byPath and found
-		byPath  = map[string][]Match{}
-		found   int
+		mu     sync.Mutex // guards byPath and found
+		byPath = map[string][]Match{}
+		found  int
 	)
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
@@ -60,25 +59,25 @@ func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Res
 		if !entry.Type().IsRegular() || !t.Readable(path) {
 			return nil
 		}
-		f := finders.Get().(*finder)
-		defer finders.Put(f)
-		matches := f.searchFile(ctx, path)
+		matches := pattern.searchFile(ctx, path)
 		if matches == nil {
 			return nil
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		byPath[path], found = matches, found+len(matches)
+		byPath[path] = matches
+		found += len(matches)
 		if found >= maxMatches {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return tool.Result{}, explain(err)
 	}
 
-	workspace, matches := t.Dir(), make([]Match, 0, found)
+	workspace := t.Dir()
+	matches := make([]Match, 0, found)
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		name := tool.Display(workspace, path)
 		for _, m := range byPath[path] {
@@ -89,29 +88,38 @@ func (t *Tools) grep(ctx context.Context, _ *tool.Call, args grepArgs) (tool.Res
 	return tool.Result{Text: text, Value: map[string]any{"matches": matches}}, nil
 }
 
+var blocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
+
 // searchFile reads in blocks of whole lines, so that memory does not grow with the file.
-func (f *finder) searchFile(ctx context.Context, path string) []Match {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or Go spends four calls on setting and clearing that
+func (p *pattern) searchFile(ctx context.Context, path string) []Match {
+	// Without O_NONBLOCK, package os would spend four system calls on setting and clearing it.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	block := f.block
+	pooled := blocks.Get().(*[blockBytes]byte)
+	defer blocks.Put(pooled)
+	block := pooled[:]
 	var matches []Match
-	for line, held := 1, 0; ctx.Err() == nil && len(matches) < maxMatches; {
+	line := 1 // the number of the block's first line
+	held := 0 // bytes of an unfinished line, carried over from the last block
+	for ctx.Err() == nil && len(matches) < maxMatches {
 		n, err := io.ReadFull(file, block[held:])
 		text := block[:held+n]
 		if bytes.IndexByte(text[held:], 0) >= 0 {
-			break
+			break // the file is binary
 		}
 		if line == 1 && held == 0 {
 			text = plain.TrimBOM(text)
 		}
 		end := len(text)
-		if cut := bytes.LastIndexByte(text, '\n') + 1; err == nil && (cut > 0 || len(block) < maxBlock) {
-			end = cut
+		wholeLines := bytes.LastIndexByte(text, '\n') + 1
+		lineTooLong := wholeLines == 0 && len(block) >= maxBlock
+		if err == nil && !lineTooLong {
+			end = wholeLines
 		}
-		matches = f.findLines(matches, text[:end], line)
+		matches = p.findLines(matches, text[:end], line)
 		if err != nil {
 			break
 		}

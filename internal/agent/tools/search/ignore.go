@@ -16,7 +16,8 @@ const ignoreName = ".gitignore"
 // stateDirs belong to version control and to dshfs.
 var stateDirs = []string{".git", ".svn", ".hg", ".bzr", ".jj", ".sl", ".dshfs"}
 
-// rules are one ignore file's, over those of the files above it. They never change, so walkers share them.
+// rules are the patterns of one ignore file, which take precedence over those of the folders above it.
+// They never change, so goroutines share them.
 type rules struct {
 	dir            string
 	files, folders gitignore.Matcher
@@ -25,10 +26,11 @@ type rules struct {
 
 var closingSlash = regexp.MustCompile(`(?m)/ *\r?$`)
 
-// with puts patterns for the files under dir over r, which may be nil.
+// with returns r, which may be nil, plus patterns for the files under dir.
 //
-// A Matcher tries every pattern on each folder of a path, which a walk has already judged. A last
-// pattern that keeps all folders cuts that short. So folders are put to a second Matcher, as files.
+// Given a/b/c, a Matcher tries every pattern on a and on a/b too, though the walk has already judged those. A last
+// pattern that keeps all folders ends those tries at once. It would also keep a folder that is itself being judged,
+// so folders go to a second Matcher as if they were files, and its patterns have no closing slash.
 func (r *rules) with(dir string, patterns []byte) *rules {
 	if len(patterns) == 0 {
 		return r
@@ -40,7 +42,7 @@ func (r *rules) with(dir string, patterns []byte) *rules {
 	return over
 }
 
-// withFile, like git, follows no link.
+// withFile adds the patterns of an ignore file. Like git, it follows no link.
 func (r *rules) withFile(dir, name string) *rules {
 	path := filepath.Join(dir, name)
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {

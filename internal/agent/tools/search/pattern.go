@@ -2,14 +2,24 @@ package search
 
 import (
 	"bytes"
+	"errors"
 	"regexp/syntax"
+	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/wasilibs/go-re2"
 )
 
-// pattern is a regular expression for lines. Only those that a probe hits, if there are probes, need the automaton.
+// pattern finds the lines that match a regular expression. It is safe for concurrent use.
+//
+// It uses RE2, since package regexp has no DFA, and takes many times as long over a pattern such as [A-Z]{4}[0-9]{3}.
+// A call of RE2 costs more than the search of one line does, so RE2 is given many lines at once.
 type pattern struct {
-	prog   *syntax.Prog
-	probes []probe
+	// toLineEnd matches from the first match in a line to the end of that line, so at most once in each.
+	toLineEnd *re2.Regexp
+	// Every match contains one of these literals. There are none for an expression such as \d+.
+	literals []literal
 }
 
 func compile(expr string) (*pattern, error) {
@@ -17,59 +27,105 @@ func compile(expr string) (*pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	prog, err := syntax.Compile(tree.Simplify())
-	return &pattern{prog, required(tree)}, err
+	if size(tree.Simplify()) > maxSize {
+		return nil, errTooLarge
+	}
+	keepWithinLine(tree)
+	toLineEnd, err := re2.Compile("(?:" + tree.String() + ").*")
+	if err != nil {
+		return nil, err
+	}
+	p := &pattern{toLineEnd: toLineEnd}
+	if literals := required(tree); selectivity(literals) >= minSelectivity {
+		p.literals = literals
+	}
+	return p, nil
 }
 
-// finder is one goroutine's means of searching for a pattern.
-type finder struct {
-	*automaton
-	probes []probe
-	hits   []int // where each probe next hits, as far as is known
-	block  []byte
+// maxSize refuses an expression such as \pL{1000}. RE2 would have no room for its DFA, and would say so on the user's
+// terminal once for each file.
+const maxSize = 100_000
+
+var errTooLarge = errors.New("the expression is too large")
+
+// size counts the characters and the ends of ranges in an expression.
+func size(re *syntax.Regexp) int {
+	total := 1 + len(re.Rune)
+	for _, sub := range re.Sub {
+		total += size(sub)
+	}
+	return total
 }
 
-func (p *pattern) newFinder() *finder {
-	return &finder{newAutomaton(p.prog), p.probes, make([]int, len(p.probes)), make([]byte, blockBytes)}
+// keepWithinLine rewrites an expression so that in a text of many lines it matches what it would match in each line
+// alone: ^ and $ hold at the ends of every line, and nothing matches a newline, not even \s or [^a].
+func keepWithinLine(re *syntax.Regexp) {
+	switch re.Op {
+	case syntax.OpBeginText:
+		re.Op = syntax.OpBeginLine
+	case syntax.OpEndText:
+		re.Op = syntax.OpEndLine
+	case syntax.OpAnyChar:
+		re.Op = syntax.OpAnyCharNotNL
+	case syntax.OpLiteral:
+		if slices.Contains(re.Rune, '\n') {
+			re.Op = syntax.OpNoMatch
+		}
+	case syntax.OpCharClass:
+		var ranges []rune
+		for pair := range slices.Chunk(re.Rune, 2) {
+			low, high := pair[0], pair[1]
+			if low < '\n' {
+				ranges = append(ranges, low, min(high, '\n'-1))
+			}
+			if high > '\n' {
+				ranges = append(ranges, max(low, '\n'+1), high)
+			}
+		}
+		re.Rune = ranges
+	}
+	for _, sub := range re.Sub {
+		keepWithinLine(sub)
+	}
 }
 
 // findLines appends the matching lines of text, whose first line has the given number.
-func (f *finder) findLines(matches []Match, text []byte, number int) []Match {
-	for i := range f.hits {
-		f.hits[i] = -1
+func (p *pattern) findLines(matches []Match, text []byte, number int) []Match {
+	if p.literals != nil {
+		text = blankLinesWithout(p.literals, text)
 	}
-	counted := 0 // number is that of the line that starts here
-	for start := f.candidate(text, 0); start < len(text); {
-		line, rest, _ := bytes.Cut(text[start:], []byte("\n"))
-		line = bytes.TrimSuffix(line, []byte("\r"))
-		if f.matches(line) {
-			number, counted = number+bytes.Count(text[counted:start], []byte("\n")), start
-			matches = append(matches, Match{Line: number, Text: shown(line)})
+	if len(text) == 0 {
+		return matches
+	}
+	text = normalize(text)
+	counted := 0 // where the line with that number starts
+	for _, found := range p.toLineEnd.FindAllIndex(text, -1) {
+		if found[0] < len(text) && !utf8.RuneStart(text[found[0]]) {
+			continue // RE2's \B also holds between the bytes of one character
 		}
-		start = f.candidate(text, len(text)-len(rest))
+		start := bytes.LastIndexByte(text[:found[0]], '\n') + 1
+		number += bytes.Count(text[counted:start], []byte("\n"))
+		counted = start
+		matches = append(matches, Match{Line: number, Text: clipLine(text[start:found[1]])})
 	}
 	return matches
 }
 
-// candidate returns the start of the next line that may match, or the length of text.
-func (f *finder) candidate(text []byte, from int) int {
-	if f.probes == nil {
-		return from
+// normalize leaves LF between the lines and nothing after the last, since RE2's $ does not match before CRLF.
+// It also replaces what is not UTF-8, such as the é of a Latin-1 file, which RE2's . would not match.
+func normalize(text []byte) []byte {
+	text = bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
-	first := len(text)
-	for i := range f.probes {
-		if f.hits[i] < from {
-			f.hits[i] = from + f.probes[i].index(text[from:])
-		}
-		first = min(first, f.hits[i])
+	if !utf8.Valid(text) {
+		text = []byte(string(bytes.Runes(text)))
 	}
-	if first == len(text) {
-		return first
-	}
-	return from + bytes.LastIndexByte(text[from:first], '\n') + 1
+	return text
 }
 
-func shown(line []byte) string {
+// clipLine returns a line as the model is shown it.
+func clipLine(line []byte) string {
 	text := strings.ToValidUTF8(string(line[:min(len(line), maxLineBytes)]), "\ufffd")
 	if len(line) > maxLineBytes {
 		text += " [line cut]"

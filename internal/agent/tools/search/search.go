@@ -1,4 +1,6 @@
-// Package search is glob and grep. Both follow git's ignore rules and need no other program.
+// Package search has the tools glob and grep. Both follow git's ignore rules and need no other program.
+//
+// Start with grep.go: it gets the files from walk.go, and their matching lines from pattern.go.
 package search
 
 import (
@@ -23,10 +25,12 @@ const (
 // Tools are glob and grep for one workspace.
 type Tools struct {
 	Dir func() string
-	// Readable keeps grep out of files that the user's rules close to the read tool. It is called from several goroutines.
+	// Readable keeps grep out of files that the user's rules close to the read tool.
+	// It is called from several goroutines.
 	Readable func(path string) bool
 
-	askGit         sync.Once // which takes longer than a search of a small tree
+	// Git is asked for the global excludes only once, since that takes longer than a search of a small tree.
+	askGit         sync.Once
 	globalExcludes []byte
 }
 
@@ -38,8 +42,10 @@ func (t *Tools) All() []*tool.Tool {
 			Description: "Find files by name, latest change first. Skips what git ignores, unless path points into it.",
 		}, t.glob),
 		tool.New(tool.Tool{
-			Name: "grep", Parallel: true, ReadOnly: true, Returns: "{matches: {path: string; lineNumber: number; line: string}[]}",
-			Description: "Find lines that match a regular expression (RE2). Skips binary files and what git ignores, unless path points into it.",
+			Name: "grep", Parallel: true, ReadOnly: true,
+			Returns: "{matches: {path: string; lineNumber: number; line: string}[]}",
+			Description: "Find lines that match a regular expression (RE2). " +
+				"Skips binary files and what git ignores, unless path points into it.",
 		}, t.grep),
 	}
 }

@@ -17,14 +17,19 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// Walk visits the files that glob would find under a real path, by their names from there, in name order.
+// Walk visits the files that glob would find under dir, whose path must have no links in it.
+// It names each relative to dir, and goes in name order.
 func Walk(ctx context.Context, dir string, visit func(path string) error) error {
-	w := walker{start: dir, glob: "*", visit: func(path string, _ fs.DirEntry) error { return visit(below(dir, path)) }}
+	w := walker{start: dir, glob: "*"}
+	w.visit = func(path string, _ fs.DirEntry) error { return visit(below(dir, path)) }
 	return w.run(ctx, 1, rulesAbove(dir, gitrepo.GlobalExcludes(dir)))
 }
 
+// visitor is called for each file. It may end the walk with fs.SkipAll.
+type visitor func(path string, entry fs.DirEntry) error
+
 // walk visits, several at a time, the files under start whose path from there matches the glob.
-func (t *Tools) walk(ctx context.Context, start, glob string, visit func(path string, entry fs.DirEntry) error) error {
+func (t *Tools) walk(ctx context.Context, start, glob string, visit visitor) error {
 	if !doublestar.ValidatePattern(glob) {
 		return sessionlog.Fail(invalidPattern, "%q is not a valid glob", glob)
 	}
@@ -43,10 +48,10 @@ func (t *Tools) walk(ctx context.Context, start, glob string, visit func(path st
 	return w.run(ctx, runtime.GOMAXPROCS(0), rulesAbove(start, t.globalExcludes))
 }
 
-// walker follows no link, and passes over a folder that cannot be read. A visit may end it with fs.SkipAll.
+// walker follows no link, and skips a folder that cannot be read.
 type walker struct {
 	start, glob string
-	visit       func(path string, entry fs.DirEntry) error
+	visit       visitor
 	workers     *errgroup.Group
 }
 
@@ -79,8 +84,11 @@ func (w *walker) folder(ctx context.Context, dir string, r *rules) error {
 // entries gives half of what is left to any idle worker, so that neither is soon idle again.
 func (w *walker) entries(ctx context.Context, prefix string, entries []fs.DirEntry, r *rules) error {
 	for len(entries) > 0 {
-		if half := entries[(len(entries)+1)/2:]; len(half) > 0 && w.workers.TryGo(func() error { return w.entries(ctx, prefix, half, r) }) {
-			entries = entries[:len(entries)-len(half)]
+		if half := entries[(len(entries)+1)/2:]; len(half) > 0 {
+			handedOver := w.workers.TryGo(func() error { return w.entries(ctx, prefix, half, r) })
+			if handedOver {
+				entries = entries[:len(entries)-len(half)]
+			}
 		}
 		if err := w.entry(ctx, prefix+entries[0].Name(), entries[0], r); err != nil {
 			return err
@@ -94,7 +102,9 @@ func (w *walker) entry(ctx context.Context, path string, entry fs.DirEntry, r *r
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !entry.IsDir() && !w.wants(path, entry.Name()), slices.Contains(stateDirs, entry.Name()), r.ignore(path, entry.IsDir()):
+	case !entry.IsDir() && !w.wants(path, entry.Name()):
+		return nil
+	case slices.Contains(stateDirs, entry.Name()) || r.ignore(path, entry.IsDir()):
 		return nil
 	case entry.IsDir():
 		return w.folder(ctx, path, r)

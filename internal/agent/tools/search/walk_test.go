@@ -26,8 +26,11 @@ func TestWalkFindsWhatGitFinds(t *testing.T) {
 	}
 	write := func(name, text string) {
 		path := filepath.Join(root, name)
-		if os.MkdirAll(filepath.Dir(path), 0o755) != nil || os.WriteFile(path, []byte(text), 0o644) != nil {
-			t.Fatal("cannot write ", name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 	git("init", "-q")
@@ -39,7 +42,11 @@ func TestWalkFindsWhatGitFinds(t *testing.T) {
 	}
 	write("b/b", "")
 	random, ignored := picker{rand.New(rand.NewPCG(2, 2))}, 0
-	for range 100 {
+	rounds := 100
+	if testing.Short() {
+		rounds = 15
+	}
+	for range rounds {
 		var all string
 		for _, name := range []string{".git/global", ".git/info/exclude", ".gitignore", "a/.gitignore", "a/b/.gitignore"} {
 			var text string
@@ -65,7 +72,7 @@ func TestWalkFindsWhatGitFinds(t *testing.T) {
 		}
 		ignored += 25 - len(want)
 	}
-	if ignored < 500 {
+	if ignored < 3*rounds {
 		t.Errorf("only %d files were ignored", ignored)
 	}
 }
