@@ -2,8 +2,6 @@ package policy
 
 import "testing"
 
-// The rules are tested through package guard, and by test/simulator.
-
 func TestIsBackup(t *testing.T) {
 	for name, want := range map[string]bool{
 		"App.js~": true, "App.jz~": true, "d/App.js.bak": true, "App.jsX4kq.bck": true, "App.js___jb_old___": true,
