@@ -9,24 +9,11 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
-var (
-	theirs = edited("four = 4\n", "four = 4\ntheirs = 0\n")
-	mine   = edited("one = 1", "one = 100")
-	both   = strings.Replace(theirs, "one = 1", "one = 100", 1)
-)
+// The verdicts as the guard gives them, with the file and its past loaded from the disk and from history.
 
-// overtaken has p read f, and somebody else then change it.
-func overtaken(p process) process {
-	p.read()
-	p.pause()
-	p.user("cp").saves(theirs)
-	p.pause()
-	return p
-}
-
-func TestVersionRule(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
-		p := overtaken(w.user("vim"))
+func TestStaleWriterIsRefusedOnceOnRecordUntilAllowed(t *testing.T) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
+		p := w.user("vim").missesAChange()
 		p.isRefused(both, policy.Changed)
 		if usage, _ := w.History.Usage(); usage.Changes != 2 {
 			t.Errorf("the kernel's retry was recorded too: %+v", usage)
@@ -36,7 +23,7 @@ func TestVersionRule(t *testing.T) {
 	})
 }
 
-func TestTableOfEvidence(t *testing.T) {
+func TestWhatCountsAsSeen(t *testing.T) {
 	refused := func(p process) { p.read(); p.isRefused(mine, policy.Undoes) }
 	for name, c := range map[string]struct {
 		evidence      func(process)
@@ -51,16 +38,16 @@ func TestTableOfEvidence(t *testing.T) {
 		"a refusal, and a read":             {func(p process) { refused(p); p.read(); p.pause() }, true, true},
 		"a refusal, and why":                {func(p process) { refused(p); p.run("dshfs", func(c process) { c.Why(c.writer(), "") }) }, true, true},
 		"a refusal, and the hook":           {func(p process) { refused(p); p.Untold(p.writer()) }, true, false},
-		"a report that the lines are shown": {func(p process) { _, mark, _ := ReadFile(p.Root, "f", 999); p.Show(p.writer(), "f", mark, false) }, true, true},
+		"a report that the lines are shown": {func(p process) { p.Show(p.writer(), "f", p.mark("f"), false) }, true, true},
 	} {
 		for who, passes := range map[string]bool{"agent": c.agent, "vim": c.person, "python3 notebook.py": c.person} {
 			t.Run(name+", "+who, func(t *testing.T) {
-				inWorld(t, Options{}, func(w *world) {
+				inWorld(t, Options{}, func(t *testing.T, w *world) {
 					p := w.agent("A")
 					if who != "agent" {
 						p = w.user(who)
 					}
-					c.evidence(overtaken(p))
+					c.evidence(p.missesAChange())
 					p.read()
 					if passes {
 						p.saves(mine)
@@ -74,8 +61,8 @@ func TestTableOfEvidence(t *testing.T) {
 }
 
 func TestBeingToldCoversNoLaterChange(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
-		a := overtaken(w.agent("A"))
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
+		a := w.agent("A").missesAChange()
 		a.isRefused(mine, policy.Changed)
 		w.user("cp").saves(theirs + "later = 0\n")
 		w.Untold(a.writer())
@@ -85,8 +72,8 @@ func TestBeingToldCoversNoLaterChange(t *testing.T) {
 	})
 }
 
-func TestUnreadRule(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
+func TestAgentMustReadOthersWorkBeforeItReplacesIt(t *testing.T) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		w.user("cp").saves(theirs)
 		a := w.agent("A")
 		a.isRefused(mine, policy.OthersWork)
@@ -98,8 +85,8 @@ func TestUnreadRule(t *testing.T) {
 }
 
 func TestRemovalTakesBackEverything(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
-		a := overtaken(w.agent("A"))
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
+		a := w.agent("A").missesAChange()
 		a.read()
 		a.pause()
 		a.run("rm f", func(rm process) {
@@ -112,7 +99,7 @@ func TestRemovalTakesBackEverything(t *testing.T) {
 }
 
 func TestToolThatPatchesIsSparedAndTheLoserIsTold(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		a, b := w.agent("A"), w.agent("B")
 		a.read()
 		b.saves(theirs)
@@ -126,7 +113,7 @@ func TestToolThatPatchesIsSparedAndTheLoserIsTold(t *testing.T) {
 }
 
 func TestOutputsAreNotWork(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		a, b := w.agent("A"), w.agent("B")
 		generate := func(p process, content string) {
 			p.run("make", func(p process) { p.run("sh -c recipe", func(p process) { p.saves(content) }) })
@@ -143,7 +130,7 @@ func TestOutputsAreNotWork(t *testing.T) {
 }
 
 func TestTwoUnlistedAgentsAreNotOneTool(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		a := w.start(nil, *w.agent("A").id.Image(), "python3 harness.py")
 		b := w.start(nil, *w.agent("B").id.Image(), "python3 harness.py")
 		a.saves(mine)
@@ -151,17 +138,17 @@ func TestTwoUnlistedAgentsAreNotOneTool(t *testing.T) {
 	})
 }
 
-func TestMerge(t *testing.T) {
-	inWorld(t, Options{Merge: true}, func(w *world) {
-		p := overtaken(w.user("vim"))
+func TestMergeModeMergesAStaleSaveUnlessItOverlaps(t *testing.T) {
+	inWorld(t, Options{Merge: true}, func(t *testing.T, w *world) {
+		p := w.user("vim").missesAChange()
 		check(t, p.save(mine))
-		w.has(both)
+		w.has("f", both)
 		p.isRefused(strings.Replace(mine, "four = 4", "four = 40", 1), policy.Unmergeable)
 	})
 }
 
-func TestStrict(t *testing.T) {
-	inWorld(t, Options{Strict: true}, func(w *world) {
+func TestStrictModeWantsAReadBeforeEveryOverwrite(t *testing.T) {
+	inWorld(t, Options{Strict: true}, func(t *testing.T, w *world) {
 		p := w.user("bash")
 		p.isRefused(mine, policy.Unread)
 		p.run("cat f", process.read)
@@ -179,8 +166,8 @@ func TestSlowSave(t *testing.T) {
 		"loses to a later one": {func(w *world) { w.user("cp").saves("later\n") }, theirs, "later\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, Options{}, func(w *world) {
-				a := overtaken(w.agent("A"))
+			inWorld(t, Options{}, func(t *testing.T, w *world) {
+				a := w.agent("A").missesAChange()
 				a.run("bash", func(p process) {
 					p.read()
 					s, err := p.open()
@@ -195,7 +182,7 @@ func TestSlowSave(t *testing.T) {
 					c.meanwhile(w)
 					_ = s.Write([]byte(c.rest), int64(len("header\n")))
 					_, err = s.Commit(false)
-					w.has(c.want)
+					w.has("f", c.want)
 					conflicts, _ := w.History.ConflictIDs()
 					if refused := !strings.HasPrefix(c.want, "header"); IsRefusal(err) != refused || len(conflicts) == 1 != refused {
 						t.Errorf("got %v, and the conflicts %v", err, conflicts)
@@ -207,7 +194,7 @@ func TestSlowSave(t *testing.T) {
 }
 
 func TestOpenSaveMakesAReaderStale(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		reader := w.user("vim")
 		reader.read()
 		s, err := w.user("make").open()
@@ -223,9 +210,9 @@ func TestOpenSaveMakesAReaderStale(t *testing.T) {
 	})
 }
 
-func TestOldCopyOfAGeneratedFile(t *testing.T) {
+func TestOldCopyOfAGeneratedFileIsRefusedUnlessAToolMakesIt(t *testing.T) {
 	const mark = "# This file is @generated by Cargo.\n"
-	inWorld(t, Options{}, func(w *world) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		w.user("cp").saves(mark + text)
 		a := w.agent("A")
 		a.read()
@@ -240,8 +227,8 @@ func TestOldCopyOfAGeneratedFile(t *testing.T) {
 	})
 }
 
-func TestNameThatAnotherHasUsed(t *testing.T) {
-	inWorld(t, Options{}, func(w *world) {
+func TestEarlierFileOfTheSameNameHoldsNoUnseenChange(t *testing.T) {
+	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		a, b := w.agent("A"), w.agent("B")
 		a.read()
 		a.saves(theirs)
