@@ -12,7 +12,7 @@ import (
 
 const goSource = "func f() {\n\tif a {\n\t\tb(1,  2) // two\n\t}\n\treturn\n}\n"
 
-func TestD2WhiteSpaceIsForgiven(t *testing.T) {
+func TestWhiteSpaceIsForgiven(t *testing.T) {
 	inGo := func(old, replacement string) string { return strings.Replace(goSource, old, replacement, 1) }
 	const python = "def f():\n    if a:\n        b()\n    c()\n"
 	for name, c := range map[string]struct{ file, old, new, want string }{
@@ -45,7 +45,7 @@ func TestD2WhiteSpaceIsForgiven(t *testing.T) {
 	}
 }
 
-func TestD2NothingElseIsGuessed(t *testing.T) {
+func TestNothingElseIsGuessed(t *testing.T) {
 	for name, c := range map[string]struct{ file, old, want string }{
 		"one wrong character": {goSource, "\tif e {\n\t\tb(1,  2) // two", "are:\n2: \tif a {\n3: \t\tb(1,  2) // two"},
 		"pasted number":       {goSource, "5: \treturn\n", "leave out the line numbers\nThe nearest lines are:\n5: \treturn"},

@@ -67,7 +67,10 @@ func gitMerge(t *testing.T, dir, base, ours, theirs string) (string, bool) {
 }
 
 func TestAgreesWithGitMergeFile(t *testing.T) {
-	const cases = 600
+	cases := 600
+	if testing.Short() {
+		cases = 50 // each runs git
+	}
 	dir := t.TempDir()
 	for _, repeats := range []bool{false, true} {
 		clean, disputed := 0, 0

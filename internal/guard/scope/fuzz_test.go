@@ -32,9 +32,13 @@ func FuzzIgnoreFiles(f *testing.F) {
 		return text
 	}
 	patterns := func() string {
-		return pick(12, "a", "a", "b", "b", "x", "/", "/", "*", "*", "**", "?", "!", "\n", "\n", "\n!", "\r\n", "\r", " ", "\t", "\\", "[", "]", "[a-b]", "[!a]", "#", ".", "é", "sub")
+		return pick(12, "a", "a", "b", "b", "x", "/", "/", "*", "*", "**", "?", "!", "\n", "\n", "\n!", "\r\n", "\r", " ", "\t",
+			"\\", "[", "]", "[a-b]", "[!a]", "#", ".", "é", "sub")
 	}
 	cases, _ := strconv.Atoi(cmp.Or(os.Getenv("DSHFS_SEEDS"), "40"))
+	if testing.Short() {
+		cases = 5 // each runs git
+	}
 	for range cases {
 		f.Add(patterns(), patterns(), pick(5, "a", "b", "/", "sub/", " ", "*", "\\", "\r", "]"))
 	}

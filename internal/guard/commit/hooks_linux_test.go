@@ -1,0 +1,32 @@
+package commit_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dshfs/dshfs/test/support/guardtest"
+)
+
+func installHook(t *testing.T, r *guardtest.Repo, name, script string) {
+	r.WriteOutside(".git/hooks/"+name, "#!/bin/sh\n"+script+"\n")
+	guardtest.Check(t, os.Chmod(filepath.Join(r.Dir, ".git/hooks", name), 0o755))
+}
+
+func TestPreCommitHookSeesOnlyTheActorsLines(t *testing.T) {
+	r := sharedFile(t)
+	installHook(t, r, "pre-commit", "! grep -q bravo f")
+	if commitBy(t, r, "B") == nil {
+		t.Fatal("the hook has failed, and B's work was committed")
+	}
+	guardtest.Check(t, commitBy(t, r, "A"))
+}
+
+func TestWhatAHookFixesIsCommittedAndReachesTheFile(t *testing.T) {
+	r := sharedFile(t)
+	installHook(t, r, "pre-commit", "sed -i s/alpha/ALPHA/ f && git add f")
+	guardtest.Check(t, commitBy(t, r, "A"))
+	guardtest.Equal(t, r.Git("show", "HEAD:f"), strings.Replace(guardtest.WithA, "alpha", "ALPHA", 1))
+	r.Has("f", strings.Replace(guardtest.WithBoth, "alpha", "ALPHA", 1))
+}
