@@ -11,14 +11,18 @@ import (
 	"time"
 )
 
-// historyScript makes $1 changes: a hundredth of them to the file hot, which gains a line each time, and the rest over 1,000 others.
+// historyScript makes $1 changes: a hundredth of them to the file hot, which gains a line each time,
+// and the rest over 1,000 others.
 const historyScript = `mkdir small; for i in $(seq 1000); do seq 100 > small/$i; done; seq 100 > hot
 git add small hot; git commit -qm small
 for i in $(seq $(($1 * 99 / 100000))); do ls -d small/*; done > "$BASE/many"; "$BENCH" save "$BASE/many"
 yes hot | head -$(($1 / 100)) > "$BASE/many"; "$BENCH" save "$BASE/many"
 cat small/1; setsid -w sh -c 'echo other >> small/1'; ! echo stale > small/1`
 
-var commands = []string{"stat small/1", "why small/1", "hook --text", "log small/1", "blame small/1", "show small/1@50", "log -n 20", "status", "log hot", "blame hot"}
+var commands = []string{
+	"stat small/1", "why small/1", "hook --text", "log small/1", "blame small/1", "show small/1@50",
+	"log -n 20", "status", "log hot", "blame hot",
+}
 
 // timeCommands times dshfs's own commands on a workspace with a long history.
 func timeCommands(ctx context.Context, s *subject, o options) error {
@@ -54,9 +58,11 @@ func timeCommands(ctx context.Context, s *subject, o options) error {
 			return err
 		}
 	}
-	fmt.Printf("| ms, after %d changes | mounted | not mounted |\n|---|--:|--:|\n| `mount` | | %.0f |\n", o.changes, milliseconds(median(unmounted["mount"])))
+	fmt.Printf("| ms, after %d changes | mounted | not mounted |\n|---|--:|--:|\n", o.changes)
+	fmt.Printf("| `mount` | | %.0f |\n", milliseconds(median(unmounted["mount"])))
 	for _, command := range commands {
-		fmt.Printf("| `%s` | %.1f | %.1f |\n", command, milliseconds(median(mounted[command])), milliseconds(median(unmounted[command])))
+		fmt.Printf("| `%s` | %.1f | %.1f |\n",
+			command, milliseconds(median(mounted[command])), milliseconds(median(unmounted[command])))
 	}
 	return nil
 }

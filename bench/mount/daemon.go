@@ -34,6 +34,9 @@ func (p process) mebibytes(field string) (size int) {
 }
 
 func (p process) cpu() (total time.Duration) {
+	if p == "" {
+		return 0
+	}
 	threads, _ := filepath.Glob(string(p) + "/task/*/schedstat")
 	for _, thread := range threads {
 		var used time.Duration
@@ -66,6 +69,7 @@ func watchDaemon(ctx context.Context, s *subject, o options) error {
 	time.Sleep(3 * time.Second)
 	before := daemon.cpu()
 	time.Sleep(10 * time.Second)
-	fmt.Printf("\nPeak: %d MiB. CPU in 10 idle seconds: %.2f ms\n", daemon.mebibytes("VmHWM"), milliseconds(daemon.cpu()-before))
+	idle := milliseconds(daemon.cpu() - before)
+	fmt.Printf("\nPeak: %d MiB. CPU in 10 idle seconds: %.2f ms\n", daemon.mebibytes("VmHWM"), idle)
 	return nil
 }

@@ -22,6 +22,7 @@ var helpers = map[string]func(args []string) error{
 	"save":   eachFile(save),
 	"rename": eachFile(saveByRename),
 	"unpack": unpack,
+	"hour":   workForAnHour,
 	"loopback": func(args []string) error {
 		root, err := fs.NewLoopbackRoot(args[0])
 		if err != nil {

@@ -43,7 +43,7 @@ func main() {
 	flag.StringVar(&o.dir, "dir", "/var/tmp", "where to put the trees")
 	flag.TextVar(o.workloads, "workloads", o.workloads, "only workloads that match this")
 	flag.TextVar(o.subjects, "subjects", o.subjects, "only peers that match this")
-	flag.Func("peer", "another peer, as NAME=COMMAND; the command mounts $1 at $2 and returns", func(peer string) error {
+	flag.Func("peer", "another peer, as NAME=COMMAND, which mounts $1 at $2 and returns", func(peer string) error {
 		o.peers = append(o.peers, peer)
 		return nil
 	})
@@ -109,28 +109,29 @@ func run(ctx context.Context, o options) (err error) {
 	return err
 }
 
-// measure returns each subject's median. Round 0 only warms up, and checks that all give one result.
-func measure(ctx context.Context, w workload, subjects []*subject, o options) (medians []time.Duration, err error) {
-	times := make([][]time.Duration, len(subjects))
+// measure returns each subject's medians. Round 0 only warms up, and checks that all give one result.
+func measure(ctx context.Context, w workload, subjects []*subject, o options) (medians []sample, err error) {
+	times, cpu := make([][]time.Duration, len(subjects)), make([][]time.Duration, len(subjects))
 	var want string
 	for round := range o.rounds + 1 {
 		for turn := range subjects {
 			i := (round + turn) % len(subjects)
-			took, result, err := subjects[i].time(ctx, w, o.cold)
+			run, err := subjects[i].run(ctx, w, o.cold)
 			switch {
 			case err != nil:
 				return nil, fmt.Errorf("%s: %w", subjects[i].name, err)
 			case round > 0:
-				times[i] = append(times[i], took)
+				times[i], cpu[i] = append(times[i], run.took), append(cpu[i], run.daemonCPU)
 			case i == 0:
-				want = result
-			case result != want:
-				return nil, fmt.Errorf("%s gave another result than the disk:\n%.300s\nwant:\n%.300s", subjects[i].name, result, want)
+				want = run.result
+			case run.result != want:
+				const differs = "%s gave another result than the disk:\n%.300s\nwant:\n%.300s"
+				return nil, fmt.Errorf(differs, subjects[i].name, run.result, want)
 			}
 		}
 	}
-	for _, list := range times {
-		medians = append(medians, median(list))
+	for i := range subjects {
+		medians = append(medians, sample{took: median(times[i]), daemonCPU: median(cpu[i])})
 	}
 	return medians, nil
 }

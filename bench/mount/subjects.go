@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,9 +27,10 @@ type subject struct {
 }
 
 var peers = []string{
-	"bindfs=bindfs --no-allow-other -o kernel_cache,entry_timeout=3600,attr_timeout=3600,negative_timeout=3600 \"$1\" \"$2\"",
-	"mergerfs=mergerfs -o cache.files=auto-full,cache.entry=3600,cache.attr=3600,cache.negative_entry=3600,cache.readdir=true," +
-		"cache.symlinks=true,inodecalc=passthrough,minfreespace=0 \"$1\" \"$2\"",
+	`bindfs=bindfs --no-allow-other -o kernel_cache,entry_timeout=3600,attr_timeout=3600,negative_timeout=3600 \
+		"$1" "$2"`,
+	`mergerfs=mergerfs -o cache.files=auto-full,cache.entry=3600,cache.attr=3600,cache.negative_entry=3600 \
+		-o cache.readdir=true,cache.symlinks=true,inodecalc=passthrough,minfreespace=0 "$1" "$2"`,
 	`go-fuse=setsid -f "$BENCH" loopback "$1" "$2" > /dev/null 2>&1`,
 }
 
@@ -45,17 +47,25 @@ func setUp(ctx context.Context, base string, o *options) (subjects []*subject, e
 			return nil, err
 		}
 	}
-	env := append(os.Environ(), "BENCH="+self, "BASE="+base, "PATH="+filepath.Dir(o.dshfs)+":"+os.Getenv("PATH"), "LC_ALL=C",
-		"GIT_CONFIG_GLOBAL=/dev/null", "GOCACHE="+base+"/go-cache", "GOFLAGS=-buildvcs=false -trimpath", "CGO_ENABLED=0", "npm_config_cache="+base+"/npm-cache")
-	disk := &subject{name: "disk", source: base + "/disk", dir: base + "/disk", env: env}
+	env := append(os.Environ(),
+		"BENCH="+self, "BASE="+base, "PATH="+filepath.Dir(o.dshfs)+":"+os.Getenv("PATH"), "LC_ALL=C",
+		"XDG_STATE_HOME="+base+"/state", "GIT_CONFIG_GLOBAL=/dev/null", "npm_config_cache="+base+"/npm-cache",
+		"GOCACHE="+base+"/go-cache", "GOFLAGS=-buildvcs=false -trimpath", "CGO_ENABLED=0")
+	newSubject := func(name, mountCommand, source string) *subject {
+		return &subject{
+			name: name, mountCommand: mountCommand, source: base + "/" + source, dir: base + "/" + name,
+			env: append(slices.Clip(env), "SUBJECT="+name),
+		}
+	}
+	disk := newSubject("disk", "", "disk")
 	if err := makeTree(ctx, disk, o.files); err != nil {
 		return nil, err
 	}
-	subjects = []*subject{disk, {name: "dshfs", mountCommand: `dshfs mount "$1" > /dev/null`, source: base + "/guarded", dir: base + "/guarded", env: env}}
+	subjects = []*subject{disk, newSubject("dshfs", `dshfs mount "$1" > /dev/null`, "dshfs")}
 	for _, peer := range append(peers, o.peers...) {
 		name, command, _ := strings.Cut(peer, "=")
 		if o.subjects.MatchString(name) {
-			subjects = append(subjects, &subject{name: name, mountCommand: command, source: base + "/" + name + ".source", dir: base + "/" + name, env: env})
+			subjects = append(subjects, newSubject(name, command, name+".source"))
 		}
 	}
 	for _, s := range subjects[1:] {
@@ -116,30 +126,51 @@ func (s *subject) unmount() error {
 	return err
 }
 
-// time runs a workload once, and returns what its check prints.
-func (s *subject) time(ctx context.Context, w workload, cold bool) (took time.Duration, result string, err error) {
+// sample is one run of a workload.
+type sample struct {
+	took time.Duration
+	// daemonCPU is what the dshfs daemon used from the start until the machine was idle again,
+	// so it includes the work that was put off, such as compressing history.
+	daemonCPU time.Duration
+	// result is what the workload and its check have printed.
+	result string
+}
+
+func (s *subject) run(ctx context.Context, w workload, cold bool) (run sample, err error) {
 	if _, err := s.shell(ctx, w.prepare); err != nil {
-		return 0, "", err
+		return run, err
 	}
 	if cold && s.mounted {
 		if err := s.unmount(); err != nil {
-			return 0, "", err
+			return run, err
 		}
 		if err := s.mount(ctx); err != nil {
-			return 0, "", err
+			return run, err
+		}
+	}
+	var daemon process
+	if s.name == "dshfs" {
+		if daemon, err = s.daemon(ctx); err != nil {
+			return run, err
 		}
 	}
 	settle()
-	start := time.Now()
+	cpuBefore, start := daemon.cpu(), time.Now()
 	output, err := s.shell(ctx, w.script)
-	took = time.Since(start)
+	run.took = time.Since(start)
+	if err != nil {
+		return run, err
+	}
 	if s.isFUSE() != (s.mountCommand != "") {
-		return 0, "", fmt.Errorf("%s is not the filesystem that it should be", s.dir)
+		return run, fmt.Errorf("%s is not the filesystem that it should be", s.dir)
 	}
-	if err == nil {
-		result, err = s.shell(ctx, w.check)
+	if daemon != "" {
+		settle()
+		run.daemonCPU = daemon.cpu() - cpuBefore
 	}
-	return took, sortLines(output) + result, err
+	checked, err := s.shell(ctx, w.check)
+	run.result = sortLines(output) + checked
+	return run, err
 }
 
 // settle waits for the machine to fall idle. The last subject's writeback, and

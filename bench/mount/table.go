@@ -18,17 +18,19 @@ func newTable(subjects []*subject) *table {
 	for _, s := range subjects {
 		fmt.Print("| ", s.name, " ")
 	}
-	fmt.Println("| dshfs / disk | best peer / dshfs |")
-	fmt.Println("|---" + strings.Repeat("|--:", len(subjects)+2) + "|")
+	fmt.Println("| dshfs daemon CPU | dshfs / disk | best peer / dshfs |")
+	fmt.Println("|---" + strings.Repeat("|--:", len(subjects)+3) + "|")
 	return &table{}
 }
 
-func (t *table) row(name string, medians []time.Duration) {
+func (t *table) row(name string, samples []sample) {
 	fmt.Print("| ", name, " ")
-	for _, median := range medians {
-		fmt.Printf("| %.0f ", milliseconds(median))
+	var medians []time.Duration
+	for _, s := range samples {
+		medians = append(medians, s.took)
+		fmt.Printf("| %.0f ", milliseconds(s.took))
 	}
-	fmt.Printf("| %.2f |", float64(medians[1])/float64(medians[0]))
+	fmt.Printf("| %.0f | %.2f |", milliseconds(samples[1].daemonCPU), float64(medians[1])/float64(medians[0]))
 	if len(medians) > 2 {
 		gain := float64(slices.Min(medians[2:])) / float64(medians[1])
 		t.gains = append(t.gains, gain)

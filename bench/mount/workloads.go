@@ -33,15 +33,29 @@ var workloads = []workload{
 	{name: "8 writers", script: `for list in "$BASE"/some.*; do "$BENCH" save "$list" & done; wait`, check: discard},
 	{name: "tar x", script: `mkdir out; tar xf "$BASE/part.tar" -C out`, check: checksum},
 	{name: "rm -r", prepare: `"$BENCH" unpack "$BASE/part.tar" out`, script: `rm -r out`},
-	{name: "git switch", prepare: `git status`, script: `git switch -q other; git switch -q main`, check: `git status --porcelain`},
+	{
+		name: "git switch", prepare: `git status`, check: `git status --porcelain`,
+		script: `git switch -q other; git switch -q main`,
+	},
 	{
 		name: "go build", needsGo: true, prepare: `echo "// $(date +%N)" >> src/go/ast/ast.go`,
-		script: `GOROOT=$PWD go build -o out cmd/gofmt`, check: `echo 'package p;var  x=1' | ./out; rm out; git checkout -q -- .`,
+		script: `GOROOT=$PWD go build -o out cmd/gofmt`,
+		check:  `echo 'package p;var  x=1' | ./out; rm out; git checkout -q -- .`,
 	},
 	{name: "go build -a", needsGo: true, script: `GOROOT=$PWD go build -a go/format`},
-	{name: "npm install", script: `npm install --silent --offline --no-audit --no-save "$BASE/package.tgz"`, check: `mv node_modules out; ` + strings.Replace(checksum, "-type f", "-type f -name '*.go'", 1)},
-	{name: "1 GiB file", script: `dd if=/dev/zero of=out bs=1M count=1024 status=none; dd if=out of=/dev/null bs=1M status=none`, check: `stat -c %s out; rm out`},
+	{
+		name: "npm install", script: `npm install --silent --offline --no-audit --no-save "$BASE/package.tgz"`,
+		check: `mv node_modules out; ` + strings.Replace(checksum, "-type f", "-type f -name '*.go'", 1),
+	},
+	{
+		name: "1 GiB file", check: `stat -c %s out; rm out`,
+		script: `dd if=/dev/zero of=out bs=1M count=1024 status=none; dd if=out of=/dev/null bs=1M status=none`,
+	},
 	{name: "1,000 processes", script: `head -1000 "$BASE/all" | xargs -d '\n' -n1 cat | cksum`},
+	{
+		name: "an agent's hour", needsGo: true, prepare: hourHook, script: `"$BENCH" hour`,
+		check: `git status --porcelain; git reset -q --hard start; rm .git/hooks/pre-commit`,
+	},
 }
 
 // treeScript makes a repository of $1 files from Go's source, and the inputs of the workloads.
@@ -61,9 +75,10 @@ find src -type f | sort > "$BASE/all"
 spread() { grep '\.go$' "$BASE/all" | shuf --random-source="$BASE/all" -n $1 | sort; }
 spread 1000 > "$BASE/some"; split -n r/8 "$BASE/some" "$BASE/some."
 tail -2000 "$BASE/all" | tar cf "$BASE/part.tar" --verbatim-files-from -T -
-(echo package.json; tail -2000 "$BASE/all") | tar czf "$BASE/package.tgz" --transform 's,^,package/,' --verbatim-files-from -T -
+(echo package.json; tail -2000 "$BASE/all") |
+	tar czf "$BASE/package.tgz" --transform 's,^,package/,' --verbatim-files-from -T -
 git init -q -b main; git config gc.auto 0; git config user.name bench; git config user.email bench@example.com
-git add -A; git commit -qm start
+git add -A; git commit -qm start; git tag start
 git switch -qc other; spread 500 | xargs -d '\n' sed -i '$a // other'; git commit -qam other; git switch -q main
 git gc -q; sleep 1; git status`
 

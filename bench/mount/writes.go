@@ -53,7 +53,8 @@ func timeWrites(ctx context.Context, subjects []*subject, o options) error {
 		for i := range ways {
 			way, start := &ways[(round+i)%len(ways)], time.Now()
 			for range writesPerRound {
-				if err := way.write(way.file, strings.Repeat("a line of a small file\n", 170)+time.Now().String()); err != nil {
+				content := strings.Repeat("a line of a small file\n", 170) + time.Now().String()
+				if err := way.write(way.file, content); err != nil {
 					return fmt.Errorf("%s: %w", way.name, err)
 				}
 			}
