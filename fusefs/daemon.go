@@ -48,7 +48,6 @@ type Daemon struct {
 	*filesystem
 	options  Options
 	since    time.Time
-	server   *fuse.Server
 	listener *net.UnixListener
 	watchdog *watchdog
 	lock     *os.File
@@ -137,15 +136,7 @@ func (d *Daemon) buildTree() error {
 
 func (d *Daemon) serve() error {
 	d.keeper.Serve(d)
-	options := &fuse.MountOptions{
-		Name: fsType, FsName: d.options.Dir, Logger: log.New(warningWriter{d}, "", 0),
-		MaxWrite: maxTransfer, MaxBackground: 64, EnableLocks: true,
-	}
-	// For the owner alone the real files check permissions, which saves a request after each change to a folder.
-	if d.options.AllowOther {
-		options.AllowOther, options.Options = true, []string{"default_permissions"}
-	}
-	if err := d.connect(options); err != nil {
+	if err := d.connect(); err != nil {
 		return fmt.Errorf("cannot mount at %s: %w: `dshfs doctor` checks what is needed", d.options.Mountpoint, err)
 	}
 	for range max(2, runtime.NumCPU()/2) {
@@ -154,7 +145,33 @@ func (d *Daemon) serve() error {
 	d.transport.start()
 	d.watcher.start()
 	go d.accept()
-	return d.server.WaitMount()
+	return nil
+}
+
+// connect mounts. go-fuse's server agrees on features with the kernel and sends it notifications,
+// but reads no requests: the transport does.
+func (d *Daemon) connect() error {
+	fd, err := mountConnection(d.options)
+	if err != nil {
+		return err
+	}
+	options := &fuse.MountOptions{
+		Logger: log.New(warningWriter{d}, "", 0), MaxWrite: maxTransfer, MaxBackground: 64,
+		EnableLocks: true, EnableAcl: d.options.AllowOther, EnableSymlinkCaching: true,
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 |
+			fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_DONT_MASK,
+	}
+	handler := control{d.filesystem, d}
+	server, err := fuse.NewServer(handler, fmt.Sprintf("/dev/fd/%d", fd), options)
+	if err == nil {
+		d.mapsDirect = server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
+		d.transport, err = newTransport(fd, fuse.NewProtocolServer(handler, options), d.warning)
+	}
+	if err != nil {
+		d.transport = nil
+		return errors.Join(err, Unmount(d.options.Mountpoint, true))
+	}
+	return nil
 }
 
 func (d *Daemon) redirectStderr() error {
@@ -202,7 +219,7 @@ func (d *Daemon) Unmounted() <-chan struct{} { return d.transport.ended }
 func (d *Daemon) Close() { d.closed.Do(d.close) }
 
 func (d *Daemon) close() {
-	if d.server != nil {
+	if d.transport != nil {
 		select {
 		case <-d.transport.ended:
 		default:

@@ -3,7 +3,6 @@
 package fusefs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,9 +24,6 @@ const (
 	device = "/dev/fuse"
 	helper = "fusermount3"
 )
-
-// ErrBusy is returned by Unmount while a process is using the mount.
-var ErrBusy = errors.New("the mount is busy")
 
 // User is a process that has to do with a mount.
 type User struct {
@@ -70,50 +66,6 @@ func CheckFUSE(allowOther bool) error {
 		}
 	}
 	return nil
-}
-
-// Unmount ends a mount. If lazy, it does so even while the mount is in use.
-func Unmount(mountpoint string, lazy bool) error {
-	flags, args := unix.UMOUNT_NOFOLLOW, []string{"-u", "--", mountpoint}
-	if lazy {
-		flags, args[0] = flags|unix.MNT_DETACH, "-uz"
-	}
-	if os.Geteuid() == 0 {
-		err := unix.Unmount(mountpoint, flags)
-		if errors.Is(err, unix.EBUSY) {
-			return ErrBusy
-		}
-		return err
-	}
-	cmd := exec.Command(helper, args...)
-	cmd.Dir, cmd.Env = "/", []string{"LC_ALL=C"}
-	output, err := cmd.CombinedOutput()
-	if bytes.Contains(output, []byte("busy")) {
-		return ErrBusy
-	} else if err != nil {
-		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
-	}
-	return nil
-}
-
-// abort fails all requests to a mount, and leaves it in place. It sends none itself.
-func abort(mountpoint string) {
-	if !IsMounted(mountpoint) {
-		return
-	}
-	root, err := unix.Open(mountpoint, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return
-	}
-	defer unix.Close(root)
-	// Root may have no /sys. The open descriptor makes this stop after the abort.
-	if errors.Is(unix.Unmount(mountpoint, unix.MNT_FORCE|unix.UMOUNT_NOFOLLOW), unix.EBUSY) {
-		return
-	}
-	var st unix.Statx_t
-	if unix.Statx(root, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, 0, &st) == nil && st.Dev_major == 0 {
-		_ = os.WriteFile(fmt.Sprintf("/sys/fs/fuse/connections/%d/abort", st.Dev_minor), []byte("1"), 0o200)
-	}
 }
 
 func checkProc() error {

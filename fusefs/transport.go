@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -57,20 +56,6 @@ type transport struct {
 }
 
 type buffers struct{ in, out [maxTransfer + 4096]byte }
-
-// connect lets go-fuse mount, agree on features and send notifications, but not read the requests.
-func (d *Daemon) connect(options *fuse.MountOptions) (err error) {
-	options.DirectMountStrict, options.EnableAcl, options.EnableSymlinkCaching = os.Geteuid() == 0, options.AllowOther, true
-	options.ExtraCapabilities = fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_DONT_MASK
-	fd := openedBy(device, func() { d.server, err = fuse.NewServer(control{d.filesystem, d}, d.options.Mountpoint, options) })
-	if err != nil {
-		return err
-	}
-	d.mapsDirect = d.server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
-	unix.CloseOnExec(fd) // a git that inherited it would keep a dead daemon's mount hanging
-	d.transport, err = newTransport(fd, fuse.NewProtocolServer(control{d.filesystem, d}, options), d.warning)
-	return err
-}
 
 func newTransport(fd int, protocol *fuse.ProtocolServer, warn func(error)) (*transport, error) {
 	t := &transport{fd: fd, protocol: protocol, warn: warn, wake: make(chan struct{}, 1), ended: make(chan struct{})}

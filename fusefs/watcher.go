@@ -7,12 +7,9 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/fsnotify/fsnotify"
 
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/guard/scope"
@@ -21,34 +18,27 @@ import (
 const (
 	// watcherPause gathers a burst of events, most of which are our own doing.
 	watcherPause = 20 * time.Millisecond
-	// watcherSpell is enough to take in the events of that pause.
-	watcherSpell = 2 * time.Millisecond
 	// watcherLag is how long a change underneath may go unnoticed.
 	watcherLag = time.Second
 	maxOutside = 20
-
-	renames = fsnotify.Create | fsnotify.Remove | fsnotify.Rename
 )
 
 // watcher keeps the kernel's cache true when files change underneath the mount.
 type watcher struct {
 	f      *filesystem
-	notify *fsnotify.Watcher // nil if inotify is not to be had
-	unpoll func()
-	prefix string
+	notify *inotify // nil if the user has no inotify instance left
 	ready  chan struct{}
 
 	mu       sync.Mutex
-	pending  map[string]fsnotify.Op
+	pending  map[string]eventMask
 	overflow bool
 	outside  []string // the latest guarded files that changed underneath
 }
 
 func newWatcher(f *filesystem) *watcher {
-	w := &watcher{f: f, prefix: path.Clean(f.root.Path(".")), ready: make(chan struct{}, 1), pending: map[string]fsnotify.Op{}}
+	w := &watcher{f: f, ready: make(chan struct{}, 1), pending: map[string]eventMask{}}
 	var err error
-	w.unpoll = blockingInotify(func() { w.notify, err = fsnotify.NewWatcher() })
-	if err != nil {
+	if w.notify, err = newInotify(); err != nil {
 		f.warn(errors.New("no inotify, so the kernel's cache is kept short: " + err.Error()))
 	}
 	return w
@@ -65,7 +55,7 @@ func (w *watcher) start() {
 func (w *watcher) add(n *node) {
 	err := errors.ErrUnsupported
 	if w.notify != nil {
-		err = w.notify.Add(w.f.root.Path(n.prefix))
+		err = w.notify.add(n, n.prefix, w.f.root.Path(n.prefix))
 	}
 	n.watched.Store(err == nil)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -75,20 +65,20 @@ func (w *watcher) add(n *node) {
 
 func (w *watcher) remove(n *node) {
 	if n.watched.Swap(false) {
-		_ = w.notify.Remove(w.f.root.Path(n.prefix)) // gone already, if the folder is
+		w.notify.remove(n)
 	}
 }
 
-// collect only takes notes, so that inotify's queue does not overflow while the
-// kernel is being told. It listens in spells: in between, the queue merges the
-// events of one save, and nobody is woken for each.
+// collect only takes notes, so that inotify's queue does not overflow while work waits for the kernel.
 func (w *watcher) collect() {
-	defer close(w.ready)
-	for unpoll := sync.OnceFunc(w.unpoll); w.note(nil); {
-		unpoll()
+	for {
+		w.notify.await()
 		time.Sleep(watcherPause)
-		for spell := time.After(watcherSpell); w.note(spell); {
+		w.mu.Lock()
+		if w.notify.read(w.pending) {
+			w.overflow = true
 		}
+		w.mu.Unlock()
 		select {
 		case w.ready <- struct{}{}:
 		default:
@@ -96,29 +86,11 @@ func (w *watcher) collect() {
 	}
 }
 
-// note waits for one event. It returns false at the deadline, or when there will be no more.
-func (w *watcher) note(deadline <-chan time.Time) bool {
-	select {
-	case event, open := <-w.notify.Events:
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.pending[path.Clean("."+strings.TrimPrefix(event.Name, w.prefix))] |= event.Op
-		return open
-	case err, open := <-w.notify.Errors:
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.overflow = w.overflow || errors.Is(err, fsnotify.ErrEventOverflow)
-		return open
-	case <-deadline:
-		return false
-	}
-}
-
 func (w *watcher) work() {
 	for range w.ready {
 		w.mu.Lock()
 		events, overflow := w.pending, w.overflow
-		w.pending, w.overflow = map[string]fsnotify.Op{}, false
+		w.pending, w.overflow = map[string]eventMask{}, false
 		w.mu.Unlock()
 		suspects := w.renewedFolders(events)
 		if overflow {
@@ -132,9 +104,9 @@ func (w *watcher) work() {
 
 // renewedFolders returns those that have left their names, which ends a watch.
 // One that is made in the same place often gets the same inode number.
-func (w *watcher) renewedFolders(events map[string]fsnotify.Op) (folders []*node) {
+func (w *watcher) renewedFolders(events map[string]eventMask) (folders []*node) {
 	for file, op := range events {
-		if !op.Has(fsnotify.Remove | fsnotify.Rename) {
+		if !op.hasAny(nameLeft) {
 			continue
 		}
 		if n := w.f.tree.find(file); n != nil && n.kind == syscall.S_IFDIR {
@@ -145,7 +117,7 @@ func (w *watcher) renewedFolders(events map[string]fsnotify.Op) (folders []*node
 }
 
 // suspect watches everything from the tops down afresh, and stands in for the events that were missed there.
-func (w *watcher) suspect(tops []*node, events map[string]fsnotify.Op) {
+func (w *watcher) suspect(tops []*node, events map[string]eventMask) {
 	t, folders := w.f.tree, map[string]bool{}
 	for _, top := range tops {
 		t.mu.RLock()
@@ -155,10 +127,10 @@ func (w *watcher) suspect(tops []*node, events map[string]fsnotify.Op) {
 				return
 			}
 			folders[dir] = true
-			w.remove(n) // fsnotify would panic later, if the path now led to another of its folders
+			w.remove(n)
 			w.add(n)
 			for base := range n.children {
-				events[path.Join(dir, base)] |= fsnotify.Chmod | fsnotify.Remove
+				events[path.Join(dir, base)] |= attributesChanged | nameLeft
 			}
 		})
 		t.mu.RUnlock()
@@ -166,13 +138,13 @@ func (w *watcher) suspect(tops []*node, events map[string]fsnotify.Op) {
 	for dir := range folders {
 		entries, _ := w.f.root.ReadDir(dir)
 		for _, entry := range entries {
-			events[path.Join(dir, entry.Name())] |= fsnotify.Rename
+			events[path.Join(dir, entry.Name())] |= nameLeft
 		}
-		events[path.Join(dir, "\x00")] |= fsnotify.Remove // the listing, even if it is empty now
+		events[path.Join(dir, "\x00")] |= nameLeft // the listing, even if it is empty now
 	}
 }
 
-func (w *watcher) reconcile(events map[string]fsnotify.Op) {
+func (w *watcher) reconcile(events map[string]eventMask) {
 	f := w.f
 	listings := map[*node]string{}
 	var doubtful []string
@@ -183,7 +155,7 @@ func (w *watcher) reconcile(events map[string]fsnotify.Op) {
 		if parent == nil || f.hidden(parent, path.Base(file)) {
 			continue
 		}
-		if op.Has(renames) {
+		if op.hasAny(listingChanged) {
 			listings[parent] = dir
 		}
 		if !w.agrees(file, op) {
@@ -197,13 +169,13 @@ func (w *watcher) reconcile(events map[string]fsnotify.Op) {
 		if folder.listed.Load() {
 			f.dropContent(folder)
 		} else {
-			w.agrees(dir, fsnotify.Write)
+			w.agrees(dir, contentChanged)
 		}
 	}
 }
 
 // agrees reports whether the tree has the file that the disk has, and if so refreshes it.
-func (w *watcher) agrees(file string, op fsnotify.Op) bool {
+func (w *watcher) agrees(file string, op eventMask) bool {
 	f := w.f
 	var st syscall.Stat_t
 	n := f.tree.find(file)
@@ -221,15 +193,15 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 	if !same {
 		return false
 	}
-	if changed && !ours && op.Has(fsnotify.Write) {
+	if changed && !ours && op.hasAny(contentChanged) {
 		w.noteOutside(file)
 	}
 	switch {
-	case changed && open, n.kind == syscall.S_IFLNK && op.Has(renames):
+	case changed && open, n.kind == syscall.S_IFLNK && op.hasAny(listingChanged):
 		f.dropContent(n) // the next open would see to it, but these do not wait for one
 	case told == toldNothing, told == digest(&st):
 		n.umask.Store(umaskUnknown)
-	case told != toldBeforeChange || op.Has(fsnotify.Chmod|fsnotify.Remove|fsnotify.Rename):
+	case told != toldBeforeChange || op.hasAny(attributesChanged|nameLeft):
 		f.dropAttributes(n)
 	}
 	return true
@@ -237,7 +209,7 @@ func (w *watcher) agrees(file string, op fsnotify.Op) bool {
 
 // confirm looks again with no request under way, because one that is looks
 // like a change underneath. It returns the names that the kernel has wrong.
-func (w *watcher) confirm(doubtful []string, events map[string]fsnotify.Op) (wrong []name) {
+func (w *watcher) confirm(doubtful []string, events map[string]eventMask) (wrong []name) {
 	f := w.f
 	for batch := range slices.Chunk(doubtful, 256) {
 		var changed []string
@@ -251,7 +223,7 @@ func (w *watcher) confirm(doubtful []string, events map[string]fsnotify.Op) (wro
 			}
 			f.tree.remove(parent, path.Base(file))
 			wrong = append(wrong, name{parent, path.Base(file)})
-			if events[file].Has(fsnotify.Create|fsnotify.Write) && st.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+			if events[file].hasAny(nameAppeared|contentChanged) && st.Mode&syscall.S_IFMT != syscall.S_IFDIR {
 				changed = append(changed, file)
 			}
 		}

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
-
-	"github.com/fsnotify/fsnotify"
 
 	"github.com/dshfs/dshfs/publish"
 )
@@ -25,7 +22,7 @@ func TestWatchingAfreshInTheMiddleOfAFoldersRename(t *testing.T) {
 	var st syscall.Stat_t
 	f := &filesystem{root: root, tree: newTree(&st), warn: func(err error) { t.Fatal(err) }}
 	w := newWatcher(f)
-	defer w.notify.Close()
+	defer syscall.Close(w.notify.fd)
 	f.tree.watches = w
 	for _, base := range []string{"a", "b"} {
 		if err := errors.Join(os.Mkdir(filepath.Join(dir, base), 0o755), root.Lstat(base, &st)); err != nil {
@@ -33,13 +30,19 @@ func TestWatchingAfreshInTheMiddleOfAFoldersRename(t *testing.T) {
 		}
 		f.tree.adopt(f.tree.root, base, &st)
 	}
-	// Nobody takes the first event, so fsnotify hears nothing of the rename.
-	if err := errors.Join(os.WriteFile(dir+"/a/f", nil, 0o644), syscall.Rename(dir+"/a", dir+"/b")); err != nil {
+	if err := syscall.Rename(dir+"/a", dir+"/b"); err != nil {
 		t.Fatal(err)
 	}
-	w.suspect([]*node{f.tree.find("b")}, map[string]fsnotify.Op{})
+	w.suspect([]*node{f.tree.find("b")}, map[string]eventMask{})
 	f.tree.move(name{f.tree.root, "a"}, name{f.tree.root, "b"}, false)
-	if got := w.notify.WatchList(); !slices.Equal(got, []string{filepath.Clean(root.Path("b"))}) {
-		t.Errorf("watched: %q", got)
+	w.notify.read(map[string]eventMask{})
+
+	if err := os.WriteFile(dir+"/b/f", []byte("new"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	events := map[string]eventMask{}
+	w.notify.read(events)
+	if len(events) != 1 || !events["b/f"].hasAny(nameAppeared) || !events["b/f"].hasAny(contentChanged) {
+		t.Errorf("a new b/f gave the events %v", events)
 	}
 }
