@@ -40,7 +40,10 @@ package sessionlog
 //	{"type":"session","version":0,"id":"session-…","createdAt":1798769592702,"cwd":"/srv/app","delegationDepth":0}
 //	{"type":"turn/start","seq":1,"time":1798769592710,"data":{"turn":1}}
 //
-//   - `turn/start`, `turn/end`; `step/start`, `step/end`: `turn`, and at the end `reason`; `turn`, `step`
+// These are the types of events, with their data:
+//
+//   - `turn/start`, `turn/end`: `turn`, and at the end `reason`
+//   - `step/start`, `step/end`: `turn`, `step`
 //   - `agent/inbox/spliced`: A change to the messages that wait for the next turn or step
 //   - `user/message`, `assistant/message`, `tool/result`: The messages of history
 //   - `assistant/chunk`: A piece of a streamed reply, also of an attempt that failed
@@ -48,16 +51,18 @@ package sessionlog
 //   - `request/header`, `request/context`: Model, system prompt and tools; the latest holds
 //   - `compaction/*`, `llm/retry*`, `approval/*`, `sandbox/mode`, `todo/write`, `session/title`,
 //     `subagent/descriptor`: What their names say. `approval/decided` has `grant` if it covers later calls
-//   - `tool/code-dispatch-start`, `tool/code-dispatch`: A call that a program makes, with the id `<call>:code:<n>`;
-//     its outcome
-//   - `plan/mode`, `goal/change`, `hook/*`: Whether plan mode is on; the whole goal; each hook that ran
+//   - `tool/code-dispatch-start`: A call that a Code Mode program makes, with the id `<call>:code:<n>`
+//   - `tool/code-dispatch`: That call's outcome
+//   - `plan/mode`: Whether plan mode is on
+//   - `goal/change`: The whole goal
+//   - `hook/*`: Each hook that ran
 //   - `session/end-seed`: Where the events that a resume or fork inherited end
 //   - `dsh/request`: `version`, `dialect`, `bytes`, `sha256`; for a summary request, `aside`; once signed reasoning
 //     has been refused, `replayFrom`, the first event whose own is still sent
 //   - `dsh/observed`: `version`, `key`, `mark`, `by`, and how much of the file was shown: `whole`, `since` or `lines`
 //   - `dsh/actor`: `version`, `name`: who is credited, if that was chosen
-//   - `dsh/subagent`; `dsh/subagent-owes`: `version`, `name`, and the child's `label` and `session`; whether it
-//     `owes` the parent an answer
+//   - `dsh/subagent`: `version`, `name`, and the child's `label` and `session`
+//   - `dsh/subagent-owes`: `version`, `name`, and whether the child `owes` its parent an answer
 //   - `dsh/tool`: `version`, and a tool that the model defined. With empty `code`, its removal
 //
 // Types outside format 0 are written with `"ignorable": true`, which DeepSeek Harness needs in order to open the log.
