@@ -162,14 +162,20 @@ func (t *trial) write(log *Log, drafts []Draft) {
 	log.Watch(func(e Event) { t.events = append(t.events, e) })
 	for i, d := range drafts {
 		_, err := log.Append(d)
-		if t.succeeded(err) && t.succeeded(log.Flush()) {
+		if err == nil {
+			err = log.Flush()
+		}
+		if t.succeeded(err) {
 			t.flushed = len(t.events)
 		}
-		if i%4 == 3 && t.succeeded(log.Sync()) {
+		if i%4 != 3 {
+			continue
+		}
+		if err := log.Sync(); t.succeeded(err) {
 			t.synced = len(t.events)
 		}
 	}
-	if t.succeeded(log.Close()) {
+	if err := log.Close(); t.succeeded(err) {
 		t.flushed, t.synced = len(t.events), len(t.events)
 	}
 }

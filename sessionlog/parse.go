@@ -76,7 +76,9 @@ func unpack(row Event, seq int, time int64) ([]Event, error) {
 	for i, member := range members {
 		chunk := Chunk{Type: strings.TrimSuffix(row.Type, "chunks") + "delta", Index: &run.Index}
 		if row.Type == "tool-call-chunks" {
-			chunk.ID, chunk.Name, chunk.Arguments = &run.ID, run.Name, &member
+			chunk.ID = &run.ID
+			chunk.Name = run.Name
+			chunk.Arguments = &member
 		} else {
 			chunk.Text = member
 		}

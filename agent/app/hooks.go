@@ -35,7 +35,9 @@ func applyHooks(s *kernel.Scope, l *Launch, c HookSettings) (err error) {
 			return err
 		}
 	}
-	log, points, tools := kernel.Use(s, LogKey), kernel.Use(s, HooksKey), kernel.Use(s, ToolsKey)
+	log := kernel.Use(s, LogKey)
+	points := kernel.Use(s, HooksKey)
+	tools := kernel.Use(s, ToolsKey)
 	policy := kernel.Use(s, GateKey).Policy
 	if c.Unconfined {
 		policy.Mode = sandbox.FullAccess

@@ -40,7 +40,8 @@ func (c permissionSettings) Check() error {
 }
 
 func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
-	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
+	log := kernel.Use(s, LogKey)
+	service := kernel.Use(s, FilesKey)
 	c.Mode = l.narrowed(c.Mode, loggedMode(log.Past))
 	if l.parent != nil {
 		c.Mode = l.Mode

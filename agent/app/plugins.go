@@ -156,7 +156,8 @@ func applyFiles(s *kernel.Scope, l *Launch, c struct{ Merge bool }) error {
 }
 
 func applyObserver(s *kernel.Scope, l *Launch, _ none) error {
-	log, tools := kernel.Use(s, LogKey), kernel.Use(s, ToolsKey)
+	log := kernel.Use(s, LogKey)
+	tools := kernel.Use(s, ToolsKey)
 	workspace := files.New(files.Options{
 		Service: kernel.Use(s, FilesKey), Actor: l.actor(log), Log: log,
 		Readable: kernel.Use(s, GateKey).Readable, Warn: l.Warn,

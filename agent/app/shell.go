@@ -44,7 +44,8 @@ type shellSettings struct {
 
 // childEnv is the environment of the programs that a session starts: without its secrets, and with its name.
 func (l *Launch) childEnv(s *kernel.Scope, keep []string) func() []string {
-	log, service := kernel.Use(s, LogKey), kernel.Use(s, FilesKey)
+	log := kernel.Use(s, LogKey)
+	service := kernel.Use(s, FilesKey)
 	return func() []string {
 		env := append(l.Env.ForChildren(keep, l.holdsKey),
 			"DSH_HOME="+l.Home, "DSH_SHELL=1", "DSH_SESSION_ID="+log.Header.ID, "DSH_SESSION_JSONL="+log.Path())
@@ -63,7 +64,8 @@ func applyShell(s *kernel.Scope, l *Launch, c shellSettings) error {
 // watchGit undoes what confined commands do to git's hooks and settings, and tells the model. What a call with full
 // access does to them is accepted.
 func watchGit(s *kernel.Scope, l *Launch) *sandbox.GitWatch {
-	dir, tools := kernel.Use(s, FilesKey).Dir(), kernel.Use(s, ToolsKey)
+	dir := kernel.Use(s, FilesKey).Dir()
+	tools := kernel.Use(s, ToolsKey)
 	watch := &sandbox.GitWatch{
 		Dirs:      slices.Compact([]string{config.ProjectPath(dir)[0], dir}),
 		BackupDir: filepath.Join(l.Home, config.ScratchName),

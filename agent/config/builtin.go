@@ -26,7 +26,7 @@ var builtinProfiles = map[string]string{
 // Presets returns the names of the built-in presets and the user's own.
 func Presets(home string) (names []string) {
 	for _, tree := range []fs.FS{builtin, os.DirFS(home)} {
-		files, _ := fs.Glob(tree, "presets/*.yml") // the pattern is sound
+		files, _ := fs.Glob(tree, "presets/*.yml") // it fails only for a malformed pattern
 		for _, file := range files {
 			names = append(names, strings.TrimSuffix(path.Base(file), ".yml"))
 		}

@@ -138,7 +138,8 @@ func (s *Scope) Defer(dispose func()) {
 
 // Provide offers a service until the row unloads.
 func Provide[T any](s *Scope, key Key[T], value T) error {
-	k, name := s.kernel, string(key)
+	k := s.kernel
+	name := string(key)
 	if other, taken := k.services[name]; taken {
 		return fmt.Errorf("rows %q and %q both provide %s: disable one", other.owner.ID, s.ID, name)
 	}

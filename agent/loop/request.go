@@ -125,7 +125,8 @@ func (a *Agent) waitToRetry(ctx context.Context, r sessionlog.RetryData) error {
 // logPreamble records the model, prompt and tools at this process's first request, and when they change.
 // It also records the context window when that changes, as it does when Ollama turns out to use a smaller one.
 func (a *Agent) logPreamble() error {
-	info, view := a.Model.Info(), a.Log.View()
+	info := a.Model.Info()
+	view := a.Log.View()
 	var drafts []sessionlog.Draft
 	preamble := &sessionlog.Preamble{Config: info.Config, System: a.Hooks.System(), Tools: a.Tools.Specs()}
 	if !reflect.DeepEqual(preamble, a.preamble) {

@@ -134,7 +134,8 @@ func (m *member) stopped(err error, interrupted bool) {
 		if interrupted {
 			s.State = Interrupted
 		} else if err != nil {
-			s.State, s.Error = Failed, err.Error()
+			s.State = Failed
+			s.Error = err.Error()
 		}
 	})
 }

@@ -114,7 +114,8 @@ func (r *repair) object(s *jsonschema.Schema, fields map[string]any) error {
 
 // unknown renames, drops or refuses a field that the schema does not have.
 func (r *repair) unknown(s *jsonschema.Schema, fields map[string]any, name string) error {
-	value, meant := fields[name], parameterFor(s, name)
+	value := fields[name]
+	meant := parameterFor(s, name)
 	delete(fields, name)
 	switch other, given := fields[meant]; {
 	case meant != "" && given && !reflect.DeepEqual(value, other):

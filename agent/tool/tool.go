@@ -211,7 +211,8 @@ func withHandler[A any](
 		if err != nil {
 			return sessionlog.Fail(InvalidArgs, "%.600v", err.Error())
 		}
-		call.Arguments, call.repairs = used, repair.notes
+		call.Arguments = used
+		call.repairs = repair.notes
 		if described, ok := any(args).(interface{ Subject() Subject }); ok {
 			call.Subject = described.Subject()
 		}

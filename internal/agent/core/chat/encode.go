@@ -184,7 +184,8 @@ func (e *Encoder) addResult(entry sessionlog.Entry) error {
 
 // pastBlocks makes a reply fit to send back. Servers check history, so one flaw in it would fail every later request.
 func (e *Encoder) pastBlocks(entry sessionlog.Entry) (blocks []pastBlock) {
-	source, config := entry.Message.Source, e.preamble.Config
+	source := entry.Message.Source
+	config := e.preamble.Config
 	own := source.Provider == config.Provider && source.Model == config.Model
 	for i, logged := range entry.Message.Content {
 		b := pastBlock{Block: logged, own: own}

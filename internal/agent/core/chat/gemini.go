@@ -34,7 +34,8 @@ func (gemini) authorize(header http.Header, key string) {
 }
 
 func (gemini) head(p *sessionlog.Preamble, _ string) (any, string, []any) {
-	config, generation := p.Config, object{}
+	config := p.Config
+	generation := object{}
 	optional(generation, "temperature", config.Temperature)
 	optional(generation, "maxOutputTokens", config.MaxTokens)
 	switch {

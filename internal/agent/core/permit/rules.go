@@ -132,7 +132,8 @@ func (rules Rules) decideScript(q query, script string) Action {
 	if err != nil {
 		return stricter(rules.decide(q), Ask) // bash would still run the lines before the error
 	}
-	verdict, commands := Allow, 0
+	verdict := Allow
+	commands := 0
 	for node := range syntax.Preorder(file) {
 		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 			q.command = commandText(script, call.Args)

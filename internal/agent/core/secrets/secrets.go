@@ -58,7 +58,7 @@ var (
 func secretsIn(name, value string) (found []string) {
 	if m := urlPassword.FindStringSubmatch(value); m != nil {
 		if len(m[1]) < sessionlog.MinSecret && !ordinary.MatchString(m[1]) {
-			m[1] = m[0] // too short to be told from other text by itself
+			m[1] = m[0] // the password alone is too short to redact, so the user name goes with it
 		}
 		found = append(found, m[1])
 	}
