@@ -265,7 +265,7 @@ func playAll(t *testing.T, timelines, atOnce int, play func(seed uint64, tally T
 func TestPolicy(t *testing.T) {
 	timelines := 5000
 	if testing.Short() {
-		timelines = 500
+		timelines = 1000
 	}
 	playAll(t, setting("DSHFS_TIMELINES", timelines), runtime.NumCPU(), func(seed uint64, tally Tally) error {
 		timeline := New(seed, "")

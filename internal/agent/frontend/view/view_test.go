@@ -15,6 +15,7 @@ import (
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/sessionlog"
+	"github.com/dshfs/dshfs/test/support/mounttest"
 	"github.com/dshfs/dshfs/test/support/scripted"
 )
 
@@ -170,6 +171,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 
 func TestStoppingACommandStartsNoTurn(t *testing.T) {
 	t.Parallel()
+	mounttest.Need(t, "bash")
 	c := New(launchWith(t, scripted.Say("never")))
 	defer c.Close()
 	check(t, c.Enter("!echo $((6*7)); sleep 100"))
