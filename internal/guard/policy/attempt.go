@@ -17,12 +17,13 @@ const (
 	Overwrite
 	// Remove takes the file from its path.
 	Remove
-	// Append can lose nothing. It is also more of a write that was accepted earlier.
+	// Append adds to the end, which can lose nothing. It also stands for the rest of a write that was accepted earlier.
 	Append
 )
 
 // Intent is the condition that a writer puts on its own write.
 type Intent struct {
+	// Expect is the state that the file must have. The zero State wants there to be no file.
 	Expect history.State
 	// Unconditional replaces whatever is there.
 	Unconditional bool
@@ -35,14 +36,17 @@ type Attempt struct {
 	Writer
 	Path  string
 	Route Route
-	// Time is when the request came. Time spent in a queue is not time spent reading.
+	// Time is when the request came, and not when its turn came. Otherwise a wait in the file's queue could make a read
+	// for this save look like an independent one.
 	Time Time
 	// Locked is set if the writer holds a lock on the file.
 	Locked bool
-	// Kept is set for a step by git, if whatever it takes from others is put back when its command ends.
-	Kept   bool
+	// Kept is set for a step by git, if package gitguard will put back whatever that takes from others.
+	Kept bool
+	// Intent is set if the writer states its own condition. That then replaces all the rules.
 	Intent *Intent
-	// Source is who writes the bytes into a file that a shell has opened, once that is known.
+	// Source is the command that writes into a file which a shell has opened, as make in `make > log`. It is nil until
+	// the first write.
 	Source *Writer
 }
 
@@ -51,21 +55,27 @@ type Attempt struct {
 type Decision struct {
 	Attempt
 	options Options
-	// Tools are those that are making the new content without having read the file, nearest first.
+	// Tools are the tools that are making the new content without having read the file, nearest first. History stores
+	// them, so that the next run of the same tool may replace its output.
 	Tools []string
 
+	// allowed is the copy that `dshfs allow` lets this save replace, if any.
 	allowed *Copy
-	opened  *observation
-	// inherited is set if opened is an ancestor's, and earlier if it is from an earlier run under the same name.
-	inherited, earlier bool
-	// ownPID is the process of a person's whose changes are the writer's own.
+	// opened is the observation that counts for the writer, if any.
+	opened *observation
+	// inherited is set if opened is an ancestor's.
+	inherited bool
+	// earlier is set if opened is from an earlier `dshfs run` under the same name.
+	earlier bool
+	// ownPID is the process whose changes count as the writer's own, if the writer is a person's.
 	ownPID int
-	// refusedFor is the content for which this process was last refused, if refused is set.
+	// refused is set if this process has been refused for the file before, and refusedFor is what the file held then.
 	refused    bool
 	refusedFor *Content
 	// patches is set for a tool that has read the file once, itself, as sed and formatters do.
 	patches bool
-	seen    evidence
+	// seen is which of the file's changes the writer has seen.
+	seen evidence
 	// exact is set if the new content comes from a model, and its harness reports all that it is shown.
 	exact bool
 }
@@ -84,7 +94,9 @@ func (e Attempt) decide(s *State) Decision {
 		d.refusedFor, d.refused = own.refused[e.Path]
 	}
 	if o, h := s.lookUp(e.Writer, e.Path); o != nil {
-		d.opened, d.inherited, d.earlier = o, h.process != e.Process && !e.Named, h.process == nil && !e.Image.Label.Session
+		d.opened = o
+		d.inherited = h.process != e.Process && !e.Named
+		d.earlier = h.process == nil && !e.Image.Label.Session
 		isTool := e.Image.Program.Tool != "" && !e.isRoot() && !s.predatesMount(e.Writer)
 		d.patches = isTool && o.own && !d.inherited && !o.reread && !d.refused
 	}
@@ -93,29 +105,34 @@ func (e Attempt) decide(s *State) Decision {
 		s.findEvidence(&d)
 	}
 	if b := s.bufferOf(e.Writer, e.Path); b != nil {
-		d.restOn(b)
+		d.useBuffer(b)
 	}
 	return d
 }
 
-// findEvidence also voids the reads just before the attempt: they are part of it.
+// findEvidence sets what the writer has seen. It discards the reads of the last saveWindow, in the state too, since
+// this attempt shows them to be part of a save.
 func (s *State) findEvidence(d *Decision) {
-	h := s.witness(d.Writer, d.Path, d.Time)
+	h := s.evidenceHolder(d.Writer, d.Path, d.Time)
 	if h == nil {
 		return
 	}
 	d.seen = s.evidenceOf(h, d.Path, d.Time)
-	d.seen.reads, d.exact = nil, h.reports && (d.Image.Program.Tool == "" || d.isRoot())
+	d.seen.reads = nil
+	d.exact = h.reports && (d.Image.Program.Tool == "" || d.isRoot())
 	if h.evidence[d.Path] != nil {
 		s.setEvidence(h, d.Path, d.seen)
 	}
 	if p := h.pending[d.Path]; d.Time < p.until {
-		p.before.told, p.before.reopened = d.seen.told, true
+		// The model wrote this before it got the latest output. See AboutToShow.
+		p.before.told = d.seen.told
+		p.before.reopened = true
 		d.seen = p.before
 	}
 	if h.process != nil {
 		d.ownPID = h.process.PID
 	} else if d.seen.since.At == 0 {
+		// The agent has no read that counts, so it has seen no change since it started.
 		d.seen.since.At = h.started
 		if first := d.seen.first.At; first != 0 {
 			d.seen.since.At = min(h.started, first)
@@ -123,9 +140,11 @@ func (s *State) findEvidence(d *Decision) {
 	}
 }
 
+// maxTools bounds the tools that one change records.
 const maxTools = 4
 
-// findTools goes up from the writer, as from `sh -c` to make, as far as its command goes and has not read the file.
+// findTools sets d.Tools. It goes up from the writer through its ancestors, as from a recipe's `sh -c` to make. It
+// stops at whoever typed the command, and at a process that has read the file.
 func (s *State) findTools(d *Decision) {
 	from := d.Writer
 	if d.Source != nil {
@@ -146,8 +165,8 @@ func (s *State) findTools(d *Decision) {
 	}
 }
 
-// isAgentProgram tells an agent that is not in the table from a tool under `dshfs run`:
-// it has read the file, in this run or an earlier one, or two agents run it at once.
+// isAgentProgram reports whether the program under `dshfs run` is a harness that the program table lacks, and not a
+// tool. It is taken for one if it has read the file, in this run or an earlier one, or if two agents run it at once.
 func (s *State) isAgentProgram(w Writer, path string) bool {
 	if !w.isRoot() || w.Is(identity.Scanner) {
 		return false
@@ -158,7 +177,8 @@ func (s *State) isAgentProgram(w Writer, path string) bool {
 		}
 	}
 	for actor, other := range s.agents {
-		if actor != w.Actor() && other.root != nil && !other.root.Exited() && other.root.Image().Program.Tool == w.Image.Program.Tool {
+		running := other.root != nil && !other.root.Exited()
+		if actor != w.Actor() && running && other.root.Image().Program.Tool == w.Image.Program.Tool {
 			return true
 		}
 	}

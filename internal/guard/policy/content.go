@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -12,12 +11,12 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/review"
 )
 
-// maxReviews is how many copies one save is compared with, besides the oldest.
+// maxReviews is how many earlier copies of a file one save is compared with one by one.
 const maxReviews = 32
 
-// judgeContent applies the rules that look at the new content. That is empty for a removal.
+// judgeContent applies the rules that look at the new content, next. For a removal that is empty.
 func (d *Decision) judgeContent(f File, next string) Verdict {
-	if d.isSpared(f) {
+	if d.acceptsAnyContent(f) {
 		return Verdict{}
 	}
 	current := f.Text()
@@ -25,91 +24,91 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 		return Verdict{}
 	}
 	v := d.contentRule(f, next)
-	switch unread := d.unreadContent(f, next); {
+	unread := d.unreadContent(f, next)
+	isUnnamed := func(author string) bool { return !slices.Contains(v.Against, author) }
+	switch {
 	case unread.Reason == "":
 	case v.Reason == "" || !d.seen.reopened:
 		v = unread
-	case slices.ContainsFunc(unread.Against, func(author string) bool { return !slices.Contains(v.Against, author) }):
-		v.Against, v.Seen, v.Since = unread.Against, unread.Seen, 0 // so that it is not refused twice
+	case slices.ContainsFunc(unread.Against, isUnnamed):
+		// Both rules refuse, for different authors. The diff has to cover both, or the retry is refused again.
+		v.Against = unread.Against
+		v.Seen = unread.Seen
+		v.Since = 0
 	}
 	if v.Reason == "" || d.isNobodysWork(f) {
 		return Verdict{}
 	}
-	if d.Image.Program.Tool != "" && !d.isRoot() && !current.Lost && review.SameButForLayout(current.Content, next) {
-		return Verdict{} // a formatter that is not in the table
+	isTool := d.Image.Program.Tool != "" && !d.isRoot()
+	if isTool && !current.Lost && review.SameButForLayout(current.Content, next) {
+		return Verdict{} // it is a formatter that the program table lacks
 	}
 	return v
 }
 
-// isSpared reports whether no new content of this writer's is refused.
-func (d *Decision) isSpared(f File) bool {
-	return !f.Now().Exists() || d.patches || d.Is(identity.Filter|identity.Restorer) || d.hasSeenAll(f) && !d.mayNotHaveRead()
+// acceptsAnyContent reports whether judgeContent accepts whatever this writer saves.
+func (d *Decision) acceptsAnyContent(f File) bool {
+	if !f.Now().Exists() || d.patches || d.Is(identity.Filter|identity.Restorer) {
+		return true
+	}
+	return d.hasSeenAll(f) && !d.mayNotHaveRead()
 }
 
-// hasSeenAll also holds for a file that has changed and changed back, unless the writer may have a copy from in between.
-func (d *Decision) hasSeenAll(f File) bool {
-	since, now := d.seen.since, f.Now()
-	return since.At == 0 || since.SameBytes(now) && (!d.seen.reopened || since.Content == now.Content || since.sameVersion(now))
-}
-
-func (d *Decision) isUnseen(c Change) bool {
-	// One person's editor and terminal can overwrite each other too.
-	own := c.Actor == d.Actor() && !c.Presumed && (d.isAgent() || c.PID == d.ownPID || c.PID == d.Process.PID)
-	return !own && !c.Formats && !d.wasTold(c.Change) && c.Op != history.MoveIn && !leavesMarkers(c)
-}
-
-func (d *Decision) wasTold(c history.Change) bool {
-	at := max(0, c.Time.UnixNano()) // what is older than history has no time
-	return slices.ContainsFunc(d.seen.told, func(span Span) bool { return span.From <= at && at <= span.To })
-}
-
-// contentRule compares the new content with each copy that its writer may have made it from: the file as it
-// was before each unseen change. Whatever came after that copy, up to the writer's own next change, it lacks.
+// contentRule refuses new content that takes back a change which its writer has not seen.
+//
+// Which copy the writer made the content from is not known. It may be the file as it was before any of the unseen
+// changes, so the content is compared with each of those. A writer with that copy lacks all the changes that followed,
+// up to the next one that it has seen.
 func (d *Decision) contentRule(f File, next string) (v Verdict) {
-	changes, more := d.sinceSeen(f)
+	changes, more := d.unseenChanges(f)
 	if len(changes) == 0 && !more {
 		return v
 	}
 	current := f.Text()
 	if next == "" && !d.mayStartAfresh(f) {
-		return d.takesAll(f, changes)
+		return d.removalRule(f, changes)
 	}
 	if !isText(current) {
 		return v
 	}
 	r := &reviewer{Decision: d, file: f, next: next}
 	trace := review.NewTrace(current.Content, next)
-	var run []Change // unseen changes in a row, newest first
-	var oldest Change
-	most, reviews := 0, 0
+	var run []Change  // unseen changes in a row, newest first
+	var oldest Change // the oldest unseen change near the lines that the save changes
+	mostLines := 0    // the most lines that any copy so far shows to be taken back
+	reviews := 0
 	for i, c := range changes {
 		touched := trace.Back(c.Hunks())
 		if !d.isUnseen(c) {
-			run, most = nil, 0
+			run = nil
+			mostLines = 0
 			continue
 		}
 		run = append(run, c)
 		if !touched {
 			continue
 		}
-		r.earlier, r.oldest = changes[i:], c.Change
+		r.earlier = changes[i:]
+		r.oldest = c.Change
 		lines := r.takenBack(c.Old(), run[0].New())
 		if lines == 0 && len(run) > 1 {
-			lines = r.takenBack(c.Old(), c.New()) // the writer may happen to have made the later ones too
+			// The writer may happen to have made the same later changes itself, which can hide this one.
+			lines = r.takenBack(c.Old(), c.New())
 		}
-		// The copy that explains the most is the one that the writer has.
-		if lines > most {
-			most = lines
+		// The copy that explains the most lines is taken for the one that the writer has.
+		if lines > mostLines {
+			mostLines = lines
 			v.undoes(run)
 		}
 		oldest = c
 		reviews++
 		if reviews == maxReviews {
-			changes, more = changes[:i+1], true
+			changes = changes[:i+1]
+			more = true
 			break
 		}
 	}
-	// All the earlier changes count as one.
+	// The changes that were too many to look at one by one are compared as a single change.
 	if more && d.seen.since.Exists() && !d.wasToldSince(d.seen.since.At) &&
 		r.takenBack(f.Find(d.seen.since), changes[len(changes)-1].Old()) > 0 {
 		all := Describe(f, d.seen.since)
@@ -120,83 +119,26 @@ func (d *Decision) contentRule(f File, next string) (v Verdict) {
 		return all
 	}
 	if v.Reason != "" {
-		v.showFrom(oldest) // so that no change is left for which the same save could be refused again
+		v.showFrom(oldest) // the diff covers every change for which the same save could be refused again
 	}
 	return v
 }
 
-func (d *Decision) wasToldSince(at Time) bool {
-	return slices.ContainsFunc(d.seen.told, func(span Span) bool { return span.From <= at })
-}
-
-// sinceSeen returns the changes back to the oldest unseen one, newest first. more is set if they go on past the limit.
-func (d *Decision) sinceSeen(f File) (changes []Change, more bool) {
-	if d.hasSeenAll(f) {
-		return nil, false
-	}
-	unseen := 0
-	for c := range d.joinDetours(since(f, d.seen.since, !d.seen.reopened)) {
-		if len(changes) == maxLookBack {
-			return changes, true
-		}
-		if !c.After.Exists() && len(changes) > unseen {
-			break // the writer has made the file anew, as under a temporary name that another has used
-		}
-		changes = append(changes, c)
-		if d.isUnseen(c) {
-			unseen = len(changes)
-		}
-	}
-	return changes[:unseen], false
-}
-
-// joinDetours makes one change of git's steps in a row, unless the writer has opened the file in between.
-// After a stash and its pop, its own lines would else be another's change, which it has not seen.
-func (d *Decision) joinDetours(changes iter.Seq[Change]) iter.Seq[Change] {
-	return func(yield func(Change) bool) {
-		var later *Change
-		flush := func() bool { return later == nil || later.Before.SameBytes(later.After) || yield(*later) }
-		for c := range changes {
-			if later != nil && later.Restores && c.Restores && c.Op != history.MoveIn && !d.seen.mayHold(c.After) {
-				if later.Actor == d.Actor() {
-					later.Author = c.Author // it is the writer's own only if all of it is
-				}
-				later.Before = c.Before
-				later.Texts = joinedTexts{c.Texts, later.Texts}
-				continue
-			}
-			if !flush() {
-				return
-			}
-			later = nil
-			if c.Restores {
-				later = &c
-			} else if !yield(c) {
-				return
-			}
-		}
-		flush()
-	}
-}
-
-type joinedTexts struct{ first, last Texts }
-
-func (j joinedTexts) Old() authorship.Text { return j.first.Old() }
-func (j joinedTexts) New() authorship.Text { return j.last.New() }
-func (j joinedTexts) Hunks() []merge.Hunk  { return Hunks(j.Old(), j.New()) }
-
-// takesAll is for a save that removes or empties the file.
-func (d *Decision) takesAll(f File, changes []Change) Verdict {
+// removalRule is the content rule for a save that removes or empties the file, and so takes back every change.
+func (d *Decision) removalRule(f File, changes []Change) Verdict {
 	// What was at this path before it was last removed cannot be lost again.
 	if gone := slices.IndexFunc(changes, func(c Change) bool { return !c.After.Exists() }); gone >= 0 {
 		changes = changes[:gone]
 	}
 	// Nor can what a tool has since replaced with its output.
-	if output := slices.IndexFunc(changes, func(c Change) bool { return len(c.Tools) > 0 && c.Op != history.Append }); output >= 0 {
+	isOutput := func(c Change) bool { return len(c.Tools) > 0 && c.Op != history.Append }
+	if output := slices.IndexFunc(changes, isOutput); output >= 0 {
 		changes = changes[:output+1]
 	}
 	// Nor can what git has checked out, and still has.
-	unseen := slices.DeleteFunc(changes, func(c Change) bool { return !d.isUnseen(c) || c.Restores && f.Committed() == f.Text() })
+	unseen := slices.DeleteFunc(changes, func(c Change) bool {
+		return !d.isUnseen(c) || c.Restores && f.Committed() == f.Text()
+	})
 	var v Verdict
 	if len(unseen) > 0 {
 		v.undoes(unseen)
@@ -210,76 +152,85 @@ type reviewer struct {
 	*Decision
 	file File
 	next string
-	// earlier are the changes that led to the copy in hand, newest first.
+	// earlier are the changes from oldest backwards, newest first.
 	earlier []Change
-	// oldest is the first change after that copy.
+	// oldest is the first change after the copy that is being compared.
 	oldest history.Change
 }
 
-func (d *reviewer) earlierTexts() string {
+// earlierTexts returns the copy that is being compared and those before it, as one text.
+func (r *reviewer) earlierTexts() string {
 	var all strings.Builder
-	for _, c := range d.earlier[:min(len(d.earlier), maxReviews)] {
+	for _, c := range r.earlier[:min(len(r.earlier), maxReviews)] {
 		all.WriteString(c.Old().Content + "\n")
 	}
 	return all.String()
 }
 
 // takenBack returns how many lines of the change from before to after the new content takes back.
-func (d *reviewer) takenBack(before, after authorship.Text) (lines int) {
-	f, next := d.file, d.next
-	if !isText(before) || !isText(after) || d.mayStartAfresh(f) && !review.Related(before.Content, next) {
+func (r *reviewer) takenBack(before, after authorship.Text) (lines int) {
+	f, next := r.file, r.next
+	if !isText(before) || !isText(after) || r.mayStartAfresh(f) && !review.Related(before.Content, next) {
 		return 0
 	}
-	worst := review.Lost
-	if d.Is(identity.Editor) {
-		worst = review.Replaced // it keeps no counter
-	} else if d.exact {
-		worst = review.Edited
+	threshold := review.Lost // the mildest fate that is refused
+	if r.Is(identity.Editor) {
+		threshold = review.Replaced // a third value is what a counter saves, but in an editor it shows an old buffer
+	} else if r.exact {
+		threshold = review.Edited
 	}
 	hunks := review.Fates(before.Content, after.Content, next)
-	if !slices.ContainsFunc(hunks, func(h review.Hunk) bool { return h.Fate >= worst }) {
+	if !slices.ContainsFunc(hunks, func(h review.Hunk) bool { return h.Fate >= threshold }) {
 		return 0
 	}
-	if !d.exact && review.ShowsKnowledge(hunks, after.Content, d.earlierTexts) {
-		// Its writer has had this change, then. But a model may yet put back a part from memory.
-		worst = review.Reverted
-		if d.Is(identity.Prefetcher) {
-			return 0 // its reads prove nothing, but it has one buffer, which has been reloaded
+	if !r.exact && review.ShowsKnowledge(hunks, after.Content, r.earlierTexts) {
+		// The content has a part of the change, so its writer has had the change, and may edit it. A model can
+		// still put back old lines from memory, so an exact reversal is refused.
+		threshold = review.Reverted
+		if r.Is(identity.Prefetcher) {
+			return 0 // emacs has one buffer for the file, so it has reloaded that, and the person means the reversal
 		}
 	}
-	var already []review.Hunk
-	afterLines, dropped := merge.Lines(after.Content), review.DroppedTexts(f.Text().Content, next)
+	var inCurrent []review.Hunk // the same hunks, with their fates in the current file
+	afterLines := merge.Lines(after.Content)
+	dropped := review.DroppedTexts(f.Text().Content, next)
 	for i, h := range hunks {
-		if h.Fate < worst {
+		if h.Fate < threshold {
 			continue
 		}
-		if drops, known := d.dropsUnshown(h, afterLines, d.oldest, dropped); known && !drops {
+		if drops, known := r.dropsUnshown(h, afterLines, r.oldest, dropped); known && !drops {
 			continue
 		}
-		if already == nil {
-			already = review.Fates(before.Content, after.Content, f.Text().Content)
+		// What an earlier save has taken back already is not held against this one.
+		if inCurrent == nil {
+			inCurrent = review.Fates(before.Content, after.Content, f.Text().Content)
 		}
-		if h.Worsens(already[i], next) {
+		if h.Worsens(inCurrent[i], next) {
 			lines += h.OldEnd - h.OldStart + h.NewEnd - h.NewStart
 		}
 	}
 	return lines
 }
 
-// mayStartAfresh reports whether a wholly new content is no sign of an old copy. A person's program that keeps
-// its state in the file works that out from what it has just read. An agent that has renamed the file may put another there.
+// mayStartAfresh reports whether the writer may save content that has nothing in common with the file. A person's
+// program that keeps its state in the file works the new content out from what it has just read. An agent that has
+// renamed the file may put another in its place.
 func (d *Decision) mayStartAfresh(f File) bool {
 	return !d.isAgent() && !d.Is(identity.Editor) || f.Absence() == MovedAway
 }
 
-// undoes makes v the refusal of a save that lacks these changes, newest first.
+// undoes makes v the refusal of a save that lacks these changes, which are given newest first.
 func (v *Verdict) undoes(changes []Change) {
-	v.Reason, v.Base = Undoes, changes[len(changes)-1].Old()
+	v.Reason = Undoes
+	v.Base = changes[len(changes)-1].Old()
 	for _, c := range changes {
 		v.blame(c.Author)
 	}
 }
 
+// showFrom makes the refusal's diff start just before a change.
 func (v *Verdict) showFrom(c Change) {
-	v.Seen, v.SeenState, v.Since = c.Old(), c.Before, c.Time.UnixNano()
+	v.Seen = c.Old()
+	v.SeenState = c.Before
+	v.Since = c.Time.UnixNano()
 }

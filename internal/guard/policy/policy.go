@@ -1,14 +1,23 @@
-// Package policy decides whether a write may happen. It is told what each
-// process reads and saves, and applies three rules:
+// Package policy decides whether a write may happen. It is told what each process reads and saves, and applies three
+// rules:
 //
-//   - Version: a writer that opened other bytes than the file has is refused.
-//   - Unread: so is an agent that would remove another's uncommitted work that it never read.
-//   - Content: so is a save that takes back a change which its writer has not seen.
+//   - Version (version.go): a writer is refused if the file has changed since it read it.
+//   - Unread (unread.go): an agent is refused if it would remove another's uncommitted work that it never read.
+//   - Content (content.go): a save is refused if it takes back a change which its writer has not seen.
 //
-// Step applies one Event to the State. For an Attempt it returns a Decision,
-// which holds all that is known of the writer, and judges the file and the new
-// content by that. The package has no I/O, clock, lock or goroutine: events carry
-// their time and process, and the caller supplies the file's past.
+// Start at Step, which applies one Event to the State. Reads and saves update two kinds of knowledge. An observation
+// (observation.go) is the copy of a file that a process last opened, and is all that the version rule needs. Evidence
+// (evidence.go) is which changes a writer has really seen, since a program can open a file and never show it to anyone.
+//
+// For an Attempt to change a file, Step returns a Decision (attempt.go), which holds all that is known of the writer.
+// Its Judge methods (judge.go) apply the exemptions and the rules to the File, and return a Verdict.
+//
+// To add a rule, write a method like versionRule, and call it from judgeWriter, or from judgeContent if it needs the
+// new content. A new Reason also needs its wording in package guard. Test the rule with a row in one of the tables;
+// world_test.go shows how.
+//
+// The package has no I/O, clock, lock or goroutine: events carry their time and process, and the caller supplies the
+// file's past.
 package policy
 
 import (
@@ -24,7 +33,7 @@ type Time = int64
 // Event is something that a process has done.
 type Event interface{ apply(*State) }
 
-// Step applies an event. The Decision is of use only for an Attempt.
+// Step applies an event to the state. For any event but an Attempt, it returns the zero Decision.
 func Step(s *State, e Event) Decision {
 	if attempt, ok := e.(Attempt); ok {
 		return attempt.decide(s)
@@ -33,11 +42,11 @@ func Step(s *State, e Event) Decision {
 	return Decision{}
 }
 
-// Content stands for one run of identical bytes. Its hash is learned when the
-// bytes pass by anyway, so that opening a file costs no reading.
+// Content identifies a file's bytes without holding them: two copies with the same pointer have the same bytes. The
+// hash is filled in when somebody reads or writes the whole file anyway, so that opening a file costs no reading.
 type Content struct{ hash atomic.Pointer[history.Hash] }
 
-// NewContent returns content with this hash, which may not be known.
+// NewContent returns content with this hash. Pass the zero Hash if it is not known yet.
 func NewContent(hash history.Hash) *Content {
 	c := &Content{}
 	c.Learn(hash)
@@ -61,7 +70,7 @@ func (c *Content) Hash() history.Hash {
 	return history.Hash{}
 }
 
-// Copy is a file as it was at one time.
+// Copy is a file as somebody read or wrote it at the time At.
 type Copy struct {
 	// Content is nil if there was no file.
 	Content *Content
@@ -86,7 +95,10 @@ func (c Copy) State() history.State { return history.State{Version: c.Version, H
 
 func (c Copy) sameVersion(other Copy) bool { return c.Version.Exists() && c.Version == other.Version }
 
-// SameBytes reports whether both are known to be of one content.
+// SameBytes reports whether both copies are known to have the same content. It is false if that cannot be told.
 func (c Copy) SameBytes(other Copy) bool {
-	return c.Exists() && (c.Content == other.Content || c.sameVersion(other) || c.Content.Hash().Same(other.Content.Hash()))
+	if !c.Exists() {
+		return false
+	}
+	return c.Content == other.Content || c.sameVersion(other) || c.Content.Hash().Same(other.Content.Hash())
 }

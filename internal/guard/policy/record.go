@@ -6,7 +6,7 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// What outlives the daemon.
+// This file turns the state into records and back. The guard logs them, so that observations outlive the daemon.
 
 // Key names what one process or agent knows of one file.
 type Key struct {
@@ -19,17 +19,19 @@ type Record struct {
 	// Process is nil for an agent.
 	Process *identity.Process
 	Actor   identity.Actor
-	// Path is empty for the record of when an agent started, which is the time of Seen.
+	// Path is empty in the record of when an agent started. That time is Seen.At.
 	Path string
-	// Opened is the zero Copy if there is only evidence.
+	// Opened and the four flags are the observation. Opened is the zero Copy if there is only evidence.
 	Opened                   Copy
 	Gone, Read, Own, Partial bool
-	// Seen is where its unseen changes start. If it is not Trusted, it is an agent's first read, which may have been part of a save.
+	// Seen is the copy after which the unseen changes start. If it is not Trusted, it is an agent's first read, which
+	// may have been part of a save.
 	Seen    Copy
 	Trusted bool
 }
 
-func (s *State) touch(h *holder, path string) {
+// markUnsaved notes that the record of what h knows of path has to be stored again.
+func (s *State) markUnsaved(h *holder, path string) {
 	key := Key{h, path}
 	if last := len(s.unsaved) - 1; last < 0 || s.unsaved[last] != key {
 		s.unsaved = append(s.unsaved, key)
@@ -43,12 +45,14 @@ func (s *State) Unsaved() []Key {
 	return keys
 }
 
-// Keys returns everything that is known.
+// Keys yields the key of every record.
 func (s *State) Keys() iter.Seq[Key] {
 	return func(yield func(Key) bool) {
 		for h := range s.holders() {
-			if h.started != 0 && !yield(Key{h, ""}) {
-				return
+			if h.started != 0 {
+				if !yield(Key{h, ""}) {
+					return
+				}
 			}
 			for path := range h.observations {
 				if !yield(Key{h, path}) {
@@ -56,7 +60,10 @@ func (s *State) Keys() iter.Seq[Key] {
 				}
 			}
 			for path := range h.evidence {
-				if h.observations[path] == nil && !yield(Key{h, path}) {
+				if h.observations[path] != nil {
+					continue
+				}
+				if !yield(Key{h, path}) {
 					return
 				}
 			}
@@ -64,13 +71,17 @@ func (s *State) Keys() iter.Seq[Key] {
 	}
 }
 
-// InScan reports whether k is one of many files that a tool is reading. That is mostly over before it is worth recording.
+// InScan reports whether k is one of many files that a tool is reading. Storing it can wait, since such a tool has
+// mostly exited a moment later.
 func (k Key) InScan() bool {
 	h := k.holder
-	return h.process != nil && len(h.observations) > scannerFiles && !writerOf(h.process).Is(identity.Agent|identity.Editor|identity.Shell)
+	if h.process == nil || len(h.observations) <= scannerFiles {
+		return false
+	}
+	return !writerOf(h.process).Is(identity.Agent | identity.Editor | identity.Shell)
 }
 
-// Record returns false if k is not worth keeping.
+// Record returns the record that k names, and false if that is not worth keeping.
 func (k Key) Record() (Record, bool) {
 	h := k.holder
 	if h.process != nil && (h.process.Exited() || writerOf(h.process).Is(identity.Scanner)) {
@@ -96,7 +107,7 @@ func (k Key) Record() (Record, bool) {
 	return r, r.Opened.At != 0 || r.Seen.At != 0
 }
 
-// A Record is also the event that brings it back. Those of one key must come in the order in which they were made.
+// apply restores a record: it is also an Event. The records of one key must come in the order in which they were made.
 func (r Record) apply(s *State) {
 	var h *holder
 	if r.Process == nil {
@@ -122,7 +133,7 @@ func (r Record) apply(s *State) {
 }
 
 func (s *State) recallAgent(r Record, agent *holder) {
-	// A record may also give evidence to one of an agent's processes. The earliest of those counts.
+	// Several of an agent's processes may have a record of one file. The earliest counts.
 	if known := agent.evidence[r.Path]; r.Process != nil && known != nil && known.first.At <= r.Seen.At {
 		return
 	}
@@ -130,6 +141,7 @@ func (s *State) recallAgent(r Record, agent *holder) {
 	if r.Trusted {
 		e = evidence{first: r.Seen, since: r.Seen, trusted: r.Seen.Exists()}
 	}
-	e.readUnder, e.reopened = anyTool, true
+	e.readUnder = anyTool
+	e.reopened = true
 	s.setEvidence(agent, r.Path, e)
 }

@@ -14,8 +14,10 @@ func (e Renamed) apply(s *State) {
 	// The mover's read counts under the new name, as in `sed -i.bak … f; rm f.bak`.
 	if o, h := s.lookUp(e.Writer, e.From); o != nil && o.read && o.SameBytes(e.File) {
 		moved := *o
-		moved.Copy, moved.gone = e.File, false
+		moved.Copy = e.File
+		moved.gone = false
 		s.set(h, e.To, moved)
+		// What the processes below h know of the new name would hide the read.
 		for below := range s.ancestry(e.Writer, false) {
 			if below == h {
 				break
@@ -28,7 +30,8 @@ func (e Renamed) apply(s *State) {
 	}
 }
 
-// FolderRenamed says that the files of a folder have got new paths. Those who work in there go on under the new name.
+// FolderRenamed says that the files of a folder have got new paths. Everybody's observations follow, since a program
+// that works in the folder goes on under the new name.
 type FolderRenamed struct {
 	Writer
 	// Files has the new path for each old one.
@@ -40,7 +43,8 @@ func (e FolderRenamed) apply(s *State) {
 	movers := slices.Collect(s.ancestry(e.Writer, false))
 	for h := range s.holders() {
 		// Two folders can swap, so nothing is stored until all has been gathered.
-		observations, evidence := underNewPaths(h.observations, e.Files), underNewPaths(h.evidence, e.Files)
+		observations := underNewPaths(h.observations, e.Files)
+		evidence := underNewPaths(h.evidence, e.Files)
 		if slices.Contains(movers, h) {
 			for from, to := range e.Files {
 				if o := h.observations[from]; o != nil {
@@ -61,6 +65,7 @@ func (e FolderRenamed) apply(s *State) {
 	}
 }
 
+// underNewPaths returns the entries of known that have moved, by their new paths. It walks the smaller of the two maps.
 func underNewPaths[T any](known map[string]T, moves map[string]string) map[string]T {
 	moved := map[string]T{}
 	if len(known) < len(moves) {

@@ -9,13 +9,14 @@ import (
 )
 
 const (
-	// scannerFiles is how many files a process may read before it counts as a scanner.
+	// scannerFiles is how many files a process may read before it counts as a scanner, like grep or a compiler, which
+	// shows nobody what it has read.
 	scannerFiles = 32
 	// MaxAgents is how many agents are remembered.
 	MaxAgents = 1024
 )
 
-// Options are the mount's.
+// Options are the settings of the mount.
 type Options struct {
 	// Strict makes any change of version stale, and forbids overwriting a file unread.
 	Strict bool
@@ -30,35 +31,44 @@ type State struct {
 	Options
 	processes map[*identity.Process]*holder
 	agents    map[identity.Actor]*holder
-	allowed   map[string]Copy
-	buffers   map[string][]*buffer
-	unsaved   []Key
+	// allowed has, by path, the copy that `dshfs allow` lets the next save replace.
+	allowed map[string]Copy
+	// buffers has, by path, what editors' language servers have reported.
+	buffers map[string][]*buffer
+	// unsaved is what has changed since the caller last stored the records.
+	unsaved []Key
 }
 
 // NewState returns a state in which nobody has read anything.
 func NewState(options Options) *State {
 	return &State{
-		Options: options, processes: map[*identity.Process]*holder{}, agents: map[identity.Actor]*holder{}, allowed: map[string]Copy{},
-		buffers: map[string][]*buffer{},
+		Options:   options,
+		processes: map[*identity.Process]*holder{},
+		agents:    map[identity.Actor]*holder{},
+		allowed:   map[string]Copy{},
+		buffers:   map[string][]*buffer{},
 	}
 }
 
-// holder has what one process knows, or one agent: that stands above all its processes, and outlives them.
+// holder has what one process or one agent knows, by path. An agent's holder counts as the ancestor of all the agent's
+// processes, and outlives them.
 type holder struct {
 	process *identity.Process // nil for an agent
 	actor   identity.Actor
 
 	observations map[string]*observation
-	// evidence is held by an agent for all its processes, and by each of a person's for itself.
+	// An agent's holder has the evidence for all its processes, since one model is behind them. Each of a person's
+	// programs has its own.
 	evidence map[string]*evidence
 
-	// These are of a process.
+	// The next fields are used only for a process.
 	reads    int    // how many files it has read itself
-	lastRead string // which was the last
-	refused  map[string]*Content
+	lastRead string // the path of its latest read
+	// refused has, by path, what the file held when the process was last refused.
+	refused map[string]*Content
 
-	// These are of an agent.
-	root          *identity.Process // of its latest run
+	// The next fields are used only for an agent.
+	root          *identity.Process // the outermost process of its latest run
 	started, used Time
 	// reports is set if its harness reports what its model is shown.
 	reports bool
@@ -69,12 +79,15 @@ func newHolder(p *identity.Process, actor identity.Actor) *holder {
 	return &holder{process: p, actor: actor, observations: map[string]*observation{}}
 }
 
+// holderOf returns w's own holder, and creates it if need be.
 func (s *State) holderOf(w Writer, now Time) *holder {
 	if w.Named {
 		return s.agent(w, now)
 	}
 	h := s.processes[w.Process]
-	if h == nil || h.actor != w.Actor() { // an exec can change the actor, and nothing crosses over
+	// An exec can change a process's actor, as in `dshfs run --as A`. The new actor knows nothing of the old one's
+	// reads.
+	if h == nil || h.actor != w.Actor() {
 		h = newHolder(w.Process, w.Actor())
 		s.processes[w.Process] = h
 	}
@@ -83,30 +96,36 @@ func (s *State) holderOf(w Writer, now Time) *holder {
 
 // agent returns the holder of w's agent, and notes that it is at work.
 func (s *State) agent(w Writer, now Time) *holder {
-	h, root := s.namedAgent(w.Actor()), w.root().Process
+	h := s.namedAgent(w.Actor())
+	root := w.root().Process
+	hasLastingName := w.Image.Label.Actor != "" || w.Image.StandsIn || w.Image.InSession
 	switch {
-	case h.started != 0 && (w.Image.Label.Actor != "" || w.Image.StandsIn || w.Image.InSession || h.root == nil):
-		// A name that somebody chose is one agent throughout, and so is a session that is resumed.
+	case h.started != 0 && (hasLastingName || h.root == nil):
+	// A name that somebody chose, a resumed session and an agent that was loaded from records all keep their
+	// first start, whichever process they have now.
 	case h.root == nil && w.Image.Label.Session && !w.Named && root.Parent != nil:
-		h.started = root.Parent.Started // dsh labels each command, and not itself
+		// dsh puts the label on each command that it runs, and not on itself, so the agent started with the parent.
+		h.started = root.Parent.Started
 	case h.root == nil:
 		h.started = root.Started
 	case h.root != root && h.root.Exited():
-		// But the next `claude` has only happened on a free name.
+		// A new `claude` that is given the name of one that has exited is another agent, and has seen nothing.
 		h.started, h.evidence, h.reports = root.Started, nil, false
 	}
 	if h.root == nil || h.root.Exited() {
 		h.root = root
-		s.touch(h, "")
+		s.markUnsaved(h, "")
 	}
 	h.used = max(h.used, now)
 	return h
 }
 
+// namedAgent returns an agent's holder, and creates it if need be. To make room, it forgets the longest idle agent.
 func (s *State) namedAgent(actor identity.Actor) *holder {
 	if s.agents[actor] == nil {
 		if len(s.agents) == MaxAgents {
-			idlest := slices.MinFunc(slices.Collect(maps.Values(s.agents)), func(a, b *holder) int { return int(a.used - b.used) })
+			byLastUse := func(a, b *holder) int { return int(a.used - b.used) }
+			idlest := slices.MinFunc(slices.Collect(maps.Values(s.agents)), byLastUse)
 			delete(s.agents, idlest.actor)
 		}
 		s.agents[actor] = newHolder(nil, actor)
@@ -138,8 +157,10 @@ func (e Started) apply(s *State) {
 	}
 }
 
-// ancestry returns w's holder and those above it, nearest first, within its terminal or agent.
-// If narrow is set, a person's ends with the first ancestor that is not a shell or wrapper.
+// ancestry yields the holders of w and its ancestors, nearest first, as far as they are in w's terminal or agent.
+//
+// If narrow is set and w is a person's, it stops after the first ancestor that is not a shell or wrapper. A command
+// that vim runs then gets what vim has read, but not what the shell that started vim has.
 func (s *State) ancestry(w Writer, narrow bool) iter.Seq[*holder] {
 	return func(yield func(*holder) bool) {
 		for p := w.Process; p != nil && !w.Named; p = p.Parent {
@@ -147,8 +168,10 @@ func (s *State) ancestry(w Writer, narrow bool) iter.Seq[*holder] {
 			if p != w.Process && !w.SharesTerminal(image) {
 				break
 			}
-			if h := s.processes[p]; h != nil && h.actor == w.Actor() && !yield(h) {
-				return
+			if h := s.processes[p]; h != nil && h.actor == w.Actor() {
+				if !yield(h) {
+					return
+				}
 			}
 			if narrow && !w.isAgent() && p != w.Process && !image.Program.Is(identity.Shell|identity.Wrapper) {
 				break
@@ -160,7 +183,7 @@ func (s *State) ancestry(w Writer, narrow bool) iter.Seq[*holder] {
 	}
 }
 
-// lookUp returns the observation that counts for w, and who holds it: its own, else its nearest ancestor's.
+// lookUp returns the observation that counts for w, and who holds it: w's own, or else its nearest ancestor's.
 func (s *State) lookUp(w Writer, path string) (*observation, *holder) {
 	if w.Is(identity.Unseeing) {
 		return nil, nil
@@ -173,7 +196,8 @@ func (s *State) lookUp(w Writer, path string) (*observation, *holder) {
 	return nil, nil
 }
 
-// Opened returns what w last read or saved of path, if anything. The copy is of no file if it knows that to be gone.
+// Opened returns what w last read or saved of path, and false if there is nothing. If w knows that the file has been
+// removed, that is the zero Copy.
 func (s *State) Opened(w Writer, path string) (Copy, bool) {
 	o, _ := s.lookUp(w, path)
 	if o == nil || o.gone {
@@ -193,7 +217,8 @@ func (s *State) holders() iter.Seq[*holder] {
 	}
 }
 
-// Sweep forgets what is known of the files that are obsolete, and returns the paths that are still known.
+// Sweep forgets the evidence for obsolete paths, and the observations that those are gone. It returns the paths of
+// which something is still known.
 func (s *State) Sweep(obsolete func(path string) bool) map[string]bool {
 	known := map[string]bool{}
 	for h := range s.holders() {

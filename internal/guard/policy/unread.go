@@ -8,7 +8,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/review"
 )
 
-// unreadRule is for a writer that has not opened the file at all, or is known to have been shown only a part.
+// unreadRule refuses an agent that would overwrite or remove others' uncommitted work, if it has not opened the file at
+// all, or is known to have been shown only a part. In strict mode it refuses anybody who has not opened the file.
 func (d *Decision) unreadRule(f File) Verdict {
 	now := f.Now()
 	if o := d.observation(now); o != nil && !o.partial || f.Absence() != Present {
@@ -20,17 +21,20 @@ func (d *Decision) unreadRule(f File) Verdict {
 	case !d.isAgent():
 		return Verdict{}
 	case len(d.Tools) > 0 && d.wasTold(newest(f).Change):
-		return Verdict{} // a tool cannot read it, so its agent's having seen the diff must do
+		return Verdict{} // a generator never reads its output, so it is enough that its agent has got the diff
 	case now.Version.Size == 0:
 		return Verdict{} // an empty file, such as a lock, holds no work
 	}
 	for line := range f.Work(func(authorship.Line) bool { return true }) {
-		if d.isOthersWork(line) {
-			if d.isNobodysWork(f) {
-				break
-			}
-			return Verdict{Reason: OthersWork, Against: []string{line.By.Author.String()}, Base: f.Committed(), Seen: f.Committed()}
+		if !d.isOthersWork(line) {
+			continue
 		}
+		if d.isNobodysWork(f) {
+			break
+		}
+		v := Verdict{Reason: OthersWork, Base: f.Committed(), Seen: f.Committed()}
+		v.Against = []string{line.By.Author.String()}
+		return v
 	}
 	return Verdict{}
 }
@@ -45,7 +49,8 @@ func (d *Decision) mayNotHaveRead() bool {
 	return d.isAgent() && (!d.seen.trusted || d.exact && !d.seen.whole)
 }
 
-// unreadContent keeps such an agent from replacing others' uncommitted lines.
+// unreadContent is the unread rule for an agent that has opened the file, but may not have read it. It refuses new
+// content that replaces others' uncommitted lines, unless the agent has been shown those.
 func (d *Decision) unreadContent(f File, next string) Verdict {
 	if !d.mayNotHaveRead() {
 		return Verdict{}
@@ -57,9 +62,10 @@ func (d *Decision) unreadContent(f File, next string) Verdict {
 		return Verdict{}
 	}
 	v := Verdict{Base: f.Committed(), Seen: f.Committed()}
-	worst, lines := review.Lost, merge.Lines(f.Text().Content)
+	lines := merge.Lines(f.Text().Content)
+	threshold := review.Lost // the mildest fate that is refused
 	if d.exact {
-		worst = review.Edited
+		threshold = review.Edited
 	}
 	for _, h := range review.Fates(v.Base.Content, f.Text().Content, next) {
 		for _, line := range lost {
@@ -70,7 +76,7 @@ func (d *Decision) unreadContent(f File, next string) Verdict {
 				}
 				start, end = h.OldStart, h.OldEnd
 			}
-			if h.Fate >= worst && start <= line.Number && line.Number < end {
+			if h.Fate >= threshold && start <= line.Number && line.Number < end {
 				v.Reason = Replaces
 				v.blame(line.By.Author)
 			}
@@ -79,7 +85,10 @@ func (d *Decision) unreadContent(f File, next string) Verdict {
 	return v
 }
 
-// isAnotherFile reports whether next is a new file at a path whose old one lives on under another name.
+// isAnotherFile reports whether next is an unrelated file that takes the name of one which the writer has moved away.
 func isAnotherFile(f File, next string) bool {
-	return f.Absence() == MovedAway && !review.Related(f.Text().Content, next) && !review.Related(f.Committed().Content, next)
+	if f.Absence() != MovedAway {
+		return false
+	}
+	return !review.Related(f.Text().Content, next) && !review.Related(f.Committed().Content, next)
 }

@@ -12,11 +12,12 @@ import (
 type Writer struct {
 	Process *identity.Process
 	Image   *identity.Image
-	// Named is set if it acts for a label, and not as its process. One dsh can act for several.
+	// Named is set if the request is made in the name of a label's actor, and not of the process. One dsh process can
+	// act for several agents.
 	Named bool
 }
 
-// Actor returns who is credited with w's changes.
+// Actor returns the actor whom history names for w's changes.
 func (w Writer) Actor() identity.Actor { return w.Image.Actor }
 
 // Is reports whether w's program has any of the roles.
@@ -24,16 +25,18 @@ func (w Writer) Is(roles identity.Role) bool { return w.Image.Program.Is(roles) 
 
 func (w Writer) isAgent() bool { return w.Actor().IsAgent() }
 
-// SharesTerminal reports whether image is of the same agent as w, or of the user in the same POSIX session.
+// SharesTerminal reports whether image belongs to the same agent as w or, for the user, to the same POSIX session.
 func (w Writer) SharesTerminal(image *identity.Image) bool {
 	return image.Actor == w.Actor() && (w.isAgent() || image.Session == w.Image.Session)
 }
 
-// isRoot reports whether w is the outermost process of an agent. Listed or not, that is the agent's own program.
+// isRoot reports whether w is the outermost process of an agent. That is taken for the agent's harness, even if the
+// program table does not have it.
 func (w Writer) isRoot() bool {
 	return w.isAgent() && (w.Image.StandsIn || w.Process.Parent == nil || w.Process.Parent.Image().Actor != w.Actor())
 }
 
+// root returns the outermost process of w's agent. For a person or a named writer, it returns w.
 func (w Writer) root() Writer {
 	for !w.Named && w.isAgent() && !w.isRoot() {
 		w = writerOf(w.Process.Parent)
@@ -43,9 +46,13 @@ func (w Writer) root() Writer {
 
 func writerOf(p *identity.Process) Writer { return Writer{Process: p, Image: p.Image()} }
 
-// mayShow reports whether w may have shown what it read to a person or a model. A test, a linter or a compiler has not.
+// mayShow reports whether w may have shown what it read to a person or a model. A scanner or a formatter has not, and
+// nor has a script such as a test, unless that is a shell script or the harness itself.
 func (w Writer) mayShow() bool {
-	return !w.Is(identity.Scanner|identity.Formatter) && (!w.Is(identity.Script) || w.Is(identity.Shell) || w.isRoot())
+	if w.Is(identity.Scanner | identity.Formatter) {
+		return false
+	}
+	return !w.Is(identity.Script) || w.Is(identity.Shell) || w.isRoot()
 }
 
 // backupEndings are what editors, sed -i and patch add to the name of a file that they are about to save.
@@ -62,7 +69,8 @@ func IsBackup(file, name string) bool {
 	})
 }
 
-// LockCovers reports whether a lock on one path lets its holder write another: the file itself, or a database's side files.
+// LockCovers reports whether a lock on one path lets its holder write a file: the locked one, or one of the files that
+// SQLite keeps beside a database.
 func LockCovers(locked, file string) bool {
 	ending, ok := strings.CutPrefix(file, locked)
 	return ok && (ending == "" || ending == "-wal" || ending == "-shm" || ending == "-journal")
