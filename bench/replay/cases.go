@@ -13,7 +13,8 @@ import (
 // maxText leaves out lock files and bundles, which nobody edits by hand.
 const maxText = 256 << 10
 
-// kind is what a save is, in truth.
+// kind is whether a save was really made from an old copy and, if so, whether it changes the same lines as the change
+// that it lacks.
 type kind int
 
 const (
@@ -92,7 +93,8 @@ func (r repository) concurrent(random *rand.Rand, limit int) (edits []edit, err 
 				if !clean {
 					e.kind = staleSameLines
 				}
-				edits, seen[texts] = append(edits, e), true
+				edits = append(edits, e)
+				seen[texts] = true
 			}
 			if len(edits) == limit {
 				return edits, err

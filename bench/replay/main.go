@@ -5,9 +5,8 @@
 //
 //	go run ./bench/replay REPOSITORY...
 //
-// For each edit an agent reads a file, the user changes it, the agent glances at
-// it, pauses, and saves. Stale saves come from the two sides of merges, and
-// fresh ones from successive commits.
+// For each edit an agent reads a file, and the user changes it. The agent then opens it again without looking at the
+// change, pauses, and saves. Stale saves come from the two sides of merges, and fresh ones from successive commits.
 package main
 
 import (
@@ -36,7 +35,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	fmt.Println("| Repository | Stale, other lines: refused | Stale, same lines: refused | Fresh: held | Then passed |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| Repository | Stale, other lines: refused | Stale, same lines: refused | Fresh: held | Then passed |")
+	fmt.Println("|---|--:|--:|--:|--:|")
 	var total score
 	for _, dir := range flag.Args() {
 		random := rand.New(rand.NewPCG(*seed, 0))
@@ -86,7 +86,8 @@ func (s *score) add(k kind, o outcome) {
 func (s *score) print(name string) {
 	fmt.Printf("| %s |", name)
 	for k := range kinds {
-		fmt.Printf(" %d of %d (%.1f%%) |", s.refused[k], s.saves[k], 100*float64(s.refused[k])/float64(max(1, s.saves[k])))
+		percent := 100 * float64(s.refused[k]) / float64(max(1, s.saves[k]))
+		fmt.Printf(" %d of %d (%.1f%%) |", s.refused[k], s.saves[k], percent)
 	}
 	fmt.Printf(" %d |\n", s.released)
 }

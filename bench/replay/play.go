@@ -21,9 +21,9 @@ type outcome struct {
 	released bool
 }
 
-// story takes all the edits through each step together, so that they share the pauses.
-// File N of the folders base, theirs and mine is edit N. With hooks, read and glance have their payloads.
-// It prints "N refused" and "N released".
+// story is the script that plays the edits. It takes all of them through each step together, so that they share the
+// pauses. File N of the folders base, theirs and mine is edit N. With hooks, the folders read and reread have what the
+// hook reports after each of the two reads. It prints "N refused" and "N released".
 const story = `set -e
 unset DSHFS_ACTOR
 cp -r base work; cd work
@@ -36,7 +36,7 @@ dshfs run --as agent -- bash -c '
 	for f in *; do cat $f; report read/$f; done > /dev/null
 	sleep 2.1
 	DSHFS_ACTOR=user setsid -w bash -c "for f in *; do cp ../theirs/\$f \$f; done"
-	for f in *; do head -1 $f; report glance/$f; done > /dev/null
+	for f in *; do head -1 $f; report reread/$f; done > /dev/null
 	sleep 2.1
 	save() {
 		if (($1 % 2)); then cp ../mine/$1 $1; else cp ../mine/$1 new$1 && mv new$1 $1; fi 2> /dev/null
@@ -59,12 +59,14 @@ func play(ctx context.Context, dshfs string, edits []edit, hooks bool) ([]outcom
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := errors.Join(lay(dir, edits, hooks), install(ctx, dshfs, filepath.Join(dir, "dshfs"))); err != nil {
+	if err := errors.Join(writeCases(dir, edits, hooks), install(ctx, dshfs, filepath.Join(dir, "dshfs"))); err != nil {
 		return nil, err
 	}
 	// Not under ctx: an interrupt reaches the shell too, which must get to unmount.
 	cmd := exec.Command("bash", "-c", story, dir)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH")), os.Stderr
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"))
+	cmd.Stderr = os.Stderr
 	report, err := cmd.Output()
 	outcomes := make([]outcome, len(edits))
 	for line := range strings.Lines(string(report)) {
@@ -78,7 +80,7 @@ func play(ctx context.Context, dshfs string, edits []edit, hooks bool) ([]outcom
 	return outcomes, err
 }
 
-func lay(dir string, edits []edit, hooks bool) error {
+func writeCases(dir string, edits []edit, hooks bool) error {
 	var errs []error
 	for i, e := range edits {
 		texts := map[string]string{"base": e.base, "theirs": e.theirs, "mine": e.mine}
@@ -86,18 +88,19 @@ func lay(dir string, edits []edit, hooks bool) error {
 			texts["fresh"] = ""
 		}
 		if hooks {
-			// A fresh save is one whose model has been shown the file as it is. A stale one's has only glanced at it.
-			glanced, _, _ := strings.Cut(e.theirs, "\n")
+			// A fresh save's model has been shown the file as it is. A stale save's has seen only the first line.
+			shown, _, _ := strings.Cut(e.theirs, "\n")
 			if e.kind == fresh {
-				glanced = e.theirs
-			} else if !strings.HasPrefix(e.base, glanced+"\n") {
-				glanced = "" // that would show the change
+				shown = e.theirs
+			} else if !strings.HasPrefix(e.base, shown+"\n") {
+				shown = "" // that would show the change
 			}
-			texts["read"], texts["glance"] = readPayload(dir, i, e.base), readPayload(dir, i, glanced)
+			texts["read"], texts["reread"] = readPayload(dir, i, e.base), readPayload(dir, i, shown)
 		}
 		for folder, text := range texts {
 			folder = filepath.Join(dir, folder)
-			errs = append(errs, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, strconv.Itoa(i)), []byte(text), 0o644))
+			errs = append(errs, os.MkdirAll(folder, 0o755))
+			errs = append(errs, os.WriteFile(filepath.Join(folder, strconv.Itoa(i)), []byte(text), 0o644))
 		}
 	}
 	return errors.Join(errs...)
@@ -109,8 +112,11 @@ func readPayload(dir string, edit int, text string) string {
 	for i, line := range strings.Split(text, "\n") {
 		fmt.Fprintf(&output, "%d: %s\n", i+1, line)
 	}
-	use := map[string]any{"tool": "read", "input": map[string]string{"path": strconv.Itoa(edit)}, "output": output.String()}
-	payload, _ := json.Marshal(map[string]any{"kind": "after", "session": "replay", "dir": filepath.Join(dir, "work"), "uses": []any{use}})
+	input := map[string]string{"path": strconv.Itoa(edit)}
+	use := map[string]any{"tool": "read", "input": input, "output": output.String()}
+	payload, _ := json.Marshal(map[string]any{
+		"kind": "after", "session": "replay", "dir": filepath.Join(dir, "work"), "uses": []any{use},
+	})
 	return string(payload)
 }
 
@@ -119,7 +125,8 @@ func install(ctx context.Context, dshfs, target string) error {
 		program, err := filepath.Abs(dshfs)
 		return errors.Join(err, os.Symlink(program, target))
 	}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", target, "github.com/dshfs/dshfs/cmd/dshfs").CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "build", "-o", target, "github.com/dshfs/dshfs/cmd/dshfs")
+	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building dshfs: %w\n%s", err, output)
 	}
 	return nil

@@ -5,9 +5,9 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// BeginCommand is called before the actor runs a command, and end after it unless it fails. Without a mount, history
-// then credits the actor with what has changed in between, and keeps what that replaced. Each of the two takes a stat of
-// every file that is guarded.
+// BeginCommand is called before the actor runs a command. Unless it fails, call end after the command. Without a mount,
+// history then records what has changed in between as the actor's, and keeps what that replaced. Each of the two calls
+// takes a stat of every guarded file.
 func (s *Service) BeginCommand(id, command string) (end func() error, err error) {
 	f, err := s.locate(".")
 	if err != nil || f.ws.Mounted() || f.ws.Loose {
@@ -17,10 +17,10 @@ func (s *Service) BeginCommand(id, command string) (end func() error, err error)
 	if s.tooLarge != nil {
 		return nil, f.classify(s.tooLarge)
 	}
-	witness := func(kind hook.Kind) error {
+	record := func(kind hook.Kind) error {
 		event := hook.Event{Kind: kind, Dir: f.path, Calls: []hook.Call{{ID: id, Dir: f.path, Command: command}}}
 		_, err := workspace.Witness.Do(f.ws, hook.Request{Event: event, Root: f.ws.Root})
 		return f.classify(err)
 	}
-	return func() error { return witness(hook.After) }, witness(hook.Before)
+	return func() error { return record(hook.After) }, record(hook.Before)
 }

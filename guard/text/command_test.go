@@ -26,7 +26,7 @@ func TestLargeWorkspaceIsNotCopiedForACommand(t *testing.T) {
 	}
 }
 
-// BenchmarkUnmountedCommand is what crediting a command that changes nothing adds to it.
+// BenchmarkUnmountedCommand is what recording a command that changes nothing adds to it.
 func BenchmarkUnmountedCommand(b *testing.B) {
 	for _, files := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(files, " files"), func(b *testing.B) {

@@ -30,7 +30,8 @@ func (e Edit) apply(content string) (string, error) {
 	folded := forDiff(content)
 	lines, old := strings.Split(folded, "\n"), strings.Split(fold(e.Old), "\n")
 	if errors.Is(err, guard.AmbiguousEdit) {
-		return "", ambiguous(fmt.Sprint(strings.Count(folded, fold(e.Old)), " times"), lines, startsOf(folded, fold(e.Old)))
+		times := fmt.Sprint(strings.Count(folded, fold(e.Old)), " times")
+		return "", ambiguous(times, lines, startsOf(folded, fold(e.Old)))
 	}
 	places := looseMatches(lines, old)
 	if len(places) > 1 {
@@ -55,7 +56,8 @@ func (e Edit) applyExactly(content string) (string, error) {
 	case old == "" || matches == 0:
 		return "", &guard.Error{Code: guard.EditNotFound, Message: "the text to replace was not found"}
 	case matches > 1 && !e.All:
-		return "", &guard.Error{Code: guard.AmbiguousEdit, Message: fmt.Sprintf("the text to replace occurs %d times", matches)}
+		message := fmt.Sprintf("the text to replace occurs %d times", matches)
+		return "", &guard.Error{Code: guard.AmbiguousEdit, Message: message}
 	}
 	newLines := merge.Lines(fold(e.New))
 	hunks := merge.Diff(merge.Lines(old), newLines)
@@ -64,6 +66,7 @@ func (e Edit) applyExactly(content string) (string, error) {
 	// ending is that of the line where content starts. One long line can hold
 	// every match, so it is looked for only when a line has been passed.
 	ending := endingAt(content, "\n")
+	// pass consumes n bytes of the folded text, and returns them as the file has them.
 	pass := func(n int) (passed string) {
 		passed, content = cutFolded(content, n)
 		folded = folded[n:]
@@ -81,7 +84,7 @@ func (e Edit) applyExactly(content string) (string, error) {
 	return out.String(), nil
 }
 
-// cutFolded cuts content where its folded form would be cut at n.
+// cutFolded cuts content after n bytes, counting each CRLF as one.
 func cutFolded(content string, n int) (before, after string) {
 	at := 0
 	for ; n > 0; n-- {

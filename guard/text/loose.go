@@ -15,7 +15,7 @@ const blanks = " \t"
 
 func isBlank(r rune) bool { return r == ' ' || r == '\t' }
 
-// squeezed has no blanks at the ends of a line, and one space for each run of them inside.
+// squeezed returns the lines with no blanks at their ends, and one space for each run of blanks inside.
 func squeezed(lines []string) []string {
 	out := make([]string, len(lines))
 	for i, line := range lines {
@@ -27,7 +27,8 @@ func squeezed(lines []string) []string {
 // place is where a loose match starts: a line, counting from 0, and a column of that line when squeezed.
 type place struct{ line, column int }
 
-// looseMatches takes folded lines. A blank at either end of old stands for the line's edge, so "int " does not match "integer".
+// looseMatches finds old among lines, both without their line endings. A blank at either end of old must match the edge
+// of a line, so that "int " does not match "integer".
 func looseMatches(lines, old []string) (places []place) {
 	content, wanted := strings.Join(squeezed(lines), "\n"), strings.Join(squeezed(old), "\n")
 	if strings.TrimSpace(wanted) == "" {
@@ -44,9 +45,12 @@ func looseMatches(lines, old []string) (places []place) {
 		}
 		at := from + found
 		if passed := content[max(from-1, 0):at]; strings.Contains(passed, "\n") {
-			line, lineStart = line+strings.Count(passed, "\n"), at-len(passed)+strings.LastIndexByte(passed, '\n')+1
+			line += strings.Count(passed, "\n")
+			lineStart = at - len(passed) + strings.LastIndexByte(passed, '\n') + 1
 		}
-		if end := at + len(wanted); (!fromEdge || at == lineStart) && (!toEdge || end == len(content) || content[end] == '\n') {
+		end := at + len(wanted)
+		atLineEnd := end == len(content) || content[end] == '\n'
+		if (!fromEdge || at == lineStart) && (!toEdge || atLineEnd) {
 			places = append(places, place{line, at - lineStart})
 		}
 		from = at + 1
@@ -63,12 +67,15 @@ func rawColumn(line string, column int) int {
 	return at
 }
 
-// fitted returns the exact edit that a loose match stands for. It fails if the match does not show how to indent the new text.
+// fitted returns the exact edit that a loose match stands for. It fails if the match does not show how to indent the
+// new text.
 func fitted(lines, old, replacement []string, at place) (_ Edit, ok bool) {
 	matched := lines[at.line : at.line+len(old)]
 	whole := strings.Join(matched, "\n")
-	// own is the part of those lines that old covers. What is before and after it stays.
-	own, last, head, tail := slices.Clone(matched), len(old)-1, "", ""
+	// own becomes the part of those lines that old covers. head and tail are what stays before and after it.
+	own := slices.Clone(matched)
+	var head, tail string
+	last := len(old) - 1
 	end := len(squeezed(old[last:])[0])
 	if last == 0 {
 		end += at.column
@@ -82,28 +89,32 @@ func fitted(lines, old, replacement []string, at place) (_ Edit, ok bool) {
 	skip := 0
 	if indentOf(old[0]) == "" || strings.Trim(old[0], blanks) == "" {
 		cut := rawColumn(own[0], at.column)
-		head, own[0], skip = own[0][:cut], own[0][cut:], 1
+		head, own[0] = own[0][:cut], own[0][cut:]
+		skip = 1
 	}
 	indent, ok := learnIndentation(old[skip:], own[skip:], replacement[skip:], lines)
 	if !ok {
 		return Edit{}, false
 	}
-	strayEnds := false // old has blanks at a line's end that the file lacks, and so the new text's are no more meant
+	// If old has blanks at a line's end that the file lacks, those in the new text are taken for a mistake too.
+	trimEnds := false
 	for i := range old {
-		strayEnds = strayEnds || endsBlank(old[i]) && !endsBlank(own[i])
+		trimEnds = trimEnds || endsBlank(old[i]) && !endsBlank(own[i])
 	}
 	var out []string
 	done := 0
 	for _, h := range merge.Diff(old, replacement) {
-		out, done = append(out, own[done:h.OldStart]...), h.OldEnd
+		out = append(out, own[done:h.OldStart]...)
+		done = h.OldEnd
 		for i := h.NewStart; i < h.NewEnd; i++ {
 			line := replacement[i]
 			if i >= skip {
-				if line, ok = indent.apply(line); !ok {
+				line, ok = indent.apply(line)
+				if !ok {
 					return Edit{}, false
 				}
 			}
-			if strayEnds && (tail == "" || i < len(replacement)-1) {
+			if trimEnds && (tail == "" || i < len(replacement)-1) {
 				line = strings.TrimRight(line, blanks)
 			}
 			out = append(out, line)
@@ -123,9 +134,11 @@ type indentation struct {
 	editStep, fileStep string            // one level
 }
 
-// learnIndentation fails if the edit nests the lines otherwise than the file does. In Python, that is other code.
+// learnIndentation works out how the indentation of old maps to that of own, the same lines in the file. It fails if
+// the two nest the lines differently: in Python, that is different code.
 func learnIndentation(old, own, replacement, file []string) (_ indentation, ok bool) {
-	known, agree := map[string]string{}, true
+	known := map[string]string{}
+	agree := true
 	for i, line := range old {
 		if strings.Trim(line, blanks) == "" {
 			continue
@@ -134,7 +147,8 @@ func learnIndentation(old, own, replacement, file []string) (_ indentation, ok b
 		if earlier, seen := known[from]; seen && earlier != to {
 			return indentation{}, false
 		}
-		known[from], agree = to, agree && from == to
+		known[from] = to
+		agree = agree && from == to
 	}
 	if agree {
 		return indentation{}, true
@@ -150,7 +164,8 @@ func learnIndentation(old, own, replacement, file []string) (_ indentation, ok b
 
 // stepOf returns the commonest difference in indentation between one line and the next.
 func stepOf(lines []string) (step string) {
-	counts, previous, begun := map[string]int{}, "", false
+	counts := map[string]int{}
+	previous, begun := "", false
 	for _, line := range lines {
 		if strings.Trim(line, blanks) == "" {
 			continue
@@ -174,7 +189,8 @@ func (in indentation) apply(line string) (_ string, ok bool) {
 	indent := indentOf(line)
 	if in.known == nil {
 		return line, true
-	} else if indent == line {
+	}
+	if indent == line {
 		return "", true
 	}
 	var above, below []string

@@ -9,13 +9,14 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// merging lets this process's agents take turns at a file, where they would race and start again.
+// merging makes this process's agents take turns at a file. Otherwise they would race, and each loser start again.
 var merging save.Queue[string]
 
 // Merge lets a stale edit land if it touches no line that has changed, as a mount
 // with --merge does. A mount with --strict overrules it. Call it before any edit.
 func (s *Service) Merge() { s.merge = true }
 
+// merges reports whether a stale edit of f may be merged.
 func (s *Service) merges(f file) bool {
 	if !f.ws.Mounted() {
 		return s.merge
@@ -32,7 +33,8 @@ func (s *Service) merges(f file) bool {
 	return mount.Merge || s.merge && !mount.Strict
 }
 
-// editMerging makes a refused edit on top of what has changed since seen. If it cannot, it returns no result and no error.
+// editMerging makes a stale edit on top of what has changed since the state seen. If it cannot, it returns no result
+// and no error.
 func (s *Service) editMerging(ctx context.Context, f file, edit Edit, seen guard.Mark) (*Result, error) {
 	if err := merging.Acquire(ctx, f.Key); err != nil {
 		return nil, f.classify(err)
@@ -59,20 +61,23 @@ func (s *Service) editMerging(ctx context.Context, f file, edit Edit, seen guard
 			continue
 		}
 		result := Result{Target: f.Target, Before: new(forDiff(string(now))), After: forDiff(content), Merged: changes}
-		if result, err = s.apply(ctx, f, content, guard.ReplaceIfUnchanged(mark), result); guard.IsRefusal(err) {
+		result, err = s.apply(ctx, f, content, guard.ReplaceIfUnchanged(mark), result)
+		if guard.IsRefusal(err) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		// The mount takes a save for a sight of the whole file, but nobody has seen the other change yet.
+		// The mount takes a save as an observation of the whole file, but the actor has not seen the other change yet.
 		_ = s.Observe(f.Key, seen) // the edit has landed, whatever becomes of the daemon now
 		return &result, nil
 	}
 	return nil, f.classify(ctx.Err())
 }
 
-// rebase wants the edit to mean the same in both texts: making it in the new one must give the
-// three-way merge. A merge alone would take two equal changes, such as two increments, for one.
+// rebase makes in now an edit that was meant for base. It fails unless the result is also the three-way merge, which
+// shows that the edit means the same in both texts. A merge alone would take two equal changes, such as two increments
+// of a counter, for one.
 func rebase(edit Edit, base, now string) (string, bool) {
 	ours, baseErr := edit.apply(base)
 	content, nowErr := edit.apply(now)

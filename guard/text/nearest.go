@@ -14,7 +14,8 @@ import (
 const (
 	maxShownMatches = 4
 	maxShownLines   = 40
-	maxShownChars   = 2000 // as for a read: a shorter cut could split a token, whose start would then escape redaction
+	// maxShownChars is as for a read. A shorter cut could split a secret, whose start would then escape redaction.
+	maxShownChars = 2000
 	// minLikeness keeps lines that merely share a word or two from being offered as what was meant.
 	minLikeness = 0.4
 )
@@ -23,7 +24,8 @@ const (
 var pastedNumber = regexp.MustCompile(`^ *(Line )?\d+(:|\t|  |→)`)
 
 func notFound(lines, old []string) error {
-	message, bare := "the text to replace was not found", make([]string, len(old))
+	message := "the text to replace was not found"
+	bare := make([]string, len(old))
 	for i, line := range old {
 		bare[i] = pastedNumber.ReplaceAllString(line, "")
 	}
@@ -41,12 +43,14 @@ func notFound(lines, old []string) error {
 
 // ambiguous shows the lines around the start of each match, from which to pick what sets one apart.
 func ambiguous(times string, lines []string, starts []int) error {
-	message, shown := "the text to replace occurs "+times+"\nInclude more of the lines around one of them:", 0
+	message := "the text to replace occurs " + times + "\nInclude more of the lines around one of them:"
+	shown := 0 // the lines before this one are in the message, or left out
 	for _, start := range starts[:min(len(starts), maxShownMatches)] {
 		if shown > 0 && start-1 > shown {
 			message += "\n..."
 		}
-		message, shown = message+numbered(lines, max(start-1, shown), start+2), start+2
+		message += numbered(lines, max(start-1, shown), start+2)
+		shown = start + 2
 	}
 	return &guard.Error{Code: guard.AmbiguousEdit, Message: message}
 }
@@ -59,7 +63,9 @@ func startsOf(content, old string) (starts []int) {
 			break
 		}
 		line += strings.Count(before, "\n")
-		starts, line, content = append(starts, line), line+strings.Count(old, "\n"), after
+		starts = append(starts, line)
+		line += strings.Count(old, "\n")
+		content = after
 	}
 	return starts
 }
@@ -74,7 +80,8 @@ func numbered(lines []string, from, to int) string {
 	return out.String()
 }
 
-// nearest returns where the run of lines starts that shares most of its three-byte pieces with old. It reads each line once.
+// nearest returns where the run of lines starts that shares most of its three-byte pieces with old. It reads each line
+// once.
 func nearest(lines, old []string) (first int, found bool) {
 	pieces := func(line string, visit func(piece string)) {
 		line = "\n" + line + "\n"
@@ -84,9 +91,15 @@ func nearest(lines, old []string) (first int, found bool) {
 	}
 	wanted, size := map[string]int{}, 0
 	for _, line := range old {
-		pieces(line, func(piece string) { wanted[piece], size = wanted[piece]+1, size+1 })
+		pieces(line, func(piece string) {
+			wanted[piece]++
+			size++
+		})
 	}
-	held, shared, total, best := map[string]int{}, 0, 0, minLikeness
+	// A window of as many lines as old slides over the file. held counts its pieces that are wanted.
+	held := map[string]int{}
+	shared, total := 0, 0
+	best := minLikeness
 	count := func(line string, by int) {
 		pieces(line, func(piece string) {
 			total += by
@@ -102,7 +115,8 @@ func nearest(lines, old []string) (first int, found bool) {
 			count(lines[i-len(old)], -1)
 		}
 		if likeness := 2 * float64(shared) / float64(size+total+1); likeness > best {
-			first, found, best = max(0, i+1-len(old)), true, likeness
+			first, found = max(0, i+1-len(old)), true
+			best = likeness
 		}
 	}
 	return first, found

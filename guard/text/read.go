@@ -35,6 +35,7 @@ func (s *Service) Resolve(path string) (identity.Target, error) {
 	return target, guard.Classify(path, err)
 }
 
+// normalisedTwin returns path with each missing name replaced by the one on disk that differs only in normalisation.
 func normalisedTwin(path string) string {
 	if _, err := os.Lstat(path); err == nil || path == filepath.Dir(path) {
 		return path
@@ -122,7 +123,9 @@ func (s *Service) ReadBytes(ctx context.Context, path string, limit int64) ([]by
 	return content, mark, err
 }
 
-func (s *Service) read(ctx context.Context, path string, limit int64) (f file, content []byte, mark guard.Mark, err error) {
+func (s *Service) read(
+	ctx context.Context, path string, limit int64,
+) (f file, content []byte, mark guard.Mark, err error) {
 	if f, err = s.locate(path); err != nil {
 		return f, nil, mark, err
 	}
@@ -135,8 +138,10 @@ func (s *Service) read(ctx context.Context, path string, limit int64) (f file, c
 
 func (f file) read(limit int64, shown bool) ([]byte, guard.Mark, error) {
 	content, mark, err := f.ws.Read(f.path, limit, shown)
-	if err = f.classify(err); errors.Is(err, guard.TooLarge) {
-		err = &guard.Error{Code: guard.TooLarge, Path: f.Display, Message: "file too large: the limit is " + config.Size(limit).String()}
+	err = f.classify(err)
+	if errors.Is(err, guard.TooLarge) {
+		message := "file too large: the limit is " + config.Size(limit).String()
+		err = &guard.Error{Code: guard.TooLarge, Path: f.Display, Message: message}
 	}
 	return content, mark, err
 }

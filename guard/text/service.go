@@ -1,8 +1,7 @@
-// Package text reads, writes and edits text files through the guard.
+// Package text reads, writes and edits text files through the guard. Start at Open, and Service's Read, Write and Edit.
 //
-// It works the same with and without a mount, and finds out at each call.
-// Without one, it is safe against other processes that use it or `dshfs write`.
-// Every error is a *guard.Error.
+// It works the same with and without a mount, and finds out at each call. Without one, it is safe against other
+// processes that use it or `dshfs write`. Every error is a *guard.Error.
 package text
 
 import (
@@ -25,7 +24,7 @@ type Service struct {
 	mounts sync.Map // by workspace: its status, for the flags that it was mounted with
 
 	sizing   sync.Once
-	tooLarge error // why commands are not credited without a mount
+	tooLarge error // why commands' changes cannot be recorded without a mount
 
 	mu         sync.Mutex
 	workspaces map[workspace.Place]*workspace.Workspace
@@ -34,9 +33,8 @@ type Service struct {
 	shownSize int
 }
 
-// Open returns a service that resolves relative paths against dir, which is no
-// boundary. Changes are credited to actor; if that is empty, to whoever this
-// process counts as.
+// Open returns a service that resolves relative paths against dir. Paths outside dir work too. Changes are recorded as
+// the actor's or, if that is empty, as those of whoever this process counts as.
 func Open(dir, actor string) (*Service, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -154,7 +152,8 @@ func (s *Service) Refusals() []*guard.Refusal {
 	return refusals
 }
 
-// Losses returns the actor's uncommitted lines that others' writes have removed on the mount, each once. Their paths are absolute.
+// Losses returns the actor's uncommitted lines that others' writes have removed on the mount, each once. Their paths
+// are absolute.
 func (s *Service) Losses() []guard.Loss {
 	f, err := s.locate(".")
 	if err != nil || !f.ws.Mounted() {
@@ -225,6 +224,7 @@ func (s *Service) Log(query report.LogQuery) ([]report.Entry, error) {
 	return entries, f.classify(err)
 }
 
+// maxShown bounds the bytes in Service.shown.
 const maxShown = 16 << 20
 
 func (s *Service) remember(mark guard.Mark, content []byte) {

@@ -63,9 +63,11 @@ func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard
 		}
 		if !intent.Unconditional && !intent.Expect.SameBytes(mark) {
 			if mayMerge {
-				if merged, err := s.editMerging(ctx, f, edit, intent.Expect); err != nil {
+				merged, err := s.editMerging(ctx, f, edit, intent.Expect)
+				if err != nil {
 					return Result{}, err
-				} else if merged != nil {
+				}
+				if merged != nil {
 					return *merged, nil
 				}
 			}
@@ -87,15 +89,22 @@ func (s *Service) Edit(ctx context.Context, path string, edit Edit, intent guard
 		if intent.Unconditional {
 			stated = guard.ReplaceIfUnchanged(mark)
 		}
-		if result, err = s.apply(ctx, f, content, stated, result); !guard.IsRefusal(err) || !intent.Unconditional && !mayMerge {
+		result, err = s.apply(ctx, f, content, stated, result)
+		// Someone may have saved since the read. An edit that need not be made on one version starts again.
+		mayRetry := intent.Unconditional || mayMerge
+		if !guard.IsRefusal(err) || !mayRetry {
 			return result, err
 		}
 	}
 }
 
-func (s *Service) apply(ctx context.Context, f file, content string, intent guard.Intent, result Result) (_ Result, err error) {
+// apply writes content, and completes the result.
+func (s *Service) apply(
+	ctx context.Context, f file, content string, intent guard.Intent, result Result,
+) (_ Result, err error) {
 	data := []byte(content)
-	if result.Mark, err = f.ws.Apply(ctx, workspace.Write{Path: f.path, Content: data, Intent: intent}); err != nil {
+	result.Mark, err = f.ws.Apply(ctx, workspace.Write{Path: f.path, Content: data, Intent: intent})
+	if err != nil {
 		return Result{}, s.explain(f, intent, err)
 	}
 	s.remember(result.Mark, data)
@@ -108,7 +117,9 @@ func (s *Service) explain(f file, intent guard.Intent, err error) error {
 	if refused, ok := errors.AsType[*guard.Error](err); ok && refused.Refusal != nil {
 		refused.Refusal.Path = f.Display
 		if report, _ := s.changes(f, intent.Expect); report != nil && intent.Expect.Exists() {
-			refused.Refusal.Diff, refused.Refusal.Current, refused.Refusal.Authors = report.Diff, report.Current, report.Authors
+			refused.Refusal.Diff = report.Diff
+			refused.Refusal.Current = report.Current
+			refused.Refusal.Authors = report.Authors
 		}
 	}
 	return err
@@ -116,4 +127,5 @@ func (s *Service) explain(f file, intent guard.Intent, err error) error {
 
 func forDiff(content string) string { return fold(plain.TrimBOM(content)) }
 
+// fold turns CRLF into LF.
 func fold(content string) string { return strings.ReplaceAll(content, "\r\n", "\n") }

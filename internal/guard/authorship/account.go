@@ -8,25 +8,26 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// Account is a file's uncommitted work.
+// Account is a file's uncommitted work: its trail, together with what is committed.
 type Account struct {
 	*Trail
 	// Base is what was committed, as git would check it out. Without git, it is the file as history first saw it.
 	Base Text
 	// Clean is set if there is no uncommitted line.
 	Clean bool
-	// Now is the trail's, but for an account of the past, which ends before the step until.
+	// Now is the current content. In an account that Before returns, it is the content before the step until.
 	Now   Text
 	until history.ID
 
 	head gitrepo.Entry
 	// entry looks up another path in the same commit.
 	entry func(path string) gitrepo.Entry
+	// parts caches partsOf.
 	parts map[history.ID][]Step
 }
 
-// earlier is credited with whatever was uncommitted before history began.
-var earlier = history.Change{Author: history.Author{Actor: identity.User}}
+// beforeHistory stands for the change that made whatever was uncommitted before history began.
+var beforeHistory = history.Change{Author: history.Author{Actor: identity.User}}
 
 // Open compares a file with what is committed.
 func Open(trail *Trail, repos *gitrepo.Repos) *Account {
@@ -48,7 +49,7 @@ func open(trail *Trail, entry func(path string) gitrepo.Entry) *Account {
 	case trail.Now.Exists && !trail.Now.Lost && head.Is([]byte(trail.Now.Content)):
 		a.Base = trail.Now
 	default:
-		a.Base = (Text{Exists: head.Exists, Lost: head.Exists})
+		a.Base = Text{Exists: head.Exists, Lost: head.Exists}
 		if !trail.Now.Lost {
 			a.Base = a.committed(head)
 		}
@@ -56,17 +57,20 @@ func open(trail *Trail, entry func(path string) gitrepo.Entry) *Account {
 			a.AskIndex()
 		}
 	}
-	a.Clean = a.Clean || a.Base == a.Now && (!a.Now.Lost || !changed && !head.InRepo)
+	// Two texts that are both lost compare as equal. They are the same only for a file outside git that never changed.
+	canCompare := !a.Now.Lost || !changed && !head.InRepo
+	a.Clean = a.Clean || a.Base == a.Now && canCompare
 	return a
 }
 
-// AskIndex has git's index say which version of the file is the commit's checkout. With a filter, such as
-// LFS, that is not what the commit holds. It costs a process.
+// AskIndex asks git's index which version of the file git checked out, and makes that the Base. With a filter such as
+// LFS, the checkout is not what the commit holds. It costs a process.
 func (a *Account) AskIndex() {
 	isCheckout := a.head.Indexed()
 	last, _ := history.First(a.Store.Records(a.Path))
 	if isCheckout(a.State.Version, last.Other != "") {
-		a.Base, a.Clean = a.Now, true
+		a.Base = a.Now
+		a.Clean = true
 		return
 	}
 	looked := 0
@@ -76,17 +80,18 @@ func (a *Account) AskIndex() {
 			return
 		}
 		looked++
-		if looked == restoreReach {
+		if looked == restoreLookBack {
 			return
 		}
 	}
 }
 
-// CheckedOutAs says what git makes of the committed file when it checks that out.
+// CheckedOutAs sets Base to what git's filters make of the committed file.
 func (a *Account) CheckedOutAs(text Text) {
 	if text.Exists && !text.Lost {
 		a.Know(text.Content)
-		a.Base, a.Clean = text, a.Clean || text == a.Now
+		a.Base = text
+		a.Clean = a.Clean || text == a.Now
 	}
 }
 
@@ -107,11 +112,12 @@ func (t *Trail) earliest() Text {
 	return first.Old()
 }
 
-// mayBeFiltered reports whether a checkout could be its blob after a filter.
-// Asking git costs a process, and an edit usually leaves one end of a file alone.
+// mayBeFiltered reports whether a checkout could be its blob after a filter. It saves asking git in the usual case: an
+// edit mostly leaves the start or the end of a file alone, and a filter does not, except the one for $Id$.
 func mayBeFiltered(blob, checkout string) bool {
 	n := min(16, len(blob), len(checkout))
-	return n == 0 || strings.Contains(blob, "$Id$") || blob[:n] != checkout[:n] && blob[len(blob)-n:] != checkout[len(checkout)-n:]
+	bothEndsDiffer := blob[:n] != checkout[:n] && blob[len(blob)-n:] != checkout[len(checkout)-n:]
+	return n == 0 || bothEndsDiffer || strings.Contains(blob, "$Id$")
 }
 
 // committed returns HEAD's content, with the line endings of the checkout.
@@ -146,13 +152,13 @@ func (t *Trail) asCheckedOut(lf string) string {
 	return crlf
 }
 
-// hasCommitted reports whether the commit has a rename already.
+// hasCommitted reports whether a rename is already in the commit.
 func (a *Account) hasCommitted(moveIn Step) bool {
 	return a.head.Exists && !a.entry(moveIn.Other).Exists
 }
 
-// walk visits the steps back to the committed content, and reports whether it
-// got there. It does not when history began later, or only a part was committed.
+// walk visits the steps back to the committed content, until visit returns false. It reports whether it got there. It
+// does not if history began later, or if only a part of the file's changes was committed.
 func (a *Account) walk(visit func(step Step, old Text) bool) (reachedBase bool) {
 	if a.Clean {
 		return true

@@ -18,7 +18,7 @@ type Line struct {
 	By history.Change
 }
 
-// split treats content that has no lines as a single one.
+// split returns a text's lines. A binary or lost text counts as a single line.
 func split(text Text) []string {
 	switch {
 	case text.Lost:
@@ -32,7 +32,8 @@ func split(text Text) []string {
 // Lines returns the uncommitted lines, the most recently changed first.
 func (a *Account) Lines() iter.Seq[Line] { return a.Select(func(Line) bool { return true }) }
 
-// Select is Lines for those that are wanted, and looks no further back than they need. wanted is not told the author.
+// Select is Lines for only the wanted lines, and walks back no further than those need. The line that wanted gets has
+// no author yet.
 func (a *Account) Select(wanted func(Line) bool) iter.Seq[Line] {
 	return func(yield func(Line) bool) {
 		if a.Clean {
@@ -42,7 +43,8 @@ func (a *Account) Select(wanted func(Line) bool) iter.Seq[Line] {
 		if len(open.added)+len(open.removed) == 0 {
 			return
 		}
-		rest, more := earlier, true
+		rest := beforeHistory // the author of the lines that no step explains
+		more := true
 		after := a.Now
 		reachedBase := a.walk(func(step Step, old Text) bool {
 			if step.Op == history.MoveIn {
@@ -55,14 +57,17 @@ func (a *Account) Select(wanted func(Line) bool) iter.Seq[Line] {
 				return false
 			}
 			if made.Content != after.Content {
-				more = open.explain(made, after, earlier, yield) // history has a gap
+				more = open.explain(made, after, beforeHistory, yield) // history has a gap
 			}
-			more, after = more && open.explain(old, made, step.Change, yield), old
+			if more {
+				more = open.explain(old, made, step.Change, yield)
+			}
+			after = old
 			return more && len(open.added)+len(open.removed) > 0
 		})
 		if !reachedBase && rest.Op == history.MoveIn {
 			if source := a.entry(rest.Other); source.InRepo && !source.Exists {
-				rest = earlier
+				rest = beforeHistory
 			}
 		}
 		if more {
@@ -77,7 +82,7 @@ type unexplained struct {
 	removed map[string][]*openLine
 }
 
-// openLine is a Line without its author, which takes most of the space.
+// openLine is an unexplained line. It is a Line without the author, which takes most of a Line's space.
 type openLine struct {
 	text    string
 	number  int
@@ -125,18 +130,21 @@ func changedPart(before, after Text) (oldLines, newLines []string, skipped int) 
 		head += stride
 	}
 	head = strings.LastIndexByte(a[:head], '\n') + 1
-	skipped, a, b = strings.Count(a[:head], "\n"), a[head:], b[head:]
+	skipped = strings.Count(a[:head], "\n")
+	a, b = a[head:], b[head:]
 	tail := 0
 	for tail+stride <= min(len(a), len(b)) && a[len(a)-tail-stride:len(a)-tail] == b[len(b)-tail-stride:len(b)-tail] {
 		tail += stride
 	}
-	// Some is left as context, for hunks to slide into as they do in the whole text.
+	// Some of the common end is left in, because merge.Diff slides a hunk down over repeated lines, and has to put it
+	// where it would in the whole text.
 	tail = max(0, tail-4*stride)
 	_, common, _ := strings.Cut(a[len(a)-tail:], "\n")
 	return merge.Lines(a[:len(a)-len(common)]), merge.Lines(b[:len(b)-len(common)]), skipped
 }
 
-// explain credits to a change the open lines that it added or removed.
+// explain yields the open lines that a change added or removed, with that change as their author. It moves the
+// positions of the others to the text before the change. It returns false once yield has.
 func (u *unexplained) explain(before, after Text, by history.Change, yield func(Line) bool) bool {
 	var found []*openLine
 	oldLines, newLines, skipped := changedPart(before, after)
@@ -155,7 +163,8 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 	carried, shift := u.added[:0], 0
 	for _, line := range u.added {
 		for len(hunks) > 0 && skipped+hunks[0].NewEnd <= line.at {
-			shift, hunks = hunks[0].OldEnd-hunks[0].NewEnd, hunks[1:]
+			shift = hunks[0].OldEnd - hunks[0].NewEnd
+			hunks = hunks[1:]
 		}
 		if len(hunks) > 0 && skipped+hunks[0].NewStart <= line.at {
 			found = append(found, line.openLine)
@@ -164,7 +173,7 @@ func (u *unexplained) explain(before, after Text, by history.Change, yield func(
 		}
 	}
 	u.added = carried
-	return credit(found, by, yield)
+	return yieldAll(found, by, yield)
 }
 
 func (u *unexplained) explainRest(by history.Change, yield func(Line) bool) {
@@ -175,10 +184,10 @@ func (u *unexplained) explainRest(by history.Change, yield func(Line) bool) {
 	for _, removed := range u.removed {
 		lines = append(lines, removed...)
 	}
-	credit(lines, by, yield)
+	yieldAll(lines, by, yield)
 }
 
-func credit(lines []*openLine, by history.Change, yield func(Line) bool) bool {
+func yieldAll(lines []*openLine, by history.Change, yield func(Line) bool) bool {
 	for _, line := range lines {
 		if !yield(Line{line.text, line.number, line.removed, by}) {
 			return false

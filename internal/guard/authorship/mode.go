@@ -6,7 +6,7 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// isExecutable is all that git keeps of a mode.
+// isExecutable reports the only bit of a mode that git keeps.
 func isExecutable(mode fs.FileMode) bool { return mode&0o100 != 0 }
 
 // CommittedMode returns the file's mode, made executable or not as it is in the commit.
@@ -21,22 +21,26 @@ func (a *Account) CommittedMode() fs.FileMode {
 	}
 }
 
-// ModeChange returns who has made the file executable, or not, if it is otherwise in the commit.
+// ModeChange reports whether the file's executable bit differs from the commit's, and which change made it so.
 func (a *Account) ModeChange() (by history.Change, changed bool) {
 	if a.CommittedMode() == a.State.Mode {
 		return by, false
 	}
-	by = earlier
-	if chmod, ok := history.First(a.Store.ModeChanges(a.Path)); ok && isExecutable(chmod.After.Mode) == isExecutable(a.State.Mode) {
+	by = beforeHistory
+	chmod, ok := history.First(a.Store.ModeChanges(a.Path))
+	if ok && isExecutable(chmod.After.Mode) == isExecutable(a.State.Mode) {
 		by = chmod
 	}
-	// A save can bring a mode too, as from `install -m`. One that git or dshfs brings back is still its author's.
+	// A later save can change the mode too, as `install -m` does. But when git or dshfs only brings a mode back, that
+	// stays its earlier author's.
 	for step := range a.withoutDetours(noStep) {
 		if step.ID < by.ID {
 			break
 		}
 		was := isExecutable(step.Before.Mode) || !step.Before.Exists() && a.head.Executable
-		if brings := step.After.Exists() && was != isExecutable(step.After.Mode); brings && (!step.Restores || by.ID == 0 && !step.SetsAside) {
+		changesMode := step.After.Exists() && was != isExecutable(step.After.Mode)
+		isAuthor := !step.Restores || by.ID == 0 && !step.SetsAside
+		if changesMode && isAuthor {
 			return step.Change, true
 		}
 	}

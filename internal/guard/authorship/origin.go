@@ -7,8 +7,8 @@ import (
 // maxOrigins bounds the search in one hunk, which is the whole file when a formatter changes every line.
 const maxOrigins = 200
 
-// origin returns which of the lines that a formatter replaced a formatted line has come from:
-// the one that shares the most words with it. It is -1 for a line that the formatter has added.
+// origin returns the index of the replaced line that a formatted line has come from: the one around the index near that
+// shares the most words with it. It is -1 for a line that the formatter has added.
 func origin(line string, replaced []string, near int) int {
 	words := map[string]bool{}
 	for _, word := range review.Words(line) {

@@ -6,10 +6,10 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// stepSides contents are held whatever their size: the next step shares one.
+// stepSides is how many contents are cached whatever their size. One step's old content is the next step's new one.
 const stepSides = 2
 
-// recentContents is what was last loaded from the store, oldest first. It has room for a batch and a step.
+// recentContents caches what was last loaded from the store, oldest first. It has room for a batch and one step.
 type recentContents []loaded
 
 type loaded struct {
@@ -27,7 +27,8 @@ func (r *recentContents) find(hash history.Hash) (string, bool) {
 }
 
 func (r *recentContents) add(contents ...loaded) {
-	all, size := append(*r, contents...), 0
+	all := append(*r, contents...)
+	size := 0
 	for _, l := range all {
 		size += len(l.content)
 	}

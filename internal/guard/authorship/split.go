@@ -11,8 +11,9 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/review"
 )
 
-// Authors follow their lines. A formatter lays out everybody's lines in one write, and `git stash pop`
-// or a remedy brings back everybody's. Such a step is split into one for each author, as if each had made its part.
+// This file keeps lines with their authors. A formatter lays out everybody's lines in one write, and `git stash pop` or
+// a remedy brings back everybody's in one. Such a step is split into one step for each author, as if each had made
+// their own part.
 
 // authored returns the steps that have made the file, newest first, each under the author of its lines.
 func (a *Account) authored() iter.Seq[Step] {
@@ -30,12 +31,13 @@ func (a *Account) authored() iter.Seq[Step] {
 // Before returns the account of the file as a step found it.
 func (a *Account) Before(step Step) *Account {
 	earlier := *a
-	earlier.Now, earlier.until = step.Old(), step.ID
+	earlier.Now = step.Old()
+	earlier.until = step.ID
 	earlier.Clean = earlier.Now == a.Base
 	return &earlier
 }
 
-// partsOf returns a step's parts, oldest first.
+// partsOf splits a step by author, oldest part first. earlier are the steps before it, newest first.
 func (a *Account) partsOf(step Step, earlier []Step) []Step {
 	setsAside := func(s Step) bool { return s.SetsAside }
 	bringsBack := step.Restores && step.Undoes == "" && slices.ContainsFunc(earlier, setsAside)
@@ -66,12 +68,14 @@ func (a *Account) partsOf(step Step, earlier []Step) []Step {
 	return parts
 }
 
-// splitting finds an author for each line that a step has removed or added. One that has none is the step's own.
+// splitting finds an author for each line that a step has removed or added. A line for which it finds none stays with
+// the step's own author.
 type splitting struct {
 	step               Step
 	oldLines, newLines []string
 	hunks              []merge.Hunk
-	gone, come         map[int]identity.Actor
+	// gone and come have the authors that are found, by the index in oldLines and in newLines.
+	gone, come map[int]identity.Actor
 	// origins has, for a formatted line, the old line that it has come from.
 	origins map[int]int
 	authors []history.Change
@@ -88,6 +92,7 @@ func newSplitting(step Step) *splitting {
 	return s
 }
 
+// author notes that a change's actor has a part in the step, and returns that actor.
 func (s *splitting) author(by history.Change) identity.Actor {
 	if !slices.ContainsFunc(s.authors, func(known history.Change) bool { return known.Actor == by.Actor }) {
 		s.authors = append(s.authors, by)
@@ -97,7 +102,8 @@ func (s *splitting) author(by history.Change) identity.Actor {
 
 // replaces reports whether the step removes a line of the file that it found.
 func (s *splitting) replaces(line Line) bool {
-	i, _ := slices.BinarySearchFunc(s.hunks, line.Number+1, func(h merge.Hunk, end int) int { return h.OldEnd - end })
+	byOldEnd := func(h merge.Hunk, end int) int { return h.OldEnd - end }
+	i, _ := slices.BinarySearchFunc(s.hunks, line.Number+1, byOldEnd)
 	return !line.Removed && i < len(s.hunks) && s.hunks[i].OldStart <= line.Number
 }
 
@@ -120,16 +126,18 @@ func (s *splitting) followLayout(before *Account) {
 		for i := h.NewStart; i < h.NewEnd; i++ {
 			near := (i - h.NewStart) * (h.OldEnd - h.OldStart) / (h.NewEnd - h.NewStart)
 			if at := origin(s.newLines[i], s.oldLines[h.OldStart:h.OldEnd], near); at >= 0 {
-				s.come[i], s.origins[i] = s.gone[h.OldStart+at], h.OldStart+at
+				s.come[i] = s.gone[h.OldStart+at]
+				s.origins[i] = h.OldStart + at
 			}
-			if actor := moved[strings.Join(review.Words(s.newLines[i]), " ")]; s.come[i] == "" {
-				s.come[i] = actor
+			if s.come[i] == "" {
+				s.come[i] = moved[strings.Join(review.Words(s.newLines[i]), " ")]
 			}
 		}
 	}
 }
 
-// followReturn gives each line that git brings back to whoever had written it, when git took it out of the file.
+// followReturn gives each line that the step brings back to its author in setAside, which is the account from just
+// before the line was taken out of the file.
 func (s *splitting) followReturn(setAside *Account) {
 	type key struct {
 		text    string
@@ -148,10 +156,12 @@ func (s *splitting) followReturn(setAside *Account) {
 			}
 		}
 	}
-	lines := slices.Collect(setAside.Select(func(line Line) bool { return wanted[key{line.Text, line.Removed}] != nil }))
-	// Any merge brings a closing brace that somebody has once stashed.
+	isWanted := func(line Line) bool { return wanted[key{line.Text, line.Removed}] != nil }
+	lines := slices.Collect(setAside.Select(isWanted))
+	// Punctuation alone is no sign of returning work: any merge brings a closing brace that somebody once stashed.
+	matchesWord := slices.ContainsFunc(lines, func(line Line) bool { return review.HasWord(line.Text) })
 	for k := range wanted {
-		if review.HasWord(k.text) && !slices.ContainsFunc(lines, func(line Line) bool { return review.HasWord(line.Text) }) {
+		if review.HasWord(k.text) && !matchesWord {
 			return
 		}
 	}
@@ -159,7 +169,11 @@ func (s *splitting) followReturn(setAside *Account) {
 	for _, line := range lines {
 		k := key{line.Text, line.Removed}
 		if places := wanted[k]; len(places) > 0 && !line.By.Formats {
-			map[bool]map[int]identity.Actor{true: s.gone, false: s.come}[line.Removed][places[0]] = s.author(line.By)
+			authors := s.come
+			if line.Removed {
+				authors = s.gone
+			}
+			authors[places[0]] = s.author(line.By)
 			wanted[k] = places[1:]
 		}
 	}
@@ -178,7 +192,8 @@ func (s *splitting) followRemedy(a *Account, earlier []Step) {
 		if places := come[line.Text]; !line.Removed {
 			s.gone[line.Number] = s.author(line.By)
 		} else if len(places) > 0 {
-			s.come[places[0]], come[line.Text] = s.author(line.By), places[1:]
+			s.come[places[0]] = s.author(line.By)
+			come[line.Text] = places[1:]
 		}
 	}
 	looked := 0
@@ -188,11 +203,13 @@ func (s *splitting) followRemedy(a *Account, earlier []Step) {
 		}
 		gone, added := s.unassigned()
 		looked++
-		if looked > restoreReach || len(gone)+len(added) == 0 {
+		if looked > restoreLookBack || len(gone)+len(added) == 0 {
 			return
 		}
-		eGone, eAdded := changedLines(e)
-		if slices.ContainsFunc(eGone, func(l string) bool { return added[l] }) || slices.ContainsFunc(eAdded, func(l string) bool { return gone[l] }) {
+		removedThen, addedThen := changedLines(e)
+		putsBack := slices.ContainsFunc(removedThen, func(line string) bool { return added[line] })
+		takesOut := slices.ContainsFunc(addedThen, func(line string) bool { return gone[line] })
+		if putsBack || takesOut {
 			s.followReturn(a.Before(e))
 		}
 	}
@@ -216,8 +233,8 @@ func (s *splitting) unassigned() (gone, come map[string]bool) {
 	return gone, come
 }
 
-// parts makes the steps. git's own part comes first, as it leads to the commit. A formatter's comes last, so that
-// each author's applies to that author's lines alone.
+// parts makes one step for each author. The part that is git's own comes first, since it leads to the commit on which
+// the others build. A formatter's own part comes last, so that each author's part changes that author's lines alone.
 func (s *splitting) parts() (parts []Step) {
 	const own = identity.Actor("")
 	if len(s.authors) == 0 {
@@ -227,7 +244,8 @@ func (s *splitting) parts() (parts []Step) {
 	if s.step.Formats {
 		turns = append(turns[1:], history.Change{})
 	}
-	done, text := map[identity.Actor]bool{}, s.step.Old()
+	done := map[identity.Actor]bool{}
+	text := s.step.Old()
 	for _, by := range turns {
 		done[by.Actor] = true
 		next := Text{Content: s.textAfter(done), Exists: true}
@@ -236,13 +254,16 @@ func (s *splitting) parts() (parts []Step) {
 		}
 		part := s.step
 		if by.Actor != own {
-			part.Author, part.Time, part.Tools, part.Restores, part.Formats = by.Author, by.Time, by.Tools, false, false
+			part.Author, part.Time, part.Tools = by.Author, by.Time, by.Tools
+			part.Restores, part.Formats = false, false
 		}
 		if len(parts) > 0 {
-			part.Op, part.Before = history.Write, part.After
+			part.Op = history.Write
+			part.Before = part.After
 		}
 		part.texts = &[2]Text{text, next}
-		parts, text = append(parts, part), next
+		parts = append(parts, part)
+		text = next
 	}
 	return parts
 }

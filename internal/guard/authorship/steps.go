@@ -1,5 +1,9 @@
-// Package authorship works out, from history and git, whose uncommitted lines a
-// file holds, and separates one actor's changes from the rest.
+// Package authorship works out, from history and git, whose uncommitted lines a file holds, and separates one actor's
+// changes from the rest.
+//
+// A Trail (steps.go) walks a file's changes backwards, and loads their texts. An Account (account.go) adds what is
+// committed. From that come the author of each uncommitted Line (lines.go), as in `git blame`, and each actor's Share
+// (share.go), which can be undone or committed alone.
 package authorship
 
 import (
@@ -13,11 +17,11 @@ import (
 )
 
 const (
-	// restoreReach is how many changes back a restored content is recognised.
-	restoreReach = 64
-	// remedyReach is that for a remedy, which can name any version.
-	remedyReach = 1024
-	// A walk that has come this many steps loads as many at once, if their contents are small.
+	// restoreLookBack is how many changes back the content that git or dshfs restores is looked for.
+	restoreLookBack = 64
+	// remedyLookBack is the same for a remedy, for which the user can name any earlier content.
+	remedyLookBack = 1024
+	// A long walk loads the contents of batchSteps steps at once, each of at most batchedSize bytes.
 	batchSteps, batchedSize = 32, 256 << 10
 )
 
@@ -35,13 +39,14 @@ type Trail struct {
 	Path  string
 	State history.State
 	Now   Text
-	// Follow, if set, returns the trail of another path.
+	// Follow, if set, returns the trail of another path. It is needed for content that a rename has taken there.
 	Follow func(path string) *Trail
 
 	// known holds content that is at hand, whether or not it is in the store.
 	known  map[history.Hash]string
 	recent recentContents
-	// moved loads content that a rename has taken elsewhere. A folder's rename stores none.
+	// moved has, by version, a function that loads content from the path to which it was renamed. History stores no
+	// content when a folder is renamed.
 	moved map[identity.Version]func() Text
 }
 
@@ -49,14 +54,14 @@ type Trail struct {
 type Step struct {
 	history.Change
 	trail *Trail
-	// whole is a state whose content starts with the step's own: itself, or
-	// the result of the appends that followed.
+	// whole is a state whose content starts with the step's result: that result itself, or the file after the appends
+	// that followed. History stores no content for an append, so it is cut out of this.
 	whole history.State
-	// texts are its two sides, if it is one author's part of a change.
+	// texts are the step's old and new text, if it is one author's part of a change. See split.go.
 	texts *[2]Text
 }
 
-// Know makes content available to the steps.
+// Know gives the trail a content that may not be in the store, and returns its hash.
 func (t *Trail) Know(content string) history.Hash {
 	hash := history.Sum([]byte(content))
 	if t.known == nil {
@@ -66,7 +71,7 @@ func (t *Trail) Know(content string) history.Hash {
 	return hash
 }
 
-// Load returns the content of a state that is current, known or stored.
+// Load returns the content of a state. It is Lost unless it is the current one, was given to Know, or is stored.
 func (t *Trail) Load(state history.State) Text {
 	if !state.Exists() {
 		return Text{}
@@ -77,17 +82,17 @@ func (t *Trail) Load(state history.State) Text {
 	if content, ok := t.known[state.Hash]; ok {
 		return Text{Content: content, Exists: true}
 	}
-	content, ok := t.recent.find(state.Hash)
-	if !ok {
-		if content, ok = t.stored(state.Hash); !ok {
-			if load := t.moved[state.Version]; load != nil {
-				return load()
-			}
-			return Text{Exists: true, Lost: state.Version.Size > 0}
-		}
-		t.recent.add(loaded{state.Hash, content})
+	if content, ok := t.recent.find(state.Hash); ok {
+		return Text{Content: content, Exists: true}
 	}
-	return Text{Content: content, Exists: true}
+	if content, ok := t.stored(state.Hash); ok {
+		t.recent.add(loaded{state.Hash, content})
+		return Text{Content: content, Exists: true}
+	}
+	if load := t.moved[state.Version]; load != nil {
+		return load()
+	}
+	return Text{Exists: true, Lost: state.Version.Size > 0}
 }
 
 func (t *Trail) stored(hash history.Hash) (string, bool) {
@@ -95,7 +100,7 @@ func (t *Trail) stored(hash history.Hash) (string, bool) {
 	return unsafe.String(unsafe.SliceData(content), len(content)), ok // nobody else has these bytes
 }
 
-// loadBatch loads what the steps replaced, side by side.
+// loadBatch loads the contents that the steps replaced, in parallel.
 func (t *Trail) loadBatch(steps []Step) {
 	batch := make([]loaded, len(steps))
 	var all sync.WaitGroup
@@ -135,7 +140,8 @@ func (t *Trail) Steps() iter.Seq[Step] {
 		whole, expected := t.State, t.State
 		newest := true
 		for c := range t.Store.Lineage(t.Path) {
-			// The trail of a file that is being saved may start from just before its removal.
+			// A save can remove the file and create it anew. Its trail then starts from the old content, so the record
+			// of that removal is left out.
 			halfSaved := newest && t.State.Exists() && !c.After.Exists() && c.Before.SameBytes(t.State)
 			newest = false
 			if halfSaved {
@@ -205,55 +211,64 @@ func (s Step) Old() Text {
 	return s.trail.Load(s.Before)
 }
 
-// withoutDetours is Steps before until, less the detours that a restore ended: after a stash and its pop, or
-// an undo and its restore, the file is as it was. A restore comes with some of the steps before it.
+// withoutDetours is Steps before until, without the detours. A detour is a run of steps that a restoring step takes
+// back exactly: after a stash and its pop, or an undo and its restore, the file is as it was. Each step comes with the
+// earlier steps that have been read ahead, which for a restoring step are as many as it looks back.
 func (t *Trail) withoutDetours(until history.ID) iter.Seq2[Step, []Step] {
 	return func(yield func(Step, []Step) bool) {
 		next, stop := iter.Pull(t.Steps())
 		defer stop()
 		var ahead []Step
-		peek := func(n int) bool {
+		// readAhead fills ahead up to the index n, if there are that many steps.
+		readAhead := func(n int) {
 			for len(ahead) <= n {
 				step, ok := next()
 				if !ok {
-					return false
+					return
 				}
 				if step.ID < until {
 					ahead = append(ahead, step)
 				}
 			}
-			return true
 		}
-		for walked := 0; peek(0); walked++ {
+		for walked := 0; ; walked++ {
+			readAhead(0)
+			if len(ahead) == 0 {
+				return
+			}
 			if walked > 0 && walked%batchSteps == 0 {
-				peek(batchSteps - 1)
+				readAhead(batchSteps - 1)
 				t.loadBatch(ahead[:min(batchSteps, len(ahead))])
 			}
 			step, skip := ahead[0], 0
 			if step.Restores {
-				peek(step.reach())
+				readAhead(step.lookBack())
 				skip = detour(step, ahead[1:])
 			}
-			// git ends a detour only if it had set that state aside. What it checks out of a commit is the doing of whoever ran it.
+			// git ends a detour only if it had set that state aside. What it checks out of a commit is a change by
+			// whoever ran it.
 			if skip > 0 && step.Program != identity.Self && step.Operation == "" && !ahead[skip].SetsAside {
 				skip = 0
 			}
 			if skip > 0 && ahead[skip].Op == history.MoveIn {
 				return // the rest is the past of another name
 			}
-			if skip == 0 && !yield(step, ahead[1:]) {
-				return
+			if skip == 0 {
+				if !yield(step, ahead[1:]) {
+					return
+				}
 			}
 			ahead = ahead[skip+1:]
 		}
 	}
 }
 
-func (s Step) reach() int {
+// lookBack returns how many earlier steps a restoring step is compared with.
+func (s Step) lookBack() int {
 	if s.Operation != "" {
-		return remedyReach
+		return remedyLookBack
 	}
-	return restoreReach
+	return restoreLookBack
 }
 
 // detour returns how many of the earlier steps a restoring step takes back exactly.
@@ -261,7 +276,8 @@ func detour(step Step, earlier []Step) int {
 	returnsTo := func(e Step) bool {
 		return e.Before.Hash.Same(step.After.Hash) || !e.Before.Exists() && !step.After.Exists()
 	}
-	// The file may have had the same bytes in between, by other authors.
+	// A remedy that takes back another goes back to just before that one, even if the file has had the same bytes
+	// since, with other authors.
 	for i, e := range slices.Backward(earlier) {
 		if step.Reverts != "" && e.Operation == step.Reverts && returnsTo(e) {
 			return i + 1
@@ -269,8 +285,10 @@ func detour(step Step, earlier []Step) int {
 	}
 	for i, e := range earlier {
 		if step.Undoes != "" && !step.Undoes.Includes(e.Actor) && !e.Restores {
-			break // even if others' steps come to nothing, a commit may have some of them
-		} else if returnsTo(e) {
+			// An undo takes back only one actor's steps. Even if others' steps cancel out, a commit may have some.
+			break
+		}
+		if returnsTo(e) {
 			return i + 1
 		}
 	}

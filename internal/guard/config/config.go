@@ -1,4 +1,4 @@
-// Package config reads a workspace's .dshfs.yaml.
+// Package config reads a workspace's .dshfs.yaml. Start at Load.
 package config
 
 import (
@@ -81,7 +81,7 @@ func Parse(data []byte) (Config, error) {
 	config := Default()
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
-	var first, second yaml.Node
+	var first yaml.Node
 	err := yaml.Unmarshal(data, &first)
 	if err == nil {
 		err = checkWidth(&first)
@@ -89,13 +89,22 @@ func Parse(data []byte) (Config, error) {
 	if err == nil {
 		err = decoder.Decode(&config)
 	}
-	if err == nil && decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null" {
-		err = fmt.Errorf("line %d: a second document", second.Line)
+	if err == nil {
+		err = checkNoMore(decoder)
 	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return config, nil
 	}
 	return Config{}, fmt.Errorf("%s: %s: correct it, or remove the file", FileName, explain(err, data))
+}
+
+// checkNoMore fails if the decoder has another document that is not empty, whose settings would be ignored.
+func checkNoMore(decoder *yaml.Decoder) error {
+	var second yaml.Node
+	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
+		return fmt.Errorf("line %d: a second document", second.Line)
+	}
+	return nil
 }
 
 // explain words a parser's error for people, with its line.
@@ -104,7 +113,10 @@ func explain(err error, data []byte) string {
 	if several, ok := errors.AsType[*yaml.TypeError](err); ok {
 		problem = several.Errors[0]
 	} else if at := pastedText.FindIndex(data); at != nil {
-		cause := map[byte]string{'\t': "a tab where YAML wants spaces", '`': "a Markdown fence", 0xa0: "a no-break space"}[data[at[1]-1]]
+		causes := map[byte]string{
+			'\t': "a tab where YAML wants spaces", '`': "a Markdown fence", 0xa0: "a no-break space",
+		}
+		cause := causes[data[at[1]-1]] // by the last byte of the match
 		return fmt.Sprintf("line %d: %s", 1+bytes.Count(data[:at[1]], []byte("\n")), cause)
 	}
 	for goWording, plain := range map[string]string{
@@ -199,6 +211,7 @@ func (a *Age) UnmarshalYAML(node *yaml.Node) error {
 	return err
 }
 
+// quantity parses a number with one of the units. want describes that for the error.
 func quantity(node *yaml.Node, want string, units map[string]float64) (int64, error) {
 	unit := strings.TrimLeft(node.Value, "0123456789.")
 	number, err := strconv.ParseFloat(strings.TrimSuffix(node.Value, unit), 64)

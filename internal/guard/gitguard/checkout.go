@@ -13,19 +13,20 @@ import (
 // maxCommits is how many of a checkout's commits are remembered with who made them.
 const maxCommits = 4096
 
-// checkout is who has done what to the refs of one checkout, since it was mounted. It needs Keeper.mu.
+// checkout records who has done what to the refs of one checkout, since it was mounted. It needs Service.mu.
 type checkout struct {
 	commits map[string]commit
 	// switches has, for each agent, where HEAD was when somebody else moved it.
 	switches map[identity.Actor]branchSwitch
 	// departures has, for each actor, the commit that it has last moved HEAD away from.
 	departures map[identity.Actor]departure
-	holds      map[hold]string // the HEAD at which each was held
+	// refusals has, for each actor and reason, what HEAD was when a commit was last refused.
+	refusals map[refusalKey]string
 }
 
 type commit struct {
 	by identity.Actor
-	// on is the commit against which its content was uncommitted work.
+	// on is what HEAD was when the commit was made.
 	on string
 }
 
@@ -39,23 +40,29 @@ type branchSwitch struct {
 	from string
 }
 
-type hold struct {
+type refusalKey struct {
 	actor  identity.Actor
 	reason guard.Reason
 }
 
-func (k *Keeper) with(c gitrepo.Checkout, do func(*checkout)) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.checkouts[c.ID] == nil {
-		k.checkouts[c.ID] = &checkout{map[string]commit{}, map[identity.Actor]branchSwitch{}, map[identity.Actor]departure{}, map[hold]string{}}
+// with calls do with a checkout's record, under the lock.
+func (s *Keeper) with(c gitrepo.Checkout, do func(*checkout)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.checkouts[c.ID] == nil {
+		s.checkouts[c.ID] = &checkout{
+			commits:    map[string]commit{},
+			switches:   map[identity.Actor]branchSwitch{},
+			departures: map[identity.Actor]departure{},
+			refusals:   map[refusalKey]string{},
+		}
 	}
-	do(k.checkouts[c.ID])
+	do(s.checkouts[c.ID])
 }
 
-func (k *Keeper) noteCommit(m move) {
+func (s *Keeper) noteCommit(m move) {
 	head, _ := m.checkout.Commit("")
-	k.with(m.checkout, func(c *checkout) {
+	s.with(m.checkout, func(c *checkout) {
 		if len(c.commits) == maxCommits {
 			clear(c.commits)
 		}
@@ -66,16 +73,17 @@ func (k *Keeper) noteCommit(m move) {
 	})
 }
 
-func (k *Keeper) makerOf(in gitrepo.Checkout, id string) (maker identity.Actor) {
-	k.with(in, func(c *checkout) { maker = c.commits[id].by })
+func (s *Keeper) makerOf(in gitrepo.Checkout, id string) (maker identity.Actor) {
+	s.with(in, func(c *checkout) { maker = c.commits[id].by })
 	return maker
 }
 
-// beforeOwnCommits returns HEAD, and the commit on which the actor has made all those that lead to it.
-func (k *Keeper) beforeOwnCommits(actor identity.Actor, file string) (head, base string) {
-	in := k.g.Repos.Checkout(file)
+// beforeOwnCommits returns HEAD, and the commit below the actor's own latest commits. They are the same if HEAD is not
+// by the actor.
+func (s *Keeper) beforeOwnCommits(actor identity.Actor, file string) (head, base string) {
+	in := s.g.Repos.Checkout(file)
 	head, _ = in.Commit("")
-	k.with(in, func(c *checkout) { base = c.before(actor, head) })
+	s.with(in, func(c *checkout) { base = c.before(actor, head) })
 	return head, base
 }
 
@@ -86,36 +94,40 @@ func (c *checkout) before(actor identity.Actor, id string) string {
 	return id
 }
 
-func (k *Keeper) noteDeparture(m move) {
+func (s *Keeper) noteDeparture(m move) {
 	if head, _ := m.checkout.Commit(""); head != m.value && head != "" {
-		k.with(m.checkout, func(c *checkout) { c.departures[m.w.Actor()] = departure{c.before(m.w.Actor(), head), time.Now()} })
+		s.with(m.checkout, func(c *checkout) {
+			c.departures[m.w.Actor()] = departure{c.before(m.w.Actor(), head), time.Now()}
+		})
 	}
 }
 
-// unwoundLines tells the lines that differ from HEAD only because the actor has moved that, as by `git reset
-// --soft HEAD~` or by committing `git rm --cached`. They were committed, so they are nobody's uncommitted work.
-func (k *Keeper) unwoundLines(actor identity.Actor, file string) func(authorship.Line) bool {
+// unwoundLines returns a test for the lines that differ from HEAD only because the actor has moved HEAD, as by `git
+// reset --soft HEAD~` or by committing `git rm --cached`. Those lines were committed, so they are nobody's uncommitted
+// work.
+func (s *Keeper) unwoundLines(actor identity.Actor, file string) func(authorship.Line) bool {
 	var last departure
-	k.with(k.g.Repos.Checkout(file), func(c *checkout) { last = c.departures[actor] })
+	s.with(s.g.Repos.Checkout(file), func(c *checkout) { last = c.departures[actor] })
 	if last.from == "" {
 		return func(authorship.Line) bool { return false }
 	}
-	content, _ := k.g.Repos.At(last.from, file).Content()
-	head, _ := k.g.Repos.Head(file).Content()
+	content, _ := s.g.Repos.At(last.from, file).Content()
+	head, _ := s.g.Repos.Head(file).Content()
 	then, now := lineSet(content), lineSet(head)
 	return func(line authorship.Line) bool {
 		if line.By.Time.After(last.at) {
 			return false
-		} else if line.Removed {
+		}
+		if line.Removed {
 			return !then[line.Text] && line.By.ID == 0
 		}
 		return then[line.Text] && (!now[line.Text] && review.HasWord(line.Text) || line.By.ID == 0)
 	}
 }
 
-func (k *Keeper) noteSwitch(m move) {
-	from, agents := m.checkout.Head(), k.g.Agents()
-	k.with(m.checkout, func(c *checkout) {
+func (s *Keeper) noteSwitch(m move) {
+	from, agents := m.checkout.Head(), s.g.Agents()
+	s.with(m.checkout, func(c *checkout) {
 		delete(c.switches, m.w.Actor())
 		if branchName(from) == branchName(m.value) {
 			return
@@ -131,20 +143,23 @@ func (k *Keeper) noteSwitch(m move) {
 	})
 }
 
-// takeSwitch returns the switch that the actor has not been held for yet, if any.
-func (k *Keeper) takeSwitch(in gitrepo.Checkout, actor identity.Actor) (s branchSwitch) {
-	k.with(in, func(c *checkout) {
-		s = c.switches[actor]
+// takeSwitch returns the switch of branch that the actor has not been refused for yet, if any, and forgets it.
+func (s *Keeper) takeSwitch(in gitrepo.Checkout, actor identity.Actor) (switched branchSwitch) {
+	s.with(in, func(c *checkout) {
+		switched = c.switches[actor]
 		delete(c.switches, actor)
 	})
-	return s
+	return switched
 }
 
-// holdOnce reports whether this is the first time that the actor's commit on head is held for the reason.
-func (k *Keeper) holdOnce(m move, reason guard.Reason, head string) (first bool) {
-	k.with(m.checkout, func(c *checkout) {
-		at, held := c.holds[hold{m.w.Actor(), reason}]
-		first, c.holds[hold{m.w.Actor(), reason}] = !held || at != head, head
+// noteRefusal notes that the actor's commit on head is to be refused, and reports whether that is the first time for
+// this reason. Only the first try is refused.
+func (s *Keeper) noteRefusal(m move, reason guard.Reason, head string) (first bool) {
+	s.with(m.checkout, func(c *checkout) {
+		key := refusalKey{m.w.Actor(), reason}
+		at, refused := c.refusals[key]
+		first = !refused || at != head
+		c.refusals[key] = head
 	})
 	return first
 }

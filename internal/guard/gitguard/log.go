@@ -12,7 +12,7 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// In the state folder: docs/history.md.
+// These are in the state folder. docs/history.md describes them.
 const (
 	logFile  = "taken"
 	linksDir = "taken-files"
@@ -61,7 +61,11 @@ func (l workLog) load() (works []*work, err error) {
 	}
 	for line := range bytes.Lines(data) {
 		var w work
-		if payload, ok := history.Unseal(line); ok && json.Unmarshal(payload, &w) == nil && len(w.Authors) > 0 {
+		payload, ok := history.Unseal(line)
+		if !ok {
+			continue
+		}
+		if err := json.Unmarshal(payload, &w); err == nil && len(w.Authors) > 0 {
 			works = append(works, &w)
 		}
 	}

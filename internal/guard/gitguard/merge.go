@@ -9,8 +9,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/review"
 )
 
-// missingPutBack returns now with whatever it lacks of the work that made base into with, unless
-// head has that. It returns false if that does not merge.
+// missingPutBack adds to now whatever it lacks of the work that turned base into with, except what head has committed.
+// It returns false if that does not merge.
 func missingPutBack(base, with, now, head authorship.Text) (authorship.Text, bool) {
 	switch {
 	case with == now || with == head || with == base:
@@ -45,22 +45,28 @@ func missingPutBack(base, with, now, head authorship.Text) (authorship.Text, boo
 
 // undoesCommit reports whether text takes back any of what has been committed since base.
 func undoesCommit(base, head, text string) bool {
-	return slices.ContainsFunc(review.Fates(base, head, text), func(h review.Hunk) bool { return h.Fate != review.Kept })
+	isChanged := func(h review.Hunk) bool { return h.Fate != review.Kept }
+	return slices.ContainsFunc(review.Fates(base, head, text), isChanged)
 }
 
-// onlyMissing returns base with those hunks of with that neither of the later texts has. A hook may have formatted them.
+// onlyMissing returns base with those hunks of with applied that none of the later texts has. A hunk is also looked for
+// by its words alone, because a hook may have formatted it.
 func onlyMissing(base, with string, later ...string) string {
 	oldLines, newLines := merge.Lines(base), merge.Lines(with)
 	hunks := merge.Diff(oldLines, newLines)
 	baseWords := spaced(base)
 	for _, text := range later {
-		kept, words := map[merge.Hunk]bool{}, spaced(text)
+		kept := map[merge.Hunk]bool{}
+		words := spaced(text)
 		for _, h := range review.Fates(base, with, text) {
 			kept[h.Hunk] = h.Fate == review.Kept
 		}
 		hunks = slices.DeleteFunc(hunks, func(h merge.Hunk) bool {
 			passage := spaced(strings.Join(newLines[h.NewStart:h.NewEnd], ""))
-			return kept[h] || strings.TrimSpace(passage) != "" && strings.Count(words, passage) > strings.Count(baseWords, passage)
+			if kept[h] {
+				return true
+			}
+			return strings.TrimSpace(passage) != "" && strings.Count(words, passage) > strings.Count(baseWords, passage)
 		})
 	}
 	var out []string
@@ -72,7 +78,8 @@ func onlyMissing(base, with string, later ...string) string {
 	return strings.Join(append(out, oldLines[done:]...), "")
 }
 
-// spaced gives each word its own spaces, so that matches cannot overlap or start mid-word.
+// spaced returns a text's words, each with a space of its own on either side, so that matches cannot overlap or start
+// in the middle of a word.
 func spaced(text string) string { return " " + strings.Join(review.Words(text), "  ") + " " }
 
 func lineSet(text string) map[string]bool {

@@ -21,19 +21,20 @@ const (
 	maxListed = 100
 )
 
-// finish puts back what is missing of the work that a command has taken, and tells its actor.
-func (k *Keeper) finish(works []*work, command *identity.Process) {
+// finish puts back what is missing of the work that a command has taken, and tells the actor who ran it.
+func (s *Keeper) finish(works []*work, command *identity.Process) {
 	var held []*work
 	var changed []string
 	notices := map[identity.Actor]*history.Change{}
 	for _, w := range works {
 		file := string(w.Path)
-		if k.g.Repos.Checkout(file).HoldsAutostash() {
+		if s.g.Repos.Checkout(file).HoldsAutostash() {
 			held = append(held, w)
 			continue
 		}
 		restorer := guard.Restorer(w.Actor, command)
-		if !k.putBack(w, restorer) {
+		wrote := s.putBack(w, restorer)
+		if !wrote {
 			continue
 		}
 		file = string(w.Path)
@@ -45,22 +46,22 @@ func (k *Keeper) finish(works []*work, command *identity.Process) {
 		note(notices[w.Actor], file, w.Authors)
 	}
 	for _, notice := range notices {
-		k.g.Tell(*notice, guard.ReasonPutBack)
+		s.g.Tell(*notice, guard.ReasonPutBack)
 	}
-	if mount := k.mount.Load(); mount != nil && len(changed) > 0 {
+	if mount := s.mount.Load(); mount != nil && len(changed) > 0 {
 		(*mount).Announce(changed)
 	}
 
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.held = append(held, k.held...)
-	k.waiting.Store(int32(len(k.held)))
-	left := slices.Clone(k.held)
-	for _, c := range k.commands {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = append(held, s.held...)
+	s.waiting.Store(int32(len(s.held)))
+	left := slices.Clone(s.held)
+	for _, c := range s.commands {
 		left = append(left, c.taken...)
 	}
-	if err := k.log.reset(left); err != nil {
-		k.warn(err)
+	if err := s.log.reset(left); err != nil {
+		s.warn(err)
 	}
 }
 
@@ -76,28 +77,29 @@ func note(record *history.Change, file string, authors []identity.Actor) {
 	}
 }
 
-// putBack reports whether it has changed the file. What it cannot put back becomes a conflict.
-func (k *Keeper) putBack(w *work, restorer *guard.Writer) (changed bool) {
+// putBack puts back one file's work, and reports whether that has changed the file. What it cannot put back becomes a
+// conflict. If git has renamed the file, w.Path is the new path afterwards.
+func (s *Keeper) putBack(w *work, restorer *guard.Writer) (changed bool) {
 	file := string(w.Path)
-	if head, _ := k.g.Repos.Checkout(file).Commit(""); w.Commit != "" && w.Commit == head {
-		k.dropLink(w)
+	if head, _ := s.g.Repos.Checkout(file).Commit(""); w.Commit != "" && w.Commit == head {
+		s.dropLink(w)
 		return false
 	}
 	var err error
-	moved := k.followRename(w)
+	moved := s.followRename(w)
 	file = string(w.Path)
 	try := func() {
 		switch {
 		case w.Link != "":
-			changed, err = k.relink(w, restorer)
+			changed, err = s.relink(w, restorer)
 		case moved:
-			changed, err = k.carryOver(w, restorer)
+			changed, err = s.carryOver(w, restorer)
 		default:
-			changed, err = k.remerge(w, restorer)
+			changed, err = s.remerge(w, restorer)
 		}
 	}
 	for range tries {
-		if mount := k.mount.Load(); mount != nil {
+		if mount := s.mount.Load(); mount != nil {
 			(*mount).Settled(file, try)
 		} else {
 			try()
@@ -107,31 +109,37 @@ func (k *Keeper) putBack(w *work, restorer *guard.Writer) (changed bool) {
 		}
 	}
 	if err != nil {
-		k.keepConflict(w, err)
+		s.keepConflict(w, err)
 	}
 	return changed && err == nil
 }
 
 var errOverlap = errors.New("it does not merge")
 
-func (k *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err error) {
+// remerge merges the work into the file as git has left it.
+func (s *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err error) {
 	file := string(w.Path)
-	trail, err := k.g.Trail(file)
+	trail, err := s.g.Trail(file)
 	if err != nil {
 		return false, err
 	}
 	base, with := trail.Load(w.Base), trail.Load(w.With)
-	account := authorship.Open(trail, k.g.Repos)
+	account := authorship.Open(trail, s.g.Repos)
 	if blob, _ := account.Head().Content(); account.Clean && base.Exists && base.Content == blob && base != trail.Now {
-		base, with = trail.Now, k.gatherAgain(w, account) // git has only now shown what its filters, such as LFS, make of that blob
+		// The base was the blob itself. Only git's checkout has shown what its filters, such as LFS, make of that.
+		base = trail.Now
+		with = s.gatherAgain(w, account)
 	}
 	next, ok := missingPutBack(base, with, trail.Now, account.Base)
 	if !ok && w.Saved.Exists() {
-		if next, ok = missingPutBack(trail.Load(w.Found), trail.Load(w.Saved), trail.Now, account.Base); ok {
+		// Put back first what others saved while the command ran, and then try again. See noteSaves.
+		next, ok = missingPutBack(trail.Load(w.Found), trail.Load(w.Saved), trail.Now, account.Base)
+		if ok {
 			next, ok = missingPutBack(base, with, next, account.Base)
 		}
 	}
-	if !ok || w.Overlaps && next != trail.Now || trail.State.Exists() && !trail.State.Mode.IsRegular() && next.Exists {
+	isSpecialFile := trail.State.Exists() && !trail.State.Mode.IsRegular()
+	if !ok || w.Overlaps && next != trail.Now || isSpecialFile && next.Exists {
 		return false, errOverlap
 	}
 	var mode fs.FileMode
@@ -142,60 +150,65 @@ func (k *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err err
 	case next == trail.Now && (mode == 0 || !next.Exists):
 		return false, nil
 	case next.Exists:
-		_, err = k.g.Put(restorer, file, []byte(next.Content), mode, intent)
+		_, err = s.g.Put(restorer, file, []byte(next.Content), mode, intent)
 	default:
-		err = k.g.Delete(restorer, file, intent)
+		err = s.g.Delete(restorer, file, intent)
 	}
 	return true, err
 }
 
-// relink brings back a file that cannot be merged. Whatever git has put in its place, git still has.
-func (k *Keeper) relink(w *work, restorer *guard.Writer) (changed bool, err error) {
-	file, link := string(w.Path), path.Join(k.g.Options().StateDir, w.Link)
-	trail, err := k.g.Trail(file)
+// relink brings back a symlink, or a file too large to merge, from its hard link. It replaces whatever git has put
+// there, which git still has.
+func (s *Keeper) relink(w *work, restorer *guard.Writer) (changed bool, err error) {
+	file, link := string(w.Path), path.Join(s.g.Options().StateDir, w.Link)
+	trail, err := s.g.Trail(file)
 	if err != nil {
 		return false, err
 	}
 	if trail.State.SameBytes(w.With) || trail.State.Version.SameInode(w.With.Version) {
-		k.dropLink(w)
+		s.dropLink(w)
 		return false, nil
 	}
 	if trail.State.Exists() {
-		if err := k.g.Delete(restorer, file, guard.ReplaceIfUnchanged(trail.State)); err != nil {
+		if err := s.g.Delete(restorer, file, guard.ReplaceIfUnchanged(trail.State)); err != nil {
 			return false, err
 		}
 	}
-	if err := k.g.Root.MkdirAll(path.Dir(file), 0o777); err != nil {
+	if err := s.g.Root.MkdirAll(path.Dir(file), 0o777); err != nil {
 		return false, err
 	}
-	return true, k.g.Arrive(restorer, file, func() error { return k.g.Root.Rename(link, file) })
+	return true, s.g.Arrive(restorer, file, func() error { return s.g.Root.Rename(link, file) })
 }
 
-func (k *Keeper) dropLink(w *work) {
+func (s *Keeper) dropLink(w *work) {
 	if w.Link != "" {
-		_ = k.g.State().Remove(w.Link) // one that stays costs only space
+		_ = s.g.State().Remove(w.Link) // one that stays costs only space
 	}
 }
 
-func (k *Keeper) keepConflict(w *work, cause error) {
+func (s *Keeper) keepConflict(w *work, cause error) {
 	file := string(w.Path)
 	if w.Link != "" {
-		k.warn(fmt.Errorf("%s could not be put back after git (%w): it is %s in the state folder", identity.Quote(file), cause, w.Link))
+		s.warn(fmt.Errorf("%s could not be put back after git (%w): it is %s in the state folder",
+			identity.Quote(file), cause, w.Link))
 		return
 	}
-	record := history.Change{Op: history.Refuse, Path: file, Author: history.Author{Actor: w.Authors[0]}, Before: w.Base, After: w.With}
-	record.Reason = string(guard.ReasonNotPutBack)
+	record := history.Change{
+		Op: history.Refuse, Path: file, Author: history.Author{Actor: w.Authors[0]},
+		Before: w.Base, After: w.With, Reason: string(guard.ReasonNotPutBack),
+	}
 	note(&record, file, []identity.Actor{w.Actor})
-	base, hasBase := k.g.History.Get(w.Base.Hash)
-	with, _ := k.g.History.Get(w.With.Hash)
+	base, hasBase := s.g.History.Get(w.Base.Hash)
+	with, _ := s.g.History.Get(w.With.Hash)
 	if w.With.Exists() {
 		record.Time = time.Now()
-		if err := k.g.History.KeepConflict(&record, with, base, hasBase || !w.Base.Exists()); err != nil {
-			k.warn(fmt.Errorf("others' work in %s is only in history: %w", identity.Quote(file), errors.Join(cause, err)))
+		if err := s.g.History.KeepConflict(&record, with, base, hasBase || !w.Base.Exists()); err != nil {
+			err = errors.Join(cause, err)
+			s.warn(fmt.Errorf("others' work in %s is only in history: %w", identity.Quote(file), err))
 		}
 	}
 	for _, author := range w.Authors {
 		record.Actor = author
-		k.g.Tell(record, guard.ReasonNotPutBack)
+		s.g.Tell(record, guard.ReasonNotPutBack)
 	}
 }

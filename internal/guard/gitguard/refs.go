@@ -15,14 +15,15 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/review"
 )
 
-// git writes a ref's new value into its lock file before it changes anything else, and gives up cleanly if that fails.
+// This file gives the verdicts on commits and stashes. git writes a ref's new value into the ref's lock file before it
+// changes anything else, and gives up cleanly if that write fails.
 
 // refLock matches the lock of HEAD, of a branch or of the stash, also in a submodule or a worktree.
 var refLock = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(^|/)\.git/((modules|worktrees)/.+/)?(HEAD|refs/stash|refs/heads/.+)\.lock$`)
 })
 
-// IsRefLock reports whether the first write to file must be put to Moving.
+// IsRefLock reports whether the first write to file needs a verdict from Moving.
 func IsRefLock(file string) bool {
 	return strings.HasSuffix(file, ".lock") && refLock().MatchString(file)
 }
@@ -36,17 +37,17 @@ type move struct {
 }
 
 // Moving gives the verdict on w's writing value to a lock file for which IsRefLock holds. No lock may be held.
-func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
+func (s *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 	args, cwd := identity.CommandLine(w.Process.PID)
-	dir, inside := identity.Within(k.g.Options().Mountpoint, cwd)
+	dir, inside := identity.Within(s.g.Options().Mountpoint, cwd)
 	if !inside || !w.Image.Program.IsGit() {
 		return nil // a worktree outside the mount shares the refs, but none of the files
 	}
-	m := move{w, k.g.Repos.Checkout(path.Join(dir, "-")), args, strings.TrimSpace(string(value))}
+	m := move{w, s.g.Repos.Checkout(path.Join(dir, "-")), args, strings.TrimSpace(string(value))}
 	if m.checkout.ID == "" {
 		return nil
 	}
-	if mount := k.mount.Load(); mount != nil {
+	if mount := s.mount.Load(); mount != nil {
 		(*mount).Settled("", func() {})
 	}
 	var record history.Change
@@ -54,32 +55,33 @@ func (k *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 	verb := w.Image.Program.Verb
 	switch {
 	case strings.HasSuffix(lock, "/refs/stash.lock"):
-		reason = k.judgeStash(m, &record)
+		reason = s.judgeStash(m, &record)
 	case verb == "commit":
-		reason = k.judgeCommit(m, &record)
+		reason = s.judgeCommit(m, &record)
 	case verb == "update-ref": // as `dshfs commit` does
-		reason = k.judgeBranch(m, &record)
+		reason = s.judgeBranch(m, &record)
 		if reason == "" {
-			k.noteCommit(m)
+			s.noteCommit(m)
 		}
 	case verb == "reset": // it locks HEAD, and switches no branch
 	case path.Base(lock) == "HEAD.lock" && !strings.Contains(lock, "/refs/") && verb != "worktree" && verb != "clone":
-		k.noteSwitch(m)
+		s.noteSwitch(m)
 	}
 	if reason == "" {
 		if !strings.HasSuffix(lock, "/refs/stash.lock") {
-			k.noteDeparture(m)
+			s.noteDeparture(m)
 		}
 		return nil
 	}
 	record.Path, record.Author = strings.TrimSuffix(lock, ".lock"), w.Author()
-	refusal := k.g.Tell(record, reason)
+	refusal := s.g.Tell(record, reason)
 	identity.Say(w.Process.PID, refusal.Brief(record.Path)) // git itself only says that it could not write
 	return &guard.Error{Code: refusal.Code, Path: record.Path, Message: refusal.Summary}
 }
 
-// isTyped reports whether an agent has run this git itself. One that a hook runs puts the work back by itself.
-func (m move) isTyped() bool {
+// isAgentsOwn reports whether an agent has run this git itself, or through an alias. If a hook has run it, as
+// lint-staged runs `git stash`, that hook puts the work back by itself.
+func (m move) isAgentsOwn() bool {
 	root, kept := commandOf(m.w)
 	for p := m.w.Process; kept && p != root; p = p.Parent {
 		kept = p.Parent != nil && p.Parent.Image().Program.IsGit() // an alias
@@ -87,19 +89,21 @@ func (m move) isTyped() bool {
 	return kept && m.w.Actor().IsAgent()
 }
 
-func (k *Keeper) account(file string) *authorship.Account {
-	trail, _ := k.g.Trail(file) // it then has no content
-	return authorship.Open(trail, k.g.Repos)
+func (s *Keeper) account(file string) *authorship.Account {
+	trail, _ := s.g.Trail(file) // after an error, the trail has no content
+	return authorship.Open(trail, s.g.Repos)
 }
 
-// judgeStash refuses an agent's stash that holds others' work. Put back, that would be in the way of its pop.
-func (k *Keeper) judgeStash(m move, record *history.Change) guard.Reason {
+// judgeStash refuses an agent's stash that holds others' work. Putting that work back afterwards is no answer, because
+// it would then be in the way of the pop.
+func (s *Keeper) judgeStash(m move, record *history.Change) guard.Reason {
 	pushes, namesPaths := parseStash(m.args)
 	_, parents := m.checkout.Commit(m.value)
-	if !pushes || !m.isTyped() || len(parents) < 2 {
+	if !pushes || !m.isAgentsOwn() || len(parents) < 2 {
 		return ""
 	}
-	// The parents are HEAD, the index, and the untracked files. A stash of some paths holds all the index, but takes none of the rest.
+	// A stash's parents are HEAD, the index, and the untracked files. A stash of some paths records all of the index,
+	// but takes only those paths, so it is compared with the index.
 	from := parents[0]
 	if namesPaths {
 		from = parents[1]
@@ -109,7 +113,7 @@ func (k *Keeper) judgeStash(m move, record *history.Change) guard.Reason {
 		files = append(files, m.checkout.Changed("", parents[2])...)
 	}
 	for _, file := range files {
-		if authors, _ := k.authorsOf(m.w.Actor(), k.account(file)); len(authors) > 0 {
+		if authors, _ := s.authorsOf(m.w.Actor(), s.account(file)); len(authors) > 0 {
 			note(record, file, authors)
 		}
 	}
@@ -119,7 +123,7 @@ func (k *Keeper) judgeStash(m move, record *history.Change) guard.Reason {
 	return guard.ReasonStash
 }
 
-// parseStash reads the arguments of `git stash`.
+// parseStash reports whether the arguments of `git stash` make a new stash, and whether that is of some paths only.
 func parseStash(args []string) (pushes, namesPaths bool) {
 	args = args[slices.Index(args, "stash")+1:]
 	switch {
@@ -131,8 +135,10 @@ func parseStash(args []string) (pushes, namesPaths bool) {
 		return false, false
 	}
 	for i := 0; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "--message" || !strings.HasPrefix(arg, "--") && strings.HasPrefix(arg, "-") && strings.HasSuffix(arg, "m"):
+		arg := args[i]
+		isShortOption := strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")
+		switch {
+		case arg == "--message" || isShortOption && strings.HasSuffix(arg, "m"):
 			i++
 		case !strings.HasPrefix(arg, "-"), strings.HasPrefix(arg, "--pathspec-from-file"):
 			return true, true
@@ -141,37 +147,52 @@ func parseStash(args []string) (pushes, namesPaths bool) {
 	return true, false
 }
 
-// judgeCommit holds an agent's commit once, if it would surprise another agent, or its own.
-func (k *Keeper) judgeCommit(m move, record *history.Change) (reason guard.Reason) {
-	actor := m.w.Actor()
-	head, _ := m.checkout.Commit("")
-	_, parents := m.checkout.Commit(m.value)
-	reason = k.judgeBranch(m, record)
-	if reason == "" && m.isTyped() {
-		running := k.g.Agents()
-		switch maker := k.makerOf(m.checkout, head); {
-		case head != "" && !slices.Contains(parents, head) && maker != actor && running[maker] && k.holdOnce(m, guard.ReasonDropsCommit, head):
-			reason, record.Against = guard.ReasonDropsCommit, []string{string(maker)}
-		case k.takesLines(m, head, running, record) && k.holdOnce(m, guard.ReasonTakesLines, head):
-			reason = guard.ReasonTakesLines
-		}
+// judgeCommit gives the verdict on `git commit`. Each refusal is made only once, so an agent that means it tries again.
+func (s *Keeper) judgeCommit(m move, record *history.Change) guard.Reason {
+	reason := s.judgeBranch(m, record)
+	if reason == "" && m.isAgentsOwn() {
+		reason = s.judgeContent(m, record)
 	}
 	if reason == "" {
-		k.noteCommit(m)
+		s.noteCommit(m)
 	}
 	return reason
 }
 
-// judgeBranch holds an agent's first commit after somebody else has switched the branch.
-func (k *Keeper) judgeBranch(m move, record *history.Change) guard.Reason {
-	if !m.isTyped() {
+// judgeContent refuses, once each, a commit that amends a running agent's commit, and one that has such an agent's
+// lines.
+func (s *Keeper) judgeContent(m move, record *history.Change) guard.Reason {
+	head, _ := m.checkout.Commit("")
+	_, parents := m.checkout.Commit(m.value)
+	running := s.g.Agents()
+	maker := s.makerOf(m.checkout, head)
+	amends := head != "" && !slices.Contains(parents, head)
+	if amends && maker != m.w.Actor() && running[maker] {
+		if first := s.noteRefusal(m, guard.ReasonDropsCommit, head); first {
+			record.Against = []string{string(maker)}
+			return guard.ReasonDropsCommit
+		}
+	}
+	s.noteTakenLines(m, head, running, record)
+	if len(record.Against) > 0 {
+		if first := s.noteRefusal(m, guard.ReasonTakesLines, head); first {
+			return guard.ReasonTakesLines
+		}
+	}
+	return ""
+}
+
+// judgeBranch refuses an agent's first commit after somebody else has switched the branch.
+func (s *Keeper) judgeBranch(m move, record *history.Change) guard.Reason {
+	if !m.isAgentsOwn() {
 		return ""
 	}
-	switched := k.takeSwitch(m.checkout, m.w.Actor())
+	switched := s.takeSwitch(m.checkout, m.w.Actor())
 	if switched.by == "" {
 		return ""
 	}
-	record.Against, record.Files = []string{string(switched.by)}, []string{branchName(switched.from) + " to " + branchName(m.checkout.Head())}
+	record.Against = []string{string(switched.by)}
+	record.Files = []string{branchName(switched.from) + " to " + branchName(m.checkout.Head())}
 	return guard.ReasonSwitched
 }
 
@@ -182,22 +203,24 @@ func branchName(head string) string {
 	return "a detached HEAD"
 }
 
-// takesLines reports whether the commit has uncommitted lines of another agent that is running.
-func (k *Keeper) takesLines(m move, head string, running map[identity.Actor]bool, record *history.Change) bool {
+// noteTakenLines adds to record the other running agents whose uncommitted lines the commit has, and their files.
+func (s *Keeper) noteTakenLines(m move, head string, running map[identity.Actor]bool, record *history.Change) {
 	for _, file := range m.checkout.Changed(head, m.value) {
-		if !k.g.History.ChangedByAgent(file) {
+		if !s.g.History.ChangedByAgent(file) {
 			continue
 		}
-		a, entry := k.account(file), k.g.Repos.At(m.value, file)
+		a := s.account(file)
+		entry := s.g.Repos.At(m.value, file)
 		content, _ := entry.Content()
 		committed := lineSet(content)
-		whole := entry.Is([]byte(a.Now.Content)) || !a.Now.Exists && !entry.Exists || entry.Indexed()(a.State.Version, false)
+		bothGone := !a.Now.Exists && !entry.Exists
+		whole := entry.Is([]byte(a.Now.Content)) || bothGone || entry.Indexed()(a.State.Version, false)
 		for line := range a.Lines() {
 			taken := whole || committed[line.Text] != line.Removed && review.HasWord(line.Text)
-			if by := line.By; taken && by.Actor.Session() != m.w.Actor().Session() && running[by.Actor] && !by.Formats {
+			by := line.By
+			if taken && by.Actor.Session() != m.w.Actor().Session() && running[by.Actor] && !by.Formats {
 				note(record, file, []identity.Actor{by.Actor})
 			}
 		}
 	}
-	return len(record.Against) > 0
 }

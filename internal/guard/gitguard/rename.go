@@ -7,9 +7,10 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// Work goes where its file has gone: with a commit that renames it, or back from a `git mv` that is reset.
+// This file puts work back under its file's new name: after git checks out a commit that renames the file, or resets a
+// `git mv`.
 
-// origin returns the path from which the actor has renamed a file that is not committed, or "".
+// origin returns the old path of a file that the actor has renamed and not committed, or "".
 func origin(actor identity.Actor, a *authorship.Account) (from string) {
 	if a.Base.Exists {
 		return ""
@@ -25,24 +26,25 @@ func origin(actor identity.Actor, a *authorship.Account) (from string) {
 }
 
 // followRename points w at the file's new path, if git has taken it from the old one.
-func (k *Keeper) followRename(w *work) (moved bool) {
+func (s *Keeper) followRename(w *work) (moved bool) {
 	file := string(w.Path)
-	if stat, _ := k.g.Root.Stat(file); stat.Exists() || w.Link != "" || !w.With.Exists() {
+	if stat, _ := s.g.Root.Stat(file); stat.Exists() || w.Link != "" || !w.With.Exists() {
 		return false
 	}
 	to := string(w.Origin)
 	if w.Base.Exists() {
-		to = k.g.Repos.Checkout(file).RenamedSince(w.Head, file)
+		to = s.g.Repos.Checkout(file).RenamedSince(w.Head, file)
 	}
-	if stat, _ := k.g.Root.Stat(to); to == "" || !stat.Mode.IsRegular() || !stat.Exists() {
+	if stat, _ := s.g.Root.Stat(to); to == "" || !stat.Mode.IsRegular() || !stat.Exists() {
 		return false
 	}
 	if !w.Base.Exists() {
-		committed, err := k.g.Repos.At(w.Head, to).Content()
+		committed, err := s.g.Repos.At(w.Head, to).Content()
 		if err != nil {
 			return false
 		}
-		if w.Base, err = k.store(authorship.Text{Content: committed, Exists: true}, 0); err != nil {
+		w.Base, err = s.store(authorship.Text{Content: committed, Exists: true}, 0)
+		if err != nil {
 			return false
 		}
 	}
@@ -50,29 +52,29 @@ func (k *Keeper) followRename(w *work) (moved bool) {
 	return true
 }
 
-// carryOver writes the work in its first author's name, since the history of this path does not have it.
-// If git has merged it in, under the name of whoever ran git, it is first taken out.
-func (k *Keeper) carryOver(w *work, restorer *guard.Writer) (changed bool, err error) {
+// carryOver writes the work into the renamed file in its first author's name, since the history of this path does not
+// say whose it is. If git has already merged it in, under the name of whoever ran git, it is first taken out.
+func (s *Keeper) carryOver(w *work, restorer *guard.Writer) (changed bool, err error) {
 	file := string(w.Path)
-	trail, err := k.g.Trail(file)
+	trail, err := s.g.Trail(file)
 	if err != nil {
 		return false, err
 	}
 	base, with := trail.Load(w.Base), trail.Load(w.With)
-	next, ok := missingPutBack(base, with, trail.Now, authorship.Open(trail, k.g.Repos).Base)
+	next, ok := missingPutBack(base, with, trail.Now, authorship.Open(trail, s.g.Repos).Base)
 	if !ok {
 		return false, errOverlap
 	}
 	state := trail.State
 	if without, ok := missingPutBack(with, base, next, with); ok && next == trail.Now {
-		if state, err = k.put(restorer, file, without, state); err != nil {
+		if state, err = s.put(restorer, file, without, state); err != nil {
 			return false, err
 		}
 	}
-	_, err = k.put(guard.OnBehalfOf(w.Authors[0], restorer.Process), file, next, state)
+	_, err = s.put(guard.OnBehalfOf(w.Authors[0], restorer.Process), file, next, state)
 	return true, err
 }
 
-func (k *Keeper) put(w *guard.Writer, file string, text authorship.Text, over history.State) (history.State, error) {
-	return k.g.Put(w, file, []byte(text.Content), 0, guard.ReplaceIfUnchanged(over))
+func (s *Keeper) put(w *guard.Writer, file string, text authorship.Text, over history.State) (history.State, error) {
+	return s.g.Put(w, file, []byte(text.Content), 0, guard.ReplaceIfUnchanged(over))
 }

@@ -29,21 +29,25 @@ type work struct {
 	Origin []byte `json:"origin,omitzero"`
 	// Overlaps is set if some of the work was between git's conflict markers.
 	Overlaps bool `json:"overlaps,omitzero"`
-	// Last is the file's latest record at that moment.
+	// Last is the id of the file's latest record when the work was taken.
 	Last history.ID `json:"last,omitzero"`
 	// Found is the file as the command found it, and Saved is that with what others have saved since, if anything.
 	Found history.State `json:"found,omitzero"`
 	Saved history.State `json:"saved,omitzero"`
-	// Link, in the state folder, is the file itself, if that is a symlink or too large for history.
+	// Link names a hard link to the file, in the state folder. It is used for a symlink, and for a file that is too
+	// large for history.
 	Link string `json:"link,omitzero"`
 	// SetsMode says that With's mode is part of the work.
 	SetsMode bool `json:"setsMode,omitzero"`
-	// Commit is set if the work is in that commit, which the agent has made. It is safe for as long as that is HEAD.
+	// Commit is set if the work is in that commit, which the agent has made. The work is safe for as long as that is
+	// HEAD.
 	Commit string `json:"commit,omitzero"`
 }
 
 // gather returns the work that others would lose if the file went.
-func (k *Keeper) gather(w *guard.Writer, root *identity.Process, account *authorship.Account) (taken []*work, err error) {
+func (s *Keeper) gather(
+	w *guard.Writer, root *identity.Process, account *authorship.Account,
+) (taken []*work, err error) {
 	if !account.Clean && account.Now.Exists {
 		account.AskIndex()
 	}
@@ -51,27 +55,30 @@ func (k *Keeper) gather(w *guard.Writer, root *identity.Process, account *author
 	commits := []string{""}
 	// After `git add -A; git commit; git reset --hard HEAD~`, the user's work would be in no branch.
 	if root.Image().Program.Verb == "reset" {
-		if head, base := k.beforeOwnCommits(w.Actor(), account.Path); base != head {
-			accounts[head], commits = authorship.OpenAt(account.Trail, k.g.Repos, base), []string{head, ""}
+		if head, base := s.beforeOwnCommits(w.Actor(), account.Path); base != head {
+			accounts[head] = authorship.OpenAt(account.Trail, s.g.Repos, base)
+			commits = []string{head, ""}
 		}
 	}
 	for _, commit := range commits {
-		found, err := k.othersWork(w.Actor(), accounts[commit])
+		found, err := s.othersWork(w.Actor(), accounts[commit])
 		if err != nil {
 			return nil, fmt.Errorf("others' work in %s cannot be kept: %w", identity.Quote(account.Path), err)
 		}
 		if found != nil {
-			found.Commit, taken = commit, append(taken, found)
+			found.Commit = commit
+			taken = append(taken, found)
 		}
 	}
 	if len(taken) > 0 {
-		err = k.noteSaves(taken[len(taken)-1], account, root)
+		err = s.noteSaves(taken[len(taken)-1], account, root)
 	}
 	return taken, err
 }
 
-// noteSaves adds to w what others have saved while the command ran. A hook that rolls the tree back brings their older work alone.
-func (k *Keeper) noteSaves(w *work, a *authorship.Account, command *identity.Process) (err error) {
+// noteSaves adds to w what others have saved while the command ran. When a pre-commit hook rolls the tree back to its
+// stash, that has their work only as it was when the hook began.
+func (s *Keeper) noteSaves(w *work, a *authorship.Account, command *identity.Process) (err error) {
 	found := a.Now
 	for step := range a.Steps() {
 		if step.Time.UnixNano() < command.Started || step.Actor == w.Actor && step.Restores {
@@ -79,16 +86,20 @@ func (k *Keeper) noteSaves(w *work, a *authorship.Account, command *identity.Pro
 		}
 		found = step.Old()
 	}
-	if found != a.Now {
-		if w.Found, err = k.store(found, 0); err == nil {
-			w.Saved, err = k.store(a.Now, 0)
-		}
+	if found == a.Now {
+		return nil
 	}
+	if w.Found, err = s.store(found, 0); err != nil {
+		return err
+	}
+	w.Saved, err = s.store(a.Now, 0)
 	return err
 }
 
-// authorsOf returns the others who have uncommitted work in a file, and the lines that are none of that.
-func (k *Keeper) authorsOf(actor identity.Actor, a *authorship.Account) (authors []identity.Actor, rest []authorship.Line) {
+// authorsOf returns the others who have uncommitted work in a file, and the uncommitted lines that are not such work.
+func (s *Keeper) authorsOf(
+	actor identity.Actor, a *authorship.Account,
+) (authors []identity.Actor, rest []authorship.Line) {
 	note := func(by history.Change) {
 		author := by.Actor
 		if author == identity.Outside || author == "" {
@@ -98,26 +109,28 @@ func (k *Keeper) authorsOf(actor identity.Actor, a *authorship.Account) (authors
 			authors = append(authors, author)
 		}
 	}
-	last, known := history.First(k.g.History.Records(a.Path))
+	last, known := history.First(s.g.History.Records(a.Path))
 	switch {
 	case a.Clean:
 	case !a.Now.Exists:
-		// A file is also missing while git has yet to check it out, as in a clone.
+		// A deletion is work. But a file is also missing while git has yet to check it out, as in a new clone, so a
+		// record from before the repository was made does not count.
 		if known && last.Time.UnixNano() > a.Head().RepoBorn {
 			for step := range a.Steps() {
 				note(step.Change)
 				if step.Program != identity.Self || !step.Restores {
 					break
 				}
-				authors = nil // it was only put back
+				authors = nil // dshfs only repeated the deletion, so its author is further back
 			}
 		}
 	case !a.Base.Exists && a.Now.Content == "" && !a.Now.Lost:
-		note(creator(a)) // an empty file has no line to credit
+		note(creator(a)) // an empty file has no line that could name its author
 	default:
-		wasCommitted, merging := k.unwoundLines(actor, a.Path), k.g.Repos.Checkout(a.Path).IsMerging()
+		wasCommitted := s.unwoundLines(actor, a.Path)
+		merging := s.g.Repos.Checkout(a.Path).IsMerging()
 		for line := range a.Lines() {
-			merged := merging && line.By.Program == identity.Git // anybody may abort that
+			merged := merging && line.By.Program == identity.Git // anybody may abort a merge, and so remove these
 			if !actor.Includes(line.By.Actor) && !line.By.Formats && !merged && !wasCommitted(line) {
 				note(line.By)
 			} else if line.By.Op != history.MoveIn {
@@ -125,7 +138,7 @@ func (k *Keeper) authorsOf(actor identity.Actor, a *authorship.Account) (authors
 			}
 		}
 	}
-	if by, changed := a.ModeChange(); changed && !actor.Includes(by.Actor) && k.g.Repos.Checkout(a.Path).KeepsModes() {
+	if by, changed := a.ModeChange(); changed && !actor.Includes(by.Actor) && s.g.Repos.Checkout(a.Path).KeepsModes() {
 		note(by)
 	}
 	return authors, rest
@@ -140,38 +153,44 @@ func creator(a *authorship.Account) history.Change {
 	return history.Change{}
 }
 
-// othersWork returns nil if there is none.
-func (k *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work, error) {
-	authors, rest := k.authorsOf(actor, a)
+// othersWork stores the file as it would be with only the work of others than the actor. It returns nil if there is no
+// such work.
+func (s *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work, error) {
+	authors, rest := s.authorsOf(actor, a)
 	if len(authors) == 0 {
 		return nil, nil
 	}
-	last, _ := history.First(k.g.History.Records(a.Path))
+	last, _ := history.First(s.g.History.Records(a.Path))
 	found := &work{Path: []byte(a.Path), Actor: actor, Authors: authors, Last: last.ID}
 	if a.Now.Lost || a.State.Mode&fs.ModeSymlink != 0 {
-		found.Link, found.With = path.Join(linksDir, rand.Text()), a.State
-		if err := k.g.State().MkdirAll(linksDir, 0o700); err != nil {
+		found.Link = path.Join(linksDir, rand.Text())
+		found.With = a.State
+		if err := s.g.State().MkdirAll(linksDir, 0o700); err != nil {
 			return nil, err
 		}
-		return found, k.g.Root.Link(a.Path, path.Join(k.g.Options().StateDir, found.Link))
+		return found, s.g.Root.Link(a.Path, path.Join(s.g.Options().StateDir, found.Link))
 	}
-	found.Head, _ = k.g.Repos.Checkout(a.Path).Commit("")
-	found.Origin, found.Overlaps = []byte(origin(actor, a)), overlaps(actor, a)
+	found.Head, _ = s.g.Repos.Checkout(a.Path).Commit("")
+	found.Origin = []byte(origin(actor, a))
+	found.Overlaps = overlaps(actor, a)
 	mode := a.CommittedMode()
 	if by, changed := a.ModeChange(); changed && !actor.Includes(by.Actor) {
-		mode, found.SetsMode = a.State.Mode, true
+		mode = a.State.Mode
+		found.SetsMode = true
 	}
 	var err error
-	if found.With, err = k.store(withoutOwn(actor, a, rest), mode); err != nil {
+	if found.With, err = s.store(withoutOwn(actor, a, rest), mode); err != nil {
 		return nil, err
 	}
-	found.Base, err = k.store(a.Base, 0)
+	found.Base, err = s.store(a.Base, 0)
 	return found, err
 }
 
-// overlaps reports whether another's line is between conflict markers. Without those, both sides would stand as if merged.
+// overlaps reports whether another actor's line is between git's conflict markers. If it were put back without the
+// markers, both sides of the conflict would stand as if they had been merged.
 func overlaps(actor identity.Actor, a *authorship.Account) bool {
-	inside, marked := map[int]bool{}, false
+	inside := map[int]bool{}
+	marked := false
 	for i, line := range merge.Lines(a.Now.Content) {
 		marked = strings.HasPrefix(line, "<<<<<<< ") || marked && !strings.HasPrefix(line, ">>>>>>> ")
 		if marked {
@@ -186,8 +205,8 @@ func overlaps(actor identity.Actor, a *authorship.Account) bool {
 	return false
 }
 
-// gatherAgain works out w's file with the work anew, against the committed file as now has that.
-func (k *Keeper) gatherAgain(w *work, now *authorship.Account) authorship.Text {
+// gatherAgain works out the text of w.With anew, against the committed file as the account now has it.
+func (s *Keeper) gatherAgain(w *work, now *authorship.Account) authorship.Text {
 	then := now
 	for step := range now.Steps() {
 		if step.ID <= w.Last {
@@ -195,12 +214,12 @@ func (k *Keeper) gatherAgain(w *work, now *authorship.Account) authorship.Text {
 		}
 		then = now.Before(step)
 	}
-	_, own := k.authorsOf(w.Actor, then)
+	_, own := s.authorsOf(w.Actor, then)
 	return withoutOwn(w.Actor, then, own)
 }
 
-// withoutOwn returns the file less the actor's changes. An undo knows what those have replaced. If
-// they overlap another's, only the actor's lines can go.
+// withoutOwn returns the file without the actor's changes. It undoes them if it can, which brings back what they
+// replaced. If they overlap another actor's, it only takes the actor's lines out.
 func withoutOwn(actor identity.Actor, a *authorship.Account, own []authorship.Line) authorship.Text {
 	share := a.Share(actor, nil)
 	if share == nil || !a.Now.Exists || !merge.IsText(a.Now.Content) {
@@ -215,9 +234,9 @@ func withoutOwn(actor identity.Actor, a *authorship.Account, own []authorship.Li
 	return a.Now
 }
 
-func (k *Keeper) store(text authorship.Text, mode fs.FileMode) (history.State, error) {
+func (s *Keeper) store(text authorship.Text, mode fs.FileMode) (history.State, error) {
 	if !text.Exists || text.Lost {
 		return history.State{}, nil
 	}
-	return k.g.History.PutUnpublished([]byte(text.Content), mode)
+	return s.g.History.PutUnpublished([]byte(text.Content), mode)
 }

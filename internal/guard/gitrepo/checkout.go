@@ -15,7 +15,8 @@ type Checkout struct {
 
 	repos *Repos
 	repo  *repo
-	// top is its folder in the workspace, and prefix the workspace's in it. One of them is empty; else each ends with a slash.
+	// top is the checkout's folder in the workspace, and prefix is the workspace's folder in the checkout. At least one
+	// is empty. The other, if it is not, ends with a slash.
 	top, prefix string
 }
 
@@ -97,8 +98,9 @@ func (c Checkout) RenamedSince(commit, file string) string {
 		return ""
 	}
 	listing := c.repo.output("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", commit, head)
-	for fields := range slices.Chunk(strings.Split(listing, "\x00"), 3) {
-		if len(fields) == 3 && fields[1] == c.prefix+strings.TrimPrefix(file, c.top) && strings.HasPrefix(fields[2], c.prefix) {
+	oldName := c.prefix + strings.TrimPrefix(file, c.top)
+	for fields := range slices.Chunk(strings.Split(listing, "\x00"), 3) { // a status, the old name and the new
+		if len(fields) == 3 && fields[1] == oldName && strings.HasPrefix(fields[2], c.prefix) {
 			return c.top + strings.TrimPrefix(fields[2], c.prefix)
 		}
 	}

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// patience bounds each exchange, in case git does find its way into the mount.
-	patience = 5 * time.Second
-	maxTrees = 512
+	// gitTimeout bounds each exchange with git. If git did find its way into the mount, it would wait forever.
+	gitTimeout = 5 * time.Second
+	maxTrees   = 512
 	// maxObject bounds what is read into memory.
 	maxObject = 64 << 20
 	// fatalExit is git's exit code for a repository that it cannot use.
@@ -64,7 +64,8 @@ func (r *repo) command(ctx context.Context, args ...string) (cmd *exec.Cmd, rele
 		release()
 		return nil, nil, err
 	}
-	cmd = exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}, args...)...)
+	settings := []string{"-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}
+	cmd = exec.CommandContext(ctx, "git", append(settings, args...)...)
 	cmd.Dir, cmd.ExtraFiles = via.dir, via.inherited
 	cmd.Env = []string{
 		"GIT_DIR=" + via.dir, "GIT_WORK_TREE=" + via.dir, "GIT_INDEX_FILE=" + via.index,
@@ -89,7 +90,10 @@ func (r *repo) start() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	r.process, r.answers, r.trees, r.head = cmd, bufio.NewReader(answers), map[string][]byte{}, routedHead
+	r.process = cmd
+	r.answers = bufio.NewReader(answers)
+	r.trees = map[string][]byte{}
+	r.head = routedHead
 	if _, err := os.Stat(r.commonDir + "/reftable"); err == nil {
 		r.head = "HEAD" // kept in the table, not in a file
 	}
@@ -112,7 +116,7 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 		}
 	}
 	git := r.process
-	timer := time.AfterFunc(patience, func() { _ = git.Process.Kill() })
+	timer := time.AfterFunc(gitTimeout, func() { _ = git.Process.Kill() })
 	defer func() {
 		inTime := timer.Stop()
 		if err == nil {
@@ -145,8 +149,8 @@ func (r *repo) read(name string) (id string, content []byte, err error) {
 	return fields[0], content[:size], err
 }
 
-// lookUp returns the id and mode of the object that a commit has at path, or "". For no commit, that is HEAD. It walks
-// the trees itself, because a path may hold a newline and a request may not.
+// lookUp returns the id and mode of the object that a commit has at path, or "". An empty commit means HEAD. It walks
+// the trees itself, because a path may hold a newline, and a request to `git cat-file` may not.
 func (r *repo) lookUp(commit, path string) (id, mode string, err error) {
 	id, tree, err := r.readCommit(commit, "^{tree}")
 	for id != "" && err == nil {
@@ -158,12 +162,14 @@ func (r *repo) lookUp(commit, path string) (id, mode string, err error) {
 		if mode != treeMode {
 			break
 		}
-		path, tree = below, r.trees[id]
+		path = below
+		tree = r.trees[id]
 		if tree == nil {
 			if len(r.trees) == maxTrees {
 				clear(r.trees)
 			}
-			if id, tree, err = r.read(id); err == nil {
+			id, tree, err = r.read(id)
+			if err == nil {
 				r.trees[id] = tree
 			}
 		}
@@ -183,6 +189,7 @@ func (r *repo) readCommit(commit, suffix string) (id string, content []byte, err
 	return r.read(cmp.Or(commit, r.head) + suffix)
 }
 
+// findInTree looks a name up in a tree object, whose entries are "MODE NAME", a NUL, and an id of idSize bytes.
 func findInTree(tree []byte, name string, idSize int) (id, mode string) {
 	for {
 		entry, rest, ok := bytes.Cut(tree, []byte{0})
@@ -198,7 +205,7 @@ func findInTree(tree []byte, name string, idSize int) (id, mode string) {
 
 // output runs another git command that only reads, and returns what it prints, or "".
 func (r *repo) output(args ...string) string {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
 	cmd, release, err := r.command(ctx, args...)
 	if err != nil {

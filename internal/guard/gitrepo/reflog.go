@@ -23,8 +23,8 @@ type headMove struct {
 	at   int64 // in Unix seconds
 }
 
-// Around looks file up in the commits that may have been HEAD at a moment.
-// The log counts in whole seconds, and may have the time at which git started.
+// Around looks file up in the commits that may have been HEAD at a moment. There are several, because the reflog counts
+// in whole seconds, and may have the time at which git started.
 func (l *Reflogs) Around(moment time.Time, file string) (entries []Entry) {
 	const before, after, most = 2, 4, 64
 	repo := l.repos.At("", file).repo
@@ -40,7 +40,7 @@ func (l *Reflogs) Around(moment time.Time, file string) (entries []Entry) {
 		at, _ := slices.BinarySearchFunc(moves, second, func(m headMove, at int64) int { return int(m.at - at) })
 		return at
 	}
-	// A script moves HEAD many times within that second.
+	// A script can move HEAD many times within that one second.
 	first := max(from(moment.Unix())-before, 0)
 	for _, move := range moves[first:min(from(moment.Unix()+1)+after, first+most, len(moves))] {
 		entries = append(entries, l.repos.At(move.from, file))

@@ -26,11 +26,13 @@ type removedCheckout struct {
 // IsNestedGit reports whether file is, or is in, the .git of a checkout below the workspace's top.
 func IsNestedGit(file string) bool { return strings.Contains(file+"/", "/.git/") }
 
-// Removing must come before file, for which IsNestedGit holds, is removed by another program than git, or is .git itself.
+// Removing notes what is committed in a nested checkout that may be about to go. Call it for a file for which
+// IsNestedGit holds, before .git itself is removed, or before any program but git removes a file in it.
 func (r *Repos) Removing(file string) {
 	top, _, _ := strings.Cut(file+"/", "/.git/")
 	c, head := r.headAt(top)
-	if known := r.removed.renew(top); head == "" || known != nil && known.head == head {
+	known := r.removed.renew(top)
+	if head == "" || known != nil && known.head == head {
 		return
 	}
 	objects := map[string]string{}
@@ -56,7 +58,7 @@ func (r *Repos) headAt(top string) (c Checkout, head string) {
 	return c, head
 }
 
-// renew returns the checkout at top, if that is being removed.
+// renew returns the checkout at top if that is being removed, and remembers it for longer.
 func (r *removedCheckouts) renew(top string) *removedCheckout {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -72,11 +74,14 @@ func (r *removedCheckouts) renew(top string) *removedCheckout {
 	return c
 }
 
-// removedEntry returns what was committed at file. It can tell whether a content is that, but does not have it.
+// removedEntry returns what was committed at file in a checkout that is being removed. The entry can tell whether a
+// content is the committed one, but cannot return that.
 func (r *Repos) removedEntry(file string) (Entry, bool) {
 	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
-		if c := r.removed.renew(dir); c != nil && c.objects[file] != "" {
-			_, head := r.headAt(dir) // if that has moved on, only a lock file was removed
+		c := r.removed.renew(dir)
+		if c != nil && c.objects[file] != "" {
+			// If the checkout has a new commit, it is still in use, and only some file such as a lock was removed.
+			_, head := r.headAt(dir)
 			return Entry{InRepo: true, Exists: true, object: c.objects[file]}, head == "" || head == c.head
 		}
 	}

@@ -1,8 +1,8 @@
-// Package gitrepo tells what is committed in the git repositories of a
-// workspace: the one that it is part of, and any inside it.
+// Package gitrepo tells what is committed in the git repositories of a workspace: the one that it is part of, and any
+// inside it. Start at Repos.Head.
 //
-// It is called while the kernel holds locks on the mount, so the git that it
-// runs must never touch the mount. See route_linux.go.
+// It is called while the kernel holds locks on the mount, so the git that it runs must never touch the mount. See
+// route_linux.go.
 package gitrepo
 
 import (
@@ -47,7 +47,8 @@ type Repos struct {
 // New serves the workspace at root, whose real path is dir. If it is mounted
 // elsewhere too, name that place.
 func New(root *publish.Root, dir string, mountpoints ...string) *Repos {
-	return &Repos{root: root, aliases: append([]string{dir}, mountpoints...), Above: Enclosing(dir), open: map[string]*repo{}}
+	aliases := append([]string{dir}, mountpoints...)
+	return &Repos{root: root, aliases: aliases, Above: Enclosing(dir), open: map[string]*repo{}}
 }
 
 // Enclosing returns the top of the nearest repository above dir, or "".
@@ -81,8 +82,8 @@ type Entry struct {
 	InRepo bool
 	// Exists reports whether HEAD has a file there, and Folder whether it has a folder.
 	Exists, Folder, Executable bool
-	// Err is why git could not answer this time. The entry then exists, with
-	// content that cannot be read: the assumption under which the most is guarded.
+	// Err is why git could not answer this time. Exists is then set, and the content cannot be read, because that is
+	// the assumption under which the most is guarded.
 	Err error
 	// RepoBorn is when the checkout was made, in Unix nanoseconds, if known.
 	RepoBorn int64
@@ -104,7 +105,7 @@ func (r *Repos) Head(file string) Entry {
 	return entry
 }
 
-// At looks file up in a commit.
+// At looks file up in a commit, or in HEAD if commit is empty.
 func (r *Repos) At(commit, file string) Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -112,21 +113,27 @@ func (r *Repos) At(commit, file string) Entry {
 	var object, mode string
 	if repo != nil {
 		running := repo.process != nil
-		if object, mode, err = repo.lookUp(commit, inside); err != nil && running && !errors.Is(err, errTooSlow) {
-			object, mode, err = repo.lookUp(commit, inside) // somebody has killed the old git
+		object, mode, err = repo.lookUp(commit, inside)
+		if err != nil && running && !errors.Is(err, errTooSlow) {
+			object, mode, err = repo.lookUp(commit, inside) // somebody may have killed the old git, so start another
 		}
 	}
 	switch {
-	case repo == nil && err == nil, errors.Is(err, errRejected), errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR),
-		errors.Is(err, fs.ErrPermission), errors.Is(err, exec.ErrNotFound):
+	case repo == nil && err == nil, meansNoRepository(err):
 		return Entry{}
 	case err != nil:
 		return Entry{InRepo: true, Exists: true, Err: fmt.Errorf("cannot ask git: %w", err)}
 	}
 	return Entry{
-		InRepo: true, Exists: object != "" && mode != treeMode, Folder: mode == treeMode, Executable: mode == executableMode,
-		RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object,
+		InRepo: true, Exists: object != "" && mode != treeMode, Folder: mode == treeMode,
+		Executable: mode == executableMode, RepoBorn: repo.born, repos: r, repo: repo, path: inside, object: object,
 	}
+}
+
+// meansNoRepository reports whether an error shows that there is no repository that git can read, or no git.
+func meansNoRepository(err error) bool {
+	return errors.Is(err, errRejected) || errors.Is(err, exec.ErrNotFound) ||
+		errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission)
 }
 
 // Content returns the committed bytes.
@@ -180,10 +187,11 @@ func (e Entry) Moved() (time.Time, bool) {
 
 var commitTime = regexp.MustCompile(`\ncommitter .*> (\d+) `)
 
-// Indexed returns whether git's index vouches that a version of the file is the
-// committed one. That covers files whose checkout is filtered (LFS, for one), and
-// those too large to hash. A file that was renamed to here has brought its
-// modification time along, which a checkout gives to many files.
+// Indexed returns a test for whether git's index has a version of the file as the checkout of this entry. That works
+// for a file that is filtered, as by LFS, and for one that is too large to hash.
+//
+// For a file that was renamed to this path, the test also compares the change time. Such a file has brought its
+// modification time along, and a checkout gives the same one to many files.
 func (e Entry) Indexed() func(version identity.Version, renamed bool) bool {
 	var listing string
 	if e.repo != nil && e.object != "" {
@@ -193,8 +201,9 @@ func (e Entry) Indexed() func(version identity.Version, renamed bool) bool {
 		return strings.Contains(listing, fmt.Sprintf("%s: %d:%d\n", field, ns/1e9, ns%1e9))
 	}
 	return func(version identity.Version, renamed bool) bool {
-		return strings.Contains(listing, " "+e.object+" 0\t") && has("mtime", version.MtimeNs) && (!renamed || has("ctime", version.CtimeNs)) &&
-			strings.Contains(listing, fmt.Sprintf("size: %d\t", uint32(version.Size)))
+		isStaged := strings.Contains(listing, " "+e.object+" 0\t")
+		sameSize := strings.Contains(listing, fmt.Sprintf("size: %d\t", uint32(version.Size)))
+		return isStaged && sameSize && has("mtime", version.MtimeNs) && (!renamed || has("ctime", version.CtimeNs))
 	}
 }
 
@@ -203,9 +212,11 @@ func (r *Repos) find(file string) (*repo, string, error) {
 	for dir := file; dir != "."; {
 		dir = path.Dir(dir)
 		marker := path.Join(dir, ".git")
-		if stat, err := r.root.Stat(marker); err != nil {
+		stat, err := r.root.Stat(marker)
+		if err != nil {
 			return nil, "", err
-		} else if stat.Exists() {
+		}
+		if stat.Exists() {
 			repo, err := r.repoAt(r.root.Path(dir), r.root.Born(marker))
 			return repo, strings.TrimPrefix(file, dir+"/"), err
 		}
@@ -218,6 +229,7 @@ func (r *Repos) find(file string) (*repo, string, error) {
 	return repo, path.Join(prefix, file), err
 }
 
+// repoAt returns the repository at top. born tells it from an earlier one that was removed from the same place.
 func (r *Repos) repoAt(top string, born int64) (*repo, error) {
 	known := r.open[top]
 	if known != nil && known.born == born {
@@ -237,6 +249,7 @@ func (r *Repos) repoAt(top string, born int64) (*repo, error) {
 // Dirs returns where git keeps the checkout at top: its own folder, and the
 // one that it shares with other worktrees. Neither leads into the mount.
 func (r *Repos) Dirs(top string) (gitDir, commonDir string, err error) {
+	// follow reads a file that points to a folder, as a worktree's .git does with "gitdir: PATH".
 	follow := func(file, prefix, base, otherwise string) string {
 		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 			return otherwise

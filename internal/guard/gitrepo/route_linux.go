@@ -10,11 +10,13 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
+// routedHead is the name of the real HEAD in the stand-in folder. That has a fixed HEAD of its own, so that git takes
+// it for a repository.
 const routedHead = "WORK_HEAD"
 
-// route does not name r's path. git resolves its folder to an absolute path,
-// which would lead into an in-place mount. So it is given a stand-in folder of
-// symlinks to two inherited descriptors.
+// route returns a way to r that does not name r's path. git resolves its folder to an absolute path, which would lead
+// into a mount that covers the workspace. So git gets a stand-in folder, whose symlinks lead to two inherited
+// descriptors.
 func (r *repo) route() (via route, err error) {
 	via.index = "/proc/self/fd/3/index"
 	for _, name := range []string{r.gitDir, r.commonDir} {

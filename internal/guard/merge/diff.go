@@ -1,5 +1,5 @@
-// Package merge compares and merges texts line by line. A line includes its
-// ending, so every byte that a merge does not change is kept.
+// Package merge compares texts line by line (Diff), and merges two edits of one text as git does (Merge). A line
+// includes its ending, so every byte that a merge does not change is kept.
 package merge
 
 import (
@@ -14,7 +14,7 @@ import (
 const (
 	// exactEdits is the number of changed lines up to which lcs finds a shortest diff.
 	exactEdits = 90
-	// maxLines bounds the memory that comparing takes, which is far more for a line than its bytes.
+	// maxLines bounds the memory that comparing takes. Each line costs far more than its own bytes.
 	maxLines = 500_000
 )
 
@@ -30,7 +30,7 @@ func Lines(text string) []string {
 	return lines
 }
 
-// IsText reports whether lines mean anything in content, and are few enough to compare.
+// IsText reports whether content can be compared by lines: it does not look binary, and has not too many.
 func IsText[T string | []byte](content T) bool {
 	return !strings.Contains(string(content[:min(len(content), 8192)]), "\x00") &&
 		(len(content) <= maxLines || strings.Count(string(content), "\n") <= maxLines)
@@ -41,6 +41,7 @@ func Diff(before, after []string) []Hunk {
 	return slideDown(diffRange(nil, before, after, Hunk{0, len(before), 0, len(after)}), before, after)
 }
 
+// diffRange appends the hunks within the range r of the two texts.
 func diffRange(hunks []Hunk, before, after []string, r Hunk) []Hunk {
 	for r.OldStart < r.OldEnd && r.NewStart < r.NewEnd && before[r.OldStart] == after[r.NewStart] {
 		r.OldStart, r.NewStart = r.OldStart+1, r.NewStart+1
@@ -70,7 +71,10 @@ func diffRange(hunks []Hunk, before, after []string, r Hunk) []Hunk {
 		}
 	}
 	for _, d := range diffs {
-		hunks = append(hunks, Hunk{r.OldStart + d.Start, r.OldStart + d.End, r.NewStart + d.ReplStart, r.NewStart + d.ReplEnd})
+		hunks = append(hunks, Hunk{
+			OldStart: r.OldStart + d.Start, OldEnd: r.OldStart + d.End,
+			NewStart: r.NewStart + d.ReplStart, NewEnd: r.NewStart + d.ReplEnd,
+		})
 	}
 	return hunks
 }

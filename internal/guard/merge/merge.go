@@ -75,7 +75,7 @@ func Regions(base, ours, theirs []string, adjacent bool) iter.Seq[Region] {
 type side struct {
 	lines []string
 	hunks []Hunk
-	shift int // its line numbers less the base's, below the hunks taken so far
+	shift int // below the hunks taken so far, a line's number here minus its number in the base
 }
 
 // take consumes n hunks, and returns what the side has for base[start:end].
@@ -91,29 +91,29 @@ func (s *side) take(n, start, end int) []string {
 // nextRegion returns the first span of the base that either side changed, grown
 // over all hunks that collide in it, and how many hunks of each side it has.
 func nextRegion(left, right *side, adjacent bool) (start, end, fromLeft, fromRight int) {
-	first := right.hunks
-	if len(first) == 0 || len(left.hunks) > 0 && startsFirst(left.hunks[0], first[0]) {
-		first, fromLeft = left.hunks, 1
+	if len(right.hunks) == 0 || len(left.hunks) > 0 && startsFirst(left.hunks[0], right.hunks[0]) {
+		start, end = left.hunks[0].OldStart, left.hunks[0].OldEnd
+		fromLeft = 1
 	} else {
+		start, end = right.hunks[0].OldStart, right.hunks[0].OldEnd
 		fromRight = 1
 	}
-	start, end = first[0].OldStart, first[0].OldEnd
-	grow := func(s *side, taken *int) bool {
-		if *taken == len(s.hunks) {
-			return false
-		}
-		h := s.hunks[*taken]
+	collides := func(h Hunk) bool {
 		twoInsertions := start == end && h.OldEnd == end
-		if h.OldStart > end || h.OldStart == end && adjacent && !twoInsertions {
-			return false
+		return h.OldStart < end || h.OldStart == end && (!adjacent || twoInsertions)
+	}
+	for {
+		switch {
+		case fromLeft < len(left.hunks) && collides(left.hunks[fromLeft]):
+			end = max(end, left.hunks[fromLeft].OldEnd)
+			fromLeft++
+		case fromRight < len(right.hunks) && collides(right.hunks[fromRight]):
+			end = max(end, right.hunks[fromRight].OldEnd)
+			fromRight++
+		default:
+			return start, end, fromLeft, fromRight
 		}
-		*taken, end = *taken+1, max(end, h.OldEnd)
-		return true
 	}
-	for grown := true; grown; {
-		grown = grow(left, &fromLeft) || grow(right, &fromRight)
-	}
-	return start, end, fromLeft, fromRight
 }
 
 func startsFirst(a, b Hunk) bool {
@@ -140,6 +140,7 @@ func (o *output) unterminated() bool {
 	return o.text.Len() > 0 && !strings.HasSuffix(o.text.String(), "\n")
 }
 
+// conflict adds both sides between markers. Lines that both start or end with go outside the markers.
 func (o *output) conflict(ours, theirs []string) {
 	o.clean = false
 	ending := "\n"

@@ -6,8 +6,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
-// Dropped returns the numbers, from 0, of the lines of current that next does not have, and the
-// lines that it has instead. A line that has moved, or is only wrapped or indented anew, is not dropped.
+// Dropped returns the numbers, from 0, of the lines of current that next does not have, and the trimmed lines that it
+// has instead. A line that has moved, or is only wrapped or indented anew, is not dropped.
 func Dropped(current, next string) (numbers map[int]bool, instead map[string]bool) {
 	numbers, instead = map[int]bool{}, map[string]bool{}
 	before, after := newText(current), newText(next)
@@ -19,7 +19,9 @@ func Dropped(current, next string) (numbers map[int]bool, instead map[string]boo
 		}
 	}
 	for _, h := range hunks {
-		if SameButForLayout(strings.Join(before.lines[h.OldStart:h.OldEnd], ""), strings.Join(after.lines[h.NewStart:h.NewEnd], "")) {
+		oldText := strings.Join(before.lines[h.OldStart:h.OldEnd], "")
+		newText := strings.Join(after.lines[h.NewStart:h.NewEnd], "")
+		if SameButForLayout(oldText, newText) {
 			continue
 		}
 		for i := h.OldStart; i < h.OldEnd; i++ {
@@ -39,7 +41,7 @@ func Dropped(current, next string) (numbers map[int]bool, instead map[string]boo
 	return numbers, instead
 }
 
-// DroppedTexts returns a test for whether Dropped has a line with some text. It compares at its first use.
+// DroppedTexts is Dropped as a function that takes a line's text. The texts are compared only once that is called.
 func DroppedTexts(current, next string) func(line string) bool {
 	var texts map[string]bool
 	return func(line string) bool {

@@ -6,12 +6,12 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
-// Complete guesses the whole of a text from its start, in its writer's favour:
-// below the last line that surely came from reference, nothing changes.
+// Complete guesses a whole text from its start, in its writer's favour. It finds the last line of start that surely
+// came from reference, and assumes that nothing changes below that.
 //
-// It returns false until start has come as far as the end of reference, since a
-// writer that is stopped sooner would leave a conflict with no end. It also does
-// if lines have moved below that last one: the guess would leave them out.
+// It returns false until start is long enough to have come to the end of reference, because refusing a writer sooner
+// would keep a conflict that lacks its end. It also returns false if lines have been moved below that last one, since
+// the guess would leave them out.
 func Complete(start, reference string) (string, bool) {
 	lines, original := merge.Lines(start), merge.Lines(reference)
 	const ambiguous = -1

@@ -1,6 +1,8 @@
-// Package review tells what has become of a change in a later text. An old copy
-// of a file carries the old lines, so this shows what its writer had not seen.
-// It is pure: texts in, an answer out.
+// Package review tells what has become of a change in a later text. A save that was made from an old copy of a file has
+// the old lines, so this shows which changes its writer had not seen. Start at Fates. shown.go does the other half of
+// the job: it finds which lines of a file a tool's output has shown to a model.
+//
+// The package is pure: texts go in, and an answer comes out.
 package review
 
 import (
@@ -10,7 +12,7 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
-// Fate is what has become of one hunk of a change. A greater one has less of it left.
+// Fate is what has become of one hunk of a change. The greater it is, the less of the hunk is left.
 type Fate uint8
 
 const (
@@ -30,25 +32,27 @@ const (
 type Hunk struct {
 	merge.Hunk
 	Fate Fate
-	// back counts its old lines that the later text has again, and standing is what that has of it or in its place.
-	back     int
-	standing []string
+	// back counts the hunk's old lines that the later text has again.
+	back int
+	// surviving are the lines of the later text that are the hunk's new lines, or edits of those.
+	surviving []string
 }
 
-// Worsens reports whether a text takes back more of a hunk than an earlier text had. h is
-// the hunk's fate in that text, next, and earlier is its fate in the earlier one.
+// Worsens reports whether the text next takes back more of a hunk than an earlier text had done. h has the hunk's fate
+// in next, and earlier has its fate in the earlier text.
 func (h Hunk) Worsens(earlier Hunk, next string) bool {
 	if earlier.Fate == Kept || h.back > earlier.back {
 		return true
 	}
-	// Else an edit of the line next to it may just happen to have some of its words.
+	// The hunk was damaged already. Losing a line that was left of it counts only if the hunk was merely edited, or
+	// nothing is left of it now. Otherwise that line may be a neighbour which happens to have some of its words.
 	text := newText(next)
-	return slices.ContainsFunc(earlier.standing, func(line string) bool { return text.count(line) == 0 }) &&
-		(earlier.Fate == Edited || len(h.standing) == 0)
+	return slices.ContainsFunc(earlier.surviving, func(line string) bool { return text.count(line) == 0 }) &&
+		(earlier.Fate == Edited || len(h.surviving) == 0)
 }
 
-// ShowsKnowledge reports whether the later text has kept a hunk with a line that an older text
-// lacks. Its writer cannot have had that from an old copy, and is unlikely to have made it up.
+// ShowsKnowledge reports whether the later text has kept a hunk with a line that the older texts lack. Its writer
+// cannot have had that line from an old copy, and is unlikely to have made it up. older is called only if needed.
 func ShowsKnowledge(hunks []Hunk, after string, older func() string) bool {
 	var lines []string
 	var old *text
@@ -59,7 +63,8 @@ func ShowsKnowledge(hunks []Hunk, after string, older func() string) bool {
 		if old == nil {
 			lines, old = newText(after).lines, newText(older())
 		}
-		return slices.ContainsFunc(lines[h.NewStart:h.NewEnd], func(line string) bool { return HasWord(line) && old.count(line) == 0 })
+		isNew := func(line string) bool { return HasWord(line) && old.count(line) == 0 }
+		return slices.ContainsFunc(lines[h.NewStart:h.NewEnd], isNew)
 	})
 }
 
@@ -74,7 +79,7 @@ func Fates(before, after, later string) (hunks []Hunk) {
 		for _, h := range region.OurHunks {
 			hunk := Hunk{Hunk: h, Fate: c.fate(h, change)}
 			if hunk.Fate != Kept {
-				hunk.back, hunk.standing = c.remains(h, region.Theirs)
+				hunk.back, hunk.surviving = c.remains(h, region.Theirs)
 			}
 			hunks = append(hunks, hunk)
 		}
@@ -82,9 +87,11 @@ func Fates(before, after, later string) (hunks []Hunk) {
 	return hunks
 }
 
+// comparison holds the three texts of one call of Fates.
 type comparison struct{ before, after, later *text }
 
-// regionChange is what the later text has more or less of, in one region.
+// regionChange is what the later text has more or less of in one region, compared with the text after the change. It is
+// counted by lines, by lines without their white space, and by words.
 type regionChange struct {
 	lines, squeezed, words tally
 	// untouched is set if the later text has the region as it was before the change.
@@ -100,14 +107,15 @@ func compareRegion(r merge.Region) *regionChange {
 	}
 }
 
+// fate judges one hunk. region is nil if the later text has the hunk's region just as the change left it.
 func (c comparison) fate(h merge.Hunk, region *regionChange) Fate {
 	removed, added := c.before.lines[h.OldStart:h.OldEnd], c.after.lines[h.NewStart:h.NewEnd]
 	if region == nil {
 		return Kept
 	}
 	if !slices.ContainsFunc(removed, c.isBack) && !slices.ContainsFunc(added, c.isMissing) {
-		// All its lines are there, if not where the diff has put them. Unless one is new to the file, that proves
-		// little: two writers may well add `defer f.Close()`, each to another function.
+		// All its lines are there, though not where the diff has put them. That proves little unless one of them is new
+		// to the file: two writers may well add `defer f.Close()`, each to another function.
 		if slices.ContainsFunc(added, c.isNew) || c.standsInPlace(h) {
 			return Kept
 		}
@@ -116,18 +124,21 @@ func (c comparison) fate(h merge.Hunk, region *regionChange) Fate {
 	if region.untouched || len(removed) > 0 && region.lines.cancels(lines) {
 		return Reverted
 	}
-	if change := difference(squeeze(added), squeeze(removed)); len(change.lost()) > 0 && region.squeezed.cancels(change) {
+	change := difference(squeeze(added), squeeze(removed))
+	if len(change.lost()) > 0 && region.squeezed.cancels(change) {
 		return Lost // the old lines are back, laid out anew
 	}
-	// The hunk may have changed the line that the later text edits, and the one next to it.
-	if slices.ContainsFunc(removed, func(line string) bool { return region.lines[line] > 0 && c.isBack(line) && c.after.count(line) == 0 }) {
+	// One old line that is back is enough. A hunk can cover two lines, of which a stale writer edits the first
+	// and has the second as it was.
+	isRestored := func(line string) bool { return region.lines[line] > 0 && c.isBack(line) && c.after.count(line) == 0 }
+	if slices.ContainsFunc(removed, isRestored) {
 		return Lost
 	}
 	return c.fateOfWords(removed, added, region)
 }
 
-// remains returns how many of a hunk's old lines are back, and which lines of its region have come from its new ones.
-func (c comparison) remains(h merge.Hunk, region []string) (back int, standing []string) {
+// remains returns the values of Hunk.back and Hunk.surviving. region is what the later text has in the hunk's region.
+func (c comparison) remains(h merge.Hunk, region []string) (back int, surviving []string) {
 	for _, line := range c.before.lines[h.OldStart:h.OldEnd] {
 		if c.isBack(line) {
 			back++
@@ -137,10 +148,10 @@ func (c comparison) remains(h merge.Hunk, region []string) (back int, standing [
 	for _, line := range region {
 		words := Words(line)
 		if c.isNew(line) && (added[words[0]] > 0 || 2*difference(words, nil).within(added).size() > len(words)) {
-			standing = append(standing, line)
+			surviving = append(surviving, line)
 		}
 	}
-	return back, standing
+	return back, surviving
 }
 
 func (c comparison) isNew(line string) bool { return HasWord(line) && c.before.count(line) == 0 }
@@ -168,39 +179,41 @@ func (c comparison) standsInPlace(h merge.Hunk) bool {
 	return strings.Count(c.later.bounded(), passage) >= strings.Count(c.after.bounded(), passage)
 }
 
-// fateOfWords judges a hunk whose lines the later text has changed again.
+// fateOfWords judges a hunk whose lines the later text has changed again, by which of its words are gone or back.
 func (c comparison) fateOfWords(removed, added []string, region *regionChange) Fate {
 	change := difference(tokens(added), tokens(removed))
-	newWords, oldWords := telling(change.gained(), c.before), telling(change.lost(), c.after)
-	come := region.words.gained()
-	gone, back := newWords.within(region.words.lost()), oldWords.within(come)
+	newWords, oldWords := distinctive(change.gained(), c.before), distinctive(change.lost(), c.after)
+	arrived := region.words.gained()
+	gone, back := newWords.within(region.words.lost()), oldWords.within(arrived)
 	switch {
 	case isMost(back, oldWords) && 2*gone.weight() >= newWords.weight():
 		return Lost
-	case len(gone) == 0, 2*worded(added, region.lines.lost()) < worded(added, nil):
+	case len(gone) == 0, 2*countWorded(added, region.lines.lost()) < countWorded(added, nil):
 		return Edited
-	case len(come) > 0 && len(added) <= len(removed):
+	case len(arrived) > 0 && len(added) <= len(removed):
 		// Something third stands where the hunk replaced lines.
 		whole := difference(tokens(added), nil)
 		if len(newWords) > 1 && 2*whole.within(region.words.lost()).size() > whole.size() {
 			return Lost
 		}
 		return Replaced
-	case c.isRecount(gone, come, newWords):
+	case c.isRecount(gone, arrived, newWords):
 		return Replaced
 	case isMost(gone, newWords):
 		return Lost
-	case worded(removed, nil) == 0 && worded(added, nil) == 1:
-		// "added by A" in place of "added by B" may be an edit, but is what two writers leave who add to one list.
+	case countWorded(removed, nil) == 0 && countWorded(added, nil) == 1:
+		// "added by A" in place of the one added line "added by B" may be an edit. But it is also what two writers
+		// leave who each add a line to the end of one list, and then B's line is lost.
 		return Lost
 	}
 	return Edited
 }
 
+// isMost reports whether part is more than half of all, by weight.
 func isMost(part, all tally) bool { return 2*part.weight() > all.weight() }
 
-// worded counts the lines that have a word and, unless among is nil, are among those.
-func worded(lines []string, among tally) (count int) {
+// countWorded counts the lines that have a word. If among is not nil, it counts only those that are in it.
+func countWorded(lines []string, among tally) (count int) {
 	for _, line := range lines {
 		if HasWord(line) && (among == nil || among[line] > 0) {
 			count++
@@ -209,9 +222,9 @@ func worded(lines []string, among tally) (count int) {
 	return count
 }
 
-// telling returns the words of a hunk that the other text has nowhere, or all if there are none.
+// distinctive returns those of a hunk's words that the other text has nowhere, or all of them if there is no such word.
 // Of `import os`, in a file with other imports, only `os` shows whether the line is still there.
-func telling(words tally, other *text) tally {
+func distinctive(words tally, other *text) tally {
 	rare := words.filter(func(word string) bool { return HasWord(word) && other.wordCounts()[word] == 0 })
 	if len(rare) > 0 {
 		return rare
@@ -219,12 +232,13 @@ func telling(words tally, other *text) tally {
 	return words
 }
 
-// isRecount reports whether inserted lines have only had numbers changed to other numbers. Other words must
-// show that they are the same lines, as "step 4" and "step 9" need not be; or the file is a bare counter.
-func (c comparison) isRecount(gone, come, inserted tally) bool {
-	if len(gone.filter(isNumber)) < len(gone) || len(come.filter(isNumber)) == 0 {
+// isRecount reports whether inserted lines have only had numbers changed to other numbers, as when `retries = 1`
+// becomes `retries = 2`. A word that is new to the file must show that they are the same lines, since "step 4" and
+// "step 9" need not be. No such word is needed if the whole file is one number.
+func (c comparison) isRecount(gone, arrived, inserted tally) bool {
+	if len(gone.filter(isNumber)) < len(gone) || len(arrived.filter(isNumber)) == 0 {
 		return false
 	}
-	hasOwnName := len(inserted.filter(func(word string) bool { return HasWord(word) && !isNumber(word) && c.before.wordCounts()[word] == 0 })) > 0
-	return hasOwnName || isNumber(strings.TrimSpace(c.after.content))
+	isNewName := func(word string) bool { return HasWord(word) && !isNumber(word) && c.before.wordCounts()[word] == 0 }
+	return len(inserted.filter(isNewName)) > 0 || isNumber(strings.TrimSpace(c.after.content))
 }

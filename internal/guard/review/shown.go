@@ -9,7 +9,7 @@ import (
 	"github.com/dshfs/dshfs/internal/plain"
 )
 
-// Which lines of a file a tool's output has shown to a model.
+// This file finds which lines of a file a tool's output has shown to a model.
 
 // Key stands for the text of a line, or for the gap between two, where a line may have been removed.
 type Key uint64
@@ -22,51 +22,57 @@ func keyOf(parts ...string) Key {
 	return Key(hash.Sum64())
 }
 
-// bare also drops what is not UTF-8, as in a Latin-1 file. A harness shows that as replacement characters.
-func bare(line string) string {
+// normalize trims a line, and drops what is not UTF-8, as in a Latin-1 file. A harness shows such bytes as replacement
+// characters, so those are dropped too.
+func normalize(line string) string {
 	return strings.Trim(strings.ReplaceAll(strings.ToValidUTF8(line, ""), "\ufffd", ""), " \t\r\n"+plain.BOM)
 }
 
 // LineKey returns the key of a line.
-func LineKey(line string) Key { return keyOf(bare(line)) }
+func LineKey(line string) Key { return keyOf(normalize(line)) }
 
 // GapKey returns the key of the gap before lines[at]. Blank lines do not count.
 func GapKey(lines []string, at int) Key {
 	above, below := "", ""
 	for i := at - 1; i >= 0 && above == ""; i-- {
-		above = bare(lines[i])
+		above = normalize(lines[i])
 	}
 	for i := at; i < len(lines) && below == ""; i++ {
-		below = bare(lines[i])
+		below = normalize(lines[i])
 	}
 	return keyOf(above, below)
 }
 
-// numbering is what tools put before a line: "12: ", "  12\t", "12→", "L12: ", "src/f.go:12:", "src/f.go-12-" or "src/f.go:".
+// numbering matches what tools put before a line: "12: ", "  12\t", "12→", "L12: ", "src/f.go:12:", "src/f.go-12-" or
+// "src/f.go:".
 var numbering = sync.OnceValue(func() []*regexp.Regexp {
 	return []*regexp.Regexp{
-		regexp.MustCompile(`^(L|Line )?\d+([:|→\t.-]| |$)`), regexp.MustCompile(`^.+?[:-]\d+[:-]`), regexp.MustCompile(`^[^:\s]+:`),
+		regexp.MustCompile(`^(L|Line )?\d+([:|→\t.-]| |$)`),
+		regexp.MustCompile(`^.+?[:-]\d+[:-]`),
+		regexp.MustCompile(`^[^:\s]+:`),
 	}
 })
 
 // Output is what a model got from a tool.
 type Output struct {
-	// places has, for each text that a line of the output may stand for, the places of those lines. Blank lines have none.
+	// places has the positions of the output's lines, not counting blank ones. A line is listed under each text that it
+	// may stand for: "12: x" under itself, and under "x".
 	places map[string][]int
 }
 
-// ParseOutput takes a tool's result with its line numbers, file names and diff marks.
+// ParseOutput takes a tool's result as it is, with any line numbers, file names and diff marks.
 func ParseOutput(output string) Output {
-	o, place := Output{map[string][]int{}}, 0
+	o := Output{map[string][]int{}}
+	place := 0
 	for line := range strings.Lines(output) {
-		line = bare(line)
+		line = normalize(line)
 		if line == "" {
 			continue
 		}
-		readings := []string{line, bare(strings.TrimPrefix(line, "+"))}
+		readings := []string{line, normalize(strings.TrimPrefix(line, "+"))}
 		for _, prefix := range numbering() {
 			if strings.ContainsAny(line, ":-") || line[0] <= '9' {
-				readings = append(readings, bare(line[len(prefix.FindString(line)):]))
+				readings = append(readings, normalize(line[len(prefix.FindString(line)):]))
 			}
 		}
 		blank := false
@@ -76,7 +82,8 @@ func ParseOutput(output string) Output {
 				o.places[reading] = append(known, place)
 			}
 		}
-		// "12:" may be a numbered blank line, or a line of its own.
+		// "12:" may be a numbered blank line, or a line of the file. It shares its position with the next line, so that
+		// both readings hold.
 		if !blank {
 			place++
 		}
@@ -84,13 +91,19 @@ func ParseOutput(output string) Output {
 	return o
 }
 
+// adjoins reports whether the output has one line directly above another.
 func (o Output) adjoins(above, below string) bool {
 	later := o.places[below]
 	for _, place := range o.places[above] {
 		for len(later) > 0 && later[0] < place {
 			later = later[1:]
 		}
-		if len(later) > 0 && (later[0] == place+1 || later[0] == place && (above != below || len(later) > 1 && later[1] <= place+1)) {
+		if len(later) == 0 {
+			return false
+		}
+		// Two lines can share a position, but a line is not its own neighbour.
+		isAnotherLine := above != below || len(later) > 1 && later[1] <= place+1
+		if later[0] == place+1 || later[0] == place && isAnotherLine {
 			return true
 		}
 	}
@@ -100,20 +113,24 @@ func (o Output) adjoins(above, below string) bool {
 // Shows returns the keys of the lines and gaps of a text that the output has, and whether that is all of them.
 // It returns none unless a line with a word is among them: every output has a closing brace.
 func (o Output) Shows(content string) (keys []Key, whole bool) {
-	whole, worded, above, aboveShown := true, false, "", true
+	whole = true
+	showsWord := false
+	above, aboveShown := "", true
 	adjoining := map[Key]bool{}
 	for line := range strings.Lines(content) {
-		line = bare(line)
+		line = normalize(line)
 		if line == "" {
 			continue
 		}
-		shown, gap := o.places[line] != nil, keyOf(above, line)
+		shown := o.places[line] != nil
+		gap := keyOf(above, line)
 		if _, known := adjoining[gap]; !known {
 			// Nothing tells whether an output begins where the file does, so that gap counts only for a whole text.
 			adjoining[gap] = shown && aboveShown && above != "" && o.adjoins(above, line)
 		}
 		if shown {
-			keys, worded = append(keys, LineKey(line)), worded || HasWord(line)
+			keys = append(keys, LineKey(line))
+			showsWord = showsWord || HasWord(line)
 		}
 		if adjoining[gap] {
 			keys = append(keys, gap)
@@ -121,13 +138,14 @@ func (o Output) Shows(content string) (keys []Key, whole bool) {
 		whole = whole && shown && (adjoining[gap] || above == "")
 		above, aboveShown = line, shown
 	}
-	if !worded {
+	if !showsWord {
 		return nil, false
 	}
 	return keys, whole
 }
 
-// Quoted returns the keys of the lines of a text in which an edit finds one of its passages.
+// Quoted returns the keys of the lines of a text that the passages cover, even in part. The passages are those that a
+// model's edit asks to replace, so the model knows them.
 func Quoted(content string, passages []string) (keys []Key) {
 	content = strings.ReplaceAll(content, "\r\n", "\n")
 	for _, passage := range passages {

@@ -18,7 +18,8 @@ type Trace struct{ places []place }
 // place is a range of lines. It is empty where lines are inserted.
 type place struct{ start, end int }
 
-// slack covers diffs that put one change in different places, among repeated lines.
+// slack is how many lines apart a change may be and still touch a place. Among repeated lines, two diffs can put the
+// same change in different places.
 const slack = 3
 
 // NewTrace starts at the lines of current that next changes.
@@ -30,10 +31,10 @@ func NewTrace(current, next string) *Trace {
 	return t
 }
 
-// Back takes the trace to the text before a change, and reports whether that change touched it.
+// Back moves the trace to the text before a change, and reports whether that change touched any of its places.
 func (t *Trace) Back(change []merge.Hunk) (touched bool) {
 	for i, p := range t.places {
-		first, _ := slices.BinarySearchFunc(change, p.start-slack, func(h merge.Hunk, line int) int { return h.NewEnd - line })
+		first := firstEndingAtOrAfter(change, p.start-slack)
 		touched = touched || first < len(change) && change[first].NewStart <= p.end+slack
 		start, _ := lineBefore(change, p.start)
 		_, end := lineBefore(change, p.end)
@@ -42,9 +43,15 @@ func (t *Trace) Back(change []merge.Hunk) (touched bool) {
 	return touched
 }
 
-// lineBefore returns where a line was before a change: a range, if the change made it.
-func lineBefore(change []merge.Hunk, line int) (start, end int) {
+func firstEndingAtOrAfter(change []merge.Hunk, line int) int {
 	i, _ := slices.BinarySearchFunc(change, line, func(h merge.Hunk, line int) int { return h.NewEnd - line })
+	return i
+}
+
+// lineBefore returns where a line was before a change. If the change made the line, that is the range which it
+// replaced.
+func lineBefore(change []merge.Hunk, line int) (start, end int) {
+	i := firstEndingAtOrAfter(change, line)
 	if i < len(change) && change[i].NewStart <= line {
 		return change[i].OldStart, change[i].OldEnd
 	}

@@ -9,10 +9,10 @@ import (
 	"github.com/dshfs/dshfs/internal/plain"
 )
 
-// edge stands for either end of a text.
+// edge marks the start and the end of a text, so that a passage can be matched only there.
 const edge = "\x00"
 
-// text counts its lines and words when first asked.
+// text is a file's content, with counts of its lines and words that are made when first needed.
 type text struct {
 	content        string
 	lines          []string
@@ -29,6 +29,7 @@ func newText(content string) *text {
 	return &text{content: content, lines: merge.Lines(content)}
 }
 
+// bounded returns the content between two edges.
 func (t *text) bounded() string {
 	if t.withEdges == "" {
 		t.withEdges = edge + t.content + edge
@@ -108,12 +109,13 @@ func Related(a, b string) bool {
 			shared++
 		}
 	}
-	return shared > 0 && 2*shared >= worded(shorter.lines, nil)
+	return shared > 0 && 2*shared >= countWorded(shorter.lines, nil)
 }
 
 // tally counts lines or words. In a difference, those that have gone count below zero.
 type tally map[string]int
 
+// difference counts what now has more of than before, and below zero what it has less of.
 func difference(now, before []string) tally {
 	t := tally{}
 	for _, item := range now {

@@ -1,4 +1,5 @@
-// Package scope decides which paths of a workspace are guarded.
+// Package scope decides which paths of a workspace are guarded, from git's ignore rules and the configuration. Start at
+// Scope.Classify.
 package scope
 
 import (
@@ -28,8 +29,8 @@ type Class uint8
 const (
 	// Free paths pass straight through.
 	Free Class = iota
-	// Kept paths are ignored files outside ignored folders. They get no verdicts. They get
-	// history while they are small, and when they are removed.
+	// Kept paths are ignored files outside ignored folders, such as .env. They get no verdicts. They get history while
+	// they are small, and when they are removed.
 	Kept
 	// Guarded paths get verdicts and history.
 	Guarded
@@ -39,15 +40,15 @@ const (
 	// scratchFiles are editors' swap, lock and probe files.
 	scratchFiles = ".*.sw[a-px]\n4913\n.#*\n\\#*#\n.dshfs-*.tmp\n"
 	// withoutGit stands in for .gitignore where there is no repository.
-	withoutGit = "node_modules/\nbower_components/\n.venv/\nvenv/\n__pycache__/\n.tox/\n.mypy_cache/\n.pytest_cache/\n" +
-		"target/\nbuild/\ndist/\nout/\n.gradle/\n.next/\n.cache/\n.hg/\n.svn/\n.jj/\n"
+	withoutGit = "node_modules/\nbower_components/\n.venv/\nvenv/\n__pycache__/\n.tox/\n.mypy_cache/\n" +
+		".pytest_cache/\ntarget/\nbuild/\ndist/\nout/\n.gradle/\n.next/\n.cache/\n.hg/\n.svn/\n.jj/\n"
 
 	maxIgnoreFile = 4 << 20
 	// nestedDepth is how far into an ignored folder a worktree is looked for, as in .worktrees/feature/login.
 	nestedDepth = 3
 	maxCached   = 50_000
-	// doubtLife is how long what may be wrong is remembered.
-	doubtLife = time.Second
+	// shortExpiry is how long the cache lasts when it may be wrong, as after git has failed to answer.
+	shortExpiry = time.Second
 )
 
 // Scope classifies the paths of one workspace.
@@ -58,13 +59,15 @@ type Scope struct {
 	global                 []byte
 	scratch, guard, ignore *gitignore.Matcher
 
+	// unwatched is set once files may change without a call of Changed.
 	unwatched atomic.Bool
 
 	mu      sync.Mutex
 	folders map[string]*folder
 	// removed has the patterns of the ignore files that have just been removed, by folder.
 	removed map[string]removedRules
-	expires time.Time // of folders; zero if they last until a change
+	// expires is when folders is to be cleared. It is zero while that lasts until a change.
+	expires time.Time
 }
 
 // folder is what applies to the entries of one folder.
@@ -78,8 +81,8 @@ type folder struct {
 	depth int
 	// unknown is set if some of its rules could not be read. Nothing in it is then ignored.
 	unknown bool
-	// excepted caches, for ignored entries, whether HEAD has them.
-	excepted map[string]bool
+	// inHead caches, for ignored entries, whether HEAD has them.
+	inHead map[string]bool
 }
 
 // rules is a stack of ignore files, outermost first.
@@ -136,13 +139,14 @@ func (s *Scope) Classify(file string) Class {
 	return Kept
 }
 
-// InRepository reports whether file is, or is in, the .git of a checkout that is guarded. Locks are not part of that.
+// InRepository reports whether file is, or is in, the .git of a checkout that is guarded. git's lock files do not
+// count.
 func (s *Scope) InRepository(file string) bool {
 	top, _, found := strings.Cut("/"+file+"/", "/.git/")
 	return found && path.Ext(file) != ".lock" && (top == "" || !s.Passes(top[1:]))
 }
 
-// Passes reports whether the folder dir is left alone, files named in the configuration aside.
+// Passes reports whether the files in the folder dir are Free, apart from any that the configuration names.
 func (s *Scope) Passes(dir string) bool {
 	if inGit(dir) {
 		return true
@@ -164,10 +168,14 @@ func (s *Scope) Changed(file string) {
 	}
 }
 
-// RestsOn reports whether a change of file can change the class of others. git rewrites its index after HEAD has moved.
+// RestsOn reports whether a change of file can change the class of others. That includes git's index, which git
+// rewrites after HEAD has moved, since a file that is committed is guarded even if it is ignored.
 func RestsOn(file string) bool {
 	name := path.Base(file)
-	return name == ".gitignore" || name == ".git" || inGit(file) && (name == "index" || name == "HEAD" || name == "exclude")
+	if name == ".gitignore" || name == ".git" {
+		return true
+	}
+	return inGit(file) && (name == "index" || name == "HEAD" || name == "exclude")
 }
 
 // Forget drops what s has read from the disk.
@@ -180,24 +188,26 @@ func (s *Scope) Forget() {
 // Unwatched tells s that files may change without a call of Changed. It takes no lock.
 func (s *Scope) Unwatched() { s.unwatched.Store(true) }
 
+// expire clears the cache if its time is up.
 func (s *Scope) expire() {
 	if !s.expires.IsZero() && time.Now().After(s.expires) {
 		clear(s.folders)
 		s.expires = time.Time{}
 	}
 	if s.unwatched.Load() {
-		s.doubt()
+		s.expireSoon()
 	}
 }
 
-// doubt has everything read again soon.
-func (s *Scope) doubt() {
+// expireSoon has the cache cleared within shortExpiry.
+func (s *Scope) expireSoon() {
 	if s.expires.IsZero() {
-		s.expires = time.Now().Add(doubtLife)
+		s.expires = time.Now().Add(shortExpiry)
 	}
 }
 
-// entry applies git's rule that ignore patterns do not affect committed files.
+// entry reports whether git ignores a file or folder and, if so, whether HEAD has it all the same. Ignore patterns do
+// not affect what is committed.
 func (s *Scope) entry(parent *folder, file string, isDir bool) (ignored, committed bool) {
 	name := path.Base(file)
 	if parent.ignored && !parent.committed {
@@ -206,21 +216,22 @@ func (s *Scope) entry(parent *folder, file string, isDir bool) (ignored, committ
 	if parent.unknown || !parent.ignored && !parent.rules.matcher.MatchPath(parent.prefix+name, isDir) {
 		return false, false
 	}
-	committed, known := parent.excepted[name]
+	committed, known := parent.inHead[name]
 	if !known {
 		head := s.repos.Head(file)
 		committed = head.Exists || head.Folder
 		if head.Err != nil {
-			s.doubt()
+			s.expireSoon()
 		}
-		if parent.excepted == nil || len(parent.excepted) == maxCached {
-			parent.excepted = map[string]bool{}
+		if parent.inHead == nil || len(parent.inHead) == maxCached {
+			parent.inHead = map[string]bool{}
 		}
-		parent.excepted[name] = committed
+		parent.inHead[name] = committed
 	}
 	return true, committed
 }
 
+// folder returns what applies in dir, from the cache if it can.
 func (s *Scope) folder(dir string) *folder {
 	if f := s.folders[dir]; f != nil {
 		return f
@@ -248,7 +259,7 @@ func (s *Scope) folder(dir string) *folder {
 		f.add(s.ignoreFileOf(dir))
 	}
 	if f.unknown {
-		s.doubt()
+		s.expireSoon()
 	}
 	if len(s.folders) == maxCached {
 		clear(s.folders)
@@ -271,7 +282,7 @@ func (s *Scope) outermost() *folder {
 		f.prefix += name + "/"
 	}
 	if f.rules.matcher.Match(f.prefix) {
-		// The enclosing repository ignores the whole workspace, which was not mounted to be ignored.
+		// The enclosing repository ignores the whole workspace. Nobody mounts a folder to leave it unguarded.
 		f = &folder{rules: &rules{}}
 		f.add([]byte(withoutGit), nil)
 	}
@@ -286,7 +297,7 @@ func (s *Scope) topOfRepository(top string) *folder {
 	return f
 }
 
-// passedOver are the errors at which git itself does without an ignore file.
+// passedOver are the errors after which git itself goes on as if there were no such ignore file.
 var passedOver = []error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP}
 
 // add puts an ignore file that lives in f on top of its rules. err is that of reading it.

@@ -9,10 +9,12 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/merge"
 )
 
-// reach is how far back an actor's uncommitted steps go. git keeps no record of which ones a commit took in.
-type reach struct {
+// extent is how far back an actor's uncommitted steps go. That has to be worked out from the lines, because git keeps
+// no record of which steps a commit took in.
+type extent struct {
+	// oldest is the actor's oldest step that is not wholly committed.
 	oldest history.ID
-	// From whole on, the commit has no part of any step.
+	// whole is the step from which on the commit has no part of any step.
 	whole history.ID
 	// early are the user's lines from before history began.
 	early []Line
@@ -20,15 +22,17 @@ type reach struct {
 	added map[string]bool
 }
 
+// noStep is later than every step.
 const noStep history.ID = math.MaxUint64
 
-// isBy leaves out an undo, which is no work of whoever asked for it.
+// isBy reports whether a step is the actor's work. An undo is not the work of whoever asked for it.
 func isBy(step Step, actor identity.Actor) bool {
 	return actor.Includes(step.Actor) && step.Undoes == ""
 }
 
-func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
-	r := reach{oldest: noStep, whole: noStep, added: map[string]bool{}}
+// extentOf finds an actor's extent. isLate tells the steps that count even if they have left no uncommitted line.
+func (a *Account) extentOf(actor identity.Actor, isLate func(Step) bool) extent {
+	r := extent{oldest: noStep, whole: noStep, added: map[string]bool{}}
 	if a.Clean {
 		for step := range a.authored() {
 			if isBy(step, actor) && isLate(step) && step.New() == a.Now {
@@ -49,17 +53,21 @@ func (a *Account) reach(actor identity.Actor, isLate func(Step) bool) reach {
 		}
 	}
 	var last history.ID
-	if a.walk(func(step Step, _ Text) bool { last = step.ID; return true }) {
+	reachedBase := a.walk(func(step Step, _ Text) bool {
+		last = step.ID
+		return true
+	})
+	if reachedBase {
 		r.oldest, r.whole = last, last
 	}
 	a.extend(&r, actor, isLate)
 	return r
 }
 
-// extend adds earlier steps that have left no line: those that are late, and those whose
-// uncommitted lines the actor has replaced since. Where the file has been the commit in
-// between, a late step counts only if nobody else's followed it.
-func (a *Account) extend(r *reach, actor identity.Actor, isLate func(Step) bool) {
+// extend takes the extent back over the actor's earlier steps that have left no line: those that are late, and those
+// whose uncommitted lines the actor has replaced since. If the file has been as committed in between, a late step
+// counts only if nobody else's step followed it.
+func (a *Account) extend(r *extent, actor identity.Actor, isLate func(Step) bool) {
 	committed, replaced := map[string]bool{}, map[string]bool{}
 	for _, line := range split(a.Base) {
 		committed[line] = true
@@ -95,16 +103,19 @@ func (a *Account) extend(r *reach, actor identity.Actor, isLate func(Step) bool)
 	}
 }
 
+// changedLines returns the lines that a step removed, and those that it added.
 func changedLines(step Step) (gone, come []string) {
 	oldLines, newLines, _ := changedPart(step.Old(), step.New())
 	for _, h := range merge.Diff(oldLines, newLines) {
-		gone, come = append(gone, oldLines[h.OldStart:h.OldEnd]...), append(come, newLines[h.NewStart:h.NewEnd]...)
+		gone = append(gone, oldLines[h.OldStart:h.OldEnd]...)
+		come = append(come, newLines[h.NewStart:h.NewEnd]...)
 	}
 	return gone, come
 }
 
-// lessUncommitted returns what a step left, less those of its changes that the commit lacks.
-func (a *Account) lessUncommitted(step Step, r reach) Text {
+// lessUncommitted returns the text that a step would have left if it had made only those of its changes that are
+// committed. That is where an undo of a partly committed step goes back to.
+func (a *Account) lessUncommitted(step Step, r extent) Text {
 	before, after := step.Old(), step.New()
 	if before.Lost || after.Lost || a.Base.Lost || !after.Exists || !a.Base.Exists {
 		return before
@@ -128,7 +139,8 @@ func (a *Account) lessUncommitted(step Step, r reach) Text {
 				committed = append(committed, newLines[i])
 			}
 		}
-		out, done = append(out, newLines[done:h.NewStart]...), h.NewEnd
+		out = append(out, newLines[done:h.NewStart]...)
+		done = h.NewEnd
 		for _, line := range oldLines[h.OldStart:h.OldEnd] {
 			if isMissing[line] || r.added[line] || committed == nil && h.NewEnd > h.NewStart {
 				out = append(out, line)

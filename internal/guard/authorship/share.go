@@ -25,25 +25,27 @@ type Share struct {
 	edits   []edit // newest first
 	// Mode is what the file would have without these changes.
 	Mode fs.FileMode
-	// renamedByOther is set if the actor's changes were made under another name.
+	// renamedByOther is set if another actor has renamed the file since the changes were made.
 	renamedByOther bool
 }
 
+// edit is one or more of the actor's steps with nobody else's in between.
 type edit struct {
 	before, after Text
-	from          string // set for a rename
+	from          string // the old path, if it is a rename
 }
 
-// Share picks out the changes of one actor. It returns nil if there are none. Those
-// after since, unless that is nil, count even if all they did was to remove uncommitted work.
+// Share picks out one actor's uncommitted changes, and returns nil if there are none. If since is not nil, the actor's
+// changes after that time count even if all they did was to remove others' uncommitted work.
 func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 	isLate := func(step Step) bool { return since != nil && step.Time.After(*since) && !step.Restores }
-	r := a.reach(actor, isLate)
+	r := a.extentOf(actor, isLate)
 	share := &Share{account: a, Mode: a.State.Mode}
 	if len(r.early) > 0 {
 		share.edits = append(share.edits, edit{before: a.Without(r.early), after: a.Now})
 	}
-	adjoins, renamed := false, false
+	adjoins := false // whether the previous step was the actor's, so that this one can join its edit
+	renamed := false
 	for step := range a.authored() {
 		own := isBy(step, actor)
 		if step.Undoes == actor || step.ID < r.oldest {
@@ -57,16 +59,19 @@ func (a *Account) Share(actor identity.Actor, since *time.Time) *Share {
 		}
 		switch last := len(share.edits) - 1; {
 		case !own:
-			adjoins, renamed = false, renamed || step.Op == history.MoveIn && !a.hasCommitted(step)
+			adjoins = false
+			renamed = renamed || step.Op == history.MoveIn && !a.hasCommitted(step)
 			continue
 		case step.Op == history.MoveIn:
-			share.edits, adjoins = append(share.edits, edit{after: step.Old(), from: step.Other}), false
+			share.edits = append(share.edits, edit{after: step.Old(), from: step.Other})
+			adjoins = false
 		case adjoins && share.edits[last].before == step.New():
 			share.edits[last].before = before
 		default:
-			share.edits, adjoins = append(share.edits, edit{before: before, after: step.New()}), true
+			share.edits = append(share.edits, edit{before: before, after: step.New()})
+			adjoins = true
 		}
-		// A chmod is no step, and stays.
+		// The mode goes back with the step, unless a chmod has changed it since.
 		edited := step.Before.Exists() && step.After.Exists() && step.Before.Mode.Type() == step.After.Mode.Type()
 		share.renamedByOther = renamed && step.Path != a.Path
 		if !edited || step.After.Mode == share.Mode {
@@ -120,7 +125,8 @@ func (a *Account) Without(lines []Line) Text {
 func (s *Share) Undone() (text Text, err error) {
 	text = s.account.Now
 	for _, e := range s.edits {
-		if text, err = Apply(e.after, e.before, text); err != nil || e.from != "" {
+		text, err = Apply(e.after, e.before, text)
+		if err != nil || e.from != "" {
 			break // what came before a rename is undone under the old name
 		}
 	}
