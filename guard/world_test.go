@@ -29,6 +29,17 @@ const (
 	both   = "one = 100\ntwo = 2\nthree = 3\nfour = 4\ntheirs = 0\nfive = 5\n"
 )
 
+// TestMain gives the tests a home folder of their own, since history keeps its key there.
+func TestMain(m *testing.M) {
+	home, err := os.MkdirTemp("", "dshfs-home-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	os.Setenv("HOME", home)
+	m.Run()
+}
+
 // world is a workspace whose file f holds text.
 type world struct {
 	*Guard
@@ -72,6 +83,7 @@ func openGuard(t *testing.T, dir string, options Options) *Guard {
 
 // inWorld tells a story in a new folder, to a guard that takes itself for mounted.
 func inWorld(t *testing.T, options Options, story func(*testing.T, *world)) {
+	t.Parallel()
 	inFolder(t, newFolder(t), options, story)
 }
 

@@ -9,24 +9,24 @@ import (
 )
 
 // report has the test's process, as a hook of a session, report an event.
-func report(t *testing.T, r *guardtest.Repo, session string, kind hook.Kind, calls ...hook.Call) hook.Answer {
+func report(t *testing.T, r *guardtest.Repo, kind hook.Kind, calls ...hook.Call) hook.Answer {
 	t.Helper()
 	caller, err := r.Caller(os.Getpid(), true)
 	guardtest.Check(t, err)
 	for i := range calls {
 		calls[i].Dir = "."
 	}
-	event := hook.Event{Kind: kind, Agent: "claude", Session: session, Dir: ".", Calls: calls}
+	event := hook.Event{Kind: kind, Agent: "claude", Session: "s", Dir: ".", Calls: calls}
 	answer, err := hook.Handle(r.Guard, caller, hook.Request{Event: event, Root: r.Dir}, func(string) {})
 	guardtest.Check(t, err)
 	return answer
 }
 
-// afterRead returns a repository whose file f the session "s" has been shown.
+// afterRead returns a repository whose file f the session has been shown.
 func afterRead(t *testing.T) *guardtest.Repo {
 	r := guardtest.New(t, map[string]string{"f": guardtest.Base})
-	report(t, r, "s", hook.Start)
-	report(t, r, "s", hook.After, hook.Call{Reads: []string{"f"}, Output: guardtest.Base})
+	report(t, r, hook.Start)
+	report(t, r, hook.After, hook.Call{Reads: []string{"f"}, Output: guardtest.Base})
 	return r
 }
 
@@ -37,28 +37,28 @@ func write(content string) hook.Call {
 func TestFileToolThatWouldUndoAChangeIsBlocked(t *testing.T) {
 	r := afterRead(t)
 	r.As("B").Write("f", guardtest.WithB)
-	guardtest.Contains(t, report(t, r, "s", hook.Before, write(guardtest.WithA)).Block, "refused your write to f", "|+bravo")
-	guardtest.Equal(t, report(t, r, "s", hook.Before, write(guardtest.WithBoth)).Block, "")
+	guardtest.Contains(t, report(t, r, hook.Before, write(guardtest.WithA)).Block, "refused your write to f", "|+bravo")
+	guardtest.Equal(t, report(t, r, hook.Before, write(guardtest.WithBoth)).Block, "")
 }
 
 func TestChangeOfAFileThatWasReadIsToldOnce(t *testing.T) {
 	r := afterRead(t)
 	r.As("B").Write("f", guardtest.WithB)
-	guardtest.Contains(t, report(t, r, "s", hook.Prompt).Tell, "f was changed by B", "|+bravo")
-	guardtest.Equal(t, report(t, r, "s", hook.Prompt).Tell, "")
+	guardtest.Contains(t, report(t, r, hook.Prompt).Tell, "f was changed by B", "|+bravo")
+	guardtest.Equal(t, report(t, r, hook.Prompt).Tell, "")
 }
 
 func TestSwitchOfBranchIsTold(t *testing.T) {
 	r := afterRead(t)
 	r.Git("switch", "-qc", "topic")
-	guardtest.Contains(t, report(t, r, "s", hook.Prompt).Tell, `from the branch "main" to "topic"`)
+	guardtest.Contains(t, report(t, r, hook.Prompt).Tell, `from the branch "main" to "topic"`)
 }
 
 func TestWithoutAMountACommandsOverwriteIsToldAfterwards(t *testing.T) {
 	r := afterRead(t)
 	r.As("B").Write("f", guardtest.WithB)
 	command := hook.Call{ID: "1", Command: "cp old f"}
-	report(t, r, "s", hook.Before, command)
+	report(t, r, hook.Before, command)
 	r.WriteOutside("f", guardtest.WithA)
-	guardtest.Contains(t, report(t, r, "s", hook.After, command).Tell, "has taken out work by B")
+	guardtest.Contains(t, report(t, r, hook.After, command).Tell, "has taken out work by B")
 }

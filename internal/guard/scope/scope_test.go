@@ -63,3 +63,35 @@ func TestClasses(t *testing.T) {
 		}
 	}
 }
+
+func TestChangeOfAnIgnoreFileTakesEffectOnceReported(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, map[string]string{".gitignore": "logs/\n"})
+	if !s.Passes("logs") || s.Passes("src") {
+		t.Fatal("logs is ignored, and src is not")
+	}
+	if err := os.Remove(filepath.Join(dir, ".gitignore")); err != nil {
+		t.Fatal(err)
+	}
+	s.Changed(".gitignore")
+	if got := s.Classify("logs/a"); got != Guarded {
+		t.Errorf("got class %d", got)
+	}
+}
+
+func TestCacheThatIgnoresItselfStaysIgnoredWhileItIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, map[string]string{"cache/.gitignore": "*\n"})
+	s.Removing("cache/.gitignore")
+	if err := os.Remove(filepath.Join(dir, "cache/.gitignore")); err != nil {
+		t.Fatal(err)
+	}
+	s.Changed("cache/.gitignore")
+	if s.Classify("cache/data") == Guarded {
+		t.Error("the rest of the cache passes for work")
+	}
+	s.Removed("cache")
+	if s.Classify("cache/data") != Guarded {
+		t.Error("a new folder of that name has the old one's rules")
+	}
+}
