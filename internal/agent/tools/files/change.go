@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/guard/text"
 	"github.com/dshfs/dshfs/identity"
-	"github.com/dshfs/dshfs/internal/guard/merge"
 	"github.com/dshfs/dshfs/internal/plain"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -48,24 +46,22 @@ func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) 
 		return tool.Result{}, err
 	}
 	if root, depth := tool.Origin(call.ID); depth > 0 {
-		// A program may replace what it has read. But the model wrote the program, so what the model last saw must hold too.
-		if known.latest != nil {
-			if report, _ := w.Service.Changes(target.Key, *known.latest); report != nil && !w.ownWork(report) {
-				return w.refused(call, target.Key, *known.latest, w.staleError(target.Key, *known.latest, report))
-			}
+		// A program of run_code may replace a file that it has read. But the model wrote the program from what it had
+		// seen, perhaps with the new content as a literal, so nobody else may have changed the file since then.
+		if report := w.changesSince(target.Key, known.latest); report != nil && !w.ownWork(report) {
+			return w.refused(call, target.Key, *known.latest, w.staleError(target.Key, *known.latest, report))
 		}
 		known = w.ledger.knowsInProgram(target.Key, root)
 	}
-	var expected guard.Mark // of a file that the model knows nothing about: that there is none
+	var expected guard.Mark // the zero value expects no file
 	if known.whole != nil {
 		expected = *known.whole
 	} else if known.total > 0 && w.current(target.Key, *known.latest) {
-		return tool.Result{}, w.refuseUnread(target.Key, "%s: you have not seen lines %s in full. Read them, or use an edit",
+		return tool.Result{}, w.refuseUnread(target.Key,
+			"%s: you have not seen lines %s in full. Read them, or use an edit",
 			w.display(target.Display), listSpans(known.unseen()))
-	} else if known.latest != nil {
-		if report, _ := w.Service.Changes(target.Key, *known.latest); report != nil {
-			return w.refused(call, target.Key, *known.latest, w.staleError(target.Key, *known.latest, report))
-		}
+	} else if report := w.changesSince(target.Key, known.latest); report != nil {
+		return w.refused(call, target.Key, *known.latest, w.staleError(target.Key, *known.latest, report))
 	}
 	content, err := w.inStyle(ctx, target.Key, expected, args.Content)
 	if err != nil {
@@ -74,7 +70,18 @@ func (w *Workspace) write(ctx context.Context, call *tool.Call, args writeArgs) 
 	return w.replace(ctx, call, target, content, expected)
 }
 
-func (w *Workspace) replace(ctx context.Context, call *tool.Call, target identity.Target, content string, expected guard.Mark) (tool.Result, error) {
+// changesSince returns how a file differs from a state. It returns nil if it does not, or if there is no state.
+func (w *Workspace) changesSince(key string, seen *guard.Mark) *guard.Refusal {
+	if seen == nil {
+		return nil
+	}
+	report, _ := w.Service.Changes(key, *seen)
+	return report
+}
+
+func (w *Workspace) replace(
+	ctx context.Context, call *tool.Call, target identity.Target, content string, expected guard.Mark,
+) (tool.Result, error) {
 	intent := guard.ReplaceIfUnchanged(expected)
 	intent.KeepRefused = true
 	result, err := w.Service.Write(ctx, target.Key, content, intent)
@@ -83,14 +90,16 @@ func (w *Workspace) replace(ctx context.Context, call *tool.Call, target identit
 	}
 	seen := observation{By: ByWriting, Whole: true}
 	if _, depth := tool.Origin(call.ID); depth > 0 && expected.Exists() {
-		seen.Whole, seen.Since = false, &expected // the program may have carried over text that the model has not seen
+		// The program may have carried over text that the model has not seen.
+		seen = observation{By: ByWriting, Since: &expected}
 	}
 	return w.changed(call, result, seen), nil
 }
 
-// inStyle gives new content what read hid of the old: its byte order mark and CRLF line endings.
+// inStyle gives new content the byte order mark and CRLF line endings of the old, which read does not show the model.
 func (w *Workspace) inStyle(ctx context.Context, key string, expected guard.Mark, content string) (string, error) {
-	// On a mount a read is an observation, so it must not find anything new.
+	// The mount counts any read as an observation. If the file has changed, reading it here would let the model's
+	// commands overwrite a change that it has not seen.
 	if !expected.Exists() || !w.current(key, expected) {
 		return content, nil
 	}
@@ -99,18 +108,6 @@ func (w *Workspace) inStyle(ctx context.Context, key string, expected guard.Mark
 		return "", w.failure(err)
 	}
 	return plain.RestoreBOM(withEndingsOf(old.Text, content), old.HasBOM), nil
-}
-
-// staleError and refuseUnread are for what only the session knows. They put it to the guard, so that `dshfs why` has it.
-func (w *Workspace) staleError(key string, seen guard.Mark, report *guard.Refusal) error {
-	// The check passes only if the file has just changed back, and the model must still hear of the change.
-	return cmp.Or[error](w.Service.Check(key, guard.ReplaceIfUnchanged(seen)),
-		&guard.Error{Code: report.Code, Path: report.Path, Message: report.Summary, Refusal: report})
-}
-
-func (w *Workspace) refuseUnread(key, format string, args ...any) error {
-	_ = w.Service.Check(key, guard.Intent{Unread: true}) // always a refusal, which the model gets in the tools' own words
-	return sessionlog.Fail(string(guard.NotObserved), format, args...)
 }
 
 // withEndingsOf turns LF into CRLF if most of the old text's lines end so.
@@ -123,10 +120,11 @@ func withEndingsOf(old, content string) string {
 
 func (w *Workspace) edit(ctx context.Context, call *tool.Call, args editArgs) (tool.Result, error) {
 	if args.Old == "" || args.Old == args.New {
-		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "the old text must not be empty, or the same as the new")
+		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs,
+			"the old text must not be empty, or the same as the new")
 	}
 	var loose bool
-	result, err := w.alter(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
+	result, err := w.changePart(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
 		r, err := w.Service.Edit(ctx, key, text.Edit{Old: args.Old, New: args.New, All: args.All, Loose: true}, intent)
 		if e, ok := errors.AsType[*guard.Error](err); ok && !w.Readable(key) {
 			e.Message, _, _ = strings.Cut(e.Message, "\n") // the rest quotes the file
@@ -140,8 +138,14 @@ func (w *Workspace) edit(ctx context.Context, call *tool.Call, args editArgs) (t
 	return result, err
 }
 
-// alter changes part of a file. That keeps whatever it does not name, so any sight of the current version will do.
-func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, apply func(string, guard.Intent) (text.Result, error)) (tool.Result, error) {
+// partialChange writes a change to a part of the file with this key.
+type partialChange func(key string, intent guard.Intent) (text.Result, error)
+
+// changePart applies an edit or an insertion. These keep the rest of the file, so it is enough that the model has seen
+// any part of its current state.
+func (w *Workspace) changePart(
+	ctx context.Context, call *tool.Call, path string, apply partialChange,
+) (tool.Result, error) {
 	target, err := w.writable(call, path)
 	if err != nil {
 		return tool.Result{}, err
@@ -154,9 +158,11 @@ func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, app
 		if cause, tried := w.notText.Load(target.Key); tried {
 			return tool.Result{}, w.failure(cause.(error))
 		}
-		return tool.Result{}, w.refuseUnread(target.Key, "%s: read the file before you edit it", w.display(target.Display))
+		return tool.Result{}, w.refuseUnread(target.Key,
+			"%s: read the file before you edit it", w.display(target.Display))
 	case !known.latest.Exists():
-		return tool.Result{}, sessionlog.Fail(string(guard.NotFound), "%s did not exist when you last looked", w.display(target.Display))
+		return tool.Result{}, sessionlog.Fail(string(guard.NotFound),
+			"%s did not exist when you last looked", w.display(target.Display))
 	}
 	result, err := apply(target.Key, guard.ReplaceIfUnchanged(*known.latest))
 	if err != nil {
@@ -168,7 +174,8 @@ func (w *Workspace) alter(ctx context.Context, call *tool.Call, path string, app
 	return w.changed(call, result, observation{By: ByWriting, Since: known.latest}), nil
 }
 
-// merged shows the change that an edit landed beside. Like a refusal's, it counts as seen from the next reply on.
+// merged is the result of an edit that was merged with someone else's change, which it shows.
+// Like the diff of a refusal, that counts as seen from the model's next reply on.
 func (w *Workspace) merged(call *tool.Call, r text.Result, since *guard.Mark) tool.Result {
 	_, shown := w.explain(r.Merged, r.Target.Key, since, "")
 	result := w.changed(call, r, observation{By: ByMerge, Since: shown.Since})
@@ -176,14 +183,18 @@ func (w *Workspace) merged(call *tool.Call, r text.Result, since *guard.Mark) to
 	if shown.Since != nil {
 		change = "It is kept:\n" + r.Merged.Diff
 	}
-	result.Text += fmt.Sprintf(" Your edit was merged with a change by %s. %s", strings.Join(r.Merged.Authors, " and "), change)
+	authors := strings.Join(r.Merged.Authors, " and ")
+	result.Text += fmt.Sprintf(" Your edit was merged with a change by %s. %s", authors, change)
 	result.Tell = result.Text
 	return result
 }
 
+// changed is the result of a write that succeeded. It completes seen with the state that was written.
 func (w *Workspace) changed(call *tool.Call, r text.Result, seen observation) tool.Result {
-	seen.CallID, seen.Key, seen.Mark = call.ID, r.Target.Key, r.Mark
-	path, operation := w.display(r.Target.Display), "update"
+	seen.CallID = call.ID
+	seen.Key, seen.Mark = r.Target.Key, r.Mark
+	path := w.display(r.Target.Display)
+	operation := "update"
 	if r.Created {
 		operation = "create"
 	}
@@ -198,35 +209,4 @@ func (w *Workspace) changed(call *tool.Call, r text.Result, seen observation) to
 		}
 	}
 	return result
-}
-
-// Hunk is one changed region with its context, for front ends to draw.
-type Hunk struct {
-	Path string `json:"path"`
-	Old  string `json:"oldText"`
-	New  string `json:"newText"`
-}
-
-// maxHunkBytes keeps a change to a generated file from putting all of it into the log, and onto the screen.
-const maxHunkBytes = 1 << 20
-
-func hunks(path, before, after string) (all []Hunk, fit bool) {
-	const contextLines = 3
-	if !merge.IsText(before) || !merge.IsText(after) {
-		return nil, false
-	}
-	all, size := []Hunk{}, 0
-	oldLines, newLines := merge.Lines(before), merge.Lines(after)
-	for _, h := range merge.Diff(oldLines, newLines) {
-		above := strings.Join(oldLines[max(0, h.OldStart-contextLines):h.OldStart], "")
-		below := strings.Join(oldLines[h.OldEnd:min(len(oldLines), h.OldEnd+contextLines)], "")
-		around := func(lines []string) string { return strings.TrimSuffix(above+strings.Join(lines, "")+below, "\n") }
-		hunk := Hunk{path, around(oldLines[h.OldStart:h.OldEnd]), around(newLines[h.NewStart:h.NewEnd])}
-		size += len(hunk.Old) + len(hunk.New)
-		if size > maxHunkBytes {
-			return nil, false
-		}
-		all = append(all, hunk)
-	}
-	return all, true
 }

@@ -33,7 +33,7 @@ func (a editorArgs) Subject() tool.Subject {
 	return tool.Subject{Like: like[a.Command], Path: a.Path}
 }
 
-// Editor returns str_replace_editor: the other three tools in the one shape that some models know best.
+// Editor returns str_replace_editor: read, write and edit as one tool, in the form that some models know best.
 func (w *Workspace) Editor() *tool.Tool {
 	return tool.New(tool.Tool{
 		Name:        "str_replace_editor",
@@ -51,7 +51,7 @@ func (w *Workspace) editor(ctx context.Context, call *tool.Call, args editorArgs
 	case args.Command == "str_replace":
 		return w.edit(ctx, call, editArgs{Path: args.Path, Old: args.Old, New: args.New})
 	case args.Command == "insert" && args.After != nil && args.New != "":
-		return w.alter(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
+		return w.changePart(ctx, call, args.Path, func(key string, intent guard.Intent) (text.Result, error) {
 			return w.insert(ctx, key, *args.After, args.New, intent)
 		})
 	case args.Command == "create" && args.FileText != nil:
@@ -65,12 +65,16 @@ func (w *Workspace) editor(ctx context.Context, call *tool.Call, args editorArgs
 		}
 		return result, err
 	}
-	return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "create needs file_text, and insert needs insert_line and new_str")
+	return tool.Result{}, sessionlog.Fail(tool.InvalidArgs,
+		"create needs file_text, and insert needs insert_line and new_str")
 }
 
-func (w *Workspace) insert(ctx context.Context, key string, after int, added string, intent guard.Intent) (text.Result, error) {
+func (w *Workspace) insert(
+	ctx context.Context, key string, after int, added string, intent guard.Intent,
+) (text.Result, error) {
+	// If someone has shortened the file, the model should be shown that, and not be told that its line number is wrong.
 	if report, _ := w.Service.Changes(key, intent.Expect); report != nil {
-		return text.Result{}, w.staleError(key, intent.Expect, report) // before the line number is judged
+		return text.Result{}, w.staleError(key, intent.Expect, report)
 	}
 	file, err := w.Service.Read(ctx, key)
 	if err != nil {
@@ -91,9 +95,10 @@ func (w *Workspace) insert(ctx context.Context, key string, after int, added str
 	if head == "" || strings.HasSuffix(head, "\n") {
 		added += "\n"
 	} else {
-		added = "\n" + added // the file goes on lacking a last newline
+		added = "\n" + added // the file had no final newline, and gets none
 	}
-	return w.Service.Write(ctx, key, plain.RestoreBOM(head, file.HasBOM)+withEndingsOf(file.Text, added)+tail, intent)
+	content := plain.RestoreBOM(head, file.HasBOM) + withEndingsOf(file.Text, added) + tail
+	return w.Service.Write(ctx, key, content, intent)
 }
 
 func (w *Workspace) view(ctx context.Context, call *tool.Call, args editorArgs) (tool.Result, error) {
@@ -106,7 +111,8 @@ func (w *Workspace) view(ctx context.Context, call *tool.Call, args editorArgs) 
 	first, limit := 1, maxReadLines
 	if r := args.Range; len(r) > 0 {
 		if len(r) != 2 || r[0] < 1 || r[1] < r[0] && r[1] != -1 {
-			return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "view_range must be [first, last], counting from 1")
+			return tool.Result{}, sessionlog.Fail(tool.InvalidArgs,
+				"view_range must be [first, last], counting from 1")
 		}
 		first = r[0]
 		if r[1] != -1 {

@@ -29,13 +29,16 @@ func (w *Workspace) Notices() []loop.Notice {
 		if !w.touched(key) {
 			continue
 		}
-		if report, _ := w.Service.Changes(key, mark); report != nil && (!w.ownWork(report) || !w.Service.Mounted()) {
-			verb := "changed"
-			if !report.Current.Exists() {
-				verb = "deleted"
-			}
-			lines = append(lines, fmt.Sprintf("%s was %s by %s.", w.display(key), verb, strings.Join(report.Authors, " and ")))
+		report, _ := w.Service.Changes(key, mark)
+		if report == nil || w.ownWork(report) && w.Service.Mounted() {
+			continue
 		}
+		verb := "changed"
+		if !report.Current.Exists() {
+			verb = "deleted"
+		}
+		authors := strings.Join(report.Authors, " and ")
+		lines = append(lines, fmt.Sprintf("%s was %s by %s.", w.display(key), verb, authors))
 	}
 	if lines == nil {
 		return notices
@@ -47,7 +50,8 @@ func (w *Workspace) Notices() []loop.Notice {
 	return append(notices, loop.Notice{Topic: "changes", Text: "Since you last looked:\n" + strings.Join(lines, "\n")})
 }
 
-// unsavedText tells once of each spell of a person's unsaved text in a file that the model has seen. A plugin's Service need not know of any.
+// unsavedText tells the model when a person has unsaved text in an editor, for a file that the model has seen. It tells
+// once, until they save and begin to type again. A Service that a plugin supplies need not have the method Unsaved.
 func (w *Workspace) unsavedText(known map[string]guard.Mark) (notices []loop.Notice) {
 	service, ok := w.Service.(interface{ Unsaved() map[string]time.Time })
 	if !ok || len(known) == 0 {
@@ -67,7 +71,8 @@ func (w *Workspace) unsavedText(known map[string]guard.Mark) (notices []loop.Not
 	return notices
 }
 
-// touched is a cheap test, one stat, for whether the guard is worth asking. A change that it misses is still refused.
+// touched reports whether a file's stat has changed since the last call, which is much cheaper than asking the guard.
+// If it misses a change, the model gets no notice, but its stale write is still refused.
 func (w *Workspace) touched(key string) bool {
 	now, _ := os.Stat(key)
 	before, checked := w.checked[key]

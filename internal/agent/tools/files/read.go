@@ -23,10 +23,14 @@ func (w *Workspace) Tools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{
 			Name: "read", Parallel: true, ReadOnly: true,
-			Returns:     "{path: string; offset: number; lines: {number: number; text: string}[]; totalLines: number}",
-			Description: fmt.Sprintf("Read a text file, as numbered lines: at most %d lines or %d KB a call.", maxReadLines, maxReadBytes/1024),
+			Returns: "{path: string; offset: number; lines: {number: number; text: string}[]; totalLines: number}",
+			Description: fmt.Sprintf("Read a text file, as numbered lines: at most %d lines or %d KB a call.",
+				maxReadLines, maxReadBytes/1024),
 		}, w.read),
-		tool.New(tool.Tool{Name: "write", Description: "Create a file, with its folders, or replace one of which you have read every line."}, w.write),
+		tool.New(tool.Tool{
+			Name:        "write",
+			Description: "Create a file, with its folders, or replace one of which you have read every line.",
+		}, w.write),
 		tool.New(tool.Tool{Name: "edit", Description: "Replace exact text in a file that you have read."}, w.edit),
 	}
 }
@@ -39,18 +43,17 @@ type readArgs struct {
 
 func (a readArgs) Subject() tool.Subject { return tool.Subject{Like: "read", Path: a.Path} }
 
-// Line is a numbered line of a file.
-type Line struct {
+type numberedLine struct {
 	Number int    `json:"number"`
 	Text   string `json:"text"`
 }
 
 // page is the part of a file that one call shows.
 type page struct {
-	Path   string `json:"path"`
-	Offset int    `json:"offset"`
-	Lines  []Line `json:"lines"`
-	Total  int    `json:"totalLines"`
+	Path   string         `json:"path"`
+	Offset int            `json:"offset"`
+	Lines  []numberedLine `json:"lines"`
+	Total  int            `json:"totalLines"`
 }
 
 func (w *Workspace) read(ctx context.Context, call *tool.Call, args readArgs) (tool.Result, error) {
@@ -76,8 +79,11 @@ func (p page) footer() string {
 	return fmt.Sprintf("(The file ends here, at line %d.)", p.Total)
 }
 
-// show reads a page, and notes exactly the lines that it holds in full.
-func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offset, limit, room int, render func(page) string) (tool.Result, error) {
+// show reads up to limit lines from offset on, and about room bytes at most. It records as observed only the lines that
+// it shows uncut.
+func (w *Workspace) show(
+	ctx context.Context, call *tool.Call, path string, offset, limit, room int, render func(page) string,
+) (tool.Result, error) {
 	file, err := w.Service.Read(ctx, path)
 	if errors.Is(err, guard.NotFound) && file.Target.Key != "" {
 		absent := observation{CallID: call.ID, By: ByReading, Key: file.Target.Key, Whole: true}
@@ -89,7 +95,7 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 		return tool.Result{}, w.failure(err)
 	}
 
-	p := page{Path: file.Target.Display, Offset: offset, Lines: []Line{}}
+	p := page{Path: file.Target.Display, Offset: offset, Lines: []numberedLine{}}
 	seen := observation{CallID: call.ID, By: ByReading, Key: file.Target.Key, Mark: file.Mark}
 	for line := range strings.Lines(file.Text) {
 		p.Total++
@@ -109,7 +115,7 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 			limit = len(p.Lines)
 			continue
 		}
-		p.Lines = append(p.Lines, Line{p.Total, shown})
+		p.Lines = append(p.Lines, numberedLine{p.Total, shown})
 		if shown == line {
 			seen.Lines = append(seen.Lines, span{p.Total, p.Total})
 		}
@@ -117,7 +123,8 @@ func (w *Workspace) show(ctx context.Context, call *tool.Call, path string, offs
 	if offset > max(p.Total, 1) {
 		return tool.Result{}, sessionlog.Fail(string(guard.NotFound), "%s ends at line %d", w.display(p.Path), p.Total)
 	}
-	seen.Lines, seen.Total, seen.Whole = merged(seen.Lines), p.Total, p.Total == 0
+	seen.Lines, seen.Total = merged(seen.Lines), p.Total
+	seen.Whole = p.Total == 0
 	return tool.Result{Text: render(p), Value: p, Notes: []sessionlog.Draft{seen.note()}}, nil
 }
 
@@ -126,10 +133,4 @@ func clip(line string, chars int) string {
 		return fmt.Sprintf("%s [cut; the line has %d bytes]", short, len(line))
 	}
 	return line
-}
-
-// ReadBytes returns a file that need not be text.
-func (w *Workspace) ReadBytes(ctx context.Context, path string, limit int64) ([]byte, error) {
-	content, _, err := w.Service.ReadBytes(ctx, path, limit)
-	return content, w.failure(err)
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
 
-// Without a mount, what changes while a command runs is presumed to be its doing. A person may have saved
-// meanwhile, so that is enough for an edit, which keeps what it does not name, but not for a whole write.
+// Without a mount, nothing says who changed a file while a command ran, so the command is presumed to have. A person
+// may have saved the file meanwhile, though. The change therefore lets the model edit the file, which keeps the rest of
+// it, but not replace it whole.
 
-// AroundCall is a tool hook, which credits the model with what its command changes.
+// AroundCall is a tool hook, which records the session as the author of what changes while its command runs.
 func (w *Workspace) AroundCall(call *tool.Call) func(*tool.Result) {
 	if call.Subject.Command == "" || call.Policy.Mode == sandbox.ReadOnly || w.Service.Mounted() {
 		return nil
@@ -34,19 +35,25 @@ func (w *Workspace) AroundCall(call *tool.Call) func(*tool.Result) {
 		}
 		var changed []string
 		for key, mark := range marks {
-			if report, _ := w.Service.Changes(key, mark); report != nil && !w.byAnotherAgent(report.Authors) {
-				seen := observation{CallID: call.ID, By: ByShell, Key: key, Mark: report.Current, Whole: !report.Current.Exists()}
-				changed, result.Notes = append(changed, w.display(key)), append(result.Notes, seen.note())
+			report, _ := w.Service.Changes(key, mark)
+			if report == nil || w.byAnotherAgent(report.Authors) {
+				continue
 			}
+			seen := observation{CallID: call.ID, By: ByShell, Key: key, Mark: report.Current}
+			seen.Whole = !report.Current.Exists()
+			result.Notes = append(result.Notes, seen.note())
+			changed = append(changed, w.display(key))
 		}
 		if changed != nil {
 			slices.Sort(changed)
-			result.Append("[changed while it ran: " + strings.Join(changed[:min(len(changed), maxNamedFiles)], ", ") + "]")
+			named := changed[:min(len(changed), maxNamedFiles)]
+			result.Append("[changed while it ran: " + strings.Join(named, ", ") + "]")
 		}
 	}
 }
 
-// byAnotherAgent lets outside pass, which is all that is known of an ignored file, or of one in no repository.
+// byAnotherAgent reports whether an author is known to be someone else. The author "outside" does not count: it is the
+// only one that an ignored file, or one in no repository, ever has, even if the command changed it.
 func (w *Workspace) byAnotherAgent(authors []string) bool {
 	return slices.ContainsFunc(authors, func(author string) bool {
 		actor, _, _ := strings.Cut(author, " ")

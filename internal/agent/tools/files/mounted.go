@@ -11,34 +11,37 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// On a mount the session's commands are the same actor as its tools. This file keeps the two in step.
+// On a mount, the session's commands write as the same actor as its file tools. The mount tracks what the commands have
+// read, and the ledger what the tools have shown. This file passes each one's observations to the other.
 
-// recentEntries is how far back a command's output counts as having shown a file.
+// recentEntries is how many entries of the conversation are searched for a command that printed a file.
 const recentEntries = 40
 
-// BeforeCall is a tool gate. Before a command, it tells the mount what the model has
-// learnt without the mount's knowing: from a refusal's diff, or before a restart.
+// BeforeCall is a tool gate. Before a command, it tells the mount what the model has observed in ways that
+// the mount did not see: in the diff of a refusal, or before the session was resumed.
 func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
 	if !call.RunsPrograms() {
 		return nil
 	}
-	w.commanded.Store(true)
+	w.ranCommand.Store(true)
 	if !w.Service.Mounted() {
-		w.advise.Do(func() {
-			w.Warn("not mounted, so only the file tools are guarded; `dshfs mount .` guards shell commands too, and names who changed what")
+		w.warnUnmounted.Do(func() {
+			w.Warn("not mounted, so only the file tools are guarded; " +
+				"`dshfs mount .` guards shell commands too, and names who changed what")
 		})
 		return nil
 	}
 	for key := range w.ledger.takeChanged() {
 		known := w.ledger.knows(key)
-		// The mount takes any read for a whole one. If a command has seen something newer, that stands.
+		// The mount counts even a read of ten lines as a read of the whole file, so it is corrected here. But if a
+		// command has since read a newer state than the tools have shown, that observation is left alone.
 		seen, ok := w.Service.Seen(key)
-		stands := ok && known.latest != nil && seen.SameBytes(*known.latest)
+		sameAsLedger := ok && known.latest != nil && seen.SameBytes(*known.latest)
 		var err error
 		switch {
-		case known.whole != nil && (!ok || stands || w.current(key, *known.whole)):
+		case known.whole != nil && (!ok || sameAsLedger || w.current(key, *known.whole)):
 			err = w.Service.Observe(key, *known.whole)
-		case known.whole == nil && stands:
+		case known.whole == nil && sameAsLedger:
 			err = w.Service.ObservePart(key, *known.latest)
 		}
 		if err != nil {
@@ -48,8 +51,8 @@ func (w *Workspace) BeforeCall(_ context.Context, call *tool.Call) error {
 	return nil
 }
 
-// AfterCall adds to a command's result why the mount refused its writes, which programs report badly or
-// not at all; and to any call's, which of the session's lines others have removed.
+// AfterCall is a tool hook. To a command's result it adds why the mount refused its writes, which programs report badly
+// or not at all. To any call's result it adds which of the session's lines others have removed.
 func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
 	var text string
 	if call.RunsPrograms() {
@@ -70,8 +73,9 @@ func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
 	}
 }
 
+// refusals explains the writes that the mount has refused this session's commands since it was last asked.
 func (w *Workspace) refusals(callID, advice string) (text string, notes []sessionlog.Draft) {
-	if !w.commanded.Load() {
+	if !w.ranCommand.Load() {
 		return "", nil
 	}
 	for _, r := range w.Service.Refusals() {
@@ -79,7 +83,7 @@ func (w *Workspace) refusals(callID, advice string) (text string, notes []sessio
 		if len(text) > maxDiffBytes {
 			continue
 		}
-		// Other refusals come with advice of their own, and a diff from another starting point.
+		// Only the diff of ReasonChanged starts from what the session last read.
 		var since *guard.Mark
 		if seen, ok := w.Service.Seen(r.Path); ok && r.Reason == guard.ReasonChanged {
 			since = &seen
@@ -89,20 +93,23 @@ func (w *Workspace) refusals(callID, advice string) (text string, notes []sessio
 			explanation = "Leave their work alone unless your task needs that file. " + explanation
 		}
 		seen.CallID = callID
-		text, notes = text+explanation+"\n", append(notes, seen.note())
+		text += explanation + "\n"
+		notes = append(notes, seen.note())
 	}
 	return text, notes
 }
 
+// current reports whether a file still has the content of this state.
 func (w *Workspace) current(key string, mark guard.Mark) bool {
 	report, err := w.Service.Changes(key, mark)
 	return err == nil && report == nil
 }
 
-// knows is what the model knows of a file, once what its commands have seen is taken in.
+// knows returns what the model knows of a file. If one of its commands has read or written the current state, that is
+// first logged as an observation.
 func (w *Workspace) knows(ctx context.Context, key string, pendingToo ...string) (knowledge, error) {
 	known := w.ledger.knows(key, pendingToo...)
-	if !w.commanded.Load() {
+	if !w.ranCommand.Load() {
 		return known, nil
 	}
 	seen, ok := w.Service.Seen(key)
@@ -111,17 +118,20 @@ func (w *Workspace) knows(ctx context.Context, key string, pendingToo ...string)
 	}
 	o := observation{By: ByShell, Key: key, Mark: seen, Whole: !seen.Exists()}
 	if known.whole != nil {
-		if report, err := w.Service.Changes(key, *known.whole); err == nil && (report == nil || w.ownWork(report)) {
+		report, err := w.Service.Changes(key, *known.whole)
+		if err == nil && (report == nil || w.ownWork(report)) {
 			o.Since = known.whole
 		}
 	}
 	if file, err := w.Service.Read(ctx, key); err == nil && file.Mark.SameBytes(seen) {
-		o.Mark, o.Whole = file.Mark, w.printed(file.Text)
+		o.Mark = file.Mark
+		o.Whole = w.printed(file.Text)
 	}
 	_, err := w.Log.Append(o.note())
 	return w.ledger.knows(key, pendingToo...), err
 }
 
+// ownWork reports whether this session is the only author of a change.
 func (w *Workspace) ownWork(report *guard.Refusal) bool {
 	return !slices.ContainsFunc(report.Authors, func(author string) bool {
 		actor, _, _ := strings.Cut(author, " ") // the program follows in brackets
@@ -132,7 +142,8 @@ func (w *Workspace) ownWork(report *guard.Refusal) bool {
 // printed reports whether a recent command's output, which the model has seen, held
 // all of this text. The mount knows that a file was opened, not how much of it was shown.
 func (w *Workspace) printed(text string) bool {
-	history, replied := w.Log.View().History, false
+	history := w.Log.View().History
+	replied := false
 	for _, entry := range slices.Backward(history[max(0, len(history)-recentEntries):]) {
 		replied = replied || entry.Message.Role == "assistant"
 		if replied && entry.Tool == "bash" && strings.Contains(entry.Message.Text(), text) {

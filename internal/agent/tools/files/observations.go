@@ -13,17 +13,17 @@ import (
 )
 
 const (
-	// ObservedEvent records that the model was shown a version of a file, or made it.
+	// ObservedEvent records that the model was shown a state of a file, or wrote it.
 	ObservedEvent   = "dsh/observed"
 	observedVersion = 1
 )
 
-// How a version came to be observed.
+// How a state came to be observed.
 const (
 	ByReading = "read"
 	ByWriting = "write"
 	ByRefusal = "refusal"
-	ByMerge   = "merge" // its own edit landed beside a change, which the result shows
+	ByMerge   = "merge" // the model's edit was merged with a change, which the result shows
 	ByShell   = "shell"
 )
 
@@ -36,7 +36,7 @@ type observation struct {
 	Mark    guard.Mark `json:"mark"`
 	// One of these says how much of the file is known. With none, only that it exists.
 	Whole bool        `json:"whole,omitempty"`
-	Since *guard.Mark `json:"since,omitempty"` // all that changed since this version
+	Since *guard.Mark `json:"since,omitempty"` // all that changed since this state
 	Lines []span      `json:"lines,omitempty"` // these, of Total
 	Total int         `json:"total,omitempty"`
 }
@@ -51,25 +51,30 @@ type span [2]int
 
 // knowledge is what the model knows of one file.
 type knowledge struct {
-	latest *guard.Mark // the newest version of which it saw anything: enough for an edit
+	latest *guard.Mark // the newest state of which it saw anything: enough for an edit
 	whole  *guard.Mark // the newest of which it saw everything: needed to replace the file
-	shown  []span      // of latest, in order and apart
-	total  int
+	shown  []span      // the lines of latest that it saw, in order and not overlapping
+	total  int         // the number of lines in latest, or 0 if that is not known
 }
 
+// with returns what the model knows after one more observation.
 func (k knowledge) with(o observation) knowledge {
 	if k.latest == nil || !k.latest.SameBytes(o.Mark) {
 		k.shown, k.total = nil, 0
 	}
-	k.latest, k.total = &o.Mark, max(k.total, o.Total)
+	k.latest = &o.Mark
+	k.total = max(k.total, o.Total)
 	k.shown = merged(slices.Concat(k.shown, o.Lines))
-	carried := k.whole != nil && (k.whole.SameBytes(o.Mark) || o.Since != nil && k.whole.SameBytes(*o.Since))
-	if o.Whole || carried || k.total > 0 && k.unseen() == nil {
+	unchanged := k.whole != nil && k.whole.SameBytes(o.Mark)
+	sawEveryChange := k.whole != nil && o.Since != nil && k.whole.SameBytes(*o.Since)
+	sawEveryLine := k.total > 0 && k.unseen() == nil
+	if o.Whole || unchanged || sawEveryChange || sawEveryLine {
 		k.whole = k.latest
 	}
 	return k
 }
 
+// merged sorts spans, and joins those that overlap or touch.
 func merged(spans []span) (apart []span) {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a[0], b[0]) })
 	for _, s := range spans {
@@ -102,8 +107,9 @@ func (s span) String() string {
 
 // ledger projects the log onto what the model knows of each file, so a resumed session knows the same.
 //
-// A result is not seen when it is logged, but when the model next replies. Until then an
-// observation is pending, and a second write in the same reply gains nothing from the first one's refusal.
+// A result counts as seen not when it is logged, but when the model next replies. Until then its observation is
+// pending. If one reply writes a file twice and the first write is refused with a diff, the second is refused too:
+// the model chose its content before it saw that diff.
 type ledger struct {
 	mu      sync.Mutex // guards all below
 	settled map[string]knowledge
@@ -125,6 +131,7 @@ func (l *ledger) record(e sessionlog.Event) {
 			l.pending = append(l.pending, o)
 		}
 	case e.Type == sessionlog.ToolResult && e.Op.Replace:
+		// A result has been shortened before the model saw it, so what it showed no longer counts.
 		cut, _ := sessionlog.Decode[sessionlog.ResultData](e) // the log has checked it
 		l.pending = slices.DeleteFunc(l.pending, func(o observation) bool {
 			root, _ := tool.Origin(o.CallID)
@@ -135,18 +142,20 @@ func (l *ledger) record(e sessionlog.Event) {
 			if _, depth := tool.Origin(o.CallID); depth > 0 && o.By == ByReading && o.Mark.Exists() {
 				o.Lines, o.Total = nil, 0 // a program read it, and may have shown the model none of it
 			}
-			l.settled[o.Key], l.changed[o.Key] = l.settled[o.Key].with(o), true
+			l.settled[o.Key] = l.settled[o.Key].with(o)
+			l.changed[o.Key] = true
 		}
 		l.pending = nil
 	}
 }
 
-// knows returns what is settled, plus what its own writes and shell commands show, plus pending observations of the given kinds.
+// knows returns what the model knows of a file. Of the pending observations it counts those of the model's own writes
+// and commands, and those of the given kinds.
 func (l *ledger) knows(key string, pendingToo ...string) knowledge {
 	return l.knowsWith(key, func(o observation) bool { return slices.Contains(pendingToo, o.By) })
 }
 
-// knowsInProgram is knows, plus what the program that the model's call root runs has read.
+// knowsInProgram is knows, plus what a program has read so far. root is the id of the call that runs the program.
 func (l *ledger) knowsInProgram(key, root string) knowledge {
 	return l.knowsWith(key, func(o observation) bool {
 		origin, _ := tool.Origin(o.CallID)
@@ -155,7 +164,7 @@ func (l *ledger) knowsInProgram(key, root string) knowledge {
 }
 
 func (l *ledger) knowsWith(key string, pendingToo func(observation) bool) knowledge {
-	key = string([]rune(key)) // as JSON spells a name that is not UTF-8
+	key = string([]rune(key)) // in the log's JSON, bytes that are not UTF-8 have become U+FFFD
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	k := l.settled[key]
@@ -167,7 +176,7 @@ func (l *ledger) knowsWith(key string, pendingToo func(observation) bool) knowle
 	return k
 }
 
-// latest returns the newest observed version of every file, pending or not.
+// latest returns the newest observed state of every file, pending or not.
 func (l *ledger) latest() map[string]guard.Mark {
 	l.mu.Lock()
 	defer l.mu.Unlock()
