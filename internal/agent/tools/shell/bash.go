@@ -46,7 +46,7 @@ type Tools struct {
 	// JobWatchers are called after a job has started or ended.
 	JobWatchers kernel.List[func()]
 
-	carried string // under Persistent, a script that restores the last shell's state
+	savedState string // under Persistent, a script that restores the last shell's state
 
 	mu   sync.Mutex // guards jobs and each one's flags
 	jobs []*job
@@ -70,14 +70,15 @@ func (a bashArgs) Subject() tool.Subject {
 
 // All returns the tools.
 func (t *Tools) All() []*tool.Tool {
-	memory := "Each call starts a new shell."
+	persistence := "Each call starts a new shell."
 	if t.Persistent {
-		memory = "The directory, exported variables and functions carry over to the next call."
+		persistence = "The directory, exported variables and functions carry over to the next call."
 	}
 	bash := tool.New(tool.Tool{
 		Name: "bash", Returns: reportType,
-		Description: fmt.Sprintf("Run a bash command, with no stdin. %s Whatever it leaves running is ended with it. The timeout is %d s unless you set another, up to %d s.",
-			memory, t.TimeoutMs/1000, t.MaxTimeoutMs/1000),
+		Description: fmt.Sprintf("Run a bash command, with no stdin. %s Whatever it leaves running is ended with it. "+
+			"The timeout is %d s unless you set another, up to %d s.",
+			persistence, t.TimeoutMs/1000, t.MaxTimeoutMs/1000),
 		Refine: func(s *jsonschema.Schema) {
 			if t.MaxJobs == 0 {
 				delete(s.Properties, "run_in_background")
@@ -140,14 +141,15 @@ func (t *Tools) launch(call *tool.Call, args bashArgs) (p *process, finish func(
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(t.Dir(), dir)
 	}
-	script, finish := args.Command, func() {}
+	script := args.Command
+	finish = func() {}
 	var files []*os.File
-	// An escalated command must not run what confined ones have set up.
+	// A command with a wider sandbox starts afresh, or it would run the functions that confined commands have defined.
 	if t.Persistent && !args.Background && args.Workdir == "" && args.Mode == "" {
 		if files, finish, err = t.stateFiles(); err != nil {
 			return nil, nil, err
 		}
-		script = carryState + script
+		script = restoreAndSaveState + script
 	}
 	p = t.newProcess(t.KeepBytes)
 	cmd, ended, err := t.Shell.Command(p.mark.prefix()+script, dir, call.Policy)

@@ -19,6 +19,9 @@ var cacheVariables = []string{"GOCACHE", "npm_config_cache", "UV_CACHE_DIR", "PI
 
 // caches returns the variables and the writable folders for a command that runs in dir.
 func (b *Bash) caches(env []string, dir string) (variables, roots []string) {
+	if err := os.MkdirAll(b.CacheDir, 0o700); err != nil {
+		return nil, nil // most commands need no cache
+	}
 	for _, name := range cacheVariables {
 		variables = append(variables, name+"="+filepath.Join(b.CacheDir, name))
 	}
@@ -29,7 +32,9 @@ func (b *Bash) caches(env []string, dir string) (variables, roots []string) {
 	}
 	forGo, goRoots := goModules(env, filepath.Join(b.CacheDir, "GOMODCACHE"))
 	forPnpm, pnpmRoots := pnpmStore(settings, dir)
-	variables = slices.Concat(variables, forGo, forPnpm, b.cargoHome(settings, dir), mavenRepository(settings, b.CacheDir))
+	forCargo := b.cargoHome(settings, dir)
+	forMaven := mavenRepository(settings, b.CacheDir)
+	variables = slices.Concat(variables, forGo, forPnpm, forCargo, forMaven)
 	return variables, slices.Concat([]string{b.CacheDir}, goRoots, pnpmRoots)
 }
 
@@ -43,8 +48,8 @@ func nearest(dir, name string) string {
 	return ""
 }
 
-// mavenRepository puts its options first, so that the user's own win. Maven 3.9 and later also look in the tail, and
-// never write there.
+// mavenRepository gives Maven a local repository in the cache. The user's own becomes its tail, which Maven 3.9 and
+// later read and never write. The options go before those in the user's MAVEN_OPTS, so that the user's win.
 func mavenRepository(env config.Env, cache string) []string {
 	own, users := filepath.Join(cache, "maven"), filepath.Join(env["HOME"], ".m2", "repository")
 	if strings.ContainsAny(own+users, " \t") { // mvn splits the variable at spaces, whatever the quoting
@@ -54,9 +59,11 @@ func mavenRepository(env config.Env, cache string) []string {
 	return []string{"MAVEN_OPTS=" + strings.TrimSpace(options+" "+env["MAVEN_OPTS"])}
 }
 
-// pnpmStore opens the user's own store, the one cache that is shared. pnpm refuses to add to a node_modules that came from
-// another store, and node_modules is made of hard links into it, so that a command can change those packages anyway.
-// The store has to be named, since pnpm otherwise takes the read-only folder above it for another disk.
+// pnpmStore makes the user's own pnpm store writable. It is the one cache that is shared, since pnpm refuses to add to
+// a node_modules that came from another store. That gives little away: node_modules is made of hard links into the
+// store, so a command can change those packages anyway.
+//
+// The store has to be named in a variable, since pnpm otherwise takes the read-only folder above it for another disk.
 func pnpmStore(env config.Env, dir string) (variables, roots []string) {
 	if nearest(dir, "pnpm-lock.yaml") == "" && nearest(dir, "pnpm-workspace.yaml") == "" {
 		return nil, nil // npm warns of the variable
@@ -68,9 +75,12 @@ func pnpmStore(env config.Env, dir string) (variables, roots []string) {
 	store := filepath.Join(cmp.Or(env["PNPM_HOME"], filepath.Join(data, "pnpm")), "store")
 	installed, err := config.ReadText(nearest(dir, "node_modules/.modules.yaml"))
 	if err == nil && !strings.Contains(string(installed), store) {
-		return nil, nil // the user has chosen another
+		return nil, nil // node_modules came from another store, which the user has chosen
 	}
-	if !filepath.IsAbs(store) || os.MkdirAll(store, 0o777) != nil {
+	if !filepath.IsAbs(store) {
+		return nil, nil
+	}
+	if err := os.MkdirAll(store, 0o777); err != nil {
 		return nil, nil
 	}
 	real, _ := filepath.EvalSymlinks(store) // it has just been made
@@ -80,15 +90,20 @@ func pnpmStore(env config.Env, dir string) (variables, roots []string) {
 // cargoHome gives cargo a home of its own, since no setting moves only its downloads.
 func (b *Bash) cargoHome(env config.Env, dir string) []string {
 	users := cmp.Or(env["CARGO_HOME"], filepath.Join(env["HOME"], ".cargo"))
-	if _, err := os.Stat(users); err != nil && nearest(dir, "Cargo.toml") == "" || sandbox.Within(dir, users) {
+	_, err := os.Stat(users)
+	unused := err != nil && nearest(dir, "Cargo.toml") == ""
+	if unused || sandbox.Within(dir, users) {
 		return nil
 	}
-	// Cargo reads the .cargo of each folder above the project by itself. A second copy would double lists such as rustflags.
-	name, settings := "cargo", []string{"credentials.toml", "credentials"}
+	// Cargo by itself reads the .cargo of each folder above the project. If the user's is one of those, a link to its
+	// config.toml would have it read twice, which doubles lists such as rustflags.
+	name := "cargo"
+	settings := []string{"credentials.toml", "credentials"}
 	if filepath.Base(users) != ".cargo" || !sandbox.Within(filepath.Dir(users), dir) {
-		name, settings = "cargo-elsewhere", append(settings, "config.toml", "config")
+		name = "cargo-elsewhere"
+		settings = append(settings, "config.toml", "config")
 	}
-	// Through a Root, since commands can plant links in the cache, and this runs outside the sandbox.
+	// This runs outside the sandbox, and a command may have put links in the cache. A Root follows none out of it.
 	if cache, err := os.OpenRoot(b.CacheDir); err == nil {
 		defer cache.Close()
 		link := func(from, to string) error { return cache.Symlink(from, to) }
@@ -96,14 +111,15 @@ func (b *Bash) cargoHome(env config.Env, dir string) []string {
 		if nearest(dir, "Cargo.toml") != "" { // what the user has fetched, so that a build works offline
 			b.seed(cache, name, users, link, "registry/cache")
 			// Cargo rewrites these in place, which fails through a link.
-			b.seed(cache, name, users, func(from, to string) error { return copyInto(cache, from, to) }, "registry/index")
+			copyFile := func(from, to string) error { return copyInto(cache, from, to) }
+			b.seed(cache, name, users, copyFile, "registry/index")
 		}
 	}
 	return []string{"CARGO_HOME=" + filepath.Join(b.CacheDir, name)}
 }
 
-// seed puts, once a session, each file at or below the names in from that the cache lacks. What it fails to put is
-// fetched again.
+// seed fills a folder of the cache from a folder of the user's, once a session. It calls put for each file at or below
+// the given names that the cache lacks. Errors are ignored, since cargo then fetches the file again.
 func (b *Bash) seed(cache *os.Root, to, from string, put func(from, to string) error, names ...string) {
 	for _, name := range names {
 		if _, again := b.seeded.LoadOrStore(filepath.Join(to, name), true); again {

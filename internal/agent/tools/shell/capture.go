@@ -28,7 +28,8 @@ func (o Output) String() string {
 	case o.SpillPath == "":
 		return "[earlier output is left out]\n" + o.Text
 	}
-	return fmt.Sprintf("[earlier output is left out; up to %d MiB of it is in %s]\n%s", maxSaved>>20, o.SpillPath, o.Text)
+	return fmt.Sprintf("[earlier output is left out; up to %d MiB of it is in %s]\n%s",
+		maxSaved>>20, o.SpillPath, o.Text)
 }
 
 // capture keeps the last bytes of a stream in memory. Once it must drop any, it saves the stream to a file.
@@ -41,8 +42,8 @@ type capture struct {
 	tail    []byte     // not yet taken
 	dropped bool       // since the last take
 	file    *os.File
-	held    []byte
-	saved   int
+	held    []byte // an unfinished line, which is not yet in file
+	saved   int    // bytes in file
 }
 
 // Write never fails: a command must not die because its output could not be saved.
@@ -56,7 +57,8 @@ func (c *capture) Write(data []byte) (int, error) {
 			c.file, _ = os.CreateTemp(c.dir, "output-*.txt")
 			unsaved = c.tail
 		}
-		c.tail, c.dropped = c.tail[excess:], true
+		c.tail = c.tail[excess:]
+		c.dropped = true
 	}
 	if c.file != nil && c.saved < maxSaved {
 		c.held = c.scrub(append(c.held, unsaved...))
@@ -68,9 +70,11 @@ func (c *capture) Write(data []byte) (int, error) {
 // save writes the first bytes of what is held.
 func (c *capture) save(count int) {
 	n, _ := c.file.Write(c.held[:min(count, maxSaved-c.saved)])
-	c.saved, c.held = c.saved+n, append(c.held[:0], c.held[count:]...)
+	c.saved += n
+	c.held = append(c.held[:0], c.held[count:]...)
 }
 
+// take returns what has been written since it was last called.
 func (c *capture) take() Output {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -78,7 +82,8 @@ func (c *capture) take() Output {
 	if c.dropped && c.file != nil {
 		out.SpillPath = c.file.Name()
 	}
-	c.tail, c.dropped = nil, false
+	c.tail = nil
+	c.dropped = false
 	return out
 }
 

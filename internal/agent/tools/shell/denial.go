@@ -9,17 +9,22 @@ import (
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
 
-var refusals = []string{"permission denied", "operation not permitted", "read-only file system", "accessdeniedexception"}
+var deniedPhrases = []string{
+	"permission denied", "operation not permitted", "read-only file system", "accessdeniedexception",
+}
 
-// reportsRefusal is the shape of an error message, as opposed to source code that a command has printed.
-var reportsRefusal = regexp.MustCompile(`(?m)(^ *|[:\]] |\(|\.)(` + strings.Join(refusals, "|") + `)($|[:,)]| \(| @)`)
+// deniedMessage matches those phrases in the shape of an error message, and not in source code that a command printed.
+var deniedMessage = regexp.MustCompile(
+	`(?m)(^ *|[:\]] |\(|\.)(` + strings.Join(deniedPhrases, "|") + `)($|[:,)]| \(| @)`)
 
-// denial is a guess: the kernel does not say which refusals were the sandbox's. Exit status 0 proves nothing, as in
-// `make 2>&1 | tail`.
+// denial returns a remark for the model if the sandbox seems to have stopped a command. That is a guess, since the
+// kernel does not say which errors were the sandbox's. Even a command with status 0 may have been stopped, as in
+// `make 2>&1 | tail`, so its output is searched for an error message.
 func denial(r Report, mode sandbox.Mode) []string {
-	said := strings.ToLower(r.Stderr.Text + "\n" + r.Stdout.Text)
-	mentioned := slices.ContainsFunc(refusals, func(words string) bool { return strings.Contains(said, words) })
-	if mode == sandbox.FullAccess || !mentioned || !r.failed() && !reportsRefusal.MatchString(said) {
+	output := strings.ToLower(r.Stderr.Text + "\n" + r.Stdout.Text)
+	mentioned := slices.ContainsFunc(deniedPhrases, func(words string) bool { return strings.Contains(output, words) })
+	denied := mentioned && (r.failed() || deniedMessage.MatchString(output))
+	if mode == sandbox.FullAccess || !denied {
 		return nil
 	}
 	rule := "it lets nothing be written"

@@ -6,7 +6,7 @@ import (
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
 
-func TestD4DenialBehindAPipe(t *testing.T) {
+func TestDenialBehindAPipe(t *testing.T) {
 	for output, want := range map[string]bool{
 		"touch: cannot touch '/x': Permission denied\n":         true,
 		"Caused by:\n  Permission denied (os error 13)\n":       true,

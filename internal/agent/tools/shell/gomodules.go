@@ -23,7 +23,9 @@ var goFiles = sync.OnceValue(func() map[string]string {
 	program, _ = filepath.EvalSymlinks(program) // it has just been found
 	userDir, _ := os.UserConfigDir()
 	settings := map[string]string{}
-	for _, path := range []string{filepath.Join(program, "../../go.env"), cmp.Or(os.Getenv("GOENV"), filepath.Join(userDir, "go/env"))} {
+	toolchains := filepath.Join(program, "../../go.env")
+	users := cmp.Or(os.Getenv("GOENV"), filepath.Join(userDir, "go/env"))
+	for _, path := range []string{toolchains, users} {
 		text, _ := config.ReadText(path) // either may be missing
 		maps.Insert(settings, config.Dotenv(string(text)))
 	}
@@ -50,16 +52,20 @@ func goModules(env []string, cache string) (variables, roots []string) {
 	}
 	gopath := filepath.SplitList(cmp.Or(settings["GOPATH"], filepath.Join(settings["HOME"], "go")))[0]
 	variables = []string{"GOMODCACHE=" + cache}
-	// The user's cache serves what the proxies cannot, as when offline. Put first, it would hide newer versions.
+	// The user's cache is added as a proxy, after the real ones, for when they cannot be reached.
+	// If it came first, `go get -u` would find only the versions that it has.
 	if proxies := settings["GOPROXY"]; proxies != "" {
-		own := url.URL{Scheme: "file", Path: filepath.Join(cmp.Or(settings["GOMODCACHE"], filepath.Join(gopath, "pkg/mod")), "cache/download")}
+		users := cmp.Or(settings["GOMODCACHE"], filepath.Join(gopath, "pkg/mod"))
+		own := url.URL{Scheme: "file", Path: filepath.Join(users, "cache/download")}
 		first := lastResort.ReplaceAllString(proxies, "")
 		list := strings.TrimPrefix(first+"|"+own.String(), "|") + "," + strings.TrimLeft(proxies[len(first):], ",|")
 		variables = append(variables, "GOPROXY="+strings.TrimSuffix(list, ","))
 	}
 	// No setting moves this folder. It holds only the signed head of the checksum database.
-	if sums := filepath.Join(gopath, "pkg/sumdb"); filepath.IsAbs(sums) && os.MkdirAll(sums, 0o777) == nil {
-		roots = []string{sums}
+	if sums := filepath.Join(gopath, "pkg/sumdb"); filepath.IsAbs(sums) {
+		if err := os.MkdirAll(sums, 0o777); err == nil {
+			roots = []string{sums}
+		}
 	}
 	return variables, roots
 }

@@ -62,8 +62,8 @@ func (j *job) status() JobStatus {
 	return JobStatus{j.id, status, j.label}
 }
 
-// tell is status, for when the model is being told.
-func (j *job) tell() JobStatus {
+// statusForModel is status, and notes whether the model now knows of the job's end.
+func (j *job) statusForModel() JobStatus {
 	status := j.status()
 	j.reported = status.Status != Running
 	return status
@@ -85,7 +85,10 @@ type killArgs struct {
 func (t *Tools) jobTools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{Name: "job_list", Description: "List your background jobs.", ReadOnly: true}, t.list),
-		tool.New(tool.Tool{Name: "job_output", Description: "Get a job's status, and its output since you last asked.", ReadOnly: true, Returns: reportType}, t.output),
+		tool.New(tool.Tool{
+			Name: "job_output", ReadOnly: true, Returns: reportType,
+			Description: "Get a job's status, and its output since you last asked.",
+		}, t.output),
 		tool.New(tool.Tool{Name: "job_kill", Description: "Stop a job and its children."}, t.kill),
 	}
 }
@@ -94,14 +97,21 @@ func (t *Tools) startJob(call *tool.Call, args bashArgs) (tool.Result, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if running := slices.DeleteFunc(slices.Clone(t.jobs), (*job).ended); len(running) >= t.MaxJobs {
-		return tool.Result{}, sessionlog.Fail("TOO_MANY_JOBS", "%d jobs are running: wait for one, or kill one", len(running))
+		return tool.Result{}, sessionlog.Fail("TOO_MANY_JOBS",
+			"%d jobs are running: wait for one, or kill one", len(running))
 	}
 	p, _, err := t.launch(call, args)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	j := &job{process: p, id: fmt.Sprintf("bash-%d", len(t.jobs)+1), label: fmt.Sprintf("%.80s", cmp.Or(args.Description, args.Command))}
-	j.command, j.mode, j.started = args.Command, call.Policy.Mode, time.Now()
+	j := &job{
+		process: p,
+		id:      fmt.Sprintf("bash-%d", len(t.jobs)+1),
+		label:   fmt.Sprintf("%.80s", cmp.Or(args.Description, args.Command)),
+		command: args.Command,
+		mode:    call.Policy.Mode,
+		started: time.Now(),
+	}
 	t.jobs = append(t.jobs, j)
 	go t.announce(j)
 	return tool.Result{Text: "Started job " + j.id + ".", Value: JobStatus{j.id, Running, j.label}}, nil
@@ -113,8 +123,9 @@ func (t *Tools) list(context.Context, *tool.Call, struct{}) (tool.Result, error)
 	var lines []string
 	statuses := []JobStatus{}
 	for _, j := range t.jobs {
-		status := j.tell()
-		statuses, lines = append(statuses, status), append(lines, status.String())
+		status := j.statusForModel()
+		statuses = append(statuses, status)
+		lines = append(lines, status.String())
 	}
 	return tool.Result{Text: cmp.Or(strings.Join(lines, "\n"), "No jobs."), Value: statuses}, nil
 }
@@ -129,8 +140,10 @@ func (t *Tools) output(ctx context.Context, call *tool.Call, args outputArgs) (t
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	status, report := j.tell(), j.report()
-	return tool.Result{Text: report.text(append(denial(report, j.mode), status.String())...), Value: struct {
+	status := j.statusForModel()
+	report := j.report()
+	remarks := append(denial(report, j.mode), status.String())
+	return tool.Result{Text: report.text(remarks...), Value: struct {
 		JobStatus
 		Report
 	}{status, report}}, nil
@@ -176,15 +189,16 @@ func (t *Tools) StopJob(id string) error {
 	return nil
 }
 
+// announce calls the JobWatchers now, and again when the job has ended.
 func (t *Tools) announce(j *job) {
-	tell := func() {
+	notify := func() {
 		for changed := range t.JobWatchers.All() {
 			changed()
 		}
 	}
-	tell()
+	notify()
 	<-j.done
-	tell()
+	notify()
 }
 
 // Notices tells the model of jobs that have ended since it last looked.
@@ -194,7 +208,8 @@ func (t *Tools) Notices() []loop.Notice {
 	var notices []loop.Notice
 	for _, j := range t.jobs {
 		if !j.reported && j.ended() {
-			notices = append(notices, loop.Notice{Topic: "jobs", Text: fmt.Sprintf("Job %s. job_output has its output.", j.tell())})
+			text := fmt.Sprintf("Job %s. job_output has its output.", j.statusForModel())
+			notices = append(notices, loop.Notice{Topic: "jobs", Text: text})
 		}
 	}
 	return notices

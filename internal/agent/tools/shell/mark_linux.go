@@ -17,7 +17,8 @@ type mark uint64
 
 func newMark() mark { return mark(1<<30 + rand.Uint64N(1<<30)) }
 
-// prefix is the start of a script that takes the mark. It has no newline, so that bash's messages keep their line numbers.
+// prefix is the start of a script that takes the mark.
+// It has no newline, so that bash's messages keep their line numbers.
 func (m mark) prefix() string { return fmt.Sprintf("ulimit -Sx %d 2>/dev/null; ", m) }
 
 // processes returns those with the mark that are still running.

@@ -2,7 +2,6 @@ package shell
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -13,8 +12,9 @@ import (
 )
 
 const (
-	// killDelay is how long a command has to act on SIGTERM, and leftoverDelay how long what it has left running has.
-	killDelay     = 3 * time.Second
+	// killDelay is how long a command has to act on SIGTERM before it is killed.
+	killDelay = 3 * time.Second
+	// leftoverDelay is the same for the processes that a command leaves running when it ends.
 	leftoverDelay = time.Second
 	// drainDelay is how long output is awaited from what a finished command left running.
 	drainDelay = 500 * time.Millisecond
@@ -38,13 +38,16 @@ type process struct {
 func (t *Tools) newProcess(keep int) *process {
 	stream := func() *capture { return &capture{keep: keep, dir: t.OutputDir, scrub: t.Scrub} }
 	return &process{
-		mark: newMark(), stdout: stream(), stderr: stream(), recent: &Tail{Limit: 2 * liveBytes}, done: make(chan struct{}),
+		mark: newMark(), stdout: stream(), stderr: stream(),
+		recent: &Tail{Limit: 2 * liveBytes}, done: make(chan struct{}),
 	}
 }
 
 func (p *process) start(cmd *exec.Cmd, ended func()) error {
 	p.cmd = cmd
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = io.MultiWriter(p.stdout, p.recent), io.MultiWriter(p.stderr, p.recent), drainDelay
+	cmd.Stdout = io.MultiWriter(p.stdout, p.recent)
+	cmd.Stderr = io.MultiWriter(p.stderr, p.recent)
+	cmd.WaitDelay = drainDelay
 	cmd.SysProcAttr = ownSession()
 	if err := cmd.Start(); err != nil {
 		ended()
@@ -63,8 +66,9 @@ func (p *process) start(cmd *exec.Cmd, ended func()) error {
 	return nil
 }
 
-// endLeftovers asks first, so that a detached `git gc` can remove its locks. It then kills until none
-// is left, since one may fork meanwhile, but gives up on those that cannot die, as on a dead network disk.
+// endLeftovers ends what the command left running. It sends SIGTERM first, so that a detached `git gc` can remove its
+// locks. It then kills until none is left, since one may fork meanwhile. In the end it gives up on those that cannot
+// die, as when they wait for a dead network disk.
 func (p *process) endLeftovers() {
 	pids := p.mark.processes()
 	p.leftovers = len(pids)
@@ -137,62 +141,4 @@ func (p *process) stop() {
 		signalGroup(p.cmd.Process, syscall.SIGKILL)
 		<-p.done
 	}
-}
-
-// reportType is Report, for programs. A job also has an id and a status.
-const reportType = "{stdout: {text: string}; stderr: {text: string}; exitCode: number | null; timedOut: boolean; id?: string; status?: string}"
-
-// Report is a command's output since the last report, and how it ended if it has.
-type Report struct {
-	Stdout   Output `json:"stdout"`
-	Stderr   Output `json:"stderr"`
-	ExitCode *int   `json:"exitCode"`
-	Signal   string `json:"signal,omitempty"`
-	TimedOut bool   `json:"timedOut"`
-
-	leftovers int
-}
-
-func (p *process) report() Report {
-	var r Report
-	if p.ended() { // asked first, so that a report with an outcome has all the output
-		if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-			r.Signal = status.Signal().String()
-		} else {
-			r.ExitCode, r.leftovers = new(p.cmd.ProcessState.ExitCode()), p.leftovers
-		}
-	}
-	r.Stdout, r.Stderr = p.stdout.take(), p.stderr.take()
-	if prefix := p.mark.prefix(); prefix != "" {
-		r.Stderr.Text = strings.Replace(r.Stderr.Text, prefix, "", 1) // bash quotes the line of a syntax error
-	}
-	return r
-}
-
-func (r Report) failed() bool { return r.Signal != "" || r.ExitCode != nil && *r.ExitCode != 0 }
-
-// text renders the report, with each remark on a bracketed line of its own.
-func (r Report) text(remarks ...string) string {
-	if r.leftovers > 0 {
-		remarks = append(remarks, "what it left running was ended; to keep a server, run it without & and with run_in_background")
-	}
-	if r.Signal != "" {
-		remarks = append(remarks, "ended by a signal: "+r.Signal)
-	} else if r.failed() {
-		remarks = append(remarks, fmt.Sprintf("exit code: %d", *r.ExitCode))
-	}
-	text := r.Stdout.String()
-	add := func(section string) {
-		if text != "" && !strings.HasSuffix(text, "\n") {
-			text += "\n"
-		}
-		text += section
-	}
-	if r.Stderr.Text != "" {
-		add("[stderr]\n" + r.Stderr.String())
-	}
-	for _, remark := range remarks {
-		add("[" + remark + "]")
-	}
-	return text
 }

@@ -2,40 +2,13 @@ package shell
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/dshfs/dshfs/agent/tool"
-	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
 )
-
-func newTools(t *testing.T) *Tools {
-	dir := t.TempDir()
-	tools := &Tools{
-		Options: Options{TimeoutMs: 60_000, MaxTimeoutMs: 60_000, KeepBytes: 1000, MaxJobs: 2},
-		Shell:   &Bash{Sandbox: &sandbox.System{}, Env: os.Environ, Git: &sandbox.GitWatch{}},
-		Dir:     func() string { return dir }, OutputDir: dir, Scrub: func(text []byte) []byte { return text },
-	}
-	t.Cleanup(tools.Close)
-	return tools
-}
-
-func runBash(ctx context.Context, tools *Tools, args bashArgs) string {
-	registry := &tool.Registry{}
-	for _, each := range tools.All() {
-		registry.Tools.Add(each)
-	}
-	arguments, _ := json.Marshal(args)
-	call := registry.Prepare("1", "bash", string(arguments))
-	call.Policy.Mode = sandbox.FullAccess
-	result, failure := registry.Run(ctx, call)
-	return result.Outcome(failure)
-}
 
 // awaitPid returns the id that a command has written to the file pid.
 func awaitPid(t *testing.T, tools *Tools) string {
@@ -48,13 +21,16 @@ func awaitPid(t *testing.T, tools *Tools) string {
 	return ""
 }
 
-func TestW7EveryProcessOfACommandEnds(t *testing.T) {
+func TestEveryProcessOfACommandEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs setsid and timeout, and waits for processes that ignore SIGTERM")
+	}
 	const worker = `sh -c 'echo $$ > pid; exec sleep 60'`
 	for name, command := range map[string]string{
 		"another group":    "timeout 500 " + worker + " | tail",
 		"another session":  "setsid " + worker + " >/dev/null 2>&1",
 		"orphan, bare":     "(env -i setsid " + worker + " >/dev/null 2>&1 &)",
-		"deaf to SIGTERM":  "(trap '' TERM; setsid " + worker + " >/dev/null 2>&1 &)",
+		"ignores SIGTERM":  "(trap '' TERM; setsid " + worker + " >/dev/null 2>&1 &)",
 		"with job control": "set -m; " + worker + " >/dev/null 2>&1",
 	} {
 		ways := map[string]func(*testing.T, *Tools){
@@ -84,11 +60,11 @@ func TestW7EveryProcessOfACommandEnds(t *testing.T) {
 				}
 			},
 		}
-		for way, run := range ways {
+		for way, try := range ways {
 			t.Run(name+", "+way, func(t *testing.T) {
 				t.Parallel()
 				tools := newTools(t)
-				run(t, tools)
+				try(t, tools)
 				if pid := awaitPid(t, tools); isRunning(pid) {
 					t.Errorf("process %s still runs", pid)
 					_ = exec.Command("kill", "-KILL", pid).Run()
@@ -113,7 +89,7 @@ func TestPersonsDaemonStays(t *testing.T) {
 	if !isRunning(pid) {
 		t.Fatal("it was ended")
 	}
-	_ = exec.Command("kill", pid).Run()
+	_ = exec.Command("bash", "-c", "kill "+pid).Run()
 }
 
 // BenchmarkFindingLeftovers is what each command pays, at this machine's number of processes.

@@ -1,4 +1,6 @@
 // Package shell runs the model's commands, in the foreground or as jobs.
+//
+// Start with bash.go, which is the tool. It gets a command from a Shell, and runs it as a process (process.go).
 package shell
 
 import (
@@ -30,7 +32,10 @@ type Bash struct {
 	seeded sync.Map // the parts of CacheDir that this session has filled from the user's own caches
 }
 
-var quietEnv = []string{"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}
+// quietEnv keeps programs from colouring their output, and from waiting for a person.
+var quietEnv = []string{
+	"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+}
 
 // Command implements Shell.
 func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, func(), error) {
@@ -42,9 +47,10 @@ func (b *Bash) Command(script, dir string, policy sandbox.Policy) (*exec.Cmd, fu
 		return nil, nil, fmt.Errorf("the working directory %s is not a folder", dir)
 	}
 	env := slices.Concat(b.Env(), quietEnv, []string{"PWD=" + dir})
-	if policy.Mode == sandbox.WorkspaceWrite && os.MkdirAll(b.CacheDir, 0o700) == nil {
+	if policy.Mode == sandbox.WorkspaceWrite {
 		variables, roots := b.caches(env, dir)
-		env, policy.Roots = append(env, variables...), slices.Concat(policy.Roots, roots)
+		env = append(env, variables...)
+		policy.Roots = slices.Concat(policy.Roots, roots)
 	}
 	argv, err := b.Sandbox.Wrap(policy, []string{bash, "-c", script})
 	if err != nil {

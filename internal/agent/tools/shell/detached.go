@@ -10,7 +10,8 @@ import (
 // no terminal and no sandbox, and its whole process group is killed when ctx ends.
 func Apart(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.SysProcAttr, cmd.WaitDelay = ownSession(), drainDelay
+	cmd.SysProcAttr = ownSession()
+	cmd.WaitDelay = drainDelay
 	cmd.Cancel = func() error {
 		signalGroup(cmd.Process, syscall.SIGKILL)
 		return nil
