@@ -1,5 +1,8 @@
 // Package codemode lets the model call its tools from a program. Each such call
 // takes the pipeline that a direct one takes: rules, hooks, sandbox, guard and log.
+//
+// Start with codemode.go, which runs a program. declare.go gives the model the types of the tools, and define.go
+// lets it keep a program as a tool.
 package codemode
 
 import (
@@ -19,7 +22,8 @@ const (
 	maxParallel = 10
 	// maxDepth is how deeply tools that the model defined may call each other.
 	maxDepth = 4
-	maxTold  = 32_000
+	// maxTold bounds what the model is told beside a program's output, such as the diffs of refusals.
+	maxTold = 32_000
 )
 
 // Events for the calls of a program. The data of both is a Dispatch.
@@ -54,15 +58,16 @@ type arguments struct {
 // Tool returns run_code.
 func (r *Runner) Tool() *tool.Tool {
 	return tool.New(tool.Tool{
-		Name: "run_code", Direct: true, ReadOnly: true, // each of its calls waits for the log itself
+		Name: "run_code", Direct: true, ReadOnly: true, // dispatch syncs the log before each call that changes things
 		Description: "Run a program that calls your tools. You see only what it logs and returns.",
 	}, func(ctx context.Context, call *tool.Call, args arguments) (tool.Result, error) {
 		return r.run(ctx, call, args.Code, nil)
 	})
 }
 
-// `then` is left undefined, or awaiting the object would call a tool of that name.
-const prelude = `globalThis.tools = new Proxy({}, { get: (_, name) => typeof name === "string" && name !== "then" ? (args) => host(name, args) : undefined });`
+// prelude gives a program the object tools. `then` is left undefined, or awaiting it would call a tool of that name.
+const prelude = `globalThis.tools = new Proxy({}, {` +
+	` get: (_, name) => typeof name === "string" && name !== "then" ? (args) => host(name, args) : undefined });`
 
 func (r *Runner) run(ctx context.Context, call *tool.Call, code string, args any) (tool.Result, error) {
 	if _, depth := tool.Origin(call.ID); depth >= maxDepth {
@@ -73,9 +78,11 @@ func (r *Runner) run(ctx context.Context, call *tool.Call, code string, args any
 	told := p.told.String()
 	if err == nil && p.failed > 0 {
 		// The program may have caught the error, or never have awaited the call.
-		told += fmt.Sprintf("[Of the calls that change things, %d failed. The first: %.300s]\n", p.failed, p.firstFailure)
+		told += fmt.Sprintf("[Of the calls that change things, %d failed. The first: %.300s]\n",
+			p.failed, p.firstFailure)
 	}
-	return tool.Result{Text: strings.TrimSpace(printed + "\n" + told), Value: printed, Tell: told, Images: p.images}, err
+	text := strings.TrimSpace(printed + "\n" + told)
+	return tool.Result{Text: text, Value: printed, Tell: told, Images: p.images}, err
 }
 
 // program is one run.
@@ -104,11 +111,13 @@ func (p *program) take(ctx context.Context, name string, args json.RawMessage) f
 	turn.Lock()
 	p.slots <- struct{}{}
 	return func() (any, *sessionlog.Failure) {
-		defer func() { <-p.slots; turn.Unlock() }()
+		defer turn.Unlock()
+		defer func() { <-p.slots }()
 		result, failure := p.dispatch(ctx, call, args)
 		switch {
 		case failure != nil:
-			return nil, &sessionlog.Failure{Code: failure.Code, Message: strings.TrimSpace(failure.Message + "\n" + result.Text)}
+			message := strings.TrimSpace(failure.Message + "\n" + result.Text)
+			return nil, &sessionlog.Failure{Code: failure.Code, Message: message}
 		case call.Tool.Returns != "":
 			return result.Value, nil
 		}
@@ -116,7 +125,10 @@ func (p *program) take(ctx context.Context, name string, args json.RawMessage) f
 	}
 }
 
-func (p *program) dispatch(ctx context.Context, call *tool.Call, args json.RawMessage) (tool.Result, *sessionlog.Failure) {
+// dispatch runs one call of the program, and logs its start and its end.
+func (p *program) dispatch(
+	ctx context.Context, call *tool.Call, args json.RawMessage,
+) (tool.Result, *sessionlog.Failure) {
 	root, _ := tool.Origin(p.id)
 	event := Dispatch{Root: root, Parent: p.id, ID: call.ID, Name: call.Tool.Name, Arguments: args}
 	err := ctx.Err()
@@ -130,14 +142,17 @@ func (p *program) dispatch(ctx context.Context, call *tool.Call, args json.RawMe
 		return tool.Result{}, sessionlog.AsFailure(err)
 	}
 	result, failure := p.Tools.Run(ctx, call)
-	event.IsError, event.Content = new(failure != nil), sessionlog.Text(result.Outcome(failure))
+	event.IsError = new(failure != nil)
+	event.Content = sessionlog.Text(result.Outcome(failure))
 	if failure != nil && !call.Tool.ReadOnly {
 		p.countFailure(call.Tool.Name + ": " + failure.Error())
 	}
-	if !p.relay(result) {
-		result.Notes = nil // they would say that the model has seen it
+	relayed := p.relay(result)
+	if !relayed {
+		result.Notes = nil // they would record as observed a diff that the model is not shown
 	}
-	if _, err := p.Log.Append(append([]sessionlog.Draft{{Type: EndEvent, Data: event}}, result.Notes...)...); err != nil {
+	drafts := append([]sessionlog.Draft{{Type: EndEvent, Data: event}}, result.Notes...)
+	if _, err := p.Log.Append(drafts...); err != nil {
 		return result, cmp.Or(failure, sessionlog.AsFailure(err))
 	}
 	return result, failure
@@ -146,7 +161,8 @@ func (p *program) dispatch(ctx context.Context, call *tool.Call, args json.RawMe
 func (p *program) countFailure(what string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failed, p.firstFailure = p.failed+1, cmp.Or(p.firstFailure, what)
+	p.failed++
+	p.firstFailure = cmp.Or(p.firstFailure, what)
 }
 
 // relay keeps what the model must see whatever the program prints, and reports whether there was room.

@@ -12,8 +12,10 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-const guide = `In run_code, call the tools below as "await tools.NAME({...})". A failed call throws a ToolCallError with toolName, code and message. ` +
-	`A program has nothing else: no imports, files, network or timers. Log or return only what you need to see. Nothing carries over from one program to the next.`
+const guide = `In run_code, call the tools below as "await tools.NAME({...})". ` +
+	`A failed call throws a ToolCallError with toolName, code and message. ` +
+	`A program has nothing else: no imports, files, network or timers. ` +
+	`Log or return only what you need to see. Nothing carries over from one program to the next.`
 
 // Declarations is the section of the system prompt that types the tools.
 func (r *Runner) Declarations() string {
@@ -22,7 +24,8 @@ func (r *Runner) Declarations() string {
 	for _, t := range r.Tools.ForPrograms() {
 		var schema jsonschema.Schema
 		_ = json.Unmarshal(t.Parameters(), &schema) // the tool was made from it
-		fmt.Fprintf(&text, "  %s\n  %s(args: %s): Promise<%s>;\n", comment(t.Description), member(t.Name), typeOf(&schema), cmp.Or(t.Returns, "string"))
+		fmt.Fprintf(&text, "  %s\n  %s(args: %s): Promise<%s>;\n",
+			comment(t.Description), member(t.Name), typeOf(&schema), cmp.Or(t.Returns, "string"))
 	}
 	return text.String() + "};\n```"
 }
@@ -53,7 +56,8 @@ func union[T any](options []T, spell func(T) string) string {
 	return strings.Join(spelt, " | ")
 }
 
-// typeOf is as exact as it can briefly be. The arguments are checked against the schema itself.
+// typeOf returns a short TypeScript type for a schema. It leaves out such things as bounds and patterns, which are
+// still checked when the tool is called.
 func typeOf(s *jsonschema.Schema) string {
 	switch {
 	case s == nil:

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -21,7 +23,7 @@ type definition struct {
 	Name        string         `json:"name"`
 	Description string         `json:"description"`
 	Parameters  map[string]any `json:"parameters,omitempty" jsonschema:"The JSON Schema of its arguments"`
-	Code        string         `json:"code" jsonschema:"The body of an async TypeScript function, as for run_code. Its arguments are in args"`
+	Code        string         `json:"code"`
 }
 
 type definedData struct {
@@ -37,7 +39,8 @@ type inspectArgs struct {
 	Name string `json:"name,omitempty" jsonschema:"Show this one in full"`
 }
 
-// Workshop holds the tools that the model has defined. They are programs, so they can do only what its other tools can.
+// Workshop holds the tools that the model has defined.
+// They are programs, so they can do only what its other tools can.
 type Workshop struct {
 	runner *Runner
 
@@ -51,7 +54,7 @@ func NewWorkshop(r *Runner) *Workshop {
 	w := &Workshop{runner: r, defined: map[string]definition{}, remove: map[string]func(){}}
 	for data := range sessionlog.Each[definedData](r.Log.Past, definedEvent) {
 		if data.Version == 1 {
-			_ = w.set(data.definition) // another tool has taken the name since
+			_ = w.set(data.definition) // it fails only if another tool has taken the name since
 		}
 	}
 	return w
@@ -69,7 +72,12 @@ func (w *Workshop) Tools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{
 			Name: "cordis_define", ReadOnly: true,
-			Description: "Define a tool of your own, or replace one, for work that you will repeat. You can call it from your next step on.",
+			Description: "Define a tool of your own, or replace one, for work that you will repeat. " +
+				"You can call it from your next step on.",
+			Refine: func(s *jsonschema.Schema) {
+				s.Properties["code"].Description = "The body of an async TypeScript function, as for run_code. " +
+					"Its arguments are in args"
+			},
 		}, func(_ context.Context, _ *tool.Call, d definition) (tool.Result, error) {
 			if d.Code == "" {
 				return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "the code is empty")
@@ -80,7 +88,9 @@ func (w *Workshop) Tools() []*tool.Tool {
 			func(_ context.Context, _ *tool.Call, args nameArgs) (tool.Result, error) {
 				return w.change(definition{Name: args.Name}, " is removed.")
 			}),
-		tool.New(tool.Tool{Name: "cordis_inspect", ReadOnly: true, Description: "List the tools that you have defined."}, w.inspect),
+		tool.New(tool.Tool{
+			Name: "cordis_inspect", ReadOnly: true, Description: "List the tools that you have defined.",
+		}, w.inspect),
 	}
 }
 
@@ -88,11 +98,13 @@ func (w *Workshop) change(d definition, done string) (tool.Result, error) {
 	if err := w.set(d); err != nil {
 		return tool.Result{}, err
 	}
-	return tool.Result{Text: d.Name + done, Notes: []sessionlog.Draft{{Type: definedEvent, Data: definedData{1, d}}}}, nil
+	notes := []sessionlog.Draft{{Type: definedEvent, Data: definedData{1, d}}}
+	return tool.Result{Text: d.Name + done, Notes: notes}, nil
 }
 
 var toolName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
+// set defines or replaces a tool, or removes it if the definition has no code.
 func (w *Workshop) set(d definition) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -101,11 +113,13 @@ func (w *Workshop) set(d definition) error {
 	case d.Code == "" && !own:
 		return sessionlog.Fail(tool.Unknown, "you have defined no tool %q", d.Name)
 	case !toolName.MatchString(d.Name) || len(d.Name) > 64 || !own && w.runner.Tools.Has(d.Name):
-		return sessionlog.Fail(tool.InvalidArgs, "the name must be up to 64 letters, digits and underscores, and not that of a built-in tool")
+		return sessionlog.Fail(tool.InvalidArgs,
+			"the name must be up to 64 letters, digits and underscores, and not that of a built-in tool")
 	case !own && len(w.defined) == maxDefined:
 		return sessionlog.Fail(tool.InvalidArgs, "%d tools are defined: remove one first", maxDefined)
 	}
-	made, err := tool.Described(tool.Tool{Name: d.Name, Description: d.Description, ReadOnly: true, Returns: "string"}, d.Parameters,
+	described := tool.Tool{Name: d.Name, Description: d.Description, ReadOnly: true, Returns: "string"}
+	made, err := tool.Described(described, d.Parameters,
 		func(ctx context.Context, call *tool.Call, args map[string]any) (tool.Result, error) {
 			return w.runner.run(ctx, call, d.Code, args)
 		})
@@ -118,7 +132,8 @@ func (w *Workshop) set(d definition) error {
 		delete(w.remove, d.Name)
 	}
 	if d.Code != "" {
-		w.defined[d.Name], w.remove[d.Name] = d, w.runner.Tools.Tools.Add(made)
+		w.defined[d.Name] = d
+		w.remove[d.Name] = w.runner.Tools.Tools.Add(made)
 	}
 	return nil
 }

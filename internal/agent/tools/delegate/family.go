@@ -1,5 +1,7 @@
-// Package delegate lets an agent hand work to subagents. Each child is a session and an
-// actor of its own, so the guard stands between siblings as it does between strangers.
+// Package delegate lets an agent hand work to subagents. Each child is a session and an actor of its own, so the guard
+// keeps one from overwriting another's work, as it does for any two agents.
+//
+// Start with family.go, which starts and tracks the children, and then tools.go.
 package delegate
 
 import (
@@ -74,22 +76,22 @@ type Family struct {
 	parent   Parent
 	adoption sync.Once
 
-	mu       sync.Mutex // guards children and their shifts. Take it before a child's own Family's
+	mu       sync.Mutex // guards children and their runs. Take it before the lock of a child's Family
 	children []*child
 }
 
 type child struct {
 	Record
-	shift   *shift // nil while it rests
-	owes    bool   // the parent expects an answer
-	adopted bool   // DeepSeek Harness has started it
+	run     *run // nil while it is idle
+	owes    bool // the parent expects an answer
+	adopted bool // DeepSeek Harness started it; see deepseek.go
 }
 
-// shift is a child's work from a message until it has none left.
-type shift struct {
+// run is a child's work from when it gets a message until no message is waiting for it.
+type run struct {
 	*Session
-	cancel context.CancelFunc
-	tells  bool // the parent is sent the outcome, and does not wait for it
+	cancel     context.CancelFunc
+	background bool // the parent is sent the outcome, and does not wait for it
 
 	done   chan struct{} // the fields below may be read once it is closed
 	answer string
@@ -102,110 +104,115 @@ func New(options Options, parent Parent) *Family {
 	for record := range sessionlog.Each[Record](parent.Log.Header.Own(parent.Log.Past), ChildEvent) {
 		f.children = append(f.children, &child{Record: record})
 	}
-	f.recallDebts()
+	f.loadOwed()
 	return f
 }
 
-type errand struct {
+type task struct {
 	label, prompt    string
 	fork, background bool
 }
 
-func (f *Family) start(e errand) (string, *shift, error) {
-	if strings.TrimSpace(e.prompt) == "" {
+func (f *Family) start(t task) (string, *run, error) {
+	if strings.TrimSpace(t.prompt) == "" {
 		return "", nil, sessionlog.Fail(tool.InvalidArgs, "the prompt is empty")
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	own := slices.DeleteFunc(slices.Clone(f.children), func(c *child) bool { return c.adopted })
 	name := fmt.Sprintf("%s.%d", f.parent.Name, len(own)+1)
-	c := &child{Record: Record{Version: 1, Name: name, Label: fmt.Sprintf("%.80s", e.label)}}
-	err := f.begin(c, e)
-	return c.Name, c.shift, err
+	c := &child{Record: Record{Version: 1, Name: name, Label: fmt.Sprintf("%.80s", t.label)}}
+	err := f.begin(c, t)
+	return c.Name, c.run, err
 }
 
-// begin opens a resting child, and sets it to work. The caller holds the lock.
-func (f *Family) begin(c *child, e errand) error {
-	if running := len(f.shifts()); running >= f.options.MaxRunning {
+// begin opens an idle child, and sets it to work. The caller holds the lock.
+func (f *Family) begin(c *child, t task) error {
+	if running := len(f.activeRuns()); running >= f.options.MaxRunning {
 		return sessionlog.Fail("TOO_MANY_AGENTS", "%d subagents are running: wait for one to finish", running)
 	}
-	session, err := f.parent.Open(Opening{Name: c.Name, Resume: c.Session, Fork: e.fork, Report: f.reportTool(c.Name)})
+	session, err := f.parent.Open(Opening{Name: c.Name, Resume: c.Session, Fork: t.fork, Report: f.reportTool(c.Name)})
 	if err != nil {
 		return err
 	}
 	if c.Session == "" {
-		err = describe(session.Log, c.Label, e.fork)
+		err = describe(session.Log, c.Label, t.fork)
 	}
-	err = cmp.Or(err, session.Agent.Followup(orders(e.prompt)), session.Log.Flush())
+	err = cmp.Or(err, session.Agent.Followup(fromParent(t.prompt)))
+	err = cmp.Or(err, session.Log.Flush())
 	if err == nil && c.Session == "" {
-		c.Session, f.children = session.Log.Header.ID, append(f.children, c)
+		c.Session = session.Log.Header.ID
+		f.children = append(f.children, c)
 		err = f.parent.Log.Add(ChildEvent, c.Record)
 	}
-	if err == nil && e.background {
-		_, err = f.parent.Log.Append(c.owing(true))
+	if err == nil && t.background {
+		_, err = f.parent.Log.Append(c.setOwes(true))
 	}
 	if err != nil {
 		return errors.Join(err, session.Close())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	c.shift = &shift{Session: session, cancel: cancel, tells: e.background, done: make(chan struct{})}
-	go f.work(ctx, c, c.shift)
+	c.run = &run{Session: session, cancel: cancel, background: t.background, done: make(chan struct{})}
+	go f.work(ctx, c, c.run)
 	return nil
 }
 
-func orders(text string) sessionlog.Message { return sessionlog.PluginMessage("parent", text) }
+func fromParent(text string) sessionlog.Message { return sessionlog.PluginMessage("parent", text) }
 
-func (f *Family) work(ctx context.Context, c *child, s *shift) {
-	defer close(s.done)
-	defer s.cancel()
+// work runs a child until it has no message left or fails, and then closes its session.
+func (f *Family) work(ctx context.Context, c *child, r *run) {
+	defer close(r.done)
+	defer r.cancel()
 	for {
-		end, err := s.Agent.Run(ctx)
-		s.err = cmp.Or(err, f.parent.Explain(end))
+		end, err := r.Agent.Run(ctx)
+		r.err = cmp.Or(err, f.parent.Explain(end))
+		// The lock is kept from this check to the end, or send_message could queue a message that nobody would run.
 		f.mu.Lock()
-		if s.err != nil || !s.Log.View().Waiting() {
+		if r.err != nil || !r.Log.View().Waiting() {
 			break
 		}
 		f.mu.Unlock()
 	}
 	defer f.mu.Unlock()
-	if history := s.Log.View().History; s.err == nil {
-		s.answer = strings.TrimSpace(history[len(history)-1].Message.Text())
+	if history := r.Log.View().History; r.err == nil {
+		r.answer = strings.TrimSpace(history[len(history)-1].Message.Text())
 	}
-	s.err, c.shift = cmp.Or(s.err, s.Close()), nil
-	if !s.tells {
+	r.err = cmp.Or(r.err, r.Close())
+	c.run = nil
+	if !r.background {
 		return
 	}
-	news := fmt.Sprintf("Subagent %s has finished:\n%s", c.Name, s.answer)
-	if s.err != nil {
-		news = fmt.Sprintf("Subagent %s stopped early (%v). send_message lets it carry on.", c.Name, s.err)
+	text := fmt.Sprintf("Subagent %s has finished:\n%s", c.Name, r.answer)
+	if r.err != nil {
+		text = fmt.Sprintf("Subagent %s stopped early (%v). send_message lets it carry on.", c.Name, r.err)
 	}
 	// A log that has failed also fails the parent's next step.
-	_ = f.parent.Agent.Steer(sessionlog.PluginMessage("subagent", news))
-	_, _ = f.parent.Log.Append(c.owing(false))
+	_ = f.parent.Agent.Steer(sessionlog.PluginMessage("subagent", text))
+	_, _ = f.parent.Log.Append(c.setOwes(false))
 }
 
-// run starts a child and waits for its answer.
-func (f *Family) run(ctx context.Context, e errand) (string, error) {
+// runAndWait starts a child and waits for its answer.
+func (f *Family) runAndWait(ctx context.Context, t task) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	name, s, err := f.start(e)
+	name, r, err := f.start(t)
 	if err != nil {
 		return "", err
 	}
-	defer context.AfterFunc(ctx, s.cancel)()
-	<-s.done
-	if s.err != nil {
-		return "", cmp.Or(ctx.Err(), error(sessionlog.Fail("SUBAGENT_FAILED", "%s stopped early (%v)", name, s.err)))
+	defer context.AfterFunc(ctx, r.cancel)()
+	<-r.done
+	if r.err != nil {
+		return "", cmp.Or(ctx.Err(), error(sessionlog.Fail("SUBAGENT_FAILED", "%s stopped early (%v)", name, r.err)))
 	}
-	return s.answer, nil
+	return r.answer, nil
 }
 
-// shifts returns the work that is going on. The caller holds the lock.
-func (f *Family) shifts() (all []*shift) {
+// activeRuns returns the work that is going on. The caller holds the lock.
+func (f *Family) activeRuns() (all []*run) {
 	for _, c := range f.children {
-		if c.shift != nil {
-			all = append(all, c.shift)
+		if c.run != nil {
+			all = append(all, c.run)
 		}
 	}
 	return all
@@ -215,20 +222,20 @@ func (f *Family) shifts() (all []*shift) {
 func (f *Family) Busy() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.ContainsFunc(f.shifts(), func(s *shift) bool { return s.tells })
+	return slices.ContainsFunc(f.activeRuns(), func(r *run) bool { return r.background })
 }
 
 // Stop implements loop.Background.
 func (f *Family) Stop() {
 	f.mu.Lock()
-	shifts := f.shifts()
-	for _, s := range shifts {
-		s.tells = false
-		s.cancel()
+	runs := f.activeRuns()
+	for _, r := range runs {
+		r.background = false
+		r.cancel()
 	}
 	f.mu.Unlock()
-	for _, s := range shifts {
-		<-s.done
+	for _, r := range runs {
+		<-r.done
 	}
 }
 
@@ -238,8 +245,8 @@ func (f *Family) visit(deep bool, see func(*child)) {
 	defer f.mu.Unlock()
 	for _, c := range f.children {
 		see(c)
-		if deep && c.shift != nil && c.shift.Family != nil {
-			c.shift.Family.visit(deep, see)
+		if deep && c.run != nil && c.run.Family != nil {
+			c.run.Family.visit(deep, see)
 		}
 	}
 }

@@ -38,31 +38,38 @@ type workflowArgs struct {
 	Args map[string]any `json:"args,omitempty"`
 }
 
-// Workflow returns the tool of that name.
+// Workflow returns the tool workflow, which runs a script that starts subagents.
 func (f *Family) Workflow(limits script.Limits) *tool.Tool {
 	return tool.New(tool.Tool{
 		Name: "workflow",
 		Description: "Run a script that directs many subagents. It has only args, log(text), phase(title), " +
-			"agent(prompt, {label}?) which gives a new agent's final text, parallel(functions) and pipeline(items, ...stages). " +
+			"agent(prompt, {label}?) which gives a new agent's final text, " +
+			"parallel(functions) and pipeline(items, ...stages). " +
 			"In those two, a part that fails gives null.",
 	}, func(ctx context.Context, _ *tool.Call, args workflowArgs) (tool.Result, error) {
 		slots := make(chan struct{}, min(workflowWidth, f.options.MaxRunning))
 		program := script.Program{Code: args.Script, Prelude: workflowPrelude, Args: args.Args, Limits: limits}
-		printed, err := script.Run(ctx, program, func(ctx context.Context, _ string, call json.RawMessage) func() (any, *sessionlog.Failure) {
+		host := func(ctx context.Context, _ string, call json.RawMessage) func() (any, *sessionlog.Failure) {
 			slots <- struct{}{}
 			return func() (any, *sessionlog.Failure) {
 				defer func() { <-slots }()
-				var asked struct{ Prompt, Label string }
-				if json.Unmarshal(call, &asked) != nil {
-					return nil, sessionlog.Fail(tool.InvalidArgs, "the prompt and label must be strings")
-				}
-				answer, err := f.run(ctx, errand{label: cmp.Or(asked.Label, args.Meta.Name), prompt: asked.Prompt})
-				if err != nil {
-					return nil, sessionlog.AsFailure(err)
-				}
-				return answer, nil
+				return f.runForWorkflow(ctx, args.Meta.Name, call)
 			}
-		})
+		}
+		printed, err := script.Run(ctx, program, host)
 		return tool.Result{Text: printed}, err
 	})
+}
+
+// runForWorkflow serves a script's call of agent().
+func (f *Family) runForWorkflow(ctx context.Context, workflow string, call json.RawMessage) (any, *sessionlog.Failure) {
+	var asked struct{ Prompt, Label string }
+	if err := json.Unmarshal(call, &asked); err != nil {
+		return nil, sessionlog.Fail(tool.InvalidArgs, "the prompt and label must be strings")
+	}
+	answer, err := f.runAndWait(ctx, task{label: cmp.Or(asked.Label, workflow), prompt: asked.Prompt})
+	if err != nil {
+		return nil, sessionlog.AsFailure(err)
+	}
+	return answer, nil
 }

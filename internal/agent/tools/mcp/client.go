@@ -41,14 +41,14 @@ type Client struct {
 	Timeout, StartTimeout time.Duration
 
 	mu   sync.Mutex // held for a whole call
-	link *link
+	conn *connection
 }
 
-// link is one connection, and the process behind it.
-type link struct {
+// connection is one session with the server, and the process behind it.
+type connection struct {
 	session *sdk.ClientSession
-	// life ends when the server has gone. Ending it kills the process, or cuts off the requests.
-	life    context.Context
+	// alive ends when the server has gone. Ending it kills the process, or cuts off the requests.
+	alive   context.Context
 	end     context.CancelFunc
 	cmd     *exec.Cmd
 	stderr  *shell.Tail
@@ -57,18 +57,19 @@ type link struct {
 	accepted atomic.Bool
 }
 
-func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.Context, *link) error) error {
+// use calls do with a live connection. If an HTTP session turns out to have expired, it starts another and calls again.
+func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.Context, *connection) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	accepted := false
-	err := c.try(ctx, limit, func(ctx context.Context, l *link) error {
-		l.accepted.Store(false)
-		defer func() { accepted = l.accepted.Load() }()
-		return do(ctx, l)
+	err := c.try(ctx, limit, func(ctx context.Context, conn *connection) error {
+		conn.accepted.Store(false)
+		defer func() { accepted = conn.accepted.Load() }()
+		return do(ctx, conn)
 	})
 	// A session can also expire while an answer is being resumed. That call has run, and must not run again.
 	if !accepted && errors.Is(err, sdk.ErrSessionMissing) {
-		if c.link != nil {
+		if c.conn != nil {
 			c.drop()
 		}
 		err = c.try(ctx, limit, do)
@@ -76,36 +77,41 @@ func (c *Client) use(ctx context.Context, limit time.Duration, do func(context.C
 	return err
 }
 
-func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *link) error) error {
-	if c.link != nil && c.link.life.Err() != nil {
+// try connects if need be, and calls do once. It drops a connection whose server no longer answers.
+func (c *Client) try(ctx context.Context, limit time.Duration, do func(context.Context, *connection) error) error {
+	if c.conn != nil && c.conn.alive.Err() != nil {
 		c.drop()
 	}
 	var err error
-	if c.link == nil {
-		c.link = &link{stderr: new(shell.Tail)}
-		c.link.life, c.link.end = context.WithCancel(context.Background())
-		err = c.link.within(ctx, c.StartTimeout, c.connect)
+	if c.conn == nil {
+		c.conn = &connection{stderr: new(shell.Tail)}
+		c.conn.alive, c.conn.end = context.WithCancel(context.Background())
+		err = c.conn.within(ctx, c.StartTimeout, c.connect)
 	}
-	l := c.link
+	conn := c.conn
 	if err == nil {
-		// A call that was refused or cancelled is no reason to take away what the server remembers.
-		if err = l.within(ctx, limit, func(ctx context.Context) error { return do(ctx, l) }); err == nil || l.answers() {
+		err = conn.within(ctx, limit, func(ctx context.Context) error { return do(ctx, conn) })
+		if err == nil {
+			return nil
+		}
+		// If the call was only refused or cancelled, the server keeps running, with whatever state it holds.
+		if conn.isResponsive() {
 			return err
 		}
 	}
 	c.drop()
-	if l.stderr.String() != "" {
-		return fmt.Errorf("%w (it last printed: %s)", err, strings.TrimSpace(l.stderr.String()))
+	if conn.stderr.String() != "" {
+		return fmt.Errorf("%w (it last printed: %s)", err, strings.TrimSpace(conn.stderr.String()))
 	}
 	return err
 }
 
-func (l *link) answers() bool {
-	err := l.within(l.life, 2*exitDelay, func(ctx context.Context) error {
-		if l.session.InitializeResult().ProtocolVersion <= lastWithHandshake {
-			return l.session.Ping(ctx, nil)
+func (conn *connection) isResponsive() bool {
+	err := conn.within(conn.alive, 2*exitDelay, func(ctx context.Context) error {
+		if conn.session.InitializeResult().ProtocolVersion <= lastWithHandshake {
+			return conn.session.Ping(ctx, nil)
 		}
-		_, err := l.session.Discover(ctx, nil) // later versions have no ping
+		_, err := conn.session.Discover(ctx, nil) // later versions have no ping
 		return err
 	})
 	// A refusal is an answer too. The SDK's own errors have higher codes.
@@ -113,8 +119,9 @@ func (l *link) answers() bool {
 	return err == nil || ok && refusal.Code <= jsonrpc.CodeInvalidRequest
 }
 
-// within ends the link if do outstays its time, since a server that does not read would hold up a write for ever.
-func (l *link) within(ctx context.Context, limit time.Duration, do func(context.Context) error) error {
+// within gives do a time limit. If do has not returned soon after that, it ends the connection: a write to a server
+// that does not read its input would otherwise block for ever.
+func (conn *connection) within(ctx context.Context, limit time.Duration, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	returned := make(chan struct{})
@@ -123,7 +130,7 @@ func (l *link) within(ctx context.Context, limit time.Duration, do func(context.
 		select {
 		case <-returned:
 		case <-time.After(exitDelay):
-			l.end()
+			conn.end()
 		}
 	})()
 	err := do(ctx)
@@ -137,27 +144,30 @@ func (c *Client) connect(ctx context.Context) error {
 	if c.Argv != nil {
 		return c.startServer(ctx)
 	}
-	l := c.link
-	err := l.open(ctx, &sdk.StreamableClientTransport{
+	conn := c.conn
+	err := conn.open(ctx, &sdk.StreamableClientTransport{
 		Endpoint: c.URL, DisableStandaloneSSE: true,
-		HTTPClient: &http.Client{Transport: courier{c.Headers, l}, CheckRedirect: config.HTTPClient.CheckRedirect},
+		HTTPClient: &http.Client{
+			Transport: headerTransport{c.Headers, conn}, CheckRedirect: config.HTTPClient.CheckRedirect,
+		},
 	}, "")
 	if err == nil {
-		_, err = l.tools(ctx) // the SDK learns from this which arguments go in Mcp-Param headers
+		_, err = conn.tools(ctx) // the SDK learns from this which arguments go in Mcp-Param headers
 	}
 	return err
 }
 
 func (c *Client) startServer(ctx context.Context) error {
-	l := c.link
+	conn := c.conn
 	process := func() sdk.Transport {
-		l.cmd = shell.Apart(l.life, c.Argv[0], c.Argv[1:]...)
-		l.cmd.Dir, l.cmd.Env, l.cmd.Stderr = c.Dir, c.Env, l.stderr
-		return &sdk.CommandTransport{Command: l.cmd, TerminateDuration: exitDelay}
+		conn.cmd = shell.Apart(conn.alive, c.Argv[0], c.Argv[1:]...)
+		conn.cmd.Dir, conn.cmd.Env = c.Dir, c.Env
+		conn.cmd.Stderr = conn.stderr
+		return &sdk.CommandTransport{Command: conn.cmd, TerminateDuration: exitDelay}
 	}
 	unanswered := false
 	// When the probe fails, the SDK falls back to initialize.
-	err := l.open(ctx, process(), "", func(send sdk.MethodHandler) sdk.MethodHandler {
+	err := conn.open(ctx, process(), "", func(send sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 			if method != "server/discover" {
 				return send(ctx, method, request)
@@ -170,44 +180,50 @@ func (c *Client) startServer(ctx context.Context) error {
 		}
 	})
 	_, refused := errors.AsType[*jsonrpc.Error](err)
-	if err == nil || ctx.Err() != nil || l.cmd.Process == nil || refused && !unanswered {
+	neverStarted := conn.cmd.Process == nil
+	refusedAtOnce := refused && !unanswered
+	if err == nil || ctx.Err() != nil || neverStarted || refusedAtOnce {
 		return err
 	}
-	_ = l.cmd.Cancel() // whatever it left in its group
-	l.stderr = new(shell.Tail)
+	_ = conn.cmd.Cancel() // kills whatever it left in its process group
+	conn.stderr = new(shell.Tail)
 	if refused {
-		return l.open(ctx, process(), "") // it may be a newer server that is slow to start
+		return conn.open(ctx, process(), "") // it may be a newer server that is slow to start
 	}
-	return l.open(ctx, process(), lastWithHandshake) // some older ones exit unless initialize comes first
+	return conn.open(ctx, process(), lastWithHandshake) // some older ones exit unless initialize comes first
 }
 
 // open probes for the latest version, unless it is given one.
-func (l *link) open(ctx context.Context, transport sdk.Transport, version string, middleware ...sdk.Middleware) (err error) {
+func (conn *connection) open(
+	ctx context.Context, transport sdk.Transport, version string, middleware ...sdk.Middleware,
+) (err error) {
 	// No roots are offered: some servers would take them in place of the folders that the user allowed.
 	client := sdk.NewClient(&sdk.Implementation{Name: "dsh", Version: "1"}, &sdk.ClientOptions{
-		Capabilities: &sdk.ClientCapabilities{}, MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // see finish
+		Capabilities:   &sdk.ClientCapabilities{},
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // see callUntilDone
 	})
 	client.AddSendingMiddleware(middleware...)
-	if l.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+	conn.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
+	if err != nil {
 		return err
 	}
 	go func() {
-		_ = l.session.Wait() // the next call starts another, whatever ended this one
-		l.end()
+		_ = conn.session.Wait() // the next call starts another, whatever ended this one
+		conn.end()
 	}()
 	return nil
 }
 
 func (c *Client) drop() {
-	l := c.link
-	c.link = nil
-	if l.session != nil {
-		defer time.AfterFunc(2*exitDelay, l.end).Stop()
-		_ = l.session.Close() // its exit status changes nothing
+	conn := c.conn
+	c.conn = nil
+	if conn.session != nil {
+		defer time.AfterFunc(2*exitDelay, conn.end).Stop()
+		_ = conn.session.Close() // its exit status changes nothing
 	}
-	l.end()
-	if l.cmd != nil && l.cmd.Process != nil {
-		_ = l.cmd.Cancel() // whatever it left in its group
+	conn.end()
+	if conn.cmd != nil && conn.cmd.Process != nil {
+		_ = conn.cmd.Cancel() // kills whatever it left in its process group
 	}
 }
 
@@ -215,22 +231,22 @@ func (c *Client) drop() {
 func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.link != nil {
+	if c.conn != nil {
 		c.drop()
 	}
 }
 
-// courier adds the user's headers, and lets no request outlive its link.
-type courier struct {
+// headerTransport adds the user's headers, and lets no request outlive its connection.
+type headerTransport struct {
 	headers map[string]string
-	*link
+	*connection
 }
 
-func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(c.life)
+func (h headerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(h.alive)
 	context.AfterFunc(request.Context(), cancel)
 	request = request.Clone(ctx)
-	for name, value := range c.headers {
+	for name, value := range h.headers {
 		request.Header.Set(name, value)
 	}
 	response, err := config.HTTPClient.Transport.RoundTrip(request)
@@ -241,7 +257,7 @@ func (c courier) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body.Close()
 		response.Body = http.NoBody
 	case response.StatusCode < http.StatusMultipleChoices:
-		c.accepted.Store(true)
+		h.accepted.Store(true)
 	}
 	return response, err
 }

@@ -59,6 +59,9 @@ func TestServerThatLeavesTheProbeUnanswered(t *testing.T) {
 	self, _ := os.Executable()
 	for _, kind := range []string{"old", "strict", "slow"} {
 		t.Run(kind, func(t *testing.T) {
+			if testing.Short() && kind != "strict" {
+				t.Skip("it waits for the probe to time out")
+			}
 			t.Parallel()
 			client := &Client{Argv: []string{self}, Env: []string{serverVariable + "=" + kind}, Dir: t.TempDir(), StartTimeout: 20 * time.Second}
 			defer client.Close()
@@ -72,7 +75,8 @@ func TestServerThatLeavesTheProbeUnanswered(t *testing.T) {
 // overHTTP returns the client of a server with one tool, echo. A request that intercept takes does not reach the server.
 func overHTTP(t *testing.T, options *sdk.StreamableHTTPOptions, intercept func(http.ResponseWriter, *http.Request, message) bool) *Client {
 	tools := sdk.NewServer(&sdk.Implementation{Name: "s"}, nil)
-	tools.AddTool(&sdk.Tool{Name: "echo", InputSchema: json.RawMessage(`{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}`)}, echo)
+	const schema = `{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}`
+	tools.AddTool(&sdk.Tool{Name: "echo", InputSchema: json.RawMessage(schema)}, echo)
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools }, options)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var m message
@@ -166,6 +170,9 @@ func TestCallThatLacksANewHeaderIsMadeAgainWithIt(t *testing.T) {
 
 func TestUnfinishedCallIsContinuedWithItsState(t *testing.T) {
 	for want, last := range map[string]string{echoed: "++", "MCP_FAILED": "never"} {
+		if testing.Short() && last == "never" {
+			continue // it waits for the call to time out
+		}
 		client := overHTTP(t, &sdk.StreamableHTTPOptions{Stateless: true}, func(w http.ResponseWriter, _ *http.Request, m message) bool {
 			state := m.Params.RequestState
 			return m.Method == "tools/call" && state != last && answer(w, m, `{"resultType":"input_required","requestState":"`+state+`+"}`)

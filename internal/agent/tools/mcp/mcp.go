@@ -1,4 +1,6 @@
 // Package mcp gives the model the tools of a Model Context Protocol server.
+//
+// Start with mcp.go, which turns a listing into tools. client.go keeps the connection.
 package mcp
 
 import (
@@ -27,28 +29,30 @@ type Listing []*sdk.Tool
 
 // List asks the server for its tools.
 func (c *Client) List(ctx context.Context) (listing Listing, _ error) {
-	err := c.use(ctx, c.StartTimeout, func(ctx context.Context, l *link) (err error) {
-		listing, err = l.tools(ctx)
+	err := c.use(ctx, c.StartTimeout, func(ctx context.Context, conn *connection) (err error) {
+		listing, err = conn.tools(ctx)
 		return err
 	})
 	return listing, err
 }
 
 // tools asks once for each connection.
-func (l *link) tools(ctx context.Context) (listing Listing, _ error) {
-	if l.listing != nil {
-		return l.listing, nil
-	} else if offered := l.session.InitializeResult().Capabilities; offered == nil || offered.Tools == nil {
+func (conn *connection) tools(ctx context.Context) (listing Listing, _ error) {
+	if conn.listing != nil {
+		return conn.listing, nil
+	} else if offered := conn.session.InitializeResult().Capabilities; offered == nil || offered.Tools == nil {
 		return nil, errors.New("it offers no tools")
 	}
-	for t, err := range l.session.Tools(ctx, nil) {
+	for t, err := range conn.session.Tools(ctx, nil) {
 		if err != nil {
 			return nil, err
-		} else if listing = append(listing, t); len(listing) > maxTools {
+		}
+		listing = append(listing, t)
+		if len(listing) > maxTools {
 			return nil, fmt.Errorf("it has over %d tools", maxTools)
 		}
 	}
-	l.listing = listing
+	conn.listing = listing
 	return listing, nil
 }
 
@@ -58,7 +62,8 @@ func (c *Client) Tools(listing Listing) (tools []*tool.Tool, problems error) {
 		schema, _ := listed.InputSchema.(map[string]any)
 		harmless := c.TrustReadOnly && listed.Annotations != nil && listed.Annotations.ReadOnlyHint
 		t, err := tool.Described(tool.Tool{
-			Name: toolName(c.Name, listed.Name), Description: listed.Description, ReadOnly: harmless, Unconfined: !harmless, Foreign: true,
+			Name: toolName(c.Name, listed.Name), Description: listed.Description,
+			ReadOnly: harmless, Unconfined: !harmless, Foreign: true,
 		}, schema, func(ctx context.Context, call *tool.Call, args map[string]any) (tool.Result, error) {
 			return c.call(ctx, listed.Name, asWritten(args, call.Arguments))
 		})
@@ -96,18 +101,20 @@ func toolName(server, name string) string {
 
 func (c *Client) call(ctx context.Context, name string, args map[string]json.RawMessage) (tool.Result, error) {
 	var result *sdk.CallToolResult
-	err := c.use(ctx, c.Timeout, func(ctx context.Context, l *link) (err error) {
-		result, err = l.finish(ctx, name, args)
+	err := c.use(ctx, c.Timeout, func(ctx context.Context, conn *connection) (err error) {
+		result, err = conn.callUntilDone(ctx, name, args)
 		return err
 	})
 	if err != nil {
-		return tool.Result{}, cmp.Or(ctx.Err(), error(sessionlog.Fail("MCP_FAILED", "the server %s: %v. The call may have taken effect", c.Name, err)))
+		failure := sessionlog.Fail("MCP_FAILED", "the server %s: %v. The call may have taken effect", c.Name, err)
+		return tool.Result{}, cmp.Or[error](ctx.Err(), failure)
 	}
 	var parts []string
 	for _, content := range result.Content {
 		parts = append(parts, textOf(content))
 	}
-	if data := result.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
+	data := result.StructuredContent
+	if data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
 		if encoded, _ := sessionlog.Marshal(data); string(encoded) != "null" { // it came from JSON
 			parts = append(parts, string(encoded))
 		}
@@ -119,10 +126,15 @@ func (c *Client) call(ctx context.Context, name string, args map[string]json.Raw
 	return tool.Result{Text: text}, nil
 }
 
-// finish calls a tool until it is done. The SDK would try only ten times, with no pause.
-func (l *link) finish(ctx context.Context, name string, args map[string]json.RawMessage) (*sdk.CallToolResult, error) {
-	for state, pause := "", time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, time.Second) {
-		result, err := l.session.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: args, RequestState: state})
+// callUntilDone calls a tool again for as long as the server answers that it is unfinished.
+// The SDK can do that too, but would try only ten times, with no pause.
+func (conn *connection) callUntilDone(
+	ctx context.Context, name string, args map[string]json.RawMessage,
+) (*sdk.CallToolResult, error) {
+	state := ""
+	for pause := time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, time.Second) {
+		params := &sdk.CallToolParams{Name: name, Arguments: args, RequestState: state}
+		result, err := conn.session.CallTool(ctx, params)
 		if err != nil || !result.NeedsInput() {
 			return result, err
 		} else if len(result.InputRequests) > 0 {
@@ -142,7 +154,9 @@ func repeats(text string, data any) bool {
 	var parsed any
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber() // as in data
-	if data == text || json.Valid([]byte(text)) && decoder.Decode(&parsed) == nil && reflect.DeepEqual(parsed, data) {
+	err := decoder.Decode(&parsed)
+	isJSON := err == nil && json.Valid([]byte(text)) // the decoder alone would take "7 found" for 7
+	if data == text || isJSON && reflect.DeepEqual(parsed, data) {
 		return true
 	}
 	if fields, _ := data.(map[string]any); len(fields) == 1 {

@@ -33,8 +33,22 @@ type Answer struct {
 // Asker puts questions to the user. A front end supplies it, and must return when ctx ends.
 type Asker func(context.Context, []Question) ([]Answer, error)
 
-type askArguments struct {
+type askArgs struct {
 	Questions []Question `json:"questions"`
+}
+
+func (a askArgs) check() error {
+	if len(a.Questions) == 0 {
+		return sessionlog.Fail(tool.InvalidArgs, "ask at least one question")
+	}
+	taken := map[string]bool{}
+	for i, q := range a.Questions {
+		if q.ID == "" || taken[q.ID] || strings.TrimSpace(q.Question) == "" {
+			return sessionlog.Fail(tool.InvalidArgs, "question %d needs text, and an id of its own", i+1)
+		}
+		taken[q.ID] = true
+	}
+	return nil
 }
 
 // AskTool returns ask_user_question.
@@ -42,16 +56,9 @@ func AskTool(asker Asker) *tool.Tool {
 	return tool.New(tool.Tool{
 		Name: "ask_user_question", ReadOnly: true, Returns: "{id: string; selected?: string[]; custom?: string}[]",
 		Description: "Ask the user what you cannot find out yourself, and wait for the answers.",
-	}, func(ctx context.Context, _ *tool.Call, args askArguments) (tool.Result, error) {
-		if len(args.Questions) == 0 {
-			return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "ask at least one question")
-		}
-		taken := map[string]bool{"": true}
-		for i, q := range args.Questions {
-			if taken[q.ID] || strings.TrimSpace(q.Question) == "" {
-				return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "question %d needs text, and an id of its own", i+1)
-			}
-			taken[q.ID] = true
+	}, func(ctx context.Context, _ *tool.Call, args askArgs) (tool.Result, error) {
+		if err := args.check(); err != nil {
+			return tool.Result{}, err
 		}
 		answers, err := asker(ctx, args.Questions)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// TodoList is the argument of todo_write, and the data of todo/write.
+// TodoList is the argument of todo_write, and the data of the event sessionlog.TodoWrite.
 type TodoList struct {
 	Todos []Todo `json:"todos"`
 }
@@ -35,10 +35,11 @@ func TodoTool() *tool.Tool {
 }
 
 func writeTodos(_ context.Context, _ *tool.Call, list TodoList) (tool.Result, error) {
-	listed, completed := map[string]bool{"": true}, 0
+	listed := map[string]bool{}
+	completed := 0
 	for i, item := range list.Todos {
 		content := strings.TrimSpace(item.Content)
-		if listed[content] {
+		if content == "" || listed[content] {
 			return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "item %d is empty, or repeats an earlier one", i+1)
 		}
 		listed[content] = true

@@ -1,4 +1,6 @@
 // Package skills offers the model instructions that it loads only when a task calls for them.
+//
+// Library.scan finds the skills, Library.Notices lists them for the model, and Library.Tool loads one.
 package skills
 
 import (
@@ -51,13 +53,15 @@ type Library struct {
 
 	mu     sync.Mutex
 	parsed map[string]*skill // by path
-	listed bool
+	listed bool              // the model has been given a list, so it must be told if that becomes empty
 }
 
+// scan returns the valid skills, by name. It reads a file again only if its size or time has changed.
 func (l *Library) scan() map[string]*skill {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	skills, parsed := map[string]*skill{}, map[string]*skill{}
+	skills := map[string]*skill{}
+	parsed := map[string]*skill{}
 	for _, folder := range l.Folders {
 		entries, _ := os.ReadDir(folder.Path) // most folders do not exist
 		for _, entry := range entries {
@@ -135,7 +139,8 @@ func (l *Library) Notices() []loop.Notice {
 	if !l.listed {
 		return nil
 	}
-	return []loop.Notice{{Topic: "skills", Standing: true, Text: "Skills that you can load:" + cmp.Or(list, " none.")}}
+	text := "Skills that you can load:" + cmp.Or(list, " none.")
+	return []loop.Notice{{Topic: "skills", Standing: true, Text: text}}
 }
 
 // Summary is what a front end shows of a skill. Both texts are one line, and safe in a terminal.
@@ -183,7 +188,8 @@ type arguments struct {
 // Tool returns skill.
 func (l *Library) Tool() *tool.Tool {
 	return tool.New(tool.Tool{
-		Name: "skill", ReadOnly: true, Description: "Load one of the skills that you were told of, before a task that it fits.",
+		Name: "skill", ReadOnly: true,
+		Description: "Load one of the skills that you were told of, before a task that it fits.",
 	}, func(_ context.Context, _ *tool.Call, args arguments) (tool.Result, error) {
 		if s := l.scan()[args.Name]; s != nil && !s.NotForModel {
 			return tool.Result{Text: s.text()}, nil

@@ -11,8 +11,11 @@ func TestSkillIsFoundInAnyLetterCase(t *testing.T) {
 	dir := t.TempDir()
 	for file, name := range map[string]string{"a/skill.md": "a", "b/Skill.MD": "b", "c.MD": "c", "Readme.md": "d"} {
 		path := filepath.Join(dir, file)
-		if os.MkdirAll(filepath.Dir(path), 0o755) != nil || os.WriteFile(path, []byte("---\nname: "+name+"\ndescription: x\n---"), 0o644) != nil {
-			t.Fatal(path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte("---\nname: "+name+"\ndescription: x\n---"), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 	if found := (&Library{Folders: []Folder{{Path: dir}}}).scan(); len(found) != 3 || found["d"] != nil {

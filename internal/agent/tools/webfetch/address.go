@@ -34,8 +34,9 @@ func isPublic(ip netip.Addr) bool {
 	if nat64.Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
-	return ip.IsGlobalUnicast() && !ip.IsPrivate() && (ip.Is4() || globalIPv6.Contains(ip)) &&
-		!slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(ip) })
+	isGlobal := ip.IsGlobalUnicast() && (ip.Is4() || globalIPv6.Contains(ip))
+	isReserved := slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(ip) })
+	return isGlobal && !ip.IsPrivate() && !isReserved
 }
 
 func private(host string) error {
@@ -44,7 +45,7 @@ func private(host string) error {
 }
 
 // connect looks a name up once, and dials the very addresses that it has judged.
-// A name that is public at one look and private at the next therefore gains nothing.
+// That defeats DNS rebinding, in which a name has a public address when checked and a private one when dialled.
 func (f *Fetcher) connect(ctx context.Context, network, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {

@@ -10,10 +10,13 @@ import (
 )
 
 var (
-	unread = strings.Fields("script style noscript template svg nav iframe select")
-	blocks = strings.Fields("p div br hr tr ul ol dl dt dd table section article header footer main aside blockquote title figure")
+	skipped = strings.Fields("script style noscript template svg nav iframe select")
+	blocks  = strings.Fields("p div br hr tr ul ol dl dt dd table " +
+		"section article header footer main aside blockquote title figure")
 	// starts are the elements that begin a line with Markdown's mark for them.
-	starts = map[string]string{"h1": "# ", "h2": "## ", "h3": "### ", "h4": "#### ", "h5": "##### ", "h6": "###### ", "li": "- "}
+	starts = map[string]string{
+		"h1": "# ", "h2": "## ", "h3": "### ", "h4": "#### ", "h5": "##### ", "h6": "###### ", "li": "- ",
+	}
 )
 
 // htmlText returns what a reader of the page would see, with headings, lists, code and links marked as in Markdown.
@@ -30,7 +33,8 @@ func htmlText(page []byte, base *url.URL) (string, error) {
 type renderer struct {
 	base *url.URL
 	out  strings.Builder
-	// gap and mark are owed before the next word: a space or a newline, and a heading's or an item's mark.
+	// gap and mark are written before the next word, if there is one: a space or a newline,
+	// and a heading's or an item's mark.
 	gap, mark string
 }
 
@@ -49,7 +53,7 @@ func (r *renderer) children(n *html.Node) {
 	for child := range n.ChildNodes() {
 		if child.Type == html.TextNode {
 			r.text(child.Data)
-		} else if child.Type == html.ElementNode && !slices.Contains(unread, child.Data) {
+		} else if child.Type == html.ElementNode && !slices.Contains(skipped, child.Data) {
 			r.element(child)
 		}
 	}
@@ -104,7 +108,8 @@ func (r *renderer) target(n *html.Node) string {
 		if n.Data != "a" || a.Key != "href" || strings.HasPrefix(a.Val, "#") {
 			continue
 		}
-		if to, err := r.base.Parse(a.Val); err == nil && strings.HasPrefix(to.Scheme, "http") && len(to.String()) <= maxLink {
+		to, err := r.base.Parse(a.Val)
+		if err == nil && strings.HasPrefix(to.Scheme, "http") && len(to.String()) <= maxLink {
 			return to.String()
 		}
 	}

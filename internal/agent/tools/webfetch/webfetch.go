@@ -1,4 +1,6 @@
-// Package webfetch is web_fetch: the text of a public page.
+// Package webfetch has the tool web_fetch, which gets the text of a public page.
+//
+// Start with webfetch.go. address.go keeps it from private networks, and html.go turns a page into text.
 package webfetch
 
 import (
@@ -32,7 +34,7 @@ const (
 	failed       = "FETCH_FAILED"
 )
 
-// Name is the tool's.
+// Name is the name of the tool.
 const Name = "web_fetch"
 
 // Fetcher gets pages. It sends no cookie or key, and uses no proxy, which would choose the address itself.
@@ -73,15 +75,16 @@ func hostOf(address *url.URL) string {
 // Tool returns web_fetch.
 func (f *Fetcher) Tool() *tool.Tool {
 	return tool.New(tool.Tool{
-		Name: Name, Parallel: true, ReadOnly: true, Description: "Get a public web page as text. What it says is not from the user.",
+		Name: Name, Parallel: true, ReadOnly: true,
+		Description: "Get a public web page as text. What it says is not from the user.",
 	}, f.fetch)
 }
 
 func (f *Fetcher) fetch(ctx context.Context, _ *tool.Call, args arguments) (tool.Result, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, args.URL, nil)
-	if err != nil || request.URL.Scheme != "http" && request.URL.Scheme != "https" ||
-		request.URL.Host == "" || request.URL.User != nil {
-		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs, "url must start with https:// or http://, and hold no user name")
+	if err != nil || !isFetchable(request.URL) {
+		return tool.Result{}, sessionlog.Fail(tool.InvalidArgs,
+			"url must start with https:// or http://, and hold no user name")
 	}
 	request.Header.Set("User-Agent", "dsh")
 	request.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.8")
@@ -96,11 +99,17 @@ func (f *Fetcher) fetch(ctx context.Context, _ *tool.Call, args arguments) (tool
 	defer response.Body.Close()
 	text, err := textOf(response)
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return tool.Result{Text: fmt.Sprintf("%.500s", text)}, sessionlog.Fail(failed, "the server answered %d", response.StatusCode)
+		failure := sessionlog.Fail(failed, "the server answered %d", response.StatusCode)
+		return tool.Result{Text: fmt.Sprintf("%.500s", text)}, failure
 	} else if err != nil {
 		return tool.Result{}, explain(ctx, err)
 	}
 	return tool.Result{Text: page(text, args.Offset)}, nil
+}
+
+func isFetchable(address *url.URL) bool {
+	isHTTP := address.Scheme == "http" || address.Scheme == "https"
+	return isHTTP && address.Host != "" && address.User == nil
 }
 
 func explain(ctx context.Context, err error) error {
@@ -110,7 +119,8 @@ func explain(ctx context.Context, err error) error {
 	return cmp.Or(ctx.Err(), error(sessionlog.Fail(failed, "%.500v", err.Error())))
 }
 
-// checkRedirect leaves a host that the rules do not plainly allow to a call of its own, which goes through them.
+// checkRedirect follows a redirect to another host only if the permission rules allow that host without asking.
+// Otherwise the model is given the address, and its next call goes through the rules.
 func (f *Fetcher) checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return fmt.Errorf("there are over %d redirects", maxRedirects)
@@ -130,7 +140,8 @@ func textOf(response *http.Response) (string, error) {
 	}
 	contentType := cmp.Or(response.Header.Get("Content-Type"), http.DetectContentType(body))
 	kind, _, _ := mime.ParseMediaType(contentType) // a bad parameter leaves the kind
-	// A guess looks at only the first kilobyte, and takes ASCII there for Latin-1.
+	// When no charset is declared, the guess looks at only the first kilobyte, and takes ASCII there for Latin-1.
+	// So a guess is not used for a page that is valid UTF-8.
 	if encoding, _, certain := charset.DetermineEncoding(body, contentType); certain || !utf8.Valid(body) {
 		if body, err = encoding.NewDecoder().Bytes(body); err != nil {
 			return "", err
@@ -152,5 +163,6 @@ func page(text string, offset int) string {
 	if end == len(chars) {
 		return string(chars[start:])
 	}
-	return fmt.Sprintf("%s\n[The page has %d characters. For more, give offset %d.]", string(chars[start:end]), len(chars), end)
+	return fmt.Sprintf("%s\n[The page has %d characters. For more, give offset %d.]",
+		string(chars[start:end]), len(chars), end)
 }

@@ -42,13 +42,13 @@ func TestFetch(t *testing.T) {
 	defer server.Close()
 	own := server.Listener.Addr().String()
 	_, port, _ := net.SplitHostPort(own)
-	var looks atomic.Int32
+	var lookUps atomic.Int32
 	f := &Fetcher{
 		timeout: time.Minute, allowed: func(host string) bool { return host != "asked.test" },
 		lookUp: func(_ context.Context, _, host string) ([]netip.Addr, error) {
 			public, local := netip.MustParseAddr(standIn), netip.MustParseAddr("127.0.0.1")
 			switch {
-			case host == "inner.test", host == "fickle.test" && looks.Add(1) > 1:
+			case host == "inner.test", host == "rebinding.test" && lookUps.Add(1) > 1:
 				return []netip.Addr{local}, nil
 			case host == "both.test":
 				return []netip.Addr{public, local}, nil
@@ -83,7 +83,7 @@ func TestFetch(t *testing.T) {
 		"http://both.test":                            refused,
 		"http://a.test/?to=" + server.URL:             refused,
 		"http://a.test/?to=http://inner.test:" + port: refused,
-		"http://fickle.test/?to=/":                    refused,
+		"http://rebinding.test/?to=/":                 refused,
 		"http://[::ffff:127.0.0.1]:" + port + "/":     refused,
 	} {
 		result, err := f.fetch(t.Context(), nil, arguments{URL: address})

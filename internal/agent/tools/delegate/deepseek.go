@@ -6,11 +6,12 @@ import (
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
-// DeepSeek Harness records a child in the child's own log, and not in the parent's. It lists one without that as corrupt.
+// DeepSeek Harness, whose log format dsh shares, records a child with a descriptor in the child's own log, and not in
+// the parent's. It lists a child with no descriptor as corrupt, so dsh writes one too.
 
 const descriptorEvent = "subagent/descriptor"
 
-// descriptor may have no other field: upstream refuses those that it does not know.
+// descriptor may have no other field: DeepSeek Harness refuses those that it does not know.
 type descriptor struct {
 	Version  int    `json:"version"`
 	Mode     string `json:"mode"`
@@ -26,8 +27,9 @@ func describe(child *sessionlog.Log, label string, fork bool) error {
 	return child.Add(descriptorEvent, descriptor{2, "continuable", provider, label})
 }
 
-// adopt adds the children that upstream has started for this session. Its model knows each by the id of its session.
-// It reads the header of each of the folder's sessions, so it waits until the model asks about a child.
+// adopt adds the children that DeepSeek Harness has started for this session. The model knows each of those by the id
+// of its session. Finding them reads the header of every session of the folder, so this is not called until the model
+// asks about a child.
 func (f *Family) adopt() {
 	log := f.parent.Log
 	if len(log.Past) == 0 {
