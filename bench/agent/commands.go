@@ -21,7 +21,7 @@ type size struct {
 	factor int
 }
 
-// timeCommands times each to its exit or, if it ends with "task", to its first request.
+// timeCommands times each command to its exit or, if it ends with "task", to its first request.
 func (b *bench) timeCommands(u *user, s size, usual string, commands ...string) error {
 	for _, command := range commands {
 		for range b.rounds + 2 {
@@ -41,9 +41,11 @@ func (b *bench) timeCommands(u *user, s size, usual string, commands ...string) 
 	return nil
 }
 
-// expand fills in ID, as a prefix of the only session's, and TASKS.
+// expand splits a command into arguments. ID becomes a prefix of the only session's id, and TASKS
+// becomes a task for each agent.
 func expand(command string, s size) []string {
-	return strings.Fields(strings.NewReplacer("ID", "session-", "TASKS", strings.Repeat("work ", 3*s.factor)).Replace(command))
+	tasks := strings.Repeat("work ", 3*s.factor)
+	return strings.Fields(strings.NewReplacer("ID", "session-", "TASKS", tasks).Replace(command))
 }
 
 // atBothSizes gives the measure a fresh user for each size.
@@ -67,7 +69,8 @@ func (u *user) grow(events int) (*sessionlog.Snapshot, error) {
 	const eventsAStep, stepsATurn = 25, 400
 	for args := []string{"task"}; ; args = []string{"--continue", "more"} {
 		m := newModel(func(step int, body []byte) scripted.Reply {
-			if step == min(stepsATurn, events/eventsAStep) || bytes.Contains(body[len(body)-500:], []byte("call no tool")) {
+			asksForSummary := bytes.Contains(body[len(body)-500:], []byte("call no tool"))
+			if step == min(stepsATurn, events/eventsAStep) || asksForSummary {
 				return scripted.Say("done, or else a summary")
 			}
 			reply := readOne.call(step)
@@ -94,11 +97,13 @@ func (b *bench) longSession(u *user, s size) error {
 		return err
 	}
 	b.table.add("Events in the long session", s.column, float64(len(snap.Events)))
-	return b.timeCommands(u, s, "the long session", "--continue task", "sessions list", "sessions show", "sessions export",
+	return b.timeCommands(u, s, "the long session",
+		"--continue task", "sessions list", "sessions show", "sessions export",
 		"sessions export -f markdown", "sessions verify", "cost ID", "sessions fork")
 }
 
-// manyRequests is apart because each request repeats the last, so the output grows as the square.
+// manyRequests has a short session of its own. Each request repeats the one before, so the size of their export grows
+// with the square of the number of steps.
 func (b *bench) manyRequests(u *user, s size) error {
 	m, err := u.work(20*s.factor, readOne.call, "task")
 	if err != nil {

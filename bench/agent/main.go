@@ -1,8 +1,10 @@
 //go:build linux
 
-// Command agentbench measures dsh's own overhead, with a model that answers at once, and prints a Markdown table:
+// Command agent measures dsh's own overhead, with a model that answers at once, and prints Markdown tables:
 //
 //	go run ./bench/agent
+//
+// Start with bench.run, which lists the parts and the measures of each.
 package main
 
 import (
@@ -55,16 +57,18 @@ func (b *bench) run(names []string) (err error) {
 	}
 	parts := map[string]part{
 		"start": {newTable("Start"), b.repeat(8, b.start)},
-		"steps": {newTable("A step, ms"), b.repeat(1, b.steps(readOne), b.steps(readEach), b.steps(editOne), b.steps(echo), b.steps(bareEcho), b.floors)},
-		"code":  {newTable("Code Mode"), b.repeat(1, b.program)},
+		"steps": {newTable("A step, ms"), b.repeat(1,
+			b.steps(readOne), b.steps(readEach), b.steps(editOne), b.steps(echo), b.steps(bareEcho), b.floors)},
+		"code": {newTable("Code Mode"), b.repeat(1, b.program)},
 		"commands": {newTable("Command, ms").withRatio(), []func() error{
-			b.atBothSizes(b.longSession), b.atBothSizes(b.manyRequests), b.atBothSizes(b.manySessions), b.atBothSizes(b.manyPlugins), b.atBothSizes(b.manyAgents),
+			b.atBothSizes(b.longSession), b.atBothSizes(b.manyRequests), b.atBothSizes(b.manySessions),
+			b.atBothSizes(b.manyPlugins), b.atBothSizes(b.manyAgents),
 		}},
 		"search": {newTable("Search, ms").withRatio(), []func() error{b.search}},
-		"team":   {newTable("Team"), b.repeat(1, b.sharedFile(false), b.sharedFile(true), b.crowd)},
+		"team":   {newTable("Team"), b.repeat(1, b.sharedFile(false), b.sharedFile(true), b.largeTeam)},
 	}
 	began := time.Now()
-	load, _ := os.ReadFile("/proc/loadavg") // only a remark
+	load, _ := os.ReadFile("/proc/loadavg") // it is only printed beside the figures
 	for _, name := range names {
 		b.table = parts[name].table
 		if b.table == nil {
@@ -81,7 +85,7 @@ func (b *bench) run(names []string) (err error) {
 	return nil
 }
 
-// repeat lets the measures take turns, so that a change of load meets them all.
+// repeat lets the measures take turns, so that a change in the machine's load affects them all alike.
 func (b *bench) repeat(timesARound int, measures ...func() error) (all []func() error) {
 	for range timesARound * b.rounds {
 		all = append(all, measures...)
@@ -94,7 +98,8 @@ func (b *bench) build() error {
 		return nil
 	}
 	b.dsh = filepath.Join(b.scratch, "dsh")
-	build := exec.Command("go", "build", "-o", b.scratch, "github.com/dshfs/dshfs/cmd/dsh", "github.com/dshfs/dshfs/cmd/dshfs")
+	build := exec.Command("go", "build", "-o", b.scratch,
+		"github.com/dshfs/dshfs/cmd/dsh", "github.com/dshfs/dshfs/cmd/dshfs")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)

@@ -64,7 +64,7 @@ func (m *model) firstRequest() time.Time {
 	return m.arrived[0]
 }
 
-// stream spells a reply as events of 16 bytes of text each.
+// stream encodes a reply as events of 16 bytes of text each.
 func stream(reply scripted.Reply, number, promptTokens int) string {
 	type object = map[string]any
 	var events strings.Builder
@@ -79,12 +79,16 @@ func stream(reply scripted.Reply, number, promptTokens int) string {
 	finish := "stop"
 	for i, call := range reply.Calls {
 		finish = "tool_calls"
-		delta(object{"tool_calls": []object{{"index": i, "id": fmt.Sprintf("call_%d_%d", number, i), "function": object{"name": call.Name}}}})
+		id := fmt.Sprintf("call_%d_%d", number, i)
+		delta(object{"tool_calls": []object{{"index": i, "id": id, "function": object{"name": call.Name}}}})
 		arguments, _ := json.Marshal(call.Args)
 		for piece := range slices.Chunk(arguments, 16) {
 			delta(object{"tool_calls": []object{{"index": i, "function": object{"arguments": string(piece)}}}})
 		}
 	}
-	send(object{"choices": []object{{"index": 0, "finish_reason": finish}}, "usage": object{"prompt_tokens": promptTokens, "completion_tokens": 20}})
+	send(object{
+		"choices": []object{{"index": 0, "finish_reason": finish}},
+		"usage":   object{"prompt_tokens": promptTokens, "completion_tokens": 20},
+	})
 	return events.String() + "data: [DONE]\n\n"
 }

@@ -27,19 +27,31 @@ func grep(pattern string) query {
 	return query{"grep", pattern, []string{"--line-number", "--no-unicode", "-e", pattern}}
 }
 
+func grepUnicode(pattern string) query {
+	return query{"grep", pattern, []string{"--line-number", "-e", pattern}}
+}
+
 // glob spares ripgrep the sorting by time, for which it would use one thread.
 func glob(pattern string) query {
 	return query{"glob", pattern, []string{"--files", "--type-add=one:" + pattern, "--type=one"}}
 }
 
 var queries = []query{
-	grep("ErrUnexpectedEOF"), grep(`func \w+Reader\(`), grep("(?i)deadline exceeded"), grep("TODO|FIXME|XXX"), grep(`\b[A-Z]{4}[0-9]{3}\b`),
+	grep("ErrUnexpectedEOF"),
+	grep(`func \w+Reader\(`),
+	grep(`^func .*Close`),
+	grep("(?i)deadline exceeded"),
+	grep("TODO|FIXME|XXX"),
+	grep("(?i)timeout|deadline|cancel"),
+	grep(`\b[A-Z]{4}[0-9]{3}\b`),
+	grepUnicode(`\p{Greek}+`),
 	glob("*_test.go"),
 }
 
 // usualTrees are there wherever dsh builds: Go's own source, a library, and this repository.
 func usualTrees() ([]string, error) {
-	listed, err := exec.Command("go", "list", "-f", "{{.Root}}", "fmt", "github.com/evanw/esbuild/pkg/api", "github.com/dshfs/dshfs/sessionlog").Output()
+	listed, err := exec.Command("go", "list", "-f", "{{.Root}}",
+		"fmt", "github.com/evanw/esbuild/pkg/api", "github.com/dshfs/dshfs/sessionlog").Output()
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +97,8 @@ func (b *bench) compare(tree string, q query) error {
 		ripgrep := u.command("rg", append(q.ripgrep, "--hidden", "--no-require-git", "--glob=!.git", ".")...)
 		began := time.Now()
 		output, err := ripgrep.Output()
-		took, theirs = append(took, time.Since(began)), bytes.Count(output, []byte("\n"))
+		took = append(took, time.Since(began))
+		theirs = bytes.Count(output, []byte("\n"))
 		if nothingFound := ripgrep.ProcessState.ExitCode() == 1; err != nil && !nothingFound {
 			failure = err
 		}

@@ -13,9 +13,10 @@ import (
 	"github.com/dshfs/dshfs/test/support/scripted"
 )
 
-// window is how many steps up to each mark are pooled, in each round.
+// window is how many steps are timed for each column, in each round. The column "Step 200" has steps 181 to 200.
 const window = 20
 
+// marks are the last steps of the columns.
 var marks = []int{window, 200, 500}
 
 func stepColumn(mark int) string { return fmt.Sprint("Step ", mark) }
@@ -27,7 +28,8 @@ func (b *bench) start() error {
 	}
 	var resident, size float64
 	m := newModel(func(_ int, body []byte) scripted.Reply {
-		resident, size = statusMiB(u.pid.Load(), "VmRSS"), float64(len(body))
+		resident = statusMiB(u.pid.Load(), "VmRSS")
+		size = float64(len(body))
 		return scripted.Say("done")
 	})
 	defer m.Close()
@@ -53,21 +55,28 @@ var (
 	readOne = workload{name: "`read` of 40 lines", call: func(step int) scripted.Reply {
 		return scripted.Use("read", scripted.Args{"file_path": "f.txt", "limit": 100 + step})
 	}}
-	readEach = workload{name: "`read`, of another file each time", files: true, call: func(step int) scripted.Reply {
-		return scripted.Use("read", scripted.Args{"file_path": fmt.Sprint(step, ".txt")})
-	}}
+	readEach = workload{
+		name: "`read`, of another file each time", files: true,
+		call: func(step int) scripted.Reply {
+			return scripted.Use("read", scripted.Args{"file_path": fmt.Sprint(step, ".txt")})
+		},
+	}
 	editOne = workload{name: "`edit`", call: func(step int) scripted.Reply {
 		if step == 0 {
 			return readOne.call(0)
 		}
 		return scripted.Use("edit", scripted.Args{
-			"file_path": "f.txt", "old_string": fmt.Sprintf("count %d\n", step-1), "new_string": fmt.Sprintf("count %d\n", step),
+			"file_path":  "f.txt",
+			"old_string": fmt.Sprintf("count %d\n", step-1),
+			"new_string": fmt.Sprintf("count %d\n", step),
 		})
 	}}
 	echo = workload{name: "`bash`, running `echo` in the sandbox", call: func(step int) scripted.Reply {
 		return scripted.Use("bash", scripted.Args{"command": fmt.Sprint("echo ", step)})
 	}}
-	bareEcho = workload{name: "`bash`, with no sandbox", flags: []string{"--permission", "danger-full-access"}, call: echo.call}
+	bareEcho = workload{
+		name: "`bash`, with no sandbox", flags: []string{"--permission", "danger-full-access"}, call: echo.call,
+	}
 )
 
 func (b *bench) steps(w workload) func() error {
@@ -93,7 +102,7 @@ func (b *bench) steps(w workload) func() error {
 	}
 }
 
-// floors times, without dsh, what no step can do without.
+// floors times, without dsh, the disk, shell and network work that a step cannot avoid.
 func (b *bench) floors() error {
 	u, err := b.newUser()
 	if err != nil {
@@ -143,14 +152,15 @@ func (b *bench) bareRequests(column string, body []byte) error {
 	return nil
 }
 
-// program times a step whose program makes one call, which takes in the start of the engine.
+// program times a step whose program makes one call, which includes the start of the engine.
 func (b *bench) program() error {
 	u, err := b.newUser()
 	if err != nil {
 		return err
 	}
 	m, err := u.work(window, func(step int) scripted.Reply {
-		return scripted.Use("run_code", scripted.Args{"code": fmt.Sprintf("return (await tools.read({file_path: 'f.txt'})).totalLines + %d", step)})
+		code := fmt.Sprintf("return (await tools.read({file_path: 'f.txt'})).totalLines + %d", step)
+		return scripted.Use("run_code", scripted.Args{"code": code})
 	}, "--preset", "code", "task")
 	for n := 0; err == nil && n < window; n++ {
 		b.table.time("A `run_code` step, with the start of its engine and one `read`, ms", "", m.step(n))

@@ -36,7 +36,8 @@ func (b *bench) sharedFile(merge bool) func() error {
 		if err != nil {
 			return err
 		}
-		work, began := scripted.Editors{Agents: 8, Edits: 50}, time.Now()
+		work := scripted.Editors{Agents: 8, Edits: 50}
+		began := time.Now()
 		requests, err := u.runTeam(work, work.Reply, merge)
 		b.table.add(fmt.Sprintf("8 x 50, merge %v, extra trips an edit", merge), "", work.ExtraTrips(requests))
 		b.table.add(fmt.Sprintf("8 x 50, merge %v, whole run, s", merge), "", time.Since(began).Seconds())
@@ -44,8 +45,8 @@ func (b *bench) sharedFile(merge bool) func() error {
 	}
 }
 
-// crowd reads the peak memory of dsh and of the daemon once all 32 agents have asked for their last reply.
-func (b *bench) crowd() error {
+// largeTeam reads the peak memory of dsh and of the daemon once all 32 agents have asked for their last reply.
+func (b *bench) largeTeam() error {
 	u, err := b.newUser()
 	if err != nil {
 		return err

@@ -37,7 +37,8 @@ func (b *bench) newUser() (*user, error) {
 
 func (u *user) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = u.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + u.home}
+	cmd.Dir = u.dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + u.home}
 	return cmd
 }
 
@@ -50,9 +51,11 @@ func (u *user) run(address string, args ...string) (time.Time, error) {
 	}
 	defer stderr.Close()
 	cmd := u.command(u.dsh, args...)
-	cmd.Env, cmd.Stderr = append(cmd.Env, "DEEPSEEK_BASE_URL="+address, "DEEPSEEK_API_KEY="+scripted.Key), stderr
+	cmd.Env = append(cmd.Env, "DEEPSEEK_BASE_URL="+address, "DEEPSEEK_API_KEY="+scripted.Key)
+	cmd.Stderr = stderr
 	began := time.Now()
-	if err = cmd.Start(); err == nil {
+	err = cmd.Start()
+	if err == nil {
 		u.pid.Store(int64(cmd.Process.Pid))
 		err = cmd.Wait()
 	}

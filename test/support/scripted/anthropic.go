@@ -77,12 +77,15 @@ var (
 
 func parseMessages(r *Request) error {
 	var body messagesRequest
-	if err := strictly(r.Body, &body); err != nil {
+	if err := decodeStrictly(r.Body, &body); err != nil {
 		return err
 	}
 	r.Model, r.Effort, r.MaxTokens = body.Model, body.OutputConfig.Effort, &body.MaxTokens
 	r.CacheControl = body.CacheControl
-	switch thinking, old := body.Thinking, thinksOnBudget.MatchString(body.Model); {
+	thinking := body.Thinking
+	old := thinksOnBudget.MatchString(body.Model)
+	last := len(body.Messages) - 1
+	switch {
 	case r.Header.Get("Anthropic-Version") == "":
 		return errors.New("anthropic-version: header is required")
 	case body.Model == "" || !body.Stream || body.MaxTokens < 1 || body.MaxTokens > 128_000:
@@ -91,7 +94,7 @@ func parseMessages(r *Request) error {
 		return fmt.Errorf("thinking.type.%s is not supported for this model", thinking.Type)
 	case thinking.Type == "enabled" && (thinking.Budget < 1024 || thinking.Budget >= body.MaxTokens):
 		return errors.New("thinking.budget_tokens must be at least 1024, and less than max_tokens")
-	case len(body.Messages) == 0 || body.Messages[0].Role != "user" || body.Messages[len(body.Messages)-1].Role != "user":
+	case len(body.Messages) == 0 || body.Messages[0].Role != "user" || body.Messages[last].Role != "user":
 		return errors.New("the first and the last message must be the user's")
 	}
 	for _, t := range body.Tools {
@@ -102,7 +105,7 @@ func parseMessages(r *Request) error {
 	for _, b := range body.System {
 		r.add("system", b.Text)
 	}
-	var calls callLedger
+	var calls callChecker
 	for i, m := range body.Messages {
 		if len(m.Content) == 0 || m.Role != "user" && m.Role != "assistant" {
 			return fmt.Errorf("messages.%d: needs content, and the role user or assistant", i)
@@ -123,27 +126,28 @@ func parseMessages(r *Request) error {
 	return nil
 }
 
-// callLedger checks that each call has an id of its own, and one result.
-type callLedger struct{ used, awaited []string }
+// callChecker checks that each call has an id of its own, and one result.
+type callChecker struct{ used, awaited []string }
 
-func (l *callLedger) call(id string) error {
-	if slices.Contains(l.used, id) {
+func (c *callChecker) call(id string) error {
+	if slices.Contains(c.used, id) {
 		return fmt.Errorf("the call id %q is not unique", id)
 	}
-	l.used, l.awaited = append(l.used, id), append(l.awaited, id)
+	c.used = append(c.used, id)
+	c.awaited = append(c.awaited, id)
 	return nil
 }
 
-func (l *callLedger) answer(id string) error {
-	at := slices.Index(l.awaited, id)
+func (c *callChecker) answer(id string) error {
+	at := slices.Index(c.awaited, id)
 	if at < 0 {
 		return fmt.Errorf("the result %q answers no call", id)
 	}
-	l.awaited = slices.Delete(l.awaited, at, at+1)
+	c.awaited = slices.Delete(c.awaited, at, at+1)
 	return nil
 }
 
-func (r *Request) takeAnthropicBlock(role string, b anthropicBlock, calls *callLedger) error {
+func (r *Request) takeAnthropicBlock(role string, b anthropicBlock, calls *callChecker) error {
 	if role == "user" && b.Type != "tool_result" && len(calls.awaited) > 0 {
 		return errors.New("tool_result blocks must come first")
 	}
@@ -184,11 +188,13 @@ func streamMessages(r Reply, request *Request, send func(Args)) {
 	const uncached = 3
 	usage := Args{"input_tokens": request.Tokens(), "output_tokens": 1}
 	if request.CacheControl != nil {
-		usage["input_tokens"], usage["cache_read_input_tokens"] = uncached, request.Cached
+		usage["input_tokens"] = uncached
+		usage["cache_read_input_tokens"] = request.Cached
 		usage["cache_creation_input_tokens"] = request.Tokens() - request.Cached - uncached
 	}
 	send(Args{"type": "message_start", "message": Args{
-		"id": "msg_1", "type": "message", "role": "assistant", "model": request.Model, "content": []Args{}, "usage": usage,
+		"id": "msg_1", "type": "message", "role": "assistant", "model": request.Model,
+		"content": []Args{}, "usage": usage,
 	}})
 	send(Args{"type": "ping"})
 	index := 0
@@ -214,7 +220,8 @@ func streamMessages(r Reply, request *Request, send func(Args)) {
 	reason := "end_turn"
 	for i, call := range r.Calls {
 		reason = "tool_use"
-		block(Args{"type": "tool_use", "id": fmt.Sprintf("toolu_%d_%d", request.Number, i), "name": call.Name, "input": Args{}},
+		id := fmt.Sprintf("toolu_%d_%d", request.Number, i)
+		block(Args{"type": "tool_use", "id": id, "name": call.Name, "input": Args{}},
 			"input_json_delta", "partial_json", call.arguments())
 	}
 	if r.Cut || r.Hang {

@@ -43,8 +43,8 @@ func bearer(header http.Header) string {
 	return strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
 }
 
-// strictly decodes one JSON value, and refuses a field that the API does not have.
-func strictly(text []byte, into any) error {
+// decodeStrictly decodes one JSON value, and refuses a field that the API does not have.
+func decodeStrictly(text []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
@@ -98,10 +98,10 @@ func pieces(text string) (all []string) {
 	return all
 }
 
-// The output of every reply, as the APIs other than DeepSeek's report it. The second is a part of the first.
+// OutputTokens is what the APIs other than DeepSeek's report for every reply. It includes reasoningTokens.
 const (
 	OutputTokens    = 50
-	ReasoningTokens = 20
+	reasoningTokens = 20
 )
 
 func (c Call) arguments() string {

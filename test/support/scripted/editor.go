@@ -32,7 +32,8 @@ func (e Editors) File(edits int) string {
 	return file.String()
 }
 
-// ExtraTrips is the requests per edit beyond one for each, a first read and a last answer.
+// ExtraTrips is how many more requests were made, for each edit, than if none had been refused.
+// With no refusal an agent makes one for each edit, one for its first read, and one for its last answer.
 func (e Editors) ExtraTrips(requests int) float64 {
 	return float64(requests-e.Agents*(e.Edits+2)) / float64(e.Agents*e.Edits)
 }
@@ -55,7 +56,8 @@ func (e Editors) Reply(r *Request) Reply {
 	case results == 0:
 		return Use("read", Args{"file_path": SharedFile})
 	case landed < e.Edits:
-		return Use("edit", Args{"file_path": SharedFile, "old_string": end, "new_string": fmt.Sprintf("line %d of %d.\n%s", landed, agent, end)})
+		line := fmt.Sprintf("line %d of %d.\n", landed, agent)
+		return Use("edit", Args{"file_path": SharedFile, "old_string": end, "new_string": line + end})
 	}
 	return Say("done")
 }

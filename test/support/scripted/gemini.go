@@ -16,7 +16,8 @@ var geminiAPI = api{
 	parse:  parseGemini,
 	stream: streamGemini,
 	wrongKey: func(string) Reply {
-		return GoogleError(http.StatusBadRequest, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key.",
+		return GoogleError(http.StatusBadRequest, "INVALID_ARGUMENT",
+			"API key not valid. Please pass a valid API key.",
 			Args{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "API_KEY_INVALID"})
 	},
 	tooLong: func(tokens, window int) Reply {
@@ -76,12 +77,13 @@ type geminiContent struct {
 
 func parseGemini(r *Request) error {
 	var body geminiRequest
-	if err := strictly(r.Body, &body); err != nil {
+	if err := decodeStrictly(r.Body, &body); err != nil {
 		return err
 	}
 	r.Model, _, _ = strings.Cut(strings.TrimPrefix(r.path, "/v1beta/models/"), ":")
 	thinking := body.GenerationConfig.ThinkingConfig
-	r.Effort, r.MaxTokens = strings.ToLower(thinking.ThinkingLevel), body.GenerationConfig.MaxOutputTokens
+	r.Effort = strings.ToLower(thinking.ThinkingLevel)
+	r.MaxTokens = body.GenerationConfig.MaxOutputTokens
 	switch {
 	case r.Effort != "" && (thinking.ThinkingBudget != nil || strings.HasPrefix(r.Model, "gemini-2")):
 		return errors.New("thinking level is not supported for this model, or beside a budget")
@@ -118,7 +120,8 @@ func (r *Request) takeGeminiContent(content geminiContent) (called, answered []s
 		return nil, nil, errors.New("needs parts, and the role user or model")
 	}
 	for _, part := range content.Parts {
-		if err := r.checkThoughtSignature(part.ThoughtSignature, part.FunctionCall != nil && called == nil); err != nil {
+		firstCall := part.FunctionCall != nil && called == nil
+		if err := r.checkThoughtSignature(part.ThoughtSignature, firstCall); err != nil {
 			return nil, nil, err
 		}
 		switch call, response := part.FunctionCall, part.FunctionResponse; {
@@ -168,9 +171,11 @@ func streamGemini(r Reply, request *Request, send func(Args)) {
 	// The first call is signed or, with none, an empty text at the end.
 	last := Args{"text": "", "thoughtSignature": request.sign("")}
 	for i, call := range r.Calls {
-		part := Args{"functionCall": Args{"name": call.Name, "args": json.RawMessage(cmp.Or(call.arguments(), "{}"))}}
+		args := json.RawMessage(cmp.Or(call.arguments(), "{}"))
+		part := Args{"functionCall": Args{"name": call.Name, "args": args}}
 		if i == 0 {
-			part["thoughtSignature"], last = request.sign(""), Args{"text": ""}
+			part["thoughtSignature"] = request.sign("")
+			last = Args{"text": ""}
 		}
 		send(event(part))
 	}
@@ -181,7 +186,7 @@ func streamGemini(r Reply, request *Request, send func(Args)) {
 	end["candidates"].([]Args)[0]["finishReason"] = cmp.Or(r.Finish, "STOP")
 	end["usageMetadata"] = Args{
 		"promptTokenCount": request.Tokens(), "cachedContentTokenCount": request.Cached,
-		"candidatesTokenCount": OutputTokens - ReasoningTokens, "thoughtsTokenCount": ReasoningTokens,
+		"candidatesTokenCount": OutputTokens - reasoningTokens, "thoughtsTokenCount": reasoningTokens,
 	}
 	send(end)
 }

@@ -20,7 +20,8 @@ const (
 	OpenRouter Host = "openrouter"
 	Groq       Host = "groq"
 	Kimi       Host = "kimi"
-	Ollama     Host = "ollama" // it takes no key, drops what is over the server's Window, and has llama.cpp's rules too
+	// Ollama takes no key, drops what is over the server's Window, and has llama.cpp's rules too.
+	Ollama Host = "ollama"
 )
 
 func (r *Request) checkHost() error {
@@ -30,7 +31,8 @@ func (r *Request) checkHost() error {
 		r.host != OpenAI && r.MaxCompletionTokens != nil:
 		return errors.New("the request has a setting of another host's")
 	case r.host == OpenAI && reasons && r.MaxTokens != nil:
-		return errors.New("unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead")
+		return errors.New("unsupported parameter: 'max_tokens' is not supported with this model. " +
+			"Use 'max_completion_tokens' instead")
 	case r.host == Ollama && bytes.Contains(r.Body, []byte(`"items":true`)):
 		return errors.New("JSON schema conversion failed: Unrecognized schema: true")
 	}
@@ -63,9 +65,8 @@ func (r *Request) checkReply(m Message) error {
 		r.Replayed++
 	}
 	for i, call := range m.ToolCalls {
-		var object map[string]any
 		switch {
-		case r.host == Ollama && (json.Unmarshal([]byte(*call.Function.Arguments), &object) != nil || object == nil):
+		case r.host == Ollama && !isObject(*call.Function.Arguments):
 			return errors.New("invalid tool call arguments")
 		case r.host == Google:
 			if err := r.checkThoughtSignature(call.Extra.Google.Signature, i == 0); err != nil {
@@ -76,6 +77,12 @@ func (r *Request) checkReply(m Message) error {
 		}
 	}
 	return nil
+}
+
+func isObject(text string) bool {
+	var object map[string]any
+	err := json.Unmarshal([]byte(text), &object)
+	return err == nil && object != nil
 }
 
 // details are OpenRouter's reasoning_details, once their pieces are put together.
@@ -125,7 +132,8 @@ func (r *Request) chatUsage(output int) Args {
 		}
 	}
 	if r.host == Ollama && r.window > 0 && prompt > r.window {
-		usage["prompt_tokens"], cached["cached_tokens"] = r.window*3/4, 0
+		usage["prompt_tokens"] = r.window * 3 / 4
+		cached["cached_tokens"] = 0
 	}
 	return usage
 }

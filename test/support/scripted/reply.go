@@ -54,7 +54,7 @@ func Error(status int, message string) Reply {
 	return Reply{Status: status, Raw: mustJSON(Args{"error": Args{"message": message, "type": "error"}})}
 }
 
-// Once returns the reply with something that happens just before it.
+// Once returns the reply with Before set: it is sent once that function has run.
 func (r Reply) Once(before func()) Reply {
 	r.Before = before
 	return r
@@ -103,43 +103,4 @@ func (r Reply) write(w http.ResponseWriter, hr *http.Request, request *Request) 
 	if r.After != nil {
 		r.After()
 	}
-}
-
-func streamChat(r Reply, request *Request, send func(Args)) {
-	output := 0
-	sendDelta := func(delta Args, tokens int) {
-		send(Args{"choices": []Args{{"index": 0, "delta": delta, "finish_reason": nil}}})
-		output += tokens
-	}
-	sendDelta(Args{"role": "assistant", "content": nil, "reasoning_content": ""}, 0)
-	for _, delta := range request.reasoningDeltas(r.Reasoning) {
-		sendDelta(delta, deltaRunes/4)
-	}
-	for _, piece := range pieces(r.Text) {
-		sendDelta(Args{"content": piece}, deltaRunes/4)
-	}
-	reason := "stop"
-	for i, call := range r.Calls {
-		reason = "tool_calls"
-		start := Args{
-			"index": i, "id": fmt.Sprintf("call_%d_%d", request.Number, i), "type": "function",
-			"function": Args{"name": call.Name, "arguments": ""},
-		}
-		if request.host == Kimi {
-			start["id"] = fmt.Sprintf("functions.%s:%d", call.Name, i)
-		} else if request.host == Google && i == 0 {
-			start["extra_content"] = Args{"google": Args{"thought_signature": request.sign("")}}
-		}
-		sendDelta(Args{"tool_calls": []Args{start}}, 0)
-		for _, piece := range pieces(call.arguments()) {
-			sendDelta(Args{"tool_calls": []Args{{"index": i, "function": Args{"arguments": piece}}}}, deltaRunes/4)
-		}
-	}
-	if r.Cut || r.Hang {
-		return
-	}
-	send(Args{
-		"choices": []Args{{"index": 0, "delta": Args{}, "finish_reason": cmp.Or(r.Finish, reason)}},
-		"usage":   request.chatUsage(output),
-	})
 }

@@ -20,7 +20,9 @@ var responsesAPI = api{
 	},
 	// This error comes inside the stream.
 	tooLong: func(int, int) Reply {
-		problem := Args{"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
+		problem := Args{
+			"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model.",
+		}
 		event := Args{"type": "response.failed", "response": Args{"error": problem}}
 		return Reply{Raw: "event: response.failed\ndata: " + mustJSON(event) + "\n\n"}
 	},
@@ -61,7 +63,7 @@ type responsesItem struct {
 
 func parseResponses(r *Request) error {
 	var body responsesRequest
-	if err := strictly(r.Body, &body); err != nil {
+	if err := decodeStrictly(r.Body, &body); err != nil {
 		return err
 	}
 	r.Model, r.MaxTokens = body.Model, body.MaxTokens
@@ -88,7 +90,7 @@ func parseResponses(r *Request) error {
 		}
 	}
 	r.add("system", body.Instructions)
-	var calls callLedger
+	var calls callChecker
 	var reasoned []string // the replies whose reasoning has come
 	for i, item := range body.Input {
 		// This server's ids are KIND_REPLY_ITEM, with an r after the number of a reply that had reasoning.
@@ -110,7 +112,7 @@ func parseResponses(r *Request) error {
 	return nil
 }
 
-func (r *Request) takeResponsesItem(item responsesItem, calls *callLedger) error {
+func (r *Request) takeResponsesItem(item responsesItem, calls *callChecker) error {
 	switch item.Type {
 	case "message":
 		return r.takeResponsesMessage(item)
@@ -146,7 +148,7 @@ func (r *Request) takeResponsesMessage(item responsesItem) error {
 		Image              string `json:"image_url"`
 		Annotations        []any
 	}
-	err := strictly(item.Content, &parts)
+	err := decodeStrictly(item.Content, &parts)
 	for _, part := range parts {
 		switch item.Role + " " + part.Type {
 		case "user input_text", "assistant output_text":
@@ -161,8 +163,10 @@ func (r *Request) takeResponsesMessage(item responsesItem) error {
 }
 
 func streamResponses(r Reply, request *Request, send func(Args)) {
-	send(Args{"type": "response.created", "response": Args{"id": "resp_1", "status": "in_progress", "usage": nil, "error": nil}})
-	index, reply := 0, fmt.Sprint(request.Number)
+	created := Args{"id": "resp_1", "status": "in_progress", "usage": nil, "error": nil}
+	send(Args{"type": "response.created", "response": created})
+	index := 0
+	reply := fmt.Sprint(request.Number)
 	if r.Reasoning != "" {
 		reply += "r"
 	}
@@ -170,7 +174,10 @@ func streamResponses(r Reply, request *Request, send func(Args)) {
 	stream := func(item Args, deltaType, text string, whole Args) {
 		send(Args{"type": "response.output_item.added", "output_index": index, "item": item})
 		for _, piece := range pieces(text) {
-			send(Args{"type": "response." + deltaType + ".delta", "output_index": index, "item_id": item["id"], "delta": piece})
+			send(Args{
+				"type":         "response." + deltaType + ".delta",
+				"output_index": index, "item_id": item["id"], "delta": piece,
+			})
 		}
 		maps.Copy(item, whole)
 		send(Args{"type": "response.output_item.done", "output_index": index, "item": item})
@@ -181,11 +188,13 @@ func streamResponses(r Reply, request *Request, send func(Args)) {
 		if request.encrypts {
 			whole["encrypted_content"] = request.sign(id("rs"))
 		}
-		stream(Args{"type": "reasoning", "id": id("rs"), "summary": []Args{}}, "reasoning_summary_text", r.Reasoning, whole)
+		stream(Args{"type": "reasoning", "id": id("rs"), "summary": []Args{}},
+			"reasoning_summary_text", r.Reasoning, whole)
 	}
 	if r.Text != "" {
-		stream(Args{"type": "message", "id": id("msg"), "role": "assistant", "content": []Args{}}, "output_text", r.Text,
-			Args{"status": "completed", "phase": "commentary", "content": []Args{{"type": "output_text", "text": r.Text}}})
+		content := []Args{{"type": "output_text", "text": r.Text}}
+		stream(Args{"type": "message", "id": id("msg"), "role": "assistant", "content": []Args{}},
+			"output_text", r.Text, Args{"status": "completed", "phase": "commentary", "content": content})
 	}
 	for _, call := range r.Calls {
 		stream(Args{"type": "function_call", "id": id("fc"), "call_id": id("call"), "name": call.Name, "arguments": ""},
@@ -196,10 +205,11 @@ func streamResponses(r Reply, request *Request, send func(Args)) {
 	}
 	response := Args{"id": "resp_1", "status": "completed", "error": nil, "incomplete_details": nil, "usage": Args{
 		"input_tokens": request.Tokens(), "input_tokens_details": Args{"cached_tokens": request.Cached},
-		"output_tokens": OutputTokens, "output_tokens_details": Args{"reasoning_tokens": ReasoningTokens},
+		"output_tokens": OutputTokens, "output_tokens_details": Args{"reasoning_tokens": reasoningTokens},
 	}}
 	if r.Finish != "" {
-		response["status"], response["incomplete_details"] = "incomplete", Args{"reason": r.Finish}
+		response["status"] = "incomplete"
+		response["incomplete_details"] = Args{"reason": r.Finish}
 	}
 	send(Args{"type": fmt.Sprint("response.", response["status"]), "response": response})
 }

@@ -1,5 +1,7 @@
 // Package scripted is a model server on loopback whose replies come from a script. It speaks chat completions,
 // Anthropic's Messages, OpenAI's Responses and Gemini, and refuses the requests that each is documented to refuse.
+//
+// A test needs Start and Steps, from server.go, and Say and Use, from reply.go. Each protocol has a file of its own.
 package scripted
 
 import (
@@ -82,7 +84,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.ReadFull(r.Body, body); err != nil {
 		return // the client died while sending
 	}
-	request := &Request{Body: body, Header: r.Header, Arrived: time.Now(), path: r.URL.Path, host: s.Host, window: s.Window}
+	request := &Request{
+		Body: body, Header: r.Header, Arrived: time.Now(),
+		path: r.URL.Path, host: s.Host, window: s.Window,
+	}
 	protocol, found := apiAt(r)
 	var reply Reply
 	switch {
@@ -128,7 +133,9 @@ func (s *Server) answer(protocol api, request *Request) Reply {
 func (s *Server) record(request *Request, invalid error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, isStale := errors.AsType[staleError](invalid); invalid != nil && (!isStale || s.account == "") {
+	_, isStale := errors.AsType[staleError](invalid)
+	unavoidable := isStale && s.account != "" // the client cannot know that ChangeAccount was called
+	if invalid != nil && !unavoidable {
 		s.rejected = append(s.rejected, invalid.Error())
 	}
 	if invalid != nil {

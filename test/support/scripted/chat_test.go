@@ -27,7 +27,7 @@ func TestInvalidRequestsAreRejected(t *testing.T) {
 			Header: http.Header{"Content-Type": {"application/json"}},
 			Body:   []byte(`{"model":"m","stream":true,"thinking":{"type":"enabled"},"messages":[` + strings.Join(messages, ",") + `]}`),
 		}
-		if err := r.parse(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if err := r.parseChat(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
