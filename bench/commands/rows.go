@@ -86,10 +86,12 @@ var rows = []row{
 	{
 		name: "commit", title: "The same with a pre-commit hook", gitTitle: "`commit -a`",
 		dshfs: trial{
-			before: addHook, timed: execute("dshfs commit --by A -m work"), prints: "changed", after: removeHook + uncommit,
+			before: addHook, timed: execute("dshfs commit --by A -m work"), prints: "changed",
+			after: removeHook + uncommit,
 		},
 		git: trial{
-			before: addHook, timed: execute("git commit -a -m work"), prints: "changed", after: removeHook + uncommit,
+			before: addHook, timed: execute("git commit -a -m work"), prints: "changed",
+			after: removeHook + uncommit,
 		},
 	},
 	{

@@ -17,7 +17,9 @@ type agentJSON struct {
 	Title   exact          `json:"title,omitzero"`
 }
 
-func agentView(e identity.Entry) agentJSON { return agentJSON{e.Actor, e.Agent, e.PID, exact(e.Title)} }
+func agentView(e identity.Entry) agentJSON {
+	return agentJSON{e.Actor, e.Agent, e.PID, exact(e.Title)}
+}
 
 func printAgents(out *output, agents []agentJSON, withoutHooks []string) {
 	if len(withoutHooks) > 0 {
@@ -27,7 +29,8 @@ func printAgents(out *output, agents []agentJSON, withoutHooks []string) {
 		out.line("At work:")
 	}
 	for _, agent := range agents {
-		out.line("%s", strings.TrimRight(fmt.Sprintf("  %-12s %s", agent.Actor, out.paint("", string(agent.Title))), " "))
+		line := fmt.Sprintf("  %-12s %s", agent.Actor, out.paint("", string(agent.Title)))
+		out.line("%s", strings.TrimRight(line, " "))
 	}
 }
 

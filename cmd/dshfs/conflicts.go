@@ -24,7 +24,11 @@ type conflictJSON struct {
 }
 
 func conflictsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "conflicts [PATH]", Short: "List refused content that is not in its file yet", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "conflicts [PATH]",
+		Short: "List refused content that is not in its file yet",
+		Args:  cobra.MaximumNArgs(1),
+	}
 	out := reportFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return withHistory(args, func(t target) error {
@@ -34,7 +38,10 @@ func conflictsCommand() *cobra.Command {
 			}
 			slices.Reverse(conflicts)
 			view := convert(conflicts, func(c report.Conflict) conflictJSON {
-				return conflictJSON{c.Conflict, exact(c.Path), c.Time, authorView(c.Author), c.Code, c.Reason, c.Clean, exact(c.Refused), exact(c.Diff)}
+				return conflictJSON{
+					c.Conflict, exact(c.Path), c.Time, authorView(c.Author), c.Code, c.Reason, c.Clean,
+					exact(c.Refused), exact(c.Diff),
+				}
 			})
 			return out.report(view, func() { printConflicts(out, t, conflicts) })
 		})
@@ -47,7 +54,8 @@ func printConflicts(out *output, t target, conflicts []report.Conflict) {
 		out.line("No conflicts.")
 	}
 	for _, c := range conflicts {
-		out.line("%s  %s  %s: %s", out.paint(yellow, t.name(c.Path)+"@"+c.Conflict), clock(c.Time), out.paint(cyan, c.Author.String()), c.Outlook())
+		out.line("%s  %s  %s: %s", out.paint(yellow, t.name(c.Path)+"@"+c.Conflict), clock(c.Time),
+			out.paint(cyan, c.Author.String()), c.Outlook())
 		out.diff(c.Diff)
 		out.line("")
 	}
@@ -58,8 +66,9 @@ func resolveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resolve FILE[@ID]",
 		Short: "Merge refused content back into its file",
-		Long:  "Merge a file's latest refused content, or the one with this id, back into it. If that is not clean, nothing is changed.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Merge a file's latest refused content, or the one with this id, back into it. " +
+			"If that is not clean, nothing is changed.",
+		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().BoolVar(&markers, "markers", false, "write conflict markers where the merge is not clean")
 	cmd.Flags().BoolVar(&take, "take", false, "replace the file with the refused content")

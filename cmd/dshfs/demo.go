@@ -59,7 +59,8 @@ func demo(ctx context.Context) (err error) {
 	if scratch, err = resolve(scratch); err != nil {
 		return err
 	}
-	fmt.Printf("%d shell scripts each add %d lines to one file: read it, add a line, write it back.\n\n", demoWorkers, demoRounds)
+	fmt.Printf("%d shell scripts each add %d lines to one file: read it, add a line, write it back.\n\n",
+		demoWorkers, demoRounds)
 	if err := race(ctx, scratch, "Without the guard:"); err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func demo(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() {
-		if unmount(scratch, false) != nil {
+		if busy := unmount(scratch, false); busy != nil {
 			err = errors.Join(err, unmount(scratch, true))
 		}
 	}()
@@ -87,8 +88,10 @@ func race(ctx context.Context, dir, title string) error {
 	for n := range demoWorkers {
 		worker := exec.CommandContext(ctx, "sh", "-c", demoWorker, "sh", fmt.Sprint(n+1), fmt.Sprint(demoRounds))
 		// Whoever runs the demo may be an agent, and the workers are not.
-		worker.Dir, worker.Env = dir, append(os.Environ(), identity.Label{Actor: identity.User}.Environ())
-		workers, errs = append(workers, worker), append(errs, worker.Start())
+		worker.Env = append(os.Environ(), identity.Label{Actor: identity.User}.Environ())
+		worker.Dir = dir
+		workers = append(workers, worker)
+		errs = append(errs, worker.Start())
 	}
 	for _, worker := range workers {
 		errs = append(errs, worker.Wait())
@@ -107,7 +110,8 @@ func showRefusal(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(dir, "todo.txt"), []byte("fix the bug\nwrite the docs\n"), 0o666); err != nil {
+	const todo = "fix the bug\nwrite the docs\n"
+	if err := os.WriteFile(filepath.Join(dir, "todo.txt"), []byte(todo), 0o666); err != nil {
 		return err
 	}
 	dshfs := func(args ...string) error {
@@ -116,7 +120,7 @@ func showRefusal(ctx context.Context, dir string) error {
 		return cmd.Run()
 	}
 	fmt.Print("\nAgent alice reads todo.txt. Agent bob changes it. alice writes back her old copy:\n\n")
-	if dshfs("run", "--as", "alice", "--", "sh", "-c", demoRefusal, "sh", self) == nil {
+	if err := dshfs("run", "--as", "alice", "--", "sh", "-c", demoRefusal, "sh", self); err == nil {
 		return errors.New("the stale write was not refused")
 	}
 	fmt.Print("\n$ dshfs why\n")

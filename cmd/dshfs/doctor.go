@@ -36,7 +36,8 @@ func doctorCommand() *cobra.Command {
 		err := out.report(findings, func() {
 			for _, f := range findings {
 				color := map[string]string{"ok": green, "warning": yellow, "failed": red}[f.Result]
-				out.line("%s %-9s %s", out.paint(color, fmt.Sprintf("%-7s", f.Result)), f.Check, out.paint("", string(f.Detail)))
+				result := out.paint(color, fmt.Sprintf("%-7s", f.Result))
+				out.line("%s %-9s %s", result, f.Check, out.paint("", string(f.Detail)))
 			}
 		})
 		for _, f := range findings {
@@ -49,8 +50,8 @@ func doctorCommand() *cobra.Command {
 	return cmd
 }
 
-// examined reports a problem with the given severity, or else what is fine.
-func examined(check, severity string, problem error, fine string) finding {
+// newFinding returns a finding of this severity for a problem. If there is none, it is an "ok" with the detail fine.
+func newFinding(check, severity string, problem error, fine string) finding {
 	if problem == nil {
 		return finding{check, "ok", exact(fine)}
 	}
@@ -68,29 +69,32 @@ func examine(arg string) []finding {
 	}
 	findings := examineMounting(place)
 	runtime, err := identity.RuntimeDir()
-	findings = append(findings, examined("sockets", "failed", err, runtime))
+	findings = append(findings, newFinding("sockets", "failed", err, runtime))
 	git, err := exec.LookPath("git")
 	if err != nil {
 		err = errors.New("git is not installed, so committed work cannot be told from uncommitted: install it")
 	}
-	findings = append(findings, examined("git", "warning", err, git))
+	findings = append(findings, newFinding("git", "warning", err, git))
 	if targetErr != nil {
-		findings = append(findings, examined("workspace", "failed", targetErr, ""))
+		findings = append(findings, newFinding("workspace", "failed", targetErr, ""))
 	} else {
-		findings = append(findings, examined("workspace", "failed", checkConfig(place.Root), identity.Quote(place.Root)))
+		err := checkConfig(place.Root)
+		findings = append(findings, newFinding("workspace", "failed", err, identity.Quote(place.Root)))
 		if err := checkStillMounted(place); err != nil {
-			findings = append(findings, examined("mount", "warning", err, ""))
+			findings = append(findings, newFinding("mount", "warning", err, ""))
 		}
 	}
-	return append(findings, examined("hooks", "warning", checkHooks(), "no installed agent lacks them"))
+	return append(findings, newFinding("hooks", "warning", checkHooks(), "no installed agent lacks them"))
 }
 
-// checkStillMounted finds what a reboot leaves: a checkout that looks the same, and no longer refuses an editor or a script.
+// checkStillMounted fails if the mount has gone, as after a reboot. The checkout then looks the same, but an editor or
+// a script is no longer refused.
 func checkStillMounted(place workspace.Place) error {
 	if !place.WasMounted() || place.Mounted() {
 		return nil
 	}
-	return fmt.Errorf("%s was mounted and no longer is, so only dsh and agents with hooks are guarded: run `dshfs mount` on it",
+	return fmt.Errorf("%s was mounted and no longer is, so only dsh and agents with hooks are guarded: "+
+		"run `dshfs mount` on it",
 		identity.Quote(place.Root))
 }
 

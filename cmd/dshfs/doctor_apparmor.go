@@ -13,8 +13,8 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// Since 25.04, Ubuntu confines fusermount3 to a list of mountpoints, and a mount elsewhere says only "Permission denied".
-// Only root may ask the kernel what it enforces, so this reads the profile.
+// Since 25.04, Ubuntu confines fusermount3 to a list of mountpoints, and a mount elsewhere says only "Permission
+// denied". Only root may ask the kernel what it enforces, so this file reads the profile.
 
 const profileDir = "etc/apparmor.d"
 
@@ -41,9 +41,10 @@ type profile struct {
 // checkAppArmor fails if the machine's profile for fusermount3 has no rule that lets it mount at a folder.
 func checkAppArmor(machine fs.FS, mountpoint string) error {
 	enabled, _ := fs.ReadFile(machine, "sys/module/apparmor/parameters/enabled")
-	_, absent := fs.Stat(machine, profileDir+"/fusermount3")
-	_, notDisabled := fs.Lstat(machine, profileDir+"/disable/fusermount3")
-	if !strings.HasPrefix(string(enabled), "Y") || absent != nil || notDisabled == nil {
+	_, profileErr := fs.Stat(machine, profileDir+"/fusermount3")
+	_, disableErr := fs.Lstat(machine, profileDir+"/disable/fusermount3")
+	hasProfile, isDisabled := profileErr == nil, disableErr == nil
+	if !strings.HasPrefix(string(enabled), "Y") || !hasProfile || isDisabled {
 		return nil
 	}
 	p := profile{variables: map[string][]string{}, read: map[string]bool{}}
@@ -54,8 +55,8 @@ func checkAppArmor(machine fs.FS, mountpoint string) error {
 	if p.notApplied || slices.ContainsFunc(p.rules, allows) {
 		return nil
 	}
-	return fmt.Errorf("AppArmor does not let fusermount3 mount at %s: move it under your home folder, or have root add "+
-		"`mount fstype=fuse.dshfs -> %[2]q,` and `umount %[2]q,` to /%[3]s/local/fusermount3 "+
+	return fmt.Errorf("AppArmor does not let fusermount3 mount at %s: move it under your home folder, "+
+		"or have root add `mount fstype=fuse.dshfs -> %[2]q,` and `umount %[2]q,` to /%[3]s/local/fusermount3 "+
 		"and run `apparmor_parser -r /%[3]s/fusermount3`",
 		identity.Quote(mountpoint), mountpoint+"/", profileDir)
 }
@@ -78,7 +79,8 @@ func (p *profile) include(machine fs.FS, name string) {
 			p.include(machine, path.Join(profileDir, found[1]))
 		}
 		if found := variableLine.FindStringSubmatch(line); found != nil {
-			p.variables[found[1]] = append(p.variables[found[1]], strings.Fields(strings.ReplaceAll(found[2], `"`, ""))...)
+			values := strings.Fields(strings.ReplaceAll(found[2], `"`, ""))
+			p.variables[found[1]] = append(p.variables[found[1]], values...)
 		}
 		if found := mountLine.FindStringSubmatch(line); found != nil && !readOnly.MatchString(found[1]) {
 			rule := [2]string{"**", "**"}
@@ -93,9 +95,10 @@ func (p *profile) include(machine fs.FS, name string) {
 	}
 }
 
-// matches gives a glob that it cannot read the benefit of the doubt.
+// matches reports whether a glob matches. One that it cannot parse does, since a false alarm would mislead the user.
 func (p *profile) matches(glob, text string) bool {
-	// @{HOME} ends with a slash, and AppArmor takes the two in @{HOME}/src for one. With each doubled, both forms match.
+	// @{HOME} ends with a slash, so @{HOME}/src has two in a row, which AppArmor takes for one. Doubling each slash of
+	// the text lets a pattern with one or with two match.
 	matched, err := regexp.MatchString("^"+p.pattern(glob, 0)+"$", strings.ReplaceAll(text, "/", "//"))
 	return matched || err != nil
 }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +16,8 @@ func forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget PATH",
 		Short: "Erase a file's or folder's content from history, for good",
-		Long: "Erase from history every version of a file, or of the files in a folder, with their conflicts and the\n" +
+		Long: "Erase from history every version of a file, or of the files in a folder, " +
+			"with their conflicts and the\n" +
 			"lines that records quote. The file itself stays, and so does the log of who changed it.",
 		Args: cobra.ExactArgs(1),
 	}
@@ -54,19 +53,13 @@ func askToForget(what string) error {
 		return usageError("this would erase, for good, %s: add --yes to do that", what)
 	}
 	fmt.Fprintf(os.Stderr, "This erases %s\nThat cannot be taken back. Erase? [y/N] ", what)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	if answer != "y" && answer != "yes" {
+	if !readYes() {
 		return errors.New("nothing was erased")
 	}
 	return nil
 }
 
 func describeForgotten(t target, f history.Forgotten) string {
-	const shown = 10
-	names := strings.Join(convert(f.Paths[:min(len(f.Paths), shown)], t.name), ", ")
-	if len(f.Paths) > shown {
-		names += fmt.Sprintf(" and %d more", len(f.Paths)-shown)
-	}
+	names := listSome(f.Paths, 10, t.name)
 	return fmt.Sprintf("%s and %s of %s", plural(f.Versions, "version"), plural(f.Conflicts, "conflict"), names)
 }

@@ -31,18 +31,18 @@ func hookCommand() *cobra.Command {
 			}
 			var payload []byte
 			if !plain && !isTerminal(os.Stdin) {
-				payload, _ = io.ReadAll(os.Stdin) // what is cut short is malformed, and is reported as that
+				payload, _ = io.ReadAll(os.Stdin) // after a failure it is cut short, and is reported as malformed
 			}
 			if len(args) > 0 && !plain {
 				h.Run(args[0], strings.Join(args[1:], ""), payload)
 				return
 			}
-			dir, _ := syscall.Getwd() // os.Getwd would ask the mount, before any deadline is set
+			dir, _ := syscall.Getwd() // os.Getwd stats the folder, and would hang on a stalled mount
 			if wasEvent := h.RunAnonymous(payload, dir); wasEvent {
 				return
 			}
-			if news := h.Tell(dir); news != "" {
-				fmt.Println(printable(news))
+			if notices := h.Tell(dir); notices != "" {
+				fmt.Println(printable(notices))
 			}
 		},
 	}

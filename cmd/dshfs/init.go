@@ -14,7 +14,8 @@ func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Guard a workspace through agents' hooks, with no mount",
-		Long: "Have the hooks that `dshfs setup` installs guard the repository of DIR, or DIR itself if it is in none.\n" +
+		Long: "Have the hooks that `dshfs setup` installs guard the repository of DIR, " +
+			"or DIR itself if it is in none.\n" +
 			"This is for systems without FUSE. A workspace that has been mounted does not need it.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -1,15 +1,24 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/dshfs/dshfs/publish"
 )
 
 const inputPiece = 1 << 20
+
+// readYes reads the answer to a question from stdin. Anything but a yes, and no answer at all, is a no.
+func readYes() bool {
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes"
+}
 
 // readWithin reads the rest of input. If that is over limit, it fails without having held more.
 func readWithin(input *os.File, limit int64) ([]byte, error) {
@@ -22,7 +31,8 @@ func readWithin(input *os.File, limit int64) ([]byte, error) {
 	for room, size := limit+1, expected+1; room > 0; size = inputPiece {
 		piece := make([]byte, min(size, room))
 		n, err := io.ReadFull(input, piece)
-		pieces, room = append(pieces, piece[:n]), room-int64(n)
+		pieces = append(pieces, piece[:n])
+		room -= int64(n)
 		switch {
 		case err == nil:
 		case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):

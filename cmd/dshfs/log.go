@@ -74,7 +74,8 @@ func printLog(out *output, t target, entries []report.Entry) {
 	}
 	width, numbered := 0, false
 	for _, e := range entries {
-		width, numbered = max(width, len(e.Author.String())), numbered || e.Made != report.NoNumber || e.Replaced != report.NoNumber
+		width = max(width, len(e.Author.String()))
+		numbered = numbered || e.Made != report.NoNumber || e.Replaced != report.NoNumber
 	}
 	number := func(n int) string {
 		switch {
@@ -105,7 +106,8 @@ func describeChange(out *output, t target, c history.Change) string {
 		return out.paint(red, "refused") + " " + t.name(c.Path) + " (" + c.Code + ")"
 	}
 	verbs := map[history.Op]string{
-		history.Create: "created", history.Write: "changed", history.Append: "added to", history.Delete: "deleted", history.Rmdir: "removed",
+		history.Create: "created", history.Write: "changed", history.Append: "added to",
+		history.Delete: "deleted", history.Rmdir: "removed",
 	}
 	what := verbs[c.Op] + " " + t.name(c.Path)
 	if losers := c.Losers(); losers != nil {
@@ -128,9 +130,10 @@ func splitReference(arg string) (file string, ref report.Reference, explicit boo
 	return parts[1], ref, true
 }
 
+// isKnown reports whether a file has this name, or has had it.
 func isKnown(arg string) bool {
 	if _, err := resolve(arg); errors.As(err, new(*workspace.StalledError)) {
-		return true // whatever comes next reports that, where a stat would wait for the daemon
+		return true // the Lstat below would hang; the caller's next step reports the stall
 	}
 	if _, err := os.Lstat(arg); err == nil {
 		return true
@@ -147,8 +150,9 @@ func showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show FILE[@N]",
 		Short: "Print an earlier content of a file",
-		Long:  "Print an earlier content of a file. @1, the default, is the one before this. FILE@ID prints the refused content of a conflict.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Print an earlier content of a file. @1, the default, is the one before this. " +
+			"FILE@ID prints the refused content of a conflict.",
+		Args: cobra.ExactArgs(1),
 	}
 	out := reportFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -159,9 +163,10 @@ func showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if found.Text.Lost && (out.json || isTerminal(os.Stdout)) {
-				return errors.New("that content is too large to show: redirect it to a file, without --json")
-			} else if found.Text.Lost {
+			if found.Text.Lost {
+				if out.json || isTerminal(os.Stdout) {
+					return errors.New("that content is too large to show: redirect it to a file, without --json")
+				}
 				return t.CopyKept(os.Stdout, found.Kept)
 			}
 			view := struct {
@@ -188,7 +193,8 @@ func blameCommand() *cobra.Command {
 	out := reportFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return withHistory(args, func(t target) error {
-			lines, err := workspace.Blame.Do(t.Workspace, report.BlameQuery{Path: t.path, Checkouts: t.remedies().Checkouts(t.path)})
+			query := report.BlameQuery{Path: t.path, Checkouts: t.remedies().Checkouts(t.path)}
+			lines, err := workspace.Blame.Do(t.Workspace, query)
 			if err != nil {
 				return err
 			}

@@ -1,4 +1,7 @@
 // Command dshfs mounts a guarded workspace, and reports on it.
+//
+// rootCommand lists the subcommands, each of which is built by a function named after it. Most find their workspace
+// through target.go, and print through output.go.
 package main
 
 import (
@@ -30,6 +33,7 @@ func usageError(format string, args ...any) error {
 }
 
 func main() {
+	// cobra does not mark its usage errors. Any error from before a command has started is one.
 	started := false
 	root := rootCommand()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -47,7 +51,8 @@ func main() {
 	} else if guard.IsRefusal(err) {
 		code = exitRefused
 	} else if !started {
-		code, message = exitUsage, fmt.Sprintf("%s: see `%s --help`", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
+		code = exitUsage
+		message = fmt.Sprintf("%s: see `%s --help`", strings.Join(strings.Fields(message), " "), cmd.CommandPath())
 	}
 	fmt.Fprintln(os.Stderr, "dshfs:", printable(message))
 	os.Exit(code)
@@ -70,8 +75,8 @@ func rootCommand() *cobra.Command {
 		{"Mounting:", append(mountingCommands(), statusCommand(), doctorCommand())},
 		{"Writing:", []*cobra.Command{runCommand(), statCommand(), writeCommand(), whyCommand(), allowCommand()}},
 		{"History:", []*cobra.Command{
-			logCommand(), showCommand(), restoreCommand(), blameCommand(), diffCommand(), undoCommand(), commitCommand(),
-			conflictsCommand(), resolveCommand(), watchCommand(), forgetCommand(),
+			logCommand(), showCommand(), restoreCommand(), blameCommand(), diffCommand(), undoCommand(),
+			commitCommand(), conflictsCommand(), resolveCommand(), watchCommand(), forgetCommand(),
 		}},
 		{"Testing:", []*cobra.Command{viewCommand()}},
 		{"Other agents:", []*cobra.Command{setupCommand(), initCommand(), hookCommand(), mcpCommand()}},

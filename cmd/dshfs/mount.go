@@ -70,7 +70,8 @@ func mountCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&foreground, "foreground", false, "serve until interrupted or unmounted")
-	flags.BoolVar(&options.Strict, "strict", false, "count any change of version as stale, and let no file be overwritten unread")
+	flags.BoolVar(&options.Strict, "strict", false,
+		"count any change of version as stale, and let no file be overwritten unread")
 	flags.BoolVar(&options.Merge, "merge", false, "let a stale whole-file save through if a three-way merge is clean")
 	flags.BoolVar(&options.AllowOther, "allow-other", false, "let other users in, by the files' own permissions")
 	flags.BoolVar(&child, "daemon", false, "")
@@ -106,17 +107,20 @@ func checkMount(dirArg, mountpointArg string) (dir, mountpoint string, err error
 	}
 	_, inDir := identity.Within(dir, mountpoint)
 	entries, _ := os.ReadDir(mountpoint)
-	switch _, hidesRuntime := identity.Within(mountpoint, own); {
+	_, hidesRuntime := identity.Within(mountpoint, own)
+	switch {
 	case hidesRuntime:
 		err = fmt.Errorf("%s holds dshfs's own %s: mount a project folder instead", identity.Quote(mountpoint), own)
 	case dir != mountpoint && inDir:
 		err = fmt.Errorf("the mountpoint is inside %s: choose one outside it, or none", identity.Quote(dir))
 	case dir != mountpoint && len(entries) > 0:
-		err = fmt.Errorf("%s is not empty, and a mount would hide its files: choose an empty folder", identity.Quote(mountpoint))
+		err = fmt.Errorf("%s is not empty, and a mount would hide its files: choose an empty folder",
+			identity.Quote(mountpoint))
 	}
 	return dir, mountpoint, err
 }
 
+// unmountedFolder returns the real path of a folder that is neither in a mount nor above one.
 func unmountedFolder(arg string) (string, error) {
 	dir, err := resolve(arg)
 	if err != nil {
@@ -132,11 +136,13 @@ func unmountedFolder(arg string) (string, error) {
 	case !info.IsDir():
 		return "", fmt.Errorf("%s is not a folder: name the folder that holds it", name)
 	case place.Mounted() || place.Foreign != "":
-		return "", fmt.Errorf("%s is already mounted at %s: use that, or run `dshfs unmount` first", name, identity.Quote(cmp.Or(place.Foreign, place.Root)))
+		return "", fmt.Errorf("%s is already mounted at %s: use that, or run `dshfs unmount` first",
+			name, identity.Quote(cmp.Or(place.Foreign, place.Root)))
 	}
 	for _, mounted := range workspace.Mountpoints() {
 		if _, inside := identity.Within(dir, mounted); inside {
-			return "", fmt.Errorf("%s is already mounted, inside %s: run `dshfs unmount` on it first", identity.Quote(mounted), identity.Quote(arg))
+			return "", fmt.Errorf("%s is already mounted, inside %s: run `dshfs unmount` on it first",
+				identity.Quote(mounted), identity.Quote(arg))
 		}
 	}
 	return dir, nil
@@ -155,7 +161,8 @@ func startDaemon(options fusefs.Options) error {
 	defer outcome.Close()
 	daemon := exec.Command(self, slices.Concat([]string{"mount", "--daemon", options.Dir, options.Mountpoint},
 		modeFlags(options.Strict, options.Merge, options.AllowOther))...)
-	daemon.Dir, daemon.Stderr, daemon.ExtraFiles = "/", report, []*os.File{report}
+	daemon.Dir = "/"
+	daemon.Stderr, daemon.ExtraFiles = report, []*os.File{report}
 	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = daemon.Start()
 	report.Close()
@@ -171,7 +178,8 @@ func startDaemon(options fusefs.Options) error {
 	return errors.New(strings.Join(lines, "; "))
 }
 
-// serveInBackground keeps its parent's pipe as stderr only until it is serving.
+// serveInBackground is the daemon that startDaemon starts. Until it is serving, its stderr is the pipe to its parent,
+// which so learns why a mount has failed. From then on it logs to a file.
 func serveInBackground(options fusefs.Options) error {
 	unix.CloseOnExec(readyFD)
 	options.LogFile = true
@@ -187,13 +195,15 @@ func serve(options fusefs.Options, ready func()) error {
 	if err != nil {
 		return err
 	}
-	options.Watchdog, options.Log = []string{self, "watchdog"}, log.New(os.Stderr, "dshfs: ", log.LstdFlags|log.Lmsgprefix)
+	options.Watchdog = []string{self, "watchdog"}
+	options.Log = log.New(os.Stderr, "dshfs: ", log.LstdFlags|log.Lmsgprefix)
 	if err := os.Chdir("/"); err != nil {
 		return err
 	}
 	unix.Umask(0)
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2) // for the reader that polls, and a handler that waits for the disk
-	// The heap may grow by half, and by 32 MiB more: the ballast counts as live, but is never touched.
+	// The heap may grow by half between collections, and by 32 MiB more, so that a small heap is not collected all the
+	// time. The 64 MiB below count as live, but take no memory, since they are never touched.
 	debug.SetGCPercent(50)
 	defer runtime.KeepAlive(make([]byte, 64<<20))
 	stop := make(chan os.Signal, 1)
@@ -228,7 +238,8 @@ func announceMount(options fusefs.Options) {
 	}
 	if _, err := os.Lstat(filepath.Join(options.Mountpoint, ".git")); err != nil {
 		if top := gitrepo.Enclosing(options.Mountpoint); top != "" {
-			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n", identity.Quote(top), remedy.AcrossMounts)
+			fmt.Printf("git does not look above a mount: mount %s instead, or export %s\n",
+				identity.Quote(top), remedy.AcrossMounts)
 		}
 	}
 	if users := underneath(options.Dir, options.Mountpoint); len(users) > 0 {
@@ -247,18 +258,21 @@ func clearDeadMount(arg string) (bool, error) {
 		case !workspace.Answers(mountpoint):
 			return false, &workspace.StalledError{Mountpoint: mountpoint}
 		case fusefs.IsDead(mountpoint):
-			return awaitUnmount(mountpoint) == nil, nil
+			err := awaitUnmount(mountpoint)
+			return err == nil, nil
 		}
 	}
 	return false, nil
 }
 
-// awaitUnmount leaves the mount of a daemon that has died to its watchdog, which is probably at it already, but not for long.
+// awaitUnmount gives the watchdog a second to remove the mount of a daemon that has died, and then does so itself.
 func awaitUnmount(mountpoint string) error {
-	for deadline := time.Now().Add(time.Second); fusefs.IsMounted(mountpoint); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(time.Second)
+	for fusefs.IsMounted(mountpoint) {
 		if time.Now().After(deadline) {
 			return fusefs.Unmount(mountpoint, true)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 	return nil
 }

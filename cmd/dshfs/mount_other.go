@@ -26,7 +26,7 @@ func examineMounting(place workspace.Place) []finding {
 		return nil
 	}
 
-	return []finding{examined("fuse", "warning", errNoMount, "")}
+	return []finding{newFinding("fuse", "warning", errNoMount, "")}
 }
 
 func underneath(_, _ string) []process { return nil }

@@ -50,7 +50,8 @@ func (o *output) report(value any, text func()) error {
 		return encoder.Encode(value)
 	}
 	o.terminal = isTerminal(os.Stdout)
-	o.colored = o.color == "always" || o.color == "auto" && o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	wantsColor := o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	o.colored = o.color == "always" || o.color == "auto" && wantsColor
 	var sink io.Writer = os.Stdout
 	if o.terminal && !o.noPager {
 		if pager, input := startPager(); pager != nil {
@@ -61,12 +62,14 @@ func (o *output) report(value any, text func()) error {
 	}
 	o.Writer = bufio.NewWriter(sink)
 	text()
-	if err := o.Flush(); sink == io.Writer(os.Stdout) {
-		return err
+	err := o.Flush()
+	if sink != io.Writer(os.Stdout) {
+		return nil // the user may have quit the pager before the end
 	}
-	return nil
+	return err
 }
 
+// startPager starts the user's pager, and returns it with its input. It returns nil if there is none to start.
 func startPager() (*exec.Cmd, io.WriteCloser) {
 	configured, _ := exec.Command("git", "var", "GIT_PAGER").Output()
 	words := strings.Fields(cmp.Or(os.Getenv("DSHFS_PAGER"), string(configured), "cat"))
@@ -80,7 +83,10 @@ func startPager() (*exec.Cmd, io.WriteCloser) {
 	pager.Stdout, pager.Stderr = os.Stdout, os.Stderr
 	pager.Env = append([]string{"LESS=FRX", "LV=-c"}, os.Environ()...)
 	input, err := pager.StdinPipe()
-	if err != nil || pager.Start() != nil {
+	if err != nil {
+		return nil, nil
+	}
+	if err := pager.Start(); err != nil {
 		return nil, nil
 	}
 	return pager, input
@@ -167,7 +173,16 @@ func plural(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// convert maps a list, and gives an empty one for JSON where that would be null.
+// listSome names the first few paths, and says how many more there are.
+func listSome(paths []string, limit int, name func(string) string) string {
+	names := strings.Join(convert(paths[:min(len(paths), limit)], name), ", ")
+	if len(paths) > limit {
+		names += fmt.Sprintf(" and %d more", len(paths)-limit)
+	}
+	return names
+}
+
+// convert maps a list. Its result is never nil, so that an empty list is [] in JSON, and not null.
 func convert[From, To any](list []From, each func(From) To) []To {
 	out := make([]To, len(list))
 	for i, item := range list {

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -33,13 +31,16 @@ func remedyFlags(cmd *cobra.Command) *remedyOptions {
 	return r
 }
 
-// remedies prints what it does, with files named as the user would type them.
+// remedies returns a service that prints what it does, with files named as the user would type them.
 func (t target) remedies() remedy.Service {
-	return remedy.Service{Workspace: t.Workspace, Name: t.name, Say: func(line string) { fmt.Println(printable(line)) }}
+	say := func(line string) { fmt.Println(printable(line)) }
+	return remedy.Service{Workspace: t.Workspace, Name: t.name, Say: say}
 }
 
+// run plans a remedy, asks about it if a person has typed the command, and carries it out. If files change while the
+// person is deciding, it shows the new plan and asks again.
 func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Request) error {
-	m := t.remedies()
+	remedies := t.remedies()
 	caller, err := workspace.Caller.Do(t.Workspace, workspace.None{})
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Reques
 		request.Actor = caller
 	}
 	for {
-		plan, err := m.Plan(request)
+		plan, err := remedies.Plan(request)
 		switch {
 		case err != nil:
 			return err
@@ -57,40 +58,42 @@ func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Reques
 			return exitError{remedy.ErrOutdated, exitRefused}
 		case plan.Empty():
 		case r.dryRun:
-			return showPlan(m, plan, "To do exactly this, run it again with --if-plan "+plan.Digest()+"\n")
+			return showPlan(remedies, plan, "To do exactly this, run it again with --if-plan "+plan.Digest()+"\n")
 		case asks:
-			if err := askAbout(m, plan); err != nil {
+			if err := askAbout(remedies, plan); err != nil {
 				return err
 			}
 		case r.guessed && !r.yes && r.digest == "" && !caller.Includes(plan.By.Actor):
-			return errAnothersCommand(m, plan)
+			return refuseOthersCommand(remedies, plan)
 		}
-		done, err := carry(ctx, m, plan)
-		if asks && errors.Is(err, remedy.ErrOutdated) {
-			m.Say(remedy.AskingAgain)
-			continue
-		} else if errors.Is(err, remedy.ErrOutdated) {
+		done, err := execute(ctx, remedies, plan)
+		outdated := errors.Is(err, remedy.ErrOutdated)
+		switch {
+		case outdated && asks:
+			remedies.Say(remedy.AskingAgain)
+		case outdated:
 			return exitError{err, exitRefused}
-		} else if err != nil {
+		case err != nil:
 			return err
+		default:
+			return printResult(remedies, done)
 		}
-		return tell(m, done)
 	}
 }
 
-// carry lets Ctrl-C put back what is half done.
-func carry(ctx context.Context, m remedy.Service, plan *remedy.Plan) (remedy.Done, error) {
+// execute carries out a plan. At Ctrl-C it puts back what is half done, in place of dying.
+func execute(ctx context.Context, remedies remedy.Service, plan *remedy.Plan) (remedy.Done, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return m.Carry(ctx, plan)
+	return remedies.Carry(ctx, plan)
 }
 
-func tell(m remedy.Service, done remedy.Done) error {
+func printResult(remedies remedy.Service, done remedy.Done) error {
 	for _, line := range done.Lines {
-		m.Say(line)
+		remedies.Say(line)
 	}
 	if done.ID != "" {
-		m.Say(done.WayBack())
+		remedies.Say(done.WayBack())
 	}
 	if done.LeftAlone != nil {
 		return fmt.Errorf("left alone %s (`dshfs log FILE` shows a file's versions):\n%s",
@@ -99,25 +102,24 @@ func tell(m remedy.Service, done remedy.Done) error {
 	return nil
 }
 
-func errAnothersCommand(m remedy.Service, plan *remedy.Plan) error {
-	return errors.Join(showPlan(m, plan, ""),
+func refuseOthersCommand(remedies remedy.Service, plan *remedy.Plan) error {
+	return errors.Join(showPlan(remedies, plan, ""),
 		fmt.Errorf("nothing was changed, because that command was %s's: add --yes to restore it", plan.By.Actor))
 }
 
-func askAbout(m remedy.Service, plan *remedy.Plan) error {
-	if err := showPlan(m, plan, "Go ahead? [y/N] "); err != nil {
+func askAbout(remedies remedy.Service, plan *remedy.Plan) error {
+	if err := showPlan(remedies, plan, "Go ahead? [y/N] "); err != nil {
 		return err
 	}
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+	if !readYes() {
 		return errors.New("nothing was changed")
 	}
 	return nil
 }
 
 // showPlan prints the diffs first, so that the list of files is what stays on the screen.
-func showPlan(m remedy.Service, plan *remedy.Plan, last string) error {
-	preview, err := m.Preview(plan)
+func showPlan(remedies remedy.Service, plan *remedy.Plan, last string) error {
+	preview, err := remedies.Preview(plan)
 	if err != nil {
 		return err
 	}

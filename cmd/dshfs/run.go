@@ -27,8 +27,9 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --as NAME [--force] -- COMMAND...",
 		Short: "Run a command as a named agent",
-		Long:  "Run a command as a named agent. dshfs becomes the command, so stdio, signals and the exit code are its own.",
-		Args:  cobra.MinimumNArgs(1),
+		Long: "Run a command as a named agent. " +
+			"dshfs becomes the command, so stdio, signals and the exit code are its own.",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			actor, err := identity.ParseActor(name)
 			if err != nil {
@@ -54,7 +55,8 @@ func run(label identity.Label, args []string) error {
 			return err
 		}
 	} else if !t.Loose && !t.OptedIn() {
-		fmt.Fprintf(os.Stderr, "dshfs: %s is not mounted, so this command is not guarded: run `dshfs mount` on it\n", identity.Quote(t.Root))
+		fmt.Fprintf(os.Stderr, "dshfs: %s is not mounted, so this command is not guarded: run `dshfs mount` on it\n",
+			identity.Quote(t.Root))
 	}
 	t.Close()
 	variable, value, _ := strings.Cut(label.Environ(), "=")
@@ -63,7 +65,7 @@ func run(label identity.Label, args []string) error {
 	}
 	program, err := exec.LookPath(args[0])
 	if err == nil || errors.Is(err, exec.ErrDot) {
-		err = become(program, args)
+		err = execProgram(program, args)
 	}
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitError{fmt.Errorf("%s: command not found", identity.Quote(args[0])), exitNotFound}
@@ -71,7 +73,8 @@ func run(label identity.Label, args []string) error {
 	return exitError{fmt.Errorf("cannot run %s: %w", identity.Quote(args[0]), err), exitNotExecutable}
 }
 
-// enter moves into the mount, in case the working directory is underneath it.
+// enter registers this process with the daemon under its label. It also changes into the mount, since a shell that was
+// in the folder before it was mounted is still underneath it, where nothing is guarded.
 func enter(t target, label identity.Label) error {
 	dir := filepath.Join(t.Root, t.path)
 	if err := os.Chdir(dir); err != nil {

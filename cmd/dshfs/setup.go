@@ -23,9 +23,12 @@ func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup [AGENT|EDITOR...]",
 		Short: "Connect agents and editors to the guard",
-		Long: "Show, and then add, hooks or a plugin and a short instruction to each agent's own configuration for this user.\n" +
-			"AGENT is one of " + strings.Join(setup.Agents(), ", ") + ". With none, it is every one that is installed.\n" +
-			"EDITOR is one of " + strings.Join(editors.Names(), ", ") + ", and gets a plugin that starts `dshfs lsp`. vscode includes Cursor and VSCodium.",
+		Long: "Show, and then add, hooks or a plugin and a short instruction " +
+			"to each agent's own configuration for this user.\n" +
+			"AGENT is one of " + strings.Join(setup.Agents(), ", ") +
+			". With none, it is every one that is installed.\n" +
+			"EDITOR is one of " + strings.Join(editors.Names(), ", ") +
+			", and gets a plugin that starts `dshfs lsp`. vscode includes Cursor and VSCodium.",
 		ValidArgs: known,
 		Args: func(_ *cobra.Command, names []string) error {
 			for _, name := range names {

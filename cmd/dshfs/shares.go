@@ -8,7 +8,11 @@ import (
 )
 
 func diffCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "diff --by NAME [PATH]", Short: "Show one actor's uncommitted changes", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "diff --by NAME [PATH]",
+		Short: "Show one actor's uncommitted changes",
+		Args:  cobra.MaximumNArgs(1),
+	}
 	out, actor := reportFlags(cmd), actorFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return withCheckout(args, func(t target) error {
@@ -20,7 +24,8 @@ func diffCommand() *cobra.Command {
 				Path exact `json:"path"`
 				Diff exact `json:"diff"`
 			}
-			return out.report(convert(shares, func(s report.Share) fileJSON { return fileJSON{exact(s.Path), exact(s.Diff)} }), func() {
+			files := convert(shares, func(s report.Share) fileJSON { return fileJSON{exact(s.Path), exact(s.Diff)} })
+			return out.report(files, func() {
 				for _, share := range shares {
 					out.diff(share.Diff)
 				}

@@ -45,11 +45,13 @@ func locate(arg string) (key string, _ target, err error) {
 		}
 	}
 	resolved, err := workspace.Resolve(dir, arg)
-	switch _, stalled := errors.AsType[*workspace.StalledError](err); {
+	_, stalled := errors.AsType[*workspace.StalledError](err)
+	switch {
 	case stalled:
 		return "", target{}, err
 	case errors.Is(err, syscall.ENOTCONN):
-		return "", target{}, fmt.Errorf("%s is in a mount whose daemon has died: run `dshfs unmount` on it", identity.Quote(arg))
+		return "", target{}, fmt.Errorf("%s is in a mount whose daemon has died: run `dshfs unmount` on it",
+			identity.Quote(arg))
 	case err != nil:
 		return "", target{}, guard.Classify(arg, err)
 	}
@@ -60,11 +62,12 @@ func locate(arg string) (key string, _ target, err error) {
 	return resolved.Key, target{workspace.Open(place, identity.Label{}), path}, nil
 }
 
-// openPast is openTarget for history, where a path may lead through a folder whose name a file has taken since.
-func openPast(arg string) (target, error) {
+// openInHistory is openTarget for a path that may exist only in history: a/b, where a file has since taken the name a.
+func openInHistory(arg string) (target, error) {
 	t, err := openTarget(arg)
 	if dir := filepath.Dir(arg); errors.Is(err, syscall.ENOTDIR) && dir != arg {
-		if t, err = openPast(dir); err == nil {
+		t, err = openInHistory(dir)
+		if err == nil {
 			t.path = path.Join(t.path, filepath.Base(arg))
 		}
 	}
@@ -75,7 +78,7 @@ func openPast(arg string) (target, error) {
 // must be in a workspace that dshfs has been used in.
 func withHistory(args []string, do func(target) error) error {
 	arg := append(args, ".")[0]
-	t, err := openPast(arg)
+	t, err := openInHistory(arg)
 	if err != nil {
 		return err
 	}
@@ -83,21 +86,27 @@ func withHistory(args []string, do func(target) error) error {
 	if len(args) == 0 && !t.Loose {
 		t.path = "."
 	}
-	_, noState := os.Lstat(filepath.Join(t.Root, history.Dir))
-	switch info, _ := os.Stat(filepath.Join(t.Root, t.path)); {
+	_, stateErr := os.Lstat(filepath.Join(t.Root, history.Dir))
+	lacksHistory := !t.Mounted() && !t.Loose && stateErr != nil
+	// Files outside any workspace share one history, which is asked about a file at a time.
+	info, _ := os.Stat(filepath.Join(t.Root, t.path))
+	isLooseFolder := t.Loose && info != nil && info.IsDir()
+	switch {
 	case t.Foreign != "":
 		return fmt.Errorf("%s was mounted by another user, who alone can read its history", identity.Quote(t.Foreign))
-	case !t.Mounted() && !t.Loose && noState != nil, t.Loose && info != nil && info.IsDir():
-		return fmt.Errorf("%s is in no workspace with a history: run `dshfs mount` on its repository first", identity.Quote(arg))
+	case lacksHistory, isLooseFolder:
+		return fmt.Errorf("%s is in no workspace with a history: run `dshfs mount` on its repository first",
+			identity.Quote(arg))
 	}
 	return do(t)
 }
 
-// withCheckout is withHistory, but as with git, no argument means the submodule or worktree that the working directory is in.
+// withCheckout is withHistory for the commands that work like git's. With no argument, they are about the whole
+// submodule or worktree that the working directory is in.
 func withCheckout(args []string, do func(target) error) error {
 	return withHistory(append(args, "."), func(t target) error {
 		if len(args) == 0 && !t.Loose {
-			t.path = t.remedies().Top(t.path)
+			t.path = t.remedies().CheckoutOf(t.path)
 		}
 		return do(t)
 	})

@@ -43,6 +43,7 @@ func samePlace(arg, mountpoint string) bool {
 	return filepath.Join(parent.Key, filepath.Base(full)) == mountpoint
 }
 
+// unmount ends a mount. A daemon that does not answer is killed.
 func unmount(arg string, lazy bool) error {
 	err := unmountAnswering(arg, lazy)
 	stalled, ok := errors.AsType[*workspace.StalledError](err)
@@ -90,6 +91,8 @@ func unmountAnswering(arg string, lazy bool) error {
 	return err
 }
 
+// unmountBusy names the programs that keep a mount busy. If the only cause is that this program's own file is in the
+// mount, it detaches the mount lazily instead.
 func unmountBusy(mountpoint string) error {
 	holders := fusefs.Holders(mountpoint)
 	self, _ := os.Executable()
@@ -100,5 +103,6 @@ func unmountBusy(mountpoint string) error {
 	if len(holders) > 0 {
 		who = describeProcesses(processes(holders))
 	}
-	return fmt.Errorf("%s is busy, in use by %s: leave the folder and close its files, or use --lazy", identity.Quote(mountpoint), who)
+	return fmt.Errorf("%s is busy, in use by %s: leave the folder and close its files, or use --lazy",
+		identity.Quote(mountpoint), who)
 }

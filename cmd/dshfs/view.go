@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +38,7 @@ func viewCommand() *cobra.Command {
 			return viewHead(args)
 		}
 		return withCheckout(nil, func(t target) error {
-			actor, err := workspace.Whose.Do(t.Workspace, identity.Actor(name))
+			actor, err := workspace.ResolveActor.Do(t.Workspace, identity.Actor(name))
 			if err != nil {
 				return err
 			}
@@ -65,7 +64,7 @@ func viewHead(args []string) error {
 	return runInView(t, "", args)
 }
 
-// runInView returns only if the command succeeds, or does not run.
+// runInView runs the command. If that fails, this process exits as it did, and runInView does not return.
 func runInView(t target, actor identity.Actor, args []string) error {
 	here, err := openTarget(".")
 	if err != nil {
@@ -76,7 +75,7 @@ func runInView(t target, actor identity.Actor, args []string) error {
 	if err != nil {
 		return err
 	}
-	v.Elsewhere = sayElsewhere
+	v.OnFallback = reportFallback
 	err = v.Run(view.Command{
 		Args: args, Dir: filepath.Join(here.Root, here.path), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	})
@@ -88,25 +87,24 @@ func runInView(t target, actor identity.Actor, args []string) error {
 	if failed {
 		exitLike(exit.ProcessState)
 	}
-	if start, ok := errors.AsType[*view.StartError](err); ok && start.NotFound {
-		return exitError{err, exitNotFound}
-	} else if ok {
+	if start, ok := errors.AsType[*view.StartError](err); ok {
+		if start.NotFound {
+			return exitError{err, exitNotFound}
+		}
 		return exitError{err, exitNotExecutable}
 	}
 	return err
 }
 
-func sayElsewhere(path string, cause error) {
-	fmt.Fprintf(os.Stderr, "dshfs: this view is at another path, %s (%s)\n", identity.Quote(path), printable(cause.Error()))
+func reportFallback(path string, cause error) {
+	fmt.Fprintf(os.Stderr, "dshfs: this view is at another path, %s (%s)\n",
+		identity.Quote(path), printable(cause.Error()))
 }
 
 func sayDiscarded(paths []string) {
 	if len(paths) == 0 {
 		return
 	}
-	names := strings.Join(convert(paths[:min(len(paths), maxNamed)], identity.Quote), ", ")
-	if len(paths) > maxNamed {
-		names += fmt.Sprintf(" and %d more", len(paths)-maxNamed)
-	}
-	fmt.Fprintf(os.Stderr, "dshfs: discarded the command's changes to %s: to keep them, run it outside the view\n", names)
+	fmt.Fprintf(os.Stderr, "dshfs: discarded the command's changes to %s: to keep them, run it outside the view\n",
+		listSome(paths, maxNamed, identity.Quote))
 }

@@ -21,7 +21,8 @@ func watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch [DIR]",
 		Short: "See who is changing which file, as it happens",
-		Long: "On a terminal, show the actors, their saves and refusals, and each one's diff; restore, undo or resolve from\n" +
+		Long: "On a terminal, show the actors, their saves and refusals, and each one's diff; " +
+			"restore, undo or resolve from\n" +
 			"the keyboard. In a pipe, or with --json, print a line for each new change until interrupted.",
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -37,7 +38,8 @@ func watchCommand() *cobra.Command {
 			out := &output{Writer: bufio.NewWriter(os.Stdout), terminal: true}
 			return follow(monitor, int(earlier), func(c history.Change) error {
 				if asJSON {
-					return json.NewEncoder(os.Stdout).Encode(entryView(report.Entry{Change: c, Made: report.NoNumber, Replaced: report.NoNumber}))
+					entry := report.Entry{Change: c, Made: report.NoNumber, Replaced: report.NoNumber}
+					return json.NewEncoder(os.Stdout).Encode(entryView(entry))
 				}
 				out.line("%s  %s  %s", clock(c.Time), printable(c.Author.String()), describeChange(out, t, c))
 				return out.Flush()
@@ -47,7 +49,8 @@ func watchCommand() *cobra.Command {
 	return cmd
 }
 
-// follow passes on each change once. It stays one interval behind, so that the steps of a save have become one change.
+// follow prints each change once. It stays one interval behind, so that the steps of a save, such as the creation of a
+// temporary file and its rename, have been joined into one change.
 func follow(monitor *activity.Monitor, earlier int, print func(history.Change) error) error {
 	var last history.ID
 	changes, err := monitor.Recent(report.RecentQuery{Limit: earlier + 1})
@@ -55,7 +58,7 @@ func follow(monitor *activity.Monitor, earlier int, print func(history.Change) e
 		last = changes[0].ID
 	}
 	for failures := 0; ; time.Sleep(watch.Interval) {
-		// One failure is a mount coming or going.
+		// A few failures in a row are normal while the workspace is being mounted or unmounted.
 		failures++
 		if err == nil {
 			failures = 0

@@ -38,7 +38,11 @@ type refusalJSON struct {
 }
 
 func whyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "why [FILE]", Short: "Explain the last refusal: who changed what, and what to do", Args: cobra.MaximumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:   "why [FILE]",
+		Short: "Explain the last refusal: who changed what, and what to do",
+		Args:  cobra.MaximumNArgs(1),
+	}
 	out := reportFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return withHistory(args, func(t target) error {
@@ -57,7 +61,8 @@ func whyCommand() *cobra.Command {
 				exact(r.Summary), exact(r.Diff), r.Conflict, exact(r.Advice(t.name(r.Path))),
 			}
 			return out.report(view, func() {
-				out.line("%s %s: %s", out.paint(red, string(r.Code)), out.paint(bold, t.name(r.Path)), out.paint("", r.Summary))
+				out.line("%s %s: %s",
+					out.paint(red, string(r.Code)), out.paint(bold, t.name(r.Path)), out.paint("", r.Summary))
 				role := "Refused"
 				if r.Reason == guard.ReasonPutBack || r.Reason == guard.ReasonNotPutBack {
 					role = "For"

@@ -37,7 +37,8 @@ func statCommand() *cobra.Command {
 		defer t.Close()
 		stat, err := t.Stat(t.path)
 		if err == nil && !stat.Exists() {
-			return &guard.Error{Code: guard.NotFound, Path: args[0], Message: "no such file: `dshfs write --if-absent` creates it"}
+			const message = "no such file: `dshfs write --if-absent` creates it"
+			return &guard.Error{Code: guard.NotFound, Path: args[0], Message: message}
 		}
 		if err != nil {
 			return guard.Classify(args[0], err)
@@ -53,8 +54,9 @@ func writeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "write FILE (--if-version VERSION | --if-absent)",
 		Short: "Replace or create a file from stdin, if it is as expected",
-		Long:  "Replace or create a file from stdin, if it is as expected, and print its new version. It needs no mount.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Replace or create a file from stdin, if it is as expected, and print its new version. " +
+			"It needs no mount.",
+		Args: cobra.ExactArgs(1),
 	}
 	out := reportFlags(cmd)
 	cmd.Flags().StringVar(&version, "if-version", "", "replace the file only if this is still its `version`")
@@ -68,7 +70,7 @@ func writeCommand() *cobra.Command {
 			if err != nil {
 				return usageError("%w, as `dshfs stat` prints it", err)
 			}
-			// No file has the zero version, so as a condition it must fail, not mean "absent".
+			// A version with no inode would mean "the file is absent". As a condition it has to fail instead.
 			expected.Ino = max(expected.Ino, 1)
 			intent = guard.ReplaceIfVersion(expected)
 		}
@@ -85,7 +87,8 @@ func writeCommand() *cobra.Command {
 		}
 		defer t.Close()
 		mark, err := t.Apply(cmd.Context(), workspace.Write{Path: t.path, Content: content, Intent: intent})
-		if err = guard.Classify(args[0], err); guard.IsRefusal(err) {
+		err = guard.Classify(args[0], err)
+		if guard.IsRefusal(err) {
 			return fmt.Errorf("%w: read it again and retry; `dshfs why` has the diff", err)
 		} else if err != nil {
 			return err

@@ -22,7 +22,7 @@ type Conflict struct {
 	Current guard.Mark
 }
 
-// Outlook says how a merge would go.
+// Outlook says how a merge would go, in words that follow "the refused content".
 func (c Conflict) Outlook() string {
 	switch {
 	case guard.Reason(c.Reason) == guard.ReasonInterrupted:
@@ -33,8 +33,8 @@ func (c Conflict) Outlook() string {
 	return "overlaps the current content"
 }
 
-// Conflicts returns the conflicts of a file or folder, oldest first. One whose
-// change has reached the file by other means is resolved on the way.
+// Conflicts returns the conflicts of a file or folder, oldest first. It drops any whose change has reached the file by
+// other means, as when its writer has read the file again and redone the edit.
 func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 	ids, err := g.History.ConflictIDs()
 	if err != nil {
@@ -53,24 +53,29 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 	return conflicts, nil
 }
 
+// unresolved merges a stored conflict with its file. If the file has the change already, it drops the conflict and
+// returns nil.
 func unresolved(g *guard.Guard, id string, stored history.Conflict) *Conflict {
 	trail, err := g.Trail(stored.Path)
 	if err != nil {
 		trail.Now = authorship.Text{Exists: true, Lost: true} // it can still be listed and discarded
 	}
 	c := mergeConflict(stored, trail.State, trail.Now)
-	if hasLanded(c, stored, trail.Now) && g.History.DropConflict(id) == nil {
-		return nil
+	if isApplied(c, stored, trail.Now) {
+		if err := g.History.DropConflict(id); err == nil {
+			return nil
+		}
 	}
 	return &c
 }
 
-func hasLanded(c Conflict, stored history.Conflict, now authorship.Text) bool {
+func isApplied(c Conflict, stored history.Conflict, now authorship.Text) bool {
 	if !c.Clean || !now.Exists {
 		return false
 	}
 	if bytes.Equal(stored.Base, stored.Content) {
-		return c.Refused == now.Content // it only takes changes back, so any merge leaves the file as it is
+		// The writer wrote back just what it had read. A merge of that changes nothing, whatever the file holds.
+		return c.Refused == now.Content
 	}
 	return c.Merged == now.Content
 }

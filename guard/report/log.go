@@ -1,5 +1,8 @@
-// Package report answers questions about a workspace's history, and plans the
-// writes that bring content back. It changes no file of the workspace.
+// Package report answers questions about a workspace's history, and plans the writes that bring content back. It
+// changes no file of the workspace. Its functions take the guard, so they run in the daemon if there is one.
+//
+// Log, Show, Blame, Shares and Conflicts answer the commands of those names, and recent.go serves the live views. The
+// functions whose names start with Plan return a Plan for a remedy; start at that type.
 package report
 
 import (
@@ -41,13 +44,14 @@ func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	all, folder := fileLog(trail, q.Diffs), isFolder(g, trail)
+	all := fileLog(trail, q.Diffs)
+	folder := isFolder(g, trail)
 	if folder {
 		all = folderLog(g, q)
 	}
 	for entry := range all {
 		if q.Actor == "" || q.Actor.Includes(entry.Actor) {
-			entry.Command = CommandOf(entry.Change)
+			entry.Command = commandOf(entry.Change)
 			entries = append(entries, entry)
 			if len(entries) == q.Limit {
 				break
@@ -66,7 +70,8 @@ func addDiffs(g *guard.Guard, entries []Entry) {
 	for i, entry := range entries {
 		if entry.Op == history.Refuse {
 			continue
-		} else if wanted[entry.Path] == nil {
+		}
+		if wanted[entry.Path] == nil {
 			wanted[entry.Path] = map[history.ID]*Entry{}
 		}
 		wanted[entry.Path][entry.ID] = &entries[i]
@@ -88,6 +93,8 @@ func addDiffs(g *guard.Guard, entries []Entry) {
 	}
 }
 
+// isFolder reports whether a path is a folder. One that does not exist counts as a folder unless history has it as a
+// file, since a removed folder may have no record of its own.
 func isFolder(g *guard.Guard, trail *authorship.Trail) bool {
 	if trail.State.Exists() {
 		return trail.State.Mode.IsDir()
@@ -98,16 +105,18 @@ func isFolder(g *guard.Guard, trail *authorship.Trail) bool {
 
 func inFolder(dir, path string) bool { return dir == "." || strings.HasPrefix(path+"/", dir+"/") }
 
-// numbered gives each step the numbers of the contents that it made and replaced.
+// numbered yields each step of a trail, newest first, with the N of FILE@N for the contents that it made and replaced.
+// The number goes up only when the content differs, so a rename or a chmod adds none.
 func numbered(trail *authorship.Trail) iter.Seq2[authorship.Step, Entry] {
 	return func(yield func(authorship.Step, Entry) bool) {
 		number, latest := 0, trail.State
-		of := func(state history.State) int {
+		numberOf := func(state history.State) int {
 			if !state.Exists() {
 				return NoNumber
 			}
 			if !state.SameBytes(latest) {
-				number, latest = number+1, state
+				number++
+				latest = state
 			}
 			return number
 		}
@@ -117,7 +126,7 @@ func numbered(trail *authorship.Trail) iter.Seq2[authorship.Step, Entry] {
 				entry.Made = number
 				latest = step.After
 			}
-			entry.Replaced = of(step.Before)
+			entry.Replaced = numberOf(step.Before)
 			if !yield(step, entry) {
 				return
 			}
@@ -141,7 +150,10 @@ func fileLog(trail *authorship.Trail, diffs bool) iter.Seq[Entry] {
 func folderLog(g *guard.Guard, q LogQuery) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for c := range saves(g.History.All(q.Actor)) {
-			if inFolder(q.Path, c.Path) && c.Op != history.Rmdir && !yield(Entry{Change: c.Change, Made: NoNumber, Replaced: NoNumber}) {
+			if !inFolder(q.Path, c.Path) || c.Op == history.Rmdir {
+				continue
+			}
+			if !yield(Entry{Change: c.Change, Made: NoNumber, Replaced: NoNumber}) {
 				return
 			}
 		}
@@ -165,7 +177,8 @@ type Content struct {
 	Current guard.Mark
 	// Undoes is the actor whose changes it leaves out, if any.
 	Undoes identity.Actor
-	// Kept is the state under which history has it. If Text is lost, it is too large for memory, and must be streamed.
+	// Kept is the state under which history has the content. If Text.Lost is set, the content is too large for memory,
+	// and must be streamed from there.
 	Kept history.State
 }
 
@@ -197,7 +210,8 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 	}
 	switch {
 	case oldest < ref.Number:
-		return found, fmt.Errorf("history has %d earlier versions of %s, so no @%d: `dshfs log` lists them, and any past max_age or max_size are gone", oldest, name, ref.Number)
+		return found, fmt.Errorf("history has %d earlier versions of %s, so no @%d: "+
+			"`dshfs log` lists them, and any past max_age or max_size are gone", oldest, name, ref.Number)
 	case !found.Text.Exists:
 		return found, fmt.Errorf("%s does not exist now: its last content is @1", name)
 	case found.Text.Lost && !g.History.Has(found.Kept):
@@ -207,12 +221,14 @@ func Show(g *guard.Guard, ref Reference) (Content, error) {
 }
 
 // errLocked is for an answer that would be wrong without the content that cannot be read.
-var errLocked = fmt.Errorf("some of history was kept from another home folder, and can be read only with its ~/%s", history.UserKey)
+var errLocked = fmt.Errorf("some of history was kept from another home folder, and can be read only with its ~/%s",
+	history.UserKey)
 
 func notKept(g *guard.Guard, what string) error {
 	if g.History.IsLocked() {
 		return fmt.Errorf("the content of %s cannot be read: %w", what, errLocked)
 	}
-	return fmt.Errorf("the content of %s was not kept: it was changed in place or with no mount while over %s, was replaced outside the guard, "+
-		"or has been forgotten or dropped (see `dshfs status`)", what, g.Config.History.MaxFile)
+	return fmt.Errorf("the content of %s was not kept: it was changed in place or with no mount while over %s, "+
+		"was replaced outside the guard, or has been forgotten or dropped (see `dshfs status`)",
+		what, g.Config.History.MaxFile)
 }

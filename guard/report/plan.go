@@ -9,17 +9,17 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// Plan is what one remedy would do. Package mend carries it out.
+// Plan is what one remedy would do. Package remedy carries it out.
 type Plan struct {
 	// Title says what it is, as in "Undo api".
 	Title string
 	// Repairs are in the order of their paths. Those of one path are made one after another.
 	Repairs []Repair
-	// Make and Clear are folders, outermost first. One that holds anything is not cleared.
+	// Make and Clear are the folders to create and to remove, outermost first. One that is not empty is not removed.
 	Make, Clear []history.Folder
-	// Settle and Reopen are conflicts.
+	// Settle are the conflicts to mark resolved, and Reopen the resolved ones to bring back.
 	Settle, Reopen []ConflictRef
-	// Obstacles stop the whole remedy. The files that are LeftAlone are no part of it.
+	// Obstacles stop the whole remedy. The files that are LeftAlone are skipped, and the rest goes ahead.
 	Obstacles, LeftAlone []Problem
 	// Reverts is the operation that it takes back, if any.
 	Reverts string
@@ -48,11 +48,11 @@ type Repair struct {
 	Undoes identity.Actor
 }
 
-// Writing returns r with a content that history does not have.
+// Writing returns r set to write this text, for a content that history does not have, such as a merge's.
 func (r Repair) Writing(text authorship.Text, mode fs.FileMode) Repair {
 	r.Want, r.Inline, r.Text = history.State{}, text.Exists, text.Content
 	if text.Exists {
-		version := identity.Version{Ino: 1, Size: int64(len(text.Content))}
+		version := identity.Version{Ino: 1, Size: int64(len(text.Content))} // a state with no inode is of no file
 		r.Want = history.State{Version: version, Hash: history.Sum([]byte(text.Content)), Mode: mode}
 	}
 	return r

@@ -36,25 +36,26 @@ func recent[T any](g *guard.Guard, q RecentQuery, pick func(save) (T, bool)) (pi
 // Recent returns the latest saves and refusals, oldest first.
 func Recent(g *guard.Guard, q RecentQuery) ([]history.Change, error) {
 	return recent(g, q, func(s save) (history.Change, bool) {
-		s.Command = CommandOf(s.Change)
+		s.Command = commandOf(s.Change)
 		return s.Change, s.Op != history.Rmdir
 	}), nil
 }
 
-// Event is what a list needs of a save, a refusal or a folder's removal. All of history's fit in memory.
+// Event is the little that a list needs of a save, a refusal or a folder's removal. It is small enough for a live view
+// to hold one for every change in the history.
 type Event struct {
 	// First and ID are its first record and its last.
 	First, ID history.ID
 	Time      time.Time
 	Actor     identity.Actor
 	Op        history.Op
-	// Command is as CommandOf has it.
+	// Command is the id under which the change is shown and taken back.
 	Program, Command, Path, Other, Conflict string
 	// Others are those whose change a refused writer had not seen, or whose lines an accepted change removed.
 	Others []string
 }
 
-// Events is Recent for a list.
+// Events is like Recent, but returns events, and includes the removals of folders.
 func Events(g *guard.Guard, q RecentQuery) ([]Event, error) {
 	return recent(g, q, func(s save) (Event, bool) {
 		event := EventOf(s.Change)
@@ -66,7 +67,7 @@ func Events(g *guard.Guard, q RecentQuery) ([]Event, error) {
 // EventOf returns the event of one record.
 func EventOf(c history.Change) Event {
 	return Event{
-		First: c.ID, ID: c.ID, Time: c.Time, Actor: c.Actor, Op: c.Op, Program: c.Program, Command: CommandOf(c),
+		First: c.ID, ID: c.ID, Time: c.Time, Actor: c.Actor, Op: c.Op, Program: c.Program, Command: commandOf(c),
 		Path: c.Path, Other: c.Other, Conflict: c.Conflict, Others: slices.Concat(c.Against, c.Losers()),
 	}
 }
@@ -75,7 +76,7 @@ func EventOf(c history.Change) Event {
 type ChangeRef struct {
 	Path string
 	ID   history.ID
-	// Conflict, if set, names a refusal whose content waits. That outlives the journal's record.
+	// Conflict, if set, names a refusal by its conflict, which is kept even after the journal has dropped the record.
 	Conflict string
 }
 
@@ -87,7 +88,7 @@ type Detail struct {
 	Summary string `json:"summary"`
 }
 
-// Inspect returns one change in full. A path is looked at only if history knows it.
+// Inspect returns one change in full. It reads no file that history does not know, since the path comes from a client.
 func Inspect(g *guard.Guard, ref ChangeRef) (Detail, error) {
 	explain := func(refusal history.Change) Detail {
 		explained := g.Explain(refusal)

@@ -16,14 +16,15 @@ import (
 )
 
 const (
-	// burstGap is the longest pause within one run of deletions, as a shell loop makes.
+	// burstGap is the longest pause within one run of deletions. A shell loop starts an `rm` for each file, and all of
+	// those are restored together.
 	burstGap = 500 * time.Millisecond
 	// commandGap is how far before a command's earliest known change another is looked for.
 	commandGap = time.Hour
 )
 
-// Earlier plans to give a file one of its earlier contents.
-func Earlier(g *guard.Guard, ref Reference) (Plan, error) {
+// PlanRestore plans to give a file one of its earlier contents.
+func PlanRestore(g *guard.Guard, ref Reference) (Plan, error) {
 	found, err := Show(g, ref)
 	repair := Repair{Path: ref.Path, Current: found.Current, Want: found.Kept}
 	if !found.Text.Lost {
@@ -46,7 +47,7 @@ type LossQuery struct {
 	Actor identity.Actor
 }
 
-// Lost plans to bring back what a command destroyed, and is not back yet.
+// PlanRecover plans to bring back what a command destroyed, and is not back yet.
 func Lost(g *guard.Guard, q LossQuery) (*Plan, error) {
 	if trail, err := g.Trail(q.Path); err != nil || !isFolder(g, trail) {
 		return nil, err
@@ -56,7 +57,7 @@ func Lost(g *guard.Guard, q LossQuery) (*Plan, error) {
 		latest = lastLoss(g, q)
 	}
 	if id := cmp.Or(q.Command, latest.Operation); slices.Contains(g.History.OperationIDs(), id) {
-		plan, err := TakeBack(g, id)
+		plan, err := PlanTakeBack(g, id)
 		plan.keepBelow(q.Path)
 		return &plan, err
 	}
@@ -66,26 +67,31 @@ func Lost(g *guard.Guard, q LossQuery) (*Plan, error) {
 	}
 	by := changes[0].Author
 	all, removed := spansOf(changes)
-	before := func(path string) history.State { return all[path][len(all[path])-1].before }
-	var spared []string
-	for _, c := range changes {
-		if c.Op == history.Rmdir {
-			continue
-		}
-		// What an undo or a restore created goes again, also if the remedy has no operation of its own.
-		created := !before(c.Path).Exists() && c.Program != identity.Self
-		renamed := c.Op == history.MoveOut && all[c.Other] != nil && !before(c.Other).Exists() &&
-			all[c.Other][0].after.Exists() && !all[c.Path][0].after.Exists()
-		if created || renamed {
-			spared = append(spared, c.Path)
-		}
-	}
-	for _, path := range spared {
+	for _, path := range notDestroyed(changes, all) {
 		delete(all, path)
 	}
 	plan := &Plan{Title: fmt.Sprintf("Restore what %s destroyed", by), By: by, Make: removed}
 	err = plan.revert(g, all, SkipIfLater)
 	return plan, err
+}
+
+// notDestroyed returns the paths that a command has only created, or renamed to a free name. They stay as they are.
+func notDestroyed(changes []history.Change, all spans) (paths []string) {
+	existedBefore := func(path string) bool { return all[path][len(all[path])-1].before.Exists() }
+	existsAfter := func(path string) bool { return all[path][0].after.Exists() }
+	for _, c := range changes {
+		if c.Op == history.Rmdir {
+			continue
+		}
+		// A file that dshfs itself has created, in an undo or a restore, is removed again.
+		created := !existedBefore(c.Path) && c.Program != identity.Self
+		renamed := c.Op == history.MoveOut && all[c.Other] != nil &&
+			!existedBefore(c.Other) && existsAfter(c.Other) && !existsAfter(c.Path)
+		if created || renamed {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
 }
 
 // keepBelow leaves out all that is not in a folder.
@@ -98,7 +104,8 @@ func (p *Plan) keepBelow(dir string) {
 	p.Settle, p.Reopen = slices.DeleteFunc(p.Settle, conflictElsewhere), slices.DeleteFunc(p.Reopen, conflictElsewhere)
 }
 
-// covers leaves out what is no change to the folder. A journal can come with a clone, and name any path.
+// covers reports whether c is a change in the query's folder. The path is checked because a journal can come with a
+// cloned repository, and could name a file outside the workspace.
 func (q LossQuery) covers(c history.Change) bool {
 	return c.Op != history.Refuse && inFolder(q.Path, c.Path) && filepath.IsLocal(c.Path)
 }
@@ -115,7 +122,7 @@ func lastLoss(g *guard.Guard, q LossQuery) history.Change {
 	return history.Change{}
 }
 
-// destroys tells destruction from an ordinary edit.
+// destroys reports whether a change is more than an ordinary edit: it removes or replaces a file, or most of its words.
 func destroys(g *guard.Guard, c history.Change) bool {
 	switch {
 	case !c.Before.Exists() || c.Op == history.Append:
@@ -125,11 +132,12 @@ func destroys(g *guard.Guard, c history.Change) bool {
 	case !c.After.Exists(), c.Restores, c.Other != "" && !isTemporary(g, c):
 		return true
 	}
-	trail, _ := g.Trail(c.Path) // it then has no content
+	trail, _ := g.Trail(c.Path) // after a failure, the trail finds no content
 	return keepsLittle(trail.Find(c.Before), trail.Find(c.After))
 }
 
-// isTemporary reports whether the file that was renamed over another was made for that, as in `sort f > new; mv new f`.
+// isTemporary reports whether a file that was renamed over another had been made just for that, as in `sort f > new; mv
+// new f`.
 func isTemporary(g *guard.Guard, rename history.Change) bool {
 	for c := range g.History.Records(rename.Other) {
 		if c.ID < rename.ID && c.Op == history.Create {
@@ -155,23 +163,27 @@ func keepsLittle(before, after authorship.Text) bool {
 	return !after.Lost && (before.Lost || 2*kept < len(words))
 }
 
-// commandChanges returns the records of the selected command, newest first.
+// commandChanges returns the records of the selected command, newest first. If the query names no command, that is the
+// one of latest. If that was a removal and the query names a folder, the run of removals before it is included.
 func commandChanges(g *guard.Guard, q LossQuery, latest history.Change) (changes []history.Change, err error) {
-	command, burst := cmp.Or(q.Command, latest.Command), removes(latest) && q.Path != "."
+	command := cmp.Or(q.Command, latest.Command)
+	burst := removes(latest) && q.Path != "."
 	previous := latest
 	for c := range g.History.All("") {
 		if command == "" || len(changes) > 0 && changes[len(changes)-1].Time.Sub(c.Time) > commandGap {
 			break
 		}
-		own := CommandOf(c) == command
+		own := commandOf(c) == command
 		if !q.covers(c) || !own && c.ID >= latest.ID {
 			continue
 		}
 		if !own {
-			burst = burst && removes(c) && c.Actor == previous.Actor && c.Program == previous.Program && previous.Time.Sub(c.Time) < burstGap
+			sameAuthor := c.Actor == previous.Actor && c.Program == previous.Program
+			burst = burst && removes(c) && sameAuthor && previous.Time.Sub(c.Time) < burstGap
 		}
 		if own || burst {
-			changes, previous = append(changes, c), c
+			changes = append(changes, c)
+			previous = c
 		}
 	}
 	switch {
@@ -182,14 +194,16 @@ func commandChanges(g *guard.Guard, q LossQuery, latest history.Change) (changes
 	case q.Command != "":
 		return nil, fmt.Errorf("no command %s in history: `dshfs log` shows their ids", identity.Quote(q.Command))
 	case q.Actor != "":
-		return nil, fmt.Errorf("history has nothing that %s replaced or deleted: name a file, a folder or a --command", q.Actor)
+		return nil, fmt.Errorf("history has nothing that %s replaced or deleted: "+
+			"name a file, a folder or a --command", q.Actor)
 	case q.Path == ".":
 		return nil, errors.New("history has nothing that was replaced or deleted")
 	}
 	return nil, fmt.Errorf("history has nothing that was replaced or deleted at %s", identity.Quote(q.Path))
 }
 
-// withoutEdits leaves out the files that a command only edited. An editor or an agent is one command for hours.
+// withoutEdits leaves out the files that a command only edited. An editor or an agent keeps one command id for hours,
+// and restoring the file that it has just deleted must not take back all its other work.
 func withoutEdits(g *guard.Guard, changes []history.Change) []history.Change {
 	destroyed := map[string]bool{}
 	for c := range saves(slices.Values(changes)) {

@@ -28,10 +28,10 @@ const (
 	ReplaceLater              // they go too
 )
 
-// span is changes of one file with nobody else's between them.
+// span is a run of changes of one file with no other change between them.
 type span struct{ before, after history.State }
 
-// spans has each path's, newest first.
+// spans has the spans of each path, newest first.
 type spans map[string][]span
 
 // add takes changes newest first.
@@ -43,7 +43,8 @@ func (s spans) add(path string, before, after history.State) {
 	}
 }
 
-// revert adds the repairs that take the spans back. A journal can come with a clone, and name any path.
+// revert adds the repairs that take the spans back. It skips a path outside the workspace, which a journal that came
+// with a cloned repository could name.
 func (p *Plan) revert(g *guard.Guard, all spans, later Later) error {
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		if !filepath.IsLocal(path) {
@@ -53,7 +54,8 @@ func (p *Plan) revert(g *guard.Guard, all spans, later Later) error {
 		if err != nil {
 			return err
 		}
-		switch repair, err := reverted(trail, all[path], later); {
+		repair, err := reverted(trail, all[path], later)
+		switch {
 		case err != nil && later == SkipIfLater:
 			p.LeftAlone = append(p.LeftAlone, Problem{path, err.Error()})
 		case err != nil:
@@ -67,15 +69,18 @@ func (p *Plan) revert(g *guard.Guard, all spans, later Later) error {
 
 var errChangedSince = errors.New("has changed since")
 
+// reverted returns the repair that takes one file's spans back, newest first.
 func reverted(trail *authorship.Trail, list []span, later Later) (Repair, error) {
 	r := Repair{Path: trail.Path, Current: trail.State, Want: trail.State}
 	if later != KeepLater {
 		list = []span{{list[len(list)-1].before, list[0].after}}
 	}
 	for _, s := range list {
+		// The mode goes back too, unless someone has changed it since.
 		mode := r.Want.Mode
-		if mode == s.after.Mode || mode.Type() != s.before.Mode.Type() || !r.Want.Exists() || later == ReplaceLater {
-			mode = s.before.Mode // but a chmod since then stays
+		sameType := mode.Type() == s.before.Mode.Type()
+		if mode == s.after.Mode || !sameType || !r.Want.Exists() || later == ReplaceLater {
+			mode = s.before.Mode
 		}
 		switch {
 		case r.Want.SameBytes(s.before), r.Want.SameBytes(s.after), later == ReplaceLater:
@@ -103,7 +108,7 @@ func reverted(trail *authorship.Trail, list []span, later Later) (Repair, error)
 	return r, nil
 }
 
-// spansOf takes records newest first.
+// spansOf sorts records, newest first, into the spans of each file and the folders that they removed.
 func spansOf(records []history.Change) (all spans, removed []history.Folder) {
 	all = spans{}
 	for _, c := range records {
@@ -139,27 +144,30 @@ func Matches(path, search string) bool {
 func (q Selection) has(c history.Change) bool {
 	if q.Session == "" {
 		found := Matches(c.Path, q.Search) || Matches(c.Other, q.Search)
-		return c.ID >= q.From && c.ID <= q.To && CommandOf(c) == q.Command && found
+		return c.ID >= q.From && c.ID <= q.To && commandOf(c) == q.Command && found
 	}
 	ours := q.Session.Includes(c.Actor) || strings.HasPrefix(string(c.Actor), string(q.Session)+".")
-	// A resolve is credited to the refused writer, but a person chose it.
+	// A resolve is recorded as the refused writer's, but it was a person who chose it, so it is not the session's.
 	resolves := c.Operation != "" && !c.Restores
 	return ours && !resolves && !c.Time.Before(q.Since) && (q.Until.IsZero() || c.Time.Before(q.Until))
 }
 
-// CommandOf returns the id under which a change is shown and taken back. One program can carry out many remedies.
-func CommandOf(c history.Change) string { return cmp.Or(c.Operation, c.Command) }
+// commandOf returns the id under which a change is shown and taken back. For a remedy's change that is the operation's
+// id and not the process's, since one process, such as the page's server, can carry out many remedies.
+func commandOf(c history.Change) string { return cmp.Or(c.Operation, c.Command) }
 
-// Revert plans to take back the selected changes.
-func Revert(g *guard.Guard, q Selection) (plan Plan, err error) {
+// PlanRevert plans to take back the selected changes.
+func PlanRevert(g *guard.Guard, q Selection) (plan Plan, err error) {
 	var records []history.Change
 	for c := range g.History.All("") {
-		// A change from outside is dated by its file, and so can be out of order.
+		// Only an agent's record ends the search. A change made outside the guard is dated by its file's mtime, and so
+		// may look older than the records before it.
 		if c.ID < q.From || c.Time.Before(q.Since.Add(-history.RejoinWindow)) && c.Actor.IsAgent() {
 			break
 		}
 		if c.Op != history.Refuse && q.has(c) {
-			records, plan.By = append(records, c), c.Author
+			records = append(records, c)
+			plan.By = c.Author
 		}
 	}
 	if q.Session != "" {
@@ -170,16 +178,22 @@ func Revert(g *guard.Guard, q Selection) (plan Plan, err error) {
 	all, removed := spansOf(records)
 	plan.Make = removed
 	err = plan.revert(g, all, q.Later)
-	// What a build has left in ignored files must not hold up the rest.
-	rules := g.MountScope()
-	plan.Obstacles = slices.DeleteFunc(plan.Obstacles, func(p Problem) bool {
-		ignored := rules.Classify(p.Path) != scope.Guarded
-		if ignored {
-			plan.LeftAlone = append(plan.LeftAlone, p)
-		}
-		return ignored
-	})
+	plan.skipIgnoredObstacles(g.MountScope())
 	return plan, err
+}
+
+// skipIgnoredObstacles leaves alone the ignored files that cannot be reverted, such as a build's output, so that
+// they do not stop the rest.
+func (p *Plan) skipIgnoredObstacles(rules *scope.Scope) {
+	var remaining []Problem
+	for _, obstacle := range p.Obstacles {
+		if rules.Classify(obstacle.Path) == scope.Guarded {
+			remaining = append(remaining, obstacle)
+		} else {
+			p.LeftAlone = append(p.LeftAlone, obstacle)
+		}
+	}
+	p.Obstacles = remaining
 }
 
 // withModeChanges adds the selected chmods, which history lists only by file.
@@ -202,7 +216,8 @@ func withModeChanges(g *guard.Guard, q Selection, records []history.Change) ([]h
 			if !q.has(c) {
 				continue
 			}
-			// Its record has no hash. One made-up version on both sides says that the bytes stayed.
+			// A chmod's record has no hash. The same made-up version on both sides tells reverted that the content
+			// stayed.
 			c.Before.Version, c.After.Version = identity.Version{Ino: 1}, identity.Version{Ino: 1}
 			records = append(records, c)
 		}
@@ -211,8 +226,8 @@ func withModeChanges(g *guard.Guard, q Selection, records []history.Change) ([]h
 	return records, nil
 }
 
-// TakeBack plans to take back the operation with this id. What has changed since stays.
-func TakeBack(g *guard.Guard, id string) (Plan, error) {
+// PlanTakeBack plans to take back the operation with this id. What has changed since stays.
+func PlanTakeBack(g *guard.Guard, id string) (Plan, error) {
 	var effects history.Effects
 	op, err := g.History.Operation(id, &effects)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -232,11 +247,14 @@ func TakeBack(g *guard.Guard, id string) (Plan, error) {
 		}
 	}
 	for _, id := range effects.Settled {
-		_, settled := g.History.Conflict(id)
-		if c, err := g.History.Refused(id); err == nil && settled != nil {
+		c, err := g.History.Refused(id)
+		if err != nil {
+			why := "the content of conflict " + id + " is no longer in history"
+			plan.LeftAlone = append(plan.LeftAlone, Problem{".", why})
+			continue
+		}
+		if _, err := g.History.Conflict(id); err != nil { // it has not been reopened yet
 			plan.Reopen = append(plan.Reopen, ConflictRef{c.Path, id})
-		} else if err != nil {
-			plan.LeftAlone = append(plan.LeftAlone, Problem{".", "the content of conflict " + id + " is no longer in history"})
 		}
 	}
 	all := spans{}

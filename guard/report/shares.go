@@ -30,7 +30,8 @@ type BlameLine struct {
 	Time time.Time
 }
 
-// Checkouts has, for files that git filters, what it would make of the committed content. Only the user's own git can say.
+// Checkouts has, for files with a filter such as LFS, what git would check out from HEAD. The client fills it in, since
+// the daemon's git runs without the user's settings and filters.
 type Checkouts map[string]string
 
 func (c Checkouts) open(g *guard.Guard, trail *authorship.Trail) *authorship.Account {
@@ -56,7 +57,7 @@ func Blame(g *guard.Guard, q BlameQuery) (lines []BlameLine, err error) {
 	}
 	account := q.Checkouts.open(g, trail)
 	switch {
-	case g.History.IsLocked() && !account.Clean && lacksAText(account):
+	case g.History.IsLocked() && !account.Clean && dependsOnUnreadable(account):
 		return nil, fmt.Errorf("the authors of %s cannot be told: %w", identity.Quote(path), errLocked)
 	case trail.State.Mode.IsDir():
 		return nil, fmt.Errorf("%s is a folder: name a file", identity.Quote(path))
@@ -64,7 +65,8 @@ func Blame(g *guard.Guard, q BlameQuery) (lines []BlameLine, err error) {
 		return nil, fmt.Errorf("%s does not exist", identity.Quote(path))
 	}
 	if by, changed := modeChange(g, account); changed {
-		lines = append(lines, BlameLine{Text: "(mode " + gitMode(trail.State.Mode) + ")\n", Author: by.Author, Time: by.Time})
+		text := "(mode " + gitMode(trail.State.Mode) + ")\n"
+		lines = append(lines, BlameLine{Text: text, Author: by.Author, Time: by.Time})
 	}
 	for line := range account.Lines() {
 		if trail.Now.Lost || !merge.IsText(line.Text) {
@@ -72,24 +74,31 @@ func Blame(g *guard.Guard, q BlameQuery) (lines []BlameLine, err error) {
 		}
 		lines = append(lines, BlameLine{line.Number + 1, line.Removed, line.Text, line.By.Author, line.By.Time})
 	}
-	if !merge.IsText(account.Base.Content) || !merge.IsText(trail.Now.Content) {
+	sortLines(lines, account.Base.Content, trail.Now.Content)
+	return lines, nil
+}
+
+// sortLines puts lines in the order of a diff, with removed lines just above those that replaced them.
+func sortLines(lines []BlameLine, committed, now string) {
+	if !merge.IsText(committed) || !merge.IsText(now) {
 		slices.SortFunc(lines, func(a, b BlameLine) int { return a.Number - b.Number })
-		return lines, nil
+		return
 	}
-	// Removed lines go just above what replaced them.
-	hunks := merge.Diff(merge.Lines(account.Base.Content), merge.Lines(trail.Now.Content))
+	hunks := merge.Diff(merge.Lines(committed), merge.Lines(now))
+	// Present lines get even positions, so that removed ones fit between them.
 	position := func(line BlameLine) int {
 		if !line.Removed {
 			return 2 * line.Number
 		}
-		at, _ := slices.BinarySearchFunc(hunks, line.Number, func(h merge.Hunk, number int) int { return h.OldEnd - number })
+		at, _ := slices.BinarySearchFunc(hunks, line.Number, func(h merge.Hunk, number int) int {
+			return h.OldEnd - number
+		})
 		if at == len(hunks) {
 			return 0
 		}
 		return 2*hunks[at].NewStart + 1
 	}
 	slices.SortFunc(lines, func(a, b BlameLine) int { return cmp.Or(position(a)-position(b), a.Number-b.Number) })
-	return lines, nil
 }
 
 // Use is what an actor's share of each file is wanted for.
@@ -106,7 +115,8 @@ const (
 type ShareQuery struct {
 	Actor identity.Actor
 	Use   Use
-	// Paths are the files to look at. One that ends with a slash stands for all that the actor has changed at or below it.
+	// Paths are the files to look at. One that ends with a slash stands for all that the actor has changed at or below
+	// it.
 	Paths []string
 	// Folder is where Paths were looked for. An undo also looks there for files that
 	// no longer differ from HEAD, because the actor has removed others' work.
@@ -143,9 +153,11 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 	slices.Sort(paths)
 	listed := slices.Compact(slices.Clone(paths))
 	if q.Use == ForUndo {
-		// An ignored file's creation is not recorded, so its remover may have made it.
+		// Ignored files are left out. Their creation is not recorded, so undoing a removal could bring back a file that
+		// the actor had made itself.
 		rules := g.MountScope()
-		paths = append(paths, slices.DeleteFunc(changedIn(q.Folder), func(p string) bool { return rules.Classify(p) != scope.Guarded })...)
+		isIgnored := func(p string) bool { return rules.Classify(p) != scope.Guarded }
+		paths = append(paths, slices.DeleteFunc(changedIn(q.Folder), isIgnored)...)
 		slices.Sort(paths)
 	}
 	paths = slices.Compact(paths)
@@ -170,6 +182,8 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 	return shares, nil
 }
 
+// shareOf returns the actor's share of one file, or nil if it has none. listed is false for a file that was not in
+// q.Paths, and that an undo looks at only in case the actor has removed others' work from it.
 func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, error) {
 	var since *time.Time
 	if q.Use == ForUndo {
@@ -177,7 +191,9 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 			since = &moved
 		}
 	}
-	if last, _ := history.First(g.History.Records(path)); !listed && (since == nil || !last.Time.After(*since)) {
+	last, _ := history.First(g.History.Records(path))
+	changedSinceHeadMoved := since != nil && last.Time.After(*since)
+	if !listed && !changedSinceHeadMoved {
 		return nil, nil
 	}
 	trail, err := fileTrail(g, path)
@@ -186,7 +202,7 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	}
 	account := q.Checkouts.open(g, trail)
 	if !listed && !account.Clean {
-		return nil, nil // git ignores it
+		return nil, nil // it differs from HEAD but git has not listed it, so git ignores it
 	}
 	share := account.Share(q.Actor, since)
 	by, changed := modeChange(g, account)
@@ -194,22 +210,24 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	if share == nil && !ownsMode {
 		return nil, nil
 	}
-	used := use(cmp.Or(share, account.NoShare()), trail, q)
+	used := forUse(cmp.Or(share, account.NoShare()), trail, q)
 	switch {
 	case q.Use == ForDiff && ownsMode:
 		used.Diff = modeDiff(account) + used.Diff
 	case q.Use == ForUndo && ownsMode, q.Use == ForCommit && !ownsMode && trail.State.Exists():
 		used.Mode = account.CommittedMode()
 	}
-	if q.Use == ForUndo && used.Problem == "" && used.Text == trail.Now && (!used.Text.Exists || used.Mode == used.Current.Mode) {
-		return nil, nil // such as a temporary file
-	} else if !listed && used.Problem != "" {
+	changesNothing := used.Text == trail.Now && (!used.Text.Exists || used.Mode == used.Current.Mode)
+	if q.Use == ForUndo && used.Problem == "" && changesNothing {
+		return nil, nil // as for a temporary file that the actor has made and removed
+	}
+	if !listed && used.Problem != "" {
 		return nil, nil // nothing of the actor's is left there, so that must not hold up the rest
 	}
 	return &used, nil
 }
 
-// fileTrail takes a folder for no file, as git does.
+// fileTrail is g.Trail, but treats a folder as an absent file, as git does.
 func fileTrail(g *guard.Guard, path string) (*authorship.Trail, error) {
 	trail, err := g.Trail(path)
 	if trail.State.Mode.IsDir() {
@@ -218,7 +236,8 @@ func fileTrail(g *guard.Guard, path string) (*authorship.Trail, error) {
 	return trail, err
 }
 
-func use(share *authorship.Share, trail *authorship.Trail, q ShareQuery) Share {
+// forUse returns the part of a share that the query asks for.
+func forUse(share *authorship.Share, trail *authorship.Trail, q ShareQuery) Share {
 	out := Share{Content: Content{Path: trail.Path, Mode: trail.State.Mode, Current: trail.State}}
 	if q.Use == ForUndo || !trail.State.Exists() {
 		out.Mode = share.Mode
@@ -256,18 +275,19 @@ func modeDiff(a *authorship.Account) string {
 		identity.Quote("a/"+a.Path), identity.Quote("b/"+a.Path), gitMode(a.CommittedMode()), gitMode(a.State.Mode))
 }
 
-// lacksAText reports whether some line is credited to a change only because what came before that cannot be read.
-func lacksAText(account *authorship.Account) bool {
-	credited := map[history.ID]bool{}
+// dependsOnUnreadable reports whether some line's author may be wrong, because the content before or after the change
+// that seems to have written it cannot be read.
+func dependsOnUnreadable(account *authorship.Account) bool {
+	authoring := map[history.ID]bool{}
 	for line := range account.Lines() {
-		credited[line.By.ID] = true
+		authoring[line.By.ID] = true
 	}
 	for step := range account.Steps() {
-		if credited[step.ID] && (step.Old().Lost || step.New().Lost) {
+		if authoring[step.ID] && (step.Old().Lost || step.New().Lost) {
 			return true
 		}
-		delete(credited, step.ID)
-		if len(credited) == 0 {
+		delete(authoring, step.ID)
+		if len(authoring) == 0 {
 			break
 		}
 	}

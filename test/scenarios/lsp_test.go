@@ -25,7 +25,7 @@ import (
 
 type object = map[string]any
 
-// scriptedEditor has the file f open. It has no check of its own before it saves.
+// scriptedEditor has the file f open. Unlike a real editor, it saves without checking whether the file has changed.
 type scriptedEditor struct {
 	w    *mounttest.Workspace
 	conn jsonrpc2.Conn
@@ -63,7 +63,7 @@ func openEditor(w *mounttest.Workspace) *scriptedEditor {
 func (e *scriptedEditor) uri() string { return "file://" + e.w.Path("f") }
 
 func (e *scriptedEditor) notify(method string, params any) {
-	_ = e.conn.Notify(context.Background(), method, params) // a server that has gone shows in the next call
+	_ = e.conn.Notify(context.Background(), method, params) // if the server has gone, the next call fails
 }
 
 func (e *scriptedEditor) call(method string, params any) {
@@ -86,7 +86,7 @@ func (e *scriptedEditor) handle(_ context.Context, req *jsonrpc2.Request) (any, 
 			}
 		}
 	}
-	_ = json.Unmarshal(req.Params(), &params) // what has neither field is ignored
+	_ = json.Unmarshal(req.Params(), &params) // other requests have neither field, and are ignored
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if params.Message != "" {
@@ -107,7 +107,8 @@ func (e *scriptedEditor) handle(_ context.Context, req *jsonrpc2.Request) (any, 
 
 // replace needs e.mu.
 func (e *scriptedEditor) replace(first, end int, text string) {
-	e.lines, e.version = slices.Replace(e.lines, first, end, slices.Collect(strings.Lines(text))...), e.version+1
+	e.lines = slices.Replace(e.lines, first, end, slices.Collect(strings.Lines(text))...)
+	e.version++
 	change := object{"text": text, "range": object{"start": object{"line": first, "character": 0}, "end": object{"line": end, "character": 0}}}
 	e.notify("textDocument/didChange", object{"textDocument": object{"uri": e.uri(), "version": e.version}, "contentChanges": []any{change}})
 }
@@ -126,13 +127,13 @@ func (e *scriptedEditor) text() string {
 	return strings.Join(e.lines, "")
 }
 
-func (e *scriptedEditor) said() string {
+func (e *scriptedEditor) shownMessages() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return strings.Join(e.messages, "\n")
 }
 
-func (e *scriptedEditor) comesToShow(text string) {
+func (e *scriptedEditor) awaitText(text string) {
 	e.w.T.Helper()
 	mounttest.Eventually(e.w.T, "the buffer has "+text, func() bool { return strings.Contains(e.text(), text) })
 }
@@ -163,7 +164,7 @@ func TestL3BufferIsExactEvidence(t *testing.T) {
 	w := mounted(t, files{"f": settings})
 	e, a := openEditor(w), w.Agent("A")
 	a.Must("sed -i s/3/30/ f")
-	e.comesToShow("workers = 30")
+	e.awaitText("workers = 30")
 	e.retype("30", "3")
 	e.save()
 	w.Has("f", settings)
@@ -177,7 +178,7 @@ func TestL3BufferIsExactEvidence(t *testing.T) {
 	if err := e.write(); err == nil {
 		t.Fatal("the change was overwritten")
 	}
-	mounttest.Eventually(t, "the person is asked", func() bool { return strings.Contains(e.said(), "A has changed lines that you are editing") })
+	mounttest.Eventually(t, "the person is asked", func() bool { return strings.Contains(e.shownMessages(), "A has changed lines that you are editing") })
 	e.save()
 	contains(t, w.Read("f"), "backlog = 41\n", "backlog = 42\n")
 }
@@ -224,7 +225,7 @@ func TestServerSaysOnceThatSomethingIsWrong(t *testing.T) {
 		e.notify("textDocument/didChange", object{"textDocument": "nonsense"})
 	}
 	e.save()
-	equal(t, strings.Count(e.said(), "malformed"), 1)
+	equal(t, strings.Count(e.shownMessages(), "malformed"), 1)
 }
 
 func TestSaveIsNotHeldByAStoppedDaemon(t *testing.T) {
@@ -235,9 +236,9 @@ func TestSaveIsNotHeldByAStoppedDaemon(t *testing.T) {
 	defer syscall.Kill(daemon, syscall.SIGCONT) //nolint:errcheck // it was there a moment ago
 	e.retype("1", "10")
 	e.announceSave()
-	mounttest.Eventually(t, "the person is told", func() bool { return e.said() != "" })
+	mounttest.Eventually(t, "the person is told", func() bool { return e.shownMessages() != "" })
 	e.announceSave()
-	equal(t, strings.Count(e.said(), "dshfs: "), 1)
+	equal(t, strings.Count(e.shownMessages(), "dshfs: "), 1)
 }
 
 // BenchmarkChangeShows times an agent's save of a 10,000-line file until it is in an unsaved buffer.

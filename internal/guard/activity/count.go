@@ -43,7 +43,8 @@ func count(events []report.Event, titles map[identity.Actor]string) (actors []Ac
 			continue
 		}
 		if _, known := places[e.Actor]; !known {
-			places[e.Actor], actors = len(actors), append(actors, Actor{Name: e.Actor, Title: titles[e.Actor]})
+			places[e.Actor] = len(actors)
+			actors = append(actors, Actor{Name: e.Actor, Title: titles[e.Actor]})
 		}
 		if files[e.Path] == nil {
 			files[e.Path] = &Contested{Path: e.Path}
@@ -57,7 +58,8 @@ func count(events []report.Event, titles map[identity.Actor]string) (actors []Ac
 			file.Saves++
 		}
 		others := slices.DeleteFunc(actor.Files, func(path string) bool { return path == e.Path })
-		actor.Last, actor.Files = e.Time, slices.Insert(others[:min(len(others), maxRecentFiles-1)], 0, e.Path)
+		actor.Files = slices.Insert(others[:min(len(others), maxRecentFiles-1)], 0, e.Path)
+		actor.Last = e.Time
 		if !slices.Contains(file.Actors, e.Actor) {
 			file.Actors = append(file.Actors, e.Actor)
 		}

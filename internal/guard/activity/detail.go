@@ -21,7 +21,7 @@ type Detail struct {
 	report.Detail
 	// Refused is what the writer of a waiting conflict meant to change, as a diff.
 	Refused string `json:"refused,omitzero"`
-	// Files are the first of a row that has several.
+	// Files lists the files of a row that has several, up to maxListedFiles.
 	Files  []File  `json:"files,omitempty"`
 	Offers []Offer `json:"offers,omitempty"`
 	// Problem says why there is no diff.
@@ -42,7 +42,7 @@ type Offer struct {
 	Request remedy.Request `json:"request"`
 }
 
-// Inspect returns the row with this key in full, as far as the filter has it.
+// Inspect returns the row with this key in full. If the filter has a search, only the files that match it count.
 func (m *Monitor) Inspect(key string, f Filter) (Detail, error) {
 	detail, ref, found := m.outline(key, f)
 	if !found {
@@ -57,16 +57,18 @@ func (m *Monitor) Inspect(key string, f Filter) (Detail, error) {
 	return detail, nil
 }
 
-// outline is all of a detail that the ledger has. ref is set for a row of one file.
+// outline returns the part of a detail that the cache has, which is all but the diff. For a row of one file, ref names
+// the change to ask the daemon about.
 func (m *Monitor) outline(key string, f Filter) (detail Detail, ref report.ChangeRef, found bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, c := range m.ledger.conflicts {
+	for _, c := range m.cache.conflicts {
 		if groupOf(c).key() == key {
-			return Detail{Refused: c.Diff, Offers: resolutions(c)}, report.ChangeRef{Path: c.Path, Conflict: c.Conflict}, true
+			ref = report.ChangeRef{Path: c.Path, Conflict: c.Conflict}
+			return Detail{Refused: c.Diff, Offers: resolutions(c)}, ref, true
 		}
 	}
-	for _, g := range slices.Backward(m.ledger.groups) {
+	for _, g := range slices.Backward(m.cache.groups) {
 		if g.key() != key {
 			continue
 		}
@@ -106,31 +108,43 @@ func TakeBack(applied *report.Remedy) Offer {
 	return Offer{"Take back", "r", remedy.Request{Action: remedy.TakeBack, Command: applied.ID}}
 }
 
+// offers returns the remedies that suit a row with these files.
 func offers(g group, files []*report.Event, f Filter) (all []Offer) {
-	if g.remedy != nil && g.remedy.TakenBack {
-		return nil
-	} else if g.remedy != nil {
+	if g.remedy != nil {
+		if g.remedy.TakenBack {
+			return nil
+		}
 		return []Offer{TakeBack(g.remedy)}
 	}
 	e := files[0]
 	if e.Op != history.Refuse {
-		last := g.events[len(g.events)-1]
-		changes := report.Selection{Command: e.Command, From: last.First, To: last.ID, Search: f.Search, Later: report.SkipIfLater}
-		for _, e := range g.events {
-			changes.From = min(changes.From, e.First)
-		}
-		by := history.Author{Actor: e.Actor, Program: e.Program}
-		title := fmt.Sprintf("Restore the %d files that %s changed", len(files), by)
-		if len(files) == 1 {
-			title = "Restore " + identity.Quote(e.Path) + " to before " + string(e.Actor) + "'s change"
-		}
-		if len(files) == 1 && e.Other == "" {
-			changes.Later = report.ReplaceLater
-		}
-		all = append(all, Offer{"Restore", "r", remedy.Request{Action: remedy.Revert, Changes: changes, Title: title}})
+		all = append(all, Offer{"Restore", "r", revertRequest(g, files, f)})
 	}
 	if len(files) == 1 {
-		all = append(all, Offer{"Undo in this file", "f", remedy.Request{Action: remedy.Undo, Actor: e.Actor, Path: e.Path}})
+		undoFile := remedy.Request{Action: remedy.Undo, Actor: e.Actor, Path: e.Path}
+		all = append(all, Offer{"Undo in this file", "f", undoFile})
 	}
-	return append(all, Offer{"Undo " + string(e.Actor) + " everywhere", "u", remedy.Request{Action: remedy.Undo, Actor: e.Actor}})
+	undoAll := remedy.Request{Action: remedy.Undo, Actor: e.Actor}
+	return append(all, Offer{"Undo " + string(e.Actor) + " everywhere", "u", undoAll})
+}
+
+// revertRequest asks to take back a row's changes. A single file is restored even if it has changed since. Of
+// several files, or the two names of a rename, those that have changed since are left alone.
+func revertRequest(g group, files []*report.Event, f Filter) remedy.Request {
+	e, last := files[0], g.events[len(g.events)-1]
+	changes := report.Selection{
+		Command: e.Command, From: last.First, To: last.ID, Search: f.Search, Later: report.SkipIfLater,
+	}
+	for _, event := range g.events {
+		changes.From = min(changes.From, event.First)
+	}
+	by := history.Author{Actor: e.Actor, Program: e.Program}
+	title := fmt.Sprintf("Restore the %d files that %s changed", len(files), by)
+	if len(files) == 1 {
+		title = "Restore " + identity.Quote(e.Path) + " to before " + string(e.Actor) + "'s change"
+		if e.Other == "" {
+			changes.Later = report.ReplaceLater
+		}
+	}
+	return remedy.Request{Action: remedy.Revert, Changes: changes, Title: title}
 }

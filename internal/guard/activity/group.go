@@ -9,13 +9,15 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// commandPause ends a group. An editor, a shell or an agent has one command id for all its life.
+// commandPause is the pause that ends a group. The command's id is not enough, since an editor, a shell or an agent
+// keeps one for all its life.
 const commandPause = time.Second
 
 // group is what one command, or one remedy, did in one go: one row.
 type group struct {
 	events []*report.Event // oldest first
-	// remedy is set for one. It has no events if it changed no file's bytes.
+	// remedy is set if the group is a remedy's. It then has no events if it changed no file, as when a conflict is
+	// discarded.
 	remedy *report.Remedy
 }
 
@@ -30,46 +32,60 @@ func (g group) time() time.Time {
 func (g group) key() string {
 	if g.remedy != nil {
 		return "r" + g.remedy.ID
-	} else if conflict := g.events[0].Conflict; conflict != "" {
+	}
+	if conflict := g.events[0].Conflict; conflict != "" {
 		return "c" + conflict
 	}
 	return strconv.FormatUint(uint64(g.events[0].ID), 10)
 }
 
+// groupEvents sorts events, oldest first, into groups. A command's refusals are grouped apart from its saves.
 func groupEvents(events []report.Event, remedies []report.Remedy) (groups []group) {
 	type command struct {
 		id      string
 		refused bool
 	}
-	open, latestOf, byID := map[command]int{}, map[string]int{}, map[string]*report.Remedy{}
+	// These have the index of the latest group of each command, and of each path.
+	byCommand, byPath := map[command]int{}, map[string]int{}
+	remedyByID := map[string]*report.Remedy{}
 	for i := range remedies {
-		byID[remedies[i].ID] = &remedies[i]
+		remedyByID[remedies[i].ID] = &remedies[i]
 	}
 	for i := range events {
 		e := &events[i]
-		key, remedy := command{e.Command, e.Op == history.Refuse}, byID[e.Command]
+		key := command{e.Command, e.Op == history.Refuse}
+		remedy := remedyByID[e.Command]
 		if key.refused {
 			remedy = nil
 		}
-		at, joins := open[key]
+		at, joins := byCommand[key]
 		if joins && remedy == nil {
-			last := groups[at].events[len(groups[at].events)-1]
-			latest, known := latestOf[e.Path]
-			again := known && latest >= at && e.Op != history.Rmdir // each save of a file has a row
-			joins = e.Command != "" && e.Actor == last.Actor && e.Time.Sub(last.Time) < commandPause && !again &&
-				e.Conflict == "" && last.Conflict == ""
+			latest, known := byPath[e.Path]
+			savedAgain := known && latest >= at && e.Op != history.Rmdir // each save of a file has its own row
+			joins = !savedAgain && groups[at].isContinuedBy(e)
 		}
 		if !joins {
-			at, open[key], groups = len(groups), len(groups), append(groups, group{remedy: remedy})
+			at = len(groups)
+			groups = append(groups, group{remedy: remedy})
+			byCommand[key] = at
 		}
-		groups[at].events, latestOf[e.Path] = append(groups[at].events, e), at
+		groups[at].events = append(groups[at].events, e)
+		byPath[e.Path] = at
 	}
 	groups = slices.DeleteFunc(groups, func(g group) bool { return !slices.ContainsFunc(g.events, isFile) })
+	byTime := func(g group, t time.Time) int { return g.time().Compare(t) }
 	for i, remedy := range remedies {
-		if _, listed := open[command{id: remedy.ID}]; !listed {
-			at, _ := slices.BinarySearchFunc(groups, remedy.Time, func(g group, t time.Time) int { return g.time().Compare(t) })
+		if _, hasEvents := byCommand[command{id: remedy.ID}]; !hasEvents {
+			at, _ := slices.BinarySearchFunc(groups, remedy.Time, byTime)
 			groups = slices.Insert(groups, at, group{remedy: &remedies[i]})
 		}
 	}
 	return groups
+}
+
+// isContinuedBy reports whether an event of the group's command belongs in its row. A conflict has a row to itself.
+func (g group) isContinuedBy(e *report.Event) bool {
+	last := g.events[len(g.events)-1]
+	hasConflict := e.Conflict != "" || last.Conflict != ""
+	return e.Command != "" && e.Actor == last.Actor && e.Time.Sub(last.Time) < commandPause && !hasConflict
 }

@@ -1,5 +1,8 @@
-// Package activity is what live views of a workspace share: who has changed
-// what, each change in full, and the remedies that a person can choose.
+// Package activity has what the live views of a workspace share, which are `dshfs watch` and dsh's page: who has
+// changed what, each change in full, and the remedies that a person can choose.
+//
+// Start at Monitor.Snapshot. A Monitor keeps a summary of the whole history in memory (cache.go), groups it into rows
+// (group.go), and filters and pages those (snapshot.go).
 package activity
 
 import (
@@ -17,28 +20,30 @@ import (
 )
 
 // ErrNoHistory means that nothing has been recorded for the folder.
-var ErrNoHistory = errors.New("this folder has no history yet: it needs to be a git repository, or mounted with `dshfs mount`")
+var ErrNoHistory = errors.New("this folder has no history yet: " +
+	"it needs to be a git repository, or mounted with `dshfs mount`")
 
 // Monitor follows the workspace of one folder, also across a mount or an unmount. It is safe for concurrent use.
 type Monitor struct {
 	// Dir is a real path.
 	Dir string
-	// Label is who is credited with remedies; by default, whoever this process counts as.
+	// Label is who remedies are recorded as. By default that is whoever this process counts as.
 	Label identity.Label
 
-	// using is held for reading while ws is in use.
-	using  sync.RWMutex
+	// wsMu is held for reading while ws is in use, and for writing to replace or close it.
+	wsMu   sync.RWMutex
 	ws     *workspace.Workspace
 	closed bool
 
-	mu     sync.Mutex
-	ledger ledger
+	// mu guards cache.
+	mu    sync.Mutex
+	cache cache
 }
 
 // Close releases the workspace.
 func (m *Monitor) Close() {
-	m.using.Lock()
-	defer m.using.Unlock()
+	m.wsMu.Lock()
+	defer m.wsMu.Unlock()
 	m.closed = true
 	m.drop()
 }
@@ -50,19 +55,21 @@ func (m *Monitor) drop() {
 	}
 }
 
-// with runs do on the workspace as it is now. Looking starts no history.
+// with runs do on the workspace as it is now, mounted or not. It never creates a history where there is none.
 func (m *Monitor) with(do func(*workspace.Workspace) error) error {
 	place, _ := workspace.Locate(m.Dir)
-	if _, err := os.Lstat(filepath.Join(place.Root, history.Dir)); place.Loose || !place.Mounted() && err != nil {
+	_, err := os.Lstat(filepath.Join(place.Root, history.Dir))
+	hasHistory := place.Mounted() || err == nil
+	if place.Loose || !hasHistory {
 		return ErrNoHistory
 	}
-	m.using.RLock()
+	m.wsMu.RLock()
 	if m.ws == nil || m.ws.Place != place {
-		m.using.RUnlock()
+		m.wsMu.RUnlock()
 		m.moveTo(place)
-		m.using.RLock()
+		m.wsMu.RLock()
 	}
-	defer m.using.RUnlock()
+	defer m.wsMu.RUnlock()
 	if m.ws == nil {
 		return os.ErrClosed
 	}
@@ -70,8 +77,8 @@ func (m *Monitor) with(do func(*workspace.Workspace) error) error {
 }
 
 func (m *Monitor) moveTo(place workspace.Place) {
-	m.using.Lock()
-	defer m.using.Unlock()
+	m.wsMu.Lock()
+	defer m.wsMu.Unlock()
 	if !m.closed && (m.ws == nil || m.ws.Place != place) {
 		m.drop()
 		m.ws = workspace.Open(place, m.Label)
@@ -109,7 +116,7 @@ func (m *Monitor) Preview(r remedy.Request) (preview remedy.Preview, err error) 
 	return preview, err
 }
 
-// Confirm carries out a remedy as its preview showed it, or fails with mend.ErrOutdated.
+// Confirm carries out a remedy as its preview showed it, or fails with remedy.ErrOutdated.
 func (m *Monitor) Confirm(ctx context.Context, r remedy.Request, digest string) (done remedy.Done, err error) {
 	err = m.with(func(ws *workspace.Workspace) error {
 		done, err = remedy.Service{Workspace: ws, Name: identity.Quote}.Confirm(ctx, r, digest)

@@ -11,9 +11,9 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/view"
 )
 
-// passCheck runs the check in a view of the tree. That is not the hooks' view, which also has
-// what they changed but did not stage.
-func (c *committer) passCheck(head remedy.Head, tree string) error {
+// runCheck runs the --check command in a view of the tree. It cannot reuse the hooks' view, which also has the changes
+// that they made but did not stage, and that will not be committed.
+func (c *committer) runCheck(head remedy.Head, tree string) error {
 	if c.Check == "" {
 		return nil
 	}

@@ -1,4 +1,9 @@
-// Package commit commits one actor's lines from a checkout that others are working in.
+// Package commit implements `dshfs commit --by`: it commits one actor's share from a checkout that others are working
+// in, and leaves their lines and the staged changes as they are.
+//
+// Start at committer.attempt, which has the steps in order. It stores the tree (tree.go, blobs.go), runs git's hooks
+// and the check in a view of that tree (hooks.go, check.go), copies the hooks' fixes into the checkout (fixes.go), and
+// moves the branch and the index together (branch.go).
 package commit
 
 import (
@@ -32,17 +37,17 @@ type Options struct {
 	CheckDir string
 	// Stdout and Stderr get the output of the hooks and the check.
 	Stdout, Stderr io.Writer
-	// Elsewhere is as in view.View.
-	Elsewhere func(path string, cause error)
+	// OnFallback is called once if a view cannot be at the checkout's own path. See view.View.
+	OnFallback func(path string, cause error)
 }
 
 const (
-	// turnFile, in .git, is locked by the one commit that is being made. It is empty.
-	turnFile      = "dshfs-commit"
+	// mutexFile is an empty file in .git. Its lock lets only one `dshfs commit` run at a time.
+	mutexFile     = "dshfs-commit"
 	scratchPrefix = "dshfs-commit-"
-	// tries is how many plain commits may get in first.
-	tries = 20
-	poll  = 10 * time.Millisecond
+	// tries is how often a commit, or the write of a hook's fix, is tried again when someone else gets in first.
+	tries    = 20
+	lockPoll = 10 * time.Millisecond
 )
 
 var errOvertaken = errors.New("others keep committing first: run this again")
@@ -50,50 +55,51 @@ var errOvertaken = errors.New("others keep committing first: run this again")
 // committer makes one commit.
 type committer struct {
 	Options
-	remedies  remedy.Service
-	repo    *remedy.Repository
-	scratch string
-	// approved is what the hooks have passed, and message is what they made of the message.
+	remedies remedy.Service
+	repo     *remedy.Repository
+	scratch  string
+	// approved are the changes that the hooks have passed. message is the commit message, as the hooks left it.
 	approved []change
 	message  string
 }
 
-// Make commits the actor's lines on the current branch, and returns the commit's id. Commits take
-// turns. If a plain `git commit` gets in first, this one is worked out again on top of that.
-func Make(ctx context.Context, m remedy.Service, o Options) (id string, err error) {
-	c := &committer{Options: o, remedies: m, message: o.Message}
-	if c.Actor, err = workspace.Whose.Do(m.Workspace, o.Actor); err != nil {
+// Make commits the actor's lines on the current branch, and returns the commit's id. Calls run one at a time, also
+// across processes. If a plain `git commit` gets in first, the commit is worked out again on top of that.
+func Make(ctx context.Context, remedies remedy.Service, o Options) (id string, err error) {
+	c := &committer{Options: o, remedies: remedies, message: o.Message}
+	if c.Actor, err = workspace.ResolveActor.Do(remedies.Workspace, o.Actor); err != nil {
 		return "", err
 	}
-	if c.repo, err = m.Repository(o.Path); err != nil {
+	if c.repo, err = remedies.Repository(o.Path); err != nil {
 		return "", err
 	}
-	// A sandbox may close /tmp, but no commit can do without .git. Codex's keeps that read-only.
+	// Some sandboxes forbid writing to /tmp. .git is the fallback, since a commit has to write there anyway.
 	c.scratch, err = os.MkdirTemp("", scratchPrefix)
 	if err != nil {
 		c.scratch, err = os.MkdirTemp(c.repo.GitDir, scratchPrefix)
 	}
 	if err != nil {
-		return "", c.closedRepository(err)
+		return "", c.explainWriteError(err)
 	}
 	defer os.RemoveAll(c.scratch)
-	if id, err = c.inTurn(ctx); err != nil {
+	if id, err = c.commitUnderLock(ctx); err != nil {
 		return "", err
 	}
-	c.afterwards(id)
+	c.finish(id)
 	return id, nil
 }
 
-func (c *committer) inTurn(ctx context.Context) (string, error) {
+func (c *committer) commitUnderLock(ctx context.Context) (string, error) {
 	first, err := c.repo.Head()
 	if err != nil {
 		return "", err
 	}
-	turn := flock.New(filepath.Join(c.repo.GitDir, turnFile), flock.SetPermissions(0o666), flock.SetFlag(os.O_CREATE|os.O_RDWR))
-	if _, err := turn.TryLockContext(ctx, poll); err != nil {
-		return "", c.closedRepository(err)
+	mutex := flock.New(filepath.Join(c.repo.GitDir, mutexFile),
+		flock.SetPermissions(0o666), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	if _, err := mutex.TryLockContext(ctx, lockPoll); err != nil {
+		return "", c.explainWriteError(err)
 	}
-	defer turn.Close()
+	defer mutex.Close()
 	for range tries {
 		id, err := c.attempt(ctx, first.Branch)
 		if !errors.Is(err, errOvertaken) {
@@ -103,15 +109,16 @@ func (c *committer) inTurn(ctx context.Context) (string, error) {
 	return "", errOvertaken
 }
 
-// closedRepository explains a failure of the first write to .git.
-func (c *committer) closedRepository(err error) error {
+// explainWriteError explains why the first write to .git has failed. Codex's sandbox, for one, makes it read-only.
+func (c *committer) explainWriteError(err error) error {
 	if errors.Is(err, syscall.EROFS) || errors.Is(err, os.ErrPermission) {
-		return fmt.Errorf("nothing was committed, because %s is read-only here, as agents' sandboxes often make it: "+
-			"run this command outside the sandbox", identity.Quote(c.repo.GitDir))
+		return fmt.Errorf("nothing was committed, because %s is read-only here, "+
+			"as agents' sandboxes often make it: run this command outside the sandbox", identity.Quote(c.repo.GitDir))
 	}
 	return fmt.Errorf("nothing was committed: %w", err)
 }
 
+// attempt makes the commit on top of the present HEAD. It fails with errOvertaken if HEAD moves meanwhile.
 func (c *committer) attempt(ctx context.Context, branch string) (string, error) {
 	head, err := c.repo.Head()
 	if err != nil {
@@ -125,7 +132,7 @@ func (c *committer) attempt(ctx context.Context, branch string) (string, error) 
 	}
 	shares, err := c.remedies.Shares(c.Path, c.Actor, report.ForCommit)
 	if now, _ := c.repo.Head(); now != head {
-		return "", errOvertaken // the shares may rest on either commit
+		return "", errOvertaken // the shares may have been worked out against the old HEAD or the new one
 	}
 	if err != nil {
 		return "", err
@@ -137,17 +144,17 @@ func (c *committer) attempt(ctx context.Context, branch string) (string, error) 
 	if tree == head.Tree {
 		return "", fmt.Errorf("%s has no uncommitted changes: `dshfs log` shows who has", c.Actor)
 	}
-	if tree, err = c.passHooks(ctx, head, tree); err != nil {
+	if tree, err = c.applyHooks(ctx, head, tree); err != nil {
 		return "", err
 	}
-	if err := c.passCheck(head, tree); err != nil {
+	if err := c.runCheck(head, tree); err != nil {
 		return "", err
 	}
 	id, err := c.writeCommit(head, tree)
 	if err != nil {
 		return "", err
 	}
-	return id, c.land(ctx, head, id)
+	return id, c.advance(ctx, head, id)
 }
 
 func (c *committer) checkNoMerge() error {
@@ -193,8 +200,9 @@ func (c *committer) writeCommit(head remedy.Head, tree string) (id string, err e
 	return c.repo.Line(c.message, args...)
 }
 
-// afterwards runs the post-commit hook, in the checkout, and says what was committed. As in git, neither can fail the commit.
-func (c *committer) afterwards(id string) {
+// finish runs the post-commit hook in the checkout, and prints a summary. As in git, a failure of either does not fail
+// the commit.
+func (c *committer) finish(id string) {
 	hook := hookCommand("post-commit")
 	cmd := (&remedy.Git{Dir: c.repo.Dir, Env: []string{remedy.AcrossMounts}}).Command(hook[1:]...)
 	cmd.Stdout, cmd.Stderr = c.Stdout, c.Stderr

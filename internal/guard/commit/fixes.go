@@ -15,12 +15,13 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-const notCarried = "The hooks' change to %s is not in the checkout: %v"
+const fixNotApplied = "The hooks' change to %s is not in the checkout: %v"
 
 var errOverlap = errors.New("someone else has changed the same lines")
 
-// carryBack makes in the checkout, as the actor, the changes that the hooks made to tracked or newly staged files.
-func (c *committer) carryBack(ctx context.Context, v *view.View, staged []change) {
+// applyFixes makes in the checkout the changes that the hooks, such as formatters, made in the view. They are recorded
+// as the actor's. Only tracked and newly staged files count.
+func (c *committer) applyFixes(ctx context.Context, v *view.View, staged []change) {
 	paths := v.Changed()
 	for _, change := range staged {
 		if !v.Before(change.path).Exists && v.After(change.path).Exists {
@@ -32,22 +33,25 @@ func (c *committer) carryBack(ctx context.Context, v *view.View, staged []change
 	for _, path := range slices.Sorted(slices.Values(paths)) {
 		file, inside := c.repo.InWorkspace(path)
 		if !inside {
-			c.remedies.Say(fmt.Sprintf(notCarried, identity.Quote(path), "it is outside the workspace"))
-		} else if err := applyFix(ctx, ws, file, v.Before(path), v.After(path)); err != nil {
-			c.remedies.Say(fmt.Sprintf(notCarried, c.remedies.Name(file), err))
+			c.remedies.Say(fmt.Sprintf(fixNotApplied, identity.Quote(path), "it is outside the workspace"))
+			continue
+		}
+		if err := applyFix(ctx, ws, file, v.Before(path), v.After(path)); err != nil {
+			c.remedies.Say(fmt.Sprintf(fixNotApplied, c.remedies.Name(file), err))
 		} else {
 			c.remedies.Say("The hooks changed " + c.remedies.Name(file))
 		}
 	}
 }
 
-// applyFix tries again if someone saves the file between its read and its write.
+// applyFix merges one fix into its file. It tries again if someone saves the file between the read and the write.
 func applyFix(ctx context.Context, ws *workspace.Workspace, path string, before, after view.File) (err error) {
 	if (before.Mode|after.Mode)&fs.ModeSymlink != 0 {
 		return errors.New("it is a symlink")
 	}
 	for range tries {
-		if err = mergeFix(ctx, ws, path, before, after); !guard.IsRefusal(err) {
+		err = mergeFix(ctx, ws, path, before, after)
+		if !guard.IsRefusal(err) {
 			break
 		}
 	}
@@ -62,11 +66,16 @@ func mergeFix(ctx context.Context, ws *workspace.Workspace, path string, before,
 	if !mark.Exists() && !after.Exists {
 		return nil
 	}
-	merged, clean := merge.Merge(string(before.Content), string(now), string(after.Content), merge.Options{Adjacent: true})
-	if !clean || before.Exists && !mark.Exists() || !after.Exists && merged != "" {
+	options := merge.Options{Adjacent: true}
+	merged, clean := merge.Merge(string(before.Content), string(now), string(after.Content), options)
+	deletedByOther := before.Exists && !mark.Exists()
+	wouldDeleteOthersLines := !after.Exists && merged != ""
+	if !clean || deletedByOther || wouldDeleteOthersLines {
 		return errOverlap
 	}
-	write := workspace.Write{Path: path, Content: []byte(merged), Delete: !after.Exists, Intent: guard.ReplaceIfUnchanged(mark)}
+	write := workspace.Write{
+		Path: path, Content: []byte(merged), Delete: !after.Exists, Intent: guard.ReplaceIfUnchanged(mark),
+	}
 	if after.Mode != before.Mode {
 		write.Mode = after.Mode
 	}

@@ -16,8 +16,10 @@ import (
 const (
 	noHooks     = "core.hooksPath=" + os.DevNull
 	messageFile = "COMMIT_EDITMSG"
-	// hookAlias stands in for `git hook run --ignore-missing NAME -- ARGS` before git 2.36. A later git ignores it.
-	hookAlias = `alias.hook=!f() { hook=$(git rev-parse --git-path hooks)/$3; shift 4; test ! -x "$hook" || "$hook" "$@"; }; f`
+	// hookAlias provides `git hook run --ignore-missing NAME -- ARGS` for git before 2.36, which lacks that command. A
+	// later git ignores an alias that has the name of a built-in command.
+	hookAlias = `alias.hook=!f() { hook=$(git rev-parse --git-path hooks)/$3; ` +
+		`shift 4; test ! -x "$hook" || "$hook" "$@"; }; f`
 )
 
 // hooks are those that `git commit -m` runs before it commits, each with its arguments.
@@ -28,7 +30,7 @@ var hooks = [][]string{
 }
 
 func hookCommand(hook ...string) []string {
-	return slices.Concat([]string{"git", "-c", hookAlias, "hook", "run", "--ignore-missing", hook[0], "--"}, hook[1:])
+	return append([]string{"git", "-c", hookAlias, "hook", "run", "--ignore-missing", hook[0], "--"}, hook[1:]...)
 }
 
 // hooksDir returns the folder of git's hooks, and whether any may run before a commit.
@@ -40,15 +42,16 @@ func (c *committer) hooksDir() (dir string, used bool, err error) {
 		dir = filepath.Join(c.repo.Dir, dir)
 	}
 	configured, _ := c.repo.Run("", "config", "--get-regexp", `^hook\..*\.event$`)
-	return dir, configured != "" || slices.ContainsFunc(hooks, func(hook []string) bool {
+	hasScript := slices.ContainsFunc(hooks, func(hook []string) bool {
 		_, err := os.Stat(filepath.Join(dir, hook[0]))
 		return err == nil
-	}), nil
+	})
+	return dir, configured != "" || hasScript, nil
 }
 
-// passHooks runs the hooks in a view, with the tree staged, and returns the tree that they leave staged.
-// The view has nobody else's work, so there is none for pre-commit or lint-staged to set aside.
-func (c *committer) passHooks(ctx context.Context, head remedy.Head, tree string) (string, error) {
+// applyHooks runs the hooks in a view with the tree staged, and returns the tree that they leave staged. In the
+// checkout itself, pre-commit and lint-staged would stash the unstaged changes, which are other actors' work.
+func (c *committer) applyHooks(ctx context.Context, head remedy.Head, tree string) (string, error) {
 	dir, used, err := c.hooksDir()
 	if err != nil || !used {
 		return tree, err
@@ -67,13 +70,14 @@ func (c *committer) passHooks(ctx context.Context, head remedy.Head, tree string
 		return "", err
 	}
 	defer v.Close()
-	borrowHooks(v, dir)
+	includeHooks(v, dir)
 	failure := c.runHooks(v)
 	fixes, err := c.importStaged(v, tree)
 	if err != nil {
 		return "", errors.Join(failure, err)
 	}
-	c.carryBack(ctx, v, fixes) // also after a failure: that is how pre-commit's fixers end
+	// This comes before the failure is reported, since pre-commit fails whenever one of its hooks has fixed a file.
+	c.applyFixes(ctx, v, fixes)
 	if failure != nil {
 		return "", failure
 	}
@@ -87,15 +91,15 @@ func (c *committer) passHooks(ctx context.Context, head remedy.Head, tree string
 	return tree, err
 }
 
-// borrowHooks adds the hooks that are not committed, and the scripts that they link to.
-// git would skip a missing one in silence.
-func borrowHooks(v *view.View, dir string) {
+// includeHooks adds to the view the hooks that are not committed, and the scripts that they link to. git would skip a
+// missing hook without a word.
+func includeHooks(v *view.View, dir string) {
 	listing, _ := os.ReadDir(dir)
 	for _, item := range listing {
 		name := filepath.Join(dir, item.Name())
 		if target, err := filepath.EvalSymlinks(name); err == nil && !item.IsDir() {
-			v.Borrow(name)
-			v.Borrow(target)
+			v.Include(name)
+			v.Include(target)
 		}
 	}
 }
@@ -105,12 +109,15 @@ func (c *committer) runHooks(v *view.View) error {
 	if err := os.WriteFile(filepath.Join(v.GitDir(), messageFile), []byte(message), 0o666); err != nil {
 		return err
 	}
-	// An index that is fresh spares `git diff-files` in a hook from naming every staged file.
-	if err := v.Run(view.Command{Args: []string{"git", "update-index", "-q", "--refresh"}, Stderr: c.Stderr}); err != nil {
+	// The staged entries have no stat data yet. Until they do, `git diff-files` in a hook lists each as changed.
+	refresh := view.Command{Args: []string{"git", "update-index", "-q", "--refresh"}, Stderr: c.Stderr}
+	if err := v.Run(refresh); err != nil {
 		return fmt.Errorf("nothing was committed, because git cannot work in the view: %w", err)
 	}
 	for _, hook := range hooks {
-		run := view.Command{Args: hookCommand(hook...), Env: []string{"GIT_EDITOR=:"}, Stdout: c.Stdout, Stderr: c.Stderr}
+		run := view.Command{
+			Args: hookCommand(hook...), Env: []string{"GIT_EDITOR=:"}, Stdout: c.Stdout, Stderr: c.Stderr,
+		}
 		if err := v.Run(run); err != nil {
 			return fmt.Errorf("nothing was committed, because the %s hook failed: %w", hook[0], err)
 		}
@@ -122,7 +129,8 @@ func (c *committer) runHooks(v *view.View) error {
 
 // importStaged returns how the view's index differs from tree, and copies the new objects into the repository.
 func (c *committer) importStaged(v *view.View, tree string) ([]change, error) {
-	git := c.withIndex(filepath.Join(v.GitDir(), "index")).With("GIT_OBJECT_DIRECTORY=" + filepath.Join(v.GitDir(), "objects"))
+	git := c.withIndex(filepath.Join(v.GitDir(), "index"))
+	git = git.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(v.GitDir(), "objects"))
 	changes, err := diff(git, "diff-index", "--cached", tree)
 	if err != nil || len(changes) == 0 {
 		return nil, err

@@ -29,7 +29,7 @@ type change struct {
 	old, new entry
 }
 
-// diff runs one of git's diff commands.
+// diff runs one of git's raw diff commands, such as diff-tree, and parses its output.
 func diff(git *remedy.Git, command string, args ...string) (changes []change, err error) {
 	records, err := git.Records(append([]string{command, "-r", "-z", "--no-renames"}, args...)...)
 	// Each pair is ":oldmode newmode old new status", then the path.
@@ -50,9 +50,10 @@ func stage(git *remedy.Git, changes []change) error {
 	return err
 }
 
-// withIndex returns git with an index that is not the checkout's, and of which no hook needs to hear.
+// withIndex returns git set to use a scratch index. Hooks are off, since git runs post-index-change for any index.
 func (c *committer) withIndex(name string) *remedy.Git {
-	return c.repo.With("GIT_INDEX_FILE="+name).Configured("core.splitIndex=false", "core.fsmonitor=false", noHooks)
+	return c.repo.With("GIT_INDEX_FILE="+name).
+		Configured("core.splitIndex=false", "core.fsmonitor=false", noHooks)
 }
 
 // applyToTree stores a tree with these changes made.

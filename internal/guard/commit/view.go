@@ -19,11 +19,11 @@ func (c *committer) openView(head remedy.Head, changes []change) (*view.View, er
 	if err != nil {
 		return nil, err
 	}
-	v.Elsewhere = func(path string, cause error) {
-		if c.Elsewhere != nil {
-			c.Elsewhere(path, cause)
+	v.OnFallback = func(path string, cause error) {
+		if c.OnFallback != nil {
+			c.OnFallback(path, cause)
 		}
-		c.Elsewhere = nil // once is enough
+		c.OnFallback = nil // the hooks and the check each have a view, but the user is told once
 	}
 	if err := stage(c.withIndex(filepath.Join(v.GitDir(), "index")), changes); err != nil {
 		v.Close()

@@ -1,29 +1,27 @@
 package hook
 
 import (
-	"sync"
-
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// Without a mount, others than hooks ask about history, and change files, while an agent's call is open.
+// Without a mount, dshfs's commands and editors also use the history while an agent's call is open.
 
-// betweenHooks runs do in a turn of its own.
+// betweenHooks runs do under the lock that the hooks take.
 func betweenHooks(g *guard.Guard, do func(*exchange) error) error {
 	x := &exchange{g: g, w: guard.Absent(identity.User)}
-	lock, state, err := x.awaitTurn()
+	lock, state, err := x.lockState()
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	x.unmounted = &unmounted{g: g, rules: sync.OnceValue(g.MountScope), calls: state.Calls}
+	x.unmounted = newUnmounted(g, state)
 	return do(x)
 }
 
-// CatchUp credits the open calls with what they have changed so far. Else `sed -i … f && dshfs commit --by me`
-// would find nothing, and a question about f would put the change down to outside.
+// CatchUp records what the open calls have changed so far, without waiting for their After hooks. Otherwise `sed -i … f
+// && dshfs commit --by me` would find nothing, and `dshfs blame f` would put the change down to outside.
 func CatchUp(g *guard.Guard) error {
 	if state, _ := load[shared](g, callsFile); len(state.Calls) == 0 {
 		return nil
@@ -31,11 +29,16 @@ func CatchUp(g *guard.Guard) error {
 	return betweenHooks(g, (*exchange).scan)
 }
 
-// PersonSaved records that an editor has saved a file over this content, so that no agent's command is credited with that.
+// PersonSaved records that an editor has saved a file over this content. Otherwise the next scan would take the save
+// for the work of an agent's command that happened to be running.
 func PersonSaved(g *guard.Guard, path string, over guard.Mark, content []byte) error {
 	return betweenHooks(g, func(x *exchange) error {
-		if last, known := history.First(g.History.Records(path)); known && !last.After.SameBytes(over) || !x.unmounted.Guards(path) {
-			return nil // it is recorded already, or comes with changes of others
+		last, known := history.First(g.History.Records(path))
+		if known && !last.After.SameBytes(over) {
+			return nil // the save is recorded already, or others' changes are mixed up with it
+		}
+		if !x.unmounted.Guards(path) {
+			return nil
 		}
 		if err := g.History.Put(over.Hash, content); err != nil {
 			return err

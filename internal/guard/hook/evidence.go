@@ -13,7 +13,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// A tool's output is matched against each file that the tool may have read.
+// A harness may read a whole file and show its model only a part. So what counts as seen is worked out from each tool's
+// output, which is matched against the files that the tool may have read.
 
 const (
 	// maxWords is how many words of a command, and how many names in an output, are tried as files.
@@ -22,12 +23,16 @@ const (
 	maxShownFiles = 64
 )
 
-func (x *exchange) weighOutputs() {
+// recordOutputs tells the guard which lines of which files the calls' outputs have shown.
+func (x *exchange) recordOutputs() {
 	if !slices.ContainsFunc(x.Calls, func(c Call) bool { return c.Output != "" }) {
 		return
 	}
 	var began time.Time
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) { began, b.Heard = b.Heard, time.Now() })
+	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+		began = b.Heard
+		b.Heard = time.Now()
+	})
 	x.g.Reporting(x.w)
 	var opened []string
 	for file, known := range x.g.Acquaintances(x.w.Actor()) {
@@ -45,7 +50,8 @@ func (x *exchange) weighOutputs() {
 			files = slices.Concat(x.namedBy(c), x.quotedIn(c), opened)
 		}
 		// A model has also seen what it has typed, such as the lines of a here-document.
-		output, done := review.ParseOutput(c.Output+"\n"+c.Command), map[string]bool{}
+		output := review.ParseOutput(c.Output + "\n" + c.Command)
+		done := map[string]bool{}
 		for _, file := range files {
 			if !done[file] && len(done) < maxShownFiles && x.isGuardedFile(file) {
 				done[file] = true

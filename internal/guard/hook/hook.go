@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	// longestCall is how long a file tool may keep another session's write of the same file waiting.
+	// callTimeout is how long a file tool may keep another session's write of the same file waiting.
 	// One that takes longer is waiting for approval, or has failed with no hook to say so.
-	longestCall = 3 * time.Second
+	callTimeout = 3 * time.Second
 	callPoll    = 5 * time.Millisecond
 )
 
-// Request is an Event for one workspace. Its paths and folders are relative to that, and are empty if they lie outside it.
+// Request is an Event for one workspace. Its paths and folders are relative to that, and are empty if they lie outside
+// it.
 type Request struct {
 	Event
 	// Root is the workspace as the agent names it.
@@ -31,15 +32,15 @@ type exchange struct {
 	// w stands for the session, or is the hook's own process if the event names none.
 	w          *guard.Writer
 	hasSession bool
-	// settle lets the saves of a file end, or those that have been closed if the path is empty.
-	settle func(path string)
+	// awaitSaves waits for the open save of a file. With an empty path, it waits for all saves that have been closed.
+	awaitSaves func(path string)
 	// unmounted is nil on a mount.
 	unmounted *unmounted
 }
 
 // Handle takes in what a hook reports, and returns the guard's answer.
-func Handle(g *guard.Guard, caller *guard.Writer, r Request, settle func(path string)) (Answer, error) {
-	x := &exchange{Request: r, g: g, w: caller, settle: settle}
+func Handle(g *guard.Guard, caller *guard.Writer, r Request, awaitSaves func(path string)) (Answer, error) {
+	x := &exchange{Request: r, g: g, w: caller, awaitSaves: awaitSaves}
 	session := identity.Session{Agent: r.Agent, ID: r.Session, Subagent: r.Subagent}
 	x.hasSession = session.Valid()
 	if x.hasSession {
@@ -47,7 +48,7 @@ func Handle(g *guard.Guard, caller *guard.Writer, r Request, settle func(path st
 	} else if r.Session != "" {
 		return Answer{}, errors.New("the hook's agent name or session id is malformed")
 	} else {
-		x.Calls = nil // nobody could be credited with them
+		x.Calls = nil // with no session, there is nobody to record them for
 	}
 	if !x.w.Actor().IsAgent() {
 		return Answer{}, nil
@@ -56,10 +57,10 @@ func Handle(g *guard.Guard, caller *guard.Writer, r Request, settle func(path st
 	if g.Scope == nil {
 		return x.withoutMount()
 	}
-	x.recall()
+	x.loadActor()
 	answer := x.answer()
 	if r.Kind == Stop || r.Kind == End {
-		return answer, x.remember()
+		return answer, x.storeActor()
 	}
 	return answer, nil
 }
@@ -77,13 +78,13 @@ func (x *exchange) answer() (answer Answer) {
 	if x.Kind == End {
 		x.g.Leave(x.w)
 	} else if !x.Mute {
-		x.settle("")
-		answer.Tell = x.news()
+		x.awaitSaves("")
+		answer.Tell = x.notices()
 	}
 	return answer
 }
 
-// asAnnounced returns what shows a call's session.
+// asAnnounced returns the parts of a call by which the guard can tell that an open or a process belongs to it.
 func asAnnounced(c Call) identity.Call {
 	announced := identity.Call{ID: c.ID, Command: c.Command, Paths: slices.Clone(c.Reads), Writes: len(c.Writes) > 0}
 	for _, write := range c.Writes {
@@ -92,16 +93,12 @@ func asAnnounced(c Call) identity.Call {
 	return announced
 }
 
+// before announces the calls, and judges their writes. It returns why they must not run, if any is refused.
 func (x *exchange) before() (block string) {
 	for _, c := range x.Calls {
-		announced, staleBefore := asAnnounced(c), time.Now().Add(-longestCall)
-		for deadline := time.Now().Add(longestCall); !x.g.Sessions.Begin(x.w.Process, announced, staleBefore); time.Sleep(callPoll) {
-			staleBefore = time.Now().Add(-longestCall)
-			if time.Now().After(deadline) {
-				staleBefore = time.Now()
-			}
-		}
-		if x.isRefused(c) {
+		announced := asAnnounced(c)
+		x.begin(announced)
+		if refused := x.judgeWrites(c); refused {
 			x.g.Sessions.End(x.w.Process, announced.Is)
 			return x.limit(x.refusals())
 		}
@@ -109,9 +106,26 @@ func (x *exchange) before() (block string) {
 	return ""
 }
 
-func (x *exchange) isRefused(c Call) (refused bool) {
+// begin announces a call. While another session's call is in the way, it waits, but for no more than callTimeout.
+func (x *exchange) begin(call identity.Call) {
+	deadline := time.Now().Add(callTimeout)
+	for {
+		staleBefore := time.Now().Add(-callTimeout)
+		if time.Now().After(deadline) {
+			staleBefore = time.Now()
+		}
+		if began := x.g.Sessions.Begin(x.w.Process, call, staleBefore); began {
+			return
+		}
+		time.Sleep(callPoll)
+	}
+}
+
+// judgeWrites gets the verdict on a file tool's writes before it runs. An edit is not judged, since the tool applies it
+// to whatever the file holds. What it quotes counts as seen by the model.
+func (x *exchange) judgeWrites(c Call) (refused bool) {
 	for _, write := range c.Writes {
-		x.settle(write.Path)
+		x.awaitSaves(write.Path)
 		var err error
 		switch {
 		case x.unmounted != nil && !x.unmounted.Guards(write.Path), write.MovesTo != "":
@@ -127,17 +141,18 @@ func (x *exchange) isRefused(c Call) (refused bool) {
 	return refused
 }
 
+// after ends the calls, and records what the model knows from them.
 func (x *exchange) after() {
 	for _, c := range x.Calls {
 		for _, write := range c.Writes {
-			x.settle(write.Path) // the tool's close may still be on its way
+			x.awaitSaves(write.Path) // the tool's close may still be on its way
 			if !write.Edit && !write.Delete {
 				x.g.Wrote(x.w, write.Path, write.Content)
 			}
 		}
 		x.g.Sessions.End(x.w.Process, asAnnounced(c).Is)
 	}
-	x.weighOutputs()
+	x.recordOutputs()
 }
 
 // maxTitle is in characters.

@@ -1,5 +1,8 @@
-// Package hook is the guard's side of other agents' hooks. Each agent's adapter turns
-// what its harness reports into an Event, and an Answer back into what the harness expects.
+// Package hook is the guard's side of other agents' hooks. Each agent's adapter turns what its harness reports into an
+// Event, and an Answer back into what the harness expects. Start at Handle.
+//
+// On a mount, hooks tell the guard which session is making a call and what its model has seen (evidence.go), and pass
+// notices to the model (notices.go). Without a mount they also do the guarding (unmounted.go).
 package hook
 
 // Kind is the point in a session at which a hook runs.
@@ -36,9 +39,11 @@ type Event struct {
 	Prompt string `json:"prompt,omitzero"`
 	// Calls has one call for Before, and any number for After.
 	Calls []Call `json:"calls,omitzero"`
-	// Early is set if outputs are reported as each call ends. The model's reply may have held further calls, written before it saw them.
+	// Early is set if the harness reports each output as soon as its call ends. The model may not have seen that output
+	// yet: the same reply can hold further calls, which it wrote beforehand.
 	Early bool `json:"early,omitzero"`
-	// Mute is set if the harness cannot pass an Answer's Tell to its model at this point, so that it is kept for the next.
+	// Mute is set if the harness cannot pass an Answer's Tell to its model at this point. The notices are then kept for
+	// the next event.
 	Mute bool `json:"mute,omitzero"`
 }
 
@@ -76,6 +81,6 @@ type Write struct {
 type Answer struct {
 	// Block is why the call of a Before event must not run.
 	Block string `json:"block,omitzero"`
-	// Tell is news for the model. No news is given twice, and there is none for Before or End.
+	// Tell has the notices for the model. None is given twice, and there are none for Before or End.
 	Tell string `json:"tell,omitzero"`
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/policy"
 )
 
-// What outlasts one hook, or one daemon. All of it can be done without: an
-// agent whose file is lost has seen nothing, and is refused once more than it needs to be.
+// This file keeps the state that outlasts one hook or one daemon. None of it is essential: an agent whose file is lost
+// counts as having seen nothing, and is refused once more than it needs to be.
 
 const (
 	storedVersion = 1
@@ -35,14 +35,18 @@ func load[T any](g *guard.Guard, name string) (value T, ok bool) {
 	if holdsText(name) {
 		data = []byte(g.History.Reveal(string(data)))
 	}
+	if err != nil {
+		return value, false
+	}
 	var file stored[T]
-	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil || file.Version != storedVersion {
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&file); err != nil || file.Version != storedVersion {
 		return value, false
 	}
 	return file.Value, true
 }
 
-// holdsText reports whether a file quotes commands or lines, which must not travel with a copy of the checkout.
+// holdsText reports whether a file quotes commands or lines. It is then encrypted, since those may hold secrets, and
+// the state folder is part of any copy of the checkout.
 func holdsText(name string) bool { return name == callsFile }
 
 func store[T any](g *guard.Guard, name string, value T) error {
@@ -69,23 +73,24 @@ func store[T any](g *guard.Guard, name string, value T) error {
 	return g.State().Rename(name+".new", name)
 }
 
-// memory is what is stored of one actor.
-type memory struct {
+// actorState is what is stored of one actor: how far it has been notified, and what it has seen.
+type actorState struct {
 	Briefing  guard.Briefing
 	Knowledge policy.Knowledge
 }
 
-const memoryEnding = ".seen"
+const actorFileSuffix = ".seen"
 
-func (x *exchange) memoryFile() string { return url.PathEscape(string(x.w.Actor())) + memoryEnding }
+func (x *exchange) actorFile() string { return url.PathEscape(string(x.w.Actor())) + actorFileSuffix }
 
-// recall loads the actor's memory, unless this guard has it. A session that is new is told of nothing before its start.
-func (x *exchange) recall() {
+// loadActor loads the actor's state, unless this guard has it already. A new session gets no notice of what happened
+// before it started.
+func (x *exchange) loadActor() {
 	actor := x.w.Actor()
 	if _, known := x.g.Briefing(actor); known {
 		return
 	}
-	m, found := load[memory](x.g, x.memoryFile())
+	m, found := load[actorState](x.g, x.actorFile())
 	if found {
 		x.g.Recall(actor, m.Knowledge)
 	} else if x.hasSession || x.unmounted != nil {
@@ -98,16 +103,17 @@ func (x *exchange) recall() {
 	x.g.Brief(actor, func(b *guard.Briefing) { *b = m.Briefing })
 }
 
-func (x *exchange) remember() error {
+func (x *exchange) storeActor() error {
 	briefing, _ := x.g.Briefing(x.w.Actor())
-	return store(x.g, x.memoryFile(), memory{briefing, x.g.Knowledge(x.w.Actor())})
+	return store(x.g, x.actorFile(), actorState{briefing, x.g.Knowledge(x.w.Actor())})
 }
 
 func (x *exchange) forgetOldSessions() {
 	entries, _ := x.g.State().ReadDir(guard.SessionsDir)
 	for _, entry := range entries {
 		name := path.Join(guard.SessionsDir, entry.Name())
-		if stat, _ := x.g.State().Stat(name); path.Ext(name) == memoryEnding && time.Since(time.Unix(0, stat.MtimeNs)) > forgetAfter {
+		stat, _ := x.g.State().Stat(name)
+		if path.Ext(name) == actorFileSuffix && time.Since(time.Unix(0, stat.MtimeNs)) > forgetAfter {
 			_ = x.g.State().Remove(name) // it is tried again at the next new session
 		}
 	}

@@ -19,29 +19,33 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// Without a mount the hooks are the guard. A file tool is judged before it runs. Whatever else has changed
-// is found by a scan before and after each call, and is credited to the call that was open meanwhile.
+// Without a mount the hooks are the guard. A file tool is judged before it runs. Any other change is found by a scan
+// before and after each call, and is recorded as the work of the call that was open meanwhile.
 
 const (
 	indexFile, callsFile, lockFile = "index", "calls", "lock"
-	// abandonedAfter is when a call whose session has said no more stops being credited with changes.
+	// abandonedAfter is when a call with no After counts as ended, as when its harness was killed.
 	abandonedAfter = time.Hour
 )
 
-// unmounted is the state that all sessions' hooks share. They take turns, under one lock.
+// unmounted is what one hook knows of a workspace that is not mounted. It is loaded and stored under one lock.
 type unmounted struct {
 	g     *guard.Guard
 	rules func() *scope.Scope
 	index index
 	calls []openCall
-	// overwrites are the news of this session's commands that took back what it had not seen.
+	// overwrites are notices for this session, of its commands that have overwritten changes which it had not seen.
 	overwrites []string
+}
+
+func newUnmounted(g *guard.Guard, state shared) *unmounted {
+	return &unmounted{g: g, rules: sync.OnceValue(g.MountScope), calls: state.Calls}
 }
 
 // index is the workspace as of the last scan.
 type index struct {
 	scan.Index
-	// Commit has the content of every file that history knows nothing of, but for those in Uncommitted.
+	// A file with no record in history is as Commit has it, unless Uncommitted has the hash of another content.
 	Commit      string
 	Uncommitted map[string]history.Hash
 }
@@ -59,20 +63,19 @@ type openCall struct {
 // shared is the content of callsFile.
 type shared struct {
 	Calls []openCall
-	// Overwrites wait here for their actor's next hook that can pass news on.
+	// Overwrites wait here for their actor's next hook that can pass notices on.
 	Overwrites map[identity.Actor][]string
 }
 
 // Guards implements scan.Rules.
 func (u *unmounted) Guards(file string) bool { return u.rules().Classify(file) == scope.Guarded }
 
-// Passes implements scan.Rules.
-func (u *unmounted) Passes(dir string) bool { return dir == history.Dir || u.rules().Passes(dir) }
+// Skips implements scan.Rules.
+func (u *unmounted) Skips(dir string) bool { return dir == history.Dir || u.rules().Passes(dir) }
 
 func (u *unmounted) has(file string) bool {
-	_, found := slices.BinarySearchFunc(u.index.Folders[path.Dir(file)].Files, path.Base(file), func(f scan.File, name string) int {
-		return strings.Compare(f.Name, name)
-	})
+	byName := func(f scan.File, name string) int { return strings.Compare(f.Name, name) }
+	_, found := slices.BinarySearchFunc(u.index.Folders[path.Dir(file)].Files, path.Base(file), byName)
 	return found
 }
 
@@ -80,15 +83,16 @@ func (x *exchange) withoutMount() (answer Answer, err error) {
 	if x.Kind == Before && !slices.ContainsFunc(x.Calls, mayWrite) {
 		return answer, nil
 	}
-	lock, state, err := x.awaitTurn()
+	lock, state, err := x.lockState()
 	if err != nil {
 		return answer, err
 	}
 	defer lock.Close()
 	actor := x.w.Actor()
-	u := &unmounted{g: x.g, rules: sync.OnceValue(x.g.MountScope), calls: state.Calls, overwrites: state.Overwrites[actor]}
+	u := newUnmounted(x.g, state)
+	u.overwrites = state.Overwrites[actor]
 	x.unmounted = u
-	x.recall()
+	x.loadActor()
 	if x.Kind == After {
 		x.openLate()
 	}
@@ -97,22 +101,24 @@ func (x *exchange) withoutMount() (answer Answer, err error) {
 	}
 	answer = x.answer()
 	x.updateCalls(answer.Block != "")
-	state.Calls, state.Overwrites[actor] = u.calls, u.overwrites
+	state.Calls = u.calls
+	state.Overwrites[actor] = u.overwrites
 	if len(u.overwrites) == 0 {
 		delete(state.Overwrites, actor)
 	}
-	return answer, errors.Join(store(x.g, callsFile, state), x.remember())
+	return answer, errors.Join(store(x.g, callsFile, state), x.storeActor())
 }
 
 func mayWrite(c Call) bool { return c.Command != "" || len(c.Writes) > 0 }
 
-// awaitTurn takes the lock. A file tool also waits for another session's on the same file, which has been judged but has not written yet.
-func (x *exchange) awaitTurn() (*flock.Flock, shared, error) {
+// lockState takes the lock, and loads the shared state. A file tool also waits for another session's tool on the same
+// file, which has been judged but has not written yet.
+func (x *exchange) lockState() (*flock.Flock, shared, error) {
 	if err := x.g.State().MkdirAll(guard.SessionsDir, 0o700); err != nil {
 		return nil, shared{}, err
 	}
 	lock := flock.New(x.g.State().Path(path.Join(guard.SessionsDir, lockFile)))
-	for deadline := time.Now().Add(longestCall); ; time.Sleep(callPoll) {
+	for deadline := time.Now().Add(callTimeout); ; time.Sleep(callPoll) {
 		if err := lock.Lock(); err != nil {
 			return nil, shared{}, err
 		}
@@ -131,11 +137,15 @@ func (x *exchange) mustWaitFor(other openCall) bool {
 	writesSameFile := func(c Call) bool {
 		return slices.ContainsFunc(c.Writes, func(w Write) bool { return slices.Contains(other.Paths, w.Path) })
 	}
-	return other.Writes && other.Actor != x.w.Actor() && time.Since(other.Began) < longestCall && slices.ContainsFunc(x.Calls, writesSameFile)
+	isOthersWrite := other.Writes && other.Actor != x.w.Actor()
+	return isOthersWrite && time.Since(other.Began) < callTimeout && slices.ContainsFunc(x.Calls, writesSameFile)
 }
 
 func (x *exchange) open(c Call) openCall {
-	open := openCall{Call: asAnnounced(c), Actor: x.w.Actor(), Began: time.Now(), Named: x.namedBy(c), Contents: map[string]history.Hash{}}
+	open := openCall{
+		Call: asAnnounced(c), Actor: x.w.Actor(), Began: time.Now(),
+		Named: x.namedBy(c), Contents: map[string]history.Hash{},
+	}
 	for _, write := range c.Writes {
 		if !write.Edit && !write.Delete {
 			open.Contents[write.Path] = history.Sum([]byte(write.Content))
@@ -144,15 +154,19 @@ func (x *exchange) open(c Call) openCall {
 	return open
 }
 
-// openLate covers a file tool whose Before was not heard. Its whole text shows that it did write.
+// openLate opens, at its After, a call whose Before was not reported. It does so only for a tool that writes whole
+// texts, since only the text can show that a change was that tool's.
 func (x *exchange) openLate() {
 	for _, c := range x.Calls {
-		if late := x.open(c); len(late.Contents) > 0 && !slices.ContainsFunc(x.unmounted.calls, func(o openCall) bool { return late.Is(o.Call) }) {
+		late := x.open(c)
+		isOpen := slices.ContainsFunc(x.unmounted.calls, func(o openCall) bool { return late.Is(o.Call) })
+		if len(late.Contents) > 0 && !isOpen {
 			x.unmounted.calls = append(x.unmounted.calls, late)
 		}
 	}
 }
 
+// updateCalls drops the open calls that this event ends, and adds those that it begins.
 func (x *exchange) updateCalls(blocked bool) {
 	u := x.unmounted
 	u.calls = slices.DeleteFunc(u.calls, func(open openCall) bool {
@@ -177,7 +191,7 @@ func (x *exchange) scan() error {
 	if known {
 		err = x.record(changes)
 	} else {
-		err = u.takeStock(changes)
+		err = u.storeUncommitted(changes)
 	}
 	if err != nil || !differs {
 		return err
@@ -185,30 +199,42 @@ func (x *exchange) scan() error {
 	return store(x.g, indexFile, u.index)
 }
 
-// takeStock stores what git does not have, at the first scan. Nothing could bring it back once a command has replaced it.
-func (u *unmounted) takeStock(files []scan.Change) error {
+// storeUncommitted stores, at the first scan, the content that git does not have. Nothing else could bring that back
+// once a command has replaced it.
+func (u *unmounted) storeUncommitted(files []scan.Change) error {
 	var committed map[string]bool
 	u.index.Commit, committed = u.g.Repos.Unchanged()
 	u.index.Uncommitted = map[string]history.Hash{}
 	recorded, err := u.g.History.Paths("")
+	if err != nil {
+		return err
+	}
+	// A file with earlier records may have changed since the last of them.
 	for _, file := range recorded {
-		if err == nil && u.Guards(file) {
-			_, err = u.g.RecordFound(guard.Found{Path: file})
+		if !u.Guards(file) {
+			continue
+		}
+		if _, err := u.g.RecordFound(guard.Found{Path: file}); err != nil {
+			return err
 		}
 	}
 	for _, file := range files {
-		if err == nil && !committed[file.Path] {
-			var mark guard.Mark
-			mark, err = u.g.Preserve(file.Path)
-			u.index.Uncommitted[file.Path] = mark.Hash
+		if committed[file.Path] {
+			continue
 		}
+		mark, err := u.g.Preserve(file.Path)
+		if err != nil {
+			return err
+		}
+		u.index.Uncommitted[file.Path] = mark.Hash
 	}
-	return err
+	return nil
 }
 
 func (x *exchange) record(changes []scan.Change) error {
-	u, renames := x.unmounted, scan.Renames(changes)
-	left := map[string]bool{}
+	u := x.unmounted
+	renames := scan.Renames(changes)
+	left := map[string]bool{} // the old names of renamed files, which are recorded with the new ones
 	for _, from := range renames {
 		left[from] = true
 	}
@@ -239,42 +265,61 @@ func (x *exchange) record(changes []scan.Change) error {
 	return nil
 }
 
-// author returns the open call that has most likely made a change, or nil. Only a file tool is sure: a person may save while a command runs.
+// match is how strongly a call is tied to a changed file.
+type match int
+
+const (
+	noMatch match = iota
+	anyCommand
+	namesFile
+	writesFile
+)
+
+// author returns the open call that has most likely made a change, or nil. That is sure only for a file tool, since
+// a person may save a file while a command runs.
 func (x *exchange) author(c scan.Change) (best *openCall, sure bool) {
-	rank := 0
+	bestMatch, bestIsOwn := noMatch, false
 	for i, open := range x.unmounted.calls {
-		own := 0
-		if open.Actor == x.w.Actor() {
-			own = 1 // the command that has just ended, before one that is still running
-		}
-		fit := 0
-		switch hash, whole := open.Contents[c.Path]; {
-		case whole:
-			if mark, _ := x.g.Preserve(c.Path); mark.Hash == hash || time.Since(open.Began) < longestCall {
-				fit = 6
-			}
-		case open.Writes && slices.Contains(open.Paths, c.Path):
-			fit = 6
-		case slices.Contains(open.Named, c.Path):
-			fit = 4
-		case open.Command != "":
-			fit = 2
-		}
-		if fit > 0 && fit+own >= rank {
-			best, rank, sure = &x.unmounted.calls[i], fit+own, fit == 6
+		m := x.match(open, c.Path)
+		// Among equals, this session's call, which has just ended, wins over another's that is still running.
+		isOwn := open.Actor == x.w.Actor()
+		if m > bestMatch || m != noMatch && m == bestMatch && (isOwn || !bestIsOwn) {
+			best, bestMatch, bestIsOwn = &x.unmounted.calls[i], m, isOwn
 		}
 	}
-	return best, sure
+	return best, bestMatch == writesFile
+}
+
+func (x *exchange) match(open openCall, file string) match {
+	hash, writesWhole := open.Contents[file]
+	switch {
+	case writesWhole:
+		mark, _ := x.g.Preserve(file)
+		if mark.Hash == hash || time.Since(open.Began) < callTimeout {
+			return writesFile
+		}
+	case open.Writes && slices.Contains(open.Paths, file):
+		return writesFile
+	case slices.Contains(open.Named, file):
+		return namesFile
+	case open.Command != "":
+		return anyCommand
+	}
+	return noMatch
 }
 
 // treeVerbs are git's commands that change the working tree.
-var treeVerbs = strings.Fields("checkout switch restore reset clean stash merge rebase pull cherry-pick revert apply am")
+var treeVerbs = []string{
+	"checkout", "switch", "restore", "reset", "clean", "stash", "merge", "rebase", "pull", "cherry-pick", "revert",
+	"apply", "am",
+}
 
 // runsGit reports whether a command seems to run one of git's subcommands.
 func runsGit(command string, verbs ...string) bool {
 	for part := range strings.FieldsFuncSeq(command, func(r rune) bool { return strings.ContainsRune(";|&()\n", r) }) {
 		words := strings.Fields(part)
-		if at := slices.Index(words, identity.Git); at >= 0 && slices.Contains(verbs, identity.FirstOperand(words[at:])) {
+		at := slices.Index(words, identity.Git)
+		if at >= 0 && slices.Contains(verbs, identity.FirstOperand(words[at:])) {
 			return true
 		}
 	}

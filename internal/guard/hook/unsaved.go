@@ -25,7 +25,8 @@ type unsavedFiles struct {
 // SetUnsaved replaces what a language server has said of its editor's unsaved text.
 func SetUnsaved(g *guard.Guard, server *guard.Writer, since map[string]time.Time) error {
 	p := server.Process
-	return store(g, path.Join(buffersDir, fmt.Sprint(p.PID, "-", p.Start)), unsavedFiles{identity.Entry{PID: p.PID, Start: p.Start}, since})
+	name := path.Join(buffersDir, fmt.Sprint(p.PID, "-", p.Start))
+	return store(g, name, unsavedFiles{identity.Entry{PID: p.PID, Start: p.Start}, since})
 }
 
 // Unsaved returns the files that have unsaved text in a running editor, and since when.
@@ -49,7 +50,8 @@ func UnsavedNotice(file string) string {
 		"Your changes are merged into theirs, so keep yours small, and do not rewrite the file.", file)
 }
 
-// unsavedText tells of each spell of unsaved text once, when a call reads or changes its file.
+// unsavedText returns a notice for each file that a call reads or changes, and that has unsaved text. It does so once,
+// until the person has saved the file and typed in it again.
 func (x *exchange) unsavedText() (items []string) {
 	if len(x.Calls) == 0 {
 		return nil
@@ -65,11 +67,12 @@ func (x *exchange) unsavedText() (items []string) {
 	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
 		told := map[string]time.Time{}
 		for _, file := range slices.Sorted(maps.Keys(unsaved)) {
-			isNews := !b.Unsaved[file].Equal(unsaved[file])
-			if isNews && slices.Contains(touched, file) {
-				items, isNews = append(items, UnsavedNotice(x.name(file))), false
+			alreadyTold := b.Unsaved[file].Equal(unsaved[file])
+			tellNow := !alreadyTold && slices.Contains(touched, file)
+			if tellNow {
+				items = append(items, UnsavedNotice(x.name(file)))
 			}
-			if !isNews {
+			if alreadyTold || tellNow {
 				told[file] = unsaved[file]
 			}
 		}

@@ -18,10 +18,10 @@ import (
 // ErrOutdated means that a remedy was not applied, because files are no longer as its plan found them.
 var ErrOutdated = errors.New("nothing was changed, because files have changed since they were shown")
 
-// AskingAgain is what a person is told instead, before they are shown the plan as it is now.
+// OutdatedMessage is what a person is told in place of ErrOutdated, before they are shown the plan as it is now.
 const AskingAgain = "Files have changed since they were shown, so nothing was done. This is how it stands now."
 
-// Done is a remedy that has been applied.
+// Result describes a remedy that has been applied.
 type Done struct {
 	// ID is the operation's. It is empty if there was nothing to do.
 	ID    string   `json:"id,omitzero"`
@@ -40,7 +40,7 @@ func (d Done) Brief(limit int) []string {
 	return lines
 }
 
-// WayBack names the command that takes it back.
+// TakeBackHint names the command that takes the remedy back.
 func (d Done) WayBack() string { return "To take this back: dshfs restore --command " + d.ID }
 
 // Confirm carries out a request if its plan is still the one that was shown, with this digest.
@@ -48,24 +48,27 @@ func (s Service) Confirm(ctx context.Context, r Request, digest string) (Done, e
 	plan, err := s.Plan(r)
 	if err != nil {
 		return Done{}, err
-	} else if plan.Digest() != digest {
+	}
+	if plan.Digest() != digest {
 		return Done{}, ErrOutdated
 	}
 	return s.Carry(ctx, plan)
 }
 
-// Carry carries a plan out wholly, or puts back what it has done of it.
+// Execute carries out all of a plan. If a part fails, it puts back what it has done.
 func (s Service) Carry(ctx context.Context, p *Plan) (Done, error) {
 	done := Done{Title: p.Title, LeftAlone: s.describe(p.LeftAlone)}
 	if p.Empty() {
-		done.Lines = []string{p.Nothing()}
+		done.Lines = []string{p.whyEmpty()}
 		return done, nil
 	}
-	// Each write states what it expects too. This spares the others a change that would have to be put back.
-	outdated, err := workspace.Outdated.Do(s.Workspace, p.net())
+	// Each write checks its own file too. Checking all first means that other actors rarely see a half-applied remedy
+	// that is then rolled back.
+	outdated, err := workspace.Outdated.Do(s.Workspace, p.netRepairs())
 	if err != nil {
 		return done, err
-	} else if outdated != nil {
+	}
+	if outdated != nil {
 		return done, fmt.Errorf("%w: %s", ErrOutdated, s.Name(outdated[0]))
 	}
 	waiting, err := s.conflictsOf(p)
@@ -74,14 +77,16 @@ func (s Service) Carry(ctx context.Context, p *Plan) (Done, error) {
 	}
 	var id [4]byte
 	rand.Read(id[:])
-	op := history.Operation{ID: hex.EncodeToString(id[:]), Time: time.Now(), Title: p.Title}
-	op.Reverts, op.Subject = p.Reverts, p.Request.Subject
+	op := history.Operation{
+		ID: hex.EncodeToString(id[:]), Time: time.Now(), Title: p.Title, Reverts: p.Reverts, Subject: p.Request.Subject,
+	}
 	// It is stored before the first write, so that a remedy which is killed can still be taken back.
-	if _, err := workspace.PutOperation.Do(s.Workspace, workspace.Logged{Operation: op, Effects: p.effects()}); err != nil {
+	if err := s.putOperation(op, p.effects()); err != nil {
 		return done, fmt.Errorf("nothing was changed, because the remedy cannot be recorded: %w", err)
 	}
 	effects, err := s.run(ctx, op, p)
-	// A conflict goes by itself once its change is in the file. If that was this remedy's doing, taking it back reopens it.
+	// A conflict is dropped automatically once its change is in the file. Those that this remedy has resolved in that
+	// way are recorded too, so that taking it back reopens them.
 	if left, err := s.conflictsOf(p); err == nil {
 		for _, id := range waiting {
 			if !slices.Contains(left, id) && !slices.Contains(effects.Settled, id) {
@@ -90,13 +95,19 @@ func (s Service) Carry(ctx context.Context, p *Plan) (Done, error) {
 		}
 	}
 	if err == nil {
-		_, err = workspace.PutOperation.Do(s.Workspace, workspace.Logged{Operation: op, Effects: effects})
+		err = s.putOperation(op, effects)
 	}
 	if err != nil {
 		return done, s.rollBack(ctx, op, effects, err)
 	}
-	done.ID, done.Lines = op.ID, s.account(p)
+	done.ID = op.ID
+	done.Lines = s.summary(p)
 	return done, nil
+}
+
+func (s Service) putOperation(op history.Operation, effects history.Effects) error {
+	_, err := workspace.PutOperation.Do(s.Workspace, workspace.OperationRecord{Operation: op, Effects: effects})
+	return err
 }
 
 // conflictsOf returns the ids of the conflicts that wait on a plan's files.
@@ -113,7 +124,7 @@ func (s Service) conflictsOf(p *Plan) (ids []string, err error) {
 // effects is what the plan is going to do.
 func (p *Plan) effects() history.Effects {
 	e := history.Effects{Made: p.Make, Removed: p.Clear}
-	for _, r := range p.net() {
+	for _, r := range p.netRepairs() {
 		e.Files = append(e.Files, history.FileEffect{Path: []byte(r.Path), Before: r.Current, After: r.Want})
 	}
 	for _, c := range p.Settle {
@@ -129,7 +140,8 @@ func (p *Plan) effects() history.Effects {
 func (s Service) rollBack(ctx context.Context, op history.Operation, did history.Effects, cause error) error {
 	back := &Plan{Plan: report.Plan{Make: did.Removed, Clear: did.Made}}
 	for _, file := range did.Files {
-		back.Repairs = append(back.Repairs, report.Repair{Path: string(file.Path), Current: file.After, Want: file.Before})
+		repair := report.Repair{Path: string(file.Path), Current: file.After, Want: file.Before}
+		back.Repairs = append(back.Repairs, repair)
 	}
 	for _, id := range did.Settled {
 		back.Reopen = append(back.Reopen, report.ConflictRef{ID: id})
@@ -139,7 +151,7 @@ func (s Service) rollBack(ctx context.Context, op history.Operation, did history
 	}
 	op.Reverts = op.ID
 	if _, err := s.run(context.WithoutCancel(ctx), op, back); err != nil {
-		// As text: one file's refusal does not make the whole a refusal.
+		// The errors are not wrapped. A refusal among them would give exit code 3, though files have been changed.
 		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s",
 			cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
 	}

@@ -40,7 +40,7 @@ func (s Service) Checkouts(files ...string) report.Checkouts {
 	return checkouts
 }
 
-// hasAttributes reports whether any attributes file of the workspace may apply to the files.
+// hasAttributes reports whether an attributes file that applies to any of the files mentions a filter.
 func (s Service) hasAttributes(files []string) bool {
 	candidates := map[string]bool{".git/info/attributes": true}
 	for _, file := range files {
@@ -51,7 +51,8 @@ func (s Service) hasAttributes(files []string) bool {
 	}
 	for name := range candidates {
 		text, _ := os.ReadFile(filepath.Join(s.Root, name))
-		if slices.ContainsFunc([]string{"filter", "ident", "encoding"}, func(word string) bool { return strings.Contains(string(text), word) }) {
+		isMentioned := func(word string) bool { return strings.Contains(string(text), word) }
+		if slices.ContainsFunc([]string{"filter", "ident", "encoding"}, isMentioned) {
 			return true
 		}
 	}

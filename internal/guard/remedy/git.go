@@ -19,7 +19,8 @@ type Git struct {
 	Dir string
 	Env []string
 
-	// prefix is the workspace's path in the checkout, and top a nested checkout's in the workspace. Each is empty, or ends with a slash.
+	// prefix is the workspace's path in the checkout, if the workspace is only a part of it. top is the checkout's path
+	// in the workspace, if it is a nested one such as a submodule. Each is empty, or ends with a slash.
 	prefix, top string
 	options     []string
 }
@@ -45,7 +46,7 @@ func (g *Git) With(variables ...string) *Git {
 	return &with
 }
 
-// Configured returns g with settings, each NAME=VALUE, that overrule the user's.
+// Configured returns g with settings, each NAME=VALUE, that override the user's.
 func (g *Git) Configured(settings ...string) *Git {
 	with := *g
 	for _, setting := range settings {

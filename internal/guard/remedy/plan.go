@@ -1,5 +1,9 @@
-// Package remedy carries out remedies: it restores, undoes and resolves. Every interface makes a Plan
-// from a Request, shows its Preview, and has it applied as one operation, which another can take back.
+// Package remedy carries out remedies: it restores, undoes and resolves. Every front end makes a Plan from a Request,
+// shows its Preview, and has it applied as one operation, which another remedy can take back.
+//
+// Start at Service.Plan and Service.Execute. Package report works out what is to be written, where the history is. This
+// package writes it from the caller's own process, so that the caller's sandbox applies. It also runs the user's git,
+// for packages commit and view too (git.go, repository.go).
 package remedy
 
 import (
@@ -27,7 +31,7 @@ type Service struct {
 	*workspace.Workspace
 	// Name formats a path of the workspace for that person.
 	Name func(path string) string
-	// Say tells them one thing that was done.
+	// Say prints one line for that person, about what was done.
 	Say func(line string)
 }
 
@@ -36,12 +40,19 @@ type Action string
 
 // The actions, each with the fields of a Request that it reads.
 const (
-	Restore  Action = "restore"   // one content of the file Path: Number or Conflict
-	Recover  Action = "recover"   // what Command destroyed below Path, or the last destructive one (of Actor, if set)
-	Revert   Action = "revert"    // the Changes
-	Undo     Action = "undo"      // the uncommitted work of Actor at or below Path
-	Resolve  Action = "resolve"   // Conflict, or the latest or All at or below Path, in this Way
-	TakeBack Action = "take-back" // the operation whose id is Command
+	// Restore brings back one content of the file Path, named by Number or Conflict.
+	Restore Action = "restore"
+	// Recover brings back what Command destroyed below Path. With no Command, that is the last one that destroyed
+	// anything, or the last of Actor's if that is set.
+	Recover Action = "recover"
+	// Revert takes back the Changes.
+	Revert Action = "revert"
+	// Undo takes back the uncommitted work of Actor at or below Path.
+	Undo Action = "undo"
+	// Resolve resolves, in this Way, the Conflict with this id, or else the latest or All at or below Path.
+	Resolve Action = "resolve"
+	// TakeBack takes back the operation whose id is Command.
+	TakeBack Action = "take-back"
 )
 
 // Request asks for a remedy.
@@ -78,34 +89,38 @@ func (s Service) Plan(r Request) (*Plan, error) {
 	}
 	plan.Title = cmp.Or(r.Title, plan.Title)
 	p := &Plan{plan, r}
-	s.arrangeFolders(p)
+	s.planFolders(p)
 	if len(p.Obstacles) > 0 {
 		return nil, fmt.Errorf("nothing was changed, because of %s", strings.Join(s.describe(p.Obstacles), "; "))
 	}
 	return p, nil
 }
 
+// draft returns the plan as the history alone gives it. Plan then checks it against the folders on disk.
 func (s Service) draft(r Request) (report.Plan, error) {
 	switch r.Action {
 	case Restore:
-		return workspace.Earlier.Do(s.Workspace, report.Reference{Path: r.Path, Number: r.Number, Conflict: r.Conflict})
+		ref := report.Reference{Path: r.Path, Number: r.Number, Conflict: r.Conflict}
+		return workspace.PlanRestore.Do(s.Workspace, ref)
 	case Recover:
-		plan, err := workspace.Lost.Do(s.Workspace, report.LossQuery{Path: r.Path, Command: r.Command, Actor: r.Actor})
+		query := report.LossQuery{Path: r.Path, Command: r.Command, Actor: r.Actor}
+		plan, err := workspace.PlanRecover.Do(s.Workspace, query)
 		if plan == nil {
 			return report.Plan{}, cmp.Or(err, ErrNotFolder)
 		}
 		return *plan, err
 	case Revert:
-		return workspace.Revert.Do(s.Workspace, r.Changes)
+		return workspace.PlanRevert.Do(s.Workspace, r.Changes)
 	case Undo:
 		return s.draftUndo(r)
 	case Resolve:
 		if !slices.Contains([]report.Way{report.Merge, report.Markers, report.Take, report.Discard}, r.Way) {
 			return report.Plan{}, fmt.Errorf("unknown way to resolve: %q", r.Way)
 		}
-		return workspace.Settle.Do(s.Workspace, report.Settlement{Path: r.Path, ID: r.Conflict, All: r.All, Way: r.Way})
+		query := report.ResolveQuery{Path: r.Path, ID: r.Conflict, All: r.All, Way: r.Way}
+		return workspace.PlanResolve.Do(s.Workspace, query)
 	case TakeBack:
-		return workspace.TakeBack.Do(s.Workspace, r.Command)
+		return workspace.PlanTakeBack.Do(s.Workspace, r.Command)
 	}
 	return report.Plan{}, fmt.Errorf("unknown action %q", r.Action)
 }
@@ -138,21 +153,22 @@ func (p *Plan) Empty() bool {
 	return len(p.Repairs)+len(p.Make)+len(p.Clear)+len(p.Settle)+len(p.Reopen) == 0
 }
 
-// files returns the repairs of each file.
-func (p *Plan) files() (files [][]report.Repair) {
+// byFile returns the repairs, grouped by file. A file has several if several of its conflicts are merged in turn.
+func (p *Plan) byFile() (files [][]report.Repair) {
 	for rest := p.Repairs; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].Path == rest[0].Path {
 			n++
 		}
-		files, rest = append(files, rest[:n]), rest[n:]
+		files = append(files, rest[:n])
+		rest = rest[n:]
 	}
 	return files
 }
 
-// net returns one repair for each file, from what it is to what it will be.
-func (p *Plan) net() (repairs []report.Repair) {
-	for _, file := range p.files() {
+// netRepairs returns one repair for each file, from what it is now to what its last repair leaves.
+func (p *Plan) netRepairs() (repairs []report.Repair) {
+	for _, file := range p.byFile() {
 		repair := file[len(file)-1]
 		repair.Current = file[0].Current
 		repairs = append(repairs, repair)
@@ -160,7 +176,8 @@ func (p *Plan) net() (repairs []report.Repair) {
 	return repairs
 }
 
-// Digest differs between two plans unless they find the same files and leave the same.
+// Digest identifies what a plan finds in the files and what it leaves there. A front end passes it back with the user's
+// confirmation, so that nothing is done but what was shown.
 func (p *Plan) Digest() string {
 	sum := sha256.New()
 	add := func(s history.State) {

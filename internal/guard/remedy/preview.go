@@ -34,11 +34,11 @@ type Item struct {
 
 // Preview lists all that a plan would change.
 func (s Service) Preview(p *Plan) (Preview, error) {
-	files := p.net()
+	files := p.netRepairs()
 	diffs, err := workspace.Diffs.Do(s.Workspace, files[:min(len(files), maxDiffs)])
 	preview := Preview{Request: p.Request, Title: p.Title, Digest: p.Digest(), LeftAlone: s.describe(p.LeftAlone)}
 	if p.Empty() {
-		preview.Nothing = p.Nothing()
+		preview.Nothing = p.whyEmpty()
 	}
 	for i, r := range files {
 		item := Item{Verb: "change", Name: s.Name(r.Path)}
@@ -82,9 +82,9 @@ func (p *Plan) unwritten(conflicts []report.ConflictRef) []report.ConflictRef {
 	return slices.DeleteFunc(slices.Clone(conflicts), func(c report.ConflictRef) bool { return written[c.Path] })
 }
 
-// account says what a plan has done, a line for each file.
-func (s Service) account(p *Plan) (lines []string) {
-	for _, r := range p.net() {
+// summary says what a plan has done, with a line for each file.
+func (s Service) summary(p *Plan) (lines []string) {
+	for _, r := range p.netRepairs() {
 		verb := "Restored"
 		switch way := p.Request.Way; {
 		case p.Request.Action == Undo || p.Request.Changes.Session != "":
@@ -111,8 +111,8 @@ func (s Service) account(p *Plan) (lines []string) {
 
 func hasMarkers(text string) bool { return strings.Contains("\n"+text, "\n<<<<<<< ") }
 
-// Nothing says why a plan is empty.
-func (p *Plan) Nothing() string {
+// whyEmpty tells the user why a plan changes nothing.
+func (p *Plan) whyEmpty() string {
 	switch {
 	case p.Request.Action == Undo:
 		return fmt.Sprintf("%s has no uncommitted changes.", p.Request.Actor)

@@ -15,8 +15,8 @@ type Repository struct {
 	GitDir, CommonDir string
 }
 
-// OpenRepository fails if dir is in no repository.
-func OpenRepository(dir string) (*Repository, error) {
+// openRepository fails if dir is in no repository.
+func openRepository(dir string) (*Repository, error) {
 	git := &Git{Dir: dir, Env: gitEnv}
 	output, err := git.Run("", "rev-parse", "--show-prefix", "--show-toplevel", "--git-dir", "--git-common-dir")
 	if err != nil {
@@ -36,18 +36,18 @@ func OpenRepository(dir string) (*Repository, error) {
 	return &Repository{Git: git, GitDir: absolute(lines[2]), CommonDir: absolute(lines[3])}, nil
 }
 
-// Top returns the folder of the submodule, worktree or clone that a path of the workspace is in, or else ".".
-func (s Service) Top(file string) string {
+// CheckoutOf returns the folder of the submodule, worktree or clone that a path of the workspace is in, or else ".".
+func (s Service) CheckoutOf(file string) string {
 	for file != "." && !isCheckout(filepath.Join(s.Root, file)) {
 		file = path.Dir(file)
 	}
 	return file
 }
 
-// Repository returns the one that a path of the workspace is in.
+// Repository returns the repository that a path of the workspace is in.
 func (s Service) Repository(file string) (*Repository, error) {
-	top := s.Top(file)
-	repo, err := OpenRepository(filepath.Join(s.Root, top))
+	top := s.CheckoutOf(file)
+	repo, err := openRepository(filepath.Join(s.Root, top))
 	if err == nil && top != "." {
 		repo.top = top + "/"
 	}
@@ -62,9 +62,11 @@ func isCheckout(dir string) bool {
 	return err == nil
 }
 
-// dirtyPaths lists what differs from HEAD at or below a path of the workspace. Other checkouts end with a slash.
+// dirtyPaths lists what differs from HEAD at or below a path of the workspace. A nested checkout is listed as one path
+// that ends with a slash.
 func (r *Repository) dirtyPaths(below string) ([]string, error) {
-	records, err := r.Records("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", r.InRepo(below))
+	records, err := r.Records("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames",
+		"--", r.InRepo(below))
 	for i, record := range records {
 		file := strings.TrimSuffix(record[len("XY "):], "/")
 		records[i], _ = r.InWorkspace(file)
@@ -87,7 +89,8 @@ type Head struct {
 func (r *Repository) Head() (head Head, err error) {
 	// One git answers the usual case. The tree is asked for twice, in case HEAD moves between two answers.
 	output, err := r.Run("", "rev-parse", "HEAD^{tree}", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD", "--")
-	if lines := strings.Split(output, "\n"); err == nil && len(lines) > 3 {
+	lines := strings.Split(output, "\n")
+	if err == nil && len(lines) > 3 {
 		if lines[0] != lines[2] {
 			return r.Head()
 		}
@@ -97,6 +100,7 @@ func (r *Repository) Head() (head Head, err error) {
 		head.Commit, head.Tree = lines[1], lines[2]
 		return head, nil
 	}
+	// The branch has no commit yet.
 	if head.Branch, err = r.Line("", "symbolic-ref", "HEAD"); err != nil {
 		return head, err
 	}

@@ -20,15 +20,16 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
-// atOnce is how many files are written side by side: most of a write is waiting for the disk to sync.
-const atOnce = 16
+// parallelWrites is how many files are written at once. Most of a write is waiting for the disk to sync.
+const parallelWrites = 16
 
 // execution is one operation under way.
 type execution struct {
 	Service
 	op  history.Operation
 	did history.Effects
-	// linked has one write for all the names of a file. A write to the first would make the others' plans stale.
+	// linked makes the hard links of one file share one write. After a write through the first name, a second write
+	// would be refused, since the file is no longer as its repair expects.
 	linked sync.Map
 }
 
@@ -36,14 +37,14 @@ type execution struct {
 func (s Service) run(ctx context.Context, op history.Operation, p *Plan) (history.Effects, error) {
 	e := &execution{Service: s, op: op}
 	var removals, writes [][]report.Repair
-	for _, file := range p.files() {
+	for _, file := range p.byFile() {
 		if file[len(file)-1].Want.Exists() {
 			writes = append(writes, file)
 		} else {
 			removals = append(removals, file)
 		}
 	}
-	// A removal may make way for a folder, and a folder's removal for a file.
+	// The order matters: a removed file may make way for a folder, and a removed folder for a file.
 	for _, step := range []func() error{
 		func() error { return e.repairAll(ctx, removals) },
 		func() error { e.clearFolders(p.Clear); return nil },
@@ -75,7 +76,8 @@ func (e *execution) clearFolders(folders []history.Folder) {
 
 func (e *execution) makeFolders(folders []history.Folder) error {
 	for _, folder := range folders {
-		name, mode := filepath.Join(e.Root, string(folder.Path)), cmp.Or(folder.Mode.Perm(), 0o777)
+		name := filepath.Join(e.Root, string(folder.Path))
+		mode := cmp.Or(folder.Mode.Perm(), 0o777)
 		if behindLink(name) {
 			return errBehindLink(e.Name(string(folder.Path)))
 		}
@@ -98,7 +100,11 @@ func (e *execution) setFolderModes() (err error) {
 	return err
 }
 
-func (e *execution) eachConflict(conflicts []report.ConflictRef, op workspace.Op[string, workspace.None], did *[]string) error {
+// conflictOp changes the conflict with an id.
+type conflictOp = workspace.Op[string, workspace.None]
+
+// eachConflict runs op on each conflict, and adds its id to did.
+func (e *execution) eachConflict(conflicts []report.ConflictRef, op conflictOp, did *[]string) error {
 	for _, c := range conflicts {
 		if _, err := op.Do(e.Workspace, c.ID); err != nil {
 			return err
@@ -109,7 +115,7 @@ func (e *execution) eachConflict(conflicts []report.ConflictRef, op workspace.Op
 }
 
 func (e *execution) repairAll(ctx context.Context, files [][]report.Repair) error {
-	for batch := range slices.Chunk(files, atOnce) {
+	for batch := range slices.Chunk(files, parallelWrites) {
 		states, errs := make([]history.State, len(batch)), make([]error, len(batch))
 		var all sync.WaitGroup
 		for i, file := range batch {
@@ -136,7 +142,8 @@ func (e *execution) repairFile(ctx context.Context, repairs []report.Repair) (no
 		r.Current = now
 		put := func() (history.State, error) { return e.put(ctx, r) }
 		if r.Current.Exists() && r.Want.Exists() && (r.Current.Mode | r.Want.Mode).IsRegular() {
-			once, _ := e.linked.LoadOrStore([2]history.State{r.Current, {Hash: r.Want.Hash}}, sync.OnceValues(put))
+			key := [2]history.State{r.Current, {Hash: r.Want.Hash}}
+			once, _ := e.linked.LoadOrStore(key, sync.OnceValues(put))
 			put = once.(func() (history.State, error))
 		}
 		if now, err = put(); err != nil {
@@ -152,30 +159,35 @@ func errBehindLink(name string) error {
 
 // put makes one repair, unless the file has changed since the plan was made.
 func (e *execution) put(ctx context.Context, r report.Repair) (now history.State, err error) {
-	now, ws := r.Current, e.Workspace
+	now = r.Current
 	if behindLink(filepath.Join(e.Root, r.Path)) {
 		return now, errBehindLink(e.Name(r.Path))
 	}
 	text := authorship.Text{Content: r.Text}
 	if r.Want.Exists() && !r.Inline {
-		if text, err = workspace.Wanted.Do(ws, r); err != nil {
+		if text, err = workspace.Wanted.Do(e.Workspace, r); err != nil {
 			return now, err
 		}
 	}
+	ws := e.Workspace
 	if r.Author != "" {
 		ws = workspace.Open(e.Place, identity.Label{Actor: r.Author})
 		defer ws.Close()
 	}
-	intent := guard.Intent{Expect: now, Undoes: r.Undoes, Operation: e.op.ID, Reverts: e.op.Reverts, Restores: r.Author == ""}
+	intent := guard.Intent{
+		Expect: now, Undoes: r.Undoes, Operation: e.op.ID, Reverts: e.op.Reverts, Restores: r.Author == "",
+	}
 	// History keeps a file that is too large to hash only if it is removed, and not if it is written over.
 	tooLarge := !now.Hash.Known() && !now.SameBytes(r.Want)
-	if now.Exists() && (!r.Want.Exists() || (now.Mode|r.Want.Mode)&fs.ModeSymlink != 0 || tooLarge) {
+	involvesSymlink := (now.Mode|r.Want.Mode)&fs.ModeSymlink != 0
+	if now.Exists() && (!r.Want.Exists() || involvesSymlink || tooLarge) {
 		if _, err := ws.Apply(ctx, workspace.Write{Path: r.Path, Delete: true, Intent: intent}); err != nil {
 			return now, err
 		}
 		now, intent.Expect = history.State{}, history.State{}
 	}
-	written, write := now, workspace.Write{Path: r.Path, Content: []byte(text.Content), Mode: r.Want.Mode, Intent: intent}
+	written := now
+	write := workspace.Write{Path: r.Path, Content: []byte(text.Content), Mode: r.Want.Mode, Intent: intent}
 	switch {
 	case r.Want.Mode&fs.ModeSymlink != 0:
 		written, err = ws.Link(r.Path, text.Content, intent)

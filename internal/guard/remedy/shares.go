@@ -13,7 +13,7 @@ import (
 // Shares returns one actor's uncommitted work at or below path.
 func (s Service) Shares(path string, actor identity.Actor, use report.Use) (_ []report.Share, err error) {
 	if actor == workspace.Me {
-		if actor, err = workspace.Whose.Do(s.Workspace, actor); err != nil {
+		if actor, err = workspace.ResolveActor.Do(s.Workspace, actor); err != nil {
 			return nil, err
 		}
 	}
@@ -23,14 +23,16 @@ func (s Service) Shares(path string, actor identity.Actor, use report.Use) (_ []
 			return nil, err
 		}
 		if use == report.ForCommit {
-			query.Paths = slices.DeleteFunc(query.Paths, func(path string) bool { return strings.HasSuffix(path, "/") })
+			// A nested checkout's work belongs in a commit of its own repository.
+			isNestedCheckout := func(path string) bool { return strings.HasSuffix(path, "/") }
+			query.Paths = slices.DeleteFunc(query.Paths, isNestedCheckout)
 		}
 	}
-	return s.Separate(query)
+	return s.SeparateShares(query)
 }
 
-// Separate answers a query for shares, and fails if any of them cannot be told from another actor's work.
-func (s Service) Separate(query report.ShareQuery) ([]report.Share, error) {
+// SeparateShares answers a query for shares. It fails if any of them overlaps another actor's work.
+func (s Service) SeparateShares(query report.ShareQuery) ([]report.Share, error) {
 	query.Checkouts = s.Checkouts(query.Paths...)
 	shares, err := workspace.Shares.Do(s.Workspace, query)
 	if err != nil {
@@ -43,7 +45,8 @@ func (s Service) Separate(query report.ShareQuery) ([]report.Share, error) {
 		}
 	}
 	if len(problems) > 0 {
-		return nil, fmt.Errorf("nothing was changed, because %s's lines cannot be separated in %s (see `dshfs blame`, or name other paths)",
+		return nil, fmt.Errorf("nothing was changed, because %s's lines cannot be separated in %s "+
+			"(see `dshfs blame`, or name other paths)",
 			query.Actor, strings.Join(problems, "; "))
 	}
 	return shares, nil

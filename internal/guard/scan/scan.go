@@ -1,5 +1,5 @@
-// Package scan finds the files that have changed in a workspace which is not mounted. As git
-// does with its index, it compares each file's stat with the last one, and reads no content.
+// Package scan finds the files that have changed in a workspace which is not mounted. As git does with its index, it
+// compares each file's stat with the last one, and reads no content. Start at Scan.
 package scan
 
 import (
@@ -20,8 +20,10 @@ import (
 
 // Rules says which files are of interest. It is asked only about folders whose entries have changed.
 type Rules interface {
+	// Guards reports whether to look at a file.
 	Guards(file string) bool
-	Passes(dir string) bool
+	// Skips reports whether to leave out a folder, with all that is in it.
+	Skips(dir string) bool
 }
 
 // Index is the workspace as a scan has found it.
@@ -47,7 +49,8 @@ type Stamp struct {
 	Ino                    uint64
 	Size, MtimeNs, CtimeNs int64
 	Mode                   fs.FileMode
-	// Racy is set if it was taken so soon after a change that the next one may not move the clock.
+	// Racy is set if the stamp was taken so soon after a change that a second change could get the same times. The next
+	// scan then reports the file even if its stamp is the same.
 	Racy bool
 }
 
@@ -65,7 +68,7 @@ type Change struct {
 	Was, Now Stamp
 }
 
-// racyFor is above the step of the clock by which disks time changes.
+// racyFor is longer than the tick of the coarse clock from which the kernel takes files' times.
 const racyFor = 20 * time.Millisecond
 
 type scanner struct {
@@ -83,16 +86,18 @@ type scanner struct {
 	differs bool
 }
 
-// Scan compares the workspace at dir with an index. It returns the changes in order of path, and whether the new index differs.
+// Scan compares the workspace at dir with an index. It returns the changes in order of path, and whether the new index
+// differs from the old.
 func Scan(dir string, old Index, rules Rules) (next Index, changes []Change, differs bool) {
 	s := run(dir, old, rules, false)
-	if slices.ContainsFunc(s.changes, func(c Change) bool { return path.Base(c.Path) == ".gitignore" }) && old.Folders != nil {
+	rulesChanged := slices.ContainsFunc(s.changes, func(c Change) bool { return path.Base(c.Path) == ".gitignore" })
+	if rulesChanged && old.Folders != nil {
 		s = run(dir, old, rules, true)
 	}
 	for name, gone := range old.Folders {
 		if _, still := s.next.Folders[name]; !still {
-			s.add(name, Folder{}, s.compare(name, gone.Files, nil), true)
-			delete(s.next.Folders, name)
+			s.changes = append(s.changes, s.compare(name, gone.Files, nil)...)
+			s.differs = true
 		}
 	}
 	slices.SortFunc(s.changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
@@ -120,6 +125,8 @@ func (s *scanner) stampOf(stat identity.Stat) Stamp {
 	return Stamp{stat.Ino, stat.Size, stat.MtimeNs, stat.CtimeNs, stat.Mode, stat.CtimeNs > s.racyAfter}
 }
 
+// visit scans a folder and its subfolders. It lists the folder anew only if its own stamp has changed, which it does
+// whenever an entry is added, removed or renamed.
 func (s *scanner) visit(name string) {
 	old, now := s.old.Folders[name], Folder{Stamp: s.stamp(name)}
 	if !now.Stamp.Mode.IsDir() {
@@ -131,9 +138,12 @@ func (s *scanner) visit(name string) {
 	}
 	now.Subfolders = listed.Subfolders
 	for _, sub := range now.Subfolders {
-		visit := func() error { s.visit(path.Join(name, sub)); return nil }
-		if !s.goroutines.TryGo(visit) {
-			_ = visit()
+		visit := func() error {
+			s.visit(path.Join(name, sub))
+			return nil
+		}
+		if started := s.goroutines.TryGo(visit); !started {
+			_ = visit() // waiting for a goroutine here could deadlock
 		}
 	}
 	now.Files = make([]File, 0, len(listed.Files))
@@ -149,7 +159,7 @@ func (s *scanner) list(name string) (f Folder) {
 	entries, _ := os.ReadDir(filepath.Join(s.dir, name)) // what cannot be listed cannot be guarded
 	for _, entry := range entries {
 		full := path.Join(name, entry.Name())
-		if entry.IsDir() && !s.rules.Passes(full) {
+		if entry.IsDir() && !s.rules.Skips(full) {
 			f.Subfolders = append(f.Subfolders, entry.Name())
 		} else if !entry.IsDir() && s.rules.Guards(full) {
 			f.Files = append(f.Files, File{Name: entry.Name()})
@@ -158,12 +168,14 @@ func (s *scanner) list(name string) (f Folder) {
 	return f
 }
 
-// compare takes two lists in order of name. A file that is ignored from now on has not been removed.
+// compare takes two lists in order of name. A file that is missing from now counts as removed only if it is really
+// gone, since it may just be ignored from now on.
 func (s *scanner) compare(folder string, old, now []File) (changes []Change) {
 	for len(old)+len(now) > 0 {
 		switch {
 		case len(now) == 0 || len(old) > 0 && old[0].Name < now[0].Name:
-			if file := path.Join(folder, old[0].Name); !s.stamp(file).Exists() || s.stamp(file).Mode.IsDir() {
+			file := path.Join(folder, old[0].Name)
+			if stamp := s.stamp(file); !stamp.Exists() || stamp.Mode.IsDir() {
 				changes = append(changes, Change{Path: file, Was: old[0].Stamp})
 			}
 			old = old[1:]
@@ -183,7 +195,8 @@ func (s *scanner) compare(folder string, old, now []File) (changes []Change) {
 func (s *scanner) add(name string, f Folder, changes []Change, differs bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.next.Folders[name], s.changes = f, append(s.changes, changes...)
+	s.next.Folders[name] = f
+	s.changes = append(s.changes, changes...)
 	s.differs = s.differs || differs || len(changes) > 0
 }
 

@@ -11,12 +11,12 @@ import (
 // ignoring ignores the names that the top .gitignore lists.
 type ignoring string
 
-func (dir ignoring) Passes(name string) bool {
+func (dir ignoring) Skips(name string) bool {
 	listed, _ := os.ReadFile(filepath.Join(string(dir), ".gitignore"))
 	return slices.Contains(strings.Fields(string(listed)), name)
 }
 
-func (dir ignoring) Guards(name string) bool { return !dir.Passes(name) }
+func (dir ignoring) Guards(name string) bool { return !dir.Skips(name) }
 
 func TestScanFindsWhatHasChanged(t *testing.T) {
 	dir := t.TempDir()

@@ -11,7 +11,8 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// statEach describes the files of one folder. Through its descriptor, the kernel walks the folder's path only once.
+// statEach stats the files of one folder. It asks from the folder's descriptor, so that the kernel resolves the
+// folder's path only once.
 func statEach(folder string, files []File, found func(name string, stat identity.Stat)) {
 	dir, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -20,7 +21,7 @@ func statEach(folder string, files []File, found func(name string, stat identity
 	defer unix.Close(dir)
 	var st syscall.Stat_t
 	for _, file := range files {
-		if publish.LstatAt(dir, file.Name, &st) == nil {
+		if err := publish.LstatAt(dir, file.Name, &st); err == nil {
 			found(file.Name, identity.FromSyscall(&st))
 		}
 	}

@@ -39,7 +39,7 @@ func (v *View) Before(file string) File {
 }
 
 // After returns a file that the commands have changed or made, as they left it.
-func (v *View) After(file string) File { return readFile(filepath.Join(v.written(), file)) }
+func (v *View) After(file string) File { return readFile(filepath.Join(v.writableDir(), file)) }
 
 func readFile(name string) File {
 	info, err := os.Lstat(name)
@@ -57,7 +57,7 @@ func (f File) same(other File) bool {
 }
 
 func (v *View) touchedInCopy(file string) bool {
-	from, to := filepath.Join(v.files[file], file), filepath.Join(v.written(), file)
+	from, to := filepath.Join(v.files[file], file), filepath.Join(v.writableDir(), file)
 	original, err := os.Lstat(from)
 	if err != nil {
 		return true
@@ -66,9 +66,10 @@ func (v *View) touchedInCopy(file string) bool {
 	return err != nil || !item{from, original}.isCopiedAs(item{to, copied})
 }
 
-// touchedInUpper reads the upper layer, which has only what was written. That spares a stat of every tracked file.
+// touchedInUpper returns a test for whether commands may have changed a file of a mounted view. The upper layer has
+// only what was written, so listing it spares a stat of every tracked file.
 func (v *View) touchedInUpper() func(file string) bool {
-	upper := v.written()
+	upper := v.writableDir()
 	// hides has each path in the layer, and whether it hides all that the layers below have under it.
 	hides := map[string]bool{}
 	_ = filepath.WalkDir(upper, func(name string, entry fs.DirEntry, err error) error {

@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// maxRelocated is the largest borrowed file that is searched for the checkout's path.
+// maxRelocated is the largest included file that is searched for the checkout's path.
 const maxRelocated = 64 << 10
 
 // makeCopy flattens the layers into a kept folder. Only what differs from the last view there is copied.
@@ -25,7 +25,7 @@ func (v *View) makeCopy() error {
 	if v.copy, err = v.store.take(copyKind); err != nil {
 		return err
 	}
-	tree := v.written()
+	tree := v.writableDir()
 	if err := os.MkdirAll(tree, 0o777); err != nil {
 		return err
 	}
@@ -35,7 +35,8 @@ func (v *View) makeCopy() error {
 	relocate := v.relocator()
 	for _, file := range slices.Sorted(maps.Keys(wanted)) {
 		to := filepath.Join(tree, file)
-		// The alternates of .git are meant to lead to the checkout.
+		// Tracked files keep their content. So does .git/objects/info/alternates, which has to name the checkout's
+		// objects.
 		if v.files[file] != "" || strings.HasPrefix(file, ".git/objects/") {
 			err = wanted[file].copyTo(to)
 		} else {
@@ -52,7 +53,7 @@ func (v *View) makeCopy() error {
 // listItems returns all that the view holds, by path.
 func (v *View) listItems() (map[string]item, error) {
 	items := map[string]item{}
-	for _, b := range append([]borrowed{{v.GitDir(), ".git"}}, v.borrowed...) {
+	for _, b := range append([]inclusion{{v.GitDir(), ".git"}}, v.included...) {
 		for path, item := range walk(b.from) {
 			items[b.path+path] = item
 		}
@@ -68,7 +69,7 @@ func (v *View) listItems() (map[string]item, error) {
 	return items, nil
 }
 
-// prune removes from tree all that is not as wanted, and from wanted all that is there.
+// prune removes from tree all that differs from wanted, and deletes from wanted all that tree has already.
 func prune(tree string, wanted map[string]item) error {
 	folders := map[string]bool{".": true}
 	for file, item := range wanted {
@@ -87,7 +88,8 @@ func prune(tree string, wanted map[string]item) error {
 		}
 		file := path.Clean("./" + filepath.ToSlash(name[len(tree):]))
 		want, isWanted := wanted[file]
-		if info.IsDir() && folders[file] && info.Mode()&0o700 == 0o700 || isWanted && want.isCopiedAs(item{name, info}) {
+		isUsableFolder := info.IsDir() && folders[file] && info.Mode()&0o700 == 0o700
+		if isUsableFolder || isWanted && want.isCopiedAs(item{name, info}) {
 			delete(wanted, file)
 			return nil
 		}
@@ -113,9 +115,10 @@ func (i item) isCopiedAs(other item) bool {
 
 // relocator returns a function that turns the checkout's path, wherever a text has it, into the copy's.
 func (v *View) relocator() func(string) string {
-	// With the checkout at /app, neither /app2 nor /usr/src/app is in it.
-	mention := regexp.MustCompile(`(^|[^\pL\pN_./\\~-]|://|-[IL])` + regexp.QuoteMeta(v.repo.Dir) + `($|[^\pL\pN_.-])`)
-	replacement := "${1}" + strings.ReplaceAll(v.written(), "$", "$$") + "${2}"
+	// The path must stand by itself: with the checkout at /app, neither /app2 nor /usr/src/app is a mention.
+	const before, after = `(^|[^\pL\pN_./\\~-]|://|-[IL])`, `($|[^\pL\pN_.-])`
+	mention := regexp.MustCompile(before + regexp.QuoteMeta(v.repo.Dir) + after)
+	replacement := "${1}" + strings.ReplaceAll(v.writableDir(), "$", "$$") + "${2}"
 	return func(text string) string {
 		if !strings.Contains(text, v.repo.Dir) {
 			return text
@@ -125,15 +128,15 @@ func (v *View) relocator() func(string) string {
 	}
 }
 
-// copyRelocated copies an item so that it leads to the copy, where it led to the checkout. Otherwise
-// a Python package that is installed as editable would be imported from there, with everyone's edits.
+// copyRelocated copies an item, and replaces the checkout's path by the copy's in a small text file or a symlink.
+// Otherwise a Python package that is installed as editable would be imported from the checkout, with everyone's edits.
 func copyRelocated(i item, to string, relocate func(string) string) error {
 	if i.info.IsDir() || i.info.Size() > maxRelocated {
 		return i.copyTo(to)
 	}
 	content, err := readContent(i)
 	if err != nil {
-		return i.copyTo(to) // which judges the failure
+		return i.copyTo(to) // it fails too, unless the file is merely unavailable
 	}
 	if !bytes.ContainsRune(content, 0) {
 		content = []byte(relocate(string(content)))
@@ -153,7 +156,8 @@ func (v *View) runInCopy(c Command) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return missingDir(c.Dir)
 	}
-	c.Args, c.Env = slices.Clone(c.Args), append(c.Env, "PWD="+dir)
+	c.Args = slices.Clone(c.Args)
+	c.Env = append(c.Env, "PWD="+dir)
 	for _, texts := range [][]string{c.Args, c.Env} {
 		for i, text := range texts {
 			texts[i] = relocate(text)

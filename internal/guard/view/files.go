@@ -46,8 +46,8 @@ func writeFile(name string, content io.Reader, mode fs.FileMode, mtime time.Time
 	return errors.Join(err, file.Chmod(mode.Perm()), file.Close(), os.Chtimes(name, time.Time{}, mtime))
 }
 
-// unavailable reports whether err is only that the checkout's file has gone, or is closed to this
-// process, as dsh's sandbox closes a .env with its API key. The view then lacks that file.
+// unavailable reports whether err says only that the checkout's file has gone, or that this process may not read it.
+// dsh's sandbox hides a .env that has its API key, for example. The view then lacks that file.
 func unavailable(err error, name string) bool {
 	failure, ok := errors.AsType[*fs.PathError](err)
 	return ok && failure.Path == name && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
@@ -68,7 +68,10 @@ func walk(dir string) iter.Seq2[string, item] {
 				return nil
 			}
 			info, err := entry.Info()
-			if err == nil && !yield(filepath.ToSlash(name[len(dir):]), item{name, info}) {
+			if err != nil {
+				return nil
+			}
+			if !yield(filepath.ToSlash(name[len(dir):]), item{name, info}) {
 				return fs.SkipAll
 			}
 			return nil
@@ -112,7 +115,7 @@ func readContent(i item) ([]byte, error) {
 	return []byte(target), err
 }
 
-// parent is path.Dir for a path that is clean already. A view's start asks it of every tracked file.
+// parent is a faster path.Dir, for a path that is clean already. A view's start calls it for every tracked file.
 func parent(file string) string {
 	if end := strings.LastIndexByte(file, '/'); end >= 0 {
 		return file[:end]

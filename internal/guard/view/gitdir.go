@@ -11,7 +11,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
-// objectsName is where the repository's objects are mounted, since the view covers their real path.
+// objectsName is the folder of the scratch entry at which the repository's objects are mounted. Their real path cannot
+// be reached from inside the view, which covers the checkout.
 const objectsName = "objects"
 
 // makeGitDir gives the view a repository of its own, with the checkout's settings, refs and objects. So
@@ -29,13 +30,14 @@ func (v *View) makeGitDir(head remedy.Head) error {
 		"config":      configText(settings),
 		"packed-refs": stashRef.ReplaceAllString(refs, ""),
 		"HEAD":        "ref: " + head.Branch + "\n",
-		// The first is for a view at the same path, and the second for one at another.
-		"objects/info/alternates": v.scratch.path(objectsName) + "\n" + filepath.Join(v.repo.CommonDir, "objects") + "\n",
+		// The first line is for a mounted view, and the second for a copy.
+		"objects/info/alternates": v.scratch.path(objectsName) + "\n" +
+			filepath.Join(v.repo.CommonDir, "objects") + "\n",
 	}
 	if head.Branch == "" {
 		files["HEAD"] = head.Commit + "\n"
 	} else if head.Commit != "" {
-		files[head.Branch] = head.Commit + "\n" // it may have moved since
+		files[head.Branch] = head.Commit + "\n" // overrides packed-refs, in case the branch has moved since
 	}
 	dir := v.GitDir()
 	failures := []error{os.MkdirAll(filepath.Join(dir, "refs"), 0o777), os.Mkdir(v.scratch.path(objectsName), 0o700)}
@@ -47,7 +49,7 @@ func (v *View) makeGitDir(head remedy.Head) error {
 	if err != nil {
 		return err
 	}
-	// git rereads the files that are as new as its index, so that keeps its time.
+	// The copy keeps the index's mtime, by which git tells which entries are too new to trust.
 	failures = append(failures, copyFile(v.base.path(indexName), filepath.Join(dir, "index"), index.ModTime()))
 	return errors.Join(failures...)
 }
@@ -60,7 +62,7 @@ var (
 	configQuoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 )
 
-// configText writes out the settings that git has listed. A copy of the file would not do: at
+// configText turns the output of `git config --list` into a config file. A copy of the user's files would not do: at
 // another path, `includeIf "gitdir:~/work/"` no longer matches.
 func configText(settings []string) string {
 	var text strings.Builder

@@ -16,10 +16,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// helperArg makes this program mount a view and become its command. Go cannot run code between fork and exec.
+// helperArg makes this program mount a view and then exec the command. The mounts have to be made inside the new
+// namespace, and Go cannot run code between fork and exec.
 const helperArg = "--view-helper"
 
-// init returns only if this process is not the helper. So any program that imports this package can run views.
+// init turns this process into the helper if it was started as one. Being here and not in main, that works for any
+// program that imports this package.
 func init() {
 	if len(os.Args) != 3 || os.Args[1] != helperArg {
 		return
@@ -31,7 +33,7 @@ func init() {
 	os.Exit(1)
 }
 
-// enter returns only if it fails.
+// enter mounts the view and execs its command. It returns only if that fails.
 func enter(scratch string) outcome {
 	var p plan
 	err := load(filepath.Join(scratch, planName), &p)
@@ -44,7 +46,7 @@ func enter(scratch string) outcome {
 	if err != nil {
 		return outcome{Mount: err.Error()}
 	}
-	if os.Chdir(p.Dir) != nil {
+	if err := os.Chdir(p.Dir); err != nil {
 		return outcome{NoDir: true}
 	}
 	program, err := exec.LookPath(p.Args[0])
@@ -54,7 +56,8 @@ func enter(scratch string) outcome {
 	return outcome{Start: startError(p.Args[0], err)}
 }
 
-// mount puts the view together beside the checkout, which it still needs to reach, and then covers that.
+// mount assembles the view in the scratch folder, and only then binds it over the checkout, since some of its parts are
+// mounted from the checkout.
 func (p *plan) mount(scratch string) error {
 	// Without this, the mounts would also appear in the namespace that everyone else is in.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
@@ -73,14 +76,14 @@ func (p *plan) mount(scratch string) error {
 		return err
 	}
 	for i, path := range slices.Sorted(maps.Keys(p.Large)) {
-		if err := borrow(p.Large[path], filepath.Join(root, path), "large"+strconv.Itoa(i)); err != nil {
+		if err := mountIncluded(p.Large[path], filepath.Join(root, path), "large"+strconv.Itoa(i)); err != nil {
 			return err
 		}
 	}
 	return errors.Join(bind(p.Objects, objectsName), bind(root, p.Top))
 }
 
-// whiteOut makes the mark with which one layer hides a name in those below.
+// whiteOut makes the device file with which an overlay's layer hides a name in the layers below.
 func whiteOut(name string) error {
 	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
@@ -88,8 +91,9 @@ func whiteOut(name string) error {
 	return unix.Mknod(name, unix.S_IFCHR, 0)
 }
 
-// borrow shows a file or folder at to, through an overlay at own that takes the writes.
-func borrow(from, to, own string) error {
+// mountIncluded shows a file or folder of the checkout at to. It goes through an overlay at own, so that writes do not
+// reach the checkout.
+func mountIncluded(from, to, own string) error {
 	dir, name := from, "."
 	if info, err := os.Stat(from); err == nil && !info.IsDir() {
 		dir, name = filepath.Split(from)
@@ -111,7 +115,8 @@ func overlay(at, upper string, lower ...string) error {
 	for i, dir := range lower {
 		lower[i] = optionQuoter.Replace(dir)
 	}
-	// Unless it is volatile, an overlay syncs the whole disk when it ends. It then leaves a mark against a second use.
+	// An overlay syncs the whole disk when it is unmounted, unless it is volatile. A volatile one leaves a marker in
+	// its work folder that forbids mounting it again, as the view's next command has to.
 	if err := os.RemoveAll(at + ".work/work"); err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An ignored file or folder within these limits is copied. Unlike a mounted one, it then stands
-// still, and `rm -rf dist` can remove it.
+// An ignored file or folder within these limits is copied into the view, and a larger one is mounted. A copy is better:
+// it does not change when the checkout does, and `rm -rf dist` can remove it, which it cannot do to a mountpoint.
 const (
 	maxCopiedItems = 256
 	maxCopiedBytes = 8 << 20
@@ -22,7 +22,8 @@ const (
 // openToSearch opens a folder without a request to the mount's daemon.
 const openToSearch = unix.O_PATH
 
-// plan is what the helper mounts. Its paths are absolute, but for those in the view.
+// plan tells the helper process what to mount and to run. Removed and the keys of Large are paths in the view, and the
+// others are absolute.
 type plan struct {
 	Top, Base, Objects string
 	Removed            []string
@@ -33,7 +34,7 @@ type plan struct {
 	Args []string
 }
 
-// outcome is what the helper leaves if it does not become the command.
+// outcome is the helper's report of why it could not exec the command. It leaves that in the scratch folder.
 type outcome struct {
 	Mount string
 	NoDir bool
@@ -59,8 +60,10 @@ func (v *View) runMounted(c Command) error {
 	}
 	started, err := supervise(v.helper(), c)
 	var failed outcome
-	if started && load(v.scratch.path(outcomeName), &failed) != nil {
-		return err
+	if started {
+		if loadErr := load(v.scratch.path(outcomeName), &failed); loadErr != nil {
+			return err // with no outcome, the command has run, and err is its own
+		}
 	}
 	os.Remove(v.scratch.path(outcomeName))
 	switch {
@@ -76,7 +79,7 @@ func (v *View) runMounted(c Command) error {
 	if first {
 		return mountError{err}
 	}
-	return err // a copy would lack what the earlier commands wrote
+	return err // it is too late to fall back to a copy, which would lack what earlier commands wrote
 }
 
 func (v *View) helper() *exec.Cmd {
@@ -86,7 +89,8 @@ func (v *View) helper() *exec.Cmd {
 	if mayMount() {
 		return cmd
 	}
-	// The user stays who they are. Ambient capabilities carry the right to mount through the exec.
+	// An ordinary user may mount inside a user namespace. Their ids are mapped to themselves, so the helper is not root
+	// there, and keeps the right to mount through its exec only as an ambient capability.
 	uid, gid := os.Geteuid(), os.Getegid()
 	cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
 	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
@@ -104,13 +108,13 @@ func mayMount() bool {
 // childAttributes keeps a command from outliving a dshfs that was killed.
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
-// planMounts copies what is borrowed and small into the upper layer, and makes a mountpoint there for the rest.
+// planMounts copies the small inclusions into the upper layer, and makes a mountpoint there for each large one.
 func (v *View) planMounts() error {
 	v.mounts = &plan{
 		Top: v.repo.Dir, Base: v.base.path(treeName), Objects: filepath.Join(v.repo.CommonDir, "objects"),
 		Removed: v.removed, Large: map[string]string{},
 	}
-	for _, b := range v.borrowed {
+	for _, b := range v.included {
 		to := v.scratch.path(upperName, b.path)
 		items, small := listIfSmall(b.from)
 		if !small {

@@ -50,13 +50,13 @@ func (v *View) Run(c Command) error {
 	if c.Dir == "" {
 		c.Dir = v.repo.Dir
 	}
-	// A hook that starts a view has these, and they would lead git back to the checkout.
+	// git sets these for its hooks. If one of those starts a view, they would lead git back to the real checkout.
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains([]string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, name)
 	})
 	c.Env = append(inherited, c.Env...)
-	if real, _ := filepath.EvalSymlinks(os.Getenv("PWD")); real != c.Dir {
+	if pwd, _ := filepath.EvalSymlinks(os.Getenv("PWD")); pwd != c.Dir {
 		c.Env = append(c.Env, "PWD="+c.Dir)
 	}
 	if v.copy == nil {
@@ -68,21 +68,22 @@ func (v *View) Run(c Command) error {
 		if err := v.makeCopy(); err != nil {
 			return fmt.Errorf("cannot make the view: %w", err)
 		}
-		if v.Elsewhere != nil {
-			v.Elsewhere(v.written(), cause.error)
+		if v.OnFallback != nil {
+			v.OnFallback(v.writableDir(), cause.error)
 		}
 	}
 	return v.runInCopy(c)
 }
 
 func missingDir(dir string) error {
-	return fmt.Errorf("the view has no folder %s: run this from one that is committed, or is this actor's", identity.Quote(dir))
+	return fmt.Errorf("the view has no folder %s: run this from one that is committed, or is this actor's",
+		identity.Quote(dir))
 }
 
 // supervise runs cmd to its end. It reports whether cmd started.
 func supervise(cmd *exec.Cmd, c Command) (started bool, err error) {
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Env, c.Stdin, c.Stdout, c.Stderr
-	// Linux kills the command when the thread that started it ends, not the process.
+	// Linux sends Pdeathsig when the thread that started the command ends, so that thread must stay.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	signals := make(chan os.Signal, len(forwarded))

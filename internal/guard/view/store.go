@@ -17,14 +17,14 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// Format is the version of everything in the store. It names the store's folder, so that
+// format is the version of everything in the store. It names the store's folder, so that
 // two versions of dshfs never read each other's.
-const Format = "v1"
+const format = "v1"
 
-// What no view is using is removed, oldest first, beyond these limits.
+// Entries that no view is using are removed, oldest first, beyond these limits.
 const (
 	MaxBytes = 2 << 30
-	MaxAge   = 7 * 24 * time.Hour
+	maxAge   = 7 * 24 * time.Hour
 	// alwaysKept spares the last view's base and copy, so that a project over MaxBytes still starts warm.
 	alwaysKept = 2
 )
@@ -44,14 +44,14 @@ type store struct {
 	checkout string
 }
 
-// storeDirs lists the places for a store, best first. A sandbox may leave only one of them writable:
-// the second is dsh's cache folder, and the last is for one that opens nothing but the checkout.
+// storeDirs lists the places for a store, best first. A sandbox may leave only one of them writable. dsh's sandbox
+// allows its own cache folder, which is the second, and some allow nothing but the checkout, which has the last.
 func storeDirs(top string) (dirs []string) {
 	if cache, err := os.UserCacheDir(); err == nil {
-		dirs = []string{filepath.Join(cache, "dshfs", "views", Format), filepath.Join(cache, "dsh", "views", Format)}
+		dirs = []string{filepath.Join(cache, "dshfs", "views", format), filepath.Join(cache, "dsh", "views", format)}
 	}
 	for _, parent := range append(tempDirs(), filepath.Join(top, ".git")) {
-		dirs = append(dirs, filepath.Join(parent, "dshfs-views-"+strconv.Itoa(os.Geteuid())+"-"+Format))
+		dirs = append(dirs, filepath.Join(parent, "dshfs-views-"+strconv.Itoa(os.Geteuid())+"-"+format))
 	}
 	return dirs
 }
@@ -80,13 +80,15 @@ func openStore(top string) (*store, error) {
 		}
 		failures = append(failures, err)
 	}
-	return nil, fmt.Errorf("there is no folder to keep a view in: the cache folder, those for temporary files and .git "+
-		"are all closed to writing here (%w): set TMPDIR to one that is open, outside the checkout", failures[0])
+	return nil, fmt.Errorf("there is no folder to keep a view in: the cache folder, those for temporary files "+
+		"and .git are all closed to writing here (%w): set TMPDIR to one that is open, outside the checkout",
+		failures[0])
 }
 
 func (s *store) create(top string) error {
-	real, err := identity.Resolve(top, s.dir)
-	if path, inside := identity.Within(top, real.Key); err == nil && inside && !strings.HasPrefix(path, ".git/") {
+	resolved, err := identity.Resolve(top, s.dir)
+	path, inside := identity.Within(top, resolved.Key)
+	if err == nil && inside && !strings.HasPrefix(path, ".git/") {
 		return fmt.Errorf("%s is inside the checkout", s.dir) // as when the home folder is a repository
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
@@ -102,8 +104,8 @@ func (s *store) create(top string) error {
 	return probe.Close()
 }
 
-// mutex is held to lock, make or remove an entry of the checkout. The checkouts share 256 of
-// them, so that they need no cleaning up.
+// mutex returns the lock that is held to lock, make or remove an entry of the checkout. All checkouts share 256 lock
+// files, so that those never need cleaning up.
 func (s *store) mutex() *flock.Flock { return flock.New(filepath.Join(s.dir, "lock."+s.checkout[:2])) }
 
 func (s *store) locked(do func() error) error {
@@ -120,7 +122,8 @@ func (s *store) entries(prefix string) (found []*entry) {
 	listing, _ := os.ReadDir(s.dir)
 	for _, item := range listing {
 		info, err := item.Info()
-		if err == nil && item.IsDir() && strings.HasPrefix(item.Name(), prefix) && strings.Count(item.Name(), "-") == 2 {
+		isEntry := item.IsDir() && strings.Count(item.Name(), "-") == 2
+		if err == nil && isEntry && strings.HasPrefix(item.Name(), prefix) {
 			found = append(found, newEntry(filepath.Join(s.dir, item.Name()), info.ModTime()))
 		}
 	}
@@ -128,7 +131,7 @@ func (s *store) entries(prefix string) (found []*entry) {
 	return found
 }
 
-// take returns an entry for the caller alone.
+// take returns an entry of this kind, locked for the caller alone. It reuses an idle base or copy.
 func (s *store) take(kind string) (e *entry, err error) {
 	err = s.locked(func() error {
 		e, err = s.idleOrNew(kind)
@@ -140,9 +143,11 @@ func (s *store) take(kind string) (e *entry, err error) {
 // idleOrNew is take for a caller that holds the mutex.
 func (s *store) idleOrNew(kind string) (*entry, error) {
 	prefix := s.checkout + "-" + kind + "-"
-	for _, e := range s.entries(prefix) {
-		if kind != scratchKind && e.tryLock() {
-			return e, nil
+	if kind != scratchKind {
+		for _, e := range s.entries(prefix) {
+			if e.tryLock() {
+				return e, nil
+			}
 		}
 	}
 	dir, err := os.MkdirTemp(s.dir, prefix)
@@ -160,17 +165,25 @@ func (s *store) sweep() {
 	for _, e := range s.entries("") {
 		size := e.size()
 		fits := kept < alwaysKept || bytes+size <= MaxBytes
-		if e.kind() != scratchKind && fits && time.Since(e.used) < MaxAge {
+		if e.kind() != scratchKind && fits && time.Since(e.used) < maxAge {
 			bytes += size
 			kept++
 			continue
 		}
-		// Whoever holds the mutex may be checking out a large tree. The next sweep will do.
-		mutex := (&store{s.dir, filepath.Base(e.dir)}).mutex()
-		if free, _ := mutex.TryLock(); free && e.tryLock() {
-			e.remove()
-		}
-		mutex.Close()
+		s.removeIfIdle(e)
+	}
+}
+
+// removeIfIdle does not wait for the mutex, whose holder may be checking out a large tree. The next sweep tries again.
+func (s *store) removeIfIdle(e *entry) {
+	// The entry may be another checkout's. Its name starts with that checkout's hash.
+	mutex := (&store{dir: s.dir, checkout: filepath.Base(e.dir)}).mutex()
+	defer mutex.Close()
+	if locked, _ := mutex.TryLock(); !locked {
+		return
+	}
+	if e.tryLock() {
+		e.remove()
 	}
 }
 
@@ -243,7 +256,8 @@ func (e *entry) remove() {
 
 // measure records the entry's size, which would take a sweep too long to find.
 func (e *entry) measure() {
-	_ = os.WriteFile(e.path(sizeName), strconv.AppendInt(nil, diskUse(e.dir), 10), 0o600) // size then measures
+	// Without the file, size measures the entry itself.
+	_ = os.WriteFile(e.path(sizeName), strconv.AppendInt(nil, diskUse(e.dir), 10), 0o600)
 }
 
 func (e *entry) size() int64 {

@@ -13,10 +13,13 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-var forwarded = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
+// forwarded are the signals that are passed on to the command.
+var forwarded = []os.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
+}
 
-// fromTerminal reports whether s is taken for a key such as Ctrl-C, which the command has got
-// too. Many programs take a second one as an order to stop without cleaning up.
+// fromTerminal reports whether s probably came from a key such as Ctrl-C. The terminal has then sent it to the command
+// too, and many programs take a second one as an order to stop without cleaning up.
 func fromTerminal(s os.Signal) bool {
 	if s != syscall.SIGINT && s != syscall.SIGQUIT {
 		return false
@@ -34,8 +37,8 @@ func isPrivate(dir string) bool {
 	return err == nil && stat.Mode.IsDir() && int(stat.UID) == os.Geteuid() && stat.Mode.Perm()&0o077 == 0
 }
 
-// mtimes yields the index and the mtime of each file that exists. It asks from the file's
-// folder, since walking whole paths through a mount would take most of a view's start.
+// mtimes yields the index and the mtime of each file that exists. It stats each from a descriptor of its folder, since
+// resolving whole paths through a mount would take most of a view's start.
 func mtimes(top string, files []string) iter.Seq2[int, int64] {
 	return func(yield func(int, int64) bool) {
 		dir, fd := "", -1
@@ -47,7 +50,10 @@ func mtimes(top string, files []string) iter.Seq2[int, int64] {
 				fd, _ = unix.Open(top+"/"+dir, openToSearch|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) // Fstatat then fails
 			}
 			var stat unix.Stat_t
-			if unix.Fstatat(fd, path.Base(file), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && !yield(i, stat.Mtim.Nano()) {
+			if err := unix.Fstatat(fd, path.Base(file), &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+				continue
+			}
+			if !yield(i, stat.Mtim.Nano()) {
 				return
 			}
 		}

@@ -1,10 +1,12 @@
-// Package view runs commands on HEAD plus one actor's work, while others go on editing the checkout.
+// Package view runs commands on HEAD plus one actor's share, while others go on editing the checkout. Start at
+// View.build and View.Run.
 //
-// A view has three layers: a checkout of HEAD that all views share (base.go), the files that
-// differ from it (work.go), and what commands write, which starts with a .git of the view's own
-// (gitdir.go) and with the checkout's ignored files (ignored.go). On Linux they are mounted over the
-// checkout's path in a private namespace (overlay_linux.go). Where that is forbidden, they are
-// copied to another path (copy.go). store.go says where all this is kept.
+// A view has three layers. The base is a checkout of HEAD, which all views share (base.go). The work layer has the
+// files that differ from that (work.go). The upper layer takes what commands write. It starts with a .git of the view's
+// own (gitdir.go), and with the checkout's ignored files (included.go).
+//
+// On Linux the layers are mounted over the checkout's path, in a private namespace (overlay_linux.go). Where that is
+// forbidden, they are copied to another path (copy.go). store.go says where all this is kept.
 package view
 
 import (
@@ -25,8 +27,8 @@ import (
 // View is one state of a checkout, in which commands run one after another.
 // Its paths are from the top of the repository, with slashes.
 type View struct {
-	// Elsewhere, if set, is told when the view cannot be at the checkout's own path.
-	Elsewhere func(path string, cause error)
+	// OnFallback, if set, is called when the view cannot be mounted, and is a copy at another path instead.
+	OnFallback func(path string, cause error)
 
 	repo    *remedy.Repository
 	store   *store
@@ -40,22 +42,22 @@ type View struct {
 	folders map[string]bool
 	// removed are the files and whole folders of the base that the view lacks.
 	removed []string
-	// borrowed is what is taken from the checkout as it is there.
-	borrowed []borrowed
+	// included is what the view takes from the checkout unchanged, such as node_modules.
+	included []inclusion
 	// mounts is nil until the first command.
 	mounts *plan
 }
 
-// Open returns a view of HEAD plus the actor's uncommitted work, or of HEAD alone if actor is empty.
-// It is of the checkout that dir, in the workspace, is in.
-func Open(m remedy.Service, dir string, actor identity.Actor) (*View, error) {
-	repo, err := m.Repository(dir)
+// Open returns a view of HEAD plus the actor's uncommitted work, or of HEAD alone if actor is empty. dir is a path in
+// the workspace. If it is in a submodule or a worktree, the view is of that.
+func Open(remedies remedy.Service, dir string, actor identity.Actor) (*View, error) {
+	repo, err := remedies.Repository(dir)
 	if err != nil {
 		return nil, err
 	}
 	const tries = 10
 	for range tries {
-		v, err := openAtHead(m, repo, actor)
+		v, err := openAtHead(remedies, repo, actor)
 		if !errors.Is(err, errHeadMoved) {
 			return v, err
 		}
@@ -65,7 +67,7 @@ func Open(m remedy.Service, dir string, actor identity.Actor) (*View, error) {
 
 var errHeadMoved = errors.New("HEAD keeps moving: run this again")
 
-func openAtHead(m remedy.Service, repo *remedy.Repository, actor identity.Actor) (*View, error) {
+func openAtHead(remedies remedy.Service, repo *remedy.Repository, actor identity.Actor) (*View, error) {
 	head, err := repo.Head()
 	if err != nil {
 		return nil, err
@@ -73,9 +75,10 @@ func openAtHead(m remedy.Service, repo *remedy.Repository, actor identity.Actor)
 	return open(repo, head, func(dirty []string) (map[string]File, error) {
 		var shares []report.Share
 		if actor != "" {
-			shares, err = m.Separate(report.ShareQuery{Actor: actor, Use: report.ForCommit, Paths: inWorkspace(repo, dirty)})
+			query := report.ShareQuery{Actor: actor, Use: report.ForCommit, Paths: inWorkspace(repo, dirty)}
+			shares, err = remedies.SeparateShares(query)
 		}
-		// The shares rest on whatever HEAD was while they were worked out.
+		// If HEAD has moved meanwhile, the shares may be relative to another commit than the view's base.
 		if now, _ := repo.Head(); now != head {
 			return nil, errHeadMoved
 		}
@@ -92,19 +95,20 @@ func OpenWith(repo *remedy.Repository, head remedy.Head, work map[string]File) (
 	return open(repo, head, func([]string) (map[string]File, error) { return work, nil })
 }
 
-// picker returns the work to show, given the paths at which the checkout differs from HEAD.
-type picker func(dirty []string) (map[string]File, error)
+// workFunc returns the work to show, given the paths at which the checkout differs from HEAD.
+type workFunc func(dirty []string) (map[string]File, error)
 
-func open(repo *remedy.Repository, head remedy.Head, pick picker) (*View, error) {
+func open(repo *remedy.Repository, head remedy.Head, findWork workFunc) (*View, error) {
 	v := &View{repo: repo}
-	if err := v.fill(head, pick); err != nil {
+	if err := v.build(head, findWork); err != nil {
 		v.Close()
 		return nil, err
 	}
 	return v, nil
 }
 
-func (v *View) fill(head remedy.Head, pick picker) (err error) {
+// build makes the layers. The two slow steps, `git status` and the stat of every tracked file, run side by side.
+func (v *View) build(head remedy.Head, findWork workFunc) (err error) {
 	if v.store, err = openStore(v.repo.Dir); err != nil {
 		return err
 	}
@@ -113,13 +117,13 @@ func (v *View) fill(head remedy.Head, pick picker) (err error) {
 	}
 	var checkout status
 	var work map[string]File
-	var retimed map[string]time.Time
+	var newTimes map[string]time.Time
 	var steps errgroup.Group
 	steps.Go(func() (err error) {
 		if checkout, err = readStatus(v.repo); err != nil {
 			return err
 		}
-		work, err = pick(checkout.dirty)
+		work, err = findWork(checkout.dirty)
 		return err
 	})
 	steps.Go(func() (err error) {
@@ -127,24 +131,24 @@ func (v *View) fill(head remedy.Head, pick picker) (err error) {
 			return err
 		}
 		steps.Go(func() error { return v.makeGitDir(head) })
-		retimed = v.base.retimedIn(v.repo.Dir)
+		newTimes = v.base.changedTimes(v.repo.Dir)
 		return nil
 	})
 	if err := steps.Wait(); err != nil {
 		return err
 	}
-	if err := v.makeWork(work, checkout.dirty, retimed); err != nil {
+	if err := v.makeWork(work, checkout.dirty, newTimes); err != nil {
 		return fmt.Errorf("cannot make the view: %w", err)
 	}
-	v.borrowed = v.listBorrowed(checkout.ignored)
+	v.included = v.listIncluded(checkout.ignored)
 	return nil
 }
 
 // GitDir returns the view's .git, as it is reached from outside the view. A command may move it.
-func (v *View) GitDir() string { return filepath.Join(v.written(), ".git") }
+func (v *View) GitDir() string { return filepath.Join(v.writableDir(), ".git") }
 
-// written returns the folder that commands' writes go to.
-func (v *View) written() string {
+// writableDir returns the folder that the commands' writes go to.
+func (v *View) writableDir() string {
 	if v.copy != nil {
 		return v.copy.path(treeName)
 	}

@@ -14,12 +14,12 @@ const (
 	upperName = "upper"
 )
 
-// makeWork fills the layer above the base.
+// makeWork fills the work layer, which lies above the base.
 //
-// The view borrows the checkout's build outputs, and make and cargo judge those by mtime. So a
-// file that is as in the checkout gets its time from there, and any other is new. Otherwise cargo
-// would take a library built from another agent's broken edit to be up to date.
-func (v *View) makeWork(work map[string]File, dirty []string, retimed map[string]time.Time) error {
+// The view includes the checkout's build outputs, and make and cargo compare those with the sources by mtime. So a file
+// that is the same as in the checkout gets the checkout's mtime, and any other gets the present time. Otherwise cargo
+// would take a library that was built from another agent's broken edit to be up to date.
+func (v *View) makeWork(work map[string]File, dirty []string, newTimes map[string]time.Time) error {
 	baseDir, workDir := v.base.path(treeName), v.scratch.path(workName)
 	if err := os.Mkdir(workDir, 0o700); err != nil {
 		return err
@@ -39,9 +39,9 @@ func (v *View) makeWork(work map[string]File, dirty []string, retimed map[string
 		}
 	}
 	for _, file := range dirty {
-		retimed[file] = time.Now()
+		newTimes[file] = time.Now()
 	}
-	for file, mtime := range retimed {
+	for file, mtime := range newTimes {
 		if v.files[file] != baseDir {
 			continue
 		}
@@ -63,7 +63,7 @@ func (f File) writeTo(layer *os.Root, file string) error {
 	return layer.WriteFile(file, f.Content, f.Mode.Perm()|0o600)
 }
 
-// listFiles works out files, folders and removed.
+// listFiles sets v.files, v.folders and v.removed, from the base's files and the work.
 func (v *View) listFiles(work map[string]File) {
 	baseDir, workDir := v.base.path(treeName), v.scratch.path(workName)
 	v.files, v.folders = make(map[string]string, len(v.base.Files)), map[string]bool{}
@@ -91,7 +91,7 @@ func (v *View) listFiles(work map[string]File) {
 	for _, submodule := range v.base.Submodules {
 		addParents(v.folders, submodule)
 	}
-	// A folder goes with its last file, as in a commit.
+	// A folder goes with its last file, as it does in a checkout of a commit.
 	for _, file := range lacking {
 		for dir := parent(file); dir != "." && !v.folders[dir]; dir = parent(dir) {
 			file = dir

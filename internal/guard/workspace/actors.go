@@ -9,8 +9,10 @@ import (
 // Me stands for the caller. A model that another program runs is not told its name.
 const Me identity.Actor = "me"
 
-// Whose checks the name of an actor that someone asks about, and turns Me into the caller's.
-var Whose = define("whose", everything[identity.Actor], func(c *Call, name identity.Actor) (identity.Actor, error) {
+// ResolveActor checks the name of an actor that someone asks about, and turns Me into the caller's name.
+var ResolveActor = define("whose", everything[identity.Actor], resolveActor)
+
+func resolveActor(c *Call, name identity.Actor) (identity.Actor, error) {
 	if !name.IsAgent() || name == c.Writer.Actor() {
 		return name, nil
 	}
@@ -22,4 +24,4 @@ var Whose = define("whose", everything[identity.Actor], func(c *Call, name ident
 		return c.Writer.Actor(), nil
 	}
 	return "", fmt.Errorf("nobody named %q has changed anything here: `dshfs log` shows who has", name)
-})
+}

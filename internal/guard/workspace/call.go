@@ -17,13 +17,14 @@ import (
 // JSON carries any file name.
 const protocol = 4
 
-// A model may read this, and must not take it as an order to end everyone's guard.
-var errOtherVersion = errors.New("the daemon is another version of dshfs: whoever mounted the workspace has to mount it anew")
+// The wording matters: a model may read this, and must not take it as an order to unmount the workspace for everyone.
+var errOtherVersion = errors.New("the daemon is another version of dshfs: " +
+	"whoever mounted the workspace has to mount it anew")
 
 // Daemon is what operations need from a mount.
 type Daemon interface {
-	// Settled runs do while no save of path is open. If path is empty, it only
-	// lets the saves that have been closed end first.
+	// Settled runs do while no save of path is open. If path is empty, it only waits for the saves whose files have
+	// been closed.
 	Settled(path string, do func())
 	// Status fills in what only the mount knows.
 	Status(*Status)
@@ -43,6 +44,7 @@ type Call struct {
 	mayWrite bool
 }
 
+// settled runs do once the history is up to date for path. See Daemon.Settled.
 func (c *Call) settled(path string, do func()) {
 	if c.Daemon == nil {
 		_ = hook.CatchUp(c.Guard) // a sandbox may forbid it, and the answer is then as of the last hook
@@ -75,7 +77,8 @@ type reply struct {
 
 var handlers = map[string]func(*Call, *gob.Decoder) (any, error){}
 
-// define registers an operation. about names the file whose open save must end first, if any.
+// define registers an operation under its name in the protocol. If about is set, the operation runs while the file that
+// it names has no open save.
 func define[In, Out any](name string, about func(In) string, run func(*Call, In) (Out, error)) Op[In, Out] {
 	op := Op[In, Out]{name, run}
 	if about != nil {
@@ -107,24 +110,29 @@ func (op Op[In, Out]) Do(ws *Workspace, in In) (out Out, err error) {
 		}
 		return op.run(call, in)
 	}
-	return patiently(ws.Place, func() (out Out, err error) {
+	return whileResponding(ws.Place, func() (out Out, err error) {
 		c, err := ws.connect()
 		if err != nil {
 			return out, err
 		}
 		defer ws.release(c)
-		return op.over(c, in)
+		return op.send(c, in)
 	})
 }
 
-func (op Op[In, Out]) over(c *connection, in In) (Out, error) {
+// send runs the operation in the daemon, on this connection.
+func (op Op[In, Out]) send(c *connection, in In) (Out, error) {
 	var result reply
 	var out box[Out]
 	proof, err := c.proofFor(op.name)
 	if err != nil {
 		return out.Value, err
 	}
-	err = errors.Join(c.encoder.Encode(request{protocol, op.name, c.label, proof}), c.encoder.Encode(box[In]{in}), c.outgoing.Flush())
+	err = errors.Join(
+		c.encoder.Encode(request{protocol, op.name, c.label, proof}),
+		c.encoder.Encode(box[In]{in}),
+		c.outgoing.Flush(),
+	)
 	// A daemon of another version hangs up early, but says why first.
 	if decodeErr := c.decoder.Decode(&result); decodeErr != nil {
 		err = decodeErr
@@ -153,7 +161,7 @@ func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 	defer call.conclude()
 	for {
 		var req request
-		if decoder.Decode(&req) != nil {
+		if err := decoder.Decode(&req); err != nil {
 			return
 		}
 		handle := handlers[req.Op]
@@ -173,16 +181,27 @@ func Serve(conn io.ReadWriter, pid int, g *guard.Guard, daemon Daemon) {
 			call.mayWrite = daemon.Redeem(req.Proof)
 		}
 		out, err := handle(call, decoder)
-		var result reply
-		if typed, ok := errors.AsType[*guard.Error](err); ok {
-			result.Error = typed
-		} else if err != nil {
-			result.Failure = err.Error()
+		if err := sendReply(encoder, out, err); err != nil {
+			return
 		}
-		if encoder.Encode(result) != nil || err == nil && encoder.Encode(out) != nil || outgoing.Flush() != nil {
+		if err := outgoing.Flush(); err != nil {
 			return
 		}
 	}
+}
+
+// sendReply sends an operation's failure, or else an empty reply and its result.
+func sendReply(encoder *gob.Encoder, out any, failure error) error {
+	if typed, ok := errors.AsType[*guard.Error](failure); ok {
+		return encoder.Encode(reply{Error: typed})
+	}
+	if failure != nil {
+		return encoder.Encode(reply{Failure: failure.Error()})
+	}
+	if err := encoder.Encode(reply{}); err != nil {
+		return err
+	}
+	return encoder.Encode(out)
 }
 
 // checkActor checks a name that goes into the journal as it is. It may be a subagent's, such as claude/1.
@@ -195,9 +214,11 @@ func checkActor(actor identity.Actor) error {
 	return nil
 }
 
+// conclude ends the write that the caller has announced, if any, and returns the state that it has left.
 func (c *Call) conclude() (mark guard.Mark) {
 	if c.announcement != nil {
-		mark, c.announcement = c.Guard.Conclude(c.announcement), nil
+		mark = c.Guard.Conclude(c.announcement)
+		c.announcement = nil
 	}
 	return mark
 }

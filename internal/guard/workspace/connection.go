@@ -22,14 +22,16 @@ const ProofPrefix = ".dshfs-proof-"
 // All the rest need a proof, so a new operation is closed to read-only sandboxes until it is listed.
 // Those named after remedies only make a plan, which the caller carries out by writes of its own.
 var readOnly = map[string]bool{
-	"blame": true, "caller": true, "changed-by": true, "changes": true, "conflicts": true, "content": true, "diffs": true,
-	"earlier": true, "enroll": true, "events": true, "inspect": true, "kept-part": true, "log": true, "losses": true, "lost": true,
-	"outdated": true, "pid": true, "pulse": true, "read": true, "recent": true, "remedies": true, "revert": true,
-	"running": true, "seen": true, "settle": true, "shares": true, "show": true, "stat": true, "status": true, "survey": true,
-	"take-back": true, "titles": true, "unsaved": true, "untold": true, "wanted": true, "whose": true, "why": true, "would-forget": true,
+	"blame": true, "caller": true, "changed-by": true, "changes": true, "conflicts": true, "content": true,
+	"diffs": true, "earlier": true, "enroll": true, "events": true, "inspect": true, "kept-part": true, "log": true,
+	"losses": true, "lost": true, "outdated": true, "pid": true, "pulse": true, "read": true, "recent": true,
+	"remedies": true, "revert": true, "running": true, "seen": true, "settle": true, "shares": true, "show": true,
+	"stat": true, "status": true, "survey": true, "take-back": true, "titles": true, "unsaved": true, "untold": true,
+	"wanted": true, "whose": true, "why": true, "would-forget": true,
 }
 
-var errNoProof = errors.New("the daemon changes nothing for a program that has not shown that it may write to the checkout")
+var errNoProof = errors.New("the daemon changes nothing for a program that has not shown " +
+	"that it may write to the checkout")
 
 // connection carries operations to the daemon, one at a time.
 type connection struct {
@@ -77,7 +79,8 @@ func (ws *Workspace) takeIdle() (c *connection) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if last := len(ws.idle) - 1; last >= 0 {
-		c, ws.idle = ws.idle[last], ws.idle[:last]
+		c = ws.idle[last]
+		ws.idle = ws.idle[:last]
 	}
 	return c
 }
@@ -97,7 +100,8 @@ func (c *connection) proofFor(op string) (string, error) {
 	if c.proved || readOnly[op] {
 		return "", nil
 	}
-	if attribute(c.place.Root, SocketAttribute) != c.place.Socket { // a plain disk would create the file
+	// If the mount has gone, the folder underneath would really get the file.
+	if attribute(c.place.Root, SocketAttribute) != c.place.Socket {
 		return "", fmt.Errorf("lost the daemon of %s: check `dshfs status`", identity.Quote(c.place.Root))
 	}
 	proof := ProofPrefix + rand.Text()

@@ -12,15 +12,15 @@ import (
 
 // What `dshfs lsp` tells the guard, and asks of it.
 
-// Scene is what a person's editor shows of the others.
-type Scene struct {
+// Overview is what a person's editor shows of the other actors.
+type Overview struct {
 	Pulse
 	Agents []Worker
 	// Losses are the person's, oldest first.
 	Losses []guard.Loss
 }
 
-// Worker is an agent that is at work.
+// RunningAgent is an agent that is at work.
 type Worker struct {
 	Actor identity.Actor `json:"actor"`
 	Title string         `json:"title"`
@@ -29,7 +29,8 @@ type Worker struct {
 }
 
 var (
-	// Buffer says which state of a file the buffer of the caller's editor rests on. The zero Mark says that none is known.
+	// Buffer says which state of a file the caller's editor has loaded into its buffer. The zero Mark means that this
+	// is not known.
 	Buffer = define("buffer", nil, func(c *Call, s Sighting) (None, error) {
 		c.Guard.Buffer(c.Writer, s.Path, s.Mark)
 		return None{}, nil
@@ -41,7 +42,9 @@ var (
 	})
 
 	// Unsaved is SetUnsaved's list, for all editors.
-	Unsaved = define("unsaved", nil, func(c *Call, _ None) (map[string]time.Time, error) { return hook.Unsaved(c.Guard), nil })
+	Unsaved = define("unsaved", nil, func(c *Call, _ None) (map[string]time.Time, error) {
+		return hook.Unsaved(c.Guard), nil
+	})
 
 	// Saved says that the caller's editor has saved a file over this content. A mount knows that already.
 	Saved = define("saved", nil, func(c *Call, over Sighting) (None, error) {
@@ -70,16 +73,16 @@ var (
 		return names, nil
 	})
 
-	// Survey returns the scene, with the losses that came after a record.
-	Survey = define("survey", nil, func(c *Call, after history.ID) (scene Scene, err error) {
-		if scene.Pulse, err = TakePulse.run(c, None{}); err != nil {
-			return scene, err
+	// GetOverview returns the overview, with the losses that came after a record.
+	Survey = define("survey", nil, func(c *Call, after history.ID) (overview Overview, err error) {
+		if overview.Pulse, err = TakePulse.run(c, None{}); err != nil {
+			return overview, err
 		}
 		for _, e := range c.Guard.Sessions.Running() {
-			scene.Agents = append(scene.Agents, Worker{e.Actor, e.Title, lastFiles(c.Guard, e.Actor)})
+			overview.Agents = append(overview.Agents, Worker{e.Actor, e.Title, lastFiles(c.Guard, e.Actor)})
 		}
-		scene.Losses = c.Guard.LossesBetween(identity.User, after, scene.Latest)
-		return scene, nil
+		overview.Losses = c.Guard.LossesBetween(identity.User, after, overview.Latest)
+		return overview, nil
 	})
 )
 

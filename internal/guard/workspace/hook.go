@@ -21,10 +21,14 @@ var (
 	})
 
 	// Titles returns what each agent's session is about, where its hooks have told.
-	Titles = define("titles", nil, func(c *Call, _ None) (map[identity.Actor]string, error) { return c.Guard.Sessions.Titles(), nil })
+	Titles = define("titles", nil, func(c *Call, _ None) (map[identity.Actor]string, error) {
+		return c.Guard.Sessions.Titles(), nil
+	})
 
 	// Running returns the agents that are at work, oldest first.
-	Running = define("running", nil, func(c *Call, _ None) ([]identity.Entry, error) { return c.Guard.Sessions.Running(), nil })
+	Running = define("running", nil, func(c *Call, _ None) ([]identity.Entry, error) {
+		return c.Guard.Sessions.Running(), nil
+	})
 )
 
 // Report passes a harness's event to the guard of each workspace that it is about: that of its working
@@ -38,7 +42,8 @@ func Report(event hook.Event) (answer hook.Answer, err error) {
 		ws := Open(place, identity.Label{})
 		part, partErr := handleHook.Do(ws, hook.Request{Event: l.within(place, event), Root: place.Root})
 		ws.Close()
-		answer.Block, answer.Tell = cmp.Or(answer.Block, part.Block), strings.TrimSpace(answer.Tell+"\n\n"+part.Tell)
+		answer.Block = cmp.Or(answer.Block, part.Block)
+		answer.Tell = strings.TrimSpace(answer.Tell + "\n\n" + part.Tell)
 		err = errors.Join(err, partErr)
 	}
 	return answer, err
@@ -52,6 +57,8 @@ type location struct {
 	path string
 }
 
+// locate joins the parts of a path, of which an absolute one replaces those before it, and finds its workspace. It does
+// not clean the path, since ".." after a symlink has to be resolved on the disk.
 func (l locator) locate(dirs ...string) location {
 	name := ""
 	for _, part := range dirs {
@@ -74,6 +81,7 @@ func (l locator) locate(dirs ...string) location {
 	return l[name]
 }
 
+// places returns the workspaces that an event is about, and that have opted in.
 func (l locator) places(event hook.Event) (places []Place) {
 	add := func(at location) {
 		if !slices.Contains(places, at.Place) && at.OptedIn() {
@@ -102,7 +110,8 @@ func (l locator) within(place Place, event hook.Event) hook.Event {
 		return ""
 	}
 	local := event
-	local.Dir, local.Calls = inside(event.Dir), nil
+	local.Dir = inside(event.Dir)
+	local.Calls = nil
 	for _, c := range event.Calls {
 		own := hook.Call{ID: c.ID, Dir: inside(event.Dir, c.Dir), Command: c.Command, Output: c.Output}
 		for _, file := range c.Reads {
@@ -112,7 +121,7 @@ func (l locator) within(place Place, event hook.Event) hook.Event {
 			}
 		}
 		if len(own.Reads) < len(c.Reads) {
-			own.Output = "" // it may be another checkout's copy of a file
+			own.Output = "" // it may show another checkout's copy of a file, which proves nothing about this one
 		}
 		for _, write := range c.Writes {
 			write.Path = inside(event.Dir, c.Dir, write.Path)

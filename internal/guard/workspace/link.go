@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 
@@ -27,10 +26,5 @@ func (ws *Workspace) Link(path, target string, intent guard.Intent) (guard.Mark,
 		return guard.Mark{}, err
 	}
 	defer ws.release(c)
-	if _, err := announce.over(c, announceRequest{Path: path, Intent: intent}); err != nil {
-		return guard.Mark{}, err
-	}
-	linkErr := create()
-	mark, err := conclude.over(c, None{})
-	return mark, cmp.Or(err, linkErr)
+	return announced(c, announceRequest{Path: path, Intent: intent}, func(bool) error { return create() })
 }

@@ -5,13 +5,14 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// Pulse is cheap to get, and differs whenever a live view has something new to show.
+// Pulse is the history's revision. It is cheap to get, and changes whenever a live view has something new to show. The
+// name is that of Overview's field in the protocol.
 type Pulse struct {
 	Latest                history.ID
 	Conflicts, Operations int
 }
 
-// What live views ask for. All but TakePulse are the function of that name in package report.
+// What live views ask for. All but GetRevision are the function of that name in package report.
 var (
 	Recent  = reporting("recent", everything[report.RecentQuery], report.Recent)
 	Events  = reporting("events", everything[report.RecentQuery], report.Events)

@@ -1,7 +1,9 @@
-// Package workspace connects a program to the guard of a file. If the file's
-// workspace is mounted, that is the daemon's, through its control socket or,
-// from a sandbox that cuts that off, through the mount itself. If it is
-// not mounted, the same guard runs in this process, under an OS lock per key.
+// Package workspace connects a program to the guard of a file. If the file's workspace is mounted, that is the daemon's
+// guard. It is reached through the control socket or, from a sandbox that cuts that off, through the mount itself. If
+// the workspace is not mounted, the same guard runs in this process, with an OS lock for each file.
+//
+// Locate finds a file's workspace, and Open connects to it. Each thing that can be asked of a guard is an Op, defined
+// once for both cases (call.go). Workspace.Apply writes a file (write.go).
 package workspace
 
 import (
@@ -51,14 +53,14 @@ func (p Place) WasMounted() bool {
 	return p.Mounted() || !p.Loose && exists(p.Root, filepath.Join(history.Dir, DaemonFile))
 }
 
-// Locate finds the workspace of a key, and the key's path in it. A mount above
-// the key wins; failing that, the nearest folder with .dshfs or .git does.
+// Locate finds the workspace of a real path, and the path relative to that. A mount above the path wins. Failing that,
+// the nearest folder with .dshfs or .git does.
 func Locate(key string) (Place, string) {
 	type found struct {
 		place Place
 		path  string
 	}
-	got, err := unlessStalled(suspects(key), func() (f found, _ error) {
+	got, err := unlessStalled(mayBlock(key), func() (f found, _ error) {
 		f.place, f.path = locate(key)
 		return f, nil
 	})
@@ -75,11 +77,12 @@ func Resolve(dir, path string) (identity.Target, error) {
 	if !filepath.IsAbs(path) {
 		full = filepath.Join(dir, path)
 	}
-	// Ask first. A lookup may queue behind another program's, where no signal ends the wait, and this process could not exit.
+	// Ping the mounts first. A lookup on a stalled one may queue behind another program's, in a wait that no signal
+	// ends, and this process could then not exit.
 	if stalled := stalledAmong(slices.DeleteFunc(Mountpoints(), notAbove(full)), nil); stalled != "" {
 		return identity.Target{}, &StalledError{stalled}
 	}
-	return unlessStalled(suspects(full), func() (identity.Target, error) { return identity.Resolve(dir, path) })
+	return unlessStalled(mayBlock(full), func() (identity.Target, error) { return identity.Resolve(dir, path) })
 }
 
 func locate(key string) (Place, string) {
@@ -87,7 +90,7 @@ func locate(key string) (Place, string) {
 	place, top := Place{Root: volume, Loose: true}, volume
 	start := key
 	if stat, _ := identity.Lstat(key); !stat.Mode.IsDir() {
-		start = filepath.Dir(key) // on a mount, asking it would cost a request
+		start = filepath.Dir(key) // a file is no mountpoint, and on a mount each question about it costs a request
 	}
 	for dir := start; ; dir = filepath.Dir(dir) {
 		if mounted, ok := mountOf(dir); ok {
@@ -97,10 +100,12 @@ func locate(key string) (Place, string) {
 			}
 			break
 		}
-		if place.Loose && (exists(dir, history.Dir) || exists(dir, ".git")) {
-			place, top = Place{Root: dir}, dir
-		} else if outer := (Place{Root: dir}); !place.Loose && !exists(place.Root, history.Dir) && outer.OptedIn() {
-			place, top = outer, dir // hooks guard a submodule as part of its workspace, as a mount does
+		here := Place{Root: dir}
+		isFirst := place.Loose && (exists(dir, history.Dir) || exists(dir, ".git"))
+		// A submodule with no history of its own is part of the workspace around it, for hooks as for a mount.
+		enclosesSubmodule := !place.Loose && !exists(place.Root, history.Dir) && here.OptedIn()
+		if isFirst || enclosesSubmodule {
+			place, top = here, dir
 		}
 		if dir == filepath.Dir(dir) {
 			break
@@ -120,9 +125,12 @@ func mountOf(dir string) (Place, bool) {
 	if place, ok := mountAt(dir); ok {
 		return place, true
 	}
-	var address Address
 	data, err := os.ReadFile(filepath.Join(dir, history.Dir, DaemonFile))
-	if err != nil || json.Unmarshal(data, &address) != nil {
+	if err != nil {
+		return Place{}, false
+	}
+	var address Address
+	if err := json.Unmarshal(data, &address); err != nil {
 		return Place{}, false
 	}
 	// The file may be left over, or have been copied along with the folder.
@@ -136,7 +144,7 @@ const SourceAttribute = "user.dshfs.source"
 
 // MountAt reports whether dir is the root of a dshfs mount.
 func MountAt(dir string) (Place, bool) {
-	place, err := unlessStalled(suspects(dir), func() (Place, error) {
+	place, err := unlessStalled(mayBlock(dir), func() (Place, error) {
 		place, _ := mountAt(dir)
 		return place, nil
 	})

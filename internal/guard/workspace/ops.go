@@ -14,10 +14,12 @@ import (
 // None is the argument or result of an operation that has none.
 type None struct{}
 
+// itself and everything are for define's about. The first waits for the save of the file that is the operation's
+// argument, and the second for all saves whose files have been closed.
 func itself(path string) string  { return path }
 func everything[T any](T) string { return "" }
 
-// Sighting is a state of a file that somebody has seen.
+// Observation is a state of a file that somebody has read.
 type Sighting struct {
 	Path string
 	Mark guard.Mark
@@ -33,6 +35,12 @@ type readRequest struct {
 	Path  string
 	Limit int64
 	Shown bool
+}
+
+func (r readRequest) path() string { return r.Path }
+
+func wouldForget(g *guard.Guard, path string) (history.Forgotten, error) {
+	return g.History.WouldForget(path)
 }
 
 // Status describes a workspace.
@@ -62,7 +70,7 @@ var (
 		return stat, guard.Classify(path, err)
 	})
 
-	read = define("read", func(r readRequest) string { return r.Path }, func(c *Call, r readRequest) (Sighting, error) {
+	read = define("read", readRequest.path, func(c *Call, r readRequest) (Sighting, error) {
 		content, mark, err := guard.ReadFile(c.Guard.Root, r.Path, r.Limit)
 		if r.Shown && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 			c.Guard.Show(c.Writer, r.Path, mark, false)
@@ -84,17 +92,17 @@ var (
 		return nil, nil
 	})
 
-	// Changes reports what has happened to a file since a sighting, or nil.
+	// Changes reports what has happened to a file since an observation, or nil.
 	Changes = define("changes", Sighting.path, func(c *Call, s Sighting) (*guard.Refusal, error) {
 		return c.Guard.Changes(s.Path, s.Mark, s.Content)
 	})
 
-	// Untold returns the caller's refusals that it has not asked for yet.
+	// NewRefusals returns the caller's refusals that it has not been told of yet.
 	Untold = define("untold", everything[None], func(c *Call, _ None) ([]*guard.Refusal, error) {
 		return c.Guard.Untold(c.Writer), nil
 	})
 
-	// UntoldLosses is Untold for the caller's lines that others' writes have removed.
+	// NewLosses is NewRefusals for the caller's lines that others' writes have removed.
 	UntoldLosses = define("losses", everything[None], func(c *Call, _ None) ([]guard.Loss, error) {
 		return c.Guard.UntoldLosses(c.Writer.Actor()), nil
 	})
@@ -109,9 +117,7 @@ var (
 	Allow = define("allow", itself, func(c *Call, path string) (None, error) { return None{}, c.Guard.Allow(path) })
 
 	// WouldForget returns what Forget would erase.
-	WouldForget = reporting("would-forget", everything[string], func(g *guard.Guard, path string) (history.Forgotten, error) {
-		return g.History.WouldForget(path)
-	})
+	WouldForget = reporting("would-forget", everything[string], wouldForget)
 
 	// Forget erases from history every content of a file, or of the files in a folder.
 	Forget = reporting("forget", everything[string], (*guard.Guard).Forget)

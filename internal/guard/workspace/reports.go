@@ -21,11 +21,11 @@ var (
 
 // The plans of remedies, and what carrying one out needs. Each is the function of that name in package report.
 var (
-	Earlier  = reporting("earlier", func(r report.Reference) string { return r.Path }, report.Earlier)
-	Lost     = reporting("lost", everything[report.LossQuery], report.Lost)
-	Revert   = reporting("revert", everything[report.Selection], report.Revert)
-	TakeBack = reporting("take-back", everything[string], report.TakeBack)
-	Settle   = reporting("settle", everything[report.Settlement], report.Settle)
+	PlanRestore  = reporting("earlier", func(r report.Reference) string { return r.Path }, report.PlanRestore)
+	PlanRecover  = reporting("lost", everything[report.LossQuery], report.Lost)
+	PlanRevert   = reporting("revert", everything[report.Selection], report.PlanRevert)
+	PlanTakeBack = reporting("take-back", everything[string], report.PlanTakeBack)
+	PlanResolve  = reporting("settle", everything[report.ResolveQuery], report.PlanResolve)
 
 	Diffs    = reporting("diffs", everything[[]report.Repair], report.Diffs)
 	Outdated = reporting("outdated", everything[[]report.Repair], report.Outdated)
@@ -35,8 +35,8 @@ var (
 	})
 )
 
-// Logged is an operation with its effects.
-type Logged struct {
+// OperationRecord is an operation with its effects.
+type OperationRecord struct {
 	history.Operation
 	history.Effects
 }
@@ -47,7 +47,7 @@ var (
 	Caller = define("caller", nil, func(c *Call, _ None) (identity.Actor, error) { return c.Writer.Actor(), nil })
 
 	// PutOperation stores an operation as the caller's.
-	PutOperation = define("put-operation", nil, func(c *Call, l Logged) (None, error) {
+	PutOperation = define("put-operation", nil, func(c *Call, l OperationRecord) (None, error) {
 		l.Actor = c.Writer.Actor()
 		return None{}, c.Guard.History.PutOperation(l.Operation, l.Effects)
 	})
@@ -57,7 +57,8 @@ var (
 		return None{}, c.Guard.History.DropOperation(id)
 	})
 
-	// DropConflict marks the conflict with this id resolved. It may be so already, since its change has reached the file.
+	// DropConflict marks the conflict with this id resolved. It is no error if it is so already, which happens as soon
+	// as its change has reached the file.
 	DropConflict = define("drop-conflict", nil, func(c *Call, id string) (None, error) {
 		if err := c.Guard.History.DropConflict(id); !errors.Is(err, fs.ErrNotExist) {
 			return None{}, err
@@ -71,8 +72,11 @@ var (
 	})
 )
 
-// reporting lets open saves end first, but holds up no writer while the report is made.
-func reporting[In, Out any](name string, about func(In) string, run func(*guard.Guard, In) (Out, error)) Op[In, Out] {
+// reporting is define for a report. It waits for open saves first, but does not hold up writers while the report is
+// made, which can take seconds.
+func reporting[In, Out any](
+	name string, about func(In) string, run func(*guard.Guard, In) (Out, error),
+) Op[In, Out] {
 	return define(name, nil, func(c *Call, in In) (Out, error) {
 		c.settled(about(in), func() {})
 		return run(c.Guard, in)

@@ -8,8 +8,9 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// A daemon counts as stalled if it leaves a trivial request unanswered for this many ticks. It answers those beside
-// any slow operation. Ticks are counted, since a deadline would also pass while this process is itself suspended.
+// A daemon counts as stalled if it leaves a trivial request unanswered for this many ticks. A busy daemon still answers
+// those, however slow its other work is. Ticks are counted in place of a deadline, which would also pass while this
+// process is itself suspended, as by Ctrl-Z.
 const (
 	stallTick  = 100 * time.Millisecond
 	stallTicks = 40
@@ -27,8 +28,8 @@ func (e *StalledError) Error() string {
 // ping is one trivial request to a mount.
 type ping struct{ answered, overdue chan struct{} }
 
-// pings has the *ping that each mount has yet to answer. Callers share it, since it
-// costs a thread, and so that only the first of them waits for a stalled daemon.
+// pings has the unanswered *ping of each mount. Callers share it, since each ping blocks a thread, and so that only the
+// first of them has to wait for a stalled daemon.
 var pings sync.Map
 
 func pingOf(mountpoint string) *ping {
@@ -94,8 +95,8 @@ func unlessStalled[T any](mountpoints func() []string, do func() (T, error)) (T,
 	}
 }
 
-// patiently is unlessStalled for work in one place.
-func patiently[T any](p Place, do func() (T, error)) (none T, _ error) {
+// whileResponding runs do, and gives up with a *StalledError if the place's daemon stalls meanwhile.
+func whileResponding[T any](p Place, do func() (T, error)) (none T, _ error) {
 	switch {
 	case p.Stalled:
 		return none, &StalledError{p.Root}
@@ -105,9 +106,9 @@ func patiently[T any](p Place, do func() (T, error)) (none T, _ error) {
 	return unlessStalled(func() []string { return []string{p.Root} }, do)
 }
 
-// suspects lists the mounts that a look at path may be waiting for: those above it, and after a long
-// wait all the others, since a symlink can lead to any.
-func suspects(path string) func() []string {
+// mayBlock returns a function that lists the mounts which a lookup of path may be waiting for. Those are the ones above
+// it and, after a long wait, all the others too, since a symlink can lead to any.
+func mayBlock(path string) func() []string {
 	start := time.Now()
 	return func() []string {
 		if time.Since(start) < stallTicks*stallTick {

@@ -15,7 +15,7 @@ import (
 
 const noFollow = unix.O_NOFOLLOW
 
-// The daemon's answers that no disk gives.
+// The daemon answers some requests with errors that no disk gives for them.
 const (
 	// ErrnoForeign is what another user gets for SocketAttribute.
 	ErrnoForeign = unix.EREMOTE
@@ -39,7 +39,8 @@ func readAttribute(dir, name string) (string, error) {
 	return string(value[:max(n, 0)]), err
 }
 
-// socketOf lets the daemon say whose the mount is, since a sandbox may show this user under another id.
+// socketOf asks the mount at dir for its control socket. The daemon also says whether it is another user's. The mount's
+// owner would not tell, since a sandbox may show this user under another id.
 func socketOf(dir string) (socket string, foreign bool) {
 	socket, err := readAttribute(dir, SocketAttribute)
 	return socket, errors.Is(err, ErrnoForeign)
@@ -65,7 +66,8 @@ type mountEntry struct {
 	options []string
 }
 
-// mounts leaves out the binds of a part, such as the read-only .git in Codex's sandbox.
+// mounts lists the dshfs mounts. It leaves out bind mounts of a subfolder, such as the read-only .git in Codex's
+// sandbox.
 func mounts() (entries []mountEntry) {
 	table, _ := os.ReadFile("/proc/self/mountinfo")
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
@@ -89,7 +91,7 @@ func Mountpoints() (mountpoints []string) {
 	return mountpoints
 }
 
-// mountedByUs takes the kernel's word, not the filesystem's.
+// mountedByUs reports whether this user has made the mount. It asks the kernel, since the filesystem could lie.
 func mountedByUs(mountpoint string) bool {
 	return slices.ContainsFunc(mounts(), func(entry mountEntry) bool {
 		by := func(uid int) bool { return slices.Contains(entry.options, fmt.Sprint("user_id=", uid)) }

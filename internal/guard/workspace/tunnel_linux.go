@@ -24,12 +24,15 @@ const (
 
 	tunnelIoctl = 3<<30 | tunnelFrame<<16 | 0xd5<<8 // _IOWR
 
-	TunnelOpen, TunnelWrite, TunnelRead, TunnelClose = tunnelIoctl | 1, tunnelIoctl | 2, tunnelIoctl | 3, tunnelIoctl | 4
+	TunnelOpen  = tunnelIoctl | 1
+	TunnelWrite = tunnelIoctl | 2
+	TunnelRead  = tunnelIoctl | 3
+	TunnelClose = tunnelIoctl | 4
 )
 
-// longestPause bounds the sleep between two asks. The wait is spent here and not in the daemon, where
-// it would keep the mount busy, and where not even SIGKILL would end it if the daemon were stopped.
-const longestPause = 20 * time.Millisecond
+// maxPollDelay is the longest sleep between two polls for an answer. The client polls in place of blocking in the
+// ioctl, which would keep the mount busy, and which not even SIGKILL would end if the daemon were stopped.
+const maxPollDelay = 20 * time.Millisecond
 
 type tunnel struct {
 	root  string
@@ -45,10 +48,10 @@ func openTunnel(root string) (io.ReadWriteCloser, error) {
 	return t, err
 }
 
-// call opens the root anew each time, so that an idle tunnel holds nothing.
+// call makes one ioctl. It opens the mount's root anew each time, so that an idle tunnel does not prevent an unmount.
 func (t *tunnel) call(command uint32, size int) (int, error) {
 	binary.NativeEndian.PutUint32(t.frame[TunnelID:], uint32(size))
-	for pause := time.Duration(0); ; pause = min(2*pause+100*time.Microsecond, longestPause) {
+	for pause := time.Duration(0); ; pause = min(2*pause+100*time.Microsecond, maxPollDelay) {
 		time.Sleep(pause)
 		root, err := unix.Open(t.root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {

@@ -81,7 +81,8 @@ func looseState(volume string) (string, error) {
 	}
 	dir, ok := identity.Within(volume, target.Key)
 	if !ok {
-		return "", fmt.Errorf("on %s only files in a workspace have a history: run `git init`, or make a folder %s, above this one", volume, history.Dir)
+		return "", fmt.Errorf("on %s only files in a workspace have a history: "+
+			"run `git init`, or make a folder %s, above this one", volume, history.Dir)
 	}
 	return dir, nil
 }
@@ -94,7 +95,7 @@ func (ws *Workspace) Read(file string, limit int64, shown bool) ([]byte, guard.M
 	}
 	var content []byte
 	var mark guard.Mark
-	_, err := ws.look(file, func(root *publish.Root) (err error) {
+	_, err := ws.withStableFile(file, func(root *publish.Root) (err error) {
 		content, mark, err = guard.ReadFile(root, file, limit)
 		return err
 	})
@@ -107,11 +108,12 @@ func (ws *Workspace) Stat(file string) (identity.Stat, error) {
 	if ws.Mounted() {
 		return stat.Do(ws, file)
 	}
-	return ws.look(file, func(*publish.Root) error { return nil })
+	return ws.withStableFile(file, func(*publish.Root) error { return nil })
 }
 
-// look stats file and runs do, without a mount, at a moment when no save of file is half done.
-func (ws *Workspace) look(file string, do func(*publish.Root) error) (identity.Stat, error) {
+// withStableFile stats a file of a workspace that is not mounted, and runs do, while no save of it is half done. That
+// needs a lock only if the file is saved in place, as a hard-linked one is, or if renames are not atomic.
+func (ws *Workspace) withStableFile(file string, do func(*publish.Root) error) (identity.Stat, error) {
 	root, err := publish.OpenRoot(ws.Root)
 	if err != nil {
 		return identity.Stat{}, err

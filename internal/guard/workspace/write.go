@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,8 +32,8 @@ const (
 	writeTries = 20
 )
 
-// turns orders this process's writers, whichever Workspace they use.
-var turns save.Queue[string]
+// writers queues this process's writers of each file, whichever Workspace they use.
+var writers save.Queue[string]
 
 // Write is one change of one file.
 type Write struct {
@@ -45,29 +46,53 @@ type Write struct {
 	Intent guard.Intent
 }
 
-// Apply makes the change if its intent holds, and returns the new mark.
-func (ws *Workspace) Apply(ctx context.Context, w Write) (guard.Mark, error) {
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp() // a write that was reported as failed must not begin when a stopped daemon goes on
-	return patiently(ws.Place, func() (guard.Mark, error) { return ws.apply(ctx, w) })
+// content is where a write gets its bytes: from memory, or from history if they may not fit in memory.
+type content struct {
+	size int64
+	// copyTo writes them to a file of the mount.
+	copyTo func(io.Writer) error
+	// put makes the write with a guard that is in this process.
+	put func(*Call) (guard.Mark, error)
 }
 
-func (ws *Workspace) apply(ctx context.Context, w Write) (mark guard.Mark, err error) {
+// Apply makes the change if its intent holds, and returns the new mark.
+func (ws *Workspace) Apply(ctx context.Context, w Write) (guard.Mark, error) {
+	return ws.apply(ctx, w, content{
+		size: int64(len(w.Content)),
+		copyTo: func(file io.Writer) error {
+			_, err := file.Write(w.Content)
+			return err
+		},
+		put: func(c *Call) (guard.Mark, error) { return c.Guard.Put(c.Writer, w.Path, w.Content, w.Mode, w.Intent) },
+	})
+}
+
+func (ws *Workspace) apply(ctx context.Context, w Write, from content) (guard.Mark, error) {
+	// If the daemon is stopped, the write is reported as failed. It must then not begin when the daemon goes on.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return whileResponding(ws.Place, func() (guard.Mark, error) {
+		mark, err := ws.applyInTurn(ctx, w, from)
+		return mark, guard.Classify(w.Path, err)
+	})
+}
+
+// applyInTurn waits for this process's earlier writers of the file, and then writes it.
+func (ws *Workspace) applyInTurn(ctx context.Context, w Write, from content) (guard.Mark, error) {
 	file := filepath.Join(ws.Root, w.Path)
 	stat, _ := identity.Lstat(file)
 	key := lockName(file, stat)
-	if err = ctx.Err(); err == nil {
-		err = turns.Acquire(ctx, key)
+	if err := ctx.Err(); err != nil {
+		return guard.Mark{}, err
 	}
-	if err == nil {
-		defer turns.Release(key)
-		if ws.Mounted() {
-			mark, err = ws.applyThroughMount(ctx, file, w)
-		} else {
-			mark, err = ws.applyDirectly(ctx, stat, w)
-		}
+	if err := writers.Acquire(ctx, key); err != nil {
+		return guard.Mark{}, err
 	}
-	return mark, guard.Classify(w.Path, err)
+	defer writers.Release(key)
+	if ws.Mounted() {
+		return ws.applyThroughMount(ctx, w, from)
+	}
+	return ws.applyDirectly(ctx, stat, w, from)
 }
 
 // lockName gives all the names of a file one queue: its hard links, and the
@@ -79,10 +104,11 @@ func lockName(file string, stat identity.Stat) string {
 	return strings.ToLower(norm.NFC.String(file))
 }
 
-func (ws *Workspace) applyDirectly(ctx context.Context, stat identity.Stat, w Write) (guard.Mark, error) {
+func (ws *Workspace) applyDirectly(ctx context.Context, stat identity.Stat, w Write, from content) (guard.Mark, error) {
 	call, err := ws.localCall()
 	if err != nil {
-		return guard.Mark{}, errors.New(err.Error()) // about the state folder, not about this file
+		// It is not wrapped, or Classify would take an error about the state folder for one about this file.
+		return guard.Mark{}, errors.New(err.Error())
 	}
 	lock, err := ws.lock(ctx, w.Path, stat)
 	if err != nil {
@@ -92,7 +118,7 @@ func (ws *Workspace) applyDirectly(ctx context.Context, stat identity.Stat, w Wr
 	if w.Delete {
 		return guard.Mark{}, call.Guard.Delete(call.Writer, w.Path, w.Intent)
 	}
-	return call.Guard.Put(call.Writer, w.Path, w.Content, w.Mode, w.Intent)
+	return from.put(call)
 }
 
 // lock excludes other processes from a file of a workspace that is not mounted. The lock is in the
@@ -132,15 +158,20 @@ type checkRequest struct {
 type announceRequest struct {
 	Path   string
 	Intent guard.Intent
-	Size   int64
+	// Size is that of the whole content, so that the daemon does not publish a write which stops early.
+	Size int64
 }
 
+func (r checkRequest) path() string    { return r.Path }
+func (r announceRequest) path() string { return r.Path }
+
 var (
-	check = define("check", func(r checkRequest) string { return r.Path }, func(c *Call, r checkRequest) (None, error) {
+	check = define("check", checkRequest.path, func(c *Call, r checkRequest) (None, error) {
 		return None{}, guard.Classify(r.Path, c.Guard.Check(c.Writer, r.Path, r.Intent, r.Content))
 	})
-	// announce reports whether the file exists.
-	announce = define("announce", func(r announceRequest) string { return r.Path }, func(c *Call, r announceRequest) (_ bool, err error) {
+	// announce tells the daemon the intent of the write that the caller is about to make on the mount. It returns
+	// whether the file exists.
+	announce = define("announce", announceRequest.path, func(c *Call, r announceRequest) (_ bool, err error) {
 		c.conclude()
 		if c.announcement, err = c.Guard.Announce(c.Writer, r.Path, r.Intent, r.Size); err != nil {
 			return false, guard.Classify(r.Path, err)
@@ -148,11 +179,12 @@ var (
 		stat, err := c.Guard.Root.Stat(r.Path)
 		return stat.Exists(), err
 	})
+	// conclude ends an announced write, and returns the state that it has left.
 	conclude = define("conclude", nil, func(c *Call, _ None) (guard.Mark, error) { return c.conclude(), nil })
 )
 
 // applyThroughMount makes ordinary calls on the mount, because only those raise inotify events there.
-func (ws *Workspace) applyThroughMount(ctx context.Context, file string, w Write) (mark guard.Mark, err error) {
+func (ws *Workspace) applyThroughMount(ctx context.Context, w Write, from content) (mark guard.Mark, err error) {
 	c, err := ws.connect()
 	if err != nil {
 		return mark, err
@@ -163,11 +195,17 @@ func (ws *Workspace) applyThroughMount(ctx context.Context, file string, w Write
 		request.Content = w.Content
 	}
 	for range writeTries {
-		if mark, err = writeAnnounced(ctx, c, file, w); !mayBeOutdated(err) {
+		mark, err = announced(c, announceRequest{w.Path, w.Intent, from.size}, func(exists bool) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return writeFile(filepath.Join(ws.Root, w.Path), w, from, exists)
+		})
+		if !mayBeOutdated(err) {
 			break
 		}
 		// Only the check records and explains a refusal. It passes if the file has changed back.
-		if _, err := check.over(c, request); err != nil {
+		if _, err := check.send(c, request); err != nil {
 			return mark, err
 		}
 	}
@@ -175,24 +213,22 @@ func (ws *Workspace) applyThroughMount(ctx context.Context, file string, w Write
 }
 
 func mayBeOutdated(err error) bool {
-	return guard.IsRefusal(err) || errors.Is(err, syscall.ESTALE) || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)
+	return guard.IsRefusal(err) || errors.Is(err, syscall.ESTALE) ||
+		errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)
 }
 
-// writeAnnounced tells the guard how to judge the calls that it then makes.
-func writeAnnounced(ctx context.Context, c *connection, file string, w Write) (guard.Mark, error) {
-	exists, err := announce.over(c, announceRequest{w.Path, w.Intent, int64(len(w.Content))})
+// announced tells the daemon how to judge the system calls that write then makes, and returns the state they leave.
+func announced(c *connection, request announceRequest, write func(exists bool) error) (guard.Mark, error) {
+	exists, err := announce.send(c, request)
 	if err != nil {
 		return guard.Mark{}, err
 	}
-	writeErr := ctx.Err()
-	if writeErr == nil {
-		writeErr = writeFile(file, w, exists)
-	}
-	mark, err := conclude.over(c, None{})
+	writeErr := write(exists)
+	mark, err := conclude.send(c, None{})
 	return mark, cmp.Or(err, writeErr)
 }
 
-func writeFile(name string, w Write, exists bool) error {
+func writeFile(name string, w Write, from content, exists bool) error {
 	if w.Delete {
 		return os.Remove(name)
 	}
@@ -208,7 +244,7 @@ func writeFile(name string, w Write, exists bool) error {
 		return err
 	}
 	defer file.Close() // the save has ended by then, at fsync
-	if _, err := file.Write(w.Content); err != nil {
+	if err := from.copyTo(file); err != nil {
 		return err
 	}
 	if w.Mode != 0 {

@@ -16,15 +16,16 @@ import (
 )
 
 const (
-	// maxNews is the most that one answer holds, in bytes. Claude Code takes 10,000 characters from a hook.
-	maxNews = 9000
+	// maxAnswerBytes is the most that one answer holds. Claude Code takes 10,000 characters from a hook.
+	maxAnswerBytes = 9000
 	// A change of a file that the model has read comes with its diff only while that is short.
 	maxNoticeLines, maxNoticeBytes = 12, 1000
 	maxNoticeDiffs, maxNotices     = 3, 20
 )
 
-// news returns what the model has not been told yet. News at a stop costs it another turn, so there it gets only what went wrong.
-func (x *exchange) news() string {
+// notices returns what the model has not been told yet. Anything said at a Stop costs the model another turn, so there
+// it is told only of refusals and lost lines.
+func (x *exchange) notices() string {
 	items := x.refusals()
 	if x.unmounted != nil {
 		items = append(items, x.unmounted.overwrites...)
@@ -51,8 +52,9 @@ func (x *exchange) limit(items []string) string {
 	const roomForCount = 100
 	var text strings.Builder
 	for i, item := range items {
-		if text.Len()+len(item) > maxNews-roomForCount {
-			fmt.Fprintf(&text, "dshfs: %d more notices do not fit here. See `dshfs status` and `dshfs log`.", len(items)-i)
+		if text.Len()+len(item) > maxAnswerBytes-roomForCount {
+			fmt.Fprintf(&text, "dshfs: %d more notices do not fit here. See `dshfs status` and `dshfs log`.",
+				len(items)-i)
 			break
 		}
 		text.WriteString(item + "\n\n")
@@ -60,7 +62,8 @@ func (x *exchange) limit(items []string) string {
 	return printable(strings.TrimSpace(text.String()))
 }
 
-// printable keeps others' text from steering a terminal, or from hiding what it says.
+// printable replaces control and invisible characters. The text quotes other actors' files, which could otherwise send
+// escape sequences to a terminal, or hide a part of what they say.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -81,7 +84,8 @@ func (x *exchange) name(file string) string {
 	return identity.Quote(filepath.Join(x.Root, file))
 }
 
-// branch returns the branch of the session's checkout, or "" while none is checked out, as in a rebase.
+// branch returns the id of the session's checkout and its branch, with a NUL between them. It returns "" while no
+// branch is checked out, as in a rebase.
 func (x *exchange) branch() string {
 	if x.Dir == "" {
 		return ""
@@ -93,31 +97,42 @@ func (x *exchange) branch() string {
 	return ""
 }
 
+// branchSwitch returns a notice if someone else has switched the branch since the session's last hook.
 func (x *exchange) branchSwitch() []string {
-	now, before := x.branch(), ""
+	now := x.branch()
 	if now == "" {
 		return nil
 	}
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) { before, b.Branch = b.Branch, now })
+	var before string
+	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+		before = b.Branch
+		b.Branch = now
+	})
 	oldCheckout, from, _ := strings.Cut(before, "\x00")
 	checkout, to, _ := strings.Cut(now, "\x00")
 	ownDoing := slices.ContainsFunc(x.Calls, func(c Call) bool { return runsGit(c.Command, "switch", "checkout") })
 	if from == to || ownDoing || path.Base(oldCheckout) != path.Base(checkout) {
 		return nil
 	}
-	return []string{fmt.Sprintf("dshfs: someone has switched this checkout from the branch %q to %q. Files that you have read may differ.", from, to)}
+	return []string{fmt.Sprintf("dshfs: someone has switched this checkout from the branch %q to %q. "+
+		"Files that you have read may differ.", from, to)}
 }
 
-// changedFiles tells of others' changes to the files that the model has read. That is no evidence for
-// the verdict: by the time that it is told, the model may have written its next call.
+// changedFiles returns a notice of others' changes to the files that the model has read. The notice does not count as
+// having seen those changes: by the time that the model gets it, it may have written its next call.
 func (x *exchange) changedFiles() []string {
-	latest, after := x.g.LatestID(), history.ID(0)
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) { after, b.Changes = b.Changes, max(b.Changes, latest) })
+	latest := x.g.LatestID()
+	var after history.ID
+	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+		after = b.Changes
+		b.Changes = max(b.Changes, latest)
+	})
 	if latest <= after {
 		return nil
 	}
 	var text strings.Builder
-	known, count := x.g.Acquaintances(x.w.Actor()), 0
+	known := x.g.Acquaintances(x.w.Actor())
+	count := 0
 	for _, file := range slices.Sorted(maps.Keys(known)) {
 		var changes []history.Change
 		for c := range x.g.History.Records(file) {
@@ -142,10 +157,11 @@ func (x *exchange) changedFiles() []string {
 	if count > maxNotices {
 		fmt.Fprintf(&text, "So were %d more.\n", count-maxNotices)
 	}
-	return []string{"dshfs: others have changed files that you have read. Read them again before you rely on them.\n" + strings.TrimSpace(text.String())}
+	return []string{"dshfs: others have changed files that you have read. Read them again before you rely on them.\n" +
+		strings.TrimSpace(text.String())}
 }
 
-// describe takes the changes of one file, newest first.
+// describe returns the notice for one file. It takes that file's changes, newest first.
 func (x *exchange) describe(changes []history.Change, withDiff bool) string {
 	var authors []string
 	for _, c := range changes {
@@ -153,7 +169,8 @@ func (x *exchange) describe(changes []history.Change, withDiff bool) string {
 			authors = append(authors, name)
 		}
 	}
-	last, verb := changes[0], "changed"
+	last := changes[0]
+	verb := "changed"
 	if last.Op == history.MoveOut {
 		verb = "moved to " + x.name(last.Other)
 	} else if !last.After.Exists() {
@@ -164,9 +181,11 @@ func (x *exchange) describe(changes []history.Change, withDiff bool) string {
 		return line
 	}
 	trail, _ := x.g.Trail(last.Path)
+	before, after := trail.Find(changes[len(changes)-1].Before), trail.Find(last.After)
 	var edits []string
-	for edit := range strings.Lines(authorship.Unified("", trail.Find(changes[len(changes)-1].Before), trail.Find(last.After))) {
-		if isHeader := strings.HasPrefix(edit, "--- ") || strings.HasPrefix(edit, "+++ "); !isHeader && (edit[0] == '+' || edit[0] == '-') {
+	for edit := range strings.Lines(authorship.Unified("", before, after)) {
+		isHeader := strings.HasPrefix(edit, "--- ") || strings.HasPrefix(edit, "+++ ")
+		if !isHeader && (edit[0] == '+' || edit[0] == '-') {
 			edits = append(edits, edit)
 		}
 	}

@@ -10,21 +10,24 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// borrowed is a file or folder that the view takes as it is in the checkout.
-type borrowed struct{ from, path string }
+// inclusion is an untracked file or folder that the view takes from the checkout unchanged. from is its full name
+// there, and path its name in the view.
+type inclusion struct{ from, path string }
 
-// ownInGitDir are the folders of .git that the view has its own of, or reaches by alternates, or does without.
+// ownInGitDir are the folders of .git that are not included. The view has its own, reaches them through git's
+// alternates, or does without them.
 var ownInGitDir = []string{"objects", "refs", "reftable", "logs", "worktrees", "lfs", "rr-cache",
 	"rebase-merge", "rebase-apply", "sequencer"}
 
-// listBorrowed lists the ignored files, the submodules, and what .git holds for hooks and
+// listIncluded lists the ignored files, the submodules, and what .git holds for hooks and
 // filters, such as git-crypt's keys.
-func (v *View) listBorrowed(ignored []string) (list []borrowed) {
+func (v *View) listIncluded(ignored []string) (list []inclusion) {
 	for _, file := range slices.Concat(ignored, v.base.Submodules) {
 		isTracked := v.covers(file) || v.folders[file] // as when another has run `git rm --cached`
-		// Python judges its cache by size and whole seconds, and so could run another agent's edit.
+		// Python takes a cached module for current if the source's size and mtime in whole seconds match. So with the
+		// checkout's __pycache__, the view could run another agent's edit.
 		if !isTracked && !v.isState(file) && path.Base(file) != "__pycache__" {
-			list = append(list, borrowed{filepath.Join(v.repo.Dir, file), file})
+			list = append(list, inclusion{filepath.Join(v.repo.Dir, file), file})
 		}
 	}
 	listing, _ := os.ReadDir(v.repo.CommonDir)
@@ -35,18 +38,20 @@ func (v *View) listBorrowed(ignored []string) (list []borrowed) {
 		}
 		info, err := os.Stat(from)
 		if err == nil && (info.IsDir() || item.Name() == "shallow") {
-			list = append(list, borrowed{from, ".git/" + item.Name()})
+			list = append(list, inclusion{from, ".git/" + item.Name()})
 		}
 	}
 	return list
 }
 
-// Borrow adds a file of the checkout, by its full name, if the view lacks it. Call it before the first command.
-func (v *View) Borrow(name string) {
+// Include adds a file of the checkout, by its full name, if the view lacks it. Call it before the first command.
+func (v *View) Include(name string) {
 	file, inside := identity.Within(v.repo.Dir, name)
-	lent := slices.ContainsFunc(v.borrowed, func(b borrowed) bool { return strings.HasPrefix(file+"/", b.path+"/") })
-	if inside && !lent && !v.covers(file) && !v.folders[file] {
-		v.borrowed = append(v.borrowed, borrowed{name, file})
+	alreadyIncluded := slices.ContainsFunc(v.included, func(b inclusion) bool {
+		return strings.HasPrefix(file+"/", b.path+"/")
+	})
+	if inside && !alreadyIncluded && !v.covers(file) && !v.folders[file] {
+		v.included = append(v.included, inclusion{name, file})
 	}
 }
 

@@ -18,7 +18,7 @@ type Filter struct {
 	// Search is a part of the path, in any letter case, or all of it if Exact is set.
 	Search string
 	Exact  bool
-	// Actor takes in its subagents.
+	// Actor includes its subagents.
 	Actor identity.Actor
 	// Since and Until, unless zero, bound the time.
 	Since, Until time.Time
@@ -28,14 +28,18 @@ type Filter struct {
 func ParseFilter(text string) (f Filter, err error) {
 	var words []string
 	for word := range strings.FieldsSeq(text) {
-		if actor, is := strings.CutPrefix(word, "by:"); is {
+		actor, isActor := strings.CutPrefix(word, "by:")
+		day, isDay := strings.CutPrefix(word, "on:")
+		switch {
+		case isActor:
 			f.Actor = identity.Actor(actor)
-		} else if day, is := strings.CutPrefix(word, "on:"); !is {
-			words = append(words, word)
-		} else if f.Since, err = time.ParseInLocation(time.DateOnly, day, time.Local); err != nil {
-			return Filter{}, fmt.Errorf("on: takes a day, such as on:%s", time.Now().Format(time.DateOnly))
-		} else {
+		case isDay:
+			if f.Since, err = time.ParseInLocation(time.DateOnly, day, time.Local); err != nil {
+				return Filter{}, fmt.Errorf("on: takes a day, such as on:%s", time.Now().Format(time.DateOnly))
+			}
 			f.Until = f.Since.AddDate(0, 0, 1)
+		default:
+			words = append(words, word)
 		}
 	}
 	f.Search = strings.Join(words, " ")
@@ -49,11 +53,13 @@ func (f Filter) hasPath(e *report.Event) bool {
 	return report.Matches(e.Path, f.Search) || report.Matches(e.Other, f.Search)
 }
 
-// narrow returns the part of a group that the filter has.
+// narrow returns the part of a group that matches the filter, and whether there is any.
 func (f Filter) narrow(g group) (_ group, some bool) {
 	isBy := func(e *report.Event) bool { return f.Actor.Includes(e.Actor) }
-	byActor := f.Actor == "" || g.remedy != nil && f.Actor.Includes(g.remedy.Actor) || slices.ContainsFunc(g.events, isBy)
-	if at := g.time(); !byActor || at.Before(f.Since) || !f.Until.IsZero() && !at.Before(f.Until) {
+	byActor := f.Actor == "" || slices.ContainsFunc(g.events, isBy) ||
+		g.remedy != nil && f.Actor.Includes(g.remedy.Actor)
+	inTime := !g.time().Before(f.Since) && (f.Until.IsZero() || g.time().Before(f.Until))
+	if !byActor || !inTime {
 		return g, false
 	}
 	if f.Search == "" {
@@ -79,21 +85,23 @@ type Query struct {
 	Limit int
 }
 
-// Picture is a workspace's history, with one page of its rows.
+// Snapshot is a summary of a workspace's history at one moment, with one page of its rows.
 type Picture struct {
-	// Version differs between pictures of one Monitor and one Query that differ.
+	// Version changes whenever the Monitor's answer to the same Query does.
 	Version int    `json:"version"`
 	Root    string `json:"root"`
 	Mounted bool   `json:"mounted"`
 	// Partial is set while older changes are still being read. They are then not counted or found.
 	Partial bool `json:"partial,omitzero"`
 
-	// Rows are newest first. The filter has Total of them, with Changes in all, and Skipped come before these.
+	// Rows are this page, newest first. Total rows match the filter, with Changes changes in all. Skipped of them are
+	// on newer pages.
 	Rows    []Row `json:"rows,omitempty"`
 	Total   int   `json:"total"`
 	Changes int   `json:"changes"`
 	Skipped int   `json:"skipped"`
-	// Older and Oldest are where those pages start. Newer is empty for the newest, which follows new changes.
+	// Newer, Older and Oldest are the Query.From of those pages. Newer is empty if that page is the newest, so that it
+	// goes on following new changes.
 	Newer  string `json:"newer"`
 	Older  string `json:"older"`
 	Oldest string `json:"oldest"`
@@ -123,31 +131,32 @@ type Row struct {
 	Files int    `json:"files"`
 	// Other is the other end of a rename.
 	Other string `json:"other,omitzero"`
-	// Others are those whose change a refused writer had not seen, or whose uncommitted lines an accepted change removed.
+	// Others are the actors whose change a refused writer had not seen, or whose uncommitted lines an accepted change
+	// removed.
 	Others []string `json:"others,omitzero"`
 	// Outlook is set while refused content waits to be resolved, and says how a merge would go.
 	Outlook string         `json:"outlook,omitzero"`
 	Remedy  *report.Remedy `json:"remedy,omitzero"`
 }
 
-// Look returns the present picture, which is empty while there is no history.
+// Snapshot returns the present state, which is empty while there is no history.
 func (m *Monitor) Look(q Query) (Picture, error) {
 	_, err := m.Version()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l := &m.ledger
+	c := &m.cache
 	p := Picture{
-		Version: l.version, Root: cmp.Or(l.place.Root, m.Dir), Mounted: l.place.Mounted(), Partial: l.partial || l.version > 0 && !l.fresh,
-		Actors: l.actors, Contested: l.contested,
+		Version: c.version, Root: cmp.Or(c.place.Root, m.Dir), Mounted: c.place.Mounted(),
+		Partial: c.partial || c.version > 0 && !c.fresh, Actors: c.actors, Contested: c.contested,
 	}
-	if len(l.remedies) > 0 {
-		p.Latest = &l.remedies[0]
+	if len(c.remedies) > 0 {
+		p.Latest = &c.remedies[0]
 	}
-	for _, c := range slices.Backward(l.conflicts) {
-		p.Waiting = append(p.Waiting, l.row(groupOf(c)))
+	for _, conflict := range slices.Backward(c.conflicts) {
+		p.Waiting = append(p.Waiting, c.row(groupOf(conflict)))
 	}
 	var found []group
-	for _, g := range slices.Backward(l.groups) {
+	for _, g := range slices.Backward(c.groups) {
 		g, some := q.narrow(g)
 		if !some {
 			continue
@@ -155,12 +164,13 @@ func (m *Monitor) Look(q Query) (Picture, error) {
 		if q.From != "" && g.key() == q.From {
 			p.Skipped = len(found)
 		}
-		found, p.Changes = append(found, g), p.Changes+g.changes()
+		found = append(found, g)
+		p.Changes += g.changes()
 	}
 	p.Total = len(found)
 	end := p.Skipped + min(q.Limit, p.Total-p.Skipped)
 	for _, g := range found[p.Skipped:end] {
-		p.Rows = append(p.Rows, l.row(g))
+		p.Rows = append(p.Rows, c.row(g))
 	}
 	if p.Skipped > q.Limit {
 		p.Newer = found[p.Skipped-q.Limit].key()
@@ -171,7 +181,8 @@ func (m *Monitor) Look(q Query) (Picture, error) {
 	return p, err
 }
 
-// groupOf returns a conflict's refusal, which the journal may have dropped.
+// groupOf returns a group for a conflict's refusal. It is made from the conflict, since the journal may have dropped
+// the record.
 func groupOf(c report.Conflict) group {
 	return group{events: []*report.Event{new(report.EventOf(c.Change))}}
 }
@@ -198,14 +209,16 @@ var verbs = map[history.Op]string{
 	history.MoveIn: "moved", history.MoveOut: "moved", history.Refuse: "refused",
 }
 
-func (l *ledger) row(g group) Row {
+func (c *cache) row(g group) Row {
 	files := g.files()
 	row := Row{Key: g.key(), Time: g.time(), Files: len(files), Remedy: g.remedy}
 	if len(files) > 0 {
 		e := files[0]
-		row.Actor, row.Program, row.Refused, row.Verb, row.Path = e.Actor, e.Program, e.Op == history.Refuse, verbs[e.Op], e.Path
-		if c := l.waiting(e); c != nil {
-			row.Outlook = c.Outlook()
+		row.Actor, row.Program = e.Actor, e.Program
+		row.Verb, row.Path = verbs[e.Op], e.Path
+		row.Refused = e.Op == history.Refuse
+		if conflict := c.waiting(e); conflict != nil {
+			row.Outlook = conflict.Outlook()
 		}
 		row.Other = e.Other
 		if len(files) > 1 {
@@ -223,7 +236,9 @@ func (l *ledger) row(g group) Row {
 		}
 	}
 	if g.remedy != nil {
-		row.Actor, row.Verb, row.Others = g.remedy.Actor, "remedy", nil
+		row.Actor = g.remedy.Actor
+		row.Verb = "remedy"
+		row.Others = nil
 	}
 	return row
 }

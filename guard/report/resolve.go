@@ -15,7 +15,7 @@ import (
 // Way is what becomes of refused content.
 type Way string
 
-// The ways to settle a conflict.
+// The ways to resolve a conflict.
 const (
 	Merge   Way = "merge"   // merge it, if that is clean
 	Markers Way = "markers" // write conflict markers where the merge is not clean
@@ -23,16 +23,16 @@ const (
 	Discard Way = "discard" // leave the file as it is
 )
 
-// Settlement selects conflicts at or below Path: the one with this ID or, if that is empty, the latest or All.
-type Settlement struct {
+// ResolveQuery selects conflicts at or below Path: the one with this ID or, if that is empty, the latest or All.
+type ResolveQuery struct {
 	Path string
 	ID   string
 	All  bool
 	Way  Way
 }
 
-// Settle plans to resolve conflicts, oldest first.
-func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
+// PlanResolve plans to resolve conflicts, oldest first.
+func PlanResolve(g *guard.Guard, q ResolveQuery) (plan Plan, err error) {
 	conflicts, err := Conflicts(g, q.Path)
 	conflicts = slices.DeleteFunc(conflicts, func(c Conflict) bool { return q.ID != "" && c.Conflict != q.ID })
 	switch {
@@ -47,7 +47,8 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 	if len(conflicts) > 1 {
 		what = fmt.Sprintf("the refused content of %d conflicts", len(conflicts))
 	}
-	plan.Title = map[Way]string{Merge: "Merge ", Markers: "Merge with markers ", Take: "Take ", Discard: "Discard "}[q.Way] + what
+	verbs := map[Way]string{Merge: "Merge ", Markers: "Merge with markers ", Take: "Take ", Discard: "Discard "}
+	plan.Title = verbs[q.Way] + what
 	latest := map[string]Repair{}
 	for _, c := range conflicts {
 		plan.Settle = append(plan.Settle, ConflictRef{c.Path, c.Conflict})
@@ -62,16 +63,17 @@ func Settle(g *guard.Guard, q Settlement) (plan Plan, err error) {
 			}
 			c = mergeConflict(stored, earlier.Want, authorship.Text{Content: earlier.Text, Exists: true})
 		}
-		content, err := c.settled(q.Way)
+		content, err := c.resolved(q.Way)
 		if err != nil {
 			plan.Obstacles = append(plan.Obstacles, Problem{c.Path, err.Error()})
 			continue
 		}
-		// The lines are their writer's, whoever brings them in.
+		// The new lines are recorded as the refused writer's, whoever resolves the conflict.
 		repair := Repair{Path: c.Path, Current: c.Current, Author: c.Actor}
 		repair = repair.Writing(authorship.Text{Content: content, Exists: true}, c.Current.Mode)
 		if repair.Want.Hash != c.Current.Hash {
-			plan.Repairs, latest[c.Path] = append(plan.Repairs, repair), repair
+			plan.Repairs = append(plan.Repairs, repair)
+			latest[c.Path] = repair
 		}
 	}
 	slices.SortStableFunc(plan.Repairs, func(a, b Repair) int { return strings.Compare(a.Path, b.Path) })
@@ -83,7 +85,8 @@ func (c Conflict) CanMark() bool {
 	return c.Merged != "" && merge.IsText(c.Merged) && merge.IsText(c.Refused)
 }
 
-func (c Conflict) settled(way Way) (string, error) {
+// resolved returns what the file is to hold.
+func (c Conflict) resolved(way Way) (string, error) {
 	switch {
 	case way == Take:
 		return c.Refused, nil

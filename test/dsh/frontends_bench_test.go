@@ -78,7 +78,8 @@ func BenchmarkTerminal(b *testing.B) {
 		await("THE-END")
 		opens = append(opens, since(start))
 		for range 20 {
-			for time.Sleep(50 * time.Millisecond); len(output) > 0; {
+			time.Sleep(50 * time.Millisecond)
+			for len(output) > 0 {
 				<-output // the rest of the last frame
 			}
 			start = time.Now()

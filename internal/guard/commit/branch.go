@@ -17,14 +17,14 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
-// lockPatience is how long another git may hold the index or the branch.
-const lockPatience = 10 * time.Second
+// lockTimeout is how long to wait for another git that holds the lock of the index or the branch.
+const lockTimeout = 10 * time.Second
 
-// land moves the branch from head to the commit, and brings the index along.
+// advance moves the branch from head to the commit, and updates the index to match.
 //
-// A plain `git commit` that found the new HEAD with the old index would revert this commit. So
-// both are locked, and the index changes first. A crash between the two leaves the lines staged.
-func (c *committer) land(ctx context.Context, head remedy.Head, id string) error {
+// A plain `git commit` that found the new HEAD with the old index would revert this commit. So both are locked, and the
+// index changes first. A crash between the two steps leaves the actor's lines staged.
+func (c *committer) advance(ctx context.Context, head remedy.Head, id string) error {
 	index := filepath.Join(c.repo.GitDir, "index")
 	if err := lockIndex(ctx, index+".lock"); err != nil {
 		return fmt.Errorf("nothing was committed: %w", err)
@@ -51,9 +51,10 @@ func (c *committer) land(ctx context.Context, head remedy.Head, id string) error
 	return err
 }
 
-// lockIndex takes the lock as git does. git itself gives up at once, though an editor's `git status` holds it only briefly.
+// lockIndex takes the index's lock as git does, by creating a file. Unlike git it waits for the lock, since editors run
+// `git status` all the time, and each run holds it briefly.
 func lockIndex(ctx context.Context, name string) error {
-	for deadline := time.Now().Add(lockPatience); ctx.Err() == nil; time.Sleep(poll) {
+	for deadline := time.Now().Add(lockTimeout); ctx.Err() == nil; time.Sleep(lockPoll) {
 		lock, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if err == nil {
 			return lock.Close()
@@ -62,7 +63,7 @@ func lockIndex(ctx context.Context, name string) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("another git has held %s for %v: if none is running, remove that file", name, lockPatience)
+			return fmt.Errorf("another git has held %s for %v: if none is running, remove that file", name, lockTimeout)
 		}
 	}
 	return context.Cause(ctx)
@@ -71,7 +72,7 @@ func lockIndex(ctx context.Context, name string) error {
 // moveBranch locks the branch, and moves it if it is still at head and whileLocked succeeds.
 func (c *committer) moveBranch(head remedy.Head, id string, whileLocked func() error) error {
 	subject, _, _ := strings.Cut(c.message, "\n")
-	git := c.repo.Configured(fmt.Sprint("core.filesRefLockTimeout=", lockPatience.Milliseconds()))
+	git := c.repo.Configured(fmt.Sprint("core.filesRefLockTimeout=", lockTimeout.Milliseconds()))
 	parent := cmp.Or(head.Commit, strings.Repeat("0", len(id)))
 	if !c.hasTransactions() {
 		if _, err := git.Run("", "update-ref", "-m", "commit: "+subject, "HEAD", id, parent); err != nil {
@@ -98,19 +99,22 @@ func (c *committer) moveBranch(head remedy.Head, id string, whileLocked func() e
 		if lines.Text() != "prepare: ok" {
 			continue
 		}
-		if err = whileLocked(); err == nil {
+		err = whileLocked()
+		if err == nil {
 			fmt.Fprintln(requests, "commit")
 		}
-		requests.Close() // without a commit, that aborts
+		requests.Close() // unless git has been told to commit, this aborts the transaction
 	}
-	if cmd.Wait() != nil {
-		return fmt.Errorf("nothing was committed: git update-ref: %s", strings.Join(strings.Fields(stderr.String()), " "))
+	if waitErr := cmd.Wait(); waitErr != nil {
+		cause := strings.Join(strings.Fields(stderr.String()), " ")
+		return fmt.Errorf("nothing was committed: git update-ref: %s", cause)
 	}
 	return err
 }
 
-// hasTransactions reports whether git can be asked to hold a ref. Before 2.34 its answer stays in a buffer
-// until it ends. The index then changes just after the branch, still under its own lock.
+// hasTransactions reports whether `git update-ref --stdin` can hold a ref's lock while we do something else. Before
+// 2.34, git buffers its "prepare: ok" until it exits, so waiting for that would hang. With such a git the index changes
+// just after the branch, still under the index's lock.
 func (c *committer) hasTransactions() bool {
 	var major, minor int
 	version, _ := c.repo.Run("", "version")
@@ -118,10 +122,10 @@ func (c *committer) hasTransactions() bool {
 	return major > 2 || minor >= 34
 }
 
-// prepareIndex writes to next the index with the commit applied, so that what
-// was staged is still exactly what differs from HEAD.
+// prepareIndex writes to next a copy of the index with the commit's changes merged in. What someone had staged then
+// stays staged, and nothing else differs from the new HEAD.
 func (c *committer) prepareIndex(index, next, parent, id string) error {
-	os.Remove(next + ".lock") // left by a crash, since it is ours only under the index's lock
+	os.Remove(next + ".lock") // only a crash can have left it, since next is used only under the index's lock
 	if err := copyIndex(index, next); err != nil {
 		return err
 	}
@@ -152,7 +156,8 @@ func (c *committer) prepareIndex(index, next, parent, id string) error {
 	return stage(git, changes)
 }
 
-// copyIndex keeps the time, by which git knows which entries are too new to trust.
+// copyIndex also copies the modification time. git rereads the files that are as new as its index, so a newer time
+// would make it trust entries that may be outdated.
 func copyIndex(from, to string) error {
 	if err := os.RemoveAll(to); err != nil {
 		return err
@@ -170,6 +175,8 @@ func copyIndex(from, to string) error {
 	return errors.Join(os.WriteFile(to, content, info.Mode()), os.Chtimes(to, time.Time{}, info.ModTime()))
 }
 
+// mergeBlobs merges three blobs, of which the first is the base, and stores the result. It returns false if they
+// overlap or git fails.
 func (c *committer) mergeBlobs(objects ...string) (string, bool) {
 	var texts [3]string
 	for i, object := range objects {

@@ -24,7 +24,7 @@ func monitorOf(t *testing.T, journal string, remedies ...report.Remedy) *Monitor
 		e.Time = start.Add(time.Duration(ms) * time.Millisecond)
 		events = append(events, e)
 	}
-	return &Monitor{Dir: t.TempDir(), ledger: ledger{events: events, groups: groupEvents(events, remedies)}}
+	return &Monitor{Dir: t.TempDir(), cache: cache{events: events, groups: groupEvents(events, remedies)}}
 }
 
 func TestRows(t *testing.T) {
@@ -53,9 +53,9 @@ func TestRows(t *testing.T) {
 		"empty":           "",
 	} {
 		filter, err := ParseFilter(search)
-		picture, _ := m.Look(Query{Filter: filter, Limit: 100})
+		snapshot, _ := m.Look(Query{Filter: filter, Limit: 100})
 		var rows []string
-		for _, row := range picture.Rows {
+		for _, row := range snapshot.Rows {
 			rows = append(rows, fmt.Sprintf("%s %s %s %d", row.Actor, row.Verb, row.Path, row.Files))
 		}
 		if got := strings.Join(rows, "; "); err != nil || got != want {
@@ -74,11 +74,11 @@ func TestPagesHaveEachRowOnce(t *testing.T) {
 	}
 	m, paths := monitorOf(t, journal.String()), ""
 	for query := (Query{Limit: 3}); ; {
-		picture, _ := m.Look(query)
-		for _, row := range picture.Rows {
+		snapshot, _ := m.Look(query)
+		for _, row := range snapshot.Rows {
 			paths += row.Path
 		}
-		query.From = picture.Older
+		query.From = snapshot.Older
 		if query.From == "" {
 			break
 		}

@@ -5,8 +5,8 @@ import (
 	"os/signal"
 )
 
-// become waits for program and exits as it did, because Windows has no exec.
-func become(program string, args []string) error {
+// execProgram waits for program and exits as it did, because Windows has no exec.
+func execProgram(program string, args []string) error {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // the console tells the child too
 	child, err := os.StartProcess(program, args, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
 	if err != nil {
