@@ -3,6 +3,8 @@ package guard
 import (
 	"cmp"
 	"errors"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/dshfs/dshfs/identity"
@@ -13,23 +15,26 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// Commit ends the save. Staged content is judged once more, and published.
-// asWritten is false if the file now holds something other than what was written.
+// errRefused says that s.verdict is a refusal, which abandon has to record.
+var errRefused = errors.New("refused")
+
+// Commit ends the save. Staged content is judged once more, and published. If durable is set, it is also synced.
+// asWritten is false if the file now holds something other than what was written, as after a refusal or a merge.
 func (s *Save) Commit(durable bool) (asWritten bool, err error) {
-	s.f = s.g.lockFile(s.f.path)
+	s.file = s.guard.lockFile(s.file.path) // the entry may have been swept while the save was suspended
 	asWritten, err = s.commit(durable)
-	s.end()
-	for _, twin := range s.twins {
-		twin.f = s.g.lockFile(twin.f.path)
-		change, differs := twin.arrive(s.op(), nil, &policy.Content{})
+	s.unlock()
+	for _, link := range s.hardLinks {
+		link.file = s.guard.lockFile(link.file.path)
+		change, differs := link.noteWritten(s.op(), nil, &policy.Content{})
 		if differs {
-			change.Losses = nil // they are told of once
-			s.g.record(change)
+			change.Losses = nil // the record of the save's own path has them
+			s.guard.record(change)
 		}
 		if asWritten {
-			twin.saved(policy.Saved{After: twin.f.copy(), Part: s.isPart()})
+			link.reportSaved(policy.Saved{After: link.file.asCopy(), Part: s.isPartial()})
 		}
-		twin.end()
+		link.unlock()
 	}
 	return asWritten, err
 }
@@ -41,78 +46,84 @@ func (s *Save) op() history.Op {
 	return history.Write
 }
 
-// isPart reports whether the save was let through unjudged, and leaves bytes that its writer may never have read.
-func (s *Save) isPart() bool {
-	return s.decision.Route == policy.Append || s.decision.Locked && s.Kind != save.Rewrite && s.Kind != save.Replace
+// isPartial reports whether the save leaves bytes in the file that its writer may never have read. That is so for an
+// append, and for a write in place under a lock. Neither is judged, so neither may bring the writer up to date.
+func (s *Save) isPartial() bool {
+	truncates := s.Kind == save.Rewrite || s.Kind == save.Replace
+	return s.decision.Route == policy.Append || s.decision.Locked && !truncates
 }
 
-// commit needs f.mu.
+// commit is Commit for the save's own path. It needs file.mu.
 func (s *Save) commit(durable bool) (asWritten bool, err error) {
-	s.final = true
-	if s.State() == save.Suspended && (s.f.save != nil || s.f.stat.Version != s.onDisk) {
-		_ = s.settle(s.overtakenBy(nil))
-		s.now, _ = s.g.load(s.f, s.limit())
+	s.noRetry = true
+	if s.State() == save.Suspended && (s.file.save != nil || s.file.stat.Version != s.diskVersion) {
+		// Somebody has changed the file, or has begun to, while this save was suspended.
+		_ = s.applyVerdict(s.conflictWith(nil))
+		s.current, _ = s.guard.load(s.file, s.readLimit())
 	}
-	if s.f.save == s {
-		s.f.save = nil
+	if s.file.save == s {
+		s.file.save = nil
 	}
 	if s.Staged() == nil {
 		s.End(false)
-		s.g.openSaves.end(s.logged)
+		s.guard.openSaves.end(s.logID)
 		s.commitInPlace()
 		return true, nil
 	}
-	asWritten, err = s.publish(durable)
+	asWritten, err = s.judgeAndPublish(durable)
 	if err != nil {
-		var dispensable bool
-		dispensable, err = s.abandon(err)
-		if !dispensable {
-			s.End(true) // with its line in the log, for Recover
+		var canDiscard bool
+		canDiscard, err = s.abandon(err)
+		if !canDiscard {
+			s.End(true) // the save also stays in the log, so that Recover finds its staging file
 			return false, err
 		}
 	}
 	s.End(false)
-	s.g.openSaves.end(s.logged)
+	s.guard.openSaves.end(s.logID)
 	if durable && err == nil {
-		err = s.g.Root.SyncName(s.f.path)
+		err = s.guard.Root.SyncName(s.file.path)
 	}
 	return asWritten, err
 }
 
+// commitInPlace records a save whose writes have gone straight to the real file.
 func (s *Save) commitInPlace() {
 	if !s.Wrote() {
-		if stat, err := s.g.Root.Stat(s.f.path); err == nil && stat.Size == s.f.stat.Size {
-			s.f.stat = stat
-			s.g.step(policy.Retouched{Writer: s.w.Writer, Path: s.f.path, Before: s.now.Version, After: stat.Version})
+		// Truncating an empty file writes nothing, but gives it a new version. That must not make the writer stale.
+		if stat, err := s.guard.Root.Stat(s.file.path); err == nil && stat.Size == s.file.stat.Size {
+			s.file.stat = stat
+			s.guard.applyEvent(policy.Retouched{
+				Writer: s.writer.Writer, Path: s.file.path, Before: s.current.Version, After: stat.Version,
+			})
 		}
 		return
 	}
-	change, differs := s.arrive(s.op(), nil, s.visible())
+	change, differs := s.noteWritten(s.op(), nil, s.visible())
 	if differs && (s.class == scope.Guarded || change.Before.Exists()) {
-		s.g.record(change)
+		s.guard.record(change)
 	}
-	s.saved(policy.Saved{After: s.f.copy(), Part: s.isPart()})
+	s.reportSaved(policy.Saved{After: s.file.asCopy(), Part: s.isPartial()})
 }
 
-// errRefused says that s.verdict is a refusal, which abandon is to record.
-var errRefused = errors.New("refused")
-
-func (s *Save) publish(durable bool) (asWritten bool, err error) {
-	own, whole, err := s.Content(s.limit())
+// judgeAndPublish gives the last verdict on a staged save. If that allows, it renames the staging file into place and
+// records the change. After an error, the caller must call abandon.
+func (s *Save) judgeAndPublish(durable bool) (asWritten bool, err error) {
+	own, whole, err := s.Content(s.readLimit())
 	switch {
 	case s.verdict.Reason != "":
 		return false, errRefused
 	case err != nil || s.Failure() != nil:
 		return false, errors.Join(err, s.Failure())
 	case s.CutOff():
-		return false, &Error{Code: IOError, Path: s.f.path, Message: "its writer was killed"}
+		return false, &Error{Code: IOError, Path: s.file.path, Message: "its writer was killed"}
 	}
 	if durable {
 		if err := s.Pending().Sync(); err != nil {
 			return false, err
 		}
 	}
-	if err := s.noticeOutsideChange(); err != nil {
+	if err := s.reloadIfChanged(); err != nil {
 		return false, err
 	}
 	staged, err := publish.Stat(s.Staged())
@@ -120,8 +131,9 @@ func (s *Save) publish(durable bool) (asWritten bool, err error) {
 		return false, err
 	}
 	s.verdict = s.judgeWhole(own, whole)
-	if announced := s.w.announcement; announced != nil && staged.Size != announced.size {
-		s.verdict.Reason = policy.Changed // a writer that had only stalled takes this for a lost race, and starts again
+	if announced := s.writer.announcement; announced != nil && staged.Size != announced.size {
+		// The write was cut short. If its writer had only stalled, it takes this for a lost race and starts again.
+		s.verdict.Reason = policy.Changed
 	}
 	if s.verdict.Reason != "" {
 		return false, errRefused
@@ -129,12 +141,14 @@ func (s *Save) publish(durable bool) (asWritten bool, err error) {
 	final := own
 	if s.verdict.Merges {
 		final = []byte(s.verdict.Merged)
-		if err := errors.Join(s.g.History.Put(history.Sum(own), own), s.Pending().Set(final)); err != nil {
+		// The writer's own content is stored because it is the base for merging its next save.
+		storeErr := s.guard.History.Put(history.Sum(own), own)
+		if err := errors.Join(storeErr, s.Pending().Set(final)); err != nil {
 			return false, err
 		}
 	}
-	s.Pending().Displace = s.displace
-	err = s.Publish(s.f.path, !s.onDisk.Exists())
+	s.Pending().Displace = s.keepAndUnlink
+	err = s.Publish(s.file.path, !s.diskVersion.Exists())
 	switch {
 	case errors.Is(err, publish.ErrExists): // a program outside the guard has just made the file
 		err = s.reload()
@@ -143,104 +157,136 @@ func (s *Save) publish(durable bool) (asWritten bool, err error) {
 	case err != nil:
 		return false, err
 	case !s.verdict.Merges && len(s.appenders) == 0:
-		s.landed(history.Write, own, s.visible())
+		s.recordWrite(history.Write, own, s.visible())
 		return true, nil
 	}
 	s.recordCombined(own, final, staged.Version, whole)
 	return false, nil
 }
 
-// noticeOutsideChange makes the final verdict rest on the real file.
-func (s *Save) noticeOutsideChange() error {
-	stat, err := s.g.Root.Restat(s.f.path, s.onDisk)
-	if err != nil || stat.Version == s.onDisk || s.created.Exists() && s.created.SameInode(stat.Version) && stat.Size == 0 {
+// reloadIfChanged loads and keeps the real file again if a program outside the guard has changed it during the save.
+// The last verdict is then about the content that would really be replaced.
+func (s *Save) reloadIfChanged() error {
+	stat, err := s.guard.Root.Restat(s.file.path, s.diskVersion)
+	if err != nil || stat.Version == s.diskVersion {
 		return err
 	}
+	if s.created.Exists() && s.created.SameInode(stat.Version) && stat.Size == 0 {
+		return nil // it is still the empty file that Create made, with other metadata
+	}
 	s.DropCarried()
-	s.appenders, s.created = nil, identity.Version{}
+	s.appenders = nil
+	s.created = identity.Version{}
 	if err := s.reload(); err != nil {
 		return err
 	}
-	return s.keep()
+	return s.keepOldContent()
 }
 
-// recordCombined records a save that was merged or had appends carried over, and after it each of those.
-// The writer has seen only its own content, so its next save is merged from that.
+// recordCombined records a published save whose result includes others' work, because it was merged or is followed by
+// carried appends. own is what the writer wrote, and final is that after any merge. Each append gets a record of its
+// own. The writer has seen only own, so the policy is told that, and merges its next save from there.
 func (s *Save) recordCombined(own, final []byte, staged identity.Version, whole bool) {
-	change, _ := s.arrive(history.Write, nil, &policy.Content{})
+	change, _ := s.noteWritten(history.Write, nil, &policy.Content{})
 	end := change.After
 	written := policy.Copy{Content: &policy.Content{}, Version: staged}
 	if whole {
 		written.Content.Learn(history.Sum(own))
 	}
 	if len(s.appenders) > 0 {
-		change.After = Mark{Version: staged, Mode: end.Mode}
+		// The save's own record ends before the appends, in a state that the file never had on disk.
+		change.After = history.State{Version: staged, Mode: end.Mode}
 		if whole {
-			change.After.Hash, change.After.Version.Size = history.Sum(final), int64(len(final))
-			s.g.warn(s.g.History.Put(change.After.Hash, final))
+			change.After.Hash = history.Sum(final)
+			change.After.Version.Size = int64(len(final))
+			s.guard.warn(s.guard.History.Put(change.After.Hash, final))
 		}
 	}
-	s.f.onlyBy = ""
-	s.g.record(append([]history.Change{change}, s.carriedChanges(change.After, end)...)...)
-	s.saved(policy.Saved{After: written, Combined: true})
+	s.file.soleAuthor = ""
+	s.guard.record(append([]history.Change{change}, s.carriedChanges(change.After, end)...)...)
+	s.reportSaved(policy.Saved{After: written, Combined: true})
 }
 
-func (s *Save) carriedChanges(from, end Mark) (changes []history.Change) {
+// carriedChanges returns a record for each carried append. Together they lead from one state to the other.
+func (s *Save) carriedChanges(from, end history.State) (changes []history.Change) {
 	for i, data := range s.Carried() {
-		to := Mark{Version: from.Version, Mode: from.Mode}
+		to := history.State{Version: from.Version, Mode: from.Mode}
 		to.Version.Size += int64(len(data))
 		if i == len(s.appenders)-1 {
 			to = end
 		}
 		changes = append(changes, history.Change{
-			Op: history.Append, Path: s.f.path, Time: time.Now(), Author: s.appenders[i].Author(), Before: from, After: to,
+			Op: history.Append, Path: s.file.path, Time: time.Now(), Author: s.appenders[i].Author(),
+			Before: from, After: to,
 		})
 		from = to
 	}
 	return changes
 }
 
-// abandon leaves the file as it was before a staged save that is not published, and returns the error for
-// its writer. dispensable is false if the staged file is the only copy of what that takes for saved.
-func (s *Save) abandon(cause error) (dispensable bool, err error) {
+// abandon cleans up after a staged save that is not published. It leaves the file as it was, keeps the new content as
+// a conflict if it should, and returns the error for the writer. canDiscard is false if the staging file is the only
+// copy of content that the writer believes to be saved.
+func (s *Save) abandon(cause error) (canDiscard bool, err error) {
 	var kept *[]byte
-	if own, whole, _ := s.Content(s.limit()); whole && (s.Wrote() || s.Failure() == nil) {
+	own, whole, _ := s.Content(s.readLimit())
+	if whole && (s.Wrote() || s.Failure() == nil) {
 		kept = &own
 	}
+	err = cause
 	switch {
 	case errors.Is(cause, errRefused):
-		dispensable, err = true, s.refuse(s.verdict, kept)
+		canDiscard = true
+		err = s.refuse(s.verdict, kept)
 		if kept != nil && len(*kept) == 0 {
-			s.f.unemptied = s
+			s.file.refusedTruncation = s
 		}
-	case s.w.intent != nil || s.Failure() != nil:
-		dispensable, err = true, cause // its writer has had the error
+	case s.writer.intent != nil || s.Failure() != nil:
+		canDiscard = true // the writer gets the error, so it knows that nothing was saved
 	case kept != nil:
-		refusal := s.recordRefusal(policy.Verdict{Reason: ReasonInterrupted, Since: time.Now().UnixNano(), Base: s.Text(), Seen: s.Text(), SeenState: s.now.State}, kept)
-		dispensable, err = refusal.Conflict != "", cause
-	default:
-		err = cause
+		interrupted := policy.Verdict{
+			Reason: ReasonInterrupted, Since: time.Now().UnixNano(),
+			Base: s.Text(), Seen: s.Text(), SeenState: s.current.State,
+		}
+		refusal := s.recordRefusal(interrupted, kept)
+		canDiscard = refusal.Conflict != ""
 	}
 	if s.created.Exists() {
-		s.g.warn(s.putBack())
+		s.guard.warn(s.undoCreate())
 	} else if len(s.appenders) > 0 {
-		s.f.become(s.f.stat, &policy.Content{})
-		s.g.record(s.carriedChanges(s.now.State, s.f.state())...)
+		// The carried appends went to the real file too, and they stay there.
+		s.file.setContent(s.file.stat, &policy.Content{})
+		s.guard.record(s.carriedChanges(s.current.State, s.file.state())...)
 	}
-	return dispensable || s.created.Exists(), err
+	return canDiscard || s.created.Exists(), err
 }
 
-// putBack undoes the creation of a file whose save is not published. If its writer
-// had taken the old file away, that comes back: the writer may not notice the refusal.
-func (s *Save) putBack() error {
+// undoCreate removes the empty file that Create made, when its save is not published. If the writer had first removed
+// or renamed an old file, the old content is put back instead, because the writer may not notice the refusal.
+func (s *Save) undoCreate() error {
 	if text := s.Text(); !text.Exists || text.Lost {
-		return s.g.Root.Remove(s.f.path)
+		return s.guard.Root.Remove(s.file.path)
 	}
-	err := s.g.overwrite(s.f.path, s.now.bytes, s.now.Mode)
-	removal := s.f.removal
-	change, _ := s.arrive(history.Write, nil, &policy.Content{})
-	change.Tools, change.Restores = nil, true
-	s.g.record(change)
-	s.f.removal = removal
+	err := s.guard.overwrite(s.file.path, s.current.bytes, s.current.Mode)
+	removal := s.file.removal
+	change, _ := s.noteWritten(history.Write, nil, &policy.Content{})
+	change.Tools = nil
+	change.Restores = true
+	s.guard.record(change)
+	s.file.removal = removal
 	return err
+}
+
+// overwrite replaces the content of a file in place, so it is only for a file that nobody is reading yet. If mode is
+// not zero, the file gets it.
+func (g *Guard) overwrite(path string, content []byte, mode fs.FileMode) error {
+	file, err := g.Root.Open(path, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if mode != 0 {
+		err = errors.Join(err, file.Chmod(mode))
+	}
+	return errors.Join(err, file.Close())
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/dshfs/dshfs/identity"
-	"github.com/dshfs/dshfs/internal/guard/authorship"
 	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/internal/guard/policy"
 	"github.com/dshfs/dshfs/internal/guard/save"
@@ -13,154 +12,102 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// What happens when a save is slow, or somebody else needs its file while it is open.
+// This file handles a writer that needs a file while another's save of it is open, or just after another has replaced
+// it.
 
-// foresee judges what has been staged so far.
-func (s *Save) foresee(judge func(policy.File, authorship.Text) policy.Verdict) policy.Verdict {
-	if s.Staged() == nil || s.w.intent != nil {
-		return policy.Verdict{}
-	}
-	s.f.mu.Lock()
-	defer s.f.mu.Unlock()
-	if s.State() == save.Suspended && s.f.stat.Version != s.onDisk {
-		return s.overtakenBy(nil)
-	}
-	if !s.guarded() || !s.decision.AwaitsContent(&s.past) {
-		return policy.Verdict{}
-	}
-	content, whole, _ := s.Content(s.limit())
-	return judge(&s.past, asText(content, whole))
-}
-
-func (s *Save) awaitsContent() bool {
-	s.f.mu.Lock()
-	defer s.f.mu.Unlock()
-	return s.Staged() != nil && s.w.intent == nil && s.guarded() && s.decision.AwaitsContent(&s.past)
-}
-
-// Expiry is what becomes of a save whose timer has run out.
-type Expiry uint8
-
-const (
-	// Publish has it committed as it stands. Like `make > log`, it then goes on in place.
-	Publish Expiry = iota
-	// Wait lets it go on holding the file.
-	Wait
-	// Suspend wants Save.Suspend: its content is yet to be judged, and a part is never judged as the whole.
-	Suspend
-)
-
-// Expire says what becomes of s now that its timer has run out.
-func (s *Save) Expire() Expiry {
-	switch {
-	case s.w.announcement != nil && s.Prolong():
-		return Wait // it cannot be published in part, and has a known end
-	case s.Failure() == nil && !s.CutOff() && len(s.appenders) == 0 && s.awaitsContent():
-		return Suspend
-	}
-	return Publish
-}
-
-// Suspend gives the file back to others. If any changes it, s will be refused.
-func (s *Save) Suspend() {
-	s.f.mu.Lock()
-	defer s.f.mu.Unlock()
-	s.Save.Suspend()
-	s.f.save = nil
-	if s.created.Exists() {
-		s.g.warn(s.putBack())
-		s.created, s.incoming, s.absence = identity.Version{}, identity.Version{}, policy.Present
-		s.now.Version, s.onDisk, s.trail, s.account = s.f.stat.Version, s.f.stat.Version, nil, nil
-	}
-}
-
-// Doubtful reports whether a staged save looks like being refused for its content.
-// Nobody should then be refused for its sake: see Overtaken.
+// Doubtful reports whether a staged save is likely to be refused for its content. Another writer should not be refused
+// for the sake of such a save. The caller lets that writer go first, and then calls [Save.Overtaken].
 func (s *Save) Doubtful() bool {
 	switch {
 	case s.created.Exists() || len(s.appenders) > 0 || !s.awaitsContent():
 		return false
 	case s.Wrote():
-		return s.Failure() != nil || s.foresee(s.decision.JudgeWhole).Reason != ""
+		return s.Failure() != nil || s.judgeStaged(s.decision.JudgeWhole).Reason != ""
 	}
 	return true
 }
 
 // Overtaken refuses a save because w has replaced or removed its file. Commit must follow.
 func (s *Save) Overtaken(w *Writer) {
-	s.f.mu.Lock()
-	defer s.f.mu.Unlock()
-	_ = s.settle(s.overtakenBy(w))
-	s.now = snapshot{State: s.f.state(), content: s.f.content}
+	s.file.mu.Lock()
+	defer s.file.mu.Unlock()
+	_ = s.applyVerdict(s.conflictWith(w))
+	s.current = snapshot{State: s.file.state(), content: s.file.content}
 }
 
-// overtakenBy describes the refusal of a save whose file has changed under it. If w is nil, history knows by whom.
-func (s *Save) overtakenBy(w *Writer) policy.Verdict {
+// conflictWith returns the refusal of a save whose file w has changed while it was open. If w is nil, the authors are
+// taken from history.
+func (s *Save) conflictWith(w *Writer) policy.Verdict {
 	began := s.Now()
-	began.At = s.w.arrived
-	v := policy.Describe(&past{g: s.g, f: s.f, now: snapshot{State: s.f.state(), content: s.f.content}}, began)
-	v.Reason, v.Base, v.Seen = policy.Changed, s.Text(), s.Text()
+	began.At = s.writer.arrived
+	changed := snapshot{State: s.file.state(), content: s.file.content}
+	v := policy.Describe(&policyFile{guard: s.guard, file: s.file, current: changed}, began)
+	v.Reason = policy.Changed
+	v.Base, v.Seen = s.Text(), s.Text()
 	if w != nil {
 		v.Against = []string{w.Author().String()}
 	}
 	return v
 }
 
-// Interrupt gives the verdict on another writer's step while s is still open.
-// One that has observed the file cannot have seen what s will leave. If the
-// result is nil, end s before taking the step.
+// Interrupt gives the verdict on a step that another writer, w, wants to take while s is still open. If w has read the
+// file, it is stale, because it cannot have seen what s will leave. If the result is nil, end s before taking the
+// step.
 func (s *Save) Interrupt(w *Writer, route policy.Route) error {
-	a := s.g.newAttempt(w, s.g.lockFile(s.f.path), route)
-	defer a.end()
+	a := s.guard.newAttempt(w, s.guard.lockFile(s.file.path), route)
+	defer a.unlock()
 	return a.judgeAgainstOpenSave()
 }
 
+// judgeAgainstOpenSave judges the attempt as if the file's open save had already been published.
 func (a *attempt) judgeAgainstOpenSave() error {
-	s := a.f.save
-	if s.visible() == s.now.content {
-		return nil
+	s := a.file.save
+	if s.visible() == s.current.content {
+		return nil // it has changed nothing yet
 	}
 	// The bytes that s will leave have no version yet.
-	a.now, a.absence = snapshot{content: s.visible()}, policy.BeingSaved
+	a.current = snapshot{content: s.visible()}
+	a.absence = policy.BeingSaved
 	return a.refuse(a.judge(), nil)
 }
 
-// Carry appends another writer's data to the real file while s is staged, and
-// notes it, so that it also follows the staged content.
+// Carry handles an append by another writer, w, while s is staged. It calls write, which appends data to the real
+// file. It also remembers data, to append it to the staged content too, since publishing that would otherwise lose it.
 func (s *Save) Carry(w *Writer, data []byte, write func() error) error {
-	s.f.mu.Lock()
-	defer s.f.mu.Unlock()
-	before, _ := s.g.Root.Stat(s.f.path)
+	s.file.mu.Lock()
+	defer s.file.mu.Unlock()
+	before, _ := s.guard.Root.Stat(s.file.path)
 	if err := write(); err != nil {
 		return err
 	}
 	s.Save.Carry(data)
 	s.appenders = append(s.appenders, w)
-	if after, err := s.g.Root.Stat(s.f.path); err == nil && before.Version == s.onDisk {
-		s.f.stat, s.onDisk = after, after.Version
+	if after, err := s.guard.Root.Stat(s.file.path); err == nil && before.Version == s.diskVersion {
+		s.file.stat, s.diskVersion = after, after.Version
 	}
 	return nil
 }
 
-// Judge gives the verdict on a write to path, and begins nothing.
+// Judge gives the verdict that a write to path would get, and records a refusal, but begins no save.
 func (g *Guard) Judge(w *Writer, path string, kind save.Kind) error {
 	route := routes[kind]
 	if route == policy.Replace {
-		route = policy.Overwrite
+		route = policy.Overwrite // nothing will be staged, so no later verdict or merge can follow
 	}
-	a, err := g.attempt(w, path, route, kind == save.Append)
+	a, err := g.beginAttempt(w, path, route, kind == save.Append)
 	if err != nil {
 		return err
 	}
-	defer a.end()
-	if a.f.save != nil && a.decision.Informed() && a.f.save.visible() != a.now.content {
+	defer a.unlock()
+	if a.file.save != nil && a.decision.Informed() && a.file.save.visible() != a.current.content {
 		return a.judgeAgainstOpenSave()
 	}
 	return a.refuse(a.judge(), nil)
 }
 
-// Opening gives the verdict on w's opening path to write, if that comes so early. Editors open only
-// to save, and clean up after a failed open, but not after a failed write.
+// Opening gives an editor its verdict as soon as it opens path for writing. Other programs get theirs at the first
+// write. An editor opens a file for writing only to save it, and it cleans up after a failed open, but not after a
+// failed write.
 func (g *Guard) Opening(w *Writer, path string) error {
 	if !w.Is(identity.Editor) || g.options.Merge {
 		return nil
@@ -168,12 +115,10 @@ func (g *Guard) Opening(w *Writer, path string) error {
 	return g.Judge(w, path, save.Modify)
 }
 
-// refuseBackup stops a write that has reached an editor's backup by the file's old name, and would be removed with it.
+// refuseBackup refuses a write to path if that is the backup of an editor's save in progress. w has then looked the
+// file up by its old name, just before the editor renamed it. Its write would be removed together with the backup.
 func (g *Guard) refuseBackup(w *Writer, path string) error {
-	g.mu.Lock()
-	known := g.files[path] != nil
-	g.mu.Unlock()
-	if !known {
+	if !g.hasEntry(path) {
 		return nil
 	}
 	f := g.lockFile(path)
@@ -185,38 +130,42 @@ func (g *Guard) refuseBackup(w *Writer, path string) error {
 	return g.Misdirected(w, original, false)
 }
 
-// Misdirected refuses a write that is meant for path, but has reached a file which has just left it.
-// If retried is set, the kernel looks the name up again, and it is a refusal only if that fails too.
-func (g *Guard) Misdirected(w *Writer, path string, retried bool) error {
-	a, err := g.attempt(w, path, policy.Overwrite, false)
+// Misdirected refuses a write that is meant for path, but has reached a file that has just been replaced or renamed
+// away. If kernelRetries is set, the kernel will look the name up again and repeat the request. The refusal is then
+// recorded only if that fails too.
+func (g *Guard) Misdirected(w *Writer, path string, kernelRetries bool) error {
+	a, err := g.beginAttempt(w, path, policy.Overwrite, false)
 	if err != nil {
 		return err
 	}
-	defer a.end()
-	v := policy.Describe(&a.past, policy.Copy{At: w.arrived})
+	defer a.unlock()
+	v := policy.Describe(&a.policyFile, policy.Copy{At: w.arrived})
 	v.Reason = policy.Changed
-	if retried && !a.takeRetry(v) {
-		a.expectRetry(v)
-		return a.refusalError(v)
+	if kernelRetries {
+		isRetry := a.takeRetry(v)
+		if !isRetry {
+			a.expectRetry(v)
+			return a.refusalError(v)
+		}
 	}
-	a.final = true
+	a.noRetry = true
 	return a.refuse(v, nil)
 }
 
-// KeepStray keeps what w has written to a file after somebody put another in its place at path, as `sed -i` does
-// under `make > log`. The file had size bytes when that happened.
+// KeepStray keeps, as a conflict, what w has written to a file after somebody put another in its place at path. That
+// happens if `sed -i` edits the log while `make > log` runs. size is how many bytes the file had before those writes.
 func (g *Guard) KeepStray(w *Writer, path string, file *os.File, size int64) error {
 	if g.classify(w, path) != scope.Guarded {
 		return nil
 	}
-	a, err := g.attempt(w, path, policy.Append, false)
+	a, err := g.beginAttempt(w, path, policy.Append, false)
 	if err != nil {
 		return err
 	}
-	defer a.end()
+	defer a.unlock()
 	last, _ := history.First(g.History.Records(path))
 	v := policy.Verdict{Reason: ReasonDisplaced, Against: []string{last.Author.String()}, Since: last.Time.UnixNano()}
-	content, err := publish.ReadAll(file, a.limit())
+	content, err := publish.ReadAll(file, a.readLimit())
 	if errors.Is(err, publish.ErrTooLarge) {
 		a.recordRefusal(v, nil)
 		return nil

@@ -14,7 +14,7 @@ import (
 // errors.Is(err, guard.StaleVersion) tests for one.
 type Code string
 
-// The first two are refusals by the guard.
+// StaleVersion and NotObserved are refusals by the guard. The others are ordinary failures.
 const (
 	StaleVersion     Code = "FS_STALE_VERSION"
 	NotObserved      Code = "FS_NOT_OBSERVED"
@@ -37,7 +37,7 @@ type Error struct {
 	Code    Code
 	Path    string
 	Message string
-	// Refusal says who changed what. It is set when the guard refused a stated Intent.
+	// Refusal says who changed what. It is set when the guard has refused a write that has an Intent.
 	Refusal *Refusal
 
 	cause error
@@ -55,7 +55,7 @@ func (e *Error) Unwrap() error { return e.cause }
 // IsRefusal reports whether err is the guard's refusal, not a failure of the disk.
 func IsRefusal(err error) bool { return errors.Is(err, StaleVersion) || errors.Is(err, NotObserved) }
 
-// Classify gives any error about path a Code. It returns nil for nil.
+// Classify turns any error about path into an *Error with a Code. It returns nil for nil.
 func Classify(path string, err error) error {
 	if err == nil {
 		return nil

@@ -8,20 +8,23 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// takenFile is the keeper's list of the work that git has removed and that is not back yet.
-const takenFile = "taken"
+// setAsideFile, in the state folder, is where package gitguard lists the work that git has removed and that is not
+// back yet.
+const setAsideFile = "taken"
 
-var errGitIsHalfway = errors.New("work that git has set aside is not back yet: let git finish, with the workspace mounted")
+var errGitIsHalfway = errors.New("work that git has set aside is not back yet: " +
+	"let git finish, with the workspace mounted")
 
 // Forget erases from history every content of a file, or of the files in a folder.
 func (g *Guard) Forget(path string) (history.Forgotten, error) {
-	if stat, _ := g.state.Stat(takenFile); stat.Exists() {
+	if stat, _ := g.stateRoot.Stat(setAsideFile); stat.Exists() {
 		return history.Forgotten{}, errGitIsHalfway
 	}
 	forgotten, err := g.History.Forget(path, g.beingSaved())
+	// Queued notices may quote lines of those files too.
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, notices := range g.untold {
+	for _, notices := range g.pendingRefusals {
 		for i, c := range notices {
 			if slices.Contains(forgotten.Paths, c.Path) {
 				notices[i].Losses = nil
@@ -31,7 +34,8 @@ func (g *Guard) Forget(path string) (history.Forgotten, error) {
 	return forgotten, err
 }
 
-// beingSaved returns the old contents of the saves under way. They are stored, and no record names them yet.
+// beingSaved returns the hashes of the old contents of the open saves. History has stored those but no record refers
+// to them yet, so it would take them for unused.
 func (g *Guard) beingSaved() (hashes []history.Hash) {
 	g.mu.Lock()
 	paths := slices.Collect(maps.Keys(g.files))
@@ -39,7 +43,7 @@ func (g *Guard) beingSaved() (hashes []history.Hash) {
 	for _, path := range paths {
 		f := g.lockFile(path)
 		if f.save != nil {
-			hashes = append(hashes, f.save.now.Hash)
+			hashes = append(hashes, f.save.current.Hash)
 		}
 		g.unlockFile(f)
 	}

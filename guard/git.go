@@ -10,34 +10,32 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/internal/guard/policy"
 	"github.com/dshfs/dshfs/internal/guard/scope"
-	"github.com/dshfs/dshfs/publish"
 )
 
-// git is never refused a file, since it cannot stop halfway. Package keeper sees to
-// it that others lose nothing by that, and this is what it needs of the guard.
+// git is never refused a file, because it cannot stop halfway through a checkout. Instead, package gitguard puts back
+// the work of others that git removes. This file has what that package needs of the guard.
 
-// Keeper looks after uncommitted work while git runs.
+// Keeper protects uncommitted work while git runs. Package gitguard implements it.
 type Keeper interface {
-	// Replacing comes before git replaces, removes or creates a file, which is locked meanwhile. kept says that
-	// others' work will be put back, and dirty that the file has uncommitted work. After an error, git is refused.
+	// Replacing is called before git replaces, removes or creates a file, with the file locked. kept says that others'
+	// work will be put back, and dirty that the file has uncommitted work. If it returns an error, git's step fails.
 	Replacing(w *Writer, path string, account func() *authorship.Account) (kept, dirty bool, err error)
 	// Exited is called for each process that ends, with no file locked.
 	Exited(*identity.Process)
 }
 
-// SetKeeper must come before any request.
-func (g *Guard) SetKeeper(k Keeper) { g.keeper = k }
+// SetKeeper installs k. It must be called before the first request.
+func (g *Guard) SetKeeper(k Keeper) { g.gitGuard = k }
 
-func (a *attempt) tellKeeper() (err error) {
+// notifyGitGuard calls Replacing if the attempt is git's, and replaces or removes a guarded file.
+func (a *attempt) notifyGitGuard() (err error) {
+	gitGuard := a.guard.gitGuard
 	replaces := a.decision.Route == policy.Replace || a.decision.Route == policy.Remove
-	if a.g.keeper != nil && a.w.Image.Program.IsGit() && replaces && a.class == scope.Guarded {
-		a.decision.Kept, a.setsAside, err = a.g.keeper.Replacing(a.w, a.f.path, a.openAccount)
+	if gitGuard != nil && a.writer.Image.Program.IsGit() && replaces && a.class == scope.Guarded {
+		a.decision.Kept, a.setsAside, err = gitGuard.Replacing(a.writer, a.file.path, a.openAccount)
 	}
 	return err
 }
-
-// State returns the state folder.
-func (g *Guard) State() *publish.Root { return g.state }
 
 // Agents returns every agent that is known, with whether it is running.
 func (g *Guard) Agents() map[identity.Actor]bool {
@@ -46,37 +44,21 @@ func (g *Guard) Agents() map[identity.Actor]bool {
 	return g.policy.Agents()
 }
 
-// NoticeExits returns once every process that has ended has been dealt with. No lock may be held.
+// NoticeExits returns once the exit of every process that has ended has been handled. No lock may be held.
 func (g *Guard) NoticeExits() { g.processes.Reap() }
 
-// Restorer returns a writer that brings back old content on behalf of an actor's command.
-func Restorer(actor identity.Actor, command *identity.Process) *Writer {
-	w := OnBehalfOf(actor, command)
-	w.Image.Program.Role |= identity.Restorer
-	return w
-}
-
-// OnBehalfOf returns a writer whose lines are the actor's.
-func OnBehalfOf(actor identity.Actor, command *identity.Process) *Writer {
-	image := &identity.Image{Program: identity.Program{Name: identity.Self, Role: identity.Unseeing}, Actor: actor}
-	return &Writer{Writer: policy.Writer{Process: command, Image: image, Named: true}, arrived: time.Now().UnixNano()}
-}
-
-// IsRecorded reports whether dshfs itself has put this file in place.
-func (g *Guard) IsRecorded(path string, version identity.Version) bool {
-	last, _ := history.First(g.History.Records(path))
-	return last.After.Version.SameInode(version) && last.Actor != identity.Outside && last.Program == identity.Self
-}
-
-// Tell records what the keeper has done, or has not let git do, and has the actor of the record told.
+// Tell records, as a refusal, what package gitguard has put back or has not let git do. It also queues a notice for
+// the record's actor.
 func (g *Guard) Tell(record history.Change, reason Reason) *Refusal {
-	record.Op, record.Time, record.Reason, record.Code = history.Refuse, time.Now(), string(reason), string(codeOf(reason))
+	record.Op = history.Refuse
+	record.Time = time.Now()
+	record.Code, record.Reason = string(codeOf(reason)), string(reason)
 	g.warn(g.History.Append(record))
 	g.queueNotice(record.Actor, record)
 	return g.Explain(record)
 }
 
-// The keeper's reasons.
+// The reasons that package gitguard records. gitReasons says what each means.
 const (
 	ReasonPutBack     Reason = "put-back"
 	ReasonNotPutBack  Reason = "not-put-back"
@@ -86,11 +68,13 @@ const (
 	ReasonSwitched    Reason = "switched"
 )
 
-// gitReasons has a summary and the next step for each. WHO are the other authors, WHAT the files or branches, and ME the actor.
+// gitReasons has a summary and the next step for each of those reasons. WHO is replaced by the other authors, WHAT by
+// the files or branches, and ME by the actor.
 var gitReasons = map[Reason][2]string{
 	ReasonPutBack: {
 		"git has run, and the uncommitted work by WHO that it removed is back, in WHAT",
-		"They share this checkout, so leave that as it is. To run something on HEAD alone, use `dshfs view --head -- COMMAND`.",
+		"They share this checkout, so leave that as it is. " +
+			"To run something on HEAD alone, use `dshfs view --head -- COMMAND`.",
 	},
 	ReasonNotPutBack: {
 		"a git command by WHO has removed uncommitted work in WHAT, which does not merge with what is there now",
@@ -103,19 +87,27 @@ var gitReasons = map[Reason][2]string{
 	},
 	ReasonTakesLines: {
 		"nothing was committed, because that would take lines of WHO, who is still at work, in WHAT",
-		"To commit your own lines alone, run `git reset -q; dshfs commit --by ME -m MESSAGE`. If you do mean theirs too, commit again.",
+		"To commit your own lines alone, run `git reset -q; dshfs commit --by ME -m MESSAGE`. " +
+			"If you do mean theirs too, commit again.",
 	},
 	ReasonDropsCommit: {
 		"nothing was committed, because that would replace the last commit, which is by WHO, who is still at work",
-		"To make a commit of your own, run `dshfs commit --by ME -m MESSAGE`. If you do mean to amend theirs, commit again.",
+		"To make a commit of your own, run `dshfs commit --by ME -m MESSAGE`. " +
+			"If you do mean to amend theirs, commit again.",
 	},
 	ReasonSwitched: {
 		"nothing was committed, because WHO has switched the branch while you worked, from WHAT",
-		"If your work belongs on this branch, commit again. If not, `git switch` back first, which moves everyone in this checkout.",
+		"If your work belongs on this branch, commit again. " +
+			"If not, `git switch` back first, which moves everyone in this checkout.",
 	},
 }
 
-// explainGit returns nothing for a reason that is not the keeper's.
+func isGitReason(reason Reason) bool {
+	_, found := gitReasons[reason]
+	return found
+}
+
+// explainGit words a record that has one of those reasons. For any other, it returns empty strings.
 func explainGit(c history.Change) (summary, next string) {
 	const listed = 5
 	what := strings.Join(c.Files[:min(len(c.Files), listed)], ", ")

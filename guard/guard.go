@@ -1,12 +1,3 @@
-// Package guard decides whether a write may happen, and keeps what it replaces.
-//
-// A Guard serves one workspace. It is told what each process reads (Observe),
-// and is asked before each destructive step (Begin, Create, Remove, Rename,
-// Put). It loads the file, asks package policy, keeps the old content, and
-// explains. Paths are relative to the workspace, with slashes and without symlinks.
-//
-// Programs that only want to read and write files safely should use the text
-// service in guard/text, which also finds the workspace and its mount.
 package guard
 
 import (
@@ -25,7 +16,7 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// SessionsDir, in the state folder, has what is known of agents' sessions.
+// SessionsDir is the folder, inside the state folder, that holds what is known of agents' sessions.
 const SessionsDir = "sessions"
 
 // Options configures a Guard.
@@ -38,46 +29,47 @@ type Options struct {
 	Mountpoint string
 	// StateDir replaces .dshfs. It is relative to the workspace.
 	StateDir string
-	// Warn receives failures that no caller can be told of.
+	// Warn receives the failures that cannot be returned to any caller.
 	Warn func(error)
 }
 
 // Guard protects one workspace.
 //
-// Lock order: file.mu, then mu. /proc is read with neither held.
+// The lock order is file.mu, then Guard.mu. /proc is read with neither held.
 type Guard struct {
 	Dir     string
 	Root    *publish.Root
 	Config  config.Config
 	History *history.Store
 	Repos   *gitrepo.Repos
-	// Scope is nil unless the workspace is mounted: a Put is always guarded.
+	// Scope says which paths are guarded. It is nil unless the workspace is mounted, because a Put is always guarded.
 	Scope *scope.Scope
 	// Sessions knows the agents' sessions, and their names.
 	Sessions *identity.Sessions
 
 	options   Options
-	state     *publish.Root
+	stateRoot *publish.Root
 	programs  identity.Programs
 	processes *identity.Processes
 	started   time.Time
-	// firstID is the journal's last record at that time, in a daemon.
+	// firstID is the journal's last record when the daemon started. Agents get notices only of later ones.
 	firstID   history.ID
-	openSaves *saveLog
-	keeper    Keeper
-	// announcing counts announcements, so that the usual case takes no lock.
-	announcing atomic.Int32
+	openSaves *saveLog // nil outside the daemon
+	gitGuard  Keeper
+	// announcementCount is len(announced). It lets Access see that there are none without taking mu.
+	announcementCount atomic.Int32
 
-	mu        sync.Mutex
-	files     map[string]*file
-	sweepAt   int // size of files at which unused entries are dropped
-	policy    *policy.State
-	refusals  map[*identity.Process]*lastRefusal
-	announced map[announcementKey]*Announcement
-	untold    map[identity.Actor][]history.Change
-	briefings map[identity.Actor]Briefing
-	memory    *observationLog
-	unkept    map[string]bool // files changed while too large to keep
+	// mu guards the fields below.
+	mu              sync.Mutex
+	files           map[string]*file
+	sweepAt         int // the size of files at which unused entries are dropped
+	policy          *policy.State
+	awaitedRetries  map[*identity.Process]*awaitedRetry
+	announced       map[announcementKey]*Announcement
+	pendingRefusals map[identity.Actor][]history.Change // those that each agent has not been told of yet
+	noticeCursors   map[identity.Actor]Briefing
+	observations    *observationLog // nil outside the daemon
+	notKept         map[string]bool // files whose old content history could not keep
 }
 
 // Open returns the guard of the workspace whose real path is dir.
@@ -89,11 +81,20 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		options.Warn = func(error) {}
 	}
 	g := &Guard{
-		Dir: dir, options: options, started: time.Now(), sweepAt: minSweep,
-		briefings: map[identity.Actor]Briefing{}, files: map[string]*file{}, refusals: map[*identity.Process]*lastRefusal{},
-		announced: map[announcementKey]*Announcement{}, untold: map[identity.Actor][]history.Change{}, unkept: map[string]bool{},
+		Dir:             dir,
+		options:         options,
+		started:         time.Now(),
+		files:           map[string]*file{},
+		sweepAt:         minSweep,
+		awaitedRetries:  map[*identity.Process]*awaitedRetry{},
+		announced:       map[announcementKey]*Announcement{},
+		pendingRefusals: map[identity.Actor][]history.Change{},
+		noticeCursors:   map[identity.Actor]Briefing{},
+		notKept:         map[string]bool{},
 	}
-	g.policy = policy.NewState(policy.Options{Strict: options.Strict, Merge: options.Merge, Mounted: g.started.UnixNano()})
+	g.policy = policy.NewState(policy.Options{
+		Strict: options.Strict, Merge: options.Merge, Mounted: g.started.UnixNano(),
+	})
 	defer func() {
 		if err != nil {
 			g.Close()
@@ -105,11 +106,16 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 	if g.Config, err = config.Load(g.Root); err != nil {
 		return nil, err
 	}
-	if err = g.openState(); err != nil {
+	if err = g.openStateDir(); err != nil {
 		return nil, fmt.Errorf("cannot use %s: %w", path.Join(dir, options.StateDir), err)
 	}
 	g.programs = g.Config.Programs.Table()
-	roster := &identity.Roster{File: g.state.Path(path.Join(SessionsDir, "names")), HasWork: g.hasWork, Cipher: g.History, Warn: g.warn}
+	roster := &identity.Roster{
+		File:    g.stateRoot.Path(path.Join(SessionsDir, "names")),
+		HasWork: g.hasWork,
+		Cipher:  g.History,
+		Warn:    g.warn,
+	}
 	if g.processes, err = identity.WatchProcesses(g.programs, roster, g.exited); err != nil {
 		return nil, err
 	}
@@ -120,7 +126,7 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		g.Repos = gitrepo.New(g.Root, dir, options.Mountpoint)
 		g.Scope = scope.New(g.Root, dir, g.Repos, g.Config)
 	}
-	if err := g.shelterState(); err != nil {
+	if err := g.protectFromGitClean(); err != nil {
 		g.warn(fmt.Errorf("history is not safe from `git clean -x` while unmounted: %w", err))
 	}
 	return g, nil
@@ -133,7 +139,7 @@ func (g *Guard) Resume() error {
 		return err
 	}
 	var err error
-	if g.openSaves, err = openSaveLog(g.state); err != nil {
+	if g.openSaves, err = openSaveLog(g.stateRoot); err != nil {
 		return err
 	}
 	if err := g.History.Serve(g.warn); err != nil {
@@ -159,14 +165,14 @@ func (g *Guard) Close() {
 	if g.History != nil {
 		g.History.Close()
 	}
-	for _, root := range []*publish.Root{g.state, g.Root} {
+	for _, root := range []*publish.Root{g.stateRoot, g.Root} {
 		if root != nil {
 			root.Close()
 		}
 	}
 }
 
-// MountScope returns the scope that a mount has, or would have.
+// MountScope returns Scope or, without a mount, the scope that a mount would have.
 func (g *Guard) MountScope() *scope.Scope {
 	if g.Scope != nil {
 		return g.Scope
@@ -183,6 +189,7 @@ func (g *Guard) warn(err error) {
 	}
 }
 
+// hasWork reports whether the journal has any record by actor.
 func (g *Guard) hasWork(actor identity.Actor) bool {
 	_, found := history.First(g.History.All(actor))
 	return found

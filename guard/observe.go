@@ -8,28 +8,27 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/policy"
 )
 
-// What processes read, as events for the policy.
-
-// step applies one event, and logs what it has changed.
-func (g *Guard) step(e policy.Event) policy.Decision {
+// applyEvent gives one event to the policy, and logs the observations that it has changed. It takes g.mu.
+func (g *Guard) applyEvent(e policy.Event) policy.Decision {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	d := policy.Step(g.policy, e)
-	g.remember(g.policy.Unsaved())
+	g.logObservations(g.policy.Unsaved())
 	return d
 }
 
+// exited handles the end of a process or of a session.
 func (g *Guard) exited(p *identity.Process) {
-	if g.keeper != nil {
-		g.keeper.Exited(p)
+	if g.gitGuard != nil {
+		g.gitGuard.Exited(p)
 	}
-	g.step(policy.Exited{Process: p})
+	g.applyEvent(policy.Exited{Process: p})
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.refusals, p)
+	delete(g.awaitedRetries, p)
 }
 
-// Observe records that w opened path to read it, and found stat.
+// Observe records that w has opened path for reading, and found stat.
 func (g *Guard) Observe(w *Writer, path string, stat identity.Stat) {
 	if w.Is(identity.Unseeing) {
 		return
@@ -39,25 +38,27 @@ func (g *Guard) Observe(w *Writer, path string, stat identity.Stat) {
 	if f.save != nil {
 		read.Content = f.save.visible()
 	} else {
-		f.see(stat)
+		f.refresh(stat)
 		read.Content = f.content
 	}
-	g.step(policy.Read{Writer: w.Writer, Path: path, File: read})
+	g.applyEvent(policy.Read{Writer: w.Writer, Path: path, File: read})
 	original := f.backupOf(w)
 	g.unlockFile(f)
 	if original != "" {
+		// w may have asked for the original name just before an editor renamed the file to its backup.
 		g.ObserveUnknown(w, original)
 	}
 }
 
-// ObserveUnknown records that w has read something other than what path holds:
-// a file that has just left it, or a save that may never be published.
+// ObserveUnknown records that w has read something other than what path holds, such as a file that has just been
+// renamed away, or a staged save that may never be published. That makes w stale until it reads path again.
 func (g *Guard) ObserveUnknown(w *Writer, path string) {
-	g.step(policy.Read{Writer: w.Writer, Path: path, File: policy.Copy{Content: &policy.Content{}, At: time.Now().UnixNano()}})
+	unknown := policy.Copy{Content: &policy.Content{}, At: time.Now().UnixNano()}
+	g.applyEvent(policy.Read{Writer: w.Writer, Path: path, File: unknown})
 }
 
-// Learn gives the guard a whole file's content as it passes by, so that a later
-// version with the same bytes can be recognised even if it is made outside.
+// Learn hashes a version's whole content, which the mount has just served to a reader. A later version with the same
+// bytes can then be recognised, even if it is made outside the guard.
 func (g *Guard) Learn(path string, version identity.Version, content []byte) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
@@ -66,37 +67,43 @@ func (g *Guard) Learn(path string, version identity.Version, content []byte) {
 	}
 }
 
-// Learns reports whether Learn is worth calling for what w reads.
+// Learns reports whether Guard.Learn is worth calling for what w reads. It is not for a program that scans many files.
 func (w *Writer) Learns() bool { return w != nil && !w.Is(identity.Scanner) }
 
-// Show records that w was shown this state of path, or a part of it, or that there was none.
+// Show records that w was shown this state of path, or only a part of it. The zero Mark says that w was shown that
+// there is no such file.
 func (g *Guard) Show(w *Writer, path string, mark Mark, partial bool) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
-	g.step(policy.Shown{Writer: w.Writer, Path: path, File: g.copyOf(f, mark), Partial: partial})
+	g.applyEvent(policy.Shown{Writer: w.Writer, Path: path, File: g.copyOf(f, mark), Partial: partial})
 }
 
-// Buffer records that a buffer of the editor above the language server w has all of this state of path. The zero Mark withdraws that.
+// Buffer records that an editor's buffer includes everything in this state of path. w is the editor's language server.
+// The zero Mark withdraws an earlier report.
 func (g *Guard) Buffer(w *Writer, path string, mark Mark) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
-	g.step(policy.Buffered{Writer: w.Writer, Path: path, File: g.copyOf(f, mark)})
+	g.applyEvent(policy.Buffered{Writer: w.Writer, Path: path, File: g.copyOf(f, mark)})
 }
 
-// copyOf returns the copy of someone who holds a state of f. It needs f.mu.
-func (g *Guard) copyOf(f *file, mark Mark) policy.Copy {
-	held := policy.CopyOf(mark, time.Now().UnixNano())
-	if stat, err := g.Root.Stat(f.path); err == nil && f.save == nil && stat.Version == mark.Version && stat.Exists() {
-		f.see(stat)
-		f.content.Learn(mark.Hash)
+// copyOf turns a state of f that somebody reports having into a copy for the policy. It needs f.mu.
+func (g *Guard) copyOf(f *file, state history.State) policy.Copy {
+	held := policy.CopyOf(state, time.Now().UnixNano())
+	stat, err := g.Root.Stat(f.path)
+	isCurrent := err == nil && f.save == nil && stat.Version == state.Version && stat.Exists()
+	if isCurrent {
+		f.refresh(stat)
+		f.content.Learn(state.Hash)
 		held.Content = f.content
-	} else if mark.Exists() {
-		held.At = min(held.At, mark.Version.CtimeNs) // what came later, it has not seen
+	} else if state.Exists() {
+		// The copy is dated back to when its version was made, so that the changes since then count as unseen.
+		held.At = min(held.At, state.Version.CtimeNs)
 	}
 	return held
 }
 
-// Seen returns what w last observed of path.
+// Seen returns what w last observed of path. It returns false if there is no observation, or only one of bytes that
+// never had a version.
 func (g *Guard) Seen(w *Writer, path string) (Mark, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -111,6 +118,6 @@ func (g *Guard) Allow(path string) error {
 	if _, err := g.load(f, int64(g.Config.History.MaxFile)); err != nil {
 		return err
 	}
-	g.step(policy.Allowed{Path: path, File: f.copy()})
+	g.applyEvent(policy.Allowed{Path: path, File: f.asCopy()})
 	return nil
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// readTries bounds the re-reading of a file that is being written in place.
+// readTries is how often ReadFile reads a file that keeps changing while it is read.
 const readTries = 5
 
-// ReadFile returns a file's content with a mark of exactly those bytes. It
-// needs no Guard, so reading leaves no state behind.
+// ReadFile returns a file's content, with a Mark of exactly those bytes. It needs no Guard, so reading does not create
+// a state folder.
 func ReadFile(root *publish.Root, path string, limit int64) ([]byte, Mark, error) {
 	if stat, err := root.Stat(path); err == nil && stat.Exists() && !stat.Mode.IsRegular() {
-		return nil, Mark{}, publish.ErrNotRegular // opening a device can have effects
+		return nil, history.State{}, publish.ErrNotRegular // merely opening a device can have side effects
 	}
 	file, err := root.Open(path, os.O_RDONLY, 0)
 	if err != nil {
-		return nil, Mark{}, err
+		return nil, history.State{}, err
 	}
 	defer file.Close()
 	for try := 1; ; try++ {
@@ -27,11 +27,12 @@ func ReadFile(root *publish.Root, path string, limit int64) ([]byte, Mark, error
 		content, err := publish.ReadAll(file, limit)
 		after, _ := publish.Stat(file)
 		if err = errors.Join(statErr, err); err != nil {
-			return nil, Mark{}, err
+			return nil, history.State{}, err
 		}
-		// If it never holds still, the older version makes the next write stale, as it should be.
+		// If the file is still changing at the last try, the mark gets the version from before the read. A write that
+		// relies on it is then refused as stale, which is right.
 		if before.Version == after.Version || try == readTries {
-			return content, Mark{Version: before.Version, Hash: history.Sum(content), Mode: before.Mode}, nil
+			return content, history.State{Version: before.Version, Hash: history.Sum(content), Mode: before.Mode}, nil
 		}
 	}
 }

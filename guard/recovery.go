@@ -27,12 +27,14 @@ const (
 	maxRecovered = 1 << 30
 )
 
-// saveLog lists the saves that are open, so that a crash leaves no half of one.
+// saveLog lists the open saves that are staged or have created a file, so that Recover can clean up after a crash.
+// Errors in writing it are ignored: on a full disk, the save itself is about to fail.
 type saveLog struct {
-	mu         sync.Mutex
-	file       *os.File
-	size, open int
-	last       int
+	mu     sync.Mutex
+	file   *os.File
+	size   int // in bytes
+	open   int // how many saves are open
+	lastID int
 }
 
 // openSave is one line of the log. A line with only an ID ends that save.
@@ -58,7 +60,7 @@ func openSaveLog(state *publish.Root) (*saveLog, error) {
 	return log, nil
 }
 
-// The log is best effort: on a full disk, the save itself is about to fail.
+// reset empties the log.
 func (l *saveLog) reset() {
 	_ = l.file.Truncate(0)
 	l.size, _ = l.file.Write(bootLine())
@@ -70,21 +72,23 @@ func (l *saveLog) write(entry openSave) {
 	l.size += n
 }
 
+// begin logs s as open, and returns the id to pass to end. Without a daemon there is no log, and the id is 0.
 func (l *saveLog) begin(s *Save) int {
 	if l == nil {
 		return 0
 	}
 	entry := openSave{
-		Path: []byte(s.f.path), Created: s.created.Ino, Time: time.Now(),
-		Actor: s.w.Actor(), Program: s.w.Image.Program.Name, Old: s.now.State,
+		Path: []byte(s.file.path), Created: s.created.Ino, Time: time.Now(),
+		Actor: s.writer.Actor(), Program: s.writer.Image.Program.Name, Old: s.current.State,
 	}
 	if pending := s.Pending(); pending != nil {
 		entry.Staged = []byte(pending.Name())
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.last, l.open = l.last+1, l.open+1
-	entry.ID = l.last
+	l.open++
+	l.lastID++
+	entry.ID = l.lastID
 	l.write(entry)
 	return entry.ID
 }
@@ -106,7 +110,7 @@ func (l *saveLog) end(id int) {
 // Recover turns the saves that a dead daemon left open into conflicts, and
 // leaves each of their files as it was before. No daemon may be running.
 func (g *Guard) Recover() error {
-	lines, thisBoot, err := readLog(g.state, savesFile)
+	lines, thisBoot, err := readLog(g.stateRoot, savesFile)
 	if err != nil {
 		return err
 	}
@@ -123,25 +127,30 @@ func (g *Guard) Recover() error {
 	}
 	for _, id := range slices.Sorted(maps.Keys(open)) {
 		if err := g.recoverSave(open[id], thisBoot); err != nil {
-			return fmt.Errorf("cannot recover an unfinished save of %s: %w", identity.Quote(string(open[id].Path)), err)
+			name := identity.Quote(string(open[id].Path))
+			return fmt.Errorf("cannot recover an unfinished save of %s: %w", name, err)
 		}
 	}
 	g.sweepStaging()
-	if err := g.state.Remove(savesFile); !errors.Is(err, fs.ErrNotExist) {
+	if err := g.stateRoot.Remove(savesFile); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
-	target, source := string(save.Path), string(save.Staged)
+// recoverSave keeps what an unfinished save had written as a conflict. That content is in its staging file or, if it
+// had none, in the file that it created.
+func (g *Guard) recoverSave(entry openSave, thisBoot bool) error {
+	target, source := string(entry.Path), string(entry.Staged)
 	stat, err := g.Root.Stat(target)
 	if err != nil {
 		return err
 	}
-	// After a reboot the log may have lost its end, and a file touched since is not ours to take.
-	halfMade := thisBoot && save.Created != 0 && stat.Ino == save.Created &&
-		stat.CtimeNs < save.Time.Add(longestSave).UnixNano() && (source == "" || stat.Size == 0)
+	// A file that the save created is taken away only if it is certainly unfinished. After a reboot, the log may have
+	// lost the line that ended the save. And a file that was changed later may hold somebody else's work.
+	isCreatedFile := thisBoot && entry.Created != 0 && stat.Ino == entry.Created
+	unchangedSince := stat.CtimeNs < entry.Time.Add(longestSave).UnixNano()
+	halfMade := isCreatedFile && unchangedSince && (source == "" || stat.Size == 0)
 	if source == "" {
 		source = target
 		if !halfMade {
@@ -150,17 +159,18 @@ func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
 	}
 	content, err := g.Root.ReadFile(source, maxRecovered)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, publish.ErrTooLarge) {
-		return nil // published after all, or not ours to keep
+		return nil // it was published after all, or it cannot be kept and so stays where it is
 	}
 	if err != nil {
 		return err
 	}
-	old, oldKept := g.History.Get(save.Old.Hash)
+	old, oldKept := g.History.Get(entry.Old.Hash)
 	refusal := history.Change{
-		Op: history.Refuse, Path: target, Time: save.Time, Author: history.Author{Actor: save.Actor, Program: save.Program},
-		Before: save.Old, After: save.Old, Code: string(IOError), Reason: string(ReasonInterrupted),
+		Op: history.Refuse, Path: target, Time: entry.Time,
+		Author: history.Author{Actor: entry.Actor, Program: entry.Program},
+		Before: entry.Old, After: entry.Old, Code: string(IOError), Reason: string(ReasonInterrupted),
 	}
-	if err := g.History.KeepConflict(&refusal, content, old, oldKept || !save.Old.Exists()); err != nil {
+	if err := g.History.KeepConflict(&refusal, content, old, oldKept || !entry.Old.Exists()); err != nil {
 		return err
 	}
 	if err := g.History.Append(refusal); err != nil {
@@ -178,7 +188,8 @@ func (g *Guard) recoverSave(save openSave, thisBoot bool) error {
 	return err
 }
 
-// sweepStaging removes what writers without a mount left behind when they were killed.
+// sweepStaging removes old staging files. A writer that works without a mount leaves one behind if it is killed, and
+// no log lists it.
 func (g *Guard) sweepStaging() {
 	entries, _ := g.Root.ReadDir(g.stagingDir())
 	for _, entry := range entries {

@@ -8,10 +8,10 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// Rename gives the verdict on moving a file over to, keeps what that replaces,
-// and calls rename. If exchange is set, the two files swap. merged is true if
-// the moved file's content was changed by a merge.
+// Rename gives the verdict on renaming a file, keeps what that replaces, and calls rename. If exchange is set, the two
+// files swap. merged is true if a merge has changed the moved file's content.
 func (g *Guard) Rename(w *Writer, from, to string, exchange bool, rename func() error) (merged bool, err error) {
+	// The entries are locked in the order of their paths, so that two renames cannot deadlock.
 	first := g.lockFile(min(from, to))
 	defer g.unlockFile(first)
 	second := g.lockFile(max(from, to))
@@ -23,10 +23,11 @@ func (g *Guard) Rename(w *Writer, from, to string, exchange bool, rename func() 
 	if exchange {
 		sourceRoute = policy.Replace
 	}
-	source, target := g.newAttempt(w, first, sourceRoute), g.newAttempt(w, second, policy.Replace)
+	source := g.newAttempt(w, first, sourceRoute)
+	target := g.newAttempt(w, second, policy.Replace)
 	for _, a := range []*attempt{source, target} {
 		if a.class == scope.Free {
-			a.now, err = g.peek(a.f.path, target.limit())
+			a.current, err = g.readSnapshot(a.file.path, target.readLimit())
 		} else {
 			err = a.reload()
 		}
@@ -34,7 +35,7 @@ func (g *Guard) Rename(w *Writer, from, to string, exchange bool, rename func() 
 			return false, err
 		}
 	}
-	if !source.now.Exists() || source.now.Version.SameInode(target.now.Version) {
+	if !source.current.Exists() || source.current.Version.SameInode(target.current.Version) {
 		return false, rename()
 	}
 	if exchange {
@@ -43,47 +44,44 @@ func (g *Guard) Rename(w *Writer, from, to string, exchange bool, rename func() 
 	return g.move(source, target, rename)
 }
 
-// peek reads a file that has no history of its own.
-func (g *Guard) peek(path string, limit int64) (now snapshot, err error) {
-	stat, err := g.Root.Stat(path)
-	if err != nil || !stat.Exists() {
-		return now, err
-	}
-	now = snapshot{State: Mark{Version: stat.Version, Mode: stat.Mode}, content: &policy.Content{}}
-	now.bytes, now.read, err = g.readContent(path, stat, limit)
-	return now, err
-}
-
-func (a *attempt) tracked() bool {
-	return a.class == scope.Guarded || a.class == scope.Kept && a.now.read
-}
-
+// move is Rename without an exchange. For the target, it is a save whose new content is the source's.
 func (g *Guard) move(source, target *attempt, rename func() error) (merged bool, err error) {
 	if source.guarded() {
-		if err := source.refuse(source.decision.JudgeMove(&source.past, target.f.path), nil); err != nil {
+		v := source.decision.JudgeMove(&source.policyFile, target.file.path)
+		if err := source.refuse(v, nil); err != nil {
 			return false, err
 		}
 	}
-	target.rejoin()
-	own := source.now
-	verdict, err := target.admitMove(own)
+	target.continueRemoval()
+	moved := source.current
+	verdict, err := target.judgeReplacement(moved)
 	if err != nil {
 		return false, err
 	}
-	final, replaces := own.bytes, target.now.Exists() && !target.rejoined()
+
+	replaces := target.current.Exists() && !target.recreates()
 	if target.tracked() {
-		err = target.keep()
+		if err := target.keepOldContent(); err != nil {
+			return false, err
+		}
 	}
-	if err == nil && source.tracked() && (!replaces || verdict.Merges || target.now.Version.Size == 0) { // else arrive stores it
-		err = source.keep()
+	// If the moved bytes replace other content as they are, noteWritten stores them as the result of an edit.
+	storedAsEdit := replaces && !verdict.Merges && target.current.Version.Size != 0
+	if source.tracked() && !storedAsEdit {
+		if err := source.keepOldContent(); err != nil {
+			return false, err
+		}
 	}
-	if err == nil && verdict.Merges {
+	final := moved.bytes
+	if verdict.Merges {
 		final = []byte(verdict.Merged)
-		err = g.overwrite(source.f.path, final, 0)
+		if err := g.overwrite(source.file.path, final, 0); err != nil {
+			return false, err
+		}
 	}
-	if err == nil && target.tracked() {
-		err = target.displace(rename)
-	} else if err == nil {
+	if target.tracked() {
+		err = target.keepAndUnlink(rename)
+	} else {
 		err = rename()
 	}
 	if err != nil {
@@ -96,29 +94,29 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 		if !source.tracked() || replaces {
 			op = history.Write
 		}
-		arriving := &policy.Content{}
+		content := &policy.Content{}
 		if !verdict.Merges {
-			arriving.Learn(own.Hash)
+			content.Learn(moved.Hash)
 		}
-		target.incoming = own.Version
-		change, differs := target.arrive(op, final, arriving)
+		target.newInode = moved.Version
+		change, differs := target.noteWritten(op, final, content)
 		change.BringsPast = op == history.MoveIn && target.isRenameOf(source)
-		change.Other = source.f.path
+		change.Other = source.file.path
 		if differs {
 			changes = append(changes, change)
 		}
-		target.movedHere(source, verdict.Merges)
+		target.reportMove(source, verdict.Merges)
 	}
 	if source.tracked() {
 		if !target.tracked() {
-			source.noteUnkept()
+			source.noteIfNotKept()
 		}
-		departure := source.depart(target.f.path, false)
+		moveOut := source.noteRemoved(target.file.path, false)
 		if len(changes) > 0 {
-			departure.Time = changes[0].Time
+			moveOut.Time = changes[0].Time
 		}
-		changes = append([]history.Change{departure}, changes...)
-		target.f.arrival = source.f.removal
+		changes = append([]history.Change{moveOut}, changes...)
+		target.file.movedFrom = source.file.removal
 	}
 	if len(changes) > 0 {
 		g.record(changes...)
@@ -126,63 +124,70 @@ func (g *Guard) move(source, target *attempt, rename func() error) (merged bool,
 	return verdict.Merges, nil
 }
 
-// isRenameOf tells a file that takes a name which was once in use, or takes back its own, from a new text for that name.
+// isRenameOf decides whose history continues at a path that has had a file before. It returns true if the source
+// brings its own: it is a committed file, or it is returning to its old name. It returns false if the source is only a
+// new text for the path, as a temporary file is.
 func (a *attempt) isRenameOf(source *attempt) bool {
-	if a.rejoined() {
-		return a.absence == policy.MovedAway && a.now.Version.SameInode(source.now.Version)
+	if a.recreates() {
+		return a.absence == policy.MovedAway && a.current.Version.SameInode(source.current.Version)
 	}
-	_, used := history.First(a.g.History.Records(a.f.path))
-	return used && a.g.Repos.Head(source.f.path).Exists
+	_, used := history.First(a.guard.History.Records(a.file.path))
+	return used && a.guard.Repos.Head(source.file.path).Exists
 }
 
-// admitMove gives the verdict on replacing a's file with another.
-func (a *attempt) admitMove(moved snapshot) (policy.Verdict, error) {
-	if a.rejoined() && moved.SameBytes(a.now.State) {
+// judgeReplacement gives the verdict on renaming the moved file over a's, and records a refusal.
+func (a *attempt) judgeReplacement(moved snapshot) (policy.Verdict, error) {
+	if a.recreates() && moved.SameBytes(a.current.State) {
 		return policy.Verdict{}, nil // an editor puts its backup back
 	}
 	var kept *[]byte
-	if moved.read && moved.Mode.IsRegular() {
+	if moved.hasBytes && moved.Mode.IsRegular() {
 		kept = &moved.bytes
 	}
 	v := a.judgeWhole(moved.bytes, kept != nil)
 	if v.Merges {
-		return v, a.g.History.Put(history.Sum(moved.bytes), moved.bytes)
+		// The writer's own content is stored because it is the base for merging its next save.
+		return v, a.guard.History.Put(history.Sum(moved.bytes), moved.bytes)
 	}
 	return v, a.refuse(v, kept)
 }
 
-// movedHere tells the policy what the mover knows of the file under its new name.
-func (a *attempt) movedHere(source *attempt, merged bool) {
+// reportMove tells the policy what the writer knows of the file under its new name.
+func (a *attempt) reportMove(source *attempt, merged bool) {
 	if merged {
-		written := policy.Copy{Content: policy.NewContent(history.Sum(source.now.bytes)), Version: source.now.Version}
-		a.saved(policy.Saved{After: written, Combined: true})
+		written := policy.Copy{
+			Content: policy.NewContent(history.Sum(source.current.bytes)), Version: source.current.Version,
+		}
+		a.reportSaved(policy.Saved{After: written, Combined: true})
 		return
 	}
-	// One that moves a file to a new name knows no more of it than before.
-	renames := source.tracked() && !a.now.Exists()
-	a.saved(policy.Saved{After: a.f.copy(), Part: renames && !source.decision.Informed()})
+	// Giving a file a new name does not show the writer its content, so that must not count as having read it.
+	renames := source.tracked() && !a.current.Exists()
+	a.reportSaved(policy.Saved{After: a.file.asCopy(), Part: renames && !source.decision.Informed()})
 	if renames && a.class == scope.Guarded {
-		here := a.f.copy()
+		here := a.file.asCopy()
 		here.At = time.Now().UnixNano()
-		a.g.step(policy.Renamed{Writer: a.w.Writer, From: source.f.path, To: a.f.path, File: here})
+		a.guard.applyEvent(policy.Renamed{Writer: a.writer.Writer, From: source.file.path, To: a.file.path, File: here})
 	}
 }
 
+// exchange swaps two files. Each is judged as a save of the other's content.
 func (g *Guard) exchange(one, other *attempt, rename func() error) error {
 	pairs := [][2]*attempt{{one, other}, {other, one}}
 	for _, pair := range pairs {
-		a, incoming := pair[0], pair[1].now
+		a, incoming := pair[0], pair[1].current
 		if !a.tracked() {
 			continue
 		}
-		v := a.judgeWhole(incoming.bytes, incoming.read)
+		v := a.judgeWhole(incoming.bytes, incoming.hasBytes)
 		if v.Merges {
-			v = policy.Verdict{Reason: policy.Changed, Seen: v.Base, Since: time.Now().UnixNano()} // the other file must stay as it is
+			// A merge would change the content of the other file, which an exchange must leave as it is.
+			v = policy.Verdict{Reason: policy.Changed, Seen: v.Base, Since: time.Now().UnixNano()}
 		}
 		if err := a.refuse(v, nil); err != nil {
 			return err
 		}
-		if err := a.keep(); err != nil {
+		if err := a.keepOldContent(); err != nil {
 			return err
 		}
 	}
@@ -191,7 +196,7 @@ func (g *Guard) exchange(one, other *attempt, rename func() error) error {
 	}
 	for _, pair := range pairs {
 		if pair[0].tracked() {
-			pair[0].landed(history.Write, pair[1].now.bytes, &policy.Content{})
+			pair[0].recordWrite(history.Write, pair[1].current.bytes, &policy.Content{})
 		}
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 // nobody holds takes no memory. The zero Queue is ready to use.
 type Queue[K comparable] struct {
 	mu sync.Mutex
-	// waiting has an entry for each key that is held: those in line behind the holder.
+	// waiting has an entry for each key that is held. It lists the callers that wait for it, in order.
 	waiting map[K][]chan struct{}
 }
 
@@ -21,6 +21,7 @@ func (q *Queue[K]) TryAcquire(key K) bool {
 	return q.take(key)
 }
 
+// take marks key as held, unless it is already. It needs q.mu.
 func (q *Queue[K]) take(key K) bool {
 	if _, held := q.waiting[key]; held {
 		return false
@@ -35,7 +36,8 @@ func (q *Queue[K]) take(key K) bool {
 // Acquire waits for the key's turn. If it returns nil, call Release.
 func (q *Queue[K]) Acquire(ctx context.Context, key K) error {
 	q.mu.Lock()
-	if q.take(key) {
+	taken := q.take(key)
+	if taken {
 		q.mu.Unlock()
 		return nil
 	}
@@ -53,7 +55,7 @@ func (q *Queue[K]) Acquire(ctx context.Context, key K) error {
 	if i := slices.Index(q.waiting[key], turn); i >= 0 {
 		q.waiting[key] = slices.Delete(q.waiting[key], i, i+1)
 	} else {
-		q.pass(key) // the turn came as we gave up
+		q.pass(key) // the turn came just as the context ended
 	}
 	return ctx.Err()
 }
@@ -65,6 +67,7 @@ func (q *Queue[K]) Release(key K) {
 	q.pass(key)
 }
 
+// pass gives key to the first caller that waits for it, or frees it. It needs q.mu.
 func (q *Queue[K]) pass(key K) {
 	line := q.waiting[key]
 	if len(line) == 0 {

@@ -1,9 +1,12 @@
-// Package save holds one save while it is open: its state, its staged bytes, how long
-// others wait for it, and the queue in which they do. Package guard judges and records it.
+// Package save holds the state of one save while it is open: how far it has come, its staged bytes, and how long others
+// must wait for it. It makes no verdicts and records nothing: package guard does that.
+//
+// Start with [Save], in save.go. A save goes through these states:
 //
 //	Begun → Writing ⇄ Flushed → Closed → (ended)
 //
-// Its timer can end a save in any of these states, or make it Suspended.
+// When its timer runs out, a save in any of these states is ended or becomes Suspended. staging.go has the writes to
+// the staging file, and queue.go the queue in which others wait to open the file.
 package save
 
 import (
@@ -15,8 +18,8 @@ import (
 const (
 	// LongestHold is how long a save may keep others waiting.
 	LongestHold = time.Second
-	// CloseGrace is how long a flushed save is given to end. The kernel reports
-	// the last close only after it has returned, so the next request can overtake it.
+	// CloseGrace is how long a flushed save is given to end. The kernel sends RELEASE only after close has returned,
+	// so the program's next request can arrive first.
 	CloseGrace = 100 * time.Millisecond
 )
 
@@ -28,8 +31,8 @@ const (
 	Replace Kind = iota
 	// Rewrite truncates the file in place, because locks are held on its inode.
 	Rewrite
-	// Revise writes over the file's bytes from the start. It is staged, on a copy, if its
-	// result may be refused or merged: gofmt saves by writing first and truncating after.
+	// Revise writes over the file's bytes from the start, as gofmt does: it writes first and truncates afterwards.
+	// It is staged, on a copy of the file, if its result may be refused or merged.
 	Revise
 	// Modify writes over some of the file's bytes, in place.
 	Modify
@@ -48,12 +51,12 @@ const (
 	Begun State = iota
 	// Writing saves have had a write since their last flush.
 	Writing
-	// Flushed saves have had a descriptor closed. `{ echo a; /bin/echo b; } > f` closes several, so more may come.
+	// Flushed saves have had a descriptor closed. More writes may come: `{ echo a; /bin/echo b; } > f` closes several.
 	Flushed
 	// Closed saves have no descriptor left, and are about to be committed.
 	Closed
-	// Suspended saves have outlasted their hold, but cannot be published in part. Others
-	// use the old file again, and the writes are staged until the writer closes.
+	// Suspended saves have been open for longer than LongestHold, but cannot be published in part. Others use the old
+	// file again, and the writes are staged until the writer closes it.
 	Suspended
 )
 
@@ -61,17 +64,19 @@ const (
 type Save struct {
 	Kind Kind
 
-	state  State
-	active time.Time // of the latest write or flush
-	wrote  bool
-	// flushes counts the closes so far. cutOff is set if the only one was a killed writer's.
+	state      State
+	lastActive time.Time // of the latest write or flush
+	wrote      bool
+	// flushes counts the descriptors that have been closed so far.
 	flushes int
-	cutOff  bool
-	// rejected is set if its writer got an error from its latest write or flush.
-	rejected bool
+	// writerKilled is set if the only close so far was that of a process being killed.
+	writerKilled bool
+	// writerGotError is set if the latest write or flush has returned an error.
+	writerGotError bool
 
-	// A timed save ends within LongestHold, and keeps others out once holds is set.
+	// timer, if set, runs out after LongestHold.
 	timer *time.Timer
+	// holds is set if others must wait for the save.
 	holds bool
 
 	pending *publish.Pending // nil if the writes go in place
@@ -79,7 +84,7 @@ type Save struct {
 }
 
 // New begins a save.
-func New(kind Kind) *Save { return &Save{Kind: kind, active: time.Now()} }
+func New(kind Kind) *Save { return &Save{Kind: kind, lastActive: time.Now()} }
 
 // State returns how far s has come.
 func (s *Save) State() State { return s.state }
@@ -88,72 +93,84 @@ func (s *Save) State() State { return s.state }
 func (s *Save) Wrote() bool { return s.wrote }
 
 // Rejected reports whether the writer has just been given an error.
-func (s *Save) Rejected() bool { return s.rejected }
+func (s *Save) Rejected() bool { return s.writerGotError }
 
-// Hold keeps others out from now on.
+// Hold makes others wait for s from now on.
 func (s *Save) Hold() { s.holds = true }
 
 // Holds reports whether others must wait for s.
 func (s *Save) Holds() bool { return s.holds }
 
-// Timed reports whether s ends within LongestHold.
+// Timed reports whether s has a timer, and so cannot keep others waiting for long.
 func (s *Save) Timed() bool { return s.timer != nil }
 
 // StartTimer calls expire, on a goroutine of its own, when s has been open for LongestHold.
 func (s *Save) StartTimer(expire func()) { s.timer = time.AfterFunc(LongestHold, expire) }
 
-// Prolong runs the timer again, unless the writer has been idle for LongestHold.
+// Prolong restarts the timer, to run out LongestHold after the latest write or flush. It returns false if that time
+// has already passed.
 func (s *Save) Prolong() bool {
-	left := LongestHold - time.Since(s.active)
+	left := LongestHold - time.Since(s.lastActive)
 	if left > 0 {
 		s.timer.Reset(left)
 	}
 	return left > 0
 }
 
+// enter notes activity, and moves s to state. A suspended save stays suspended.
 func (s *Save) enter(state State) {
 	if s.state != Suspended {
 		s.state = state
 	}
-	s.active = time.Now()
+	s.lastActive = time.Now()
 }
 
 // Changing must be called before each change to the file's bytes.
 func (s *Save) Changing() {
 	s.enter(Writing)
-	s.wrote, s.cutOff = true, false
-	s.holds = s.holds || s.Timed() && s.state != Suspended
+	s.wrote = true
+	s.writerKilled = false
+	if s.Timed() && s.state != Suspended {
+		s.holds = true
+	}
 }
 
-// Flushing notes the close of a descriptor, and what the writer is told then. killed is asked whether it is being killed.
+// Flushing notes the close of a descriptor. result is what that close returns, and killed reports whether the closing
+// process is being killed.
 func (s *Save) Flushing(result error, killed func() bool) {
 	s.enter(Flushed)
 	s.flushes++
-	// Only a program that opened the file itself has never flushed before. What a shell redirects may be a log.
-	s.cutOff = s.flushes == 1 && s.pending != nil && killed()
-	s.rejected = result != nil
+	// A program that is killed while it saves leaves half a file, which must not be published. But the output of a
+	// killed `make > log` is wanted. There the shell has already closed a descriptor, so this is not the first flush.
+	s.writerKilled = s.flushes == 1 && s.pending != nil && killed()
+	s.writerGotError = result != nil
 }
 
 // CutOff reports whether the writer was killed before it closed the file, and nobody has written since.
-func (s *Save) CutOff() bool { return s.cutOff }
+func (s *Save) CutOff() bool { return s.writerKilled }
 
 // Closing notes that the last descriptor is closed.
 func (s *Save) Closing() { s.enter(Closed) }
 
-// Suspend lets others in while s goes on.
-func (s *Save) Suspend() { s.state, s.holds = Suspended, false }
+// Suspend lets others use the file while s goes on.
+func (s *Save) Suspend() {
+	s.state = Suspended
+	s.holds = false
+}
 
-// Patience returns how much longer somebody who needs the file should wait for s to end by itself.
-// If no flush will announce the close, or the writer has yet to write, that is only a moment: a
-// shell flushes before it writes, and that write may need a lock that the waiter holds.
+// Patience returns how much longer somebody who needs the file should wait for s to end by itself. flushes says
+// whether the kernel sends FLUSH for the writer's handle.
+//
+// The wait is very short if no FLUSH will announce the close. So it is if nothing has been written yet: a shell
+// flushes before it writes, and that write may need a kernel lock that the waiting request holds.
 func (s *Save) Patience(flushes bool) time.Duration {
 	switch {
 	case !s.wrote || !flushes:
-		return CloseGrace/20 - time.Since(s.active)
+		return CloseGrace/20 - time.Since(s.lastActive)
 	case s.state == Writing:
-		return 0
+		return 0 // it has not been flushed since its last write, so no close is on its way
 	}
-	return CloseGrace - time.Since(s.active)
+	return CloseGrace - time.Since(s.lastActive)
 }
 
 // End stops the timer, and removes the staged file unless that is to be kept for recovery.

@@ -13,21 +13,24 @@ import (
 const (
 	// judgedWrites is how many of a save's writes are judged as they arrive.
 	judgedWrites = 64
-	// bufferUnit divides the size of a full buffer: after such a write, more is coming.
+	// bufferUnit divides the usual sizes of output buffers. A write of a multiple of it is probably a full buffer,
+	// with more to come, so it is not judged.
 	bufferUnit = 512
 )
 
-// staging is what has happened to the staged file.
+// staging is the part of a Save that describes its staging file.
 type staging struct {
 	writes int
-	// end is how far the writes have come, in order from the start; -1 if they jump.
+	// end is how far the writes have come, as long as they run in order from the start. Otherwise it is -1.
 	end int64
 	// failed is why the staged content will not be published, and refused is set if that was a verdict.
 	failed  error
 	refused bool
-	last    []byte // the latest write that was refused
-	filled  []byte
-	// carried is what others have appended meanwhile. It is to follow the new content.
+	// lastRefused is the data of the latest write that was refused.
+	lastRefused []byte
+	// filled is the content that Fill was given, so that Content need not read it back.
+	filled []byte
+	// carried is what others have appended to the real file meanwhile. Publish adds it after the new content.
 	carried [][]byte
 }
 
@@ -55,28 +58,31 @@ func (s *Save) Fail(err error) {
 // Refuse is Fail for a verdict. Later writes fail too, but their data is kept, for the conflict.
 func (s *Save) Refuse(err error) {
 	if s.failed == nil {
-		s.failed, s.refused = err, true
+		s.failed = err
+		s.refused = true
 	}
 }
 
 // Failure returns why s will not be published, or nil.
 func (s *Save) Failure() error { return s.failed }
 
-// Write adds data to a staged save. While the writes come in order, judge is asked about the first size bytes.
+// Write adds data to a staged save. While the writes come in order, it calls judge with the number of bytes written so
+// far. An error from judge refuses the save.
 func (s *Save) Write(data []byte, offset int64, judge func(size int64) error) error {
 	err := s.write(data, offset, judge)
-	s.rejected = err != nil
+	s.writerGotError = err != nil
 	return err
 }
 
 func (s *Save) write(data []byte, offset int64, judge func(size int64) error) error {
 	file := s.pending.File()
 	if s.refused {
-		// A failed write does not move the writer's offset, and some writers repeat it.
-		if stat, err := publish.Stat(file); err == nil && !bytes.Equal(data, s.last) {
+		// The data is still collected, for the conflict. A failed write does not advance the writer's offset, so it
+		// goes at the end. Some programs repeat a failed write, and that is kept only once.
+		if stat, err := publish.Stat(file); err == nil && !bytes.Equal(data, s.lastRefused) {
 			_, _ = file.WriteAt(data, stat.Size)
 		}
-		s.last = slices.Clone(data)
+		s.lastRefused = slices.Clone(data)
 		return s.failed
 	}
 	if _, err := file.WriteAt(data, offset); err != nil {
@@ -88,12 +94,13 @@ func (s *Save) write(data []byte, offset int64, judge func(size int64) error) er
 	} else {
 		s.end = -1
 	}
-	if s.failed != nil || s.writes > judgedWrites || s.end < 0 || len(data)%bufferUnit == 0 {
+	worthJudging := s.writes <= judgedWrites && s.end >= 0 && len(data)%bufferUnit != 0
+	if s.failed != nil || !worthJudging {
 		return s.failed
 	}
 	if err := judge(s.end); err != nil {
 		_ = file.Truncate(s.end)
-		s.last = slices.Clone(data)
+		s.lastRefused = slices.Clone(data)
 		s.Refuse(err)
 	}
 	return s.failed
@@ -123,20 +130,22 @@ func (s *Save) Content(limit int64) (content []byte, whole bool, err error) {
 // Carry notes what another writer has appended to the old file.
 func (s *Save) Carry(data []byte) { s.carried = append(s.carried, slices.Clone(data)) }
 
-// Carried returns those appends.
+// Carried returns the appends that Carry has noted.
 func (s *Save) Carried() [][]byte { return s.carried }
 
-// DropCarried forgets them.
+// DropCarried forgets the appends that Carry has noted.
 func (s *Save) DropCarried() { s.carried = nil }
 
-// Publish puts the staged content at path, followed by the carried appends. A new file replaces nothing.
+// Publish puts the staged content at path, followed by the carried appends. If isNew is set, it fails rather than
+// replace a file.
 func (s *Save) Publish(path string, isNew bool) error {
 	if len(s.carried) > 0 {
 		staged, err := publish.Stat(s.pending.File())
 		if err != nil {
 			return err
 		}
-		if _, err := io.NewOffsetWriter(s.pending.File(), staged.Size).Write(slices.Concat(s.carried...)); err != nil {
+		tail := io.NewOffsetWriter(s.pending.File(), staged.Size)
+		if _, err := tail.Write(slices.Concat(s.carried...)); err != nil {
 			return err
 		}
 	}
