@@ -81,6 +81,10 @@ func (c *committer) applyHooks(ctx context.Context, head remedy.Head, tree strin
 	if failure != nil {
 		return "", failure
 	}
+	if len(fixes) == 0 {
+		c.approved = changes
+		return tree, nil
+	}
 	if tree, err = c.applyToTree(tree, fixes); err != nil {
 		return "", err
 	}
