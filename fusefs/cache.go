@@ -14,8 +14,9 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// What the kernel has cached, and telling it to drop that. A needless notice is
-// not harmless: the kernel discards an answer that crosses one, and carries on with what it had.
+// The kernel caches names, attributes, listings and content. This file tells it to drop them. Do not invalidate just
+// to be safe: if an invalidation arrives while a GETATTR is under way, the kernel discards that request's reply and
+// carries on with the attributes that it had before.
 
 // kernel is how the daemon changes what the kernel has cached.
 type kernel interface {
@@ -24,65 +25,74 @@ type kernel interface {
 	InodeNotifyStoreCache(node uint64, offset int64, data []byte) fuse.Status
 }
 
-// The values of node.told that are no digest.
+// The special values of node.kernelAttrs. Any other value is an attrDigest.
 const (
-	// toldNothing means that the kernel will ask before it uses any attribute.
-	toldNothing = iota
-	// toldBeforeChange means that it has passed on a change of content since, so it will ask for the size and times.
-	toldBeforeChange
+	// attrsNotCached means that the kernel will ask before it uses any attribute.
+	attrsNotCached = iota
+	// attrsOutdated means that the kernel has sent a write, or changed the folder's entries, since it got the
+	// attributes. It will ask for the size and times again, but still trusts the mode and owner.
+	attrsOutdated
 )
 
 var digestSeed = maphash.MakeSeed()
 
-func digest(st *syscall.Stat_t) uint64 {
+// attrDigest condenses a file's attributes, so that the daemon can tell whether the kernel has the current ones.
+func attrDigest(st *syscall.Stat_t) uint64 {
 	return maphash.Comparable(digestSeed, identity.FromSyscall(st))
 }
 
-// changedEntries notes a change that the kernel has made to a folder, and for which it drops the listing itself.
-func (n *node) changedEntries() {
+// noteEntriesChanged is called when a request has added or removed a name in folder n. The kernel drops its listing by
+// itself then.
+func (n *node) noteEntriesChanged() {
 	n.listed.Store(false)
-	n.told.Store(toldBeforeChange)
+	n.kernelAttrs.Store(attrsOutdated)
 }
 
-// dropAttributes is safe inside any request. dropContent is not: it waits for
-// the pages that requests hold, so it runs on its own.
-func (f *filesystem) dropAttributes(n *node) {
+// invalidateAttrs makes the kernel ask for n's attributes again. It never waits, so it is safe inside any request.
+func (f *filesystem) invalidateAttrs(n *node) {
 	n.umask.Store(umaskUnknown)
-	n.told.Store(toldNothing)
-	f.notify(n, -1)
+	n.kernelAttrs.Store(attrsNotCached)
+	f.notify(n, attrsOnly)
 }
 
-func (f *filesystem) dropContent(n *node) { f.notify(n, 0) }
+// invalidateContent also drops n's pages, or a folder's listing. The kernel keeps a page locked until its READ or WRITE
+// is answered, so calling this inside a request could deadlock. A handler calls it on a new goroutine.
+func (f *filesystem) invalidateContent(n *node) { f.notify(n, attrsAndContent) }
+
+// The offsets for notify. The kernel drops the attributes, and the pages from the offset on unless that is negative.
+const attrsOnly, attrsAndContent = -1, 0
 
 func (f *filesystem) notify(n *node, offset int64) {
-	// The kernel does not know a node until its caller has taken in the answer that names it.
-	if f.notifyOnce(n, offset) == fuse.ENOENT {
-		time.AfterFunc(watcherPause, func() { f.notifyOnce(n, offset) })
+	// Just after a LOOKUP has been answered, the kernel may not have registered the node yet. It is about to cache what
+	// that reply said, so try once more.
+	if status := f.notifyOnce(n, offset); status == fuse.ENOENT {
+		time.AfterFunc(watcherDelay, func() { f.notifyOnce(n, offset) })
 	}
 }
 
 func (f *filesystem) notifyOnce(n *node, offset int64) fuse.Status {
-	if offset >= 0 {
-		f.notices.RLock()
-		defer f.notices.RUnlock()
+	if offset != attrsOnly {
+		f.notifyMu.RLock()
+		defer f.notifyMu.RUnlock()
 	}
 	return f.kernel.InodeNotify(n.id, offset, 0)
 }
 
-// dropName waits for the requests that hold the folder, so it too runs on its own.
-func (f *filesystem) dropName(parent *node, base string) {
-	f.notices.RLock()
-	defer f.notices.RUnlock()
+// invalidateEntry makes the kernel look a name up again. That needs the folder's lock, which the kernel holds during a
+// request such as CREATE, so a handler calls it on a new goroutine too.
+func (f *filesystem) invalidateEntry(parent *node, base string) {
+	f.notifyMu.RLock()
+	defer f.notifyMu.RUnlock()
 	f.kernel.EntryNotify(parent.id, base)
 }
 
-// dropFolder drops a folder's listing and names. Like dropContent, it must run on its own.
-func (f *filesystem) dropFolder(n *node) {
+// invalidateFolder drops a folder's listing and names. Like invalidateContent, it must not run inside a request.
+func (f *filesystem) invalidateFolder(n *node) {
 	f.tree.mu.RLock()
 	names := slices.Collect(maps.Keys(n.children))
 	f.tree.mu.RUnlock()
-	f.dropContent(n)
+	f.invalidateContent(n)
 	for _, base := range names {
-		f.dropName(n, base)
+		f.invalidateEntry(n, base)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -14,14 +17,15 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 const (
 	// tunnelWait is how many milliseconds an ioctl waits for bytes, which is enough for most operations.
 	tunnelWait = 2
-	// proofLife is how long a proof is kept for a caller that may have been killed.
-	proofLife = time.Minute
+	// proofTTL is how long a proof waits to be redeemed. Its caller may have been killed.
+	proofTTL = time.Minute
 )
 
 // control is the filesystem, plus the requests with which commands reach the daemon through the mount.
@@ -30,17 +34,20 @@ type control struct {
 	daemon *Daemon
 }
 
-// isOwner holds in a user namespace too: the kernel gives us the caller's id in ours.
+// isOwner reports whether a request comes from the user who mounted. That works for a caller in another user namespace
+// too, because the kernel translates its id to ours.
 func isOwner(in *fuse.InHeader) bool { return int(in.Uid) == os.Geteuid() }
 
-// Mknod takes proofs. See workspace.ProofPrefix.
+// Mknod also serves a command that proves its right to write to the workspace, by trying to create a specially named
+// file in the root. Nothing is created. A sandbox that forbids the write stops the request before it gets here. See
+// workspace.ProofPrefix.
 func (c control) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
 	if in.NodeId != fuse.FUSE_ROOT_ID || !strings.HasPrefix(name, workspace.ProofPrefix) || !isOwner(&in.InHeader) {
 		return c.filesystem.Mknod(cancel, in, name, out)
 	}
 	proof := strings.Clone(name)
 	c.daemon.proofs.Store(proof, true)
-	time.AfterFunc(proofLife, func() { c.daemon.proofs.Delete(proof) })
+	time.AfterFunc(proofTTL, func() { c.daemon.proofs.Delete(proof) })
 	return fuse.Status(workspace.ErrnoProved)
 }
 
@@ -50,7 +57,8 @@ func (d *Daemon) Redeem(proof string) bool {
 	return offered
 }
 
-// tunnel is a pair of sockets. One is served as any connection is, and ioctls work the other for the caller.
+// tunnel stands in for the control socket where a sandbox keeps a command from connecting to it. It is a socket pair:
+// the daemon serves one end like any connection, and reads and writes the other, fd, as the command's ioctls ask.
 type tunnel struct {
 	mu sync.Mutex
 	fd int
@@ -58,8 +66,11 @@ type tunnel struct {
 	end func()
 }
 
-// Ioctl serves tunnels. See workspace.TunnelOpen.
-func (c control) Ioctl(_ <-chan struct{}, in *fuse.IoctlIn, frame []byte, out *fuse.IoctlOut, reply []byte) fuse.Status {
+// Ioctl serves ioctl(2) on the mount's root, with which a command opens, reads, writes and closes a tunnel. No other
+// ioctl is supported. See workspace.TunnelOpen.
+func (c control) Ioctl(
+	_ <-chan struct{}, in *fuse.IoctlIn, frame []byte, out *fuse.IoctlOut, reply []byte,
+) fuse.Status {
 	if in.NodeId != fuse.FUSE_ROOT_ID || in.Cmd < workspace.TunnelOpen || in.Cmd > workspace.TunnelClose {
 		return fuse.ENOSYS
 	}
@@ -69,7 +80,8 @@ func (c control) Ioctl(_ <-chan struct{}, in *fuse.IoctlIn, frame []byte, out *f
 	if len(frame) < workspace.TunnelHeader || len(reply) != len(frame) {
 		return fuse.EINVAL
 	}
-	copy(reply, frame) // all of it is sent, and it still holds the last request's answer
+	// The whole reply buffer is sent, and it still holds the reply to an earlier request, so overwrite all of it.
+	copy(reply, frame)
 	id, data := reply[:workspace.TunnelID], reply[workspace.TunnelHeader:]
 	data = data[:min(len(data), int(binary.NativeEndian.Uint32(frame[workspace.TunnelID:])))]
 	if in.Cmd == workspace.TunnelOpen {
@@ -85,6 +97,7 @@ func (c control) Ioctl(_ <-chan struct{}, in *fuse.IoctlIn, frame []byte, out *f
 	return c.status(err)
 }
 
+// step carries out one TunnelWrite, TunnelRead or TunnelClose.
 func (t *tunnel) step(command uint32, data []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -113,7 +126,8 @@ func (d *Daemon) openTunnel(id string, thread int) error {
 		return err
 	}
 	ended, end := context.WithCancel(context.Background())
-	t, served := &tunnel{fd: pair[0], end: end}, os.NewFile(uintptr(pair[1]), "tunnel")
+	t := &tunnel{fd: pair[0], end: end}
+	served := os.NewFile(uintptr(pair[1]), "tunnel")
 	d.tunnels.Store(id, t)
 	context.AfterFunc(ended, func() {
 		d.tunnels.Delete(id)
@@ -126,7 +140,8 @@ func (d *Daemon) openTunnel(id string, thread int) error {
 		defer served.Close()
 		workspace.Serve(served, pid, d.guard, d)
 	}()
-	if err = affordable(pair[1]); err == nil && pid != 0 { // 0 is any process outside our pid namespace
+	err = checkDescriptorLimit(pair[1])
+	if err == nil && pid != 0 { // 0 is any process outside our pid namespace
 		err = onExit(ended, pid, end)
 	}
 	if err != nil {
@@ -156,4 +171,54 @@ func onExit(ctx context.Context, pid int, do func()) error {
 		})
 	}()
 	return nil
+}
+
+// listen opens the control socket, on which commands such as `dshfs log` reach the daemon.
+func (d *Daemon) listen() error {
+	dir, err := identity.RuntimeDir()
+	if err != nil {
+		return err
+	}
+	socket := filepath.Join(dir, rand.Text()+".sock")
+	if d.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
+		return err
+	}
+	d.rootXattrs = map[string]string{workspace.SocketAttribute: socket, workspace.SourceAttribute: d.options.Dir}
+	return os.Chmod(socket, 0o600)
+}
+
+// accept serves the control socket, to its owner alone.
+func (d *Daemon) accept() {
+	for {
+		conn, err := d.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			d.warning(err)
+			time.Sleep(100 * time.Millisecond) // out of descriptors
+			continue
+		}
+		go func() {
+			defer conn.Close()
+			if uid, pid, err := peerOf(conn); err == nil && uid == os.Geteuid() {
+				workspace.Serve(conn, pid, d.guard, d)
+			}
+		}()
+	}
+}
+
+// peerOf returns the user and process at the other end of a socket.
+func peerOf(conn *net.UnixConn) (uid, pid int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, 0, err
+	}
+	var peer *unix.Ucred
+	controlErr := raw.Control(func(fd uintptr) {
+		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	})
+	if err := errors.Join(controlErr, err); err != nil {
+		return 0, 0, err
+	}
+	return int(peer.Uid), int(peer.Pid), nil
 }

@@ -3,14 +3,12 @@
 package fusefs
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -21,12 +19,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dshfs/dshfs/guard"
-	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
 const (
+	// maxTransfer is the most bytes in one READ or WRITE.
 	maxTransfer = 1 << 20
 	maxWarnings = 10
 	maxLogSize  = 1 << 20
@@ -52,9 +50,9 @@ type Daemon struct {
 	watchdog *watchdog
 	lock     *os.File
 	closed   sync.Once
-	// tunnels maps each one's id to its *tunnel, and proofs has those that wait to be redeemed.
+	// tunnels maps an id to its *tunnel. The keys of proofs are the proofs that have not been redeemed yet.
 	tunnels, proofs sync.Map
-	// announcing is the commands that Announce has started.
+	// announcing counts the `touch` commands that Announce is running.
 	announcing sync.WaitGroup
 
 	warningsMu sync.Mutex
@@ -62,7 +60,7 @@ type Daemon struct {
 }
 
 // Mount returns once the workspace is being served.
-func Mount(options Options) (_ *Daemon, err error) {
+func Mount(options Options) (*Daemon, error) {
 	if err := CheckFUSE(options.AllowOther); err != nil {
 		return nil, err
 	}
@@ -70,17 +68,27 @@ func Mount(options Options) (_ *Daemon, err error) {
 		return nil, err
 	}
 	d := &Daemon{options: options, since: time.Now()}
-	g, err := guard.Open(options.Dir, guard.Options{Strict: options.Strict, Merge: options.Merge, Mountpoint: options.Mountpoint, Warn: d.warning})
+	g, err := guard.Open(options.Dir, guard.Options{
+		Strict: options.Strict, Merge: options.Merge, Mountpoint: options.Mountpoint, Warn: d.warning,
+	})
 	if err != nil {
 		return nil, err
 	}
 	d.filesystem = &filesystem{
-		RawFileSystem: fuse.NewDefaultRawFileSystem(), guard: g, root: g.Root, warn: d.warning,
-		chores:    make(chan func(), maxChores),
-		forOthers: options.AllowOther && os.Geteuid() == 0,
-		handles:   map[uint64]*handle{}, saving: map[*node]*openSave{}, locks: map[*heldLock]bool{},
+		RawFileSystem: fuse.NewDefaultRawFileSystem(),
+		guard:         g,
+		root:          g.Root,
+		warn:          d.warning,
+		tasks:         make(chan func(), maxTasks),
+		servesOthers:  options.AllowOther && os.Geteuid() == 0,
+		handles:       map[uint64]*handle{},
+		saving:        map[*node]*openSave{},
+		locks:         map[*heldLock]bool{},
 	}
-	for _, step := range []func() error{d.claim, g.Resume, d.startKeeper, d.listen, d.buildTree, d.startWatchdog, d.serve, d.redirectStderr} {
+	steps := []func() error{
+		d.lockWorkspace, g.Resume, d.startGitGuard, d.listen, d.buildTree, d.startWatchdog, d.serve, d.redirectStderr,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			d.Close()
 			return nil, err
@@ -89,18 +97,24 @@ func Mount(options Options) (_ *Daemon, err error) {
 	return d, nil
 }
 
-// claim makes this the workspace's only daemon. The watchdog of one that has
-// died holds the lock while it cleans up.
-func (d *Daemon) claim() error {
+// lockWorkspace makes this the workspace's only daemon, and writes the mountpoint into the lock file for commands to
+// find. It waits a little for the lock, because the watchdog of a daemon that has died holds it while it cleans up.
+func (d *Daemon) lockWorkspace() error {
 	lock, err := d.root.Open(history.Dir+"/"+workspace.DaemonFile, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(3 * time.Second); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(3 * time.Second)
+	for {
+		if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			break
+		}
 		if time.Now().After(deadline) {
 			lock.Close()
-			return fmt.Errorf("%s is already mounted by another daemon: run `dshfs unmount` where it was mounted", d.options.Dir)
+			return fmt.Errorf("%s is already mounted by another daemon: run `dshfs unmount` where it was mounted",
+				d.options.Dir)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 	d.lock = lock
 	address, _ := json.Marshal(workspace.Address{Mountpoint: []byte(d.options.Mountpoint)})
@@ -110,37 +124,25 @@ func (d *Daemon) claim() error {
 	return lock.Truncate(int64(len(address)))
 }
 
-func (d *Daemon) listen() error {
-	dir, err := identity.RuntimeDir()
-	if err != nil {
-		return err
-	}
-	socket := filepath.Join(dir, rand.Text()+".sock")
-	if d.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
-		return err
-	}
-	d.rootAttributes = map[string]string{workspace.SocketAttribute: socket, workspace.SourceAttribute: d.options.Dir}
-	return os.Chmod(socket, 0o600)
-}
-
 func (d *Daemon) buildTree() error {
 	var st syscall.Stat_t
 	if err := d.root.Lstat(".", &st); err != nil {
 		return err
 	}
-	d.tree, d.watcher = newTree(&st), newWatcher(d.filesystem)
+	d.tree = newTree(&st)
+	d.watcher = newWatcher(d.filesystem)
 	d.tree.watches = d.watcher
 	d.watcher.add(d.tree.root)
 	return nil
 }
 
 func (d *Daemon) serve() error {
-	d.keeper.Serve(d)
+	d.gitGuard.Serve(d)
 	if err := d.connect(); err != nil {
 		return fmt.Errorf("cannot mount at %s: %w: `dshfs doctor` checks what is needed", d.options.Mountpoint, err)
 	}
 	for range max(2, runtime.NumCPU()/2) {
-		go d.doChores()
+		go d.runTasks()
 	}
 	d.transport.start()
 	d.watcher.start()
@@ -164,7 +166,7 @@ func (d *Daemon) connect() error {
 	handler := control{d.filesystem, d}
 	server, err := fuse.NewServer(handler, fmt.Sprintf("/dev/fd/%d", fd), options)
 	if err == nil {
-		d.mapsDirect = server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
+		d.canMmapDirect = server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
 		d.transport, err = newTransport(fd, fuse.NewProtocolServer(handler, options), d.warning)
 	}
 	if err != nil {
@@ -189,28 +191,6 @@ func (d *Daemon) redirectStderr() error {
 	return unix.Dup2(int(file.Fd()), unix.Stderr)
 }
 
-// accept serves the control socket, to its owner alone.
-func (d *Daemon) accept() {
-	for {
-		conn, err := d.listener.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			d.warning(err)
-			time.Sleep(100 * time.Millisecond) // out of descriptors
-			continue
-		}
-		go func() {
-			defer conn.Close()
-			var uid, pid int
-			raw, err := conn.SyscallConn()
-			if err == nil && raw.Control(func(fd uintptr) { uid, pid, err = peerOf(int(fd)) }) == nil && err == nil && uid == os.Geteuid() {
-				workspace.Serve(conn, pid, d.guard, d)
-			}
-		}()
-	}
-}
-
 // Unmounted is closed when the kernel has ended the mount.
 func (d *Daemon) Unmounted() <-chan struct{} { return d.transport.ended }
 
@@ -226,10 +206,11 @@ func (d *Daemon) close() {
 			d.warning(Unmount(d.options.Mountpoint, true))
 		}
 		d.Settled("", func() {})
-		// Both for good. A notice that waited for an unanswered request would keep the process from ending.
-		d.notices.Lock()
-		d.moves.Lock()
-		// A save that has not been closed is left to recovery, which keeps it as a conflict.
+		// Neither lock is ever released. The first stops invalidations: one that waited in the kernel for a request
+		// which is never answered would keep the process from exiting. The second stops requests from changing files.
+		d.notifyMu.Lock()
+		d.pathsMu.Lock()
+		// A save that still holds its file may be incomplete. It is left to Recover, which keeps it as a conflict.
 		for _, n := range d.savingNodes() {
 			n.mu.Lock()
 			if n.open != nil && n.open.save != nil && !n.open.save.Holds() {
@@ -248,7 +229,7 @@ func (d *Daemon) close() {
 	}
 	d.guard.Close()
 	if d.watchdog != nil {
-		d.watchdog.dismiss()
+		d.watchdog.stop()
 	}
 	if d.lock != nil {
 		_ = d.lock.Truncate(0)
@@ -258,14 +239,18 @@ func (d *Daemon) close() {
 
 // Status implements workspace.Daemon.
 func (d *Daemon) Status(status *workspace.Status) {
-	d.announcing.Wait() // an unmount asks first, and they would keep the mount busy
-	status.PID, status.Since, status.AllowOther = os.Getpid(), d.since, d.options.AllowOther
+	// `dshfs unmount` asks for the status first, and a running `touch` would keep the mount busy.
+	d.announcing.Wait()
+	status.PID = os.Getpid()
+	status.Since = d.since
+	status.AllowOther = d.options.AllowOther
 	status.Outside, status.Unwatched = d.watcher.report()
 	d.warningsMu.Lock()
 	defer d.warningsMu.Unlock()
 	status.Warnings = slices.Clone(d.warnings)
 }
 
+// warning logs err and keeps it for Status, unless it is nil or repeats a recent one.
 func (d *Daemon) warning(err error) {
 	if err == nil {
 		return
@@ -278,6 +263,7 @@ func (d *Daemon) warning(err error) {
 	}
 }
 
+// warningWriter turns go-fuse's log lines into warnings.
 type warningWriter struct{ d *Daemon }
 
 func (w warningWriter) Write(line []byte) (int, error) {

@@ -1,10 +1,5 @@
 //go:build linux
 
-// Package fusefs serves a workspace over FUSE. It mirrors the real files, and
-// asks the guard before each step that could destroy something.
-//
-// Lock order: a node's turn, filesystem.moves, node.mu, the guard's locks,
-// tree.mu. Nothing waits for another request while it holds moves or node.mu.
 package fusefs
 
 import (
@@ -25,12 +20,13 @@ import (
 
 const statusStale = fuse.Status(syscall.ESTALE)
 
-// From firstInternal up, errnos are meant to stay inside Linux, but NFS lets some out.
-// The kernel rejects a reply with one, and its caller then waits for good.
-const firstInternal, internalUnsupported = 512, 524
+// Errnos from 512 up are meant to stay inside Linux, but NFS lets some out, such as ENOTSUPP. The kernel rejects a
+// reply that has one, and the calling program then waits forever.
+const firstInternalErrno, errnoENOTSUPP = 512, 524
 
 const scratchSize = 64 << 10
 
+// scratch holds buffers for listing folders and preloading files.
 var scratch = sync.Pool{New: func() any { return new([scratchSize]byte) }}
 
 // filesystem implements fuse.RawFileSystem.
@@ -38,34 +34,33 @@ type filesystem struct {
 	fuse.RawFileSystem // answers ENOSYS
 
 	guard     *guard.Guard
-	keeper    *gitguard.Keeper
+	gitGuard  *gitguard.Keeper
 	root      *publish.Root
 	tree      *tree
 	watcher   *watcher
 	kernel    kernel
 	transport *transport
-	// rootAttributes are how clients find the daemon.
-	rootAttributes map[string]string
-	// forOthers is set if other users' requests arrive, and root must act as them.
-	forOthers bool
-	// mapsDirect is set if the kernel can map a file that bypasses its cache.
-	mapsDirect bool
-	warn       func(error)
+	// rootXattrs are the extended attributes of the mount's root through which commands find the daemon.
+	rootXattrs map[string]string
+	// servesOthers is set if the daemon runs as root with --allow-other. It must then give new files to their creators.
+	servesOthers bool
+	// canMmapDirect is set if the kernel allows mmap(2) on a handle that bypasses the page cache.
+	canMmapDirect bool
+	warn          func(error)
 
-	// moves keeps paths valid: it is held shared by any step that uses one, and
-	// exclusively to rename a folder.
-	moves sync.RWMutex
-	// notices is held shared while the kernel is told something for which it may wait on a request.
-	notices sync.RWMutex
-	turns   save.Queue[*node]
-	// sweeping is set while openLingering is due.
-	sweeping atomic.Bool
-	// chores is work that no request is waiting for.
-	chores chan func()
-	dead   deadFiles
+	// pathsMu keeps paths valid. Any step that uses a path holds it shared, and renaming a folder holds it exclusively.
+	pathsMu sync.RWMutex
+	// notifyMu is held shared during each invalidation that may wait for a request, so that Close can stop them.
+	notifyMu sync.RWMutex
+	// openQueue makes the opens of one file take turns, in their order of arrival.
+	openQueue save.Queue[*node]
+	// deferredOpensDue is set while a call of openDeferredFiles is scheduled.
+	deferredOpensDue atomic.Bool
+	// tasks is the queue of runInBackground.
+	tasks   chan func()
+	deleted deletedFiles
 
-	listings listings
-
+	// mu guards the tables below.
 	mu         sync.RWMutex
 	handles    map[uint64]*handle
 	lastHandle uint64
@@ -77,28 +72,28 @@ func (f *filesystem) String() string { return "dshfs" }
 
 func (f *filesystem) Init(server *fuse.Server) { f.kernel = server }
 
-// enter locks n, and keeps its path from moving.
-func (f *filesystem) enter(n *node) {
-	f.moves.RLock()
+// lockNode locks n, and keeps its path from changing.
+func (f *filesystem) lockNode(n *node) {
+	f.pathsMu.RLock()
 	n.mu.Lock()
 }
 
-func (f *filesystem) leave(n *node) {
+func (f *filesystem) unlockNode(n *node) {
 	n.mu.Unlock()
-	f.moves.RUnlock()
+	f.pathsMu.RUnlock()
 }
 
-// status is the one place where an error becomes an errno. A refusal is ESTALE,
-// because most others make programs fall back to writing in place.
+// status is the one place where an error becomes an errno. A refusal is ESTALE, because most other errnos make programs
+// fall back to writing in place.
 func (f *filesystem) status(err error) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		switch {
-		case errno < firstInternal:
+		case errno < firstInternalErrno:
 			return fuse.Status(errno)
-		case errno == internalUnsupported:
+		case errno == errnoENOTSUPP:
 			return fuse.ENOTSUP
 		}
 		return fuse.EIO
@@ -115,6 +110,7 @@ func (f *filesystem) status(err error) fuse.Status {
 	return fuse.EIO
 }
 
+// StatFs serves statfs(2), as for `df`, with the figures of the real disk.
 func (f *filesystem) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	var st syscall.Statfs_t
 	err := syscall.Statfs(f.root.Path("."), &st)
@@ -122,13 +118,13 @@ func (f *filesystem) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.Statf
 	return f.status(err)
 }
 
-// withFile calls do with a descriptor for n, which may only refer to it. n must be entered.
+// withFile calls do with a descriptor for n, which may be an O_PATH one. n must be locked.
 func (f *filesystem) withFile(n *node, do func(fd int) error) error {
-	if n.open != nil && n.open.view() != noFD {
-		return do(n.open.view())
+	if n.open != nil && n.open.visibleFD() != noFD {
+		return do(n.open.visibleFD())
 	}
 	var st syscall.Stat_t
-	fd, err := f.openNode(n, referOnly, &st)
+	fd, err := f.openNode(n, unix.O_PATH, &st)
 	if err != nil {
 		return err
 	}
@@ -136,8 +132,8 @@ func (f *filesystem) withFile(n *node, do func(fd int) error) error {
 	return do(fd)
 }
 
-// openNode opens the real file of n. If its name now leads elsewhere, the error
-// is ESTALE, which makes the kernel look the name up again. n must be entered.
+// openNode opens the real file of n, and fills st. If n's name now leads to another file or to none, the error is
+// ESTALE, on which the kernel looks the name up again and retries once. n must be locked.
 func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, err error) {
 	path, named := f.tree.path(n)
 	switch {
@@ -145,13 +141,14 @@ func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, e
 		fd, err = openNamed(f.root, path, flags)
 	case n.pin != noFD:
 		fd, err = reopen(n.pin, flags)
-	case n.open != nil && n.open.real() != noFD:
-		fd, err = reopen(n.open.real(), flags)
+	case n.open != nil && n.open.realFD() != noFD:
+		fd, err = reopen(n.open.realFD(), flags)
 	default:
 		err = unix.ESTALE
 	}
 	if err == nil {
-		if err = syscall.Fstat(fd, st); err == nil && !f.tree.is(n, st) {
+		err = syscall.Fstat(fd, st)
+		if err == nil && !f.tree.is(n, st) {
 			err = unix.ESTALE
 		}
 		if err != nil {
@@ -161,24 +158,29 @@ func (f *filesystem) openNode(n *node, flags int, st *syscall.Stat_t) (fd int, e
 	if err == nil {
 		return fd, nil
 	}
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ESTALE) {
-		if named && f.tree.dropFirstName(n) {
-			return f.openNode(n, flags, st) // it has another
-		}
-		err = unix.ESTALE
+	wrongName := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) ||
+		errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ESTALE)
+	if !wrongName {
+		return noFD, err
 	}
-	return noFD, err
+	if named {
+		if hasAnother := f.tree.removeFirstName(n); hasAnother {
+			return f.openNode(n, flags, st) // try the next hard link
+		}
+	}
+	return noFD, unix.ESTALE
 }
 
 func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0) }
 
-// spareDescriptors are kept from new opens, so that the saves under way can end.
+// spareDescriptors is how many descriptors new opens must leave free, so that the saves under way can end.
 const spareDescriptors = 32
 
-// affordable fails if fd is one of the spare ones: the kernel gives out the lowest that is free.
-func affordable(fd int) error {
+// checkDescriptorLimit fails if fd, which has just been opened, is one of the spare ones. The kernel gives out the
+// lowest free number, so fd shows how many are in use.
+func checkDescriptorLimit(fd int) error {
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && uint64(fd+spareDescriptors) >= limit.Cur {
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err == nil && uint64(fd+spareDescriptors) >= limit.Cur {
 		return unix.ENFILE
 	}
 	return nil

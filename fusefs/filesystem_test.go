@@ -20,7 +20,8 @@ func TestKernelsOwnErrnosAreNotSentBack(t *testing.T) {
 }
 
 func TestOpenSavesAreEndedInTheOrderOfTheirOpens(t *testing.T) {
-	f, opened := &filesystem{saving: map[*node]*openSave{}}, make([]*node, 100)
+	f := &filesystem{saving: map[*node]*openSave{}}
+	opened := make([]*node, 100)
 	for i := range opened {
 		opened[i] = new(node)
 		f.saving[opened[i]] = &openSave{handle: &handle{id: uint64(i + 1)}}

@@ -12,44 +12,54 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/gitrepo"
 )
 
-// What the keeper needs to hear of git's own files, and how its changes reach the mount's watchers.
+// The mount's side of package gitguard, which puts back the uncommitted work that an agent's git command has removed,
+// and refuses some updates of refs.
 
-func (d *Daemon) startKeeper() (err error) {
-	// pnpm keeps its store on the project's device, for hard links, and so puts one at the mount's root.
+func (d *Daemon) startGitGuard() (err error) {
+	// pnpm needs its store on the same device as the project, for hard links. The mount is a device of its own, so pnpm
+	// puts a store in its root, which git should not list.
 	if _, err := d.guard.Exclude(".pnpm-store/"); err != nil {
 		d.warning(err)
 	}
-	d.keeper, err = gitguard.Start(d.guard, d.warning)
+	d.gitGuard, err = gitguard.Start(d.guard, d.warning)
 	return err
 }
 
-// movingRef puts the first write to a ref's lock file to the keeper. No lock may be held.
-func (f *filesystem) movingRef(h *handle, thread uint32, value []byte) error {
+// judgeRefUpdate gets the verdict on a write if it is the first to a ref's lock file. git moves a branch by writing the
+// new commit to a file such as refs/heads/main.lock, and stops cleanly if that fails. No lock may be held.
+func (f *filesystem) judgeRefUpdate(h *handle, thread uint32, value []byte) error {
 	lock := h.refLock.Swap(nil)
 	if lock == nil {
 		return nil
 	}
 	w, err := f.guard.Caller(int(thread), true)
 	if err != nil {
-		return nil //nolint:nilerr // it has just been killed
+		// The writer has just been killed.
+		return nil //nolint:nilerr
 	}
-	f.transport.standBy()
-	return f.keeper.Moving(w, *lock, value)
+	f.transport.ensureReader()
+	return f.gitGuard.Moving(w, *lock, value)
 }
 
-// removingGit comes before a file is removed. No lock may be held.
-func (f *filesystem) removingGit(thread uint32, file string) {
+// noteGitRemoval must be called before a file is removed. `rm -r` on a nested checkout may remove its .git first, and
+// the guard needs to note what was committed there while it still can. No lock may be held.
+func (f *filesystem) noteGitRemoval(thread uint32, file string) {
 	if !gitrepo.IsNestedGit(file) {
 		return
 	}
-	// git removes lock files in there all the time.
-	if w, err := f.guard.Caller(int(thread), false); err == nil && (path.Base(file) == ".git" || !w.Image.Program.IsGit()) {
+	w, err := f.guard.Caller(int(thread), false)
+	if err != nil {
+		return
+	}
+	// git removes lock files inside .git all the time, which does not mean that the checkout is going.
+	if path.Base(file) == ".git" || !w.Image.Program.IsGit() {
 		f.guard.Repos.Removing(file)
 	}
 }
 
-// Announce implements keeper.Mount. Only a call on the mount raises an inotify event there, and the
-// daemon must make none itself: killed while it waited for its own answer, it could not end.
+// Announce implements gitguard.Mount. It runs `touch` on files that have changed underneath the mount, because only a
+// call on the mount raises an inotify event for an editor. The daemon must not make that call itself: if it were killed
+// while waiting for its own reply, it could never exit.
 func (d *Daemon) Announce(files []string) {
 	const perCommand = 500
 	d.announcing.Go(func() {

@@ -65,7 +65,8 @@ func (in *inotify) add(folder *node, dir, realPath string) error {
 	// An inode has one watch. After `mv a b` underneath the mount, b's node takes it over from a's,
 	// so that dropping a's node later does not end it.
 	delete(in.byFolder, in.watches[wd].folder)
-	in.watches[wd], in.byFolder[folder] = watch{folder, dir}, wd
+	in.watches[wd] = watch{folder, dir}
+	in.byFolder[folder] = wd
 	return nil
 }
 
@@ -91,7 +92,7 @@ func (in *inotify) read(events map[string]eventMask) (overflow bool) {
 		if err != nil {
 			return overflow
 		}
-		if in.parse(in.buffer[:size], events) {
+		if dropped := in.parse(in.buffer[:size], events); dropped {
 			overflow = true
 		}
 		if size < len(in.buffer)/2 {

@@ -10,20 +10,20 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
-	"github.com/dshfs/dshfs/internal/guard/policy"
 	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
-// readFD returns the descriptor that h reads. Its node must be locked.
-func (h *handle) readFD(sheltered bool) int {
-	if o := h.node.open; sheltered && o.staged() && !o.save.shares(h) {
-		return o.real()
+// readFD returns the descriptor that h reads. It needs node.mu, at least shared.
+func (h *handle) readFD(isolated bool) int {
+	if o := h.node.open; isolated && o.staged() && !o.save.includes(h) {
+		return o.realFD()
 	}
-	return h.node.open.view()
+	return h.node.open.visibleFD()
 }
 
+// Read serves read(2) on a direct handle, and otherwise fills the page cache. A read of cached pages never gets here,
+// which is why the observation is recorded in Open.
 func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	h := f.handle(in.Fh)
 	n := h.node
@@ -32,14 +32,15 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	}
 	defer n.mu.RUnlock()
 	if in.Offset == 0 && h.started.Load() {
-		h.follows.Store(true)
+		h.following.Store(true)
 	}
-	// sendfile and mmap fill the cache that all share, even through a direct handle. Only a direct read names its owner.
-	sheltered := h.sheltered() && in.ReadFlags&fuse.READ_LOCKOWNER != 0
-	f.distrust(h, sheltered)
-	fd := h.readFD(sheltered)
-	if h.former != nil && sheltered && in.Offset > 0 {
-		fd = int(h.former.Fd())
+	// sendfile(2) and mmap(2) fill the page cache even through a direct handle. All readers share that cache, so it
+	// must not get the old bytes. Only a read that really bypasses it has READ_LOCKOWNER.
+	isolated := h.isolated() && in.ReadFlags&fuse.READ_LOCKOWNER != 0
+	f.noteStagedRead(h, isolated)
+	fd := h.readFD(isolated)
+	if h.oldFile != nil && isolated && in.Offset > 0 {
+		fd = int(h.oldFile.Fd())
 	}
 	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
 	var before syscall.Stat_t
@@ -51,29 +52,35 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 		return nil, f.status(err)
 	}
 	if size == 0 {
-		h.follows.Store(true)
-	} else if !h.started.Swap(true) && n.open.save != nil && n.open.save.shares(h) {
-		h.within.Store(n.open.save)
+		h.following.Store(true)
+	} else if first := h.started.CompareAndSwap(false, true); first && h.inOpenSave() {
+		h.startedInSave.Store(n.open.save)
 	}
 	if fromStart {
-		f.readWhole(h, fd, identity.FromSyscall(&before), buffer[:size])
+		f.noteWholeRead(h, fd, identity.FromSyscall(&before), buffer[:size])
 	}
 	return fuse.ReadResultData(buffer[:size]), fuse.OK
 }
 
-// readWhole reports whether content, just read from fd, is all of the version in stat. If so, it tells the guard.
-func (f *filesystem) readWhole(h *handle, fd int, stat identity.Stat, content []byte) bool {
+// noteWholeRead reports whether content, just read from fd, is all of the version in stat. If so, it gives the content
+// to the guard, which can then recognise the same bytes in a later version.
+func (f *filesystem) noteWholeRead(h *handle, fd int, stat identity.Stat, content []byte) bool {
 	if stat.Size != int64(len(content)) || versionOf(fd) != stat.Version {
 		return false
 	}
 	if path, named := f.tree.path(h.node); named && (h.direct || h.writer.Learns()) {
 		if h.direct && h.writes() && time.Since(h.opened) > readerGrace {
-			f.guard.Observe(h.writer, path, stat) // it has gone back to read the file again
+			// A program that keeps the file open to read and write has gone back to the start. That counts as a new
+			// read.
+			f.guard.Observe(h.writer, path, stat)
 		}
 		f.guard.Learn(path, stat.Version, content)
 	}
 	return true
 }
+
+// noOffset stands for the offset of a change that is no write, such as a truncation.
+const noOffset = -1
 
 // kindOfWrite classifies a change by h at an offset.
 func (h *handle) kindOfWrite(offset int64) save.Kind {
@@ -81,45 +88,52 @@ func (h *handle) kindOfWrite(offset int64) save.Kind {
 	case h.writer == nil:
 		return save.Continue
 	case !h.wrote && offset == 0 && len(o.locks) == 0:
+		// It may be saving the whole file: gofmt writes first, and truncates afterwards.
 		return save.Revise
 	case !h.wrote:
 		return save.Modify
 	case (o.save == nil || o.save.Kind == save.Append) && offset == versionOf(o.writer).Size:
-		return save.Append // a log that has outlasted its save
+		// A log such as `make > log` has outlasted its first save.
+		return save.Append
 	case !h.reads() && !h.informed:
 		return save.Continue
 	}
 	return save.Modify
 }
 
+// Write serves write(2), and the writeback of a shared mapping, which has WRITE_CACHE and comes from no particular
+// process. If the open did not truncate the file, the first write begins a save.
 func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	h := f.handle(in.Fh)
-	if err := f.movingRef(h, in.Pid, data); err != nil {
+	if err := f.judgeRefUpdate(h, in.Pid, data); err != nil {
 		return 0, f.status(err)
 	}
 	if in.WriteFlags&fuse.WRITE_CACHE == 0 {
 		f.findSource(h, in.Pid)
 	}
-	f.enter(h.node)
-	defer f.leave(h.node)
-	// An append whose file was replaced just after it opened counts as having opened later.
+	f.lockNode(h.node)
+	defer f.unlockNode(h.node)
+	// If `sed -i` replaces f between the open and the write of `echo x >> f`, the line would go to a file that has no
+	// name. Append it to the new file, as if the open had come a moment later.
 	if h.writer != nil && in.Flags&unix.O_APPEND != 0 && time.Since(h.opened) < save.LongestHold {
-		if next := f.successor(h); next != nil {
+		if next := f.replacement(h); next != nil {
 			next.mu.Lock()
 			defer next.mu.Unlock()
-			defer f.dropAttributes(next)
-			late, err := f.openBriefly(next, h.writer)
+			defer f.invalidateAttrs(next)
+			late, err := f.openInternal(next, h.writer)
 			if err != nil {
 				return 0, f.status(err)
 			}
 			defer f.detach(late)
-			h, late.direct, next.cached = late, true, identity.Version{}
+			late.direct = true
+			next.cached = identity.Version{} // the kernel does not know that next is being written
+			h = late
 		}
 	}
 	return f.write(h, in, data)
 }
 
-// findSource notes who first writes through a handle that a shell has opened. No lock may be held.
+// findSource sets h.source at the first write through a handle that a shell has opened. No lock may be held.
 func (f *filesystem) findSource(h *handle, thread uint32) {
 	if h.writer.Redirects() && h.source.Load() == nil {
 		source, err := f.guard.Caller(int(thread), false)
@@ -130,52 +144,63 @@ func (f *filesystem) findSource(h *handle, thread uint32) {
 	}
 }
 
+// write sends data to the staging file of h's save, or else to the real file. The node must be locked.
 func (f *filesystem) write(h *handle, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	n := h.node
 	offset := int64(in.Offset)
+	fromMapping := in.WriteFlags&fuse.WRITE_CACHE != 0
+	appends := !fromMapping && in.Flags&unix.O_APPEND != 0
 	kind := h.kindOfWrite(offset)
 	switch {
-	case in.WriteFlags&fuse.WRITE_CACHE != 0:
-		// The kernel writes a mapping back through whichever handle it likes.
+	case fromMapping:
+		// The kernel writes a mapping back through any handle of the file, so h says nothing about who made the change.
 		kind = save.Continue
 		if n.open.staged() {
 			h = n.open.save.handle
 		}
-	case in.Flags&unix.O_APPEND != 0:
+	case appends:
 		kind = save.Append
 	}
-	appends, written := in.WriteFlags&fuse.WRITE_CACHE == 0 && in.Flags&unix.O_APPEND != 0, len(data)
-	write := func() (err error) {
+	written := len(data)
+	writeRealFile := func() (err error) {
 		written, err = writeAt(n.open.writer, data, offset, appends, h.direct && in.Flags&unix.O_DSYNC != 0)
 		return err
 	}
 	var err error
-	if appends && h.direct && h.suspended == nil && n.open.staged() && !n.open.save.shares(h) {
-		err = n.open.save.Carry(h.writer, data, write)
-		f.dropAttributes(n)
-	} else if _, err = f.prepare(h, kind); err == nil && h.save() != nil && h.save().stagedFD != noFD {
-		if appends {
-			offset = versionOf(h.save().stagedFD).Size
+	if appends && h.direct && h.suspended == nil && n.open.staged() && !n.open.save.includes(h) {
+		// An append does not wait for another writer's save. It goes to the old file now, and the save adds it to
+		// the new content when that is published.
+		err = n.open.save.Carry(h.writer, data, writeRealFile)
+		f.invalidateAttrs(n)
+	} else {
+		if _, err := f.prepareChange(h, kind); err != nil {
+			return 0, f.status(err)
 		}
-		err = h.save().Write(data, offset)
-	} else if err == nil {
-		err = write()
+		if s := h.save(); s != nil && s.stagedFD != noFD {
+			if appends {
+				offset = versionOf(s.stagedFD).Size
+			}
+			err = s.Write(data, offset)
+		} else {
+			err = writeRealFile()
+		}
 	}
 	if err != nil {
 		return 0, f.status(err)
 	}
-	if in.WriteFlags&fuse.WRITE_CACHE == 0 {
-		n.told.Store(toldBeforeChange)
+	if !fromMapping {
+		n.kernelAttrs.Store(attrsOutdated)
 	}
-	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 && dropPrivileges(n.open.view()) {
-		f.dropAttributes(n)
+	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+		f.dropPrivilegesOf(n)
 	}
 	return uint32(written), fuse.OK
 }
 
-// modify runs any other change to the bytes. The node must be entered.
+// modify runs a change to the bytes that is not a write(2), such as a truncation. If the disk fails or fills, a staged
+// save is not published. The node must be locked.
 func (f *filesystem) modify(h *handle, offset int64, change func(fd int) error) error {
-	fd, err := f.prepare(h, h.kindOfWrite(offset))
+	fd, err := f.prepareChange(h, h.kindOfWrite(offset))
 	if err != nil {
 		return err
 	}
@@ -188,99 +213,4 @@ func (f *filesystem) modify(h *handle, offset int64, change func(fd int) error) 
 		s.Fail(err)
 	}
 	return cmp.Or(err, s.Failure())
-}
-
-func (f *filesystem) truncate(h *handle, size int64) error {
-	n := h.node
-	// Emptying the file begins a save of h's own: the handle of its writer's last one may be closing.
-	s := h.save()
-	own := s != nil && (s.handle == h || size > 0 && n.open.staged() && s.shares(h))
-	switch {
-	case own || h.writer == nil:
-	case size == 0 && h.failed == nil:
-		if err := f.makeWay(n, h.writer, policy.Overwrite); err != nil {
-			return err
-		}
-		// The kernel holds the file's lock, so only those who need none can be waited
-		// for, and for one grace only: others keep opening.
-		deadline := time.Now().Add(readerGrace)
-		_ = f.await(n, nil, func() time.Duration { return min(n.open.readersNeed(h, false), time.Until(deadline)) })
-		if err := f.makeWay(n, h.writer, policy.Overwrite); err != nil {
-			return err
-		}
-		return f.beginTruncation(h)
-	case size == versionOf(n.open.writer).Size && !n.open.staged():
-		return f.retouch(n, h.writer, func(int) error { return unix.Ftruncate(n.open.writer, size) })
-	}
-	return f.modify(h, -1, func(fd int) error { return unix.Ftruncate(fd, size) })
-}
-
-// openBriefly gives w a write handle that the kernel does not know. n must be entered.
-func (f *filesystem) openBriefly(n *node, w *guard.Writer) (*handle, error) {
-	var st syscall.Stat_t
-	fd, err := f.openNode(n, unix.O_WRONLY, &st)
-	if err != nil {
-		return nil, err
-	}
-	h := &handle{node: n, flags: unix.O_WRONLY, writer: w}
-	f.attach(h, fd, false, true)
-	return h, nil
-}
-
-// truncateByName is truncate(2): an open, a truncation and a close in one.
-func (f *filesystem) truncateByName(n *node, w *guard.Writer, size int64) error {
-	if n.open != nil && n.open.stagesMode(&handle{writer: w}) {
-		f.endSaveQuietly(n)
-	}
-	h, err := f.openBriefly(n, w)
-	if err != nil {
-		return err
-	}
-	defer f.detach(h)
-	if err := f.truncate(h, size); err != nil || n.open.save == nil || n.open.save.handle != h {
-		return err
-	}
-	return f.endSave(n, false)
-}
-
-// Flush runs at every close of a descriptor, so many times for one open:
-// `{ echo a; /bin/echo b; } > f` flushes first while f is empty. It ends no
-// save. Its caller may be in exec, which blocks most reads of /proc.
-func (f *filesystem) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
-	h := f.handle(in.Fh)
-	n := h.node
-	f.enter(n)
-	defer f.leave(n)
-	f.dropLocks(n, func(lock *heldLock) bool { return !lock.flock && lock.owner == in.LockOwner })
-	if s := h.save(); s != nil && s.handle == h {
-		return f.status(s.Flush(func() bool { return identity.IsBeingKilled(int(in.Pid)) }))
-	}
-	return f.status(h.failed)
-}
-
-func (f *filesystem) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
-	h := f.handle(in.Fh)
-	n := h.node
-	f.transport.standBy()
-	f.enter(n)
-	err, staged := h.failed, false
-	if h.suspended != nil {
-		err, staged = f.endSuspended(h, true), true
-	} else if s := n.open.save; s != nil && s.shares(h) && (s.Timed() || s.Holds()) {
-		staged = n.open.staged()
-		err = f.endSave(n, true)
-	}
-	f.leave(n)
-	if err != nil || staged {
-		return f.status(err)
-	}
-	if err := f.lockForReading(n); err != nil {
-		return f.status(err)
-	}
-	defer n.mu.RUnlock()
-	const dataOnly = 1
-	if in.FsyncFlags&dataOnly != 0 {
-		return f.status(unix.Fdatasync(n.open.real()))
-	}
-	return f.status(unix.Fsync(n.open.real()))
 }

@@ -10,19 +10,20 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 const (
-	// The watcher tells the kernel of every change, so it may cache for long.
+	// watchedTimeout is long, because the watcher invalidates whatever changes underneath the mount.
 	watchedTimeout = time.Hour
-	// Where no watch was to be had, the cache simply expires.
+	// unwatchedTimeout is for a folder without an inotify watch, as when the user's limit is reached.
 	unwatchedTimeout = 50 * time.Millisecond
 )
 
+// timeoutIn returns how long the kernel may cache a folder's names and their attributes. While the git guard may put
+// files back at any moment, it must cache nothing.
 func (f *filesystem) timeoutIn(folder *node) time.Duration {
-	if f.keeper.Busy() {
+	if f.gitGuard.Busy() {
 		return 0
 	}
 	if folder.watched.Load() {
@@ -36,11 +37,12 @@ func (f *filesystem) hidden(parent *node, base string) bool {
 	return parent == f.tree.root && base == history.Dir
 }
 
+// Lookup serves each component of a path that the kernel has not cached, in any system call.
 func (f *filesystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
-	f.keeper.Await()
+	f.gitGuard.Await()
 	parent := f.tree.node(in.NodeId)
-	f.moves.RLock()
-	defer f.moves.RUnlock()
+	f.pathsMu.RLock()
+	defer f.pathsMu.RUnlock()
 	path, err := f.tree.childPath(parent, base)
 	if err == nil {
 		err = f.lookUp(parent, base, out, func(st *syscall.Stat_t) error { return f.root.Lstat(path, st) })
@@ -56,14 +58,14 @@ func (f *filesystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, o
 	return f.status(err)
 }
 
-// lookUp fills out for the file that lstat finds. It needs moves.
+// lookUp fills out for the file that lstat finds, and counts one lookup of its node. It needs pathsMu.
 func (f *filesystem) lookUp(parent *node, base string, out *fuse.EntryOut, lstat func(*syscall.Stat_t) error) error {
 	if f.hidden(parent, base) {
 		return unix.ENOENT
 	}
 	known := f.tree.child(parent, base)
 	if known != nil {
-		// A save must not swap its inode between the stat and the adoption.
+		// If a save published a new inode between the stat and register, the old one would be taken for another file.
 		known.mu.RLock()
 		defer known.mu.RUnlock()
 	}
@@ -74,7 +76,7 @@ func (f *filesystem) lookUp(parent *node, base string, out *fuse.EntryOut, lstat
 		}
 		return err
 	}
-	n := f.tree.adopt(parent, base, &st)
+	n := f.tree.register(parent, base, &st)
 	if n == known && n.open != nil && n.open.staged() {
 		f.statOpen(n, &st)
 	}
@@ -88,17 +90,17 @@ func (f *filesystem) fillEntry(n, parent *node, st *syscall.Stat_t, out *fuse.En
 	out.SetAttrTimeout(f.fillAttr(n, st, &out.Attr))
 }
 
-// fillAttr returns how long the attributes may be cached.
+// fillAttr fills attr from st, notes that the kernel has these attributes, and returns how long it may cache them.
 func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time.Duration {
 	attr.FromStat(st)
-	n.told.Store(digest(st))
+	n.kernelAttrs.Store(attrDigest(st))
 	f.tree.mu.RLock()
 	defer f.tree.mu.RUnlock()
 	attr.Ino = n.number
 	switch {
 	case n.staged.Load():
-		// Each read must then ask where the file ends, which is how distrust learns of it.
-		n.told.Store(toldNothing)
+		// With nothing cached, each read must ask where the file ends, and GetAttr then calls noteStagedRead.
+		n.kernelAttrs.Store(attrsNotCached)
 	case n == f.tree.root && attr.Nlink > 2:
 		attr.Nlink-- // the hidden folder's ".."
 		return f.timeoutIn(n)
@@ -110,65 +112,14 @@ func (f *filesystem) fillAttr(n *node, st *syscall.Stat_t, attr *fuse.Attr) time
 	return 0
 }
 
-func (f *filesystem) Forget(id, lookups uint64) {
-	n := f.tree.forget(id, lookups)
-	if n == nil || n.held.Load() == 0 {
-		return
-	}
-	f.offload(func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if f.tree.forget(id, 0) != nil { // unless another name has led to it since
-			f.unpin(n)
-		}
-	})
-}
-
-func (f *filesystem) unpin(n *node) {
-	if n.pin == noFD {
-		return
-	}
-	var st syscall.Stat_t
-	if syscall.Fstat(n.pin, &st) == nil && st.Nlink == 0 {
-		f.tree.mu.Lock()
-		f.tree.numbers.release(inodeOf(&st))
-		f.tree.mu.Unlock()
-	}
-	f.dead.close(n.pin, &st)
-	n.pin = noFD
-	f.tree.letGo(n)
-}
-
-// pin keeps n's file reachable after it loses its name. A request that found
-// the name just before can still arrive for it. n must be entered.
-func (f *filesystem) pin(n *node) {
-	var st syscall.Stat_t
-	if fd, err := f.openNode(n, referOnly, &st); err == nil {
-		f.unpin(n)
-		n.pin = fd
-		n.held.Add(1)
-	}
-}
-
-// unlink runs a step that takes a name from n, with n pinned if it was the last.
-func (f *filesystem) unlink(n *node, w *guard.Writer, step func() error) error {
-	f.pin(n)
-	err := step()
-	if _, named := f.tree.path(n); named {
-		f.unpin(n)
-	} else {
-		n.remover, n.removed = w, time.Now()
-	}
-	return err
-}
-
+// Readlink serves readlink(2), and any path that leads through a symlink. The kernel caches the target.
 func (f *filesystem) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, _ fuse.Status) {
 	n := f.tree.node(in.NodeId)
-	f.enter(n)
-	defer f.leave(n)
+	f.lockNode(n)
+	defer f.unlockNode(n)
 	err := f.withFile(n, func(fd int) error {
 		target = make([]byte, unix.PathMax)
-		size, err := readLink(fd, target)
+		size, err := unix.Readlinkat(fd, "", target)
 		target = target[:max(size, 0)]
 		return err
 	})

@@ -19,11 +19,12 @@ import (
 // ErrBusy is returned by Unmount while a process is using the mount.
 var ErrBusy = errors.New("the mount is busy")
 
-// mountConnection mounts a new FUSE connection, and returns its descriptor. That is closed on exec:
-// a git that inherited it would keep a dead daemon's mount hanging.
+// mountConnection mounts a new FUSE connection, and returns its descriptor. That is closed on exec, because if git
+// inherited it and the daemon died, requests to the mount would hang rather than fail.
 func mountConnection(options Options) (fd int, err error) {
 	settings := fmt.Sprintf("max_read=%d", maxTransfer)
-	// For the owner alone the real files check permissions, which saves a request after each change to a folder.
+	// default_permissions has the kernel check permissions, which costs a GETATTR after each change to a folder. If
+	// only the owner can use the mount, the real files' own checks are enough.
 	if options.AllowOther {
 		settings += ",allow_other,default_permissions"
 	}
@@ -54,7 +55,8 @@ func mountWithHelper(options Options, settings string) (fd int, err error) {
 	theirs := os.NewFile(uintptr(pair[1]), helper)
 	source := strings.NewReplacer(`\`, `\\`, `,`, `\,`).Replace(options.Dir)
 	cmd := exec.Command(helper, "-o", settings+",subtype="+fsType+",fsname="+source, "--", options.Mountpoint)
-	cmd.Env, cmd.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Env = []string{"_FUSE_COMMFD=3"}
 	output, err := cmd.CombinedOutput()
 	theirs.Close()
 	if err != nil {
@@ -79,9 +81,11 @@ func receiveDescriptor(socket int) (fd int, err error) {
 
 // Unmount ends a mount. If lazy, it does so even while the mount is in use.
 func Unmount(mountpoint string, lazy bool) error {
-	flags, args := unix.UMOUNT_NOFOLLOW, []string{"-u", "--", mountpoint}
+	flags := unix.UMOUNT_NOFOLLOW
+	helperFlags := "-u"
 	if lazy {
-		flags, args[0] = flags|unix.MNT_DETACH, "-uz"
+		flags |= unix.MNT_DETACH
+		helperFlags = "-uz"
 	}
 	if os.Geteuid() == 0 {
 		err := unix.Unmount(mountpoint, flags)
@@ -90,8 +94,9 @@ func Unmount(mountpoint string, lazy bool) error {
 		}
 		return err
 	}
-	cmd := exec.Command(helper, args...)
-	cmd.Dir, cmd.Env = "/", []string{"LC_ALL=C"}
+	cmd := exec.Command(helper, helperFlags, "--", mountpoint)
+	cmd.Dir = "/"
+	cmd.Env = []string{"LC_ALL=C"}
 	output, err := cmd.CombinedOutput()
 	if bytes.Contains(output, []byte("busy")) {
 		return ErrBusy
@@ -101,7 +106,8 @@ func Unmount(mountpoint string, lazy bool) error {
 	return nil
 }
 
-// abort fails all requests to a mount, and leaves it in place. It sends none itself.
+// abort makes all requests to a mount fail, and leaves the mount in place. It sends no request itself, since the daemon
+// is not answering.
 func abort(mountpoint string) {
 	if !IsMounted(mountpoint) {
 		return
@@ -111,12 +117,14 @@ func abort(mountpoint string) {
 		return
 	}
 	defer unix.Close(root)
-	// Root may have no /sys. The open descriptor makes this stop after the abort.
-	if errors.Is(unix.Unmount(mountpoint, unix.MNT_FORCE|unix.UMOUNT_NOFOLLOW), unix.EBUSY) {
+	// Root can abort with a forced unmount, which works even where there is no /sys. Our open descriptor keeps the
+	// mount busy, so the unmount stops after the abort. Other users go through /sys.
+	if err := unix.Unmount(mountpoint, unix.MNT_FORCE|unix.UMOUNT_NOFOLLOW); errors.Is(err, unix.EBUSY) {
 		return
 	}
 	var st unix.Statx_t
-	if unix.Statx(root, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, 0, &st) == nil && st.Dev_major == 0 {
+	err = unix.Statx(root, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, 0, &st)
+	if err == nil && st.Dev_major == 0 {
 		_ = os.WriteFile(fmt.Sprintf("/sys/fs/fuse/connections/%d/abort", st.Dev_minor), []byte("1"), 0o200)
 	}
 }

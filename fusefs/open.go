@@ -4,8 +4,6 @@ package fusefs
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"syscall"
 	"time"
 
@@ -14,12 +12,13 @@ import (
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
-	"github.com/dshfs/dshfs/internal/guard/gitguard"
 	"github.com/dshfs/dshfs/internal/guard/save"
-	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// caller identifies who sent a request about n. No lock may be held.
+// flagExec is set in an open's flags when the kernel opens a program in order to run it.
+const flagExec = 0x20
+
+// caller identifies who sent a request about n. It returns nil if the guard has no interest in n. No lock may be held.
 func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Writer, error) {
 	paths := f.tree.paths(n)
 	if len(paths) == 0 {
@@ -32,8 +31,14 @@ func (f *filesystem) caller(in *fuse.InHeader, n *node, writing bool) (*guard.Wr
 	return f.guard.Access(int(in.Pid), writing, paths...)
 }
 
+// Open serves open(2) of a file that exists, and execve(2). An open to read records an observation. An open with
+// O_TRUNC begins a save, and may be refused; the kernel then retries once, so one refusal is two requests.
+//
+// Both first wait for any save by another writer, and a truncation also waits for those who have just opened the file
+// to read. Staging alone would not keep them from a torn read, because the kernel has one size and one page cache for
+// all the handles of a file.
 func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	f.keeper.Await()
+	f.gitGuard.Await()
 	n := f.tree.node(in.NodeId)
 	h := &handle{node: n, flags: int(in.Flags), opened: time.Now()}
 	if h.flags&flagExec == 0 {
@@ -42,105 +47,151 @@ func (f *filesystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut)
 			return f.status(err)
 		}
 	}
-	f.enter(n)
-	if f.mustQueue(h) {
-		if !f.turns.TryAcquire(n) {
-			f.leave(n)
-			f.transport.standBy()
-			// Every wait in the queue is short, and most interrupts are only Go's SIGURG.
-			_ = f.turns.Acquire(context.Background(), n)
-			f.enter(n)
+	f.lockNode(n)
+	if queues := f.prepareToQueue(h); queues {
+		if acquired := f.openQueue.TryAcquire(n); !acquired {
+			f.unlockNode(n)
+			f.transport.ensureReader()
+			// Interrupts are ignored. Every wait in the queue is short, and most interrupts are only the SIGURG with
+			// which a Go program preempts its goroutines.
+			_ = f.openQueue.Acquire(context.Background(), n)
+			f.lockNode(n)
 		}
-		defer f.turns.Release(n)
+		defer f.openQueue.Release(n)
 		_ = f.await(n, nil, func() time.Duration {
-			patience := n.open.obstacle(h)
-			if patience > 0 {
-				n.contended = time.Now()
+			timeout := n.open.waitBeforeOpen(h)
+			if timeout > 0 {
+				n.contendedAt = time.Now()
 			}
-			return patience
+			return timeout
 		})
 	}
-	defer f.leave(n)
+	defer f.unlockNode(n)
 	if err := f.open(h, out); err != nil {
 		return f.status(err)
 	}
-	// Mode holds the request's FUSE flags.
-	if in.Mode&fuse.OPEN_KILL_SUIDGID != 0 && dropPrivileges(n.open.view()) {
-		f.dropAttributes(n)
+	// Despite its name, go-fuse's Mode holds the request's FUSE flags.
+	if in.Mode&fuse.OPEN_KILL_SUIDGID != 0 {
+		f.dropPrivilegesOf(n)
 	}
 	return fuse.OK
 }
 
+// open is Open once h has had its turn. The node must be locked.
 func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	n := h.node
-	access := h.flags & unix.O_ACCMODE
-	if h.writes() && h.reads() {
-		access = unix.O_RDWR
-	}
-	if n.open != nil && (h.truncates() || n.open.stagesMode(h)) {
+	if n.open != nil && (h.truncates() || n.open.hasStagedChmod(h)) {
 		f.endSaveQuietly(n)
 	}
 	var st syscall.Stat_t
-	paths, fd := f.tree.paths(n), noFD
-	if h.writes() || !f.isCached(n, paths, &st) {
-		var err error
-		if fd, err = f.openNode(n, access, &st); err != nil {
-			return err
-		}
-		if err := affordable(fd); err != nil {
-			unix.Close(fd)
-			return err
-		}
-		if len(paths) > 1 {
-			paths = f.tree.paths(n) // some may have proved wrong
-		}
+	fd, paths, err := f.openRealFile(h, &st)
+	if err != nil {
+		return err
 	}
-	if h.flags&flagExec != 0 && daemonUID != 0 && st.Uid == daemonUID && st.Mode&syscall.S_IXUSR == 0 {
+	ownerMayNotRun := daemonUID != 0 && st.Uid == daemonUID && st.Mode&syscall.S_IXUSR == 0
+	if h.flags&flagExec != 0 && ownerMayNotRun {
 		unix.Close(fd)
-		return unix.EACCES // the kernel has asked only whether anyone may run it
+		return unix.EACCES // the kernel has checked only that some execute bit is set
 	}
-	stat := identity.FromSyscall(&st)
-	if len(paths) == 0 && h.writer != nil && h.writes() && (n.open == nil && !h.writer.Beside(n.remover) || f.displaced(h)) {
+	if len(paths) == 0 && f.opensReplacedFile(h) {
 		unix.Close(fd)
 		last, _ := f.tree.path(n)
 		if last == "" {
 			return unix.ESTALE
 		}
-		return f.guard.Misdirected(h.writer, last, true) // it was replaced while we waited
+		return f.guard.Misdirected(h.writer, last, true)
 	}
-	current := stat.Version == n.cached || n.open != nil && n.open.save != nil
-	alone := n.open == nil
+	stat := identity.FromSyscall(&st)
+	cacheIsCurrent := stat.Version == n.cached || n.open != nil && n.open.save != nil
+	onlyHandle := n.open == nil
 	f.attach(h, fd, h.reads(), h.writes())
-	if h.truncates() {
-		if err := f.beginTruncation(h); err != nil {
-			f.detach(h)
-			return err
-		}
-		n.cached, current = stat.Version, true // the kernel empties its cache itself
-	} else if h.writer != nil && h.reads() {
-		f.observe(h, paths, stat)
-	} else if h.writer != nil && h.flags&unix.O_APPEND == 0 && len(paths) > 0 && n.open.save == nil {
-		if err := f.guard.Opening(f.withLocks(h.writer), paths[0]); err != nil {
-			f.detach(h)
-			return err
-		}
-	}
-	// The observation must name the bytes that the reader gets.
 	switch {
-	case current && (n.paged || h.writes()):
-	case alone && !h.writes() && n.told.Load() == digest(&st) && f.preload(h, stat):
-		n.cached, current = stat.Version, true
-	case !current:
-		h.refreshes = stat.Version
-		if n.told.Load() != digest(&st) {
-			f.dropAttributes(n)
-		}
+	case h.truncates():
+		err = f.beginTruncation(h)
+	case h.writer == nil:
+	case h.reads():
+		f.observe(h, paths, stat)
+	case h.flags&unix.O_APPEND == 0 && len(paths) > 0 && n.open.save == nil:
+		err = f.guard.Opening(f.withLocks(h.writer), paths[0])
 	}
-	n.paged = n.paged || !h.writes()
-	f.fillOpen(h, current, out)
+	if err != nil {
+		f.detach(h)
+		return err
+	}
+	if h.truncates() { // the kernel empties its cache itself
+		n.cached = stat.Version
+		cacheIsCurrent = true
+	}
+	keepCache := f.updatePageCache(h, &st, cacheIsCurrent, onlyHandle)
+	n.hasPages = n.hasPages || !h.writes()
+	f.fillOpen(h, keepCache, out)
 	return nil
 }
 
+// openRealFile opens the real file for h, fills st, and returns the file's names. For a reader that the page cache can
+// serve, the open is deferred and fd is noFD.
+func (f *filesystem) openRealFile(h *handle, st *syscall.Stat_t) (fd int, paths []string, err error) {
+	n := h.node
+	paths = f.tree.paths(n)
+	if !h.writes() {
+		if cached := f.isCached(n, paths, st); cached {
+			f.scheduleDeferredOpens()
+			return noFD, paths, nil
+		}
+	}
+	access := h.flags & unix.O_ACCMODE
+	if h.writes() && h.reads() {
+		access = unix.O_RDWR // O_RDONLY|O_TRUNC writes too
+	}
+	if fd, err = f.openNode(n, access, st); err != nil {
+		return noFD, nil, err
+	}
+	if err := checkDescriptorLimit(fd); err != nil {
+		unix.Close(fd)
+		return noFD, nil, err
+	}
+	if len(paths) > 1 {
+		paths = f.tree.paths(n) // openNode drops the names that no longer lead to the file
+	}
+	return fd, paths, nil
+}
+
+// opensReplacedFile reports whether h, whose file has no name, would write to it by accident. That happens when another
+// program replaces the file after the kernel has looked its name up, for example while this open waits in the queue.
+func (f *filesystem) opensReplacedFile(h *handle) bool {
+	if h.writer == nil || !h.writes() {
+		return false
+	}
+	// If nobody has the file open, this cannot be a deliberate open through /dev/fd.
+	cameByName := h.node.open == nil && !h.writer.Beside(h.node.remover)
+	return cameByName || f.lostRaceForName(h)
+}
+
+// updatePageCache makes sure that h reads the version in st, which is the one that its observation names. It reports
+// whether the kernel may keep the pages that it has. If not, the kernel drops them as the open returns.
+func (f *filesystem) updatePageCache(h *handle, st *syscall.Stat_t, isCurrent, onlyHandle bool) (keep bool) {
+	n := h.node
+	if isCurrent && (n.hasPages || h.writes()) {
+		return true
+	}
+	stat := identity.FromSyscall(st)
+	if onlyHandle && !h.writes() && n.kernelAttrs.Load() == attrDigest(st) {
+		if loaded := f.preload(h, stat); loaded {
+			n.cached = stat.Version
+			return true
+		}
+	}
+	if isCurrent {
+		return true
+	}
+	h.nextCached = stat.Version
+	if n.kernelAttrs.Load() != attrDigest(st) {
+		f.invalidateAttrs(n) // the kernel would end reads at the old size
+	}
+	return false
+}
+
+// observe records that h's opener has read the file, under each of its names.
 func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	if stat.Links > 1 {
 		h.node.linked.Store(true)
@@ -151,120 +202,35 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	if len(paths) > 0 {
 		return
 	}
-	// One that reads through /dev/fd a file which it has removed itself learns nothing of the name.
+	// The file has just lost its name, so the reader gets something other than what is there now. That does not matter
+	// to a process which removed the file itself, and reads it through /dev/fd.
 	if last, _ := f.tree.path(h.node); last != "" && !h.writer.Beside(h.node.remover) {
 		f.guard.ObserveUnknown(h.writer, last)
 	}
 }
 
+// fillOpen tells the kernel how to treat a new handle: whether to keep the cached pages, to send FLUSH, and to bypass
+// the cache.
 func (f *filesystem) fillOpen(h *handle, keepCache bool, out *fuse.OpenOut) {
 	out.Fh = h.id
 	if keepCache {
 		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
 	}
-	// FLUSH tells how a staged save's writer ended, reports a verdict, and releases fcntl locks. Without it they go at RELEASE.
+	// FLUSH costs a request at each close, so readers and saves that are not staged go without it, and their fcntl
+	// locks end at RELEASE instead. A staged save needs it, to report a refusal and to learn whether its writer was
+	// killed. Going without would make such saves up to a quarter faster, but a killed writer's half would be
+	// published.
 	plainSave := !h.reads() && h.flags&(unix.O_TRUNC|unix.O_CREAT) != 0 && !h.node.open.staged()
-	h.unflushed = len(h.node.open.locks) == 0 && (!h.writes() || plainSave)
-	if h.unflushed {
+	h.noFlush = len(h.node.open.locks) == 0 && (!h.writes() || plainSave)
+	if h.noFlush {
 		out.OpenFlags |= fuse.FOPEN_NOFLUSH
 	}
-	// On a contended file readers bypass the cache too, so that even one that outstays its grace is not torn.
-	contended := time.Since(h.node.contended) < 2*save.LongestHold && h.node.cached.Size < maxTransfer
-	h.direct = h.writer != nil && (h.writes() || contended) && (f.mapsDirect || !h.reads())
+	// Writers bypass the page cache. So do the readers of a small file that writers are competing for, so that even one
+	// that takes longer than readerGrace gets a single version. On a kernel that cannot map a direct handle, only
+	// write-only handles can bypass it.
+	contended := time.Since(h.node.contendedAt) < 2*save.LongestHold && h.node.cached.Size < maxTransfer
+	h.direct = h.writer != nil && (h.writes() || contended) && (f.canMmapDirect || !h.reads())
 	if h.direct {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
-	}
-}
-
-func (f *filesystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
-	h := &handle{flags: int(in.Flags) &^ unix.O_TRUNC}
-	kind := save.Replace
-	if h.flags&unix.O_APPEND != 0 {
-		kind = save.Append
-	}
-	mode := f.masked(in.NodeId, in.Mode, in.Umask)
-	err := f.withName(&in.InHeader, base, func(at place) error {
-		fd := noFD
-		create := func() (created identity.Version, err error) {
-			if fd, err = f.root.OpenFD(at.path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, mode); err != nil {
-				return created, err
-			}
-			if err = affordable(fd); err != nil {
-				return created, errors.Join(err, f.root.Remove(at.path))
-			}
-			keepingPrivileges(fd, mode, func() { f.giveTo(in.Owner, at) })
-			return versionOf(fd), nil
-		}
-		var begun *guard.Save
-		var err error
-		h.writer = at.writer
-		if h.writer == nil {
-			_, err = create()
-		} else {
-			begun, err = f.guard.Create(f.withLocks(h.writer), at.path, kind, create)
-		}
-		if err != nil {
-			if fd != noFD {
-				unix.Close(fd)
-				go f.dropName(at.parent, base) // a failing disk may not have let the file go again
-			}
-			return err
-		}
-		if gitguard.IsRefLock(at.path) {
-			h.refLock.Store(&at.path)
-		}
-		f.openNew(h, at.parent, base, fd, begun, out)
-		return nil
-	})
-	if errors.Is(err, fs.ErrExist) && h.flags&unix.O_EXCL == 0 {
-		return statusStale // it has just appeared underneath; the kernel will find it and open it
-	}
-	return f.status(err)
-}
-
-// openNew makes h the first handle of a file that has just been created. It needs moves.
-func (f *filesystem) openNew(h *handle, parent *node, base string, fd int, begun *guard.Save, out *fuse.CreateOut) {
-	var st syscall.Stat_t
-	_ = syscall.Fstat(fd, &st) // cannot fail on an open file
-	f.dead.noteBirth()
-	n := f.tree.adopt(parent, base, &st)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	h.node, n.cached, n.touched = n, identity.FromSyscall(&st).Version, time.Now().Unix()
-	f.attach(h, fd, true, true)
-	if begun != nil {
-		h.failed = f.track(h, begun, true)
-	}
-	if parent == nil {
-		parent = f.tree.root
-		f.pin(n)
-	}
-	f.fillEntry(n, parent, &st, &out.EntryOut)
-	f.fillOpen(h, true, &out.OpenOut)
-}
-
-func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
-	h := f.handle(in.Fh)
-	f.enter(h.node)
-	s := h.node.open.save
-	if s == nil || s.handle != h || len(h.node.open.locks) > 0 || scope.RestsOn(s.Path()) {
-		f.release(h)
-		return
-	}
-	// Its writer has moved on, so the commit can overlap with its next requests.
-	s.Closing()
-	f.leave(h.node)
-	f.offload(func() {
-		f.enter(h.node)
-		f.release(h)
-	})
-}
-
-// release ends h, and leaves its node.
-func (f *filesystem) release(h *handle) {
-	defer f.leave(h.node)
-	f.detach(h)
-	if path, named := f.tree.path(h.node); named && h.wrote {
-		f.guard.Scope.Changed(path)
 	}
 }

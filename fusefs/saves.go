@@ -17,36 +17,41 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/save"
 )
 
-// When saves begin and end. Everything here needs its node entered.
+// When saves begin and end. Except for expireSave, everything here needs its node locked.
 
 // openSave is a guard.Save, and the handle that began it.
 type openSave struct {
 	*guard.Save
 	handle *handle
-	// stagedFD is a descriptor of its own, which becomes the node's when the save is published.
+	// stagedFD is a descriptor of the staging file, or noFD if the save writes in place. It becomes the node's
+	// descriptor when the save is published.
 	stagedFD int
 }
 
 func (s *openSave) closed() bool { return s.State() == save.Closed }
 
-// shares reports whether h sees and adds to the save: its opener, and their descendants.
-func (s *openSave) shares(h *handle) bool { return h == s.handle || h.writer.Under(s.Writer()) }
+// includes reports whether h sees the save's content and adds to it. That is so for the process that began the save,
+// and its descendants.
+func (s *openSave) includes(h *handle) bool { return h == s.handle || h.writer.Under(s.Writer()) }
 
-var unstaged = map[save.Kind]save.Kind{save.Replace: save.Rewrite, save.Revise: save.Modify}
+// inPlaceKinds maps each kind of save that may be staged to the kind that makes the same change in place.
+var inPlaceKinds = map[save.Kind]save.Kind{save.Replace: save.Rewrite, save.Revise: save.Modify}
 
-// begin asks the guard, and makes h the writer of the node's save, if it gets one.
-func (f *filesystem) begin(h *handle, kind save.Kind) error {
+// beginSave gets the verdict on a change by h, and makes the save that the guard begins, if any, the node's open save.
+func (f *filesystem) beginSave(h *handle, kind save.Kind) error {
 	if h.writer == nil {
 		return nil
 	}
 	path, named := f.guardedPath(h.node)
 	if !named {
-		return f.judgeStray(h, kind)
+		return f.judgeUnlinkedWrite(h, kind)
 	}
 	w := f.withLocks(h.writer)
 	begun, err := f.guard.Begin(w, path, kind)
-	if inPlace, stages := unstaged[kind]; stages && errors.Is(err, fs.ErrPermission) {
-		kind = inPlace // the file has become read-only, which does not bind a handle that is open
+	if inPlace, stages := inPlaceKinds[kind]; stages && errors.Is(err, fs.ErrPermission) {
+		// The file has become read-only, so it cannot be replaced. But a handle that is already open may still write to
+		// it.
+		kind = inPlace
 		begun, err = f.guard.Begin(w, path, kind)
 	}
 	if begun == nil {
@@ -55,10 +60,12 @@ func (f *filesystem) begin(h *handle, kind save.Kind) error {
 	for _, other := range f.otherNames(h.node, path) {
 		begun.AlsoAt(other)
 	}
-	return f.track(h, begun, kind == save.Replace || kind == save.Revise || kind == save.Modify && !h.wrote)
+	whole := kind == save.Replace || kind == save.Revise || kind == save.Modify && !h.wrote
+	return f.trackSave(h, begun, whole)
 }
 
-// guardedPath picks, of a node's names, the one that the guard cares most about.
+// guardedPath picks the most strictly guarded of a node's names. A file may be linked both as src/a.js and in an
+// ignored folder.
 func (f *filesystem) guardedPath(n *node) (best string, named bool) {
 	for _, path := range f.tree.paths(n) {
 		if !named || f.guard.Scope.Classify(path) > f.guard.Scope.Classify(best) {
@@ -68,8 +75,9 @@ func (f *filesystem) guardedPath(n *node) (best string, named bool) {
 	return best, named
 }
 
-// track makes a save the node's. One that is a whole save, and not more of an earlier one, gets the timer.
-func (f *filesystem) track(h *handle, begun *guard.Save, whole bool) error {
+// trackSave makes begun the node's open save. whole is set for the start of a program's save, and clear for an append
+// or the continuation of an earlier save. Only a whole save gets the timer that bounds how long it holds the file.
+func (f *filesystem) trackSave(h *handle, begun *guard.Save, whole bool) error {
 	n := h.node
 	s := &openSave{Save: begun, handle: h, stagedFD: noFD}
 	if staged := s.Staged(); staged != nil {
@@ -83,38 +91,45 @@ func (f *filesystem) track(h *handle, begun *guard.Save, whole bool) error {
 		n.staged.Store(true)
 	}
 	if whole && (!s.Locked() || s.Holds()) {
-		s.StartTimer(func() { f.expire(n, s) })
+		s.StartTimer(func() { f.expireSave(n, s) })
 	}
 	if s.Informed() {
-		n.contended = time.Now()
+		n.contendedAt = time.Now()
 	}
-	n.open.save, h.informed = s, h.informed || !h.wrote && s.Informed()
+	n.open.save = s
+	if !h.wrote && s.Informed() {
+		h.informed = true
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saving[n] = s
 	return nil
 }
 
-// expire is called when s has kept others waiting for long enough.
-func (f *filesystem) expire(n *node, s *openSave) {
-	f.enter(n)
-	defer f.leave(n)
+// expireSave is called when s has kept others waiting for save.LongestHold. Usually it is published as it stands, and
+// goes on in place, as `make > log` must. If its content has yet to be judged, it is suspended instead: it stays
+// staged, and others get the old file back.
+func (f *filesystem) expireSave(n *node, s *openSave) {
+	f.lockNode(n)
+	defer f.unlockNode(n)
 	if n.open == nil || n.open.save != s {
 		return
 	}
 	switch expiry := s.Expire(); {
 	case expiry == guard.Wait:
-	case expiry == guard.Suspend && s.handle.direct && !s.closed(): // others could not be kept from a cached handle's bytes
+	// Only a direct handle's save can be suspended. Any other has put its bytes in the page cache, where all readers
+	// see them.
+	case expiry == guard.Suspend && s.handle.direct && !s.closed():
 		s.Suspend()
 		s.handle.suspended = s
-		f.untrack(n)
+		f.untrackSave(n)
 		f.showRealFile(n, false)
 	default:
 		f.endSaveQuietly(n)
 	}
 }
 
-func (f *filesystem) untrack(n *node) {
+func (f *filesystem) untrackSave(n *node) {
 	n.open.save = nil
 	f.mu.Lock()
 	delete(f.saving, n)
@@ -122,61 +137,43 @@ func (f *filesystem) untrack(n *node) {
 	n.open.wake()
 }
 
-// beginTruncation starts a save that replaces the whole content.
-func (f *filesystem) beginTruncation(h *handle) error {
-	o := h.node.open
-	kind := save.Replace
-	if len(o.locks) > 0 {
-		kind = save.Rewrite // the locks are on the real inode
-	}
-	if err := f.begin(h, kind); err != nil {
-		return err
-	}
-	h.node.touched = time.Now().Unix()
-	if o.staged() {
-		h.wrote = true
-		return nil
-	}
-	if versionOf(o.writer).Size > 0 {
-		f.changing(h)
-	}
-	return unix.Ftruncate(o.writer, 0)
-}
-
-// changing must come before each change to the bytes, once it is allowed.
-func (f *filesystem) changing(h *handle) {
-	h.wrote, h.node.paged, h.node.touched = true, false, time.Now().Unix()
+// noteChange must be called before each change to the bytes, once that is allowed.
+func (f *filesystem) noteChange(h *handle) {
+	h.wrote = true
+	h.node.hasPages = false
+	h.node.changedAt = time.Now().Unix()
 	if s := h.save(); s != nil {
 		s.Changing(h.source.Load())
 	}
 }
 
-// prepare gets the verdict on a change by h, and returns the descriptor to make it on.
-func (f *filesystem) prepare(h *handle, kind save.Kind) (int, error) {
+// prepareChange gets the verdict on a change by h, and returns the descriptor to make it on. Unless the change belongs
+// to the open save, it ends that and begins another.
+func (f *filesystem) prepareChange(h *handle, kind save.Kind) (int, error) {
 	n := h.node
 	if h.failed != nil {
 		return noFD, h.failed
 	}
-	if h.suspended == nil && !f.joins(h, kind) {
+	if h.suspended == nil && !f.joinsOpenSave(h, kind) {
 		if kind == save.Revise || kind == save.Modify {
-			if err := f.makeWay(n, h.writer, policy.Overwrite); err != nil {
+			if err := f.endOrYieldToSave(n, h.writer, policy.Overwrite); err != nil {
 				return noFD, err
 			}
 		}
 		f.endSaveQuietly(n)
-		if err := f.begin(h, kind); err != nil {
+		if err := f.beginSave(h, kind); err != nil {
 			return noFD, err
 		}
 	}
-	f.changing(h)
+	f.noteChange(h)
 	if s := h.save(); s != nil && s.stagedFD != noFD {
 		return s.stagedFD, nil
 	}
 	return n.open.writer, nil
 }
 
-// joins reports whether a change belongs to the save that is open.
-func (f *filesystem) joins(h *handle, kind save.Kind) bool {
+// joinsOpenSave reports whether a change by h belongs to the save that is open.
+func (f *filesystem) joinsOpenSave(h *handle, kind save.Kind) bool {
 	s := h.node.open.save
 	switch {
 	case s == nil || s.Kind == save.Append && kind != save.Append:
@@ -186,15 +183,16 @@ func (f *filesystem) joins(h *handle, kind save.Kind) bool {
 	case s.closed():
 		return false
 	case s.stagedFD != noFD:
-		return s.shares(h)
+		return s.includes(h)
 	}
-	// The writers of a database take turns under its lock; its content is kept once, not at each turn.
+	// Processes that write to a database under its lock all join one save, so that history stores its content once, and
+	// not for each transaction.
 	path, _ := f.tree.path(h.node)
 	return h.writer != nil && s.Locked() && f.withLocks(h.writer).Locks(path)
 }
 
-// endSaveQuietly is endSave where nobody can be told the outcome. A refusal is
-// in history, and its writer meets it at its next write.
+// endSaveQuietly is endSave where no system call can return the outcome. A refusal is recorded in history, and the
+// writer gets it at its next write.
 func (f *filesystem) endSaveQuietly(n *node) { _ = f.endSave(n, false) }
 
 // endSave commits the node's save, if it has one.
@@ -204,9 +202,9 @@ func (f *filesystem) endSave(n *node, durable bool) error {
 	}
 	s := n.open.save
 	asWritten, err := s.commit(durable)
-	f.untrack(n)
+	f.untrackSave(n)
 	if s.stagedFD != noFD {
-		f.followSave(n, s)
+		f.followPublishedInode(n, s)
 		f.showRealFile(n, asWritten)
 	}
 	return err
@@ -220,7 +218,7 @@ func (f *filesystem) endSuspended(h *handle, durable bool) error {
 	}
 	h.suspended = nil
 	_, err := s.commit(durable)
-	f.followSave(n, s)
+	f.followPublishedInode(n, s)
 	if err == nil {
 		f.showRealFile(n, false)
 	}
@@ -235,41 +233,56 @@ func (s *openSave) commit(durable bool) (asWritten bool, err error) {
 	return asWritten, err
 }
 
-// followSave moves the node to the inode that a save has published, if it has.
-func (f *filesystem) followSave(n *node, s *openSave) {
-	o, successor := n.open, s.stagedFD
+// followPublishedInode moves n and its handles to the staging file's inode, if s was published by rename. If it was
+// refused or copied in place, they stay with the real file.
+func (f *filesystem) followPublishedInode(n *node, s *openSave) {
+	o := n.open
 	path, _ := f.guardedPath(n)
-	var there, staged syscall.Stat_t
-	if f.root.Peek(path, &there) == nil && syscall.Fstat(successor, &staged) == nil && inodeOf(&there) == inodeOf(&staged) {
-		f.tree.rebind(n, inodeOf(&there))
+	if published, ok := f.inodeIfAt(s.stagedFD, path); ok {
+		f.tree.rebind(n, published)
 		for _, h := range o.handles {
-			if h.sheltered() && h.started.Load() && h.within.Load() != s && h.former == nil && !h.wrote {
+			midRead := h.isolated() && h.started.Load() && !h.wrote
+			readsOldContent := h.startedInSave.Load() != s
+			if midRead && readsOldContent && h.oldFile == nil {
 				if fd, err := duplicate(o.reader); err == nil {
-					h.former = os.NewFile(uintptr(fd), path)
+					h.oldFile = os.NewFile(uintptr(fd), path)
 				}
 			}
 		}
 		o.closeDescriptors()
-		o.reader, o.writer = successor, successor
+		o.reader, o.writer = s.stagedFD, s.stagedFD
 	} else {
-		unix.Close(successor)
+		unix.Close(s.stagedFD)
 	}
 	f.guard.Scope.Changed(path)
 }
 
-// showRealFile ends the kernel's view of a staged file. Its cache is still right if that was published as written.
+// inodeIfAt returns the inode of fd, and whether that is the file at path.
+func (f *filesystem) inodeIfAt(fd int, path string) (inode, bool) {
+	var atPath, opened syscall.Stat_t
+	if err := f.root.Peek(path, &atPath); err != nil {
+		return inode{}, false
+	}
+	if err := syscall.Fstat(fd, &opened); err != nil {
+		return inode{}, false
+	}
+	return inodeOf(&opened), inodeOf(&opened) == inodeOf(&atPath)
+}
+
+// showRealFile makes the kernel show the real file again, in place of the staging file. Its cached pages are still
+// right if the save was published as written, but not if that was refused, merged or suspended.
 func (f *filesystem) showRealFile(n *node, asWritten bool) {
 	o := n.open
 	n.staged.Store(false)
-	if !asWritten || n.told.Load() > toldBeforeChange {
-		f.dropAttributes(n)
+	if !asWritten || n.kernelAttrs.Load() > attrsOutdated {
+		f.invalidateAttrs(n)
 	}
 	for _, h := range o.handles {
-		h.refreshes = identity.Version{}
+		h.nextCached = identity.Version{}
 	}
-	n.cached = versionOf(o.real())
+	n.cached = versionOf(o.realFD())
 	if !asWritten {
 		n.cached = identity.Version{}
-		go f.dropContent(n)
+		go f.invalidateContent(n)
 	}
 }

@@ -25,7 +25,7 @@ const (
 	helper = "fusermount3"
 )
 
-// User is a process that has to do with a mount.
+// User is a process that uses a workspace or its mount.
 type User struct {
 	PID     int
 	Program string
@@ -41,7 +41,7 @@ func IsDead(mountpoint string) bool {
 	return errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED)
 }
 
-// CheckFUSE returns why this user cannot mount, with the remedy.
+// CheckFUSE returns why this user cannot mount, and what to do about it, or nil.
 func CheckFUSE(allowOther bool) error {
 	if _, err := unix.Openat2(-1, "", &unix.OpenHow{}); errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
 		return errors.New("this system has no openat2: dshfs needs Linux 5.6 or later")
@@ -51,7 +51,8 @@ func CheckFUSE(allowOther bool) error {
 	case errors.Is(err, fs.ErrPermission):
 		return errors.New("no FUSE: " + device + " is closed to this user: have root run `chmod 666 " + device + "`")
 	case err != nil:
-		return fmt.Errorf("no FUSE: %s: %w: run `modprobe fuse`, or start the container with `--device %[1]s`", device, err)
+		return fmt.Errorf("no FUSE: %s: %w: run `modprobe fuse`, or start the container with `--device %[1]s`",
+			device, err)
 	}
 	unix.Close(fd)
 	if os.Geteuid() == 0 {
@@ -61,26 +62,21 @@ func CheckFUSE(allowOther bool) error {
 		return errors.New("no FUSE: " + helper + " is not installed: install the fuse3 package")
 	}
 	if allowOther {
-		if conf, _ := os.ReadFile("/etc/fuse.conf"); !regexp.MustCompile(`(?m)^\s*user_allow_other\s*$`).Match(conf) {
-			return errors.New("--allow-other is switched off: have root add the line user_allow_other to /etc/fuse.conf")
+		conf, _ := os.ReadFile("/etc/fuse.conf")
+		if !regexp.MustCompile(`(?m)^\s*user_allow_other\s*$`).Match(conf) {
+			return errors.New("--allow-other is switched off: " +
+				"have root add the line user_allow_other to /etc/fuse.conf")
 		}
 	}
 	return nil
 }
 
+// checkProc makes sure that /proc is that of our pid namespace. Requests name their callers by pids of that namespace,
+// which are looked up there.
 func checkProc() error {
-	// Requests name their callers by the pids of our namespace.
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
-		return errors.New("/proc is not that of this pid namespace, so writers cannot be told apart: mount one that is (unshare --mount-proc)")
+		return errors.New("/proc is not that of this pid namespace, so writers cannot be told apart: " +
+			"mount one that is (unshare --mount-proc)")
 	}
 	return nil
-}
-
-// peerOf returns the user and process at the other end of a socket.
-func peerOf(socket int) (uid, pid int, err error) {
-	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil {
-		return 0, 0, err
-	}
-	return int(peer.Uid), int(peer.Pid), nil
 }

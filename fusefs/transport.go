@@ -17,27 +17,30 @@ import (
 )
 
 const (
-	// pollWindow is how long a reader looks for the next request before it sleeps.
-	// Waking a thread costs more than most requests do.
+	// pollWindow is how long a reader keeps trying for the next request before it sleeps. Waking a thread costs more
+	// than most requests do, so this gains up to 15% over a blocking read. Polling for longer gains nothing.
 	pollWindow = 50 * time.Microsecond
 	// stallTick is how long one request may keep all others waiting.
 	stallTick = 2 * time.Millisecond
-	// idleTicks is how many ticks without a request put the stall watch to sleep.
+	// idleTicks is how many ticks without a request put monitorStalls to sleep.
 	idleTicks = 25
 	// backlog is how many requests in a row, with no gap, call for another reader.
 	backlog = 32
-	// heavyBacklog is how long those must take for the callers to be mostly waiting, and so to need no core of their own.
+	// heavyBacklog tells slow requests from quick ones. If a backlog takes less time than this, the callers are mostly
+	// running, and half of the cores are left to them. Otherwise they are mostly waiting, and every core may have a
+	// reader.
 	heavyBacklog = backlog * 25 * time.Microsecond
 	// longestQueue is more requests than the kernel usually has waiting.
 	longestQueue = 256
-	opRelease    = 18
+	// opRelease is the opcode of RELEASE.
+	opRelease = 18
 )
 
 // transport carries requests from the kernel to go-fuse's protocol layer.
 //
-// A reader handles each request itself, and usually there is only one. Another
-// is started when a handler is about to wait, or turns out to be slow, and
-// readers retire as soon as one is to spare.
+// A reader is a goroutine that reads a request from /dev/fuse, handles it and writes the reply. Usually there is only
+// one. Another is started when a handler is about to wait or turns out to be slow, or when requests pile up. A reader
+// that finds no request exits if another is free.
 type transport struct {
 	fd       int
 	protocol *fuse.ProtocolServer
@@ -46,13 +49,14 @@ type transport struct {
 
 	// readers counts them all, and free those that are not in a handler.
 	readers, free atomic.Int32
-	// closing counts those that may hold a RELEASE which they have not handled yet.
+	// closing counts the readers that may have taken a RELEASE, and have not finished handling it.
 	closing  atomic.Int32
 	requests atomic.Uint64
-	dormant  atomic.Bool // the stall watch is asleep
-	wake     chan struct{}
-	ended    chan struct{}
-	end      func()
+	// monitorAsleep is set while monitorStalls waits on wake.
+	monitorAsleep atomic.Bool
+	wake          chan struct{}
+	ended         chan struct{}
+	end           func()
 }
 
 type buffers struct{ in, out [maxTransfer + 4096]byte }
@@ -65,23 +69,26 @@ func newTransport(fd int, protocol *fuse.ProtocolServer, warn func(error)) (*tra
 }
 
 func (t *transport) start() {
-	t.standBy()
-	go t.watchForStalls()
+	t.ensureReader()
+	go t.monitorStalls()
 }
 
-// standBy makes sure that requests are still read while the caller is busy.
-func (t *transport) standBy() {
+// ensureReader starts a reader unless one is free. A handler calls it before it waits, since what it waits for may be
+// another request.
+func (t *transport) ensureReader() {
 	if t.free.CompareAndSwap(0, 1) {
 		t.readers.Add(1)
 		go t.serve()
 	}
 }
 
+// serve is a reader's loop.
 func (t *transport) serve() {
 	b := t.buffers.Get().(*buffers)
 	defer t.buffers.Put(b)
 	defer t.readers.Add(-1)
 	in, out := [][]byte{nil}, [][]byte{b.out[:]}
+	// streak counts the requests that were already waiting when they were read, and since is when the first came.
 	for streak, since := 0, time.Now(); ; streak++ {
 		size, waited := t.receive(b.in[:])
 		if size == 0 {
@@ -89,7 +96,7 @@ func (t *transport) serve() {
 		}
 		t.free.Add(-1)
 		t.requests.Add(1)
-		if t.dormant.Load() && t.dormant.Swap(false) {
+		if t.monitorAsleep.Load() && t.monitorAsleep.CompareAndSwap(true, false) {
 			t.wake <- struct{}{}
 		}
 		if waited {
@@ -101,7 +108,7 @@ func (t *transport) serve() {
 			}
 			streak, since = 0, time.Now()
 			if int(t.readers.Load()) < cores {
-				t.standBy()
+				t.ensureReader()
 			}
 		}
 		in[0] = b.in[:size]
@@ -111,15 +118,17 @@ func (t *transport) serve() {
 			t.closing.Add(-1)
 		}
 		t.free.Add(1)
-		// ENOENT answers a request that was interrupted.
-		if _, err := transfer(unix.SYS_WRITE, t.fd, b.out[:size]); err != 0 && err != unix.ENOENT && err != unix.ENODEV {
+		_, err := rawIO(unix.SYS_WRITE, t.fd, b.out[:size])
+		// ENOENT means that the request was interrupted, and ENODEV that the mount has ended.
+		if err != 0 && err != unix.ENOENT && err != unix.ENODEV {
 			t.warn(fmt.Errorf("the kernel rejected a reply: %w", err))
 		}
 	}
 }
 
-// transfer reads or writes the device, which never blocks, without telling the scheduler.
-func transfer(call uintptr, fd int, data []byte) (int, unix.Errno) {
+// rawIO reads or writes the device. That never blocks, so it makes a raw system call, which skips the Go scheduler's
+// bookkeeping.
+func rawIO(call uintptr, fd int, data []byte) (int, unix.Errno) {
 	if len(data) == 0 {
 		return 0, 0
 	}
@@ -127,11 +136,13 @@ func transfer(call uintptr, fd int, data []byte) (int, unix.Errno) {
 	return int(n), err
 }
 
-// receive returns the size of the next request, or 0 if this reader is to retire.
+// receive reads the next request and returns its size, or 0 if this reader is to exit. waited is set if the request was
+// not there at the first try.
 func (t *transport) receive(buffer []byte) (size int, waited bool) {
 	for since := (time.Time{}); ; waited = true {
+		// Count before reading, so that awaitCloses never finds a RELEASE gone from the queue but not yet counted.
 		t.closing.Add(1)
-		size, err := transfer(unix.SYS_READ, t.fd, buffer)
+		size, err := rawIO(unix.SYS_READ, t.fd, buffer)
 		if err != 0 || !isRelease(buffer) {
 			t.closing.Add(-1)
 		}
@@ -153,7 +164,7 @@ func (t *transport) receive(buffer []byte) (size int, waited bool) {
 			since = time.Now()
 			fallthrough
 		case time.Since(since) < pollWindow:
-			// The sender may need this very core.
+			// The program that will send the next request may be waiting for this very core.
 			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		default:
 			t.poll(-1)
@@ -170,9 +181,11 @@ func (t *transport) poll(milliseconds int) bool {
 	return device[0].Revents&unix.POLLIN != 0
 }
 
-// awaitCloses returns once each close that has returned to its caller has been handled, or patience has run out.
-func (t *transport) awaitCloses(patience time.Duration) {
-	deadline, enough := time.Now().Add(patience), t.requests.Load()+longestQueue
+// awaitCloses returns once the RELEASE of every close(2) that has already returned has been handled, or at the timeout.
+func (t *transport) awaitCloses(timeout time.Duration) {
+	deadline := time.Now().Add(timeout)
+	// A busy mount's queue may never be empty. After this many requests, those that are waiting now have been read.
+	enough := t.requests.Load() + longestQueue
 	waitWhile := func(busy func() bool) {
 		for busy() && time.Now().Before(deadline) {
 			time.Sleep(pollWindow)
@@ -182,21 +195,24 @@ func (t *transport) awaitCloses(patience time.Duration) {
 	waitWhile(func() bool { return t.closing.Load() > 0 })
 }
 
-func (t *transport) watchForStalls() {
+// monitorStalls makes sure of a free reader whenever no request has been read for a stallTick, so that one slow handler
+// does not hold up the mount. It sleeps while the mount is idle.
+func (t *transport) monitorStalls() {
 	for last, idle := uint64(0), 0; ; {
 		time.Sleep(stallTick)
 		if now := t.requests.Load(); now != last {
 			last, idle = now, 0
 			continue
 		}
-		t.standBy()
+		t.ensureReader()
 		idle++
 		if idle < idleTicks {
 			continue
 		}
-		// A request that slips in between is seen by the second look.
-		t.dormant.Store(true)
-		if t.requests.Load() == last || !t.dormant.Swap(false) {
+		// A request may arrive just before the flag is set, and wake nobody, so check the count again afterwards. If a
+		// reader has cleared the flag, it has also sent on wake, and that must be received.
+		t.monitorAsleep.Store(true)
+		if t.requests.Load() == last || !t.monitorAsleep.CompareAndSwap(true, false) {
 			<-t.wake
 		}
 	}

@@ -23,12 +23,13 @@ func (s *slowReleaser) Release(<-chan struct{}, *fuse.ReleaseIn) {
 	s.released.Add(1)
 }
 
-func TestQuestionDoesNotOvertakeAClose(t *testing.T) {
+func TestAwaitClosesWaitsForEveryQueuedRelease(t *testing.T) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	device, kernel, fs := ends[0], ends[1], &slowReleaser{RawFileSystem: fuse.NewDefaultRawFileSystem()}
+	device, kernel := ends[0], ends[1]
+	fs := &slowReleaser{RawFileSystem: fuse.NewDefaultRawFileSystem()}
 	transport, err := newTransport(device, fuse.NewProtocolServer(fs, &fuse.MountOptions{}), func(error) {})
 	if err != nil {
 		t.Fatal(err)
@@ -36,7 +37,8 @@ func TestQuestionDoesNotOvertakeAClose(t *testing.T) {
 	const closes = 3
 	for unique := range uint64(closes) {
 		var request bytes.Buffer
-		_ = binary.Write(&request, binary.NativeEndian, fuse.ReleaseIn{InHeader: fuse.InHeader{Length: uint32(binary.Size(fuse.ReleaseIn{})), Opcode: opRelease, Unique: unique + 1}})
+		header := fuse.InHeader{Length: uint32(binary.Size(fuse.ReleaseIn{})), Opcode: opRelease, Unique: unique + 1}
+		_ = binary.Write(&request, binary.NativeEndian, fuse.ReleaseIn{InHeader: header})
 		if _, err := unix.Write(kernel, request.Bytes()); err != nil {
 			t.Fatal(err)
 		}

@@ -21,6 +21,8 @@ import (
 // dead mount is left over the user's files. It shares the daemon's lock, so the
 // next daemon starts only after it has finished.
 type watchdog struct {
+	// alive is the watchdog's stdin. A byte on it means an orderly shutdown, and an end of file without one means that
+	// the daemon has died.
 	alive io.WriteCloser
 	ended chan struct{}
 }
@@ -39,8 +41,10 @@ func (d *Daemon) startWatchdog() error {
 	}
 	defer root.Close()
 	command := d.options.Watchdog
-	process := exec.Command(command[0], append(command[1:], d.options.Mountpoint, d.rootAttributes[workspace.SocketAttribute])...)
-	process.Dir, process.ExtraFiles = "/", []*os.File{root, d.lock}
+	socket := d.rootXattrs[workspace.SocketAttribute]
+	process := exec.Command(command[0], append(command[1:], d.options.Mountpoint, socket)...)
+	process.Dir = "/"
+	process.ExtraFiles = []*os.File{root, d.lock}
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: dyingSignal}
 	alive, err := process.StdinPipe()
 	if err != nil {
@@ -48,27 +52,33 @@ func (d *Daemon) startWatchdog() error {
 	}
 	started, ended := make(chan error), make(chan struct{})
 	go func() {
-		// The signal comes when the parent thread ends, so that one must never be the one that is stuck.
+		// Pdeathsig is sent when the thread that started the child ends. Keep this thread out of other work, so that it
+		// cannot be the one that is stuck in the kernel.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(ended)
 		started <- process.Start()
 		_ = process.Wait()
 	}()
-	if err = <-started; err == nil {
-		d.watchdog = &watchdog{alive, ended}
+	if err := <-started; err != nil {
+		return err
 	}
-	return err
+	d.watchdog = &watchdog{alive, ended}
+	return nil
 }
 
-func (w *watchdog) dismiss() {
+// stop tells the watchdog that there is nothing to clean up, and waits for it to exit.
+func (w *watchdog) stop() {
 	_, _ = w.alive.Write([]byte{0})
 	w.alive.Close()
 	<-w.ended
 }
 
-// awaitDaemon reports whether the daemon has ended in good order. One that is killed while a
-// notice waits for a request keeps its descriptors, and so the request, until the connection is aborted.
+// awaitDaemon waits for the daemon to end, and reports whether it shut down in good order.
+//
+// A killed daemon can get stuck: one thread waits in the kernel, in an invalidation, for a request that no thread is
+// left to answer. The process then keeps its descriptors, so the connection stays up and the request stays pending.
+// Aborting the connection frees both.
 func awaitDaemon(mountpoint string) (orderly bool) {
 	dying, ended := make(chan os.Signal, 1), make(chan bool)
 	signal.Notify(dying, dyingSignal)
@@ -76,7 +86,8 @@ func awaitDaemon(mountpoint string) (orderly bool) {
 		n, _ := os.Stdin.Read(make([]byte, 1))
 		ended <- n == 1
 	}()
-	for stuck := (<-chan time.Time)(nil); ; {
+	var stuck <-chan time.Time
+	for {
 		select {
 		case orderly = <-ended:
 			return orderly
@@ -90,7 +101,7 @@ func awaitDaemon(mountpoint string) (orderly bool) {
 
 // Watch is the watchdog's main function. It returns when the daemon has ended.
 func Watch(mountpoint, socket string) error {
-	if awaitDaemon(mountpoint) {
+	if orderly := awaitDaemon(mountpoint); orderly {
 		return nil
 	}
 	// Recovery comes first: once the mount is gone, programs see the files.

@@ -16,14 +16,17 @@ import (
 )
 
 const (
-	// watcherPause gathers a burst of events, most of which are our own doing.
-	watcherPause = 20 * time.Millisecond
+	// watcherDelay lets a burst of events gather and merge. Most of them come from the daemon's own writes.
+	watcherDelay = 20 * time.Millisecond
 	// watcherLag is how long a change underneath may go unnoticed.
 	watcherLag = time.Second
+	// maxOutside is how many changes underneath are remembered for `dshfs status`.
 	maxOutside = 20
 )
 
-// watcher keeps the kernel's cache true when files change underneath the mount.
+// watcher invalidates the kernel's cache when files change underneath the mount, as when a shell that was in the folder
+// before the mount writes there. An event does not say who caused it, so the watcher compares the disk with what the
+// kernel has, and invalidates only what differs.
 type watcher struct {
 	f      *filesystem
 	notify *inotify // nil if the user has no inotify instance left
@@ -51,7 +54,7 @@ func (w *watcher) start() {
 	}
 }
 
-// add and remove need tree.mu.
+// add watches a folder. Like remove, it needs tree.mu.
 func (w *watcher) add(n *node) {
 	err := errors.ErrUnsupported
 	if w.notify != nil {
@@ -64,18 +67,19 @@ func (w *watcher) add(n *node) {
 }
 
 func (w *watcher) remove(n *node) {
-	if n.watched.Swap(false) {
+	if n.watched.CompareAndSwap(true, false) {
 		w.notify.remove(n)
 	}
 }
 
-// collect only takes notes, so that inotify's queue does not overflow while work waits for the kernel.
+// collect moves events from inotify to pending. It is separate from work, so that inotify's queue does not overflow
+// while an invalidation waits in the kernel.
 func (w *watcher) collect() {
 	for {
 		w.notify.await()
-		time.Sleep(watcherPause)
+		time.Sleep(watcherDelay)
 		w.mu.Lock()
-		if w.notify.read(w.pending) {
+		if overflow := w.notify.read(w.pending); overflow {
 			w.overflow = true
 		}
 		w.mu.Unlock()
@@ -86,25 +90,27 @@ func (w *watcher) collect() {
 	}
 }
 
+// work handles each batch of pending events. If some were lost, it checks everything that the kernel knows.
 func (w *watcher) work() {
 	for range w.ready {
 		w.mu.Lock()
 		events, overflow := w.pending, w.overflow
 		w.pending, w.overflow = map[string]eventMask{}, false
 		w.mu.Unlock()
-		suspects := w.renewedFolders(events)
+		toRescan := w.departedFolders(events)
 		if overflow {
 			w.f.guard.Scope.Forget()
-			suspects = []*node{w.f.tree.root}
+			toRescan = []*node{w.f.tree.root}
 		}
-		w.suspect(suspects, events)
+		w.rescan(toRescan, events)
 		w.reconcile(events)
 	}
 }
 
-// renewedFolders returns those that have left their names, which ends a watch.
-// One that is made in the same place often gets the same inode number.
-func (w *watcher) renewedFolders(events map[string]eventMask) (folders []*node) {
+// departedFolders returns the folders that have been removed or renamed, and so need new watches. After
+// `rm -r d; mkdir d` underneath, the new d often has the old one's inode number, so only the event shows that it is
+// another folder.
+func (w *watcher) departedFolders(events map[string]eventMask) (folders []*node) {
 	for file, op := range events {
 		if !op.hasAny(nameLeft) {
 			continue
@@ -116,9 +122,11 @@ func (w *watcher) renewedFolders(events map[string]eventMask) (folders []*node) 
 	return folders
 }
 
-// suspect watches everything from the tops down afresh, and stands in for the events that were missed there.
-func (w *watcher) suspect(tops []*node, events map[string]eventMask) {
-	t, folders := w.f.tree, map[string]bool{}
+// rescan renews the watches of the folders from tops down, and adds an event for every name in them, in place of the
+// events that were missed.
+func (w *watcher) rescan(tops []*node, events map[string]eventMask) {
+	t := w.f.tree
+	folders := map[string]bool{}
 	for _, top := range tops {
 		t.mu.RLock()
 		t.eachFolder(top, func(n *node) {
@@ -140,14 +148,16 @@ func (w *watcher) suspect(tops []*node, events map[string]eventMask) {
 		for _, entry := range entries {
 			events[path.Join(dir, entry.Name())] |= nameLeft
 		}
-		events[path.Join(dir, "\x00")] |= nameLeft // the listing, even if it is empty now
+		// No file has this name. Its event invalidates the listing, even if the folder is empty now.
+		events[path.Join(dir, "\x00")] |= nameLeft
 	}
 }
 
+// reconcile invalidates the attributes, content, names and listings that events have made wrong.
 func (w *watcher) reconcile(events map[string]eventMask) {
 	f := w.f
 	listings := map[*node]string{}
-	var doubtful []string
+	var mismatched []string
 	for file, op := range events {
 		f.guard.Scope.Changed(file)
 		dir := path.Dir(file)
@@ -158,24 +168,25 @@ func (w *watcher) reconcile(events map[string]eventMask) {
 		if op.hasAny(listingChanged) {
 			listings[parent] = dir
 		}
-		if !w.agrees(file, op) {
-			doubtful = append(doubtful, file)
+		if same := w.refreshIfSame(file, op); !same {
+			mismatched = append(mismatched, file)
 		}
 	}
-	for _, at := range w.confirm(doubtful, events) {
-		f.dropName(at.parent, at.base)
+	for _, at := range w.removeWrongNames(mismatched, events) {
+		f.invalidateEntry(at.parent, at.base)
 	}
 	for folder, dir := range listings {
 		if folder.listed.Load() {
-			f.dropContent(folder)
+			f.invalidateContent(folder)
 		} else {
-			w.agrees(dir, contentChanged)
+			w.refreshIfSame(dir, contentChanged)
 		}
 	}
 }
 
-// agrees reports whether the tree has the file that the disk has, and if so refreshes it.
-func (w *watcher) agrees(file string, op eventMask) bool {
+// refreshIfSame reports whether the tree and the disk have the same file at a path, or both have none. If they have the
+// same, it invalidates the attributes and content that have changed.
+func (w *watcher) refreshIfSame(file string, op eventMask) bool {
 	f := w.f
 	var st syscall.Stat_t
 	n := f.tree.find(file)
@@ -183,12 +194,13 @@ func (w *watcher) agrees(file string, op eventMask) bool {
 		return f.root.Lstat(file, &st) != nil
 	}
 	n.mu.Lock()
-	same := f.root.Peek(file, &st) == nil && f.tree.is(n, &st)
+	err := f.root.Peek(file, &st)
+	same := err == nil && f.tree.is(n, &st)
 	open := n.open != nil
 	busy := open && slices.ContainsFunc(n.open.handles, (*handle).writes)
-	ours := time.Since(time.Unix(n.touched, 0)) < 2*watcherLag
+	ours := time.Since(time.Unix(n.changedAt, 0)) < 2*watcherLag
 	changed := n.kind == syscall.S_IFREG && !busy && n.cached != identity.FromSyscall(&st).Version
-	told := n.told.Load()
+	kernelAttrs := n.kernelAttrs.Load()
 	n.mu.Unlock()
 	if !same {
 		return false
@@ -198,27 +210,33 @@ func (w *watcher) agrees(file string, op eventMask) bool {
 	}
 	switch {
 	case changed && open, n.kind == syscall.S_IFLNK && op.hasAny(listingChanged):
-		f.dropContent(n) // the next open would see to it, but these do not wait for one
-	case told == toldNothing, told == digest(&st):
+		// Content is usually checked at the next open. But this file is open already, or is a symlink, which is never
+		// opened.
+		f.invalidateContent(n)
+	case kernelAttrs == attrsNotCached, kernelAttrs == attrDigest(&st):
+		// The kernel's attributes are right, but a change of the default access list would not show in them.
 		n.umask.Store(umaskUnknown)
-	case told != toldBeforeChange || op.hasAny(attributesChanged|nameLeft):
-		f.dropAttributes(n)
+	case kernelAttrs != attrsOutdated || op.hasAny(attributesChanged|nameLeft):
+		f.invalidateAttrs(n)
 	}
 	return true
 }
 
-// confirm looks again with no request under way, because one that is looks
-// like a change underneath. It returns the names that the kernel has wrong.
-func (w *watcher) confirm(doubtful []string, events map[string]eventMask) (wrong []name) {
+// removeWrongNames checks the mismatched paths again with no request under way, because a request that has changed the
+// disk but not yet the tree looks like a change underneath. It removes the names that are really wrong from the tree,
+// and returns them.
+func (w *watcher) removeWrongNames(mismatched []string, events map[string]eventMask) (wrong []name) {
 	f := w.f
-	for batch := range slices.Chunk(doubtful, 256) {
+	for batch := range slices.Chunk(mismatched, 256) {
 		var changed []string
-		f.moves.Lock()
+		f.pathsMu.Lock()
 		for _, file := range batch {
 			parent, n := f.tree.find(path.Dir(file)), f.tree.find(file)
 			var st syscall.Stat_t
 			exists := f.root.Lstat(file, &st) == nil
-			if parent == nil || n == nil && !exists || n != nil && exists && f.tree.is(n, &st) {
+			bothAbsent := n == nil && !exists
+			sameFile := n != nil && exists && f.tree.is(n, &st)
+			if parent == nil || bothAbsent || sameFile {
 				continue
 			}
 			f.tree.remove(parent, path.Base(file))
@@ -227,7 +245,7 @@ func (w *watcher) confirm(doubtful []string, events map[string]eventMask) (wrong
 				changed = append(changed, file)
 			}
 		}
-		f.moves.Unlock()
+		f.pathsMu.Unlock()
 		for _, file := range changed {
 			w.noteOutside(file)
 		}
@@ -235,6 +253,7 @@ func (w *watcher) confirm(doubtful []string, events map[string]eventMask) (wrong
 	return wrong
 }
 
+// noteOutside remembers a guarded file that has changed underneath, unless history already has that version.
 func (w *watcher) noteOutside(file string) {
 	stat, _ := w.f.root.Stat(file)
 	if w.f.guard.Scope.Classify(file) != scope.Guarded || w.f.guard.IsRecorded(file, stat.Version) {

@@ -12,7 +12,7 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-func TestWatchingAfreshInTheMiddleOfAFoldersRename(t *testing.T) {
+func TestRescanDuringAFolderRenameKeepsItsWatch(t *testing.T) {
 	dir := t.TempDir()
 	root, err := publish.OpenRoot(dir)
 	if err != nil {
@@ -28,12 +28,12 @@ func TestWatchingAfreshInTheMiddleOfAFoldersRename(t *testing.T) {
 		if err := errors.Join(os.Mkdir(filepath.Join(dir, base), 0o755), root.Lstat(base, &st)); err != nil {
 			t.Fatal(err)
 		}
-		f.tree.adopt(f.tree.root, base, &st)
+		f.tree.register(f.tree.root, base, &st)
 	}
 	if err := syscall.Rename(dir+"/a", dir+"/b"); err != nil {
 		t.Fatal(err)
 	}
-	w.suspect([]*node{f.tree.find("b")}, map[string]eventMask{})
+	w.rescan([]*node{f.tree.find("b")}, map[string]eventMask{})
 	f.tree.move(name{f.tree.root, "a"}, name{f.tree.root, "b"}, false)
 	w.notify.read(map[string]eventMask{})
 

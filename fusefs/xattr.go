@@ -11,27 +11,30 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/workspace"
 )
 
+// GetXAttr serves getxattr(2). The mount's root has attributes of its own, which tell a command where the control
+// socket and the real folder are.
 func (f *filesystem) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string, dest []byte) (uint32, fuse.Status) {
-	if value, ok := f.rootAttributes[attr]; ok && in.NodeId == fuse.FUSE_ROOT_ID {
+	if value, ok := f.rootXattrs[attr]; ok && in.NodeId == fuse.FUSE_ROOT_ID {
 		if attr == workspace.SocketAttribute && !isOwner(in) {
 			return 0, fuse.Status(workspace.ErrnoForeign)
 		}
-		if copy(dest, value) < len(value) {
+		if copied := copy(dest, value); copied < len(value) {
 			return uint32(len(value)), fuse.ERANGE
 		}
 		return uint32(len(value)), fuse.OK
 	}
-	return f.readAttributes(in, func(fd int) (int, error) { return getAttribute(fd, attr, dest) })
+	return f.readXattrs(in, func(fd int) (int, error) { return getXattr(fd, attr, dest) })
 }
 
+// ListXAttr serves listxattr(2).
 func (f *filesystem) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, dest []byte) (uint32, fuse.Status) {
-	return f.readAttributes(in, func(fd int) (int, error) { return listAttributes(fd, dest) })
+	return f.readXattrs(in, func(fd int) (int, error) { return listXattrs(fd, dest) })
 }
 
-func (f *filesystem) readAttributes(in *fuse.InHeader, read func(fd int) (int, error)) (uint32, fuse.Status) {
+func (f *filesystem) readXattrs(in *fuse.InHeader, read func(fd int) (int, error)) (uint32, fuse.Status) {
 	n := f.tree.node(in.NodeId)
-	f.enter(n)
-	defer f.leave(n)
+	f.lockNode(n)
+	defer f.unlockNode(n)
 	var size int
 	err := f.withFile(n, func(fd int) (err error) {
 		size, err = read(fd)
@@ -40,29 +43,35 @@ func (f *filesystem) readAttributes(in *fuse.InHeader, read func(fd int) (int, e
 	return uint32(max(size, 0)), f.status(err)
 }
 
+// SetXAttr serves setxattr(2), which is also how setfacl sets an access list.
 func (f *filesystem) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, attr string, value []byte) fuse.Status {
-	// The disk clears set-group-id for an owner who is not in the file's group, but it sees only root.
-	unprivileged := f.forOthers && in.Uid != 0 && attr == "system.posix_acl_access"
-	return f.changeAttributes(&in.InHeader, func(fd int) error {
-		var st syscall.Stat_t
-		if err := setAttribute(fd, attr, value, int(in.Flags)); err != nil || !unprivileged || syscall.Fstat(fd, &st) != nil {
+	// Setting an access list must clear set-group-id if the caller is not in the file's group. The disk would do that,
+	// but it sees only the daemon, which is root.
+	unprivileged := f.servesOthers && in.Uid != 0 && attr == "system.posix_acl_access"
+	return f.changeXattrs(&in.InHeader, func(fd int) error {
+		if err := setXattr(fd, attr, value, int(in.Flags)); err != nil || !unprivileged {
 			return err
+		}
+		var st syscall.Stat_t
+		if err := syscall.Fstat(fd, &st); err != nil {
+			return nil //nolint:nilerr // the attribute has been set
 		}
 		if st.Mode&syscall.S_ISGID == 0 || st.Gid == in.Gid || identity.IsInGroup(int(in.Pid), st.Gid) {
 			return nil
 		}
-		return changeMode(fd, st.Mode&0o5777)
+		return changeMode(fd, st.Mode&0o7777&^syscall.S_ISGID)
 	})
 }
 
+// RemoveXAttr serves removexattr(2).
 func (f *filesystem) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, attr string) fuse.Status {
-	return f.changeAttributes(in, func(fd int) error { return removeAttribute(fd, attr) })
+	return f.changeXattrs(in, func(fd int) error { return removeXattr(fd, attr) })
 }
 
-func (f *filesystem) changeAttributes(in *fuse.InHeader, change func(fd int) error) fuse.Status {
+func (f *filesystem) changeXattrs(in *fuse.InHeader, change func(fd int) error) fuse.Status {
 	n := f.tree.node(in.NodeId)
-	f.enter(n)
-	defer f.leave(n)
-	defer f.dropAttributes(n) // an access list changes the mode
-	return f.status(f.retouch(n, nil, change))
+	f.lockNode(n)
+	defer f.unlockNode(n)
+	defer f.invalidateAttrs(n) // an access list changes the mode
+	return f.status(f.updateMetadata(n, nil, change))
 }

@@ -15,16 +15,16 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
-// Underneath lists the processes whose working directory is in the workspace,
-// but not in its mount. Their writes by relative paths are not guarded.
+// Underneath lists the processes whose working directory is in the workspace but not in its mount, such as a shell that
+// was there before the mount. Their writes by relative paths are not guarded.
 func Underneath(dir, mountpoint string) []User {
 	var mount unix.Stat_t
-	if unix.Stat(mountpoint, &mount) != nil {
+	if err := unix.Stat(mountpoint, &mount); err != nil {
 		return nil
 	}
 	return findProcesses(func(proc string) bool {
-		var cwd unix.Stat_t
-		return leadsInto(dir, proc+"/cwd") && unix.Stat(proc+"/cwd", &cwd) == nil && cwd.Dev != mount.Dev
+		device, inside := deviceIfInside(dir, proc+"/cwd")
+		return inside && device != mount.Dev
 	})
 }
 
@@ -35,8 +35,7 @@ func Holders(mountpoint string) []User {
 	return findProcesses(func(proc string) bool {
 		links, _ := filepath.Glob(proc + "/fd/*")
 		for _, link := range append(links, proc+"/cwd", proc+"/exe") {
-			var st unix.Stat_t
-			if leadsInto(mountpoint, link) && unix.Stat(link, &st) == nil && st.Dev == mount.Dev {
+			if device, inside := deviceIfInside(mountpoint, link); inside && device == mount.Dev {
 				return true
 			}
 		}
@@ -44,12 +43,18 @@ func Holders(mountpoint string) []User {
 	})
 }
 
-func leadsInto(dir, link string) bool {
+// deviceIfInside returns the device of the file that a link in /proc leads to, if that file's path is inside dir.
+func deviceIfInside(dir, link string) (device uint64, inside bool) {
 	target, err := os.Readlink(link)
-	_, inside := identity.Within(dir, target)
-	return err == nil && inside
+	if _, inside := identity.Within(dir, target); err != nil || !inside {
+		return 0, false
+	}
+	var st unix.Stat_t
+	err = unix.Stat(link, &st)
+	return st.Dev, err == nil
 }
 
+// findProcesses lists the other processes whose folder in /proc matches.
 func findProcesses(matches func(proc string) bool) (users []User) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -62,14 +67,16 @@ func findProcesses(matches func(proc string) bool) (users []User) {
 	return users
 }
 
-// EndDaemon ends a daemon that does not answer. If it was only stopped, it ends in good order.
+// EndDaemon ends a daemon that does not answer. One that was only stopped, as by SIGSTOP, is continued so that it can
+// shut down in good order. Otherwise it is killed.
 func EndDaemon(mountpoint string) error {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	pid := daemonOf(mountpoint)
 	if pid == 0 {
 		return errors.New("it is not among this user's processes: run this as whoever mounted it, outside any sandbox")
 	}
-	daemon, err := os.FindProcess(pid) // from here on, no other process can be taken for it
+	// This holds a pidfd, so the signals cannot reach another process that gets the same pid.
+	daemon, err := os.FindProcess(pid)
 	if err != nil {
 		return err
 	}
@@ -78,9 +85,9 @@ func EndDaemon(mountpoint string) error {
 		return err
 	}
 	_ = daemon.Signal(unix.SIGCONT) // it may have ended already, here and below
-	AwaitExit(pid, patience)
+	AwaitExit(pid, timeout)
 	_ = daemon.Kill()
-	AwaitExit(pid, patience)
+	AwaitExit(pid, timeout)
 	return nil
 }
 
@@ -102,7 +109,7 @@ func daemonOf(mountpoint string) int {
 		status, _ := os.ReadFile(proc + "/status")
 		_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
 		parent, _, _ := strings.Cut(rest, "\n")
-		// The parent of one whose daemon has died is some other program.
+		// If the daemon has died, the watchdog's parent is now some other program, such as init.
 		if program := link(proc + "/exe"); program != "" && program == link("/proc/"+parent+"/exe") {
 			pid, _ := strconv.Atoi(parent)
 			return pid
@@ -111,13 +118,15 @@ func daemonOf(mountpoint string) int {
 	return 0
 }
 
-// AwaitExit waits for a process to end, but no longer than patience.
-func AwaitExit(pid int, patience time.Duration) {
-	if process, err := unix.PidfdOpen(pid, 0); err == nil {
-		defer unix.Close(process)
-		ended := []unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}
-		for deadline := time.Now().Add(patience); ended[0].Revents == 0 && time.Now().Before(deadline); {
-			_, _ = unix.Poll(ended, int(time.Until(deadline).Abs().Milliseconds())) // a signal cuts it short
-		}
+// AwaitExit waits for a process to end, but no longer than timeout.
+func AwaitExit(pid int, timeout time.Duration) {
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(process)
+	ended := []unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}
+	for deadline := time.Now().Add(timeout); ended[0].Revents == 0 && time.Now().Before(deadline); {
+		_, _ = unix.Poll(ended, int(time.Until(deadline).Abs().Milliseconds())) // a signal cuts it short
 	}
 }
