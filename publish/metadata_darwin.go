@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// matchAccessList fails if either file has an access list, so that the save is
-// made in place. Here a list is not among the attributes, and was not copied.
+// matchAccessList fails if either file has an access list, so that the save is made in place. On macOS such a list
+// is not an extended attribute, so it has not been copied.
 func matchAccessList(staged, old int, _ []string) error {
 	if mayHaveAccessList(old) || mayHaveAccessList(staged) {
 		return errors.ErrUnsupported
@@ -18,12 +18,12 @@ func matchAccessList(staged, old int, _ []string) error {
 }
 
 func mayHaveAccessList(fd int) bool {
-	question := unix.Attrlist{Bitmapcount: unix.ATTR_BIT_MAP_COUNT, Commonattr: unix.ATTR_CMN_EXTENDED_SECURITY}
-	var answer struct {
+	request := unix.Attrlist{Bitmapcount: unix.ATTR_BIT_MAP_COUNT, Commonattr: unix.ATTR_CMN_EXTENDED_SECURITY}
+	var reply struct {
 		size, listOffset, listSize uint32
 		_                          [4096]byte // room for the longest list
 	}
 	_, _, errno := syscall.Syscall6(syscall.SYS_FGETATTRLIST, uintptr(fd),
-		uintptr(unsafe.Pointer(&question)), uintptr(unsafe.Pointer(&answer)), unsafe.Sizeof(answer), 0, 0)
-	return errno != 0 || answer.listSize > 0
+		uintptr(unsafe.Pointer(&request)), uintptr(unsafe.Pointer(&reply)), unsafe.Sizeof(reply), 0, 0)
+	return errno != 0 || reply.listSize > 0
 }

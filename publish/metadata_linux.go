@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// matchAccessList removes a list that the staging folder handed down and the
-// file did not have. One that it had was copied among its attributes.
+// matchAccessList removes the access list that the staged file has inherited from its folder, if the old file had
+// none. If the old file had one, it has been copied with the other attributes.
 func matchAccessList(staged, _ int, attributes []string) error {
 	const accessList = "system.posix_acl_access"
 	if size, _ := unix.Flistxattr(staged, nil); size > 0 && !slices.Contains(attributes, accessList) {

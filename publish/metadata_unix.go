@@ -13,10 +13,10 @@ import (
 )
 
 // copyMetadata gives a staged file the owner, extended attributes and mode of from.
-func copyMetadata(to, from *os.File, like identity.Stat) error {
+func copyMetadata(to, from *os.File, fromStat identity.Stat) error {
 	staged, err := Stat(to)
-	if err == nil && (staged.UID != like.UID || staged.GID != like.GID) {
-		err = to.Chown(int(like.UID), int(like.GID))
+	if err == nil && (staged.UID != fromStat.UID || staged.GID != fromStat.GID) {
+		err = to.Chown(int(fromStat.UID), int(fromStat.GID))
 	}
 	if err != nil {
 		return err
@@ -28,9 +28,9 @@ func copyMetadata(to, from *os.File, like identity.Stat) error {
 	}
 	for _, name := range names {
 		if name == "security.capability" {
-			continue // a write drops it on a plain disk too
+			continue // the kernel drops a file's capabilities when it is written, so a save does too
 		}
-		value, err := sized(func(into []byte) (int, error) { return unix.Fgetxattr(fromFD, name, into) })
+		value, err := readSized(func(into []byte) (int, error) { return unix.Fgetxattr(fromFD, name, into) })
 		if err == nil {
 			err = unix.Fsetxattr(toFD, name, value, 0)
 		}
@@ -41,19 +41,20 @@ func copyMetadata(to, from *os.File, like identity.Stat) error {
 	if err := matchAccessList(toFD, fromFD, names); err != nil {
 		return err
 	}
-	return to.Chmod(like.Mode)
+	return to.Chmod(fromStat.Mode)
 }
 
 func listAttributes(fd int) ([]string, error) {
-	list, err := sized(func(into []byte) (int, error) { return unix.Flistxattr(fd, into) })
+	list, err := readSized(func(into []byte) (int, error) { return unix.Flistxattr(fd, into) })
 	if errors.Is(err, unix.ENOTSUP) {
 		return nil, nil
 	}
 	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 }), err
 }
 
-// sized makes a call that gives the size of its answer when it has no buffer.
-func sized(get func(into []byte) (int, error)) ([]byte, error) {
+// readSized calls get twice, as the calls for extended attributes require: with no buffer to learn the size of the
+// answer, and then with a buffer of that size.
+func readSized(get func(into []byte) (int, error)) ([]byte, error) {
 	size, err := get(nil)
 	if size == 0 || err != nil {
 		return nil, err

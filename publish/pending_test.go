@@ -113,7 +113,7 @@ func TestCreateReplacesNothing(t *testing.T) {
 		}
 	}
 	// The file that was in the way may be gone again by the time we look.
-	root.Fault = func(step Step) error { return map[Step]error{StepLink: syscall.EEXIST}[step] }
+	root.fault = func(name step) error { return map[step]error{stepLink: syscall.EEXIST}[name] }
 	if err := write(root, "vanished", true); !errors.Is(err, ErrExists) {
 		t.Errorf("got %v", err)
 	}
@@ -154,11 +154,11 @@ func TestLongPaths(t *testing.T) {
 }
 
 func TestAFailedStepChangesNothing(t *testing.T) {
-	for _, failing := range []Step{StepStage, StepWrite, StepSync, StepLink, StepRename} {
+	for _, failing := range []step{stepStage, stepWrite, stepSync, stepLink, stepRename} {
 		root, dir := scratch(t)
-		root.Fault = func(step Step) error { return map[Step]error{failing: syscall.ENOSPC}[step] }
+		root.fault = func(name step) error { return map[step]error{failing: syscall.ENOSPC}[name] }
 		for target, create := range map[string]bool{"f": false, "new": true} {
-			if failing == StepLink && !create || failing == StepRename && create {
+			if failing == stepLink && !create || failing == stepRename && create {
 				continue
 			}
 			if err := write(root, target, create); !errors.Is(err, syscall.ENOSPC) || contents(dir) != "f=old" {
@@ -170,7 +170,7 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 
 func TestFailedCleanUpDoesNotFailTheWrite(t *testing.T) {
 	root, dir := scratch(t)
-	root.Fault = func(step Step) error { return map[Step]error{StepCleanUp: syscall.EIO}[step] }
+	root.fault = func(name step) error { return map[step]error{stepCleanUp: syscall.EIO}[name] }
 	must(t, write(root, "new", true))
 	if got := contents(dir); !strings.Contains(got, "new=new content") {
 		t.Fatal(got)
@@ -179,7 +179,7 @@ func TestFailedCleanUpDoesNotFailTheWrite(t *testing.T) {
 
 func TestNewFileLeavesNothingUntilItIsPublished(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		return // other systems have no files without a name
+		t.Skip("only Linux has files without a name")
 	}
 	root, dir := scratch(t)
 	pending, err := Creation(root, "new")
@@ -190,15 +190,15 @@ func TestNewFileLeavesNothingUntilItIsPublished(t *testing.T) {
 	}
 }
 
-func TestAdvanceSeparatesVersionsWithinOneTick(t *testing.T) {
+func TestVersionsDifferWithinOneTick(t *testing.T) {
 	root, _ := scratch(t)
 	now, _ := root.Stat("f")
-	if got := Advance(root, "f", now, now.Version); got.MtimeNs != now.MtimeNs+timeGrain {
+	if got := Advance(root, "f", now, now.Version); got.MtimeNs != now.MtimeNs+timeResolution {
 		t.Fatalf("got %v after %v", got.Version, now.Version)
 	}
 	must(t, root.SetMtime("f", 1e9))
-	byHand, _ := root.Stat("f")
-	if got := Advance(root, "f", byHand, byHand.Version); got != byHand {
-		t.Fatalf("a time that was set by hand moved to %v", got.Version)
+	setByWriter, _ := root.Stat("f")
+	if got := Advance(root, "f", setByWriter, setByWriter.Version); got != setByWriter {
+		t.Fatalf("a time that was set by the writer moved to %v", got.Version)
 	}
 }

@@ -12,9 +12,8 @@ import (
 // it keeps working when a filesystem is mounted over the folder.
 type Root struct {
 	handle
-	// Fault, if set, is called before each named disk step, and fails it by
-	// returning an error. It is for tests.
-	Fault func(step Step) error
+	// fault is set by tests. It is called before each disk step, and fails the step by returning an error.
+	fault func(step) error
 }
 
 // ErrTooLarge is returned for a file that is over the caller's limit.

@@ -17,7 +17,8 @@ const (
 	omitTime     = -2 // UTIME_OMIT
 )
 
-// openBeneath can go by the name alone, because no symlink is followed.
+// openBeneath is openat(2) for a path that must not leave dir. O_NOFOLLOW_ANY refuses every symlink, so it is enough
+// to check the path's text.
 func openBeneath(dir int, rel string, flags int, mode uint32) (int, error) {
 	if !filepath.IsLocal(rel) {
 		return -1, unix.EXDEV

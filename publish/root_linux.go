@@ -12,11 +12,12 @@ import (
 
 const (
 	folderFlags = unix.O_PATH | unix.O_DIRECTORY
-	// noAccessTime keeps the guard's reading of a file from showing in its times.
+	// noAccessTime keeps the guard's own reads from updating a file's access time.
 	noAccessTime = unix.O_NOATIME
 	omitTime     = unix.UTIME_OMIT
 )
 
+// openBeneath is openat(2), but has the kernel refuse any symlink, and any path that leaves dir.
 func openBeneath(dir int, rel string, flags int, mode uint32) (int, error) {
 	return unix.Openat2(dir, rel, &unix.OpenHow{
 		Flags:   uint64(flags | unix.O_NOFOLLOW),
@@ -25,8 +26,8 @@ func openBeneath(dir int, rel string, flags int, mode uint32) (int, error) {
 	})
 }
 
-// Path returns a name for rel that ordinary calls accept, and that leads under
-// any mount on top of r. Unlike the other methods, such calls follow symlinks.
+// Path returns a name for rel that ordinary calls such as os.Open accept. It reaches the real file even if a
+// filesystem is mounted over r. Unlike the methods of r, such calls follow symlinks.
 func (r *Root) Path(rel string) string { return FDPath(r.fd) + "/" + rel }
 
 // FDPath returns a name for the file that fd refers to, deleted or not.
@@ -53,10 +54,11 @@ func (r *Root) Born(rel string) (ns int64) {
 	return ns
 }
 
+// openUnnamed creates a file in dir that has no name until it is linked.
 func (r *Root) openUnnamed(dir string, perm fs.FileMode) (*os.File, error) {
 	var disk unix.Statfs_t
-	if unix.Fstatfs(r.fd, &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC {
-		return nil, errors.ErrUnsupported // some make such a file, but cannot name it afterwards
+	if err := unix.Fstatfs(r.fd, &disk); err == nil && disk.Type == unix.FUSE_SUPER_MAGIC {
+		return nil, errors.ErrUnsupported // some FUSE filesystems create such a file, but cannot link it
 	}
 	return r.Open(dir, os.O_RDWR|unix.O_TMPFILE|noAccessTime, perm)
 }

@@ -40,12 +40,9 @@ func (r *Root) Sub(dir string) (*Root, error) {
 // Close releases the folder.
 func (r *Root) Close() error { return unix.Close(r.fd) }
 
-// FD returns the descriptor of the folder.
-func (r *Root) FD() int { return r.fd }
-
 // OpenFD is open(2). With Linux's O_PATH it opens a symlink itself.
 func (r *Root) OpenFD(rel string, flags int, mode uint32) (int, error) {
-	if len(rel) >= unix.PathMax {
+	if len(rel) >= unix.PathMax { // too long for one call, so open a folder on the way first
 		cut := strings.LastIndexByte(rel[:unix.PathMax], '/')
 		if cut < 0 {
 			return -1, unix.ENAMETOOLONG
@@ -58,7 +55,8 @@ func (r *Root) OpenFD(rel string, flags int, mode uint32) (int, error) {
 		return sub.OpenFD(rel[cut+1:], flags, mode)
 	}
 	for {
-		if fd, err := openBeneath(r.fd, rel, flags|unix.O_CLOEXEC, mode&0o7777); !errors.Is(err, unix.EINTR) {
+		fd, err := openBeneath(r.fd, rel, flags|unix.O_CLOEXEC, mode&0o7777)
+		if !errors.Is(err, unix.EINTR) {
 			return fd, err
 		}
 	}
@@ -74,7 +72,8 @@ func (r *Root) Open(rel string, flags int, perm fs.FileMode) (*os.File, error) {
 		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
 	}
 	if flags&unix.O_NONBLOCK != 0 {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags&unix.O_APPEND) // keeps it out of Go's poller
+		// Clear O_NONBLOCK again, or os.NewFile would try to add the file to Go's poller.
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags&unix.O_APPEND)
 	}
 	return os.NewFile(uintptr(fd), rel), nil
 }
@@ -96,7 +95,7 @@ func (r *Root) At(rel string, do func(dir int, name string) error) error {
 // Between is At for two paths.
 func (r *Root) Between(from, to string, do func(fromDir int, fromName string, toDir int, toName string) error) error {
 	return r.At(from, func(fromDir int, fromName string) error {
-		if parent, toName := path.Split(to); parent+fromName == from {
+		if parent, toName := path.Split(to); parent+fromName == from { // both are in one folder
 			return do(fromDir, fromName, fromDir, toName)
 		}
 		return r.At(to, func(toDir int, toName string) error { return do(fromDir, fromName, toDir, toName) })
@@ -116,8 +115,8 @@ func (r *Root) Stat(rel string) (identity.Stat, error) {
 	}
 }
 
-// Peek is Lstat in one system call, which follows symlinks on the way to rel.
-// So its result may only be compared with a file that is known to be inside.
+// Peek is a faster Lstat that takes one system call. It follows symlinks on the way to rel, so it may describe a
+// file outside r. Use the result only to compare with a file that is known to be inside.
 func (r *Root) Peek(rel string, st *syscall.Stat_t) error { return LstatAt(r.fd, rel, st) }
 
 // LstatAt is lstat(2) from the open folder dir.
@@ -126,7 +125,7 @@ func LstatAt(dir int, rel string, st *syscall.Stat_t) error {
 	return unix.Fstatat(dir, rel, (*unix.Stat_t)(unsafe.Pointer(st)), unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// Restat is Stat, and cheaper if rel is still the inode of known.
+// Restat is Stat for a file that had the version known. It is faster if rel is still that inode.
 func (r *Root) Restat(rel string, known identity.Version) (identity.Stat, error) {
 	var st syscall.Stat_t
 	if known.Exists() {
@@ -199,7 +198,8 @@ func (r *Root) MkdirAll(rel string, perm fs.FileMode) error {
 	mkdir := func(dir int, name string) error { return unix.Mkdirat(dir, name, uint32(perm)) }
 	err := r.At(rel, mkdir)
 	if errors.Is(err, unix.ENOENT) && path.Dir(rel) != "." {
-		if err = r.MkdirAll(path.Dir(rel), perm); err == nil {
+		err = r.MkdirAll(path.Dir(rel), perm)
+		if err == nil {
 			err = r.At(rel, mkdir)
 		}
 	}

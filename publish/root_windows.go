@@ -56,8 +56,8 @@ func (r *Root) checkFolder(dir string) error {
 	return err
 }
 
-// checkWay fails unless rel is below r, and is reached through real folders.
-func (r *Root) checkWay(rel string) error {
+// checkPath fails unless rel is below r, and is reached through real folders.
+func (r *Root) checkPath(rel string) error {
 	if !filepath.IsLocal(rel) {
 		return &fs.PathError{Op: "open", Path: rel, Err: windows.ERROR_INVALID_NAME}
 	}
@@ -65,15 +65,15 @@ func (r *Root) checkWay(rel string) error {
 }
 
 func (r *Root) lstat(rel string) (fs.FileInfo, error) {
-	if err := r.checkWay(rel); err != nil {
+	if err := r.checkPath(rel); err != nil {
 		return nil, err
 	}
 	return os.Lstat(r.Path(rel))
 }
 
-// nativeName is Path for the calls that os.Root does not have.
+// nativeName is Path in UTF-16, for the Windows calls that os.Root does not wrap.
 func (r *Root) nativeName(rel string) (*uint16, error) {
-	if err := r.checkWay(rel); err != nil {
+	if err := r.checkPath(rel); err != nil {
 		return nil, err
 	}
 	return windows.UTF16PtrFromString(r.Path(rel))
@@ -81,7 +81,7 @@ func (r *Root) nativeName(rel string) (*uint16, error) {
 
 // Open is os.OpenFile, but the file can be renamed or removed while it is open.
 func (r *Root) Open(rel string, flags int, perm fs.FileMode) (*os.File, error) {
-	if err := r.checkWay(rel); err != nil {
+	if err := r.checkPath(rel); err != nil {
 		return nil, err
 	}
 	if info, err := os.Lstat(r.Path(rel)); err == nil && info.Mode().Type() == fs.ModeSymlink {
@@ -92,7 +92,8 @@ func (r *Root) Open(rel string, flags int, perm fs.FileMode) (*os.File, error) {
 
 // Stat describes rel without following a symlink. A missing file is the zero Stat.
 func (r *Root) Stat(rel string) (stat identity.Stat, err error) {
-	if err = r.checkWay(rel); err == nil {
+	err = r.checkPath(rel)
+	if err == nil {
 		stat, err = identity.Lstat(r.Path(rel))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -139,7 +140,7 @@ func ReadAll(file *os.File, limit int64) ([]byte, error) {
 
 // Readlink returns the target of the symlink rel.
 func (r *Root) Readlink(rel string) ([]byte, error) {
-	if err := r.checkWay(rel); err != nil {
+	if err := r.checkPath(rel); err != nil {
 		return nil, err
 	}
 	target, err := r.dir.Readlink(rel)
@@ -154,8 +155,8 @@ func (r *Root) ReadDir(rel string) ([]fs.DirEntry, error) {
 	return os.ReadDir(r.Path(rel))
 }
 
-// MkdirAll creates the folder rel and those above it. If perm has nothing for
-// others, they are private to this user. Otherwise they inherit their access lists.
+// MkdirAll creates the folder rel and those above it. If perm gives no rights to the group or to others, the new
+// folders are private to this user. Otherwise they inherit their access lists.
 func (r *Root) MkdirAll(rel string, perm fs.FileMode) error {
 	if _, err := r.lstat(rel); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -194,7 +195,7 @@ func (r *Root) Remove(rel string) error {
 
 // Rename moves from over to.
 func (r *Root) Rename(from, to string) error {
-	if err := errors.Join(r.checkWay(from), r.checkWay(to)); err != nil {
+	if err := errors.Join(r.checkPath(from), r.checkPath(to)); err != nil {
 		return err
 	}
 	return r.dir.Rename(from, to)
@@ -205,7 +206,7 @@ func (r *Root) Link(from, to string) error { return r.dir.Link(from, to) }
 
 // SetMtime sets the modification time of rel, and leaves the access time.
 func (r *Root) SetMtime(rel string, ns int64) error {
-	if err := r.checkWay(rel); err != nil {
+	if err := r.checkPath(rel); err != nil {
 		return err
 	}
 	return r.dir.Chtimes(rel, time.Time{}, time.Unix(0, ns))

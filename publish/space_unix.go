@@ -13,7 +13,7 @@ import (
 // Space returns the free and the total bytes of r's disk. Both are 0 if it does not say.
 func (r *Root) Space() (free, total int64) {
 	var disk unix.Statfs_t
-	if unix.Fstatfs(r.fd, &disk) != nil {
+	if err := unix.Fstatfs(r.fd, &disk); err != nil {
 		return 0, 0
 	}
 	block := uint64(disk.Bsize)
@@ -27,7 +27,7 @@ func (r *Root) Allocated(rel string) int64 {
 	return st.Blocks * 512
 }
 
-// IsHole reports whether a stretch of file is known to have never been written.
+// IsHole reports whether the bytes between two offsets are known to lie in a hole of a sparse file.
 func IsHole(file *os.File, from, to int64) bool {
 	data, err := file.Seek(from, unix.SEEK_DATA)
 	return errors.Is(err, unix.ENXIO) || err == nil && data >= to

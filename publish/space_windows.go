@@ -10,7 +10,10 @@ import (
 func (r *Root) Space() (free, total int64) {
 	var available, all uint64
 	name, err := windows.UTF16PtrFromString(r.Path("."))
-	if err != nil || windows.GetDiskFreeSpaceEx(name, &available, &all, nil) != nil {
+	if err == nil {
+		err = windows.GetDiskFreeSpaceEx(name, &available, &all, nil)
+	}
+	if err != nil {
 		return 0, 0
 	}
 	return int64(available), int64(all)
