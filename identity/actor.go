@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Actor is the name that a change is credited to.
+// Actor is a person or one agent session, such as "user" or "claude-3". Every change is recorded under one.
 type Actor string
 
 const (
@@ -71,7 +71,8 @@ func ParseLabel(value string) Label {
 	return label
 }
 
-// Includes reports whether other is a, or one of its subagents. Those are named as claude/1 is.
+// Includes reports whether other is a, or one of its subagents. The subagents of claude are claude/1, claude/2 and
+// so on.
 func (a Actor) Includes(other Actor) bool { return other == a || other.Session() == a }
 
 // Session returns a subagent's parent, and any other actor itself.
@@ -80,7 +81,7 @@ func (a Actor) Session() Actor {
 	return Actor(parent)
 }
 
-// isActorName is ParseActor for any name that dshfs gives, those of subagents included.
+// isActorName reports whether dshfs could have given this name. Unlike ParseActor, it accepts that of a subagent.
 func isActorName(a Actor) bool {
 	_, err := ParseActor(strings.Replace(string(a), "/", ".", 1))
 	return err == nil

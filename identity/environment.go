@@ -7,12 +7,12 @@ import (
 	"strings"
 )
 
-// SessionVariable is how a plugin names the session of a command: DSHFS_SESSION=agent:session[:subagent].
-const SessionVariable = "DSHFS_SESSION"
+// sessionVariable is how a plugin names the session of a command: DSHFS_SESSION=agent:session[:subagent].
+const sessionVariable = "DSHFS_SESSION"
 
-// agentVariables are those that agents set for their commands. A mark shows only which agent's command
-// it is. That matters for a job under nohup, once its shell has gone.
-var agentVariables = [...]struct{ agent, mark, session, subagent string }{
+// agentVariables are the variables that harnesses set for their commands. session and subagent hold ids. A marker
+// shows only which harness started the command, which matters for a job under nohup once its shell has gone.
+var agentVariables = [...]struct{ agent, marker, session, subagent string }{
 	{"codex", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID"},
 	{"claude", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", ""},
 	{"opencode", "OPENCODE", "OPENCODE_SESSION_ID", ""},
@@ -22,11 +22,11 @@ var agentVariables = [...]struct{ agent, mark, session, subagent string }{
 	{"cursor-agent", "CURSOR_AGENT", "", ""},
 }
 
-// AgentVariables lists every variable by which a process can come to count as an agent's.
-var AgentVariables = func() []string {
-	names := []string{LabelVariable, SessionVariable}
+// variableNames lists, sorted, every variable that can make a process count as an agent's.
+var variableNames = func() []string {
+	names := []string{LabelVariable, sessionVariable}
 	for _, v := range agentVariables {
-		names = append(names, v.mark, v.session, v.subagent)
+		names = append(names, v.marker, v.session, v.subagent)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)[1:] // the first is empty
@@ -43,27 +43,28 @@ func parseEnvironment(entries iter.Seq[string]) (env environment) {
 	values := map[string]string{}
 	for entry := range entries {
 		name, value, _ := strings.Cut(entry, "=")
-		if _, ours := slices.BinarySearch(AgentVariables, name); ours && !strings.Contains(value, "\n") {
+		if _, ours := slices.BinarySearch(variableNames, name); ours && !strings.Contains(value, "\n") {
 			values[name] = value
 		}
 	}
 	if len(values) == 0 {
 		return env
 	}
-	claims := strings.Fields(values[SessionVariable])
+	claims := strings.Fields(values[sessionVariable])
 	for _, v := range agentVariables {
 		id := cmp.Or(values[v.session], values[v.subagent])
 		if subagent := values[v.subagent]; subagent != "" && subagent != id {
 			id += ":" + subagent
 		}
-		if id != "" || values[v.mark] != "" {
+		if id != "" || values[v.marker] != "" {
 			claims = append(claims, v.agent+":"+id)
 		}
 	}
 	return environment{ParseLabel(values[LabelVariable]), strings.Join(claims, "\n")}
 }
 
-// session returns what the variables of one agent say, or those of any if agent is empty. Agents can run under one another.
+// session returns the session that the variables of one agent name. A process has those of several if one agent was
+// started by another. If agent is empty, the first is taken.
 func (env environment) session(agent string) (s Session) {
 	for claim := range strings.SplitSeq(env.claims, "\n") {
 		name, id, _ := strings.Cut(claim, ":")

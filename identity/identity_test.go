@@ -56,7 +56,7 @@ func TestIdentify(t *testing.T) {
 		{"indexer", []string{"node", "/bin/indexer"}, "/bin/node", Program{"indexer", Scanner | Configured, "", ""}},
 		{"git", []string{"git", "-C", "apply", "status"}, "/bin/git", Program{"git", Scanner | Unseeing | Restorer, "", "status"}},
 		{"git", []string{"git", "-C", "dir", "apply"}, "/bin/git", Program{"git apply", Filter | Restorer, "", "apply"}},
-		{"cat", []string{"cat", "claude"}, "/bin/cat", Program{"cat", Copier, "", ""}},
+		{"cat", []string{"cat", "claude"}, "/bin/cat", Program{"cat", copier, "", ""}},
 		{"make", []string{"make", "all"}, "/bin/make", Program{"make", Scanner, "make", ""}},
 		{"protoc", []string{"protoc", "--go_out=.", "api/a.proto"}, "/bin/protoc", Program{"protoc", 0, "protoc a.proto", ""}},
 	} {

@@ -10,7 +10,8 @@ func TestParseProcArgs(t *testing.T) {
 	block := binary.NativeEndian.AppendUint32(nil, 3)
 	block = append(block, "/bin/env\x00\x00\x00\x00env\x00\x00DSHFS_ACTOR=argument\x00HOME=/\x00DSHFS_ACTOR=api,force\x00\x00"...)
 	got := parseProcArgs(block)
-	if got.executable != "/bin/env" || !slices.Equal(got.args, []string{"env", "", "DSHFS_ACTOR=argument"}) || got.environment().label != (Label{Actor: "api", Force: true}) {
+	wantArgs, wantLabel := []string{"env", "", "DSHFS_ACTOR=argument"}, Label{Actor: "api", Force: true}
+	if got.executable != "/bin/env" || !slices.Equal(got.args, wantArgs) || got.environment().label != wantLabel {
 		t.Fatalf("got %q", got)
 	}
 	for size := range len("0000/bin/env....env..DSHFS_ACTOR=argument.HOME=/.DSHFS_ACTOR=") {

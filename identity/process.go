@@ -9,7 +9,7 @@ import (
 // Process is a running program, or one that has exited. Threads count as their process.
 type Process struct {
 	PID int
-	// Start tells this process from a later one with the same PID.
+	// Start is the start time in the system's own units. It tells this process from a later one with the same PID.
 	Start uint64
 	// Started is when it started, in Unix nanoseconds, or a moment later.
 	Started int64
@@ -29,13 +29,17 @@ type Image struct {
 	// Session is the POSIX session.
 	Session int
 
-	// StandsIn is set for the made-up process of a harness's session, and InSession for those under it. See Sessions.
-	StandsIn, InSession bool
+	// StandsIn is set for a synthetic process, which represents one session of a harness. See Sessions.
+	StandsIn bool
+	// InSession is set for the processes that such a session has started.
+	InSession bool
 
-	comm string
+	comm string // the kernel's name for the process; a new one shows that there has been an exec
 	env  environment
-	// placed is set once the session of the process, or of one above it, has been found.
-	placed bool
+	// sessionFound is set once the session of this process, or of an ancestor, is known. Codex starts each command
+	// through a sandbox helper that is Codex again. This tells such a helper, which works for one session, from the
+	// server, which works for all.
+	sessionFound bool
 }
 
 // NewProcess describes a process that is not read from the system.
@@ -70,7 +74,8 @@ func (p *Process) Command() string {
 	for ; p.Parent != nil; p = p.Parent {
 		own, above := p.Image(), p.Parent.Image()
 		sameProgram := above.Program.Name == own.Program.Name && own.Program.Is(Scanner)
-		if above.Actor != own.Actor || !sameProgram && !above.Program.Is(Wrapper) {
+		sameCommand := sameProgram || above.Program.Is(Wrapper)
+		if above.Actor != own.Actor || !sameCommand {
 			break
 		}
 	}

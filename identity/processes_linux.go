@@ -14,10 +14,11 @@ import (
 const (
 	// maxThreads bounds the thread ids remembered for one process.
 	maxThreads = 512
-	// execTrust is less than a new program takes to start.
-	execTrust = 500 * time.Microsecond
-	// threadTrust is far less than the kernel takes to come round to an id again.
-	threadTrust = 5 * time.Millisecond
+	// execCheckInterval is how long a check for an exec stays valid. A new program takes longer than this to start.
+	execCheckInterval = 500 * time.Microsecond
+	// threadCheckInterval is how long a thread id is assumed to stay with its process. The kernel takes far longer
+	// to reuse an id.
+	threadCheckInterval = 5 * time.Millisecond
 )
 
 // Processes maps thread ids to processes, their ancestors and their actors,
@@ -32,7 +33,7 @@ type Processes struct {
 	onExit   func(*Process)
 	exits    *os.File // an epoll set of one pidfd per process
 	exitsFD  int
-	unseen   *Process // stands for callers outside our pid namespace
+	foreign  *Process // represents all callers outside our pid namespace, for which the kernel gives pid 0
 
 	reaping sync.Mutex // held while exits are reported
 
@@ -41,17 +42,19 @@ type Processes struct {
 	byPidfd  map[int]*tracked
 }
 
+// tracked is a running process. Its other fields are guarded by Processes.mu.
 type tracked struct {
 	*Process
-	nameFD      int // its /proc/PID/comm once that was needed, else -1
-	threads     []int
-	lastThread  int
-	lastRecheck time.Time
-	lastCheck   time.Time
+	nameFD  int   // its open /proc/PID/comm, or -1 until that is needed
+	threads []int // the ids of its other threads that are in byThread, oldest first
+
+	lastThread      int // the thread that was last checked to be in this process
+	lastThreadCheck time.Time
+	lastExecCheck   time.Time
 }
 
-// WatchProcesses starts tracking. onExit is called once for each process that ends. roster may be nil.
-func WatchProcesses(programs Programs, roster *Roster, onExit func(*Process)) (*Processes, error) {
+// WatchProcesses starts tracking. onExit is called once for each process that ends. registry may be nil.
+func WatchProcesses(programs Programs, registry *Roster, onExit func(*Process)) (*Processes, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
@@ -61,14 +64,20 @@ func WatchProcesses(programs Programs, roster *Roster, onExit func(*Process)) (*
 	}
 	ps := &Processes{
 		programs: programs, onExit: onExit, exits: os.NewFile(uintptr(fd), "process exits"), exitsFD: fd,
-		unseen:   NewProcess(0, nil, Image{Program: Program{Name: "unknown"}, Actor: User}),
-		byThread: map[int]*tracked{}, byPidfd: map[int]*tracked{}, Sessions: newSessions(roster),
+		foreign:  NewProcess(0, nil, Image{Program: Program{Name: "unknown"}, Actor: User}),
+		byThread: map[int]*tracked{}, byPidfd: map[int]*tracked{}, Sessions: newSessions(registry),
 	}
 	conn, err := ps.exits.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
-	go conn.Read(func(uintptr) bool { ps.Reap(); return false }) //nolint:errcheck // ends at Close
+	go func() {
+		// Go's poller runs the callback whenever a pidfd in the set is ready. Read returns only at Close.
+		_ = conn.Read(func(uintptr) bool {
+			ps.Reap()
+			return false
+		})
+	}()
 	return ps, nil
 }
 
@@ -104,12 +113,14 @@ func (ps *Processes) Reap() {
 	}
 }
 
+// forget stops tracking the process that a pidfd refers to, marks it as ended, and returns it.
 func (ps *Processes) forget(pidfd int) *Process {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	t := ps.byPidfd[pidfd]
 	delete(ps.byPidfd, pidfd)
-	// Closing alone is not enough while a child of ours is between fork and exec.
+	// A descriptor leaves an epoll set only when all its copies are closed, and a child of ours that is between fork
+	// and exec has a copy. So remove it explicitly.
 	_ = unix.EpollCtl(ps.exitsFD, unix.EPOLL_CTL_DEL, pidfd, nil)
 	unix.Close(pidfd)
 	unix.Close(t.nameFD)
@@ -122,28 +133,36 @@ func (ps *Processes) forget(pidfd int) *Process {
 	return t.Process
 }
 
-// Lookup returns the process that a thread belongs to. An exec is noticed when
-// the process was a shell or wrapper, or when recheck is set.
-func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
+// Lookup returns the process that a thread belongs to. It notices an exec if the process was a shell or wrapper, or
+// if checkExec is set.
+//
+// A new process must be looked up before its first open returns. It may exit right after that, and /proc then no
+// longer tells what it was or who started it.
+func (ps *Processes) Lookup(thread int, checkExec bool) (*Process, error) {
 	if thread == 0 {
-		return ps.unseen, nil
+		return ps.foreign, nil
 	}
 	ps.mu.Lock()
 	t := ps.byThread[thread]
-	// A thread can end, and its id be reused, without its process ending; but not at once.
-	doubtful := t != nil && t.PID != thread && (t.lastThread != thread || time.Since(t.lastCheck) > threadTrust)
-	recheck = recheck && t != nil && time.Since(t.lastRecheck) > execTrust
-	if recheck {
-		t.lastRecheck = time.Now()
-	}
-	if doubtful {
-		t.lastThread, t.lastCheck = thread, time.Now()
-	}
-	ps.mu.Unlock()
-	if t == nil || doubtful && errors.Is(unix.Tgkill(t.PID, thread, 0), unix.ESRCH) {
+	if t == nil {
+		ps.mu.Unlock()
 		return ps.discover(thread)
 	}
-	if image := t.Image(); (recheck || image.Program.Is(Shell|Wrapper)) && ps.isRenamed(t, image.comm) {
+	// The pidfd reports only the end of the whole process. Any other thread can end unnoticed, and in time its id
+	// goes to another process.
+	checkThread := t.PID != thread && (t.lastThread != thread || time.Since(t.lastThreadCheck) > threadCheckInterval)
+	checkExec = checkExec && time.Since(t.lastExecCheck) > execCheckInterval
+	if checkExec {
+		t.lastExecCheck = time.Now()
+	}
+	if checkThread {
+		t.lastThread, t.lastThreadCheck = thread, time.Now()
+	}
+	ps.mu.Unlock()
+	if checkThread && hasLostThread(t.PID, thread) {
+		return ps.discover(thread)
+	}
+	if image := t.Image(); (checkExec || image.Program.Is(Shell|Wrapper)) && ps.isRenamed(t, image.comm) {
 		if stat, err := readStat(t.PID); err == nil {
 			t.image.Store(ps.readImage(t.Process, stat))
 		}
@@ -151,7 +170,11 @@ func (ps *Processes) Lookup(thread int, recheck bool) (*Process, error) {
 	return t.Process, nil
 }
 
-// isRenamed reports whether t no longer has the name comm. Unlike the rest of /proc, this never blocks.
+// hasLostThread reports whether the process no longer has the thread. Signal 0 only checks, and is not delivered.
+func hasLostThread(pid, thread int) bool { return errors.Is(unix.Tgkill(pid, thread, 0), unix.ESRCH) }
+
+// isRenamed reports whether t no longer has the name comm, as after an exec. Unlike other reads of /proc, that of
+// the name never blocks, so it can be done under the lock.
 func (ps *Processes) isRenamed(t *tracked, comm string) bool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -166,14 +189,16 @@ func (ps *Processes) isRenamed(t *tracked, comm string) bool {
 	return err == nil && string(bytes.TrimSuffix(name[:size], []byte("\n"))) != comm
 }
 
+// discover identifies a thread that is not tracked yet, with its ancestors, and starts to watch for its exit.
 func (ps *Processes) discover(thread int) (*Process, error) {
 	pidfd, err := unix.PidfdOpen(thread, 0)
 	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
-		return ps.discoverThread(thread)
+		return ps.discoverThread(thread) // only the main thread of a process has a pidfd
 	}
 	if err != nil {
 		return nil, fmt.Errorf("process %d: %w", thread, err)
 	}
+	// PIDFD_GET_INFO would not spare this read of /proc/PID/stat, since it gives no name, session or start time.
 	stat, err := readStat(thread)
 	p := &Process{PID: thread, Start: stat.start, Started: startTime(stat.start)}
 	if err == nil && stat.parent > 0 {
@@ -204,6 +229,7 @@ func (ps *Processes) discover(thread int) (*Process, error) {
 	return p, nil
 }
 
+// discoverThread is discover for a thread that is not the main one of its process.
 func (ps *Processes) discoverThread(thread int) (*Process, error) {
 	pid, err := threadGroup(thread)
 	if err != nil || pid == thread {

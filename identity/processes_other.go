@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// reapEvery bounds how long an exit goes unnoticed when nobody calls Reap.
-const reapEvery = time.Second
+// reapInterval bounds how long an exit goes unnoticed when nobody calls Reap.
+const reapInterval = time.Second
 
 // Processes maps process ids to processes, their ancestors and their actors.
 // It notices exits by asking the process table again.
@@ -28,14 +28,14 @@ type Processes struct {
 	byPID map[int]*Process
 }
 
-// WatchProcesses starts tracking. onExit is called once for each process that ends. roster may be nil.
-func WatchProcesses(programs Programs, roster *Roster, onExit func(*Process)) (*Processes, error) {
+// WatchProcesses starts tracking. onExit is called once for each process that ends. registry may be nil.
+func WatchProcesses(programs Programs, registry *Roster, onExit func(*Process)) (*Processes, error) {
 	ps := &Processes{
 		programs: programs, onExit: onExit, closed: make(chan struct{}),
-		byPID: map[int]*Process{}, Sessions: newSessions(roster),
+		byPID: map[int]*Process{}, Sessions: newSessions(registry),
 	}
 	go func() {
-		for ticks := time.Tick(reapEvery); ; {
+		for ticks := time.Tick(reapInterval); ; {
 			select {
 			case <-ticks:
 				ps.Reap()
@@ -105,7 +105,8 @@ func (ps *Processes) Lookup(pid int, _ bool) (*Process, error) {
 func (ps *Processes) discover(pid int, stat procStat) *Process {
 	p := &Process{PID: pid, Start: stat.start, Started: time.Now().UnixNano()}
 	if stat.parent > 0 {
-		// Windows goes on naming a parent that has ended, even once a younger process has its id.
+		// Windows keeps the id of a parent that has ended, even once a younger process has been given that id. So a
+		// parent that started after its child is not the real one.
 		if parent, err := readStat(stat.parent); err == nil && parent.start <= stat.start {
 			p.Parent, _ = ps.Lookup(stat.parent, false)
 		}
@@ -123,7 +124,7 @@ func (ps *Processes) discover(pid int, stat procStat) *Process {
 	return p
 }
 
-// CommandLine is known only on Linux.
+// CommandLine returns nothing: it is implemented only on Linux.
 func CommandLine(int) (args []string, dir string) { return nil, "" }
 
 // Say does nothing: only Linux lets one process reach another's stderr.
@@ -131,5 +132,5 @@ func Say(int, string) {}
 
 func threadName(int, int) string { return "" }
 
-// AgentsIn is known only on Linux.
+// AgentsIn returns nothing: it is implemented only on Linux.
 func (Programs) AgentsIn(string) map[string]bool { return nil }

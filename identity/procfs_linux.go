@@ -49,6 +49,7 @@ func readStat(pid int) (procStat, error) {
 		return procStat{}, fmt.Errorf("unreadable /proc/%d/stat", pid)
 	}
 	stat := procStat{comm: string(data[open+1 : end])}
+	// fields[0] is the third field in proc(5), the state.
 	stat.parent, _ = strconv.Atoi(fields[1])
 	stat.session, _ = strconv.Atoi(fields[3])
 	stat.start, _ = strconv.ParseUint(fields[19], 10, 64)
@@ -68,7 +69,8 @@ func startTime(ticks uint64) int64 {
 
 // IsBeingKilled reports whether a thread is exiting because of a signal. It does not block on one that is in exec.
 func IsBeingKilled(thread int) bool {
-	// A thread gives up its memory before its files, and is then past any exec.
+	// Reading stat would block during an exec, but reading statm does not. An exiting thread releases its memory
+	// before it closes its files, so if it still has memory it is not exiting. If it has none, it is past any exec.
 	if memory, _ := readProc(thread, "statm"); !bytes.HasPrefix(memory, []byte("0 ")) {
 		return false
 	}
@@ -119,8 +121,9 @@ func CommandLine(pid int) (args []string, dir string) {
 	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00"), dir
 }
 
-// Say adds a line to a process's stderr, if that is a pipe or a terminal with room for it. A file
-// is left alone: the process has its own offset there, and the file may be in the mount.
+// Say writes a line to a process's stderr, if that is a pipe or a terminal with room for it. A regular file is left
+// alone: the process has its own offset there, so the two would overwrite each other, and the file may be in the
+// daemon's own mount.
 func Say(pid int, line string) {
 	name := "/proc/" + strconv.Itoa(pid) + "/fd/2"
 	target, _ := os.Readlink(name)

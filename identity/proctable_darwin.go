@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// zombie is SZOMB: the process has ended, and its parent has not yet asked how.
+// zombie is SZOMB: the process has ended, and its parent has not waited for it yet.
 const zombie = 5
 
 func readStat(pid int) (procStat, error) {
@@ -37,10 +37,11 @@ func readProgram(table Programs, pid int, comm string) Program {
 
 func readEnvironment(pid int) environment { return readArguments(pid).environment() }
 
-// IsBeingKilled cannot be told here.
+// IsBeingKilled is always false: it is implemented only on Linux.
 func IsBeingKilled(int) bool { return false }
 
-// IsInGroup is not asked here: macOS's access lists are not attributes.
+// IsInGroup is always false. It is needed only when an access list is set as an extended attribute, and on macOS
+// those lists are not attributes.
 func IsInGroup(int, uint32) bool { return false }
 
 // BootID differs after each start of the machine.

@@ -20,7 +20,9 @@ func readStat(pid int) (procStat, error) {
 		return procStat{}, err
 	}
 	var basic windows.PROCESS_BASIC_INFORMATION
-	if err := windows.NtQueryInformationProcess(process, windows.ProcessBasicInformation, unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil); err != nil {
+	err = windows.NtQueryInformationProcess(process, windows.ProcessBasicInformation,
+		unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil)
+	if err != nil {
 		return procStat{}, err
 	}
 	if basic.ExitStatus != windows.STATUS_PENDING {
@@ -28,7 +30,7 @@ func readStat(pid int) (procStat, error) {
 	}
 	var name [1024]uint16
 	size := uint32(len(name))
-	_ = windows.QueryFullProcessImageName(process, 0, &name[0], &size) // it stays nameless
+	_ = windows.QueryFullProcessImageName(process, 0, &name[0], &size) // on failure the name stays empty
 	return procStat{
 		comm:   filepath.Base(windows.UTF16ToString(name[:])),
 		parent: int(basic.InheritedFromUniqueProcessId), start: uint64(started.Nanoseconds()),
@@ -37,8 +39,8 @@ func readStat(pid int) (procStat, error) {
 
 func readProgram(table Programs, _ int, comm string) Program { return table.Identify(comm, nil, "") }
 
-// readEnvironment knows only this process's, which is enough without a mount:
-// no other process writes through our guard, and the environment is inherited.
+// readEnvironment can read only this process's variables. That is enough, because Windows has no mount: only this
+// process writes through its guard, and it has inherited the variables of its ancestors.
 func readEnvironment(pid int) environment {
 	if pid != os.Getpid() {
 		return environment{}

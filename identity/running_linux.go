@@ -10,9 +10,9 @@ func (t Programs) AgentsIn(dir string) map[string]bool {
 	found := map[string]bool{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		pid, notProcess := strconv.Atoi(entry.Name())
+		pid, err := strconv.Atoi(entry.Name())
 		cwd, _ := os.Readlink("/proc/" + entry.Name() + "/cwd")
-		if _, inside := Within(dir, cwd); notProcess != nil || cwd == "" || !inside {
+		if _, inside := Within(dir, cwd); err != nil || cwd == "" || !inside {
 			continue
 		}
 		if stat, err := readStat(pid); err == nil {

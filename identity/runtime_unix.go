@@ -12,27 +12,29 @@ import (
 	"sync"
 )
 
-// RuntimeDir returns the folder, private to this user, in which all of the
-// user's processes meet: for locks and sockets. It does not depend on the
-// environment, because processes that disagreed on it would not exclude each other.
+// RuntimeDir returns this user's private folder for locks and sockets. It does not depend on variables such as
+// TMPDIR, because two processes with different values would take different locks for one file.
 func RuntimeDir() (string, error) {
 	dir := "/tmp/dshfs-" + strconv.Itoa(OuterUID())
 	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.Mkdir(dir, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
+		err = os.Mkdir(dir, 0o700)
+		if err == nil || errors.Is(err, fs.ErrExist) {
 			info, err = os.Lstat(dir)
 		}
 	}
 	if err != nil {
 		return "", err
 	}
-	if stat := StatOf(info); !info.IsDir() || int(stat.UID) != os.Geteuid() || stat.Mode.Perm()&0o077 != 0 {
+	stat := statOf(info)
+	private := int(stat.UID) == os.Geteuid() && stat.Mode.Perm()&0o077 == 0
+	if !info.IsDir() || !private {
 		return "", fmt.Errorf("%s is not a private folder of this user: remove it", dir)
 	}
 	return dir, nil
 }
 
-// OuterUID returns this user's id outside its user namespace. Cursor's sandbox, for one, shows it as 0.
+// OuterUID returns this user's id outside its user namespace. Inside Cursor's sandbox, for example, the id is 0.
 func OuterUID() int {
 	uid := os.Geteuid()
 	for line := range strings.Lines(uidMap()) {

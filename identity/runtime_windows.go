@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// RuntimeDir returns the folder in which all of this user's processes meet for
-// locks. It is as private as the user's profile, and does not depend on the environment.
+// RuntimeDir returns this user's folder for locks. It is as private as the user's profile, and does not depend on
+// the environment.
 func RuntimeDir() (string, error) {
 	local, err := windows.KnownFolderPath(windows.FOLDERID_LocalAppData, windows.KF_FLAG_CREATE)
 	if err != nil {

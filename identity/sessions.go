@@ -25,80 +25,95 @@ func (s Session) Valid() bool {
 	return err == nil && s.ID != "" && len(s.ID)+len(s.Subagent) <= maxSessionID
 }
 
-// key leaves out the agent: editors run the hooks of Claude Code's settings as well as their own.
+// key identifies a session. It leaves out the agent, because some editors run the hooks in Claude Code's settings as
+// well as their own, and so report one session under two agents' names.
 func (s Session) key() string { return strings.TrimSuffix(s.ID+":"+s.Subagent, ":") }
 
-// anonymous is the session of what a server does for nobody knows which of its sessions.
+// anonymous is the id of the session that gets whatever a server does when we cannot tell which session it is for.
 const anonymous = "?"
 
 // Sessions tells apart the sessions that one process serves: Codex's terminals, or Claude Code and its subagents.
 //
-// A session that is not the actor of its harness gets a made-up Process, which is the harness's child and the parent
-// of the session's commands. So everything that follows ancestry works as if each session were a program of its own.
+// One session may share the actor of its harness, and is then represented by the harness's own Process. Every other
+// gets a synthetic Process, which is the harness's child and the parent of the session's commands. So all code that
+// follows ancestry works as if each session were a program of its own.
 type Sessions struct {
-	roster *Roster
-	// serving counts the harnesses, so that a workspace without any takes no lock.
-	serving atomic.Int32
+	registry *Roster
+	// harnessCount is len(harnesses). It is read without mu, so that a workspace with no harness takes no lock.
+	harnessCount atomic.Int32
 
 	mu        sync.Mutex
 	harnesses map[*Process]*harness
-	// enrolled are the running processes of `dshfs run`, oldest first.
-	enrolled []*Process
+	// labelled has the processes that `dshfs run` has labelled, oldest first.
+	labelled []*Process
 }
 
 // harness is a process that has sessions.
 type harness struct {
 	process *Process
-	// sessions has the process that stands for each, by key.
+	// sessions has the process that represents each session, by its key.
 	sessions map[string]*Process
-	// latest is the last session to have been heard of, subagents aside.
+	// latest is the session that was reported last, not counting subagents.
 	latest *Process
 	calls  []*call
 }
 
-func newSessions(roster *Roster) *Sessions {
-	return &Sessions{roster: cmp.Or(roster, &Roster{}), harnesses: map[*Process]*harness{}}
+func newSessions(registry *Roster) *Sessions {
+	return &Sessions{registry: cmp.Or(registry, &Roster{}), harnesses: map[*Process]*harness{}}
 }
 
 // Roster returns the names that have been given.
-func (ss *Sessions) Roster() *Roster { return ss.roster }
+func (ss *Sessions) Roster() *Roster { return ss.registry }
 
-// harnessAbove returns the agent program that p is, or runs under. An agent may be several processes, such as a launcher,
-// the program proper and its sandbox helper, so that is the outermost process of the nearest agent program.
+// harnessAbove returns the harness that p is, or runs under, or nil. A harness may be several processes of one
+// program, such as a launcher, the program proper and its sandbox helper. So this finds the nearest agent program,
+// and returns the outermost process that runs it under the same label.
 func harnessAbove(p *Process) (outermost *Process) {
-	for ; p != nil && (outermost == nil || p.Image().env.label == outermost.Image().env.label); p = p.Parent {
-		program := p.Image().Program
-		if program.Is(Agent) && !p.Image().StandsIn && !p.Exited() && (outermost == nil || program.Name == outermost.Image().Program.Name) {
+	for ; p != nil; p = p.Parent {
+		image := p.Image()
+		if outermost != nil && image.env.label != outermost.Image().env.label {
+			break
+		}
+		isHarness := image.Program.Is(Agent) && !image.StandsIn && !p.Exited()
+		if isHarness && (outermost == nil || image.Program.Name == outermost.Image().Program.Name) {
 			outermost = p
 		}
 	}
 	return outermost
 }
 
-// Join returns the process that stands for a session, for a hook that its harness has run.
+// Join returns the process that represents the session s, which the process hook has reported.
 func (ss *Sessions) Join(hook *Process, s Session) *Process {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	process := harnessAbove(hook)
-	if process == nil { // a harness that the program table lacks, such as an editor's extension
+	if process == nil {
+		// The program table lacks this harness, which may be an editor's extension. Take whatever ran the hook.
 		process = cmp.Or(hook.Parent, hook)
-		for process.Parent != nil && (process.Image().StandsIn || process.Image().Program.Is(Shell|Wrapper) && !process.startsActor()) {
+		for process.Parent != nil && process.isIntermediary() {
 			process = process.Parent
 		}
 	}
 	return ss.join(ss.harness(process), s)
 }
 
-func (p *Process) startsActor() bool { return p.Parent.Image().Actor != p.Image().Actor }
+// isIntermediary reports whether p only stands between a harness and its hook: it is synthetic, or it is a shell or
+// wrapper with the actor of its parent. p must have a parent.
+func (p *Process) isIntermediary() bool {
+	image := p.Image()
+	return image.StandsIn || image.Program.Is(Shell|Wrapper) && image.Actor == p.Parent.Image().Actor
+}
 
+// harness returns the record of p's sessions, and makes it if there is none. It needs ss.mu.
 func (ss *Sessions) harness(p *Process) *harness {
 	if ss.harnesses[p] == nil {
 		ss.harnesses[p] = &harness{process: p, sessions: map[string]*Process{}}
-		ss.serving.Store(int32(len(ss.harnesses)))
+		ss.harnessCount.Store(int32(len(ss.harnesses)))
 	}
 	return ss.harnesses[p]
 }
 
+// join returns the process that represents one of h's sessions, and names the session if it is new. It needs ss.mu.
 func (ss *Sessions) join(h *harness, s Session) *Process {
 	for key, known := range h.sessions {
 		if strings.HasSuffix(key, ":"+s.ID) {
@@ -110,7 +125,7 @@ func (ss *Sessions) join(h *harness, s Session) *Process {
 		parent = ss.join(h, Session{Agent: s.Agent, ID: s.ID}).Image().Actor
 	}
 	if h.sessions[s.key()] == nil {
-		h.sessions[s.key()] = h.standIn(ss.name(h.process, s, parent), s.Agent)
+		h.sessions[s.key()] = h.processFor(ss.name(h.process, s, parent), s.Agent)
 	}
 	if s.Subagent == "" && s.ID != anonymous {
 		h.latest = h.sessions[s.key()]
@@ -118,15 +133,20 @@ func (ss *Sessions) join(h *harness, s Session) *Process {
 	return h.sessions[s.key()]
 }
 
-// name gives a session its actor. A resumed one gets the one that it had, unless `dshfs run` has chosen another.
+// name gives a session its actor. A resumed session gets the one that it had, unless `dshfs run` has chosen another.
+// parent is the actor of the session above a subagent, and is empty for any other session.
 func (ss *Sessions) name(harness *Process, s Session, parent Actor) Actor {
-	r, image := ss.roster, harness.Image()
+	r, image := ss.registry, harness.Image()
 	return r.add(func() Entry {
-		known, resumed := r.last(func(e Entry) bool { return e.Session == s.key() && (s.ID != anonymous || e.servedBy(harness)) })
+		known, resumed := r.last(func(e Entry) bool {
+			return e.Session == s.key() && (s.ID != anonymous || e.servedBy(harness))
+		})
 		labelled := image.Label.Actor != ""
-		// A server may have had its first session while the terminal that started it was still its harness.
+		// hasSession says that the harness's own actor is taken by a session. A label may be used again in a later
+		// run, so under a label only a session of this process or of an ancestor counts. The ancestor is there
+		// because a server may have had its first session while the terminal that started it was still its harness.
 		_, hasSession := r.last(func(e Entry) bool {
-			return e.Session != "" && e.Actor == image.Actor && (!labelled || e.servedAbove(harness))
+			return e.Session != "" && e.Actor == image.Actor && (!labelled || e.servedByAncestor(harness))
 		})
 		next := Entry{Session: s.key(), Agent: s.Agent, PID: harness.PID, Start: harness.Start, Title: known.Title}
 		switch {
@@ -137,6 +157,7 @@ func (ss *Sessions) name(harness *Process, s Session, parent Actor) Actor {
 		case s.ID == anonymous && !resumed:
 			next.Actor = r.nextName(s.Agent+"-server", "-")
 		case labelled && !image.Program.Is(Server), labelled && !hasSession && !known.Running():
+			// The label names every session of an ordinary harness, but only the first of a server.
 			next.Actor = image.Actor
 		case resumed:
 			next.Actor = known.Actor
@@ -151,26 +172,36 @@ func (ss *Sessions) name(harness *Process, s Session, parent Actor) Actor {
 	}).Actor
 }
 
-// waitingClient returns the name in `dshfs run --as NAME -- codex` of a terminal that has no
-// session yet. That terminal is only a client of the server, so no ancestry leads to it.
+// waitingClient returns the NAME of a terminal that was started with `dshfs run --as NAME -- codex` and has no
+// session yet, or "". That terminal is only a client of the server, so it is not among the server's ancestors.
 func (ss *Sessions) waitingClient(server *Process) Actor {
-	for _, p := range slices.Backward(ss.enrolled) {
+	for _, p := range slices.Backward(ss.labelled) {
 		actor, program := p.Image().Actor, server.Image().Program
-		_, hasSession := ss.roster.last(func(e Entry) bool { return e.Actor == actor && e.Session != "" && e.Running() })
-		if !hasSession && program.Is(Server) && actor.IsAgent() && readProgram(Programs{program.Name: Agent, "node": interpreter}, p.PID, "").Is(Agent) {
+		_, hasSession := ss.registry.last(func(e Entry) bool {
+			return e.Actor == actor && e.Session != "" && e.Running()
+		})
+		if hasSession || !program.Is(Server) || !actor.IsAgent() {
+			continue
+		}
+		// Read the program again: p's image may date from before `dshfs run` executed its command.
+		onlyServer := Programs{program.Name: Agent, "node": interpreter}
+		if readProgram(onlyServer, p.PID, "").Is(Agent) {
 			return actor
 		}
 	}
 	return ""
 }
 
-// standIn returns the process for one of the harness's actors.
-func (h *harness) standIn(actor Actor, agent string) *Process {
+// processFor returns a process to represent an actor of the harness: the harness itself if that is its own actor,
+// and otherwise a new synthetic one.
+func (h *harness) processFor(actor Actor, agent string) *Process {
 	own := h.process.Image()
 	if actor == own.Actor {
 		return h.process
 	}
-	image := Image{Program: Program{Name: agent, Role: Agent}, Actor: actor, Session: own.Session, StandsIn: true, env: own.env}
+	image := Image{
+		Program: Program{Name: agent, Role: Agent}, Actor: actor, Session: own.Session, StandsIn: true, env: own.env,
+	}
 	if own.Label.Actor != "" {
 		image.Label = Label{Actor: actor, Force: own.Label.Force && own.Actor.Includes(actor)}
 	}
@@ -179,99 +210,14 @@ func (h *harness) standIn(actor Actor, agent string) *Process {
 	return p
 }
 
-// unclaimed returns the session of what a harness does without saying for whom. If a server has several, to guess would
-// let one of them overwrite that change as its own. So it goes to an actor that is none of them.
-func (ss *Sessions) unclaimed(h *harness) *Process {
-	program := h.process.Image().Program
-	switch {
-	case !program.Is(Agent):
-		return nil
-	case program.Is(Server) && len(h.sessions) > 1:
-		return ss.join(h, Session{Agent: program.Name, ID: anonymous})
-	}
-	return h.latest
-}
-
-// adopt returns the session that a new process works for, or nil if its ancestry says it all.
-func (ss *Sessions) adopt(p *Process, image *Image) *Process {
-	parent := p.Parent
+func (ss *Sessions) addLabelled(p *Process) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	above := harnessAbove(parent)
-	switch {
-	case parent == nil || parent.Image().Program.Is(Agent) && !parent.Image().placed:
-	case ss.harnesses[parent] != nil:
-		above = parent
-	case parent.Image().env == image.env:
-		return nil
-	}
-	if above == nil {
-		return ss.adoptOrphan(p, image)
-	}
-	if image.env.label != above.Image().env.label && image.env.label.Actor != "" {
-		return nil // `dshfs run` in an agent's command
-	}
-	h, s := ss.harness(above), image.env.session("")
-	if program := above.Image().Program; program.Is(Agent) {
-		s = image.env.session(program.Name)
-	}
-	if c := h.callOf(p, s); c != nil {
-		return c.session
-	}
-	switch {
-	case s.Valid() && (parent.Image().env != image.env || !parent.Image().Actor.IsAgent()):
-		return ss.join(h, s)
-	case parent.Image().Actor != above.Image().Actor || image.Program.Is(Agent):
-		return nil // a sandbox helper has the session already, or this is more of the harness
-	case len(h.sessions) == 0:
-		// Without a mount, this process has not seen the hooks that came before.
-		if e, known := ss.roster.find(func(e Entry) bool { return e.servedBy(above) && e.Actor == e.Actor.Session() }); known {
-			return h.standIn(e.Actor, e.Agent)
-		}
-	}
-	return ss.unclaimed(h)
+	ss.labelled = append(slices.DeleteFunc(ss.labelled, (*Process).Exited), p)
 }
 
-// adoptOrphan is for a job that has outlived its shell, and so has only its variables to show whose it is.
-// An editor that an agent has started is the person's.
-func (ss *Sessions) adoptOrphan(p *Process, image *Image) *Process {
-	s := image.env.session("")
-	if s.Agent == "" || image.Program.Is(Editor|Agent) || p.Parent != nil && p.Parent.Image().env.claims == image.env.claims {
-		return nil
-	}
-	e, known := ss.roster.find(func(e Entry) bool { return e.Session == s.key() && s.Valid() })
-	if !known && image.env.label.Actor != "" {
-		return nil
-	}
-	if !known && !s.Valid() {
-		e, known = ss.roster.find(func(e Entry) bool { return e.Agent == s.Agent && e.Actor == e.Actor.Session() })
-	}
-	if _, err := ParseActor(s.Agent); err != nil {
-		return nil
-	}
-	if !known {
-		e = ss.roster.add(func() Entry {
-			return Entry{Actor: ss.roster.nextName(s.Agent, "-"), Session: s.key(), Agent: s.Agent, PID: p.PID, Start: p.Start}
-		})
-	}
-	for _, h := range ss.harnesses {
-		if e.servedBy(h.process) {
-			return cmp.Or(h.sessions[e.Session], h.standIn(e.Actor, e.Agent))
-		}
-	}
-	session := NewProcess(p.PID, p.Parent, Image{Program: Program{Name: e.Agent, Role: Agent}, Actor: e.Actor, StandsIn: true})
-	session.Start, session.Started = p.Start, p.Started
-	ss.harness(p).sessions[e.Session] = session // so that it ends with the job
-	return session
-}
-
-func (ss *Sessions) enroll(p *Process) {
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
-	ss.enrolled = append(slices.DeleteFunc(ss.enrolled, (*Process).Exited), p)
-}
-
-// Leave ends a session whose harness goes on. It returns false if the harness itself stands for that session.
+// Leave ends a session whose harness goes on running. It returns false, and does nothing, unless session is the
+// synthetic process of a known harness.
 func (ss *Sessions) Leave(session *Process) bool {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -287,26 +233,27 @@ func (ss *Sessions) Leave(session *Process) bool {
 	if h.latest == session {
 		h.latest = nil
 	}
-	ss.roster.setEnded(session.Image().Actor)
+	ss.registry.setEnded(session.Image().Actor)
 	session.Exit()
 	return true
 }
 
-// exited returns p with the sessions that have ended with it.
-func (ss *Sessions) exited(p *Process) (ended []*Process) {
-	if ss.serving.Load() > 0 {
-		ss.mu.Lock()
-		defer ss.mu.Unlock()
-		if h := ss.harnesses[p]; h != nil {
-			for _, session := range h.sessions {
-				if session != p {
-					session.Exit()
-					ended = append(ended, session)
-				}
+// removeHarness ends the sessions of p, which has exited. It returns them, followed by p.
+func (ss *Sessions) removeHarness(p *Process) (ended []*Process) {
+	if ss.harnessCount.Load() == 0 {
+		return append(ended, p)
+	}
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if h := ss.harnesses[p]; h != nil {
+		for _, session := range h.sessions {
+			if session != p {
+				session.Exit()
+				ended = append(ended, session)
 			}
-			delete(ss.harnesses, p)
-			ss.serving.Store(int32(len(ss.harnesses)))
 		}
+		delete(ss.harnesses, p)
+		ss.harnessCount.Store(int32(len(ss.harnesses)))
 	}
 	return append(ended, p)
 }

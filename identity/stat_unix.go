@@ -14,7 +14,7 @@ func Lstat(path string) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
-	return StatOf(info), nil
+	return statOf(info), nil
 }
 
 // StatFile describes an open file.
@@ -23,11 +23,11 @@ func StatFile(file *os.File) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
-	return StatOf(info), nil
+	return statOf(info), nil
 }
 
-// StatOf converts the result of os.Stat, os.Lstat or File.Stat.
-func StatOf(info fs.FileInfo) Stat { return FromSyscall(info.Sys().(*syscall.Stat_t)) }
+// statOf converts the result of os.Stat, os.Lstat or File.Stat.
+func statOf(info fs.FileInfo) Stat { return FromSyscall(info.Sys().(*syscall.Stat_t)) }
 
 // FromSyscall converts the kernel's stat structure.
 func FromSyscall(st *syscall.Stat_t) Stat {
@@ -52,10 +52,13 @@ func FromSyscall(st *syscall.Stat_t) Stat {
 	}
 	mtime, ctime := changeTimes(st)
 	return Stat{
-		Version: Version{Dev: uint64(st.Dev), Ino: st.Ino, Size: st.Size, MtimeNs: mtime, CtimeNs: ctime}, //nolint:unconvert // 32 bits on macOS
-		Mode:    mode,
-		Links:   uint64(st.Nlink), //nolint:unconvert // 32 bits on arm64
-		UID:     st.Uid,
-		GID:     st.Gid,
+		Version: Version{
+			Dev: uint64(st.Dev), //nolint:unconvert // 32 bits on macOS
+			Ino: st.Ino, Size: st.Size, MtimeNs: mtime, CtimeNs: ctime,
+		},
+		Mode:  mode,
+		Links: uint64(st.Nlink), //nolint:unconvert // 32 bits on arm64
+		UID:   st.Uid,
+		GID:   st.Gid,
 	}
 }

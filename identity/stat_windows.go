@@ -15,13 +15,15 @@ type fileBasicInfo struct {
 	attributes, _                       uint32
 }
 
-// Lstat describes a file without following a symlink. It asks for no access, and so gets in nobody's way.
+// Lstat describes a file without following a symlink. It opens the file with no access rights, so that it causes no
+// other program a sharing violation.
 func Lstat(path string) (Stat, error) {
 	var opened windows.Handle
 	name, err := windows.UTF16PtrFromString(path)
 	if err == nil {
-		opened, err = windows.CreateFile(name, 0, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE|windows.FILE_SHARE_DELETE,
-			nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS|windows.FILE_FLAG_OPEN_REPARSE_POINT, 0)
+		const share = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
+		const flags = windows.FILE_FLAG_BACKUP_SEMANTICS | windows.FILE_FLAG_OPEN_REPARSE_POINT
+		opened, err = windows.CreateFile(name, 0, share, nil, windows.OPEN_EXISTING, flags, 0)
 	}
 	if err != nil {
 		return Stat{}, &fs.PathError{Op: "stat", Path: path, Err: err}
@@ -41,8 +43,10 @@ func StatFile(file *os.File) (Stat, error) {
 	var info windows.ByHandleFileInformation
 	var basic fileBasicInfo
 	handle := windows.Handle(file.Fd())
-	if err = windows.GetFileInformationByHandle(handle, &info); err == nil {
-		err = windows.GetFileInformationByHandleEx(handle, windows.FileBasicInfo, (*byte)(unsafe.Pointer(&basic)), uint32(unsafe.Sizeof(basic)))
+	err = windows.GetFileInformationByHandle(handle, &info)
+	if err == nil {
+		err = windows.GetFileInformationByHandleEx(handle, windows.FileBasicInfo,
+			(*byte)(unsafe.Pointer(&basic)), uint32(unsafe.Sizeof(basic)))
 	}
 	if err != nil {
 		return Stat{}, &fs.PathError{Op: "stat", Path: file.Name(), Err: err}

@@ -1,5 +1,3 @@
-// Package identity answers three questions: which file is meant (Target),
-// which state of it (Version), and who is writing (Process, Actor).
 package identity
 
 import (
@@ -18,16 +16,16 @@ import (
 type Target struct {
 	// Display is the absolute path with symlinks left in place, for messages.
 	Display string
-	// Key is the realpath. It does not change when a missing file, or the
-	// folders above it, are created.
+	// Key is the path with symlinks resolved. It does not change when a missing file, or the folders above it, are
+	// created.
 	Key string
 }
 
 // ErrBlankPath is returned for a path that is empty or only white space.
 var ErrBlankPath = errors.New("the path is blank")
 
-// Resolve finds the target for path, which may be relative to dir. A dangling
-// symlink keys as itself. A path that leads through a file fails with ENOTDIR.
+// Resolve finds the target for path, which may be relative to dir. The key of a dangling symlink is the path of the
+// link itself. A path that leads through a file fails with ENOTDIR.
 func Resolve(dir, path string) (Target, error) {
 	if strings.TrimSpace(path) == "" {
 		return Target{}, ErrBlankPath
@@ -37,13 +35,14 @@ func Resolve(dir, path string) (Target, error) {
 	case os.IsPathSeparator(path[0]): // on Windows, the top of dir's drive
 		path = filepath.VolumeName(dir) + path
 	default:
-		// Not Join: it would fold "link/.." before the link is followed.
+		// filepath.Join would remove "link/.." from the path before the link has been followed.
 		path = dir + string(filepath.Separator) + path
 	}
 	key, err := realpath(path)
 	return Target{Display: filepath.Clean(path), Key: key}, err
 }
 
+// realpath resolves the symlinks in the part of path that exists, and appends the rest.
 func realpath(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -51,7 +50,8 @@ func realpath(path string) (string, error) {
 	}
 	// Windows has one error for a missing folder and for a file in a folder's place.
 	maybeFile := errors.Is(err, syscall.ENOTDIR)
-	parent, name := filepath.Split(strings.TrimRightFunc(path, func(r rune) bool { return r == '/' || r == filepath.Separator }))
+	isSeparator := func(r rune) bool { return r == '/' || r == filepath.Separator }
+	parent, name := filepath.Split(strings.TrimRightFunc(path, isSeparator))
 	if parent == "" {
 		return "", syscall.ENOENT
 	}
@@ -64,7 +64,7 @@ func realpath(path string) (string, error) {
 		}
 	}
 	if name == ".." {
-		return "", syscall.ENOENT // as for the kernel, a missing folder has no parent
+		return "", syscall.ENOENT // the kernel refuses "missing/.." too
 	}
 	return filepath.Join(parent, name), nil
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// Version is one state of a file. The zero Version stands for a missing file.
+// Version is the part of a file's stat that changes whenever the file does. The zero Version stands for a missing
+// file.
 type Version struct {
 	Dev, Ino               uint64
 	Size, MtimeNs, CtimeNs int64

@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	rosterVersion = 1
-	// maxEntries is how many entries outlast a compaction of the roster.
+	registryVersion = 1
+	// maxEntries is how many entries are kept when the file, at twice that many, is rewritten.
 	maxEntries = 1024
 )
 
-// Entry says that an actor is, or was, served by a process.
+// Entry records that a process runs, or ran, an actor.
 type Entry struct {
 	Version int   `json:"version"`
 	Actor   Actor `json:"actor"`
@@ -37,12 +37,15 @@ type Entry struct {
 
 func (e Entry) servedBy(p *Process) bool { return e.PID == p.PID && e.Start == p.Start }
 
-func (e Entry) servedAbove(p *Process) bool {
+// servedByAncestor reports whether the entry's process is p or one of its ancestors.
+func (e Entry) servedByAncestor(p *Process) bool {
 	for p != nil && !e.servedBy(p) {
 		p = p.Parent
 	}
 	return p != nil
 }
+
+func (e Entry) isSubagent() bool { return e.Actor != e.Actor.Session() }
 
 // Running reports whether the entry's process is still there.
 func (e Entry) Running() bool {
@@ -50,24 +53,28 @@ func (e Entry) Running() bool {
 	return e.PID != 0 && err == nil && stat.start == e.Start
 }
 
-// Roster remembers which name each agent has been given, so that a name is never given to another while
-// history credits work to it. Every process that uses a workspace without a mount shares the one file.
+// Roster remembers which name each agent has been given, so that no other gets that name while history has changes
+// under it. Without a mount, all the processes that use a workspace share its file.
 type Roster struct {
 	// File holds one Entry on each line, oldest first. If it is empty, names last as long as the Roster.
 	File string
 	// HasWork reports whether history has changes under a name. It may be nil.
 	HasWork func(Actor) bool
-	// Cipher keeps titles, which quote a prompt, from travelling with a copy of the checkout. It is needed with File.
-	Cipher interface {
-		Conceal(string) string
-		Reveal(string) string
-	}
+	// Cipher encrypts titles, which quote a prompt, so that a copy of the checkout does not carry them. It must be
+	// set if File is.
+	Cipher Cipher
 	// Warn gets the reason if a name cannot be stored. It may be nil.
 	Warn func(error)
 
 	mu      sync.Mutex
 	entries []Entry
-	loaded  os.FileInfo
+	loaded  os.FileInfo // File as it was when entries was last in step with it
+}
+
+// Cipher encrypts and decrypts short texts. Either result is empty if there is no key.
+type Cipher interface {
+	Conceal(string) string
+	Reveal(string) string
 }
 
 // Entries returns the latest entry of each actor, oldest first.
@@ -78,7 +85,8 @@ func (r *Roster) Entries() (latest []Entry) {
 	listed := map[Actor]bool{}
 	for _, e := range slices.Backward(r.entries) {
 		if !listed[e.Actor] {
-			listed[e.Actor], latest = true, append(latest, e)
+			listed[e.Actor] = true
+			latest = append(latest, e)
 		}
 	}
 	slices.Reverse(latest)
@@ -93,6 +101,7 @@ func (r *Roster) find(matches func(Entry) bool) (Entry, bool) {
 	return r.last(matches)
 }
 
+// last is find for a caller that holds r.mu, and has loaded the entries.
 func (r *Roster) last(matches func(Entry) bool) (Entry, bool) {
 	for _, e := range slices.Backward(r.entries) {
 		if matches(e) {
@@ -102,9 +111,13 @@ func (r *Roster) last(matches func(Entry) bool) (Entry, bool) {
 	return Entry{}, false
 }
 
+// load reads the file if another process has changed it. It needs r.mu.
 func (r *Roster) load() {
 	info, err := os.Stat(r.File)
-	if err != nil || r.loaded != nil && os.SameFile(info, r.loaded) && info.Size() == r.loaded.Size() {
+	if err != nil {
+		return
+	}
+	if r.loaded != nil && os.SameFile(info, r.loaded) && info.Size() == r.loaded.Size() {
 		return
 	}
 	data, err := os.ReadFile(r.File)
@@ -114,16 +127,18 @@ func (r *Roster) load() {
 	r.entries, r.loaded = nil, info
 	for line := range bytes.Lines(data) {
 		var e Entry
-		if json.Unmarshal(line, &e) == nil && e.Version == rosterVersion && isActorName(e.Actor) {
-			if e.Title != "" {
-				e.Title = r.Cipher.Reveal(e.Title)
-			}
-			r.entries = append(r.entries, e)
+		if err := json.Unmarshal(line, &e); err != nil || e.Version != registryVersion || !isActorName(e.Actor) {
+			continue
 		}
+		if e.Title != "" {
+			e.Title = r.Cipher.Reveal(e.Title)
+		}
+		r.entries = append(r.entries, e)
 	}
 }
 
-// add stores the entry that choose returns, and returns it. No other process changes the roster meanwhile.
+// add stores the entry that choose returns, and returns it. choose runs with r.mu and the file lock held, so two
+// processes cannot choose the same new name.
 func (r *Roster) add(choose func() Entry) Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -135,7 +150,7 @@ func (r *Roster) add(choose func() Entry) Entry {
 	}
 	r.load()
 	e := choose()
-	e.Version = rosterVersion
+	e.Version = registryVersion
 	if known, _ := r.last(func(other Entry) bool { return other.Actor == e.Actor }); known == e {
 		return e
 	}
@@ -149,7 +164,7 @@ func (r *Roster) add(choose func() Entry) Entry {
 	return e
 }
 
-// store appends the last entry, or writes a file that has grown too long anew.
+// store appends the last entry to the file. If the file has grown too long, it is replaced with the latest entries.
 func (r *Roster) store() error {
 	name, flags, entries := r.File, os.O_APPEND, r.entries[len(r.entries)-1:]
 	if len(r.entries) > 2*maxEntries {
@@ -169,7 +184,8 @@ func (r *Roster) store() error {
 		return err
 	}
 	_, err = file.Write(lines)
-	if err = errors.Join(err, file.Close()); err == nil && name != r.File {
+	err = errors.Join(err, file.Close())
+	if err == nil && name != r.File {
 		err = os.Rename(name, r.File)
 	}
 	if err == nil {
@@ -218,7 +234,7 @@ func (r *Roster) nameProcess(p *Process, agent string) Actor {
 	}).Actor
 }
 
-// SetTitle says what an actor's session is about, unless that has been said.
+// SetTitle records what an actor's session is about, unless it has a title already.
 func (r *Roster) SetTitle(actor Actor, title string) {
 	isActor := func(e Entry) bool { return e.Actor == actor }
 	if e, known := r.find(isActor); known && e.Title == "" && title != "" {

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// madeUp returns a harness that is not running, as the roster sees it.
-func madeUp(r *Roster, pid int, program string) *Process {
+// fakeHarness returns a harness that is no real process, and gives it a name in r.
+func fakeHarness(r *Roster, pid int, program string) *Process {
 	p := NewProcess(-pid, nil, Image{Program: Program{Name: program, Role: DefaultPrograms()[program]}})
 	p.Image().Actor = r.nameProcess(p, program)
 	return p
@@ -23,7 +23,7 @@ func TestNamesOutliveTheirProcesses(t *testing.T) {
 		t.Helper()
 		r := &Roster{File: file, HasWork: func(name Actor) bool { return name == "claude-3" }, Warn: func(err error) { t.Error(err) }}
 		pids++
-		if got := newSessions(r).Join(madeUp(r, pids, "claude"), s).Image().Actor; got != want {
+		if got := newSessions(r).Join(fakeHarness(r, pids, "claude"), s).Image().Actor; got != want {
 			t.Fatalf("%v is %s, want %s", s, got, want)
 		}
 	}
@@ -42,7 +42,7 @@ func TestNamesOutliveTheirProcesses(t *testing.T) {
 	join(Session{"claude", "c", ""}, "claude-4")
 }
 
-func TestTheRosterStaysSmall(t *testing.T) {
+func TestTheRegistryStaysSmall(t *testing.T) {
 	r := &Roster{File: filepath.Join(t.TempDir(), "names")}
 	for i := range 2*maxEntries + 1 {
 		r.add(func() Entry { return Entry{Actor: Actor("a" + strconv.Itoa(i)), Session: "s"} })
@@ -54,7 +54,7 @@ func TestTheRosterStaysSmall(t *testing.T) {
 
 func TestCallsShowWhoAServerActsFor(t *testing.T) {
 	ss := newSessions(nil)
-	server := madeUp(ss.roster, 1, "codex")
+	server := fakeHarness(ss.registry, 1, "codex")
 	one, two := ss.Join(server, Session{"codex", "1", ""}), ss.Join(server, Session{"codex", "2", ""})
 	acting := func(want Actor, paths ...string) {
 		t.Helper()
