@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// allocate sets disk space aside for a stretch of file, and leaves its size.
+// allocate reserves disk space for a range of file, without changing the size of the file.
 func allocate(file *os.File, offset, length int64) error {
 	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, length)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/config"
 )
 
-func noise(seed, size int) []byte {
+func randomBytes(seed, size int) []byte {
 	content := make([]byte, size)
 	_, _ = rand.NewChaCha8(Sum(fmt.Append(nil, seed))).Read(content)
 	return content
@@ -34,7 +34,7 @@ func replace(t *testing.T, s *Store, op Op, path string, content []byte) Hash {
 	before := State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: Sum(content), Mode: 0o644}
 	must(t, s.Put(before.Hash, content))
 	must(t, s.Append(Change{Op: op, Path: path, Time: time.Now(), Author: Author{Actor: "A", Command: path}, Before: before}))
-	time.Sleep(upkeepDelay / 2)
+	time.Sleep(maintenanceDelay / 2)
 	return before.Hash
 }
 
@@ -55,9 +55,10 @@ func has(s *Store, hash Hash) bool {
 	return ok
 }
 
-func settled(t *testing.T, s *Store) Usage {
+// usageAfterMaintenance lets the background work finish, and describes the store.
+func usageAfterMaintenance(t *testing.T, s *Store) Usage {
 	t.Helper()
-	time.Sleep(2 * upkeepDelay)
+	time.Sleep(2 * maintenanceDelay)
 	synctest.Wait()
 	usage, err := s.Usage()
 	must(t, err)
@@ -72,14 +73,14 @@ func TestChurnEvictsNeitherALastCopyNorItsRecordNorAConflict(t *testing.T) {
 				dir := t.TempDir()
 				s, other := open(t, dir, budgetOf(budget)), open(t, dir, budgetOf(budget))
 				refusal := Change{Op: Refuse, Path: "f", Author: Author{Actor: "A"}}
-				must(t, s.KeepConflict(&refusal, noise(-2, 40<<10), []byte("base"), true))
-				note := noise(-1, 30<<10) // larger and older than all that follows
+				must(t, s.KeepConflict(&refusal, randomBytes(-2, 40<<10), []byte("base"), true))
+				note := randomBytes(-1, 30<<10) // larger and older than all that follows
 				replace(t, s, Delete, "note", note)
 				var versions []Hash
 				for i := range c.rounds {
-					versions = append(versions, replace(t, s, Write, "f", noise(i, c.size)))
+					versions = append(versions, replace(t, s, Write, "f", randomBytes(i, c.size)))
 				}
-				if usage := settled(t, s); usage.Bytes > budget || usage.DroppedCount > 0 {
+				if usage := usageAfterMaintenance(t, s); usage.Bytes > budget || usage.DroppedCount > 0 {
 					t.Errorf("got %+v", usage)
 				}
 				for _, s := range []*Store{s, other} {
@@ -107,17 +108,17 @@ func TestWhatGitHasGoesFirstAndALastCopyIsAnnounced(t *testing.T) {
 			}
 			return answers
 		})
-		work := replace(t, s, Delete, "work", noise(-1, 200<<10))
+		work := replace(t, s, Delete, "work", randomBytes(-1, 200<<10))
 		for i := range 30 {
-			replace(t, s, Delete, fmt.Sprint(i, ".committed"), noise(i, 50<<10))
+			replace(t, s, Delete, fmt.Sprint(i, ".committed"), randomBytes(i, 50<<10))
 		}
-		if usage := settled(t, s); !has(s, work) || usage.DroppedCount > 0 {
+		if usage := usageAfterMaintenance(t, s); !has(s, work) || usage.DroppedCount > 0 {
 			t.Fatalf("got %+v", usage)
 		}
 		for i := range 30 {
-			replace(t, s, Delete, fmt.Sprint(i), noise(100+i, 50<<10))
+			replace(t, s, Delete, fmt.Sprint(i), randomBytes(100+i, 50<<10))
 		}
-		dropped := settled(t, s).Dropped
+		dropped := usageAfterMaintenance(t, s).Dropped
 		if has(s, work) || !slices.ContainsFunc(dropped, func(d Dropped) bool { return string(d.Path) == "work" }) {
 			t.Fatalf("got %+v", dropped)
 		}
@@ -127,7 +128,7 @@ func TestWhatGitHasGoesFirstAndALastCopyIsAnnounced(t *testing.T) {
 func TestRemovalOverTheBudgetIsKeptForADay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, t.TempDir(), budgetOf(1<<20))
-		note, content := replace(t, s, Delete, "note", []byte("note")), noise(0, 2*partSize+1)
+		note, content := replace(t, s, Delete, "note", []byte("note")), randomBytes(0, 2*partSize+1)
 		big, err := moveIn(t, s, "big", content)
 		must(t, err)
 		for _, when := range []string{"moved", "packed"} {
@@ -135,13 +136,13 @@ func TestRemovalOverTheBudgetIsKeptForADay(t *testing.T) {
 			if err := s.WriteTo(&got, big); err != nil || !bytes.Equal(got.Bytes(), content) {
 				t.Fatalf("%s: got %d bytes, %v", when, got.Len(), err)
 			}
-			if usage := settled(t, s); usage.Excess == nil || string(usage.Excess.Path) != "big" || usage.Unpacked > 0 {
+			if usage := usageAfterMaintenance(t, s); usage.Excess == nil || string(usage.Excess.Path) != "big" || usage.Unpacked > 0 {
 				t.Fatalf("got %+v", usage)
 			}
 		}
 		time.Sleep(excessLife)
 		replace(t, s, Write, "f", []byte("later"))
-		if usage := settled(t, s); s.Has(big) || !has(s, note) || usage.DroppedCount != 1 || usage.Bytes > 1<<20 {
+		if usage := usageAfterMaintenance(t, s); s.Has(big) || !has(s, note) || usage.DroppedCount != 1 || usage.Bytes > 1<<20 {
 			t.Fatalf("got %+v", usage)
 		}
 	})
@@ -152,13 +153,13 @@ func TestHistoryGivesWayOnAFullDisk(t *testing.T) {
 		const disk = 16 << 20
 		s := open(t, t.TempDir(), config.Default().History)
 		note := replace(t, s, Delete, "note", []byte("note"))
-		earlier := replace(t, s, Delete, "earlier", noise(0, 2<<20))
-		full := settled(t, s).Bytes
+		earlier := replace(t, s, Delete, "earlier", randomBytes(0, 2<<20))
+		full := usageAfterMaintenance(t, s).Bytes
 		s.space = func() (free, total int64) { return max(full-s.bytesIn("."), 0), disk }
-		if _, err := moveIn(t, s, "big", noise(1, 1<<20)); !IsDiskFull(err) {
+		if _, err := moveIn(t, s, "big", randomBytes(1, 1<<20)); !IsDiskFull(err) {
 			t.Fatalf("got %v", err)
 		}
-		if usage := settled(t, s); has(s, earlier) || !has(s, note) || usage.DroppedCount != 1 {
+		if usage := usageAfterMaintenance(t, s); has(s, earlier) || !has(s, note) || usage.DroppedCount != 1 {
 			t.Fatalf("got %+v", usage)
 		}
 	})

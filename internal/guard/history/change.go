@@ -1,5 +1,3 @@
-// Package history keeps a workspace's changes and the content that they
-// replaced. docs/history.md specifies the files.
 package history
 
 import (
@@ -18,7 +16,7 @@ type Hash [sha256.Size]byte
 // Sum hashes content.
 func Sum(content []byte) Hash { return sha256.Sum256(content) }
 
-// Known reports whether h is a hash at all.
+// Known reports whether h is not the zero Hash.
 func (h Hash) Known() bool { return h != Hash{} }
 
 // Same reports whether both hashes are known and equal.
@@ -46,7 +44,7 @@ type State struct {
 // Exists reports whether there was a file.
 func (s State) Exists() bool { return s.Version.Exists() }
 
-// SameBytes reports whether both states are known to have one content.
+// SameBytes reports whether both states are known to have the same content.
 func (s State) SameBytes(other State) bool {
 	return s.Version == other.Version || s.Hash.Same(other.Hash)
 }
@@ -66,7 +64,7 @@ const (
 	MoveOut Op = "move-out"
 	// Rmdir removed an empty folder.
 	Rmdir Op = "rmdir"
-	// Chmod made a file executable, or not. It is not among the file's changes.
+	// Chmod made a file executable, or not. Records leaves it out, and ModeChanges returns it.
 	Chmod Op = "chmod"
 	// Refuse is a change that did not happen: Before is what the writer had
 	// seen, and After is what was there.
@@ -111,22 +109,24 @@ type Change struct {
 	Reverts string `json:"reverts,omitzero"`
 	// SetsAside is set if git has taken uncommitted work out of the file, which it may bring back later.
 	SetsAside bool `json:"setsAside,omitzero"`
-	// BringsPast is set if a MoveIn continues its file's history although the name has one of its own.
+	// BringsPast is set if a MoveIn continues the history of the moved file, although the new name has earlier
+	// records. Otherwise it continues those.
 	BringsPast bool `json:"bringsPast,omitzero"`
-	// Rejoins is set if a creation ends a save that began with the file's leaving its path, as in `mv f f.bak; cp new f`.
+	// Rejoins is set if this creation and the removal before it are one save, as in `mv f f.bak; cp new f`.
 	Rejoins bool `json:"rejoins,omitzero"`
 	// Ignored is set if git ignores the file.
 	Ignored bool `json:"ignored,omitzero"`
 	// Formats is set if the program is a formatter.
 	Formats bool `json:"formats,omitzero"`
-	// Presumed is set if the change was found after a command of its actor's, so that it may really be another's.
+	// Presumed is set if the actor is a guess. Without a mount, a change that is found after an agent's command is
+	// recorded as that agent's, although another may have made it.
 	Presumed bool `json:"presumed,omitzero"`
-	// Tools made this content without reading the file: the writer, and those that ran it.
+	// Tools names the tools that made this content without reading the file: the writer, and those that ran it.
 	Tools []string `json:"tools,omitzero"`
 	// Losses is the uncommitted work of others that the change removed.
 	Losses []Loss `json:"losses,omitzero"`
 
-	// The rest describes a refusal.
+	// The remaining fields describe a refusal.
 	Code     string   `json:"code,omitzero"`
 	Reason   string   `json:"reason,omitzero"`
 	Against  []string `json:"against,omitzero"`
@@ -140,8 +140,9 @@ type Change struct {
 // Loss is what one actor has lost to a change.
 type Loss struct {
 	Actor identity.Actor `json:"actor"`
-	// Count is the number of lines. Lines has the first of them, as in a diff: "-" if it was removed, "+" if it was put back.
-	Count int      `json:"count"`
+	// Count is the number of lines.
+	Count int `json:"count"`
+	// Lines has the first of them, marked as in a diff: "-" if it was removed, "+" if it was put back.
 	Lines []string `json:"lines,omitzero"`
 	// Encrypted is Lines as the journal has them. It is never set in a change that the store returns.
 	Encrypted []byte `json:"encrypted,omitzero"`
@@ -155,14 +156,9 @@ func (c Change) Losers() (names []string) {
 	return names
 }
 
-// ID locates a change: its journal above, its offset below. Later changes have greater ids.
+// ID locates a change. The high 32 bits are its journal's number, and the low 32 its offset there, so later changes
+// have greater ids.
 type ID uint64
 
 func (id ID) journal() uint32 { return uint32(id >> 32) }
 func (id ID) offset() int64   { return int64(uint32(id)) }
-
-// PutUnpublished stores content that was never a version of a file, and returns a state that names it.
-func (s *Store) PutUnpublished(content []byte, mode fs.FileMode) (State, error) {
-	state := State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: Sum(content), Mode: mode}
-	return state, s.Put(state.Hash, content)
-}

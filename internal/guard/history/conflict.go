@@ -13,8 +13,8 @@ import (
 	"slices"
 )
 
-// Conflict is refused content. While it waits it is stored apart, with the
-// content that it was based on, so that no budget ever drops it.
+// Conflict is refused content. While it waits to be resolved, it has a file of its own, which also holds the content
+// that it was based on. So no trim can drop it.
 type Conflict struct {
 	// Change is the refusal. Its Conflict field is the id.
 	Change
@@ -26,11 +26,12 @@ type Conflict struct {
 
 func conflictFile(id string) string { return "conflicts/" + path.Base(id) }
 
-// A conflict that waits no more is content like any other. It is worth less if its writer's retry has landed.
+// Once a conflict has ended, it is stored like any other content, under one of these two keys. landedKey is for one
+// whose writer has retried and succeeded, which has a lower priority.
 func resolvedKey(id string) Hash { return Sum([]byte("resolved " + id)) }
 func landedKey(id string) Hash   { return Sum([]byte("landed " + id)) }
 
-// marshal returns the refusal's line, and the contents.
+// marshal returns the refusal's journal line, and a body with the base's length, the base and the refused content.
 func (c Conflict) marshal() (line, body []byte, err error) {
 	baseSize := len(c.Base)
 	if !c.HasBase {
@@ -44,10 +45,12 @@ func unmarshalConflict(line, body []byte) (Conflict, error) {
 	change, err := decode(line)
 	header, body, _ := bytes.Cut(body, []byte("\n"))
 	var baseSize int
-	if _, scanErr := fmt.Sscan(string(header), &baseSize); err != nil || scanErr != nil || baseSize > len(body) {
+	_, scanErr := fmt.Sscan(string(header), &baseSize)
+	if err != nil || scanErr != nil || baseSize > len(body) {
 		return Conflict{}, errDamaged
 	}
-	return Conflict{Change: change, Base: body[:max(baseSize, 0)], HasBase: baseSize >= 0, Content: body[max(baseSize, 0):]}, nil
+	baseEnd := max(baseSize, 0)
+	return Conflict{Change: change, Base: body[:baseEnd], HasBase: baseSize >= 0, Content: body[baseEnd:]}, nil
 }
 
 func cutLine(data []byte) (line, rest []byte) {
@@ -73,12 +76,12 @@ func (s *Store) writeConflict(c Conflict, durable bool) error {
 	if err != nil {
 		return err
 	}
-	key, err := s.encrypter()
+	key, err := s.encryptionKey()
 	if err != nil {
 		return err
 	}
 	data := key.Seal(line, nil, encoder().EncodeAll(body, nil), nil)
-	defer s.grew(len(data))
+	defer s.noteGrowth(len(data))
 	return s.locked(func() error {
 		if err := s.announceConflict(); err != nil {
 			return err
@@ -94,14 +97,16 @@ func (s *Store) writeConflict(c Conflict, durable bool) error {
 	})
 }
 
-// announceConflict has other processes list the conflicts again. While there is a daemon, they ask it.
+// announceConflict has other processes list the conflicts again. The daemon need not, because while it runs they ask
+// it instead.
 func (s *Store) announceConflict() error {
 	if s.lease > 0 {
 		return nil
 	}
-	return s.announce()
+	return s.bumpGeneration()
 }
 
+// unlist removes a conflict from s.waiting. It needs the lock.
 func (s *Store) unlist(refusal Change) {
 	left := slices.DeleteFunc(s.waiting[refusal.Path], func(c Change) bool { return c.Conflict == refusal.Conflict })
 	if len(left) == 0 {
@@ -111,19 +116,19 @@ func (s *Store) unlist(refusal Change) {
 	}
 }
 
-// Conflict reads one that is waiting.
+// Conflict reads a conflict that is waiting.
 func (s *Store) Conflict(id string) (Conflict, error) {
 	c, _, err := s.readConflict(id)
 	return c, err
 }
 
-// readConflict also reports whether the file is as format 1 had it.
+// readConflict also reports whether the file is unencrypted, as in format 1.
 func (s *Store) readConflict(id string) (c Conflict, plain bool, err error) {
 	data, err := s.state.ReadFile(conflictFile(id), math.MaxInt64)
 	if err != nil {
 		return c, false, err
 	}
-	_ = s.locked(func() error { return nil }) // another process may have made its key
+	s.tryRefresh() // another process may have made the key for it
 	line, stored := cutLine(data)
 	frame, encrypted := s.decrypt(stored, nil)
 	if !encrypted {
@@ -167,7 +172,7 @@ func (s *Store) ConflictIDs() ([]string, error) {
 
 // Waiting returns the refusals of one path whose conflicts are unresolved. It is cheap enough to ask at every save.
 func (s *Store) Waiting(path string) (refusals []Change) {
-	_ = s.locked(func() error { // they are then left waiting
+	_ = s.locked(func() error { // on failure none is returned, so they go on waiting
 		if s.waiting == nil {
 			s.waiting = s.listWaiting()
 		}
@@ -194,20 +199,21 @@ func (s *Store) listWaiting() map[string][]Change {
 	return waiting
 }
 
-// DropConflict marks a conflict resolved. Its content moves into the budget, where Refused finds it.
+// DropConflict marks a conflict resolved. Its content is then subject to the budget, and FindConflict finds it.
 func (s *Store) DropConflict(id string) error { return s.endConflict(id, resolvedKey(id)) }
 
 // SupersedeConflict is DropConflict for one whose writer has saved the file after all.
 func (s *Store) SupersedeConflict(id string) error { return s.endConflict(id, landedKey(id)) }
 
-// endConflict also takes one that has ended already: the write that resolves a conflict counts as its retry.
+// endConflict stores a conflict under key, and removes its file. It accepts one that has ended already, because the
+// write that resolves a conflict can count as its retry, and so end it first.
 func (s *Store) endConflict(id string, key Hash) error {
 	c, err := s.Refused(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err == nil {
-		if err := s.retire(c, key); err != nil {
+		if err := s.archiveConflict(c, key); err != nil {
 			return err
 		}
 	}
@@ -224,7 +230,8 @@ func (s *Store) removeConflict(id, path string) error {
 	})
 }
 
-func (s *Store) retire(c Conflict, key Hash) error {
+// archiveConflict stores a conflict as ordinary content.
+func (s *Store) archiveConflict(c Conflict, key Hash) error {
 	line, body, err := c.marshal()
 	if err != nil {
 		return err
@@ -232,7 +239,7 @@ func (s *Store) retire(c Conflict, key Hash) error {
 	return s.Put(key, append(line, body...))
 }
 
-// ReopenConflict takes DropConflict back.
+// ReopenConflict makes a conflict that has ended wait again.
 func (s *Store) ReopenConflict(id string) error {
 	c, err := s.Refused(id)
 	if err != nil {

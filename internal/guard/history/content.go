@@ -4,10 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/dshfs/dshfs/identity"
 )
 
 // partSize is the size of the parts in which a moved file is stored, so that none has to fit in memory.
@@ -45,22 +48,23 @@ func partKey(key Hash, part int) Hash {
 	return Sum(binary.LittleEndian.AppendUint64(key[:], uint64(part)))
 }
 
-// Put stores content, whose hash is given.
+// Put stores content under the given hash: in the spool if that has room, and otherwise in a pack.
 func (s *Store) Put(hash Hash, content []byte) error {
-	if s.inNewest(hash) {
+	if s.inNewestPack(hash) {
 		return nil
 	}
-	key, err := s.encrypter()
+	key, err := s.encryptionKey()
 	if err != nil {
 		return err
 	}
-	defer s.grew(len(content))
+	defer s.noteGrowth(len(content))
 	if s.spool.add(key, hash, content) {
 		return nil
 	}
 	return s.pack(hash, content)
 }
 
+// pack compresses and encrypts content, and adds it to the newest pack.
 func (s *Store) pack(key Hash, content []byte) error {
 	return s.packFrame(key.short(), encoder().EncodeAll(content, nil))
 }
@@ -73,16 +77,19 @@ func (s *Store) packFrame(key blobKey, compressed []byte) error {
 	return err
 }
 
+// encrypt encrypts a frame so that it can be decrypted only under the same name.
 func (s *Store) encrypt(name blobKey, data []byte) ([]byte, error) {
-	key, err := s.encrypter()
+	key, err := s.encryptionKey()
 	if err != nil {
 		return nil, err
 	}
 	return key.Seal(nil, nil, data, name[:]), nil
 }
 
-func (s *Store) inNewest(key Hash) (there bool) {
-	_ = s.locked(func() error { // it is then stored again
+// inNewestPack reports whether this process has stored the content in the newest pack, so that it need not be stored
+// again. A copy in an older pack does not count, because a trim may be about to drop it.
+func (s *Store) inNewestPack(key Hash) (there bool) {
+	_ = s.locked(func() error { // on failure, the content is stored again
 		there = s.newestPack().blobs[key.short()].own
 		return nil
 	})
@@ -127,7 +134,8 @@ func (s *Store) WriteTo(w io.Writer, state State) error {
 	return CopyParts(w, state, func(n int) ([]byte, error) { return s.Part(state, n) })
 }
 
-// CopyParts writes the content of a state, given its parts. A log that grew after its removal is cut to the size that it had.
+// CopyParts writes the content of a state, given its parts. It stops at the state's size: a program that still had a
+// log open may have added to it after it was moved into history.
 func CopyParts(w io.Writer, state State, part func(n int) ([]byte, error)) error {
 	for n, left := 0, state.Version.Size; left > 0; n++ {
 		data, err := part(n)
@@ -146,7 +154,8 @@ func CopyParts(w io.Writer, state State, part func(n int) ([]byte, error)) error
 	return nil
 }
 
-// part looks in the packs both first, where most is, and last: content moves there, and must not slip between the looks.
+// part returns one part of a content, wherever that is. It looks in the packs first, since most content is there. It
+// looks there again at the end, because the content may have been packed while the other places were searched.
 func (s *Store) part(key Hash, n int) ([]byte, bool) {
 	name := partKey(key, n)
 	if content, ok := s.packed(name); ok {
@@ -158,10 +167,11 @@ func (s *Store) part(key Hash, n int) ([]byte, bool) {
 	if content, ok := s.movedPart(key, n); ok {
 		return content, true
 	}
-	_ = s.locked(func() error { return nil }) // another process may have stored it
+	s.tryRefresh() // another process may have stored it
 	return s.packed(name)
 }
 
+// packed returns content from the packs, decrypted and decompressed.
 func (s *Store) packed(key Hash) ([]byte, bool) {
 	name := key.short()
 	frame, plain := s.frame(name)
@@ -176,11 +186,12 @@ func (s *Store) packed(key Hash) ([]byte, bool) {
 	return content, err == nil
 }
 
+// frame returns a frame from the newest pack that has it, or nil. plain is set if it is not encrypted.
 func (s *Store) frame(key blobKey) (frame []byte, plain bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range slices.Backward(s.packs) {
-		if p.list() != nil {
+		if err := p.loadTable(); err != nil {
 			continue
 		}
 		if at, ok := p.blobs[key]; ok {
@@ -190,4 +201,12 @@ func (s *Store) frame(key blobKey) (frame []byte, plain bool) {
 		}
 	}
 	return nil, false
+}
+
+// PutUnpublished stores content that was never a version of a file, such as a committed file with only some of the
+// uncommitted lines, and returns a state that names it. The state gets a dummy inode number, so that it counts as
+// existing.
+func (s *Store) PutUnpublished(content []byte, mode fs.FileMode) (State, error) {
+	state := State{Version: identity.Version{Ino: 1, Size: int64(len(content))}, Hash: Sum(content), Mode: mode}
+	return state, s.Put(state.Hash, content)
 }

@@ -7,24 +7,26 @@ import (
 	"strings"
 )
 
-// Forgotten says what there is, or was, to forget.
+// Forgotten describes what Forget has erased, or would erase.
 type Forgotten struct {
-	// Paths have the content: those that were asked for, their earlier names, and copies such as an editor's backup.
+	// Paths are the files that had the content: those that were asked for, their earlier names, and copies such as
+	// an editor's backup.
 	Paths               []string
 	Versions, Conflicts int
 }
 
-// erasure is what forgetting a path takes.
+// erasure is the plan for forgetting a path.
 type erasure struct {
 	Forgotten
-	// records quote or name the content, and keys are its names.
-	records   map[ID]bool
-	keys      map[Hash]bool
+	records   map[ID]bool   // those that quote the content or refer to it
+	keys      map[Hash]bool // those under which it is stored
 	conflicts []Change
 }
 
 func isWithin(dir, path string) bool { return dir == "." || strings.HasPrefix(path+"/", dir+"/") }
 
+// planErasure collects the keys of all that path has ever contained, and then every record and conflict that refers
+// to one of them.
 func (s *Store) planErasure(path string) (*erasure, error) {
 	e := &erasure{records: map[ID]bool{}, keys: map[Hash]bool{}}
 	names := map[string]bool{}
@@ -45,17 +47,19 @@ func (s *Store) planErasure(path string) (*erasure, error) {
 			add(c) // under its earlier names
 		}
 	}
-	delete(e.keys, Sum(nil)) // every empty file has that
+	delete(e.keys, Sum(nil)) // or every file that was once empty would count as a copy
 	err = errors.Join(err, s.eachRecord(func(_ *journal, c Change) {
 		if e.records[c.ID] || slices.ContainsFunc(keysOf(c), func(key Hash) bool { return e.keys[key] }) {
-			e.records[c.ID], names[c.Path] = true, true
+			e.records[c.ID] = true
+			names[c.Path] = true
 		}
 	}))
 	err = errors.Join(err, s.locked(func() error {
 		for name, refusals := range s.listWaiting() {
 			for _, refusal := range refusals {
 				if isWithin(path, name) || e.keys[resolvedKey(refusal.Conflict)] {
-					e.conflicts, names[name] = append(e.conflicts, refusal), true
+					e.conflicts = append(e.conflicts, refusal)
+					names[name] = true
 				}
 			}
 		}
@@ -66,7 +70,8 @@ func (s *Store) planErasure(path string) (*erasure, error) {
 			e.Versions++
 		}
 	}
-	e.Paths, e.Conflicts = slices.Sorted(maps.Keys(names)), len(e.conflicts)
+	e.Paths = slices.Sorted(maps.Keys(names))
+	e.Conflicts = len(e.conflicts)
 	return e, err
 }
 
@@ -76,14 +81,16 @@ func (s *Store) WouldForget(path string) (Forgotten, error) {
 	return e.Forgotten, err
 }
 
-// Forget erases every content of a file, or of the files in a folder. Their records stay, without hashes or lines.
-// Content that no record names goes too, since nothing says whose it is, unless it is among those in use.
-// No other process may be the daemon. The records are edited last, so that a Forget that was cut short can be repeated.
+// Forget erases every content of a file, or of the files in a folder. Their records stay, without hashes or quoted
+// lines. Content that no record names goes too, since it might be that file's, unless its hash is in inUse.
+//
+// If there is a daemon, only it may call Forget, because the spool must be emptied. The records are edited last, so
+// that a Forget that was cut short can be repeated.
 func (s *Store) Forget(path string, inUse []Hash) (Forgotten, error) {
-	s.upkeep.running.Lock()
-	defer s.upkeep.running.Unlock()
-	s.upkeep.packing.Lock()
-	defer s.upkeep.packing.Unlock()
+	s.maintenance.running.Lock()
+	defer s.maintenance.running.Unlock()
+	s.maintenance.packing.Lock()
+	defer s.maintenance.packing.Unlock()
 	e, err := s.planErasure(path)
 	if err != nil {
 		return Forgotten{}, err
@@ -100,7 +107,7 @@ func (s *Store) Forget(path string, inUse []Hash) (Forgotten, error) {
 		return Forgotten{}, err
 	}
 	if excess := s.notes().Excess; excess != nil && slices.Contains(e.Paths, string(excess.Path)) {
-		defer s.grew(0) // the next trim works out what is left of it
+		defer s.noteGrowth(0) // the next trim works out what is left of it
 		if err := s.editNotes(func(n *Notes) { n.Excess = nil }); err != nil {
 			return Forgotten{}, err
 		}
@@ -121,6 +128,7 @@ func (s *Store) Forget(path string, inUse []Hash) (Forgotten, error) {
 	})
 }
 
+// erase drops the content under the keys, and whatever neither a record nor inUse refers to.
 func (s *Store) erase(keys map[Hash]bool, inUse []Hash) error {
 	v, err := s.takeInventory()
 	if err != nil {
@@ -137,7 +145,7 @@ func (s *Store) erase(keys map[Hash]bool, inUse []Hash) error {
 	if err != nil {
 		return err
 	}
-	going := v.unnamed()
+	going := v.unreferenced()
 	for key := range keys {
 		if it := v.find(key); it != nil {
 			going = append(going, it)

@@ -12,9 +12,11 @@ import (
 	"github.com/dshfs/dshfs/identity"
 )
 
+// maxDecoded bounds the cache of decoded records.
 const maxDecoded = 4096
 
-// These cannot be in a path or a JSON string, where their quotes would be escaped.
+// The index finds these fields by searching a line for them, without parsing it. They cannot match inside a path or
+// a JSON string, where the quotes would be escaped.
 var lossesKey, bringsPastKey = []byte(`,"losses":[{"`), []byte(`,"bringsPast":true`)
 
 // index finds changes by path. It is rebuilt from the journal, never stored.
@@ -22,21 +24,22 @@ type index struct {
 	// only, if set, is the one path that is indexed: a command that asks about
 	// one file need not parse the others' lines.
 	only string
-	// incomplete is set if that path came from another.
+	// incomplete is set if that file was renamed from another path, whose records are needed too.
 	incomplete bool
 
-	all     []*entry
-	refused []*entry
-	lossy   []*entry
-	paths   map[string]*chains
-	actors  map[string]*identity.Actor
-	damaged int
+	all        []*entry // every record but the chmods, oldest first
+	refused    []*entry // the refusals
+	withLosses []*entry // the changes that removed others' work
+	paths      map[string]*chains
+	actors     map[string]*identity.Actor // so that all entries of an actor share one string
+	damaged    int                        // counts the lines that were skipped
 }
 
 // chains holds the newest change, refusal and chmod of one path.
 type chains struct{ change, refusal, chmod *entry }
 
-// entry is immutable, so a chain can be walked without the lock.
+// entry locates one record, and links to the previous one in its chain. It is immutable, so a chain can be walked
+// without the lock.
 type entry struct {
 	id       ID
 	journal  *journal
@@ -67,23 +70,23 @@ func (x *index) add(j *journal, lines []byte) {
 			x.all = append(x.all, e)
 		}
 		if bytes.Contains(line, lossesKey) {
-			x.lossy = append(x.lossy, e)
+			x.withLosses = append(x.withLosses, e)
 		}
 		at := x.paths[string(h.path)]
 		if at == nil {
 			at = &chains{}
 			x.paths[string(h.path)] = at
 		}
-		bringsPast := Op(h.op) == MoveIn && (at.change == nil || bytes.Contains(line, bringsPastKey))
-		x.incomplete = x.incomplete || x.only != "" && bringsPast
+		continuesSource := Op(h.op) == MoveIn && (at.change == nil || bytes.Contains(line, bringsPastKey))
+		x.incomplete = x.incomplete || x.only != "" && continuesSource
 		switch source := x.paths[string(h.other)]; {
 		case Op(h.op) == Refuse:
 			e.previous, at.refusal = at.refusal, e
 			x.refused = append(x.refused, e)
 		case Op(h.op) == Chmod:
 			e.previous, at.chmod = at.chmod, e
-		case bringsPast && source != nil:
-			// A file that moves to a new name takes its past along.
+		case continuesSource && source != nil:
+			// The file's history goes on from the records under its old name.
 			e.previous, at.change = source.change, e
 		default:
 			e.previous, at.change = at.change, e
@@ -91,14 +94,15 @@ func (x *index) add(j *journal, lines []byte) {
 	}
 }
 
-// reading runs do on an index that has every change recorded so far: of path, or of all if it is empty.
-func (s *Store) reading(path string, do func(*index)) error {
+// withIndex runs do with the lock, on an index of every change recorded so far. If path is set, that index may cover
+// only this path.
+func (s *Store) withIndex(path string, do func(*index)) error {
 	return s.locked(func() error {
 		if s.index == nil && s.lease == 0 {
-			s.resetIndex(path)
+			s.resetIndex(path) // a command may well ask about one file only, whereas the daemon will ask about all
 		}
 		for {
-			if x := s.index; x == nil || x.only != "" && (x.only != path || x.incomplete) {
+			if s.index == nil || !s.index.covers(path) {
 				s.resetIndex("")
 			}
 			for _, j := range s.journals {
@@ -114,6 +118,9 @@ func (s *Store) reading(path string, do func(*index)) error {
 	})
 }
 
+// covers reports whether x can answer a question about path, or about all paths if that is empty.
+func (x *index) covers(path string) bool { return x.only == "" || x.only == path && !x.incomplete }
+
 func (s *Store) resetIndex(only string) {
 	clear(s.decoded)
 	s.index = &index{only: only, paths: map[string]*chains{}, actors: map[string]*identity.Actor{}}
@@ -122,26 +129,28 @@ func (s *Store) resetIndex(only string) {
 	}
 }
 
+// load indexes the lines of j that are not indexed yet.
 func (x *index) load(j *journal) error {
 	var buffer []byte
 	for size := int64(256 << 10); j.indexed < j.size; {
-		rest := j.size - j.indexed
-		buffer = slices.Grow(buffer[:0], int(min(size, rest)))[:min(size, rest)]
+		unread := j.size - j.indexed
+		buffer = slices.Grow(buffer[:0], int(min(size, unread)))[:min(size, unread)]
 		if _, err := j.file.ReadAt(buffer, j.indexed); err != nil {
 			return err
 		}
 		switch end := bytes.LastIndexByte(buffer, '\n'); {
 		case end >= 0:
 			x.add(j, buffer[:end+1])
-		case size >= rest:
+		case size >= unread:
 			return nil // a torn last line, which the next append will end
 		default:
-			size *= 2
+			size *= 2 // one line is longer than the buffer
 		}
 	}
 	return nil
 }
 
+// readRecord decodes the line that starts at offset.
 func readRecord(file *os.File, offset int64) (Change, error) {
 	for size := 1024; ; size *= 8 {
 		buffer := make([]byte, size)
@@ -157,7 +166,7 @@ func readRecord(file *os.File, offset int64) (Change, error) {
 	}
 }
 
-// change returns false if the change cannot be read.
+// change reads the record of an entry. It returns false if that cannot be read.
 func (s *Store) change(e *entry) (Change, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -172,15 +181,16 @@ func (s *Store) change(e *entry) (Change, bool) {
 		clear(s.decoded)
 	}
 	c.ID = e.id
-	s.revealLines(&c)
+	s.decryptLosses(&c)
 	s.decoded[e] = c
 	return c, true
 }
 
+// chain iterates over the one of path's chains that pick selects, newest first.
 func (s *Store) chain(path string, pick func(*chains) *entry) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var e *entry
-		_ = s.reading(path, func(x *index) { // an unreadable history is an empty one; Usage reports it
+		_ = s.withIndex(path, func(x *index) { // on failure the chain is empty; Usage reports the error
 			if at := x.paths[path]; at != nil {
 				e = pick(at)
 			}
@@ -220,13 +230,13 @@ func (s *Store) AllRefusals(actor identity.Actor) iter.Seq[Change] {
 
 // AllLosses is All for the changes that removed others' work.
 func (s *Store) AllLosses() iter.Seq[Change] {
-	return s.list("", func(x *index) []*entry { return x.lossy })
+	return s.list("", func(x *index) []*entry { return x.withLosses })
 }
 
 func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var all []*entry
-		_ = s.reading("", func(x *index) { all = pick(x) })
+		_ = s.withIndex("", func(x *index) { all = pick(x) })
 		for _, e := range slices.Backward(all) {
 			if actor != "" && !actor.Includes(*e.actor) {
 				continue
@@ -240,13 +250,14 @@ func (s *Store) list(actor identity.Actor, pick func(*index) []*entry) iter.Seq[
 
 // Paths returns, sorted, the paths that actor has changed (that anyone has, if it is empty).
 func (s *Store) Paths(actor identity.Actor) (paths []string, err error) {
-	err = s.reading("", func(x *index) {
+	err = s.withIndex("", func(x *index) {
 		for path, at := range x.paths {
 			e := at.change
 			for e != nil && actor != "" && !actor.Includes(*e.actor) {
 				e = e.previous
 			}
-			if e != nil || at.chmod != nil && (actor == "" || actor.Includes(*at.chmod.actor)) {
+			changedMode := at.chmod != nil && (actor == "" || actor.Includes(*at.chmod.actor))
+			if e != nil || changedMode {
 				paths = append(paths, path)
 			}
 		}
@@ -266,7 +277,7 @@ func First(changes iter.Seq[Change]) (Change, bool) {
 // ChangedByAgent reports whether any agent has changed path.
 func (s *Store) ChangedByAgent(path string) bool {
 	var e *entry
-	_ = s.reading(path, func(x *index) {
+	_ = s.withIndex(path, func(x *index) {
 		if at := x.paths[path]; at != nil {
 			e = at.change
 		}

@@ -13,17 +13,19 @@ import (
 )
 
 const (
-	reserveSize  = 256 << 10
+	// reserveSize is how much disk space Reserve allocates beyond the end of the journal.
+	reserveSize = 256 << 10
+	// maxUnwritten bounds the records that are held in memory while the disk refuses them.
 	maxUnwritten = 1 << 20
 )
 
 // journal is one file of records.
 type journal struct {
-	number uint32
-	file   *os.File
-	born   time.Time
+	number  uint32
+	file    *os.File
+	started time.Time // the time of its first record
 
-	size     int64 // as of the last measure
+	size     int64 // as of the last readSize or append
 	appended int64 // where our own last line ended
 	reserved int64 // it has disk space up to here
 	indexed  int64 // it is in the index up to here
@@ -33,8 +35,9 @@ func (j *journal) name() string { return numberedFile(j.number, journalKind) }
 
 func (s *Store) newestJournal() *journal { return s.journals[len(s.journals)-1] }
 
-// openJournals brings the list up to date. A journal that has been rewritten is not closed,
-// since a walk of the old index may still be reading it: the garbage collector does that.
+// openJournals brings s.journals up to date, and drops the index if an indexed journal was replaced or removed. Such
+// a journal is left for the garbage collector to close, since an iterator over the old index may still be reading
+// it.
 func (s *Store) openJournals(numbers []uint32) error {
 	var journals []*journal
 	for _, number := range numbers {
@@ -52,10 +55,10 @@ func (s *Store) openJournals(numbers []uint32) error {
 }
 
 func (s *Store) openJournal(number uint32) (*journal, error) {
-	j := &journal{number: number, born: time.Now()}
+	j := &journal{number: number, started: time.Now()}
 	for _, known := range s.journals {
 		if known.number == number && s.isStillAt(known.file, known.name()) {
-			return known, known.measure()
+			return known, known.readSize()
 		}
 	}
 	var err error
@@ -63,42 +66,51 @@ func (s *Store) openJournal(number uint32) (*journal, error) {
 		return nil, err
 	}
 	if first, err := readRecord(j.file, 0); err == nil {
-		j.born = first.Time
+		j.started = first.Time
 	}
-	return j, j.measure()
+	return j, j.readSize()
 }
 
-func (j *journal) measure() (err error) {
+func (j *journal) readSize() (err error) {
 	j.size, err = j.file.Seek(0, io.SeekEnd)
 	return err
 }
 
+// isFull reports whether it is time for a new journal. Age counts too, because records expire a whole journal at a
+// time.
 func (s *Store) isFull(j *journal) bool {
-	return j.size > 0 && (j.size >= s.fileSize() || time.Since(j.born) > time.Duration(s.budget.MaxAge)/filesPerBudget)
+	maxAge := time.Duration(s.budget.MaxAge) / filesPerBudget
+	return j.size > 0 && (j.size >= s.fileSize() || time.Since(j.started) > maxAge)
 }
 
+// isExpired reports whether even the last record of a journal is older than max_age.
 func (s *Store) isExpired(j *journal) bool {
 	info, err := j.file.Stat()
 	return err == nil && info.Size() > 0 && time.Since(info.ModTime()) > time.Duration(s.budget.MaxAge)
 }
 
 // Append records changes, all in one write.
+//
+// The write is done before Append returns. Writing the journal after the reply to the request would be faster, but a
+// crash could then lose the record of a change that had been acknowledged.
 func (s *Store) Append(changes ...Change) error {
 	var lines []byte
 	for _, change := range changes {
 		var err error
-		if lines, err = encode(lines, s.hideLines(change)); err != nil {
+		if lines, err = encode(lines, s.encryptLosses(change)); err != nil {
 			return err
 		}
 	}
-	defer s.grew(len(lines))
+	defer s.noteGrowth(len(lines))
 	return s.locked(func() (err error) {
 		if newest := s.newestJournal(); s.isFull(newest) {
-			_ = s.begin(newest.number+1, journalKind) // a full disk has room only in the old one
+			_ = s.createNumbered(newest.number+1, journalKind) // on a full disk, use the space reserved in the old one
 		}
-		// The change has been made, so a record that the disk refuses is tried again, now and with the next.
+		// The file has changed already, so the record must not be lost. If the write fails, it is tried once more
+		// now, and again with the next record.
 		s.unwritten = append(s.unwritten, lines...)
-		if err = s.newestJournal().appendLines(s.unwritten); err != nil {
+		err = s.newestJournal().appendLines(s.unwritten)
+		if err != nil {
 			err = s.newestJournal().appendLines(s.unwritten)
 		}
 		if err == nil || len(s.unwritten) > maxUnwritten {
@@ -108,14 +120,14 @@ func (s *Store) Append(changes ...Change) error {
 	})
 }
 
-// hideLines encrypts the lines that a record quotes. Without a key they are left out.
-func (s *Store) hideLines(c Change) Change {
+// encryptLosses returns c with the lines that it quotes encrypted. Without a key they are left out.
+func (s *Store) encryptLosses(c Change) Change {
 	c.Losses = slices.Clone(c.Losses)
 	for i, loss := range c.Losses {
 		if len(loss.Lines) == 0 {
 			continue
 		}
-		if key, err := s.encrypter(); err == nil {
+		if key, err := s.encryptionKey(); err == nil {
 			lines, _ := json.Marshal(loss.Lines) // strings cannot fail
 			c.Losses[i].Encrypted = key.Seal(nil, nil, lines, nil)
 		}
@@ -124,11 +136,11 @@ func (s *Store) hideLines(c Change) Change {
 	return c
 }
 
-func (s *Store) revealLines(c *Change) {
+func (s *Store) decryptLosses(c *Change) {
 	for i := range c.Losses {
 		loss := &c.Losses[i]
 		if lines, ok := s.decrypt(loss.Encrypted, nil); ok {
-			_ = json.Unmarshal(lines, &loss.Lines) // the count stands without them
+			_ = json.Unmarshal(lines, &loss.Lines) // on failure the loss still has its count
 		}
 		loss.Encrypted = nil
 	}
@@ -152,7 +164,8 @@ func (s *Store) Reserve() error {
 
 func (j *journal) appendLines(lines []byte) error {
 	if j.size > j.appended {
-		// A writer that died mid-line must not take our first line with it.
+		// Another process wrote last. If it was killed in the middle of a line, end that line, or our first record
+		// would be joined to it and fail its checksum.
 		last := []byte{0}
 		if _, err := j.file.ReadAt(last, j.size-1); err == nil && last[0] != '\n' {
 			lines = append([]byte("\n"), lines...)
@@ -189,7 +202,8 @@ func (s *Store) rewrite(j *journal, edit func(id ID, line []byte) []byte) error 
 	changed := false
 	err := j.eachLine(j.size, func(id ID, line []byte) {
 		edited := edit(id, line)
-		lines, changed = append(lines, edited...), changed || !bytes.Equal(edited, line)
+		lines = append(lines, edited...)
+		changed = changed || !bytes.Equal(edited, line)
 	})
 	info, statErr := j.file.Stat()
 	if err = errors.Join(err, statErr); err != nil || !changed {
@@ -202,7 +216,7 @@ func (s *Store) rewrite(j *journal, edit func(id ID, line []byte) []byte) error 
 		if err := s.replaceFile(j.name(), lines, true); err != nil {
 			return err
 		}
-		return s.state.SetMtime(j.name(), info.ModTime().UnixNano()) // it expires by that
+		return s.state.SetMtime(j.name(), info.ModTime().UnixNano()) // a rewrite must not put off its expiry
 	})
 }
 
@@ -216,13 +230,14 @@ func (s *Store) journalSizes() map[*journal]int64 {
 	return sizes
 }
 
-// eachRecord visits every whole record, oldest first, and holds up no writer meanwhile.
+// eachRecord visits every undamaged record, oldest first. It reads without the lock, so no save waits for it.
 func (s *Store) eachRecord(visit func(*journal, Change)) error {
 	var journals []*journal
 	var sizes []int64
 	err := s.locked(func() error {
 		for _, j := range s.journals {
-			journals, sizes = append(journals, j), append(sizes, j.size)
+			journals = append(journals, j)
+			sizes = append(sizes, j.size)
 		}
 		return nil
 	})
@@ -237,7 +252,8 @@ func (s *Store) eachRecord(visit func(*journal, Change)) error {
 	return err
 }
 
-// editRecords rewrites the records for which edit is true. One that gets shorter is padded, so that no id changes.
+// editRecords passes each record to edit, and rewrites it if edit returns true. A record that gets shorter is padded
+// with spaces, so that the offsets in the ids of later ones stay valid.
 func (s *Store) editRecords(edit func(*Change) bool) error {
 	return s.locked(func() error {
 		for _, j := range slices.Clone(s.journals) {
@@ -249,7 +265,8 @@ func (s *Store) editRecords(edit func(*Change) bool) error {
 				}
 				edited, _ := encode(nil, c) // it has just been decoded
 				payload, _ := Unseal(edited)
-				return Seal(nil, append(payload, bytes.Repeat([]byte(" "), max(0, len(line)-len(edited)))...))
+				padding := bytes.Repeat([]byte(" "), max(0, len(line)-len(edited)))
+				return Seal(nil, append(payload, padding...))
 			})
 			if err != nil {
 				return err

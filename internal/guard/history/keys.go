@@ -26,11 +26,11 @@ const (
 
 // keyring is the workspace's keys. There are several if it has been used from several home folders.
 type keyring struct {
-	// usable all decrypt, and the first encrypts.
+	// usable has the keys that we can use. Each is tried for decrypting, and the first encrypts.
 	usable []cipher.AEAD
-	// locked counts those that need another user key than ours.
+	// locked counts the keys that are encrypted with another user key than ours.
 	locked int
-	// exposed is set if one is stored as it is, for want of a home folder to write to.
+	// exposed is set if a key is stored unencrypted, as when the home folder cannot be written.
 	exposed bool
 }
 
@@ -46,8 +46,9 @@ func newKey() []byte {
 	return key
 }
 
-// findUserKey finds none where none can be made, as in a sandbox whose home folder is read-only.
-// A daemon looks only before it serves: the home folder may be in its own mount.
+// findUserKey loads the user's key, after making one if create is set. s.userKey stays nil if that fails, as in a
+// sandbox whose home folder is read-only. Once a daemon is serving, this does nothing: the home folder may be inside
+// the daemon's own mount, and reading from there during a request could deadlock.
 func (s *Store) findUserKey(create bool) {
 	home, err := os.UserHomeDir()
 	if err != nil || !s.usesUserKey || s.userKey != nil || s.lease > 0 {
@@ -64,21 +65,25 @@ func (s *Store) findUserKey(create bool) {
 	}
 }
 
-// createUserKey never replaces a key: another workspace may have just made one, and be using it.
+// createUserKey makes the user's key. It uses a link, which replaces nothing, because another workspace's process
+// may have just made a key and begun to use it.
 func createUserKey(name string) {
 	dir := filepath.Dir(name)
-	_ = os.MkdirAll(dir, 0o700) // the next call then fails
+	_ = os.MkdirAll(dir, 0o700) // on failure, CreateTemp fails too
 	file, err := os.CreateTemp(dir, "key-")
 	if err != nil {
 		return
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(newKey())
-	if errors.Join(err, file.Sync(), file.Close()) != nil || os.Link(file.Name(), name) != nil {
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return
+	}
+	if err := os.Link(file.Name(), name); err != nil {
 		return
 	}
 	if folder, err := os.Open(dir); err == nil {
-		_ = folder.Sync() // not every system can
+		_ = folder.Sync() // not every system can sync a folder
 		folder.Close()
 	}
 }
@@ -93,20 +98,23 @@ func (s *Store) loadKeys() error {
 	for _, entry := range entries {
 		name := path.Join(keysDir, entry.Name())
 		if path.Ext(name) != "" {
-			continue // it was never finished
+			continue // a .new file from a write that was cut short
 		}
 		key, err := s.state.ReadFile(name, 1<<10)
 		if err != nil {
 			return err
 		}
-		bare := len(key) == keySize
-		s.findUserKey(bare)
-		if bare {
-			if s.userKey == nil || s.storeKey(name, key) != nil {
+		unencrypted := len(key) == keySize
+		s.findUserKey(unencrypted)
+		switch {
+		case unencrypted && s.userKey == nil:
+			ring.exposed = s.usesUserKey
+		case unencrypted:
+			if err := s.storeKey(name, key); err != nil {
 				ring.exposed = s.usesUserKey
 			}
-		} else if s.userKey != nil {
-			key, _ = s.userKey.Open(nil, nil, key, nil) // another user's gives nothing
+		case s.userKey != nil:
+			key, _ = s.userKey.Open(nil, nil, key, nil) // empty if it needs another user key
 		}
 		if len(key) == keySize {
 			ring.usable = append(ring.usable, newCipher(key))
@@ -118,6 +126,7 @@ func (s *Store) loadKeys() error {
 	return nil
 }
 
+// storeKey writes a workspace key durably, encrypted with the user's key if there is one.
 func (s *Store) storeKey(name string, key []byte) error {
 	if s.userKey != nil {
 		key = s.userKey.Seal(nil, nil, key, nil)
@@ -128,8 +137,9 @@ func (s *Store) storeKey(name string, key []byte) error {
 	return s.state.SyncName(name)
 }
 
-// encrypter returns the key for new content, which is made at first need. The lock must not be held.
-func (s *Store) encrypter() (cipher.AEAD, error) {
+// encryptionKey returns the key for new content, and makes it if there is none. It may then take the lock, so the
+// caller must not hold that.
+func (s *Store) encryptionKey() (cipher.AEAD, error) {
 	if usable := s.keys.Load().usable; len(usable) > 0 {
 		return usable[0], nil
 	}
@@ -138,7 +148,7 @@ func (s *Store) encrypter() (cipher.AEAD, error) {
 			return nil
 		}
 		s.findUserKey(true)
-		if err := errors.Join(s.announce(), s.state.MkdirAll(keysDir, 0o700)); err != nil {
+		if err := errors.Join(s.bumpGeneration(), s.state.MkdirAll(keysDir, 0o700)); err != nil {
 			return err
 		}
 		return errors.Join(s.storeKey(path.Join(keysDir, rand.Text()), newKey()), s.loadKeys())
@@ -159,21 +169,22 @@ func (s *Store) decrypt(data, name []byte) ([]byte, bool) {
 	return nil, false
 }
 
-// Conceal encrypts a short text that is stored beside history, such as the start of a prompt. It is empty if there is no key.
+// Conceal encrypts a short text that is stored beside history, such as the start of a prompt. The result is empty if
+// there is no key.
 func (s *Store) Conceal(text string) string {
-	key, err := s.encrypter()
+	key, err := s.encryptionKey()
 	if err != nil {
 		return ""
 	}
 	return base64.StdEncoding.EncodeToString(key.Seal(nil, nil, []byte(text), nil))
 }
 
-// Reveal undoes Conceal. It is empty if the key is locked.
+// Reveal decrypts what EncryptText returned. The result is empty if the text is damaged or its key is locked.
 func (s *Store) Reveal(concealed string) string {
 	data, _ := base64.StdEncoding.DecodeString(concealed) // what is damaged does not decrypt
 	text, _ := s.decrypt(data, nil)
 	return string(text)
 }
 
-// IsLocked reports whether some content needs a user key that is not at hand.
+// IsLocked reports whether some content needs another user key than ours.
 func (s *Store) IsLocked() bool { return s.keys.Load().locked > 0 }

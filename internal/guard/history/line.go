@@ -21,10 +21,12 @@ func Seal(buffer, payload []byte) []byte {
 	var sum [4]byte
 	binary.BigEndian.PutUint32(sum[:], crc32.ChecksumIEEE(payload))
 	buffer = hex.AppendEncode(slices.Grow(buffer, len(payload)+10), sum[:])
-	return append(append(append(buffer, '\t'), payload...), '\n')
+	buffer = append(buffer, '\t')
+	buffer = append(buffer, payload...)
+	return append(buffer, '\n')
 }
 
-// Unseal returns the payload of a line that Seal wrote, if it is whole.
+// Unseal returns the payload of a line that AppendLine wrote. It is false if the line is torn or fails its checksum.
 func Unseal(line []byte) ([]byte, bool) {
 	line, whole := bytes.CutSuffix(line, []byte("\n"))
 	if !whole || len(line) < 9 {
@@ -34,18 +36,18 @@ func Unseal(line []byte) ([]byte, bool) {
 	return line[9:], err == nil && uint32(sum) == crc32.ChecksumIEEE(line[9:])
 }
 
-// encode formats a change as one line. What the index needs comes first, so
-// that opening a long history parses no JSON, and paths are quoted as in Go,
-// which unlike JSON can hold any bytes.
+// encode formats a change as one line. The fields that the index needs come before the JSON, so that indexing a long
+// history parses none. Paths are quoted as in Go, because a JSON string can hold only UTF-8.
 func encode(buffer []byte, c Change) ([]byte, error) {
 	details, err := json.Marshal(c)
 	payload := fmt.Appendf(nil, "%s\t%s\t%q\t%q\t%s", c.Op, c.Actor, c.Path, c.Other, details)
 	return Seal(buffer, payload), err
 }
 
-// header is the start of a line, still pointing into it.
+// header has the fields of a line. They share its memory.
 type header struct{ op, actor, path, other, details []byte }
 
+// split checks a line and cuts it into its fields, without parsing the JSON.
 func split(line []byte) (h header, err error) {
 	rest, ok := Unseal(line)
 	for _, field := range []*[]byte{&h.op, &h.actor, &h.path, &h.other} {
@@ -55,9 +57,10 @@ func split(line []byte) (h header, err error) {
 	}
 	h.details = rest
 	if ok {
-		if h.path, ok = unquote(h.path); ok {
-			h.other, ok = unquote(h.other)
-		}
+		h.path, ok = unquote(h.path)
+	}
+	if ok {
+		h.other, ok = unquote(h.other)
 	}
 	if !ok {
 		return h, errDamaged
@@ -65,11 +68,12 @@ func split(line []byte) (h header, err error) {
 	return h, nil
 }
 
-// hasPath reports whether a line is about the quoted path. The path has the line's first quote.
+// hasPath reports whether a line is about the quoted path. No field before the path can contain a quote.
 func hasPath(line, quoted []byte) bool {
 	return bytes.HasPrefix(line[max(0, bytes.IndexByte(line, '"')):], quoted)
 }
 
+// unquote is strconv.Unquote, but does not allocate for a path without escapes.
 func unquote(quoted []byte) ([]byte, bool) {
 	if len(quoted) >= 2 && bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1], true
@@ -83,6 +87,8 @@ func decode(line []byte) (c Change, err error) {
 	if err == nil {
 		err = json.Unmarshal(h.details, &c)
 	}
-	c.Op, c.Actor, c.Path, c.Other = Op(h.op), identity.Actor(h.actor), string(h.path), string(h.other)
+	c.Op = Op(h.op)
+	c.Actor = identity.Actor(h.actor)
+	c.Path, c.Other = string(h.path), string(h.other)
 	return c, err
 }

@@ -8,8 +8,9 @@ import (
 	"slices"
 )
 
-// Format 1 had the same records, but encrypted nothing. Each step of the migration replaces one file with
-// its encrypted form, and both forms can be read. Its packs go last, so while there is one, there is more to do.
+// Format 1 had the same records, but encrypted nothing. Each step of the migration replaces one file with its
+// encrypted form, and both forms can be read. The packs are converted last, so the migration is unfinished as long
+// as an unencrypted pack is left.
 
 const (
 	firstFormat = "1"
@@ -18,7 +19,8 @@ const (
 	plainSpoolFile                = "history/spool"
 )
 
-// raiseFormat shuts out the first release before anything is written that it cannot read. It needs no disk space.
+// raiseFormat writes the new format number, so that the first release refuses the folder before anything is in it
+// that it cannot read. It overwrites the file in place, which works on a full disk.
 func (s *Store) raiseFormat() error {
 	file, err := s.state.Open("format", os.O_WRONLY, 0)
 	if err != nil {
@@ -32,7 +34,8 @@ func (s *Store) migrate() error {
 	if !s.packs[0].plain {
 		return nil
 	}
-	if _, err := s.encrypter(); err != nil { // so that the steps under the lock find the key made
+	// Make the key now. That takes the lock, which some of the steps hold while they encrypt.
+	if _, err := s.encryptionKey(); err != nil {
 		return err
 	}
 	for _, step := range []func() error{s.migrateSpool, s.migrateConflicts, s.migrateJournals, s.migratePacks} {
@@ -49,7 +52,8 @@ func (s *Store) migrateSpool() error {
 		return ignoreMissing(err)
 	}
 	for len(data) >= entryHeaderSize {
-		hash, length := Hash(data), int64(binary.LittleEndian.Uint32(data[len(Hash{}):]))
+		hash := Hash(data)
+		length := int64(binary.LittleEndian.Uint32(data[len(Hash{}):]))
 		data = data[entryHeaderSize:]
 		if length > int64(len(data)) {
 			break // it was torn
@@ -77,7 +81,7 @@ func (s *Store) migrateConflicts() error {
 func (s *Store) migrateJournals() error {
 	return s.editRecords(func(c *Change) bool {
 		quotes := slices.ContainsFunc(c.Losses, func(loss Loss) bool { return len(loss.Lines) > 0 })
-		*c = s.hideLines(*c)
+		*c = s.encryptLosses(*c)
 		return quotes
 	})
 }

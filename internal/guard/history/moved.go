@@ -16,12 +16,12 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// A file that leaves its path unread is kept by moving its inode here. That takes neither time nor free space.
-// It is packed later, away from any request.
+// If a file is removed or replaced and the guard has not read it, its inode is moved into history. That is quick
+// whatever its size, and needs no free space. It is packed later, in the background.
 
 const movedDir = "history/moved"
 
-// movedFile is one that is not packed yet.
+// movedFile is a file that has been moved into history, and is not packed yet.
 type movedFile struct {
 	key Hash
 	// size is the disk space that it takes.
@@ -31,61 +31,66 @@ type movedFile struct {
 
 func movedName(key Hash) string { return path.Join(movedDir, hex.EncodeToString(key[:])) }
 
-// Move keeps a file that is about to be removed or replaced. link must give it another name, which is relative
-// to the state folder. Call the result if the file stays where it is after all.
+// Move keeps a file that is about to be removed or replaced. link must make a hard link to it under the given name,
+// which is relative to the state folder. Call undo if the removal or replacement then fails.
 func (s *Store) Move(state State, link func(name string) error) (undo func(), err error) {
 	name := movedName(state.key())
-	if err = link(name); errors.Is(err, fs.ErrNotExist) {
-		if err = s.state.MkdirAll(movedDir, 0o700); err == nil {
+	err = link(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.state.MkdirAll(movedDir, 0o700)
+		if err == nil {
 			err = link(name)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return func() {}, nil
+		return func() {}, nil // this content is here already
 	} else if err != nil {
 		return nil, err
 	}
-	// On a full disk, whoever removes a large file wants the space, and at once.
+	// Someone who removes a large file from a full disk needs the space at once, so the file is not kept.
 	if size := s.state.Allocated(name); size > s.roomOnDisk(size) {
 		return nil, errors.Join(syscall.ENOSPC, s.state.Remove(name))
 	}
-	s.grew(0)
+	s.noteGrowth(0)
 	return func() { _ = s.state.Remove(name) }, nil
 }
 
-// Copy keeps a file that cannot be moved: it has another hard link, through which it can still be changed, or is on another disk.
+// Copy keeps a file that cannot be moved, because it is on another disk, or has another hard link through which it
+// could still be changed.
 func (s *Store) Copy(state State, file *os.File) error {
-	// Until its record is there, a trim would take the parts for content that nobody needs.
-	s.upkeep.running.Lock()
-	s.upkeep.copying.Add(1)
-	s.upkeep.running.Unlock()
-	defer time.AfterFunc(upkeepDelay, func() { s.upkeep.copying.Add(-1) })
-	defer s.grew(0)
+	// No record names this content until the caller has appended one, so a trim would drop it as unreferenced. Wait
+	// for any trim that is running, and put off the next until a moment after the copy.
+	s.maintenance.running.Lock()
+	s.maintenance.copying.Add(1)
+	s.maintenance.running.Unlock()
+	defer time.AfterFunc(maintenanceDelay, func() { s.maintenance.copying.Add(-1) })
+	defer s.noteGrowth(0)
 	return s.packFile(state.key(), file, state.Version.Size)
 }
 
 // PackMoved packs the moved files now. One that the disk has no room for stays as it is.
 func (s *Store) PackMoved() (err error) {
-	s.upkeep.packing.Lock()
-	defer s.upkeep.packing.Unlock()
+	s.maintenance.packing.Lock()
+	defer s.maintenance.packing.Unlock()
 	for _, file := range s.movedFiles() {
-		if failure := s.packMoved(file); !IsDiskFull(failure) {
+		failure := s.packMoved(file)
+		if !IsDiskFull(failure) {
 			err = errors.Join(err, failure)
 		}
 	}
 	return err
 }
 
-// IsDiskFull reports whether err is for want of space.
+// IsDiskFull reports whether err means that the disk or the quota is full.
 func IsDiskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 func (s *Store) movedFiles() (files []movedFile) {
-	entries, _ := s.state.ReadDir(movedDir) // it is made at first need
+	entries, _ := s.state.ReadDir(movedDir) // the folder is missing until the first Move
 	for _, entry := range entries {
 		var file movedFile
-		if file.key.UnmarshalText([]byte(entry.Name())) != nil {
+		if err := file.key.UnmarshalText([]byte(entry.Name())); err != nil {
 			continue
 		}
 		name := movedName(file.key)
@@ -98,7 +103,7 @@ func (s *Store) movedFiles() (files []movedFile) {
 	return files
 }
 
-// justMoved reports whether the file's record may be yet to come.
+// justMoved reports whether the file was moved so recently that its record may not have been appended yet.
 func (f movedFile) justMoved() bool { return time.Since(time.Unix(0, f.stat.CtimeNs)) < time.Minute }
 
 func (s *Store) openMoved(key Hash) (*os.File, error) {
@@ -107,8 +112,12 @@ func (s *Store) openMoved(key Hash) (*os.File, error) {
 	if !errors.Is(err, fs.ErrPermission) {
 		return file, err
 	}
-	// Removing a file needs no right to read it. The mode is in its record.
-	if stat, _ := s.state.Stat(name); stat.Links != 1 || !stat.Mode.IsRegular() || os.Chmod(s.state.Path(name), 0o600) != nil {
+	// A file of mode 000 can be removed, and so end up here. Its mode is in its record, so we may change it, unless
+	// the file has another name.
+	if stat, _ := s.state.Stat(name); stat.Links != 1 || !stat.Mode.IsRegular() {
+		return nil, err
+	}
+	if chmodErr := os.Chmod(s.state.Path(name), 0o600); chmodErr != nil {
 		return nil, err
 	}
 	return s.state.Open(name, os.O_RDONLY, 0)
@@ -136,6 +145,7 @@ func (s *Store) movedPart(key Hash, n int) ([]byte, bool) {
 	return part, err == nil
 }
 
+// zeroFrame is a compressed part that is all zeros. It spares reading the holes of a sparse file.
 var zeroFrame = sync.OnceValue(func() []byte { return encoder().EncodeAll(make([]byte, partSize), nil) })
 
 func (s *Store) packMoved(moved movedFile) error {
@@ -150,13 +160,14 @@ func (s *Store) packMoved(moved movedFile) error {
 	return ignoreMissing(s.state.Remove(movedName(moved.key)))
 }
 
-// packFile stores the first part last, so that content whose first part is in a pack is all there. It may take this much space.
-func (s *Store) packFile(key Hash, file *os.File, space int64) error {
+// packFile stores a file in parts. It stores part 0 last, so that content whose part 0 is in a pack is known to be
+// complete. maxBytes is the most that the parts may take, and it fails if that is over half of the free space.
+func (s *Store) packFile(key Hash, file *os.File, maxBytes int64) error {
 	stat, err := publish.Stat(file)
 	if err != nil {
 		return err
 	}
-	if free, total := s.space(); total > 0 && space > free/2 {
+	if free, total := s.space(); total > 0 && maxBytes > free/2 {
 		return fmt.Errorf("history: %w", syscall.ENOSPC)
 	}
 	buffer := make([]byte, min(stat.Size, partSize))
@@ -174,7 +185,7 @@ func (s *Store) packFile(key Hash, file *os.File, space int64) error {
 		if err := s.packFrame(partKey(key, n).short(), frame); err != nil {
 			return err
 		}
-		s.upkeep.grown.Add(int64(len(frame)))
+		s.maintenance.grown.Add(int64(len(frame)))
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ type Operation struct {
 	Title   string         `json:"title"`
 	// Reverts is the operation that this one takes back.
 	Reverts string `json:"reverts,omitzero"`
-	// Subject is its caller's name for what it dealt with, such as a turn of a session.
+	// Subject is the caller's name for what the operation was about, such as the turn of a session that it undoes.
 	Subject string `json:"subject,omitzero"`
 }
 
@@ -89,7 +89,7 @@ func (s *Store) OperationIDs() (ids []string) {
 	return ids
 }
 
-// Operations returns those that can be read, newest first.
+// Operations returns the operations that can be read, newest first.
 func (s *Store) Operations() (all []Operation) {
 	for _, id := range s.OperationIDs() {
 		if op, err := s.Operation(id, nil); err == nil {
@@ -100,7 +100,7 @@ func (s *Store) Operations() (all []Operation) {
 	return all
 }
 
-// Operation reads one operation, and its effects unless that is nil.
+// Operation reads one operation. If effects is not nil, it is filled in too.
 func (s *Store) Operation(id string, effects *Effects) (op Operation, err error) {
 	file, err := s.state.Open(operationFile(id), os.O_RDONLY, 0)
 	if err != nil {
@@ -110,10 +110,12 @@ func (s *Store) Operation(id string, effects *Effects) (op Operation, err error)
 	lines := bufio.NewReader(file)
 	read := func(into any) error {
 		line, _ := lines.ReadBytes('\n') // a short line fails its checksum
-		if payload, whole := Unseal(line); !whole || json.Unmarshal(payload, into) != nil {
-			return fmt.Errorf("operation %s: %w", id, errDamaged)
+		if payload, whole := Unseal(line); whole {
+			if err := json.Unmarshal(payload, into); err == nil {
+				return nil
+			}
 		}
-		return nil
+		return fmt.Errorf("operation %s: %w", id, errDamaged)
 	}
 	switch err := read(&op); {
 	case err != nil:

@@ -23,8 +23,9 @@ func setHome(t *testing.T, dir string) {
 	t.Setenv("USERPROFILE", dir)
 }
 
-// exposing lists the files that have the secret in the clear. zstd leaves so short a text as it is.
-func exposing(t *testing.T, dir string) (names []string) {
+// filesWithSecret lists the files that have the secret unencrypted. Compression cannot hide it, because zstd stores
+// so short a text as it is.
+func filesWithSecret(t *testing.T, dir string) (names []string) {
 	must(t, filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(name); bytes.Contains(data, []byte(secret)) {
 			names = append(names, name)
@@ -34,7 +35,7 @@ func exposing(t *testing.T, dir string) (names []string) {
 	return names
 }
 
-// readable returns all of the secret that the store gives out.
+// readable lists the places from which the store still returns the secret.
 func readable(s *Store) (found []string) {
 	note := func(where string, data []byte) {
 		if bytes.Contains(data, []byte(secret)) {
@@ -79,7 +80,7 @@ func TestCopyOfTheStateHoldsNoSecret(t *testing.T) {
 	s := open(t, dir, config.Default().History)
 	places := withSecrets(t, s)
 	s.Close()
-	if names := exposing(t, dir); names != nil {
+	if names := filesWithSecret(t, dir); names != nil {
 		t.Fatal(names)
 	}
 
@@ -171,10 +172,10 @@ func writeFirstFormat(t *testing.T, dir string) int {
 func TestMigrationEncryptsAllOfFormat1(t *testing.T) {
 	dir := t.TempDir()
 	places := writeFirstFormat(t, dir)
-	if len(exposing(t, dir)) != places {
-		t.Fatal(exposing(t, dir))
+	if len(filesWithSecret(t, dir)) != places {
+		t.Fatal(filesWithSecret(t, dir))
 	}
-	if found := readable(open(t, dir, config.Default().History)); len(found) != places || exposing(t, dir) != nil {
-		t.Fatalf("got %q, and in the clear %q", found, exposing(t, dir))
+	if found := readable(open(t, dir, config.Default().History)); len(found) != places || filesWithSecret(t, dir) != nil {
+		t.Fatalf("got %q, and in the clear %q", found, filesWithSecret(t, dir))
 	}
 }

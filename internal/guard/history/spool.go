@@ -15,46 +15,47 @@ const (
 	// An entry is a key and a length, then that many bytes: the content, encrypted.
 	entryHeaderSize = len(Hash{}) + 4
 	maxSpoolSize    = 64 << 20
-	// spoolRest is the pause in a burst of changes after which their content is packed.
-	spoolRest = 100 * time.Millisecond
+	// spoolDelay is how long no content must have been added before the spool is packed.
+	spoolDelay = 100 * time.Millisecond
 )
 
-// spool holds content that is safe but not compressed yet, so that no save
-// waits for that. Only the daemon adds to it; anyone may read it.
+// spool holds content that is on disk and encrypted, but not compressed yet, so that no save waits for compression.
+// Compressing after a burst of changes, rather than in each save, takes a quarter off the daemon's time in `rm -r`.
+// Only the daemon adds to the spool, but any process may read it.
 type spool struct {
 	mu      sync.Mutex
 	file    *os.File // nil if there is none
 	limit   int64    // zero unless this process adds to it
 	size    int64
-	scanned time.Time // its modification time when another's entries were listed
+	scanned time.Time // the file's modification time at the last scan
 	blobs   map[blobKey]extent
-	waiting []Hash // oldest first
-	rest    *time.Timer
-	scratch []byte
+	waiting []Hash      // oldest first
+	timer   *time.Timer // packs the spool after spoolDelay
+	scratch []byte      // reused for building entries
 
 	packing sync.Mutex // held while it is emptied into the packs
 }
 
-// Serve makes s the store of the workspace's daemon, of which there is one. It
-// keeps the lock for a moment once taken, spools content, and reads now what
-// the first question would otherwise wait for. It can do without the spool, and then tells warn why.
+// Serve makes s the store of the workspace's one daemon. From now on it keeps the flock for a moment once taken, and
+// spools content. It also loads the index and the packs' tables now, so that the first request does not wait for
+// them. If the spool cannot be opened, it tells warn and works without.
 func (s *Store) Serve(warn func(error)) (err error) {
 	s.mu.Lock()
 	s.findUserKey(true)
 	s.lease = 20 * time.Millisecond
 	s.mu.Unlock()
-	_, _ = s.encrypter() // a full disk may have room for the key later
+	_, _ = s.encryptionKey() // if the disk is too full for a new key, the first Put tries again
 	if err := s.takeSpool(); err != nil {
 		warn(fmt.Errorf("saves will be slower, since history has no spool: %w", err))
 	}
-	s.upkeep.mu.Lock()
-	s.upkeep.warn = warn
-	s.upkeep.mu.Unlock()
-	s.schedule(upkeepDelay)
-	_ = s.Reserve() // for removals, which do not ask; the disk may be full already
-	return s.reading("", func(*index) {
+	s.maintenance.mu.Lock()
+	s.maintenance.warn = warn
+	s.maintenance.mu.Unlock()
+	s.schedule(maintenanceDelay)
+	_ = s.Reserve() // for removals, which do not call Reserve; it fails if the disk is full already
+	return s.withIndex("", func(*index) {
 		for _, p := range s.packs {
-			_ = p.list() // tried again when content is asked for
+			_ = p.loadTable() // tried again when content is asked for
 		}
 	})
 }
@@ -68,14 +69,16 @@ func (s *Store) takeSpool() (err error) {
 		return nil
 	}
 	p.file.Close()
-	if p.file, err = s.state.Open(spoolFile, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
-		p.scan()
-		p.limit, p.rest = min(s.fileSize(), maxSpoolSize), time.AfterFunc(spoolRest, s.packSpool)
+	if p.file, err = s.state.Open(spoolFile, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return err
 	}
-	return err
+	p.scan()
+	p.limit = min(s.fileSize(), maxSpoolSize)
+	p.timer = time.AfterFunc(spoolDelay, s.packSpool)
+	return nil
 }
 
-// add returns false if the content must go to a pack instead.
+// add appends content to the spool. It returns false if the content must go to a pack instead.
 func (p *spool) add(key cipher.AEAD, hash Hash, content []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -89,40 +92,55 @@ func (p *spool) add(key cipher.AEAD, hash Hash, content []byte) bool {
 		return false
 	}
 	length := uint32(len(content) + key.Overhead())
-	entry := key.Seal(binary.LittleEndian.AppendUint32(append(p.scratch[:0], hash[:]...), length), nil, content, hash[:])
+	entry := append(p.scratch[:0], hash[:]...)
+	entry = binary.LittleEndian.AppendUint32(entry, length)
+	entry = key.Seal(entry, nil, content, hash[:])
 	if cap(entry) <= 1<<20 {
 		p.scratch = entry
 	}
-	p.rest.Reset(spoolRest)
+	p.timer.Reset(spoolDelay)
 	if _, err := p.file.WriteAt(entry, p.size); err != nil {
 		_ = p.file.Truncate(p.size)
 		return false
 	}
-	p.note(hash, length, true)
+	p.register(hash, length, true)
 	return true
 }
 
-func (p *spool) note(hash Hash, length uint32, own bool) {
+// register lists the entry that starts at p.size, and moves p.size past it.
+func (p *spool) register(hash Hash, length uint32, own bool) {
 	p.size += int64(entryHeaderSize)
-	p.blobs[hash.short()], p.waiting = extent{p.size, length, own}, append(p.waiting, hash)
+	p.blobs[hash.short()] = extent{p.size, length, own}
+	p.waiting = append(p.waiting, hash)
 	p.size += int64(length)
 }
 
 // scan lists what another process has spooled, up to any torn entry.
 func (p *spool) scan() {
 	info, err := p.file.Stat()
-	if err != nil || p.blobs != nil && info.Size() == p.size && info.ModTime().Equal(p.scanned) {
+	if err != nil {
 		return
 	}
-	p.blobs, p.waiting, p.size, p.scanned = map[blobKey]extent{}, nil, 0, info.ModTime()
+	if p.blobs != nil && info.Size() == p.size && info.ModTime().Equal(p.scanned) {
+		return // it has not changed since the last scan
+	}
+	p.reset()
+	p.scanned = info.ModTime()
 	for header := make([]byte, entryHeaderSize); ; {
 		_, err := p.file.ReadAt(header, p.size)
 		length := binary.LittleEndian.Uint32(header[len(Hash{}):])
-		if err != nil || !Hash(header).Known() || p.size+int64(entryHeaderSize)+int64(length) > info.Size() {
+		end := p.size + int64(entryHeaderSize) + int64(length)
+		if err != nil || !Hash(header).Known() || end > info.Size() {
 			return
 		}
-		p.note(Hash(header), length, false)
+		p.register(Hash(header), length, false)
 	}
+}
+
+func (p *spool) reset() {
+	p.blobs = map[blobKey]extent{}
+	p.waiting = nil
+	p.size = 0
 }
 
 // spooled returns content from the spool, if it is there and whole.
@@ -153,9 +171,10 @@ func (p *spool) read(hash Hash) ([]byte, error) {
 	return content, err
 }
 
-// packSpool moves everything to the newest pack. What cannot be moved stays, for the next time.
+// packSpool is emptySpool for a caller that can ignore failure: what is not packed stays for the next time.
 func (s *Store) packSpool() { _ = s.emptySpool() }
 
+// emptySpool moves the spool's content to the newest pack, if this process is the one that adds to the spool.
 func (s *Store) emptySpool() error {
 	p := &s.spool
 	p.packing.Lock()
@@ -166,7 +185,7 @@ func (s *Store) emptySpool() error {
 			return nil
 		}
 		// Content that does not decrypt was torn by a power cut.
-		if content, whole := s.decrypt(data, hash[:]); whole && !s.inNewest(hash) {
+		if content, whole := s.decrypt(data, hash[:]); whole && !s.inNewestPack(hash) {
 			if err := s.pack(hash, content); err != nil {
 				return err
 			}
@@ -174,7 +193,7 @@ func (s *Store) emptySpool() error {
 	}
 }
 
-// drainSpool also packs what a daemon that was killed has left.
+// drainSpool is emptySpool for any process. Without a daemon, it packs what a killed one has left.
 func (s *Store) drainSpool() error {
 	if err := s.takeSpool(); err != nil {
 		return err
@@ -185,7 +204,7 @@ func (s *Store) drainSpool() error {
 	return s.emptySpool()
 }
 
-// next returns the entry after those that are done, or empties the spool if there is none.
+// next returns the entry with the index done. If there is none, all have been packed, and it truncates the spool.
 func (p *spool) next(done int) (hash Hash, content []byte, more bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -196,13 +215,13 @@ func (p *spool) next(done int) (hash Hash, content []byte, more bool) {
 		content, err := p.read(p.waiting[done])
 		return p.waiting[done], content, err == nil
 	}
-	if p.file.Truncate(0) == nil {
-		p.blobs, p.waiting, p.size = map[blobKey]extent{}, nil, 0
+	if err := p.file.Truncate(0); err == nil {
+		p.reset()
 	}
 	return hash, nil, false
 }
 
-// release leaves the adding to others.
+// release stops this process from adding to the spool or emptying it, once any packing has finished.
 func (p *spool) release() {
 	p.packing.Lock()
 	defer p.packing.Unlock()

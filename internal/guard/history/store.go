@@ -24,24 +24,26 @@ const (
 	// Format is the version of everything under Dir.
 	Format = "2"
 
-	// The length of generationFile grows whenever a process adds, replaces or removes a file that others may have open.
+	// The length of generationFile grows whenever a process adds, replaces or removes a file that others may have
+	// open. So one lseek tells them whether they must list the folder again.
 	generationFile = "history/generation"
 
-	// The kinds of numbered file.
+	// The extensions of the numbered files. A pack's table is stored as N.index; it has nothing to do with the type
+	// index.
 	journalKind, packKind, tableKind = "journal", "blobs", "index"
 
-	// Space is taken back a file at a time, so each is a small share of the budget.
+	// Space is freed one journal or pack at a time, so each is limited to a small part of the budget.
 	filesPerBudget = 16
 	maxFileSize    = 256 << 20
 )
 
 // Store is the history of one workspace. Several processes may have it open.
 type Store struct {
-	// lease is how long the lock is kept once taken. It spares a busy daemon
-	// the system calls of locking and of looking for others' changes.
-	lease  time.Duration
-	spool  spool
-	upkeep upkeep
+	// lease is how long the flock is kept once taken. It spares a busy daemon the system calls of locking and of
+	// looking for others' changes. It is zero unless this process is the daemon.
+	lease       time.Duration
+	spool       spool
+	maintenance maintenance
 
 	state          *publish.Root
 	budget         config.History
@@ -53,15 +55,15 @@ type Store struct {
 	keys           atomic.Pointer[keyring]
 
 	mu         sync.Mutex
-	leased     bool
-	generation int64      // at which the rest was read
-	journals   []*journal // oldest first; never empty
-	packs      []*pack    // likewise
-	index      *index     // nil until needed
-	decoded    map[*entry]Change
+	leased     bool              // the flock is held until a timer releases it
+	generation int64             // when journals and packs were listed, or -1 to have them listed again
+	journals   []*journal        // oldest first; never empty
+	packs      []*pack           // likewise
+	index      *index            // nil until needed
+	decoded    map[*entry]Change // a cache of the records that have been read
 	// waiting has the refusals of the unresolved conflicts by path. It is nil until needed.
 	waiting map[string][]Change
-	// unwritten is lines that could not be appended yet.
+	// unwritten has the lines that could not be appended yet.
 	unwritten []byte
 }
 
@@ -70,8 +72,8 @@ func Open(state *publish.Root, budget config.History) (*Store, error) {
 	return openStore(state, budget, true)
 }
 
-// OpenWithoutUserKey is Open for a folder that the user's key would not protect:
-// one that is in no checkout, or in the same as that key.
+// OpenWithoutUserKey is Open, but stores the workspace's key unencrypted. It is for a state folder that the user's
+// key would not protect: one that is in no checkout, or whose checkout contains the home folder, and so that key.
 func OpenWithoutUserKey(state *publish.Root, budget config.History) (*Store, error) {
 	return openStore(state, budget, false)
 }
@@ -89,9 +91,10 @@ func openStore(state *publish.Root, budget config.History, usesUserKey bool) (*S
 		s.closeFiles()
 		return nil, err
 	}
-	s.upkeep.running.Lock()
-	defer s.upkeep.running.Unlock()
-	// Both need disk space. Everything can be read without them, and the next Open tries again.
+	s.maintenance.running.Lock()
+	defer s.maintenance.running.Unlock()
+	// Migrating and trimming both fail on a full disk. History can be read without them, and the next Open tries
+	// again.
 	_ = s.migrate()
 	if s.hasExpired() {
 		_ = s.trim()
@@ -99,7 +102,8 @@ func openStore(state *publish.Root, budget config.History, usesUserKey bool) (*S
 	return s, nil
 }
 
-// setUp refuses state from a later dshfs before anything in it is changed.
+// setUp creates what is missing in the state folder. It first checks the format, so that a folder from a later dshfs
+// is left untouched.
 func (s *Store) setUp() error {
 	format, err := s.state.ReadFile("format", 64)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -128,7 +132,7 @@ func (s *Store) setUp() error {
 	if s.generationFile, err = s.state.Open(generationFile, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
-	return s.catchUp()
+	return s.refresh()
 }
 
 // writeFile puts a small file in place whole.
@@ -140,7 +144,8 @@ func (s *Store) replaceFile(name string, data []byte, durable bool) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil && durable {
+	_, err = file.Write(data)
+	if err == nil && durable {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
@@ -150,11 +155,11 @@ func (s *Store) replaceFile(name string, data []byte, durable bool) error {
 	return s.state.Rename(name+".new", name)
 }
 
-// Close packs what is waiting for that, so that nothing stays unencrypted, and releases the files.
+// Close packs the spool and the moved files, so that nothing stays unencrypted, and releases the files.
 func (s *Store) Close() {
 	s.packSpool()
 	s.spool.close()
-	s.endUpkeep()
+	s.stopMaintenance()
 	s.closeFiles()
 }
 
@@ -171,8 +176,8 @@ func (s *Store) closeFiles() {
 	s.lock.Close()
 }
 
-// exclusively runs do with other goroutines and processes shut out. It is told
-// whether another process may have had the lock since the last time.
+// exclusively runs do with the lock. The argument of do is true if another process may have had the lock since this
+// one last did.
 func (s *Store) exclusively(do func(shared bool) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -200,11 +205,11 @@ func (s *Store) unlock() {
 	_ = unlockFile(s.lock) // fails only once it is closed
 }
 
-// locked runs do with the lock, once s knows what other processes have done.
+// locked runs do with the lock, after catching up with what other processes have changed.
 func (s *Store) locked(do func() error) error {
 	return s.exclusively(func(shared bool) error {
 		if shared || s.generation < 0 {
-			if err := s.catchUp(); err != nil {
+			if err := s.refresh(); err != nil {
 				return err
 			}
 		}
@@ -212,28 +217,37 @@ func (s *Store) locked(do func() error) error {
 	})
 }
 
-func (s *Store) catchUp() error {
+// tryRefresh catches up with what other processes have changed. If that fails, the caller goes on with what is
+// known.
+func (s *Store) tryRefresh() { _ = s.locked(func() error { return nil }) }
+
+// refresh catches up with other processes. While the generation is the same, they can only have appended to the
+// newest journal and pack. It needs the lock.
+func (s *Store) refresh() error {
 	generation, err := s.generationFile.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
 	}
 	if generation == s.generation {
-		return errors.Join(s.newestJournal().measure(), s.newestPack().measure())
+		return errors.Join(s.newestJournal().readSize(), s.newestPack().readSize())
 	}
-	s.generation, s.waiting = -1, nil
+	s.generation = -1 // until all has been read
+	s.waiting = nil
 	entries, err := s.state.ReadDir("history")
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.loadKeys(), s.openJournals(numbersOf(entries, journalKind, 1)), s.openPacks(entries)); err != nil {
+	err = errors.Join(s.loadKeys(), s.openJournals(numbersOf(entries, journalKind, 1)), s.openPacks(entries))
+	if err != nil {
 		return err
 	}
 	s.generation = generation
 	return nil
 }
 
-// announce tells other processes to read the folder again. It comes before the change, in case we are killed.
-func (s *Store) announce() error {
+// bumpGeneration tells other processes to list the folder again. Call it before changing the files: if we were
+// killed between a change and this call, the others would never learn of that change.
+func (s *Store) bumpGeneration() error {
 	if err := s.generationFile.Truncate(s.generation + 1); err != nil {
 		return err
 	}
@@ -243,16 +257,16 @@ func (s *Store) announce() error {
 
 // restructure runs a step that adds, replaces or removes journals or packs. It needs the lock.
 func (s *Store) restructure(step func() error) error {
-	err := s.announce()
+	err := s.bumpGeneration()
 	if err == nil {
 		err = step()
 	}
 	s.generation = -1
-	return errors.Join(err, s.catchUp())
+	return errors.Join(err, s.refresh())
 }
 
-// begin starts a journal or a pack. It needs the lock.
-func (s *Store) begin(number uint32, kinds ...string) error {
+// createNumbered starts a journal or a pack, by creating an empty file of each kind. It needs the lock.
+func (s *Store) createNumbered(number uint32, kinds ...string) error {
 	return s.restructure(func() error {
 		for _, kind := range kinds {
 			file, err := s.state.Open(numberedFile(number, kind), os.O_RDWR|os.O_CREATE, 0o600)
@@ -265,14 +279,15 @@ func (s *Store) begin(number uint32, kinds ...string) error {
 	})
 }
 
+// fileSize is the size at which a journal or a pack is ended, and the next one started.
 func (s *Store) fileSize() int64 { return min(int64(s.budget.MaxSize)/filesPerBudget, maxFileSize) }
 
 func numberedFile(number uint32, kind string) string {
 	return fmt.Sprintf("history/%06d.%s", number, kind)
 }
 
-// numbersOf returns, sorted, the numbers of the files of one kind, or otherwise if there are none.
-func numbersOf(entries []fs.DirEntry, kind string, otherwise ...uint32) (numbers []uint32) {
+// numbersOf returns, sorted, the numbers of the files of one kind. If there are none, it returns fallback.
+func numbersOf(entries []fs.DirEntry, kind string, fallback ...uint32) (numbers []uint32) {
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), "."+kind); ok {
 			if number, err := strconv.ParseUint(name, 10, 32); err == nil {
@@ -281,12 +296,13 @@ func numbersOf(entries []fs.DirEntry, kind string, otherwise ...uint32) (numbers
 		}
 	}
 	if len(numbers) == 0 {
-		return otherwise
+		return fallback
 	}
 	slices.Sort(numbers)
 	return numbers
 }
 
+// isStillAt reports whether an open file is still the one with that name, and has not been replaced.
 func (s *Store) isStillAt(file *os.File, name string) bool {
 	open, err := publish.Stat(file)
 	there, _ := s.state.Stat(name)

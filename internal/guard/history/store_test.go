@@ -106,7 +106,7 @@ func TestSpooledContentSurvivesItsDaemon(t *testing.T) {
 		must(t, next.Serve(func(err error) { t.Error(err) }))
 		record(t, next, "f", []byte("three"))
 		expect("spooled", "three", "", "one", "two", "one")
-		time.Sleep(spoolRest)
+		time.Sleep(spoolDelay)
 		expect("packed", "three", "", "one", "two", "one")
 		if size := spooled(); size != 0 {
 			t.Fatalf("the spool still has %d bytes", size)

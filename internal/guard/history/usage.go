@@ -8,14 +8,17 @@ import (
 
 const (
 	notesFile = "history/budget"
-	// The drops of the last droppedLife are reported, and no more than maxDropped by name.
-	droppedLife, maxDropped = 7 * 24 * time.Hour, 100
+	// droppedLife is how long a dropped last copy is reported.
+	droppedLife = 7 * 24 * time.Hour
+	// maxDropped is how many of them are reported by name.
+	maxDropped = 100
 )
 
 // Usage describes a store.
 type Usage struct {
-	// Bytes is all of the state folder.
-	Bytes            int64
+	// Bytes is the size of the whole state folder.
+	Bytes int64
+	// Changes counts the records, and Damaged the lines that could not be read.
 	Changes, Damaged int
 	Notes
 	// Unpacked counts the moved files that are not encrypted yet.
@@ -24,9 +27,10 @@ type Usage struct {
 	Locked, Exposed bool
 }
 
-// Notes is what the budget has cost, for people to be told.
+// Notes is what `dshfs status` tells people about the budget: what was dropped, and what is kept over it.
 type Notes struct {
-	// Dropped is the latest of the last copies that have gone for want of room, and DroppedCount counts them all.
+	// Dropped lists the last copies that were most recently dropped to make room. DroppedCount also counts those
+	// that no longer fit in the list.
 	Dropped      []Dropped `json:"dropped,omitzero"`
 	DroppedCount int       `json:"droppedCount,omitzero"`
 	Excess       *Excess   `json:"excess,omitzero"`
@@ -39,7 +43,7 @@ type Dropped struct {
 	Time  time.Time `json:"time"`
 }
 
-// Excess is what one command has destroyed, if that is kept on top of the budget.
+// Excess describes the content that one command has destroyed, if that is kept on top of the budget.
 type Excess struct {
 	// Path is that of the largest file.
 	Path  []byte    `json:"path"`
@@ -48,11 +52,14 @@ type Excess struct {
 	Until time.Time `json:"until"`
 }
 
-// Usage reads the whole journal if it has not been read yet.
+// Usage describes the store. It reads the whole journal if that has not been read yet.
 func (s *Store) Usage() (usage Usage, err error) {
-	err = s.reading("", func(index *index) { usage.Changes, usage.Damaged = len(index.all), index.damaged })
-	usage.Bytes, usage.Notes, usage.Unpacked = s.bytesIn("."), s.notes(), len(s.movedFiles())
-	usage.Locked, usage.Exposed = s.IsLocked(), s.keys.Load().exposed
+	err = s.withIndex("", func(index *index) { usage.Changes, usage.Damaged = len(index.all), index.damaged })
+	usage.Bytes = s.bytesIn(".")
+	usage.Notes = s.notes()
+	usage.Unpacked = len(s.movedFiles())
+	usage.Locked = s.IsLocked()
+	usage.Exposed = s.keys.Load().exposed
 	if usage.Excess != nil && time.Now().After(usage.Excess.Until) {
 		usage.Excess = nil
 	}
@@ -61,7 +68,7 @@ func (s *Store) Usage() (usage Usage, err error) {
 
 func (s *Store) notes() (notes Notes) {
 	data, _ := s.state.ReadFile(notesFile, 1<<20)
-	_ = json.Unmarshal(data, &notes) // there are none yet
+	_ = json.Unmarshal(data, &notes) // a missing or damaged file means no notes
 	notes.Dropped = slices.DeleteFunc(notes.Dropped, func(d Dropped) bool { return time.Since(d.Time) > droppedLife })
 	if len(notes.Dropped) == 0 {
 		notes.DroppedCount = 0
@@ -70,7 +77,8 @@ func (s *Store) notes() (notes Notes) {
 }
 
 func (n *Notes) add(dropped ...Dropped) {
-	n.Dropped, n.DroppedCount = append(n.Dropped, dropped...), n.DroppedCount+len(dropped)
+	n.DroppedCount += len(dropped)
+	n.Dropped = append(n.Dropped, dropped...)
 	n.Dropped = n.Dropped[max(0, len(n.Dropped)-maxDropped):]
 }
 
@@ -86,7 +94,7 @@ func (s *Store) editNotes(edit func(*Notes)) error {
 	})
 }
 
-// NoteDropped notes that a file had to go without being kept.
+// NoteDropped records that a file was removed or replaced, and its content could not be kept.
 func (s *Store) NoteDropped(path string, state State) error {
 	return s.editNotes(func(n *Notes) { n.add(Dropped{[]byte(path), state.Version.Size, time.Now()}) })
 }
