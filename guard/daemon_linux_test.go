@@ -81,3 +81,19 @@ func TestNobodyIsIdentifiedForAFileThatIsNotGuarded(t *testing.T) {
 	check(t, err)
 	equal(t, writer, nil)
 }
+
+func TestHalfWrittenNewFileIsRemovedAfterACrash(t *testing.T) {
+	dir := newFolder(t)
+	w := startDaemon(t, dir)
+	_, err := w.Create(w.self(), "new", save.Replace, func() (identity.Version, error) {
+		w.onDisk("new", "half")
+		return w.mark("new").Version, nil
+	})
+	check(t, err)
+	w.Close()
+
+	w = startDaemon(t, dir)
+	defer w.Close()
+	equal(t, w.exists("new"), false)
+	w.hasConflicts("half")
+}

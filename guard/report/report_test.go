@@ -82,3 +82,16 @@ func TestEventsIncludeRefusalsAndCanBeInspected(t *testing.T) {
 	guardtest.Check(t, err)
 	guardtest.Contains(t, refusal.Summary, "changed by B")
 }
+
+func TestShareOfAFolderIsEachFilesDiffByOneActor(t *testing.T) {
+	r := sharedFile(t)
+	r.As("A").Write("dir/new", "a\n")
+	shares, err := report.Shares(r.Guard, report.ShareQuery{Actor: "A", Use: report.ForDiff, Paths: []string{"./"}})
+	guardtest.Check(t, err)
+	var diffs string
+	for _, share := range shares {
+		diffs += share.Diff
+	}
+	guardtest.Contains(t, diffs, "+alpha\n", "+++ b/dir/new")
+	guardtest.Equal(t, strings.Contains(diffs, "bravo"), false)
+}

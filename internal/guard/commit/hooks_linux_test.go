@@ -10,6 +10,9 @@ import (
 )
 
 func installHook(t *testing.T, r *guardtest.Repo, name, script string) {
+	if testing.Short() {
+		t.Skip("a hook runs in a view, which is a mount")
+	}
 	r.WriteOutside(".git/hooks/"+name, "#!/bin/sh\n"+script+"\n")
 	guardtest.Check(t, os.Chmod(filepath.Join(r.Dir, ".git/hooks", name), 0o755))
 }

@@ -45,3 +45,14 @@ func TestNothingIsCommittedDuringAMerge(t *testing.T) {
 	r.WriteOutside(".git/MERGE_HEAD", r.Git("rev-parse", "HEAD"))
 	guardtest.Contains(t, fmt.Sprint(commitBy(t, r, "A")), "a merge, cherry-pick or revert is under way")
 }
+
+func TestCommitKeepsWhatAnotherHasStaged(t *testing.T) {
+	r := guardtest.New(t, map[string]string{"f": guardtest.Base})
+	r.As("B").Write("f", guardtest.WithB)
+	r.Git("add", "f")
+	r.As("A").Write("f", guardtest.WithBoth)
+	guardtest.Check(t, commitBy(t, r, "A"))
+
+	guardtest.Equal(t, r.Git("show", "HEAD:f"), guardtest.WithA)
+	guardtest.Equal(t, r.Git("show", ":f"), guardtest.WithBoth)
+}

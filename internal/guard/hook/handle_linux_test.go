@@ -62,3 +62,22 @@ func TestWithoutAMountACommandsOverwriteIsToldAfterwards(t *testing.T) {
 	r.WriteOutside("f", guardtest.WithA)
 	guardtest.Contains(t, report(t, r, hook.After, command).Tell, "has taken out work by B")
 }
+
+func TestLineThatACommandHasShownMayBeRemoved(t *testing.T) {
+	r := afterRead(t)
+	r.As("B").Write("f", guardtest.WithB)
+	grep := hook.Call{ID: "1", Command: "grep -n bravo f"}
+	report(t, r, hook.Before, grep)
+	grep.Output = "5:bravo\n"
+	report(t, r, hook.After, grep)
+	guardtest.Equal(t, report(t, r, hook.Before, write(guardtest.WithA)).Block, "")
+}
+
+func TestSessionIsToldOfLinesThatItHasLost(t *testing.T) {
+	r := afterRead(t)
+	report(t, r, hook.Before, write(guardtest.WithA))
+	r.WriteOutside("f", guardtest.WithA)
+	report(t, r, hook.After, write(guardtest.WithA))
+	r.As("B").Write("f", guardtest.WithB)
+	guardtest.Contains(t, report(t, r, hook.Stop).Tell, "some of your uncommitted work there is gone", "|-alpha")
+}

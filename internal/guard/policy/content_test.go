@@ -87,7 +87,9 @@ func TestContentRule(t *testing.T) {
 			a.isShown()
 			w.user("git stash").saves(committed)
 			w.user("git stash pop").saves(theirs)
-			return a.tries(mine)
+			w.user("cp").saves(theirs + "later = 0\n")
+			a.reads()
+			return a.tries(mine + "later = 0\n")
 		}},
 		{name: "a program that is older than the mount may hold a copy from then", want: Undoes, story: func(w *world) Verdict {
 			vim := w.user("vim")
