@@ -180,6 +180,9 @@ func (f *filesystem) attach(h *handle, fd int, readable, writable bool) {
 	f.lastHandle++
 	h.id = f.lastHandle
 	f.handles[h.id] = h
+	if fd == noFD {
+		f.scheduleDeferredOpens() // only now can the timer find h
+	}
 }
 
 // detach ends h, with its save and its locks. The node must be locked.

@@ -135,7 +135,6 @@ func (f *filesystem) openRealFile(h *handle, st *syscall.Stat_t) (fd int, paths 
 	paths = f.tree.paths(n)
 	if !h.writes() {
 		if cached := f.isCached(n, paths, st); cached {
-			f.scheduleDeferredOpens()
 			return noFD, paths, nil
 		}
 	}
