@@ -52,7 +52,7 @@ func (s *Keeper) followRename(w *work) (moved bool) {
 	return true
 }
 
-// carryOver writes the work into the renamed file in its first author's name, since the history of this path does not
+// carryOver writes the work into the renamed file in one save for each author, since the history of this path does not
 // say whose it is. If git has already merged it in, under the name of whoever ran git, it is first taken out.
 func (s *Keeper) carryOver(w *work, restorer *guard.Writer) (changed bool, err error) {
 	file := string(w.Path)
@@ -61,17 +61,28 @@ func (s *Keeper) carryOver(w *work, restorer *guard.Writer) (changed bool, err e
 		return false, err
 	}
 	base, with := trail.Load(w.Base), trail.Load(w.With)
-	next, ok := missingPutBack(base, with, trail.Now, authorship.Open(trail, s.g.Repos).Base)
+	head := authorship.Open(trail, s.g.Repos).Base
+	next, ok := missingPutBack(base, with, trail.Now, head)
 	if !ok {
 		return false, errOverlap
 	}
-	state := trail.State
+	start, state := trail.Now, trail.State
 	if without, ok := missingPutBack(with, base, next, with); ok && next == trail.Now {
+		start = without
 		if state, err = s.put(restorer, file, without, state); err != nil {
 			return false, err
 		}
 	}
-	_, err = s.put(guard.OnBehalfOf(w.Authors[0], restorer.Process), file, next, state)
+	for i, partial := range w.Partial {
+		text, ok := missingPutBack(base, trail.Load(partial), start, head)
+		if !ok || !partial.Exists() {
+			continue // the next save has these lines too
+		}
+		if state, err = s.put(guard.OnBehalfOf(w.Authors[i], restorer.Process), file, text, state); err != nil {
+			return false, err
+		}
+	}
+	_, err = s.put(guard.OnBehalfOf(w.Authors[len(w.Authors)-1], restorer.Process), file, next, state)
 	return true, err
 }
 

@@ -24,6 +24,9 @@ type work struct {
 	// Base is the committed file, and With is that with the work. Their contents are in history.
 	Base history.State `json:"base,omitzero"`
 	With history.State `json:"with,omitzero"`
+	// Partial has the file with the work of the first author alone, then of the first two, and so on, short of With.
+	// An entry is zero if that work cannot be told from the next author's.
+	Partial []history.State `json:"partial,omitzero"`
 	// Head is the commit that was checked out, and Origin the path that the actor had renamed the file from.
 	Head   string `json:"head,omitzero"`
 	Origin []byte `json:"origin,omitzero"`
@@ -179,11 +182,40 @@ func (s *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work,
 		found.SetsMode = true
 	}
 	var err error
-	if found.With, err = s.store(withoutOwn(actor, a, rest), mode); err != nil {
+	with := withoutOwn(actor, a, rest)
+	if found.With, err = s.store(with, mode); err != nil {
+		return nil, err
+	}
+	if found.Partial, err = s.storePartial(with, authors, a); err != nil {
 		return nil, err
 	}
 	found.Base, err = s.store(a.Base, 0)
 	return found, err
+}
+
+// storePartial stores the texts of work.Partial. It takes one author's share after another out of text, last first.
+func (s *Keeper) storePartial(
+	text authorship.Text, authors []identity.Actor, a *authorship.Account,
+) ([]history.State, error) {
+	partial := make([]history.State, len(authors)-1)
+	for i := range slices.Backward(partial) {
+		share := a.Share(authors[i+1], nil)
+		if share == nil {
+			continue
+		}
+		undone, err := share.Undone()
+		if err == nil {
+			undone, err = authorship.Apply(a.Now, undone, text)
+		}
+		if err != nil {
+			continue
+		}
+		text = undone
+		if partial[i], err = s.store(text, 0); err != nil {
+			return nil, err
+		}
+	}
+	return partial, nil
 }
 
 // overlaps reports whether another actor's line is between git's conflict markers. If it were put back without the

@@ -167,7 +167,8 @@ package history
 // before and after what was saved while git ran. `last` is its latest record, `head` the commit of that moment, and
 // `origin` the path that it was renamed from. `overlaps` marks work between conflict markers, `setsMode` says that
 // the mode is part of the work, and `commit` names a commit that holds it. A symlink, or a file too large for
-// history, is kept whole in `taken-files/`, named by `link`.
+// history, is kept whole in `taken-files/`, named by `link`. `partial` lists the file with the work of the first
+// author alone, of the first two, and so on, so that each keeps their lines if git renames it.
 //
 // # Remedies
 //
