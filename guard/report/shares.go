@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dshfs/dshfs/guard"
 	"github.com/dshfs/dshfs/identity"
@@ -160,21 +157,12 @@ func Shares(g *guard.Guard, q ShareQuery) (shares []Share, err error) {
 		paths = append(paths, slices.DeleteFunc(changedIn(q.Folder), isIgnored)...)
 		slices.Sort(paths)
 	}
-	paths = slices.Compact(paths)
-	found := make([]*Share, len(paths))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, path := range paths {
+	for _, path := range slices.Compact(paths) {
 		_, isListed := slices.BinarySearch(listed, path)
-		workers.Go(func() (err error) {
-			found[i], err = shareOf(g, q, path, isListed)
-			return err
-		})
-	}
-	if err := workers.Wait(); err != nil {
-		return nil, err
-	}
-	for _, share := range found {
+		share, err := shareOf(g, q, path, isListed)
+		if err != nil {
+			return nil, err
+		}
 		if share != nil {
 			shares = append(shares, *share)
 		}
