@@ -121,6 +121,17 @@ func TestR2StashLeavesOthersWork(t *testing.T) {
 	}
 }
 
+func TestGitStashAndPopLeaveAnAgentFreeToRemoveItsOwnLine(t *testing.T) {
+	t.Parallel()
+	text := numberedLines(9)
+	w := mounted(t, files{"f": text, "../both": edited(text, "line 2", "kept") + "dropped\n", "../one": edited(text, "line 2", "kept")})
+	a := w.Agent("A")
+	a.Must("cat f; cat ../both > f")
+	w.Must("git stash -q; git stash pop -q")
+	a.Must("cat f; cat ../one > f")
+	w.Has("f", w.Read("../one"))
+}
+
 func TestR3Autostash(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ upstream, finish, result string }{

@@ -91,6 +91,28 @@ func TestContentRule(t *testing.T) {
 			a.reads()
 			return a.tries(mine + "later = 0\n")
 		}},
+		{name: "nor do they if the writer once read the file as the stash left it", want: accepted, story: func(w *world) Verdict {
+			a := w.agent("A")
+			a.reads()
+			a.saves(both)
+			w.user("git stash").saves(committed)
+			w.user("git stash pop").saves(both)
+			w.pause()
+			a.reads()
+			return a.tries(mine)
+		}},
+		{name: "a copy from between a stash and its pop lacks what was popped", want: Undoes, story: func(w *world) Verdict {
+			a := w.agent("A")
+			a.reads()
+			a.saves(theirs)
+			w.user("git stash").saves(committed)
+			w.pause()
+			a.reads()
+			w.user("git stash pop").saves(theirs)
+			w.pause()
+			a.reads()
+			return a.tries(mine)
+		}},
 		{name: "a program that is older than the mount may hold a copy from then", want: Undoes, story: func(w *world) Verdict {
 			vim := w.user("vim")
 			vim.Process.Started = 1

@@ -137,17 +137,18 @@ func (e evidence) settled(now Time, agent bool) evidence {
 	return e
 }
 
-// withCopy returns e.copies with c among them.
+// withCopy returns e.copies with c among them, in place of any earlier copy of the same bytes.
 func (e evidence) withCopy(c Copy) []Copy {
-	if slices.ContainsFunc(e.copies, c.SameBytes) {
-		return e.copies
-	}
-	return append(slices.Clip(e.copies[max(0, len(e.copies)+1-maxCopies):]), c)
+	copies := slices.DeleteFunc(slices.Clone(e.copies), c.SameBytes)
+	return append(copies[max(0, len(copies)+1-maxCopies):], c)
 }
 
-// mayHold reports whether the writer has lately opened the file in this state.
+// mayHold reports whether the writer has lately opened the file in this state. An earlier copy with the same bytes
+// does not count: `git stash` brings back the committed text, which the writer may have read before its own edit.
 func (e evidence) mayHold(state history.State) bool {
-	return slices.ContainsFunc(e.copies, func(c Copy) bool { return c.State().SameBytes(state) })
+	return slices.ContainsFunc(e.copies, func(c Copy) bool {
+		return c.State().SameBytes(state) && c.At >= state.Version.CtimeNs
+	})
 }
 
 // withTold returns e with the changes of a span seen.

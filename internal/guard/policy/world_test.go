@@ -288,9 +288,14 @@ func (f *memoryFile) Work(wanted func(authorship.Line) bool) iter.Seq[authorship
 }
 
 // lastChangeOf returns the latest change that added or removed a line. No story has the same line twice.
+// As in package authorship, a line that git has only brought back keeps its author.
 func (f *memoryFile) lastChangeOf(line string) history.Change {
 	has := func(text authorship.Text) bool { return strings.Contains("\n"+text.Content, "\n"+line) }
-	i := slices.IndexFunc(f.changes, func(c Change) bool { return has(c.Old()) != has(c.New()) })
+	changed := func(c Change) bool { return has(c.Old()) != has(c.New()) }
+	i := slices.IndexFunc(f.changes, func(c Change) bool { return changed(c) && !c.Restores })
+	if i < 0 {
+		i = slices.IndexFunc(f.changes, changed)
+	}
 	return f.changes[i].Change
 }
 
