@@ -45,7 +45,7 @@ func (s *Save) conflictWith(w *Writer) policy.Verdict {
 	v.Reason = policy.Changed
 	v.Base, v.Seen = s.Text(), s.Text()
 	if w != nil {
-		v.Against = []string{w.Author().String()}
+		v.Against = history.Parties{w.Author().Party()}
 	}
 	return v
 }
@@ -164,7 +164,9 @@ func (g *Guard) KeepStray(w *Writer, path string, file *os.File, size int64) err
 	}
 	defer a.unlock()
 	last, _ := history.First(g.History.Records(path))
-	v := policy.Verdict{Reason: ReasonDisplaced, Against: []string{last.Author.String()}, Since: last.Time.UnixNano()}
+	v := policy.Verdict{
+		Reason: ReasonDisplaced, Against: history.Parties{last.Author.Party()}, Since: last.Time.UnixNano(),
+	}
 	content, err := publish.ReadAll(file, a.readLimit())
 	if errors.Is(err, publish.ErrTooLarge) {
 		a.recordRefusal(v, nil)

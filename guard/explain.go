@@ -3,7 +3,6 @@ package guard
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +19,10 @@ type Refusal struct {
 	Time   time.Time
 	Code   Code
 	Reason Reason
-	// Writer is who was refused, and Authors are those who made the change.
+	// Writer is who was refused, and Against are those who made the change.
 	Writer  history.Author
+	Against history.Parties
+	// Authors is Against as people read it, such as "api (sed)".
 	Authors []string
 	// Diff leads from what the writer had seen to Current.
 	Diff    string
@@ -80,30 +81,29 @@ func (g *Guard) Why(w *Writer, path string) *Refusal {
 func (g *Guard) newRefusal(c history.Change, seen, current authorship.Text) *Refusal {
 	return &Refusal{
 		Path: c.Path, Time: c.Time, Code: Code(c.Code), Reason: Reason(c.Reason),
-		Writer: c.Author, Authors: c.Against,
+		Writer: c.Author, Against: c.Against, Authors: c.Against.Names(),
 		Diff: authorship.Unified(c.Path, seen, current), Current: c.After, Conflict: c.Conflict,
-		Summary: summarize(g.withTasks(c)), Next: g.advise(c),
+		Summary: summarize(c, g.describeParties(c.Against)), Next: g.advise(c),
 	}
 }
 
-// withTasks returns c with each author in Against described by what it is working on, where that is known.
-func (g *Guard) withTasks(c history.Change) history.Change {
-	c.Against = slices.Clone(c.Against)
-	for i, author := range c.Against {
-		actor, _, _ := strings.Cut(author, " ")
-		if task := g.workingOn(identity.Actor(actor)); task != "" {
-			c.Against[i] = actor + task
+// describeParties lists them, each with what it is working on where that is known, and else with its program.
+func (g *Guard) describeParties(parties history.Parties) string {
+	names := parties.Names()
+	for i, party := range parties {
+		if task := g.workingOn(party.Actor); task != "" {
+			names[i] = string(party.Actor) + task
 		}
 	}
-	return c
+	return strings.Join(names, ", ")
 }
 
-// summarize says in one clause why a write was refused.
-func summarize(c history.Change) string {
-	if summary, _ := explainGit(c); summary != "" {
+// summarize says in one clause why a write was refused. authors describes c.Against.
+func summarize(c history.Change, authors string) string {
+	if summary, _ := explainGit(c, authors); summary != "" {
 		return summary
 	}
-	authors := cmp.Or(strings.Join(c.Against, ", "), string(identity.User))
+	authors = cmp.Or(authors, string(identity.User))
 	switch Reason(c.Reason) {
 	case policy.Deleted:
 		return fmt.Sprintf("deleted by %s after it was read", authors)
@@ -129,7 +129,7 @@ func summarize(c history.Change) string {
 
 // advise says what the refused writer should do next.
 func (g *Guard) advise(c history.Change) string {
-	if _, next := explainGit(c); next != "" {
+	if _, next := explainGit(c, strings.Join(c.Against.Names(), ", ")); next != "" {
 		return next
 	}
 	program := identity.Program{Role: g.programs[c.Program]}

@@ -108,13 +108,13 @@ func isGitReason(reason Reason) bool {
 }
 
 // explainGit words a record that has one of those reasons. For any other, it returns empty strings.
-func explainGit(c history.Change) (summary, next string) {
+func explainGit(c history.Change, authors string) (summary, next string) {
 	const listed = 5
 	what := strings.Join(c.Files[:min(len(c.Files), listed)], ", ")
 	if len(c.Files) > listed {
 		what += fmt.Sprintf(" and %d more", len(c.Files)-listed)
 	}
-	words := strings.NewReplacer("WHO", strings.Join(c.Against, ", "), "WHAT", what, " ME ", " "+string(c.Actor)+" ")
+	words := strings.NewReplacer("WHO", authors, "WHAT", what, " ME ", " "+string(c.Actor)+" ")
 	texts := gitReasons[Reason(c.Reason)]
 	return words.Replace(texts[0]), words.Replace(texts[1])
 }

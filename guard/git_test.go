@@ -65,7 +65,7 @@ func TestHistoryOutlivesGitClean(t *testing.T) {
 
 func TestRefusalOfGitNamesTheAuthorsAndAFewFiles(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world) {
-		record := history.Change{Path: "f", Author: history.Author{Actor: "A"}, Against: []string{"B"}, Files: strings.Fields("a b c d e f g")}
+		record := history.Change{Path: "f", Author: history.Author{Actor: "A"}, Against: history.Parties{{Actor: "B"}}, Files: strings.Fields("a b c d e f g")}
 		w.Tell(record, ReasonTakesLines)
 		refusals := w.Untold(w.agent("A").writer())
 		equal(t, len(refusals), 1)

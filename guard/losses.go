@@ -47,7 +47,7 @@ func (g *Guard) LossesBetween(actor identity.Actor, after, latest history.ID) (l
 		if change.ID <= after || len(losses) == maxNotices {
 			break
 		}
-		if change.ID > latest || !slices.Contains(change.Losers(), string(actor)) {
+		if change.ID > latest || !slices.Contains(change.Losers(), history.Party{Actor: actor}) {
 			continue
 		}
 		// If a save removes the file and creates it again, only the creation says what is really lost.

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/identity"
@@ -61,7 +62,7 @@ func (a *attempt) refuse(v policy.Verdict, content *[]byte) error {
 		}
 		change := a.recordRefusal(v, content)
 		return &Error{
-			Code: Code(change.Code), Path: change.Path, Message: summarize(change), Refusal: a.guard.Explain(change),
+			Code: Code(change.Code), Path: change.Path, Message: summarize(change, strings.Join(change.Against.Names(), ", ")), Refusal: a.guard.Explain(change),
 		}
 	}
 	isRetry := a.takeRetry(v)

@@ -97,7 +97,7 @@ func (g *Guard) RecordFound(found Found) (*Refusal, error) {
 	g.record(change)
 	// The policy does not count a presumed change as the writer's own. But the writer must not be told that it has
 	// overwritten somebody else's work when the record names the writer itself.
-	v.Against = slices.DeleteFunc(v.Against, func(author string) bool { return author == string(w.Actor()) })
+	v.Against = slices.DeleteFunc(v.Against, func(p history.Party) bool { return p == history.Party{Actor: w.Actor()} })
 	if len(v.Against) == 0 {
 		return nil, nil
 	}

@@ -43,7 +43,7 @@ func entryView(e report.Entry) entryJSON {
 	}
 	return entryJSON{
 		e.Time, e.Op, exact(e.Path), exact(e.Other), authorView(e.Author), e.After.Version.Size,
-		number(e.Made), number(e.Replaced), e.Code, e.Reason, exactAll(e.Against), e.Losses, exact(e.Diff),
+		number(e.Made), number(e.Replaced), e.Code, e.Reason, exactAll(e.Against.Names()), e.Losses, exact(e.Diff),
 	}
 }
 
@@ -110,7 +110,7 @@ func describeChange(out *output, t target, c history.Change) string {
 		history.Delete: "deleted", history.Rmdir: "removed",
 	}
 	what := verbs[c.Op] + " " + t.name(c.Path)
-	if losers := c.Losers(); losers != nil {
+	if losers := c.Losers().Names(); losers != nil {
 		what += out.paint(yellow, " (removed lines of "+strings.Join(losers, ", ")+")")
 	}
 	return what

@@ -68,7 +68,7 @@ func Events(g *guard.Guard, q RecentQuery) ([]Event, error) {
 func EventOf(c history.Change) Event {
 	return Event{
 		First: c.ID, ID: c.ID, Time: c.Time, Actor: c.Actor, Op: c.Op, Program: c.Program, Command: commandOf(c),
-		Path: c.Path, Other: c.Other, Conflict: c.Conflict, Others: slices.Concat(c.Against, c.Losers()),
+		Path: c.Path, Other: c.Other, Conflict: c.Conflict, Others: slices.Concat(c.Against, c.Losers()).Names(),
 	}
 }
 

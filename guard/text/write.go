@@ -119,6 +119,7 @@ func (s *Service) explain(f file, intent guard.Intent, err error) error {
 		if report, _ := s.changes(f, intent.Expect); report != nil && intent.Expect.Exists() {
 			refused.Refusal.Diff = report.Diff
 			refused.Refusal.Current = report.Current
+			refused.Refusal.Against = report.Against
 			refused.Refusal.Authors = report.Authors
 		}
 	}

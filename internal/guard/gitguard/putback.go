@@ -71,8 +71,8 @@ func note(record *history.Change, file string, authors []identity.Actor) {
 		record.Files = append(record.Files, name)
 	}
 	for _, author := range authors {
-		if !slices.Contains(record.Against, string(author)) {
-			record.Against = append(record.Against, string(author))
+		if party := (history.Party{Actor: author}); !slices.Contains(record.Against, party) {
+			record.Against = append(record.Against, party)
 		}
 	}
 }

@@ -169,7 +169,7 @@ func (s *Keeper) judgeContent(m move, record *history.Change) guard.Reason {
 	amends := head != "" && !slices.Contains(parents, head)
 	if amends && maker != m.w.Actor() && running[maker] {
 		if first := s.noteRefusal(m, guard.ReasonDropsCommit, head); first {
-			record.Against = []string{string(maker)}
+			record.Against = history.Parties{{Actor: maker}}
 			return guard.ReasonDropsCommit
 		}
 	}
@@ -191,7 +191,7 @@ func (s *Keeper) judgeBranch(m move, record *history.Change) guard.Reason {
 	if switched.by == "" {
 		return ""
 	}
-	record.Against = []string{string(switched.by)}
+	record.Against = history.Parties{{Actor: switched.by}}
 	record.Files = []string{branchName(switched.from) + " to " + branchName(m.checkout.Head())}
 	return guard.ReasonSwitched
 }

@@ -127,10 +127,10 @@ type Change struct {
 	Losses []Loss `json:"losses,omitzero"`
 
 	// The remaining fields describe a refusal.
-	Code     string   `json:"code,omitzero"`
-	Reason   string   `json:"reason,omitzero"`
-	Against  []string `json:"against,omitzero"`
-	Conflict string   `json:"conflict,omitzero"`
+	Code     string  `json:"code,omitzero"`
+	Reason   string  `json:"reason,omitzero"`
+	Against  Parties `json:"against,omitzero"`
+	Conflict string  `json:"conflict,omitzero"`
 	// Files are those that a refusal of git is about.
 	Files []string `json:"files,omitzero"`
 	// Since is the time of the earliest change that the writer had not seen, in Unix nanoseconds.
@@ -149,11 +149,11 @@ type Loss struct {
 }
 
 // Losers names those who have lost work to c.
-func (c Change) Losers() (names []string) {
+func (c Change) Losers() (losers Parties) {
 	for _, loss := range c.Losses {
-		names = append(names, string(loss.Actor))
+		losers = append(losers, Party{Actor: loss.Actor})
 	}
-	return names
+	return losers
 }
 
 // ID locates a change. The high 32 bits are its journal's number, and the low 32 its offset there, so later changes

@@ -53,8 +53,8 @@ package history
 //   - `rmdir`: Keeps a folder's mode.
 //   - `chmod`: A file was made executable, or not.
 //   - `refuse`: `before` is what the writer had seen, and `after` what was there. Adds `code`, `reason`, `against`
-//     (the authors), `conflict` (an id) and `since` (the first unseen change, in Unix nanoseconds). A notice about
-//     git has `files`.
+//     (each author's `actor` and `program`; in format 1, the text "A (vim)"), `conflict` (an id) and `since` (the
+//     first unseen change, in Unix nanoseconds). A notice about git has `files`.
 //
 // `restores` marks a change by a program that brings old content back, so that its lines keep their authors. `undoes`
 // names the actor whose changes an undo took back, so that neither they nor the undo are in a later `commit --by`.

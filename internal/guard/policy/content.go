@@ -25,7 +25,7 @@ func (d *Decision) judgeContent(f File, next string) Verdict {
 	}
 	v := d.contentRule(f, next)
 	unread := d.unreadContent(f, next)
-	isUnnamed := func(author string) bool { return !slices.Contains(v.Against, author) }
+	isUnnamed := func(author history.Party) bool { return !slices.Contains(v.Against, author) }
 	switch {
 	case unread.Reason == "":
 	case v.Reason == "" || !d.seen.reopened:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dshfs/dshfs/internal/guard/authorship"
+	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/internal/guard/merge"
 	"github.com/dshfs/dshfs/internal/guard/review"
 )
@@ -33,7 +34,7 @@ func (d *Decision) unreadRule(f File) Verdict {
 			break
 		}
 		v := Verdict{Reason: OthersWork, Base: f.Committed(), Seen: f.Committed()}
-		v.Against = []string{line.By.Author.String()}
+		v.Against = history.Parties{line.By.Author.Party()}
 		return v
 	}
 	return Verdict{}

@@ -31,7 +31,7 @@ const (
 type Verdict struct {
 	Reason Reason
 	// Against are the authors of what the writer has not seen.
-	Against []string
+	Against history.Parties
 	// A refusal is explained by the diff from Seen to the current file. Seen is what the file held until the time
 	// Since. SeenState names that state, for when its text was not kept.
 	Seen      authorship.Text
@@ -95,7 +95,7 @@ func Describe(f File, from Copy) Verdict {
 }
 
 func (v *Verdict) blame(author history.Author) {
-	if name := author.String(); name != "" && !slices.Contains(v.Against, name) {
-		v.Against = append(v.Against, name)
+	if party := author.Party(); party != (history.Party{}) && !slices.Contains(v.Against, party) {
+		v.Against = append(v.Against, party)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/guard"
+	"github.com/dshfs/dshfs/internal/guard/history"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
@@ -133,10 +134,7 @@ func (w *Workspace) knows(ctx context.Context, key string, pendingToo ...string)
 
 // ownWork reports whether this session is the only author of a change.
 func (w *Workspace) ownWork(report *guard.Refusal) bool {
-	return !slices.ContainsFunc(report.Authors, func(author string) bool {
-		actor, _, _ := strings.Cut(author, " ") // the program follows in brackets
-		return actor != w.Actor
-	})
+	return !slices.ContainsFunc(report.Against, func(p history.Party) bool { return string(p.Actor) != w.Actor })
 }
 
 // printed reports whether a recent command's output, which the model has seen, held

@@ -8,6 +8,7 @@ import (
 	"github.com/dshfs/dshfs/agent/tool"
 	"github.com/dshfs/dshfs/identity"
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
+	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
 // Without a mount, nothing says who changed a file while a command ran, so the command is presumed to have. A person
@@ -36,7 +37,7 @@ func (w *Workspace) AroundCall(call *tool.Call) func(*tool.Result) {
 		var changed []string
 		for key, mark := range marks {
 			report, _ := w.Service.Changes(key, mark)
-			if report == nil || w.byAnotherAgent(report.Authors) {
+			if report == nil || w.byAnotherAgent(report.Against) {
 				continue
 			}
 			seen := observation{CallID: call.ID, By: ByShell, Key: key, Mark: report.Current}
@@ -54,9 +55,8 @@ func (w *Workspace) AroundCall(call *tool.Call) func(*tool.Result) {
 
 // byAnotherAgent reports whether an author is known to be someone else. The author "outside" does not count: it is the
 // only one that an ignored file, or one in no repository, ever has, even if the command changed it.
-func (w *Workspace) byAnotherAgent(authors []string) bool {
-	return slices.ContainsFunc(authors, func(author string) bool {
-		actor, _, _ := strings.Cut(author, " ")
-		return actor != w.Actor && actor != string(identity.Outside)
+func (w *Workspace) byAnotherAgent(authors history.Parties) bool {
+	return slices.ContainsFunc(authors, func(p history.Party) bool {
+		return string(p.Actor) != w.Actor && p.Actor != identity.Outside
 	})
 }
