@@ -30,7 +30,7 @@ func (f *filesystem) statOpen(n *node, st *syscall.Stat_t) {
 // enough.
 func (f *filesystem) statByName(n *node, st *syscall.Stat_t) error {
 	if path, named := f.tree.path(n); named {
-		if err := f.root.Peek(path, st); err == nil && f.tree.is(n, st) {
+		if err := f.root.LstatUnconfined(path, st); err == nil && f.tree.is(n, st) {
 			return nil
 		}
 	}
@@ -118,7 +118,7 @@ func (f *filesystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 // so that a program which read the file before the change is not refused for it. n must be locked.
 func (f *filesystem) updateMetadata(n *node, w *guard.Writer, change func(fd int) error) error {
 	n.changedAt = time.Now().Unix()
-	if n.open != nil && n.open.staged() && n.open.save.Pending().Copies() {
+	if n.open != nil && n.open.staged() && n.open.save.Pending().MustCopy() {
 		// This save will be published by copying its bytes, as for a file with hard links, so a chmod of the staging
 		// file would be lost.
 		f.endSaveQuietly(n)
@@ -140,7 +140,7 @@ func (f *filesystem) updateMetadataAt(paths []string, w *guard.Writer, change fu
 	if len(paths) == 0 {
 		return change()
 	}
-	return f.guard.Retouch(w, paths[0], func() error { return f.updateMetadataAt(paths[1:], w, change) })
+	return f.guard.ChangeMetadata(w, paths[0], func() error { return f.updateMetadataAt(paths[1:], w, change) })
 }
 
 // otherNames lists all of n's names except one. Hard links share a version, so a change through that one name changes

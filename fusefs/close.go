@@ -37,7 +37,7 @@ func (f *filesystem) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	s := h.node.open.save
 	// Only a save is ended in the background, and not even that if the file has locks to release, or is one such as
 	// .gitignore, on which the next request's verdict may depend.
-	if s == nil || s.handle != h || len(h.node.open.locks) > 0 || scope.RestsOn(s.Path()) {
+	if s == nil || s.handle != h || len(h.node.open.locks) > 0 || scope.DependsOn(s.Path()) {
 		f.release(h)
 		return
 	}

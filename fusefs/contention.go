@@ -28,7 +28,7 @@ func (f *filesystem) prepareToQueue(h *handle) bool {
 		return false
 	}
 	if h.inOpenSave() {
-		if s := h.node.open.save; !h.truncates() && !s.closed() && !s.Rejected() {
+		if s := h.node.open.save; !h.truncates() && !s.closed() && !s.WriterGotError() {
 			return false
 		}
 		// A loop of `echo x > f` must let others in between its saves, and a writer must not read back content that was
@@ -54,7 +54,7 @@ func (o *openFile) waitBeforeOpen(h *handle) time.Duration {
 func (o *openFile) readerGraceLeft(truncating *handle, writersToo bool) (longest time.Duration) {
 	for _, h := range o.handles {
 		isReader := h.reads() && !h.wrote && (writersToo || !h.writes())
-		if isReader && h.writer != nil && !h.writer.Beside(truncating.writer) {
+		if isReader && h.writer != nil && !h.writer.SameProcess(truncating.writer) {
 			longest = max(longest, readerGrace-time.Since(h.opened))
 		}
 	}
@@ -73,7 +73,7 @@ func (o *openFile) readerGraceLeft(truncating *handle, writersToo bool) (longest
 // and is unlocked while waiting.
 func (f *filesystem) endOrYieldToSave(n *node, w *guard.Writer, route policy.Route) error {
 	othersSave := func() *openSave {
-		if n.open == nil || n.open.save == nil || !n.open.save.Holds() || w == nil || w.Under(n.open.save.Writer()) {
+		if n.open == nil || n.open.save == nil || !n.open.save.Holds() || w == nil || w.IsOrDescendsFrom(n.open.save.Writer()) {
 			return nil
 		}
 		return n.open.save
@@ -89,10 +89,10 @@ func (f *filesystem) endOrYieldToSave(n *node, w *guard.Writer, route policy.Rou
 		return first.closeTimeout()
 	})
 	if s := othersSave(); s != nil {
-		if route != policy.Overwrite && s.Doubtful() {
+		if route != policy.Overwrite && s.LikelyRefused() {
 			return nil // the caller refuses the save instead, with refuseOpenSave
 		}
-		if err := s.Interrupt(f.withLocks(w), route); err != nil {
+		if err := s.JudgeOtherWriter(f.withLocks(w), route); err != nil {
 			return err
 		}
 	}
@@ -101,13 +101,13 @@ func (f *filesystem) endOrYieldToSave(n *node, w *guard.Writer, route policy.Rou
 }
 
 // closeTimeout returns how much longer it is worth waiting for the RELEASE of s.
-func (s *openSave) closeTimeout() time.Duration { return s.Patience(!s.handle.noFlush) }
+func (s *openSave) closeTimeout() time.Duration { return s.WaitTime(!s.handle.noFlush) }
 
 // refuseOpenSave refuses the save that endOrYieldToSave left open, once w's step has replaced or removed the file. If
 // the step failed, the save goes on.
 func (f *filesystem) refuseOpenSave(n *node, w *guard.Writer, stepErr error) {
 	if stepErr == nil && n.open != nil && n.open.save != nil {
-		n.open.save.Overtaken(w)
+		n.open.save.RefuseOvertaken(w)
 		f.endSaveQuietly(n)
 	}
 }
@@ -116,10 +116,10 @@ func (f *filesystem) refuseOpenSave(n *node, w *guard.Writer, stepErr error) {
 // and deletes that afterwards. Another writer's save that followed the file there would be lost.
 func (f *filesystem) endSaveBeforeMove(n *node, w *guard.Writer) error {
 	beingStaged := n.open != nil && n.open.staged() && !n.open.save.closed()
-	if beingStaged && w != nil && !w.Under(n.open.save.Writer()) {
-		if s := n.open.save; s.Doubtful() || s.Informed() && !s.Wrote() {
-			s.Overtaken(w)
-		} else if err := s.Interrupt(w, policy.Remove); err != nil {
+	if beingStaged && w != nil && !w.IsOrDescendsFrom(n.open.save.Writer()) {
+		if s := n.open.save; s.LikelyRefused() || s.HasObservation() && !s.Wrote() {
+			s.RefuseOvertaken(w)
+		} else if err := s.JudgeOtherWriter(w, policy.Remove); err != nil {
 			return err
 		}
 	}

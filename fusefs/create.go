@@ -147,7 +147,7 @@ func (f *filesystem) createIfAllowed(at location, isFile bool, create func() err
 	if at.writer == nil || !isFile {
 		return create()
 	}
-	return f.guard.Arrive(at.writer, at.path, create)
+	return f.guard.CreateLink(at.writer, at.path, create)
 }
 
 // Mkdir serves mkdir(2).

@@ -30,7 +30,7 @@ func (f *filesystem) isCached(n *node, paths []string, st *syscall.Stat_t) bool 
 	if !n.hasPages || !n.cached.Exists() || len(paths) == 0 {
 		return false
 	}
-	if err := f.root.Peek(paths[0], st); err != nil {
+	if err := f.root.LstatUnconfined(paths[0], st); err != nil {
 		return false
 	}
 	readable := daemonUID == 0 || st.Uid == daemonUID && st.Mode&syscall.S_IRUSR != 0

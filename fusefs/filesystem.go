@@ -34,7 +34,7 @@ type filesystem struct {
 	fuse.RawFileSystem // answers ENOSYS
 
 	guard     *guard.Guard
-	gitGuard  *gitguard.Keeper
+	gitGuard  *gitguard.Service
 	root      *publish.Root
 	tree      *tree
 	watcher   *watcher

@@ -101,7 +101,7 @@ func (o *openFile) staged() bool { return o.save != nil && o.save.stagedFD != no
 // `exec 3> f; chmod 444 f`, opening f to write must fail, although the real file still has its old mode. Such a save is
 // therefore published before the open.
 func (o *openFile) hasStagedChmod(h *handle) bool {
-	if daemonUID == 0 || !o.staged() || !o.save.includes(h) || o.save.Pending().Copies() {
+	if daemonUID == 0 || !o.staged() || !o.save.includes(h) || o.save.Pending().MustCopy() {
 		return false
 	}
 	var published, staged syscall.Stat_t

@@ -42,7 +42,7 @@ func (f *filesystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fu
 	if h.oldFile != nil && isolated && in.Offset > 0 {
 		fd = int(h.oldFile.Fd())
 	}
-	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.Learns())
+	fromStart := in.Offset == 0 && h.writer != nil && n.open.save == nil && (h.direct || h.writer.WorthHashing())
 	var before syscall.Stat_t
 	if fromStart {
 		_ = syscall.Fstat(fd, &before) // cannot fail on an open file
@@ -68,13 +68,13 @@ func (f *filesystem) noteWholeRead(h *handle, fd int, stat identity.Stat, conten
 	if stat.Size != int64(len(content)) || versionOf(fd) != stat.Version {
 		return false
 	}
-	if path, named := f.tree.path(h.node); named && (h.direct || h.writer.Learns()) {
+	if path, named := f.tree.path(h.node); named && (h.direct || h.writer.WorthHashing()) {
 		if h.direct && h.writes() && time.Since(h.opened) > readerGrace {
 			// A program that keeps the file open to read and write has gone back to the start. That counts as a new
 			// read.
 			f.guard.Observe(h.writer, path, stat)
 		}
-		f.guard.Learn(path, stat.Version, content)
+		f.guard.HashContent(path, stat.Version, content)
 	}
 	return true
 }
@@ -135,7 +135,7 @@ func (f *filesystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (ui
 
 // findSource sets h.source at the first write through a handle that a shell has opened. No lock may be held.
 func (f *filesystem) findSource(h *handle, thread uint32) {
-	if h.writer.Redirects() && h.source.Load() == nil {
+	if h.writer.IsShell() && h.source.Load() == nil {
 		source, err := f.guard.Caller(int(thread), false)
 		if err != nil {
 			source = h.writer

@@ -225,11 +225,11 @@ func (f *filesystem) withLocks(w *guard.Writer) *guard.Writer {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	for lock := range f.locks {
-		if !w.Under(lock.handle.writer) {
+		if !w.IsOrDescendsFrom(lock.handle.writer) {
 			continue
 		}
 		if path, named := f.tree.path(lock.handle.node); named {
-			w = w.Holding(path)
+			w = w.WithLock(path)
 		}
 	}
 	return w

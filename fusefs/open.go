@@ -99,7 +99,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 		if last == "" {
 			return unix.ESTALE
 		}
-		return f.guard.Misdirected(h.writer, last, true)
+		return f.guard.RefuseReplaced(h.writer, last, true)
 	}
 	stat := identity.FromSyscall(&st)
 	cacheIsCurrent := stat.Version == n.cached || n.open != nil && n.open.save != nil
@@ -112,7 +112,7 @@ func (f *filesystem) open(h *handle, out *fuse.OpenOut) error {
 	case h.reads():
 		f.observe(h, paths, stat)
 	case h.flags&unix.O_APPEND == 0 && len(paths) > 0 && n.open.save == nil:
-		err = f.guard.Opening(f.withLocks(h.writer), paths[0])
+		err = f.guard.JudgeOpen(f.withLocks(h.writer), paths[0])
 	}
 	if err != nil {
 		f.detach(h)
@@ -162,7 +162,7 @@ func (f *filesystem) opensReplacedFile(h *handle) bool {
 		return false
 	}
 	// If nobody has the file open, this cannot be a deliberate open through /dev/fd.
-	cameByName := h.node.open == nil && !h.writer.Beside(h.node.remover)
+	cameByName := h.node.open == nil && !h.writer.SameProcess(h.node.remover)
 	return cameByName || f.lostRaceForName(h)
 }
 
@@ -203,7 +203,7 @@ func (f *filesystem) observe(h *handle, paths []string, stat identity.Stat) {
 	}
 	// The file has just lost its name, so the reader gets something other than what is there now. That does not matter
 	// to a process which removed the file itself, and reads it through /dev/fd.
-	if last, _ := f.tree.path(h.node); last != "" && !h.writer.Beside(h.node.remover) {
+	if last, _ := f.tree.path(h.node); last != "" && !h.writer.SameProcess(h.node.remover) {
 		f.guard.ObserveUnknown(h.writer, last)
 	}
 }

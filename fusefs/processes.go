@@ -17,7 +17,7 @@ import (
 
 // Underneath lists the processes whose working directory is in the workspace but not in its mount, such as a shell that
 // was there before the mount. Their writes by relative paths are not guarded.
-func Underneath(dir, mountpoint string) []User {
+func Underneath(dir, mountpoint string) []Process {
 	var mount unix.Stat_t
 	if err := unix.Stat(mountpoint, &mount); err != nil {
 		return nil
@@ -29,7 +29,7 @@ func Underneath(dir, mountpoint string) []User {
 }
 
 // Holders lists the processes that keep a mount busy.
-func Holders(mountpoint string) []User {
+func Holders(mountpoint string) []Process {
 	var mount unix.Stat_t
 	_ = unix.Stat(mountpoint, &mount)
 	return findProcesses(func(proc string) bool {
@@ -55,13 +55,13 @@ func deviceIfInside(dir, link string) (device uint64, inside bool) {
 }
 
 // findProcesses lists the other processes whose folder in /proc matches.
-func findProcesses(matches func(proc string) bool) (users []User) {
+func findProcesses(matches func(proc string) bool) (users []Process) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if proc := "/proc/" + entry.Name(); err == nil && pid != os.Getpid() && matches(proc) {
 			comm, _ := os.ReadFile(proc + "/comm")
-			users = append(users, User{pid, strings.TrimSuffix(string(comm), "\n")})
+			users = append(users, Process{pid, strings.TrimSuffix(string(comm), "\n")})
 		}
 	}
 	return users

@@ -21,7 +21,7 @@ import (
 // replacement returns the file that now has the name of h's file, if another process took that name away. A program
 // that removes its own open file does so on purpose.
 func (f *filesystem) replacement(h *handle) *node {
-	if last, named := f.tree.path(h.node); !named && last != "" && !h.writer.Beside(h.node.remover) {
+	if last, named := f.tree.path(h.node); !named && last != "" && !h.writer.SameProcess(h.node.remover) {
 		if next := f.tree.find(last); next != nil && next.kind == syscall.S_IFREG {
 			return next
 		}
@@ -36,13 +36,13 @@ func (f *filesystem) lostRaceForName(h *handle) bool {
 	if f.replacement(h) != nil {
 		return true
 	}
-	if n.remover == nil || h.writer.Beside(n.remover) || h.opened.Sub(n.removedAt) > save.LongestHold {
+	if n.remover == nil || h.writer.SameProcess(n.remover) || h.opened.Sub(n.removedAt) > save.LongestHold {
 		return false
 	}
 	// It is no race if the opener's own family removed the file: `exec 3> tmp; rm tmp` makes a scratch file for the
 	// shell and its children.
 	return !slices.ContainsFunc(n.open.handles, func(holder *handle) bool {
-		return holder.writer != nil && h.writer.Under(holder.writer) && n.remover.Under(holder.writer)
+		return holder.writer != nil && h.writer.IsOrDescendsFrom(holder.writer) && n.remover.IsOrDescendsFrom(holder.writer)
 	})
 }
 
@@ -75,7 +75,7 @@ func (f *filesystem) keepOrphanedWrites(h *handle) {
 	if err == nil {
 		file := os.NewFile(uintptr(fd), last)
 		defer file.Close()
-		err = f.guard.KeepStray(h.writer, last, file, h.orphanedAtSize)
+		err = f.guard.KeepDisplacedWrites(h.writer, last, file, h.orphanedAtSize)
 	}
 	if err != nil {
 		f.warn(fmt.Errorf("what was written to %s after it was replaced is lost: %w", identity.Quote(last), err))

@@ -32,7 +32,9 @@ func (s *openSave) closed() bool { return s.State() == save.Closed }
 
 // includes reports whether h sees the save's content and adds to it. That is so for the process that began the save,
 // and its descendants.
-func (s *openSave) includes(h *handle) bool { return h == s.handle || h.writer.Under(s.Writer()) }
+func (s *openSave) includes(h *handle) bool {
+	return h == s.handle || h.writer.IsOrDescendsFrom(s.Writer())
+}
 
 // inPlaceKinds maps each kind of save that may be staged to the kind that makes the same change in place.
 var inPlaceKinds = map[save.Kind]save.Kind{save.Replace: save.Rewrite, save.Revise: save.Modify}
@@ -58,7 +60,7 @@ func (f *filesystem) beginSave(h *handle, kind save.Kind) error {
 		return err
 	}
 	for _, other := range f.otherNames(h.node, path) {
-		begun.AlsoAt(other)
+		begun.AddHardLink(other)
 	}
 	whole := kind == save.Replace || kind == save.Revise || kind == save.Modify && !h.wrote
 	return f.trackSave(h, begun, whole)
@@ -93,11 +95,11 @@ func (f *filesystem) trackSave(h *handle, begun *guard.Save, whole bool) error {
 	if whole && (!s.Locked() || s.Holds()) {
 		s.StartTimer(func() { f.expireSave(n, s) })
 	}
-	if s.Informed() {
+	if s.HasObservation() {
 		n.contendedAt = time.Now()
 	}
 	n.open.save = s
-	if !h.wrote && s.Informed() {
+	if !h.wrote && s.HasObservation() {
 		h.informed = true
 	}
 	f.mu.Lock()
@@ -188,7 +190,7 @@ func (f *filesystem) joinsOpenSave(h *handle, kind save.Kind) bool {
 	// Processes that write to a database under its lock all join one save, so that history stores its content once, and
 	// not for each transaction.
 	path, _ := f.tree.path(h.node)
-	return h.writer != nil && s.Locked() && f.withLocks(h.writer).Locks(path)
+	return h.writer != nil && s.Locked() && f.withLocks(h.writer).HoldsLock(path)
 }
 
 // endSaveQuietly is endSave where no system call can return the outcome. A refusal is recorded in history, and the
@@ -260,7 +262,7 @@ func (f *filesystem) followPublishedInode(n *node, s *openSave) {
 // inodeIfAt returns the inode of fd, and whether that is the file at path.
 func (f *filesystem) inodeIfAt(fd int, path string) (inode, bool) {
 	var atPath, opened syscall.Stat_t
-	if err := f.root.Peek(path, &atPath); err != nil {
+	if err := f.root.LstatUnconfined(path, &atPath); err != nil {
 		return inode{}, false
 	}
 	if err := syscall.Fstat(fd, &opened); err != nil {

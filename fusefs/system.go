@@ -25,8 +25,8 @@ const (
 	helper = "fusermount3"
 )
 
-// User is a process that uses a workspace or its mount.
-type User struct {
+// Process is a process that uses a workspace or its mount.
+type Process struct {
 	PID     int
 	Program string
 }

@@ -194,7 +194,7 @@ func (w *watcher) refreshIfSame(file string, op eventMask) bool {
 		return f.root.Lstat(file, &st) != nil
 	}
 	n.mu.Lock()
-	err := f.root.Peek(file, &st)
+	err := f.root.LstatUnconfined(file, &st)
 	same := err == nil && f.tree.is(n, &st)
 	open := n.open != nil
 	busy := open && slices.ContainsFunc(n.open.handles, (*handle).writes)

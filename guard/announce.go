@@ -22,7 +22,7 @@ type announcementKey struct {
 	path    string
 }
 
-// Announce applies intent to the writes of path by w's process, until Conclude is called. It fails if intent does not
+// Announce applies intent to the writes of path by w's process, until EndAnnouncement is called. It fails if intent does not
 // hold now. It does not record that refusal: the writer calls Check for that.
 func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) (*Announcement, error) {
 	a, err := g.beginWithIntent(w, path, intent)
@@ -42,8 +42,8 @@ func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) (*An
 	return announcement, nil
 }
 
-// Conclude ends an announcement, and returns what was written under it.
-func (g *Guard) Conclude(announcement *Announcement) Mark {
+// EndAnnouncement ends an announcement, and returns what was written under it.
+func (g *Guard) EndAnnouncement(announcement *Announcement) Mark {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	key := announcementKey{announcement.writer.Process, announcement.path}

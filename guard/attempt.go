@@ -52,7 +52,7 @@ func (g *Guard) beginAttempt(w *Writer, path string, route policy.Route, appends
 func (g *Guard) newAttempt(w *Writer, f *file, route policy.Route) *attempt {
 	a := &attempt{policyFile: policyFile{guard: g, file: f, actor: w.Actor()}, writer: w, class: g.classify(w, f.path)}
 	a.decision.Attempt = policy.Attempt{
-		Writer: w.Writer, Path: f.path, Route: route, Time: w.arrived, Locked: w.Locks(f.path),
+		Writer: w.Writer, Path: f.path, Route: route, Time: w.arrived, Locked: w.HoldsLock(f.path),
 	}
 	if w.intent != nil {
 		a.decision.Intent = &policy.Intent{

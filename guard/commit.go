@@ -93,7 +93,7 @@ func (s *Save) commitInPlace() {
 		// Truncating an empty file writes nothing, but gives it a new version. That must not make the writer stale.
 		if stat, err := s.guard.Root.Stat(s.file.path); err == nil && stat.Size == s.file.stat.Size {
 			s.file.stat = stat
-			s.guard.applyEvent(policy.Retouched{
+			s.guard.applyEvent(policy.Touched{
 				Writer: s.writer.Writer, Path: s.file.path, Before: s.current.Version, After: stat.Version,
 			})
 		}
@@ -115,7 +115,7 @@ func (s *Save) judgeAndPublish(durable bool) (asWritten bool, err error) {
 		return false, errRefused
 	case err != nil || s.Failure() != nil:
 		return false, errors.Join(err, s.Failure())
-	case s.CutOff():
+	case s.WriterKilled():
 		return false, &Error{Code: IOError, Path: s.file.path, Message: "its writer was killed"}
 	}
 	if durable {

@@ -15,9 +15,9 @@ import (
 // This file handles a writer that needs a file while another's save of it is open, or just after another has replaced
 // it.
 
-// Doubtful reports whether a staged save is likely to be refused for its content. Another writer should not be refused
-// for the sake of such a save. The caller lets that writer go first, and then calls [Save.Overtaken].
-func (s *Save) Doubtful() bool {
+// LikelyRefused reports whether a staged save is likely to be refused for its content. Another writer should not be refused
+// for the sake of such a save. The caller lets that writer go first, and then calls [Save.RefuseOvertaken].
+func (s *Save) LikelyRefused() bool {
 	switch {
 	case s.created.Exists() || len(s.appenders) > 0 || !s.awaitsContent():
 		return false
@@ -27,8 +27,8 @@ func (s *Save) Doubtful() bool {
 	return true
 }
 
-// Overtaken refuses a save because w has replaced or removed its file. Commit must follow.
-func (s *Save) Overtaken(w *Writer) {
+// RefuseOvertaken refuses a save because w has replaced or removed its file. Commit must follow.
+func (s *Save) RefuseOvertaken(w *Writer) {
 	s.file.mu.Lock()
 	defer s.file.mu.Unlock()
 	_ = s.applyVerdict(s.conflictWith(w))
@@ -50,10 +50,10 @@ func (s *Save) conflictWith(w *Writer) policy.Verdict {
 	return v
 }
 
-// Interrupt gives the verdict on a step that another writer, w, wants to take while s is still open. If w has read the
+// JudgeOtherWriter gives the verdict on a step that another writer, w, wants to take while s is still open. If w has read the
 // file, it is stale, because it cannot have seen what s will leave. If the result is nil, end s before taking the
 // step.
-func (s *Save) Interrupt(w *Writer, route policy.Route) error {
+func (s *Save) JudgeOtherWriter(w *Writer, route policy.Route) error {
 	a := s.guard.newAttempt(w, s.guard.lockFile(s.file.path), route)
 	defer a.unlock()
 	return a.judgeAgainstOpenSave()
@@ -105,10 +105,10 @@ func (g *Guard) Judge(w *Writer, path string, kind save.Kind) error {
 	return a.refuse(a.judge(), nil)
 }
 
-// Opening gives an editor its verdict as soon as it opens path for writing. Other programs get theirs at the first
+// JudgeOpen gives an editor its verdict as soon as it opens path for writing. Other programs get theirs at the first
 // write. An editor opens a file for writing only to save it, and it cleans up after a failed open, but not after a
 // failed write.
-func (g *Guard) Opening(w *Writer, path string) error {
+func (g *Guard) JudgeOpen(w *Writer, path string) error {
 	if !w.Is(identity.Editor) || g.options.Merge {
 		return nil
 	}
@@ -127,13 +127,13 @@ func (g *Guard) refuseBackup(w *Writer, path string) error {
 	if original == "" {
 		return nil
 	}
-	return g.Misdirected(w, original, false)
+	return g.RefuseReplaced(w, original, false)
 }
 
-// Misdirected refuses a write that is meant for path, but has reached a file that has just been replaced or renamed
+// RefuseReplaced refuses a write that is meant for path, but has reached a file that has just been replaced or renamed
 // away. If kernelRetries is set, the kernel will look the name up again and repeat the request. The refusal is then
 // recorded only if that fails too.
-func (g *Guard) Misdirected(w *Writer, path string, kernelRetries bool) error {
+func (g *Guard) RefuseReplaced(w *Writer, path string, kernelRetries bool) error {
 	a, err := g.beginAttempt(w, path, policy.Overwrite, false)
 	if err != nil {
 		return err
@@ -152,9 +152,9 @@ func (g *Guard) Misdirected(w *Writer, path string, kernelRetries bool) error {
 	return a.refuse(v, nil)
 }
 
-// KeepStray keeps, as a conflict, what w has written to a file after somebody put another in its place at path. That
+// KeepDisplacedWrites keeps, as a conflict, what w has written to a file after somebody put another in its place at path. That
 // happens if `sed -i` edits the log while `make > log` runs. size is how many bytes the file had before those writes.
-func (g *Guard) KeepStray(w *Writer, path string, file *os.File, size int64) error {
+func (g *Guard) KeepDisplacedWrites(w *Writer, path string, file *os.File, size int64) error {
 	if g.classify(w, path) != scope.Guarded {
 		return nil
 	}

@@ -70,7 +70,7 @@ func TestAnnouncedWriteIsMadeInTheAnnouncedName(t *testing.T) {
 	check(t, s.Write([]byte(mine), 0))
 	check(t, commit(s))
 
-	equal(t, w.Conclude(announcement), w.mark("f"))
+	equal(t, w.EndAnnouncement(announcement), w.mark("f"))
 	w.hasRecords("f", "write by A")
 }
 

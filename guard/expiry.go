@@ -22,12 +22,12 @@ const (
 func (s *Save) Expire() Expiry {
 	// An announced write must not be published in part. Its size is known, so it can be waited for while it is active.
 	if s.writer.announcement != nil {
-		prolonged := s.Prolong()
+		prolonged := s.ExtendTimer()
 		if prolonged {
 			return Wait
 		}
 	}
-	if s.Failure() == nil && !s.CutOff() && len(s.appenders) == 0 && s.awaitsContent() {
+	if s.Failure() == nil && !s.WriterKilled() && len(s.appenders) == 0 && s.awaitsContent() {
 		return Suspend
 	}
 	return Publish

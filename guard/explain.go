@@ -158,7 +158,7 @@ func (g *Guard) advise(c history.Change) string {
 		next += " The refused content is kept: `dshfs resolve FILE` merges it in."
 	}
 	isPerson := !c.Actor.IsAgent() && c.Actor != ""
-	allowHelps := g.Scope != nil && !program.Is(identity.Unseeing) && reason != ReasonInterrupted
+	allowHelps := g.Scope != nil && !program.Is(identity.NonObserving) && reason != ReasonInterrupted
 	if isPerson && allowHelps {
 		next += " To overwrite, run `dshfs allow FILE` and save again."
 	}

@@ -15,8 +15,8 @@ import (
 // git is never refused a file, because it cannot stop halfway through a checkout. Instead, package gitguard puts back
 // the work of others that git removes. This file has what that package needs of the guard.
 
-// Keeper protects uncommitted work while git runs. Package gitguard implements it.
-type Keeper interface {
+// GitGuard protects uncommitted work while git runs. Package gitguard implements it.
+type GitGuard interface {
 	// Replacing is called before git replaces, removes or creates a file, with the file locked. kept says that others'
 	// work will be put back, and dirty that the file has uncommitted work. If it returns an error, git's step fails.
 	Replacing(w *Writer, path string, account func() *authorship.Account) (kept, dirty bool, err error)
@@ -24,15 +24,15 @@ type Keeper interface {
 	Exited(*identity.Process)
 }
 
-// SetKeeper installs k. It must be called before the first request.
-func (g *Guard) SetKeeper(k Keeper) { g.gitGuard = k }
+// SetGitGuard installs k. It must be called before the first request.
+func (g *Guard) SetGitGuard(k GitGuard) { g.gitGuard = k }
 
 // notifyGitGuard calls Replacing if the attempt is git's, and replaces or removes a guarded file.
 func (a *attempt) notifyGitGuard() (err error) {
 	gitGuard := a.guard.gitGuard
 	replaces := a.decision.Route == policy.Replace || a.decision.Route == policy.Remove
 	if gitGuard != nil && a.writer.Image.Program.IsGit() && replaces && a.class == scope.Guarded {
-		a.decision.Kept, a.setsAside, err = gitGuard.Replacing(a.writer, a.file.path, a.openAccount)
+		a.decision.PutsBack, a.setsAside, err = gitGuard.Replacing(a.writer, a.file.path, a.openAccount)
 	}
 	return err
 }
@@ -44,12 +44,12 @@ func (g *Guard) Agents() map[identity.Actor]bool {
 	return g.policy.Agents()
 }
 
-// NoticeExits returns once the exit of every process that has ended has been handled. No lock may be held.
-func (g *Guard) NoticeExits() { g.processes.Reap() }
+// AwaitExits returns once the exit of every process that has ended has been handled. No lock may be held.
+func (g *Guard) AwaitExits() { g.processes.Reap() }
 
-// Tell records, as a refusal, what package gitguard has put back or has not let git do. It also queues a notice for
+// RecordGitRefusal records, as a refusal, what package gitguard has put back or has not let git do. It also queues a notice for
 // the record's actor.
-func (g *Guard) Tell(record history.Change, reason Reason) *Refusal {
+func (g *Guard) RecordGitRefusal(record history.Change, reason Reason) *Refusal {
 	record.Op = history.Refuse
 	record.Time = time.Now()
 	record.Code, record.Reason = string(codeOf(reason)), string(reason)

@@ -24,7 +24,7 @@ func TestChangeFromOutsideIsComparedWithTheCommit(t *testing.T) {
 	inFolder(t, newRepo(t), Options{}, func(t *testing.T, w *world) {
 		a := w.agent("A")
 		a.read()
-		w.Learn("f", w.mark("f").Version, []byte(text))
+		w.HashContent("f", w.mark("f").Version, []byte(text))
 		w.onDisk("f", theirs)
 		a.isRefused(mine, policy.Changed)
 		contains(t, w.why("f").Diff, "+theirs = 0")
@@ -66,8 +66,8 @@ func TestHistoryOutlivesGitClean(t *testing.T) {
 func TestRefusalOfGitNamesTheAuthorsAndAFewFiles(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		record := history.Change{Path: "f", Author: history.Author{Actor: "A"}, Against: history.Parties{{Actor: "B"}}, Files: strings.Fields("a b c d e f g")}
-		w.Tell(record, ReasonTakesLines)
-		refusals := w.Untold(w.agent("A").writer())
+		w.RecordGitRefusal(record, ReasonTakesLines)
+		refusals := w.NewRefusals(w.agent("A").writer())
 		equal(t, len(refusals), 1)
 		contains(t, refusals[0].Brief("f"), "lines of B", "a, b, c, d, e and 2 more", "dshfs commit --by A")
 	})

@@ -55,7 +55,7 @@ type Guard struct {
 	// firstID is the journal's last record when the daemon started. Agents get notices only of later ones.
 	firstID   history.ID
 	openSaves *saveLog // nil outside the daemon
-	gitGuard  Keeper
+	gitGuard  GitGuard
 	// announcementCount is len(announced). It lets Access see that there are none without taking mu.
 	announcementCount atomic.Int32
 
@@ -67,7 +67,7 @@ type Guard struct {
 	awaitedRetries  map[*identity.Process]*awaitedRetry
 	announced       map[announcementKey]*Announcement
 	pendingRefusals map[identity.Actor][]history.Change // those that each agent has not been told of yet
-	noticeCursors   map[identity.Actor]Briefing
+	noticeCursors   map[identity.Actor]NoticeCursor
 	observations    *observationLog // nil outside the daemon
 	notKept         map[string]bool // files whose old content history could not keep
 }
@@ -89,7 +89,7 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		awaitedRetries:  map[*identity.Process]*awaitedRetry{},
 		announced:       map[announcementKey]*Announcement{},
 		pendingRefusals: map[identity.Actor][]history.Change{},
-		noticeCursors:   map[identity.Actor]Briefing{},
+		noticeCursors:   map[identity.Actor]NoticeCursor{},
 		notKept:         map[string]bool{},
 	}
 	g.policy = policy.NewState(policy.Options{
@@ -110,7 +110,7 @@ func Open(dir string, options Options) (_ *Guard, err error) {
 		return nil, fmt.Errorf("cannot use %s: %w", path.Join(dir, options.StateDir), err)
 	}
 	g.programs = g.Config.Programs.Table()
-	roster := &identity.Roster{
+	roster := &identity.Registry{
 		File:    g.stateRoot.Path(path.Join(SessionsDir, "names")),
 		HasWork: g.hasWork,
 		Cipher:  g.History,

@@ -33,21 +33,21 @@ func (g *Guard) Knowledge(actor identity.Actor) policy.Knowledge {
 	return g.policy.Knowledge(actor)
 }
 
-// Recall gives an agent the Knowledge that was stored.
-func (g *Guard) Recall(actor identity.Actor, k policy.Knowledge) {
+// RestoreKnowledge gives an agent the Knowledge that was stored.
+func (g *Guard) RestoreKnowledge(actor identity.Actor, k policy.Knowledge) {
 	g.applyEvent(policy.Recalled{Actor: actor, Knowledge: k})
 }
 
-// Acquaintances returns the files that an agent has read.
-func (g *Guard) Acquaintances(actor identity.Actor) map[string]policy.Acquaintance {
+// FilesRead returns the files that an agent has read.
+func (g *Guard) FilesRead(actor identity.Actor) map[string]policy.FileRead {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.policy.Acquaintances(actor)
+	return g.policy.FilesRead(actor)
 }
 
-// Reporting notes that the session's harness reports all that its model is shown. The policy then need not infer that
+// MarkReporting notes that the session's harness reports all that its model is shown. The policy then need not infer that
 // from the files that it opens.
-func (g *Guard) Reporting(session *Writer) {
+func (g *Guard) MarkReporting(session *Writer) {
 	g.applyEvent(policy.Reporting{Writer: session.Writer, Time: session.arrived})
 }
 
@@ -79,8 +79,8 @@ func (g *Guard) ShowOutput(session *Writer, path string, output review.Output, b
 	})
 }
 
-// Quote records that a model knows the lines of path that contain these passages, because its edit quotes them.
-func (g *Guard) Quote(session *Writer, path string, passages []string) {
+// ShowQuoted records that a model knows the lines of path that contain these passages, because its edit quotes them.
+func (g *Guard) ShowQuoted(session *Writer, path string, passages []string) {
 	g.withText(path, func(p *policyFile, current policy.Copy) {
 		if keys := review.Quoted(p.Text().Content, passages); len(keys) > 0 {
 			g.applyEvent(policy.ShownLines{Writer: session.Writer, Path: path, File: current, Keys: keys})
@@ -88,9 +88,9 @@ func (g *Guard) Quote(session *Writer, path string, passages []string) {
 	})
 }
 
-// Wrote records that a model knows all of path, provided that the file holds the content that the model has asked a
+// ShowWritten records that a model knows all of path, provided that the file holds the content that the model has asked a
 // tool to write.
-func (g *Guard) Wrote(session *Writer, path, content string) {
+func (g *Guard) ShowWritten(session *Writer, path, content string) {
 	g.withText(path, func(p *policyFile, current policy.Copy) {
 		if p.Text().Content == content {
 			g.applyEvent(policy.Shown{Writer: session.Writer, Path: path, File: current})
@@ -110,9 +110,9 @@ func (g *Guard) withText(path string, do func(p *policyFile, current policy.Copy
 	}
 }
 
-// Foresee gives the verdict on a write by a harness's file tool before the tool runs, and records a refusal. A nil
+// JudgeToolWrite gives the verdict on a write by a harness's file tool before the tool runs, and records a refusal. A nil
 // content means that the tool removes the file.
-func (g *Guard) Foresee(session *Writer, path string, content *[]byte) error {
+func (g *Guard) JudgeToolWrite(session *Writer, path string, content *[]byte) error {
 	if g.options.Merge && content != nil {
 		return nil // the mount may yet merge it
 	}

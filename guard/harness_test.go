@@ -14,7 +14,7 @@ import (
 // reportingAgent returns an agent whose harness reports what its model is shown. It has missed a change.
 func (w *world) reportingAgent() process {
 	a := w.agent("A")
-	w.Reporting(a.writer())
+	w.MarkReporting(a.writer())
 	a.isShown(text)
 	return a.missesAChange()
 }
@@ -25,7 +25,7 @@ func (p process) isShown(output string) {
 
 // callsWriteTool asks for the verdict on a file tool's write before it runs.
 func (p process) callsWriteTool(content string) error {
-	return p.Foresee(p.writer(), p.path, new([]byte(content)))
+	return p.JudgeToolWrite(p.writer(), p.path, new([]byte(content)))
 }
 
 func TestFileToolMayRemoveOnlyTheLinesThatItsModelKnows(t *testing.T) {
@@ -37,8 +37,8 @@ func TestFileToolMayRemoveOnlyTheLinesThatItsModelKnows(t *testing.T) {
 		"other lines":               {func(a process) { a.isShown("1: one = 1\n") }, StaleVersion},
 		"the line, from grep":       {func(a process) { a.isShown("f:5:theirs = 0\n") }, nil},
 		"the whole file":            {func(a process) { a.isShown(theirs) }, nil},
-		"the line, which it quotes": {func(a process) { a.Quote(a.writer(), "f", []string{"theirs = 0"}) }, nil},
-		"what it has written":       {func(a process) { a.Wrote(a.writer(), "f", theirs) }, nil},
+		"the line, which it quotes": {func(a process) { a.ShowQuoted(a.writer(), "f", []string{"theirs = 0"}) }, nil},
+		"what it has written":       {func(a process) { a.ShowWritten(a.writer(), "f", theirs) }, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, Options{}, func(t *testing.T, w *world) {
@@ -58,7 +58,7 @@ func TestWhatWasShownCanBeStoredAndRecalled(t *testing.T) {
 		a := w.reportingAgent()
 		a.isShown(theirs)
 		b := w.agent("B")
-		w.Recall("B", w.Knowledge("A"))
+		w.RestoreKnowledge("B", w.Knowledge("A"))
 		check(t, b.callsWriteTool(mine))
 		hasCode(t, w.agent("C").callsWriteTool(mine), NotObserved)
 	})
@@ -86,7 +86,7 @@ func TestFoundChangeIsRecordedAndSaysWhoseWorkItTookOut(t *testing.T) {
 		w.agent("B").saves(theirs)
 		w.onDisk("f", mine)
 
-		refusal, err := w.RecordFound(Found{Path: "f", By: a.writer()})
+		refusal, err := w.RecordFound(FoundChange{Path: "f", By: a.writer()})
 		check(t, err)
 		contains(t, refusal.BriefAfterwards("f"), "taken out work by B", "|-theirs = 0")
 		w.hasRecords("f", "write by B", "write by A")
@@ -99,7 +99,7 @@ func TestFoundChangeOfACleanFileKeepsWhatGitHad(t *testing.T) {
 		was := Mark{Version: w.mark("f").Version}
 		w.onDisk("f", mine)
 
-		refusal, err := w.RecordFound(Found{Path: "f", Was: was, Commit: head})
+		refusal, err := w.RecordFound(FoundChange{Path: "f", Was: was, Commit: head})
 		check(t, err)
 		equal(t, refusal, nil)
 		w.hasRecords("f", "write by outside")
@@ -110,7 +110,7 @@ func TestFoundChangeOfACleanFileKeepsWhatGitHad(t *testing.T) {
 func TestFoundRenameIsRecordedAsOne(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		check(t, w.Root.Rename("f", "g"))
-		_, err := w.RecordFound(Found{Path: "g", From: "f", By: w.agent("A").writer()})
+		_, err := w.RecordFound(FoundChange{Path: "g", From: "f", By: w.agent("A").writer()})
 		check(t, err)
 		w.hasRecords("g", "move-out by A", "move-in by A")
 	})

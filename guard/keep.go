@@ -111,8 +111,8 @@ func (g *Guard) addNotKept(path string) {
 	}
 }
 
-// Unkept lists files that were changed while too large for their content to be kept.
-func (g *Guard) Unkept() []string {
+// NotKept lists files that were changed while too large for their content to be kept.
+func (g *Guard) NotKept() []string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var paths []string

@@ -7,9 +7,9 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// Arrive gives the verdict on a file that appears at path with all its content, as a hard link or a symlink does, and
+// CreateLink gives the verdict on a file that appears at path with all its content, as a hard link or a symlink does, and
 // calls create to make it.
-func (g *Guard) Arrive(w *Writer, path string, create func() error) error {
+func (g *Guard) CreateLink(w *Writer, path string, create func() error) error {
 	if g.classify(w, path) != scope.Guarded {
 		return create()
 	}
@@ -30,13 +30,13 @@ func (g *Guard) Arrive(w *Writer, path string, create func() error) error {
 	if err := create(); err != nil {
 		return err
 	}
-	// A hard link shares its times with the file's other names, so publish.Advance must not change them.
+	// A hard link shares its times with the file's other names, so publish.EnsureNewVersion must not change them.
 	a.file.lastVersion = identity.Version{}
 	a.recordWrite(history.Create, nil, &policy.Content{})
 	return nil
 }
 
-// Link is Put for a symlink at a path that is not in use. It calls create to make the symlink.
-func (g *Guard) Link(w *Writer, path string, intent Intent, create func() error) error {
-	return g.Arrive(w.withIntent(intent), path, create)
+// PutSymlink is Put for a symlink at a path that is not in use. It calls create to make the symlink.
+func (g *Guard) PutSymlink(w *Writer, path string, intent Intent, create func() error) error {
+	return g.CreateLink(w.withIntent(intent), path, create)
 }

@@ -25,11 +25,11 @@ type Loss struct {
 	By   history.Author
 }
 
-// UntoldLosses returns the losses of an agent that no earlier call has returned, oldest first.
-func (g *Guard) UntoldLosses(actor identity.Actor) []Loss {
+// NewLosses returns the losses of an agent that no earlier call has returned, oldest first.
+func (g *Guard) NewLosses(actor identity.Actor) []Loss {
 	latest := g.LatestID()
 	var after history.ID
-	g.Brief(actor, func(b *Briefing) {
+	g.UpdateNoticeCursor(actor, func(b *NoticeCursor) {
 		after = b.Losses
 		b.Losses = max(b.Losses, latest)
 	})
@@ -86,7 +86,7 @@ func (g *Guard) RecentLosses() (losses []Loss) {
 // `git stash pop`. If those were then removed again, that is a loss of the later change.
 func (g *Guard) remainingLosses(change history.Change) (losses []Loss) {
 	const lookAhead = 16
-	trail, _ := g.Trail(change.Path)
+	trail, _ := g.FileHistory(change.Path)
 	var later []authorship.Step
 	for step := range trail.Steps() {
 		if !step.Time.After(change.Time) {

@@ -9,9 +9,9 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// Retouch calls change, which gives path a new version but leaves its bytes alone, as chmod and touch do. The file's
+// ChangeMetadata calls change, which gives path a new version but leaves its bytes alone, as chmod and touch do. The file's
 // entry follows, so that the new version is not taken for a change from outside. w may be nil.
-func (g *Guard) Retouch(w *Writer, path string, change func() error) error {
+func (g *Guard) ChangeMetadata(w *Writer, path string, change func() error) error {
 	if !g.hasEntry(path) {
 		return change()
 	}
@@ -35,7 +35,7 @@ func (g *Guard) Retouch(w *Writer, path string, change func() error) error {
 	f.stat = after
 	if w != nil && g.options.Strict {
 		// In strict mode any new version makes a reader stale, but w must not be made stale by its own step.
-		g.applyEvent(policy.Retouched{Writer: w.Writer, Path: path, Before: was.Version, After: after.Version})
+		g.applyEvent(policy.Touched{Writer: w.Writer, Path: path, Before: was.Version, After: after.Version})
 	}
 	return nil
 }

@@ -10,9 +10,9 @@ import (
 // maxDiffForModel is the size at which a diff is cut. It keeps a message well within what harnesses accept from a hook.
 const maxDiffForModel = 3000
 
-// AsData quotes file text for a model, with a | before each line. Others have written that text, so the model must not
+// QuoteAsData quotes file text for a model, with a | before each line. Others have written that text, so the model must not
 // take it for instructions from dshfs or from its user.
-func AsData(text string) string {
+func QuoteAsData(text string) string {
 	if text == "" {
 		return ""
 	}
@@ -23,10 +23,10 @@ func AsData(text string) string {
 // cutDiff quotes a diff for a model. If it has to cut the diff, it names the command that shows all of it.
 func cutDiff(diff, command string) string {
 	if len(diff) <= maxDiffForModel {
-		return AsData(diff)
+		return QuoteAsData(diff)
 	}
 	start := strings.ToValidUTF8(diff[:maxDiffForModel], "")
-	return AsData(start) + "[the diff is cut here; " + command + " has all of it]\n"
+	return QuoteAsData(start) + "[the diff is cut here; " + command + " has all of it]\n"
 }
 
 // Brief explains a refusal to a model, naming the file as given.
@@ -54,7 +54,7 @@ func (r *Refusal) BriefAfterwards(file string) string {
 
 // Brief explains a loss to a model, naming the file as given.
 func (l Loss) Brief(file string) string {
-	lines := AsData(strings.Join(l.Lines, "\n"))
+	lines := QuoteAsData(strings.Join(l.Lines, "\n"))
 	if len(l.Lines) == 0 {
 		lines = "[binary, or too large to show]\n"
 	} else if more := l.Count - len(l.Lines); more > 0 {
@@ -66,8 +66,8 @@ func (l Loss) Brief(file string) string {
 		l.By, file, lines)
 }
 
-// Introduce returns an actor's name with what it is working on, since "claude-3" alone says little.
-func (g *Guard) Introduce(actor identity.Actor) string {
+// DescribeActor returns an actor's name with what it is working on, since "claude-3" alone says little.
+func (g *Guard) DescribeActor(actor identity.Actor) string {
 	return string(actor) + g.workingOn(actor)
 }
 

@@ -42,7 +42,7 @@ func TestFileThatIsTooLargeToKeepIsListedWhenChangedInPlace(t *testing.T) {
 		check(t, err)
 		dd.write(s, mine)
 		check(t, commit(s))
-		equal(t, fmt.Sprint(w.Unkept()), "[f]")
+		equal(t, fmt.Sprint(w.NotKept()), "[f]")
 	})
 }
 
@@ -179,7 +179,7 @@ func TestOldCopyOfAFolderCannotTakeItsPlace(t *testing.T) {
 func TestSymlinkIsRecordedWithItsTarget(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		ln := w.agent("A")
-		check(t, w.Arrive(ln.writer(), "link", func() error { return os.Symlink("f", filepath.Join(w.Dir, "link")) }))
+		check(t, w.CreateLink(ln.writer(), "link", func() error { return os.Symlink("f", filepath.Join(w.Dir, "link")) }))
 		check(t, ln.on("link").remove())
 		w.hasRecords("link", "create by A", "delete by A")
 		equal(t, w.replaced("link"), "f")
@@ -191,7 +191,7 @@ func TestInStrictModeATouchMakesOnlyOthersStale(t *testing.T) {
 		toucher, other := w.user("vim"), w.user("vim")
 		toucher.read()
 		other.read()
-		check(t, w.Retouch(toucher.writer(), "f", func() error { return w.Root.SetMtime("f", 1) }))
+		check(t, w.ChangeMetadata(toucher.writer(), "f", func() error { return w.Root.SetMtime("f", 1) }))
 		other.isRefused(theirs, policy.Changed)
 		toucher.saves(mine)
 	})

@@ -38,9 +38,9 @@ func (g *Guard) takeNotices(actor identity.Actor) []history.Change {
 	return taken
 }
 
-// Untold returns the refusals of w's agent that no earlier call has returned. The agent counts as having seen the
+// NewRefusals returns the refusals of w's agent that no earlier call has returned. The agent counts as having seen the
 // changes in each diff, unless that diff will be cut or left out for lack of room.
-func (g *Guard) Untold(w *Writer) (refusals []*Refusal) {
+func (g *Guard) NewRefusals(w *Writer) (refusals []*Refusal) {
 	room := maxDiffForModel
 	for _, change := range g.takeNotices(w.Actor()) {
 		refusal := g.Explain(change)
@@ -71,8 +71,8 @@ func (g *Guard) noteDiffShown(w *Writer, refusal history.Change) {
 	}
 }
 
-// Briefing records how far an agent has been told of what others have done.
-type Briefing struct {
+// NoticeCursor records how far an agent has been told of what others have done.
+type NoticeCursor struct {
 	// Changes and Losses are the last records of each kind that the agent has been told of.
 	Changes, Losses history.ID
 	// Branch is what HEAD held then.
@@ -84,8 +84,8 @@ type Briefing struct {
 	Unsaved map[string]time.Time
 }
 
-// Briefing returns how far an agent has been told, and false if it has been told nothing yet.
-func (g *Guard) Briefing(actor identity.Actor) (Briefing, bool) {
+// NoticeCursor returns how far an agent has been told, and false if it has been told nothing yet.
+func (g *Guard) NoticeCursor(actor identity.Actor) (NoticeCursor, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	b, known := g.noticeCursors[actor]
@@ -95,9 +95,9 @@ func (g *Guard) Briefing(actor identity.Actor) (Briefing, bool) {
 	return b, known
 }
 
-// Brief changes how far an agent has been told. Several hooks can run at once, so update is called under a lock.
-func (g *Guard) Brief(actor identity.Actor, update func(*Briefing)) {
-	first, _ := g.Briefing(actor)
+// UpdateNoticeCursor changes how far an agent has been told. Several hooks can run at once, so update is called under a lock.
+func (g *Guard) UpdateNoticeCursor(actor identity.Actor, update func(*NoticeCursor)) {
+	first, _ := g.NoticeCursor(actor)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	b, known := g.noticeCursors[actor]

@@ -13,10 +13,10 @@ func TestAgentIsToldOfEachRefusalOnce(t *testing.T) {
 		a := w.agent("A").missesAChange()
 		a.isRefused(mine, policy.Changed)
 
-		refusals := w.Untold(a.writer())
+		refusals := w.NewRefusals(a.writer())
 		equal(t, len(refusals), 1)
 		contains(t, refusals[0].Brief("f"), "refused your write to f", "changed by user (cp)", "\n|+theirs = 0\n", "Read the file again")
-		equal(t, len(w.Untold(a.writer())), 0)
+		equal(t, len(w.NewRefusals(a.writer())), 0)
 	})
 }
 
@@ -28,7 +28,7 @@ func TestDiffThatIsCutIsNoEvidence(t *testing.T) {
 		w.user("cp").saves(text + strings.Repeat("a long line of theirs\n", 500))
 		a.isRefused(mine, policy.Changed)
 
-		contains(t, w.Untold(a.writer())[0].Brief("f"), "the diff is cut here")
+		contains(t, w.NewRefusals(a.writer())[0].Brief("f"), "the diff is cut here")
 		a.read()
 		a.isRefused(mine, policy.Undoes)
 	})
@@ -58,10 +58,10 @@ func TestAgentIsToldOfALossToAChangeFromOutside(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		w.agent("A").saves(theirs)
 		w.onDisk("f", mine)
-		_, err := w.Trail("f") // any look at the file finds the change
+		_, err := w.FileHistory("f") // any look at the file finds the change
 		check(t, err)
 
-		losses := w.UntoldLosses("A")
+		losses := w.NewLosses("A")
 		equal(t, len(losses), 1)
 		equal(t, losses[0].By.Actor, identity.Outside)
 	})

@@ -45,7 +45,7 @@ var unpublishedVersion = identity.Version{Ino: 1}
 
 // bootLine is the first line of this log and of the log of open saves. It identifies the boot, because their pids and
 // inode numbers mean nothing after a reboot.
-func bootLine() []byte { return history.Seal(nil, []byte(identity.BootID())) }
+func bootLine() []byte { return history.AppendLine(nil, []byte(identity.BootID())) }
 
 // readLog returns the intact lines of a log in the state folder, and whether it was written since the last boot.
 func readLog(state *publish.Root, name string) (payloads [][]byte, thisBoot bool, err error) {
@@ -55,7 +55,7 @@ func readLog(state *publish.Root, name string) (payloads [][]byte, thisBoot bool
 	}
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
 	for line := range bytes.Lines(rest) {
-		if payload, ok := history.Unseal(line); ok {
+		if payload, ok := history.ParseLine(line); ok {
 			payloads = append(payloads, payload)
 		}
 	}
@@ -121,7 +121,7 @@ func appendRecord(buffer []byte, key policy.Key) []byte {
 	}
 	var pid, start uint64
 	// The process that stands for a session has its harness's pid, so it is logged under its actor alone.
-	if r.Process != nil && !r.Process.Image().StandsIn {
+	if r.Process != nil && !r.Process.Image().Synthetic {
 		pid, start = uint64(r.Process.PID), r.Process.Start
 	}
 	line := append(strconv.AppendUint(make([]byte, 0, 384), pid, 10), ' ')
@@ -140,7 +140,7 @@ func appendRecord(buffer []byte, key policy.Key) []byte {
 			line = hex.AppendEncode(line, hash[:])
 		}
 	}
-	return history.Seal(buffer, strconv.AppendQuote(append(line, ' '), r.Path))
+	return history.AppendLine(buffer, strconv.AppendQuote(append(line, ' '), r.Path))
 }
 
 // compactObservations replaces the log with what is observed now. It needs g.mu.

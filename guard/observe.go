@@ -30,7 +30,7 @@ func (g *Guard) exited(p *identity.Process) {
 
 // Observe records that w has opened path for reading, and found stat.
 func (g *Guard) Observe(w *Writer, path string, stat identity.Stat) {
-	if w.Is(identity.Unseeing) {
+	if w.Is(identity.NonObserving) {
 		return
 	}
 	f := g.lockFile(path)
@@ -57,9 +57,9 @@ func (g *Guard) ObserveUnknown(w *Writer, path string) {
 	g.applyEvent(policy.Read{Writer: w.Writer, Path: path, File: unknown})
 }
 
-// Learn hashes a version's whole content, which the mount has just served to a reader. A later version with the same
+// HashContent hashes a version's whole content, which the mount has just served to a reader. A later version with the same
 // bytes can then be recognised, even if it is made outside the guard.
-func (g *Guard) Learn(path string, version identity.Version, content []byte) {
+func (g *Guard) HashContent(path string, version identity.Version, content []byte) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
 	if f.save == nil && f.stat.Version == version && !f.content.Hash().Known() {
@@ -67,8 +67,8 @@ func (g *Guard) Learn(path string, version identity.Version, content []byte) {
 	}
 }
 
-// Learns reports whether Guard.Learn is worth calling for what w reads. It is not for a program that scans many files.
-func (w *Writer) Learns() bool { return w != nil && !w.Is(identity.Scanner) }
+// WorthHashing reports whether Guard.HashContent is worth calling for what w reads. It is not for a program that scans many files.
+func (w *Writer) WorthHashing() bool { return w != nil && !w.Is(identity.Scanner) }
 
 // Show records that w was shown this state of path, or only a part of it. The zero Mark says that w was shown that
 // there is no such file.

@@ -75,7 +75,7 @@ func (g *Guard) lossesToOutside(f *file, before history.State, after snapshot) [
 	if !before.Hash.Known() || !g.History.ChangedByAgent(f.path) {
 		return nil
 	}
-	a := g.newAttempt(Absent(identity.Outside), f, policy.Replace)
+	a := g.newAttempt(WriterFor(identity.Outside), f, policy.Replace)
 	a.current = snapshot{State: before, content: policy.NewContent(before.Hash)}
 	a.current.bytes, a.current.hasBytes = g.History.Get(before.Hash)
 	return slices.DeleteFunc(a.losses(after.text()), isUsersLoss)

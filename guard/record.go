@@ -61,7 +61,7 @@ func (a *attempt) noteWritten(
 	before := a.current.State
 	differs = !content.Hash().Same(before.Hash)
 	if differs && stat.Mode.IsRegular() && op != history.MoveIn {
-		stat = publish.Advance(g.Root, f.path, stat, f.lastVersion)
+		stat = publish.EnsureNewVersion(g.Root, f.path, stat, f.lastVersion)
 	}
 	var losses []history.Loss
 	if differs {

@@ -68,7 +68,7 @@ func (l *saveLog) reset() {
 
 func (l *saveLog) write(entry openSave) {
 	payload, _ := json.Marshal(entry)
-	n, _ := l.file.Write(history.Seal(nil, payload))
+	n, _ := l.file.Write(history.AppendLine(nil, payload))
 	l.size += n
 }
 

@@ -182,9 +182,9 @@ func (s *Save) stage() error {
 	return nil
 }
 
-// AlsoAt tells the save of a hard link to its file. Commit then updates that path's history and observations too. Call
+// AddHardLink tells the save of a hard link to its file. Commit then updates that path's history and observations too. Call
 // it before the first write.
-func (s *Save) AlsoAt(path string) {
+func (s *Save) AddHardLink(path string) {
 	if s.guard.classify(s.writer, path) != scope.Guarded {
 		return
 	}
@@ -203,8 +203,8 @@ func (s *Save) Writer() *Writer { return s.writer }
 // Locked reports whether the writer holds a lock on the file.
 func (s *Save) Locked() bool { return s.decision.Locked }
 
-// Informed reports whether the writer has an observation of the file.
-func (s *Save) Informed() bool { return s.decision.Informed() }
+// HasObservation reports whether the writer has an observation of the file.
+func (s *Save) HasObservation() bool { return s.decision.Informed() }
 
 // Changing must be called before each change to the file's bytes. If a shell has opened the file, source is the
 // process that writes to it, such as cmd in `cmd > f`. Otherwise it is nil.

@@ -50,7 +50,7 @@ func TestChangeInPlaceKeepsTheOldContentAndMakesReadersStale(t *testing.T) {
 		check(t, commit(s))
 
 		equal(t, w.replaced("f"), text)
-		vim.wasRefused(w.Opening(vim.writer(), "f"), policy.Changed)
+		vim.wasRefused(w.JudgeOpen(vim.writer(), "f"), policy.Changed)
 	})
 }
 
@@ -96,8 +96,8 @@ func TestAppendDuringASaveLandsAfterTheSavedContent(t *testing.T) {
 func TestLockHolderIsNotRefusedForTheFileThatItLocks(t *testing.T) {
 	inWorld(t, Options{}, func(t *testing.T, w *world) {
 		p := w.user("sqlite3").missesAChange()
-		check(t, w.Judge(p.writer().Holding("f"), "f", save.Modify))
-		p.wasRefused(w.Judge(p.writer().Holding("other"), "f", save.Modify), policy.Changed)
+		check(t, w.Judge(p.writer().WithLock("f"), "f", save.Modify))
+		p.wasRefused(w.Judge(p.writer().WithLock("other"), "f", save.Modify), policy.Changed)
 	})
 }
 
@@ -172,11 +172,11 @@ func TestDoubtfulSaveLosesToAnotherWriter(t *testing.T) {
 		a.read()
 		s, err := a.open()
 		check(t, err)
-		equal(t, s.Doubtful(), true)
+		equal(t, s.LikelyRefused(), true)
 		a.write(s, both)
-		equal(t, s.Doubtful(), false)
+		equal(t, s.LikelyRefused(), false)
 
-		s.Overtaken(w.agent("B").writer())
+		s.RefuseOvertaken(w.agent("B").writer())
 		a.wasRefused(commit(s), policy.Changed)
 		contains(t, w.why("f").Summary, "changed by B")
 		w.hasConflicts(both)
@@ -189,7 +189,7 @@ func TestChangeThroughOneHardLinkIsRecordedForBoth(t *testing.T) {
 		dd := w.user("dd")
 		s, err := w.Begin(dd.writer(), "f", save.Modify)
 		check(t, err)
-		s.AlsoAt("twin")
+		s.AddHardLink("twin")
 		dd.write(s, mine)
 		check(t, commit(s))
 		w.hasRecords("twin", "write by user")
@@ -205,7 +205,7 @@ func TestWritesIntoAFileThatWasReplacedAreKept(t *testing.T) {
 		_, err = old.WriteString("late\n")
 		check(t, err)
 
-		check(t, w.KeepStray(w.user("make").writer(), "f", old, int64(len(text))))
+		check(t, w.KeepDisplacedWrites(w.user("make").writer(), "f", old, int64(len(text))))
 		w.hasConflicts(text + "late\n")
 		contains(t, w.why("f").Advice("f"), "`dshfs resolve f`")
 	})

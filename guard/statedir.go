@@ -12,8 +12,8 @@ import (
 	"github.com/dshfs/dshfs/publish"
 )
 
-// State returns the state folder, which is usually .dshfs.
-func (g *Guard) State() *publish.Root { return g.stateRoot }
+// StateRoot returns the state folder, which is usually .dshfs.
+func (g *Guard) StateRoot() *publish.Root { return g.stateRoot }
 
 func (g *Guard) stagingDir() string { return path.Join(g.options.StateDir, "staging") }
 
@@ -30,7 +30,7 @@ func (g *Guard) openStateDir() (err error) {
 		open = history.OpenWithoutUserKey
 	}
 	if g.History, err = open(g.stateRoot, g.Config.History); err == nil {
-		g.History.AskGit(g.committed)
+		g.History.SetCommittedCheck(g.committed)
 	}
 	return err
 }

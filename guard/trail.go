@@ -12,8 +12,8 @@ import (
 // there has to be a bound.
 const maxRenames = 16
 
-// Trail returns path as it is now, with the history that has led to it. It first records any change from outside.
-func (g *Guard) Trail(path string) (*authorship.Trail, error) {
+// FileHistory returns path as it is now, with the history that has led to it. It first records any change from outside.
+func (g *Guard) FileHistory(path string) (*authorship.Trail, error) {
 	return g.followingTrail(path, maxRenames)
 }
 

@@ -14,8 +14,8 @@ import (
 // Without a mount, the guard cannot stop a change. Hooks scan the workspace around each tool call, and this file
 // records what they find.
 
-// Found is a change to one file that a scan has found.
-type Found struct {
+// FoundChange is a change to one file that a scan has found.
+type FoundChange struct {
 	Path string
 	// Was is the file as the previous scan saw it. It is used only if history has no record of the file. If it has no
 	// hash, its content is taken from Commit.
@@ -33,9 +33,9 @@ type Found struct {
 	Command string
 }
 
-// Preserve stores a file's content in history, and returns its state. This has to happen in advance, because nothing
+// StoreContent stores a file's content in history, and returns its state. This has to happen in advance, because nothing
 // can be stored once a program outside the guard has replaced the file.
-func (g *Guard) Preserve(path string) (Mark, error) {
+func (g *Guard) StoreContent(path string) (Mark, error) {
 	current, err := g.readSnapshot(path, int64(g.Config.History.MaxFile))
 	if err != nil || !current.hasBytes {
 		return current.State, err
@@ -46,10 +46,10 @@ func (g *Guard) Preserve(path string) (Mark, error) {
 
 // RecordFound records a change that a scan has found, with the content that it has replaced. If a mount would have
 // refused the change, the result says why. Otherwise it is nil.
-func (g *Guard) RecordFound(found Found) (*Refusal, error) {
+func (g *Guard) RecordFound(found FoundChange) (*Refusal, error) {
 	f := g.lockFile(found.Path)
 	defer g.unlockFile(f)
-	after, err := g.Preserve(found.Path)
+	after, err := g.StoreContent(found.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (g *Guard) RecordFound(found Found) (*Refusal, error) {
 	}
 	w := found.By
 	if w == nil {
-		w = Absent(identity.Outside)
+		w = WriterFor(identity.Outside)
 	}
 	a := g.attemptAfterRead(w, f, before, !after.Exists())
 	a.current = before
@@ -120,7 +120,7 @@ func (g *Guard) recordFoundMove(from string, change history.Change) error {
 }
 
 // stateBefore returns what a file was before a change that a scan has found.
-func (g *Guard) stateBefore(found Found) (was snapshot) {
+func (g *Guard) stateBefore(found FoundChange) (was snapshot) {
 	was.State = found.Was
 	if last, known := history.First(g.History.Records(found.Path)); known {
 		was.State = last.After
@@ -137,7 +137,7 @@ func (g *Guard) stateBefore(found Found) (was snapshot) {
 // storeCommitted stores the content that git had checked out, and returns its hash. The size that the file had tells
 // whether git converted it to CRLF. If neither form has that size, as with a git filter, the content is unknown and
 // the hash is zero.
-func (g *Guard) storeCommitted(found Found) history.Hash {
+func (g *Guard) storeCommitted(found FoundChange) history.Hash {
 	content, err := g.Repos.At(found.Commit, found.Path).Content()
 	if int64(len(content)) != found.Was.Version.Size {
 		content = strings.ReplaceAll(content, "\n", "\r\n")

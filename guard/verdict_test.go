@@ -37,7 +37,7 @@ func TestWhatCountsAsSeen(t *testing.T) {
 		"a refusal, and a test":             {func(p process) { refused(p); p.run("python3 test.py", process.read); p.pause() }, false, false},
 		"a refusal, and a read":             {func(p process) { refused(p); p.read(); p.pause() }, true, true},
 		"a refusal, and why":                {func(p process) { refused(p); p.run("dshfs", func(c process) { c.Why(c.writer(), "") }) }, true, true},
-		"a refusal, and the hook":           {func(p process) { refused(p); p.Untold(p.writer()) }, true, false},
+		"a refusal, and the hook":           {func(p process) { refused(p); p.NewRefusals(p.writer()) }, true, false},
 		"a report that the lines are shown": {func(p process) { p.Show(p.writer(), "f", p.mark("f"), false) }, true, true},
 	} {
 		for who, passes := range map[string]bool{"agent": c.agent, "vim": c.person, "python3 notebook.py": c.person} {
@@ -65,7 +65,7 @@ func TestBeingToldCoversNoLaterChange(t *testing.T) {
 		a := w.agent("A").missesAChange()
 		a.isRefused(mine, policy.Changed)
 		w.user("cp").saves(theirs + "later = 0\n")
-		w.Untold(a.writer())
+		w.NewRefusals(a.writer())
 		a.read()
 		a.isRefused(mine, policy.Undoes)
 		a.saves(mine + "later = 0\n")
@@ -105,8 +105,8 @@ func TestToolThatPatchesIsSparedAndTheLoserIsTold(t *testing.T) {
 		b.saves(theirs)
 		a.run("python3 -c code", func(p process) { p.read(); p.isRefused(mine, policy.Undoes) })
 		a.run("python3 fix.py", func(p process) { p.read(); p.saves(mine) })
-		losses := w.UntoldLosses("B")
-		if len(losses) != 1 || !slices.Equal(losses[0].Lines, []string{"-theirs = 0"}) || w.UntoldLosses("B") != nil {
+		losses := w.NewLosses("B")
+		if len(losses) != 1 || !slices.Equal(losses[0].Lines, []string{"-theirs = 0"}) || w.NewLosses("B") != nil {
 			t.Errorf("got %+v", losses)
 		}
 	})
@@ -203,10 +203,10 @@ func TestOpenSaveMakesAReaderStale(t *testing.T) {
 		if s.Expire() != Publish || s.State() != save.Begun {
 			t.Error("a log must be published as it stands")
 		}
-		if err := s.Interrupt(reader.writer(), policy.Replace); !IsRefusal(err) {
+		if err := s.JudgeOtherWriter(reader.writer(), policy.Replace); !IsRefusal(err) {
 			t.Errorf("got %v", err)
 		}
-		check(t, s.Interrupt(w.user("cp").writer(), policy.Replace))
+		check(t, s.JudgeOtherWriter(w.user("cp").writer(), policy.Replace))
 	})
 }
 

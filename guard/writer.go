@@ -62,7 +62,7 @@ func (g *Guard) Access(thread int, writing bool, paths ...string) (*Writer, erro
 	if !writing && w.Is(identity.Agent) && identity.IsIndexing(w.Process, thread) {
 		// The harness is indexing the workspace, so its model does not see what this thread reads.
 		scanner := *w.Image
-		scanner.Program.Role |= identity.Scanner | identity.Unseeing
+		scanner.Program.Role |= identity.Scanner | identity.NonObserving
 		w.Image = &scanner
 		return w, nil
 	}
@@ -124,28 +124,30 @@ func (w *Writer) As(label identity.Label) *Writer {
 	return &named
 }
 
-// Holding returns a copy of w that is known to hold a lock on path.
-func (w *Writer) Holding(path string) *Writer {
+// WithLock returns a copy of w that is known to hold a lock on path.
+func (w *Writer) WithLock(path string) *Writer {
 	holder := *w
 	holder.locked = append(slices.Clip(w.locked), path)
 	return &holder
 }
 
-// Locks reports whether w holds a lock that covers path.
-func (w *Writer) Locks(path string) bool {
+// HoldsLock reports whether w holds a lock that covers path.
+func (w *Writer) HoldsLock(path string) bool {
 	return slices.ContainsFunc(w.locked, func(locked string) bool { return policy.LockCovers(locked, path) })
 }
 
-// Redirects reports whether w is a shell. In `cmd > f` the shell opens the file, but cmd writes to it.
-func (w *Writer) Redirects() bool { return w != nil && w.Is(identity.Shell) }
+// IsShell reports whether w is a shell. In `cmd > f` the shell opens the file, but cmd writes to it.
+func (w *Writer) IsShell() bool { return w != nil && w.Is(identity.Shell) }
 
-// Under reports whether w has the same actor as other, and is other's process or a descendant of it.
-func (w *Writer) Under(other *Writer) bool {
+// IsOrDescendsFrom reports whether w has the same actor as other, and is other's process or a descendant of it.
+func (w *Writer) IsOrDescendsFrom(other *Writer) bool {
 	return w != nil && other != nil && w.Actor() == other.Actor() && w.Process.DescendsFrom(other.Process)
 }
 
-// Beside reports whether w and other are the same process, with the same actor.
-func (w *Writer) Beside(other *Writer) bool { return w.Under(other) && other.Under(w) }
+// SameProcess reports whether w and other are the same process, with the same actor.
+func (w *Writer) SameProcess(other *Writer) bool {
+	return w.IsOrDescendsFrom(other) && other.IsOrDescendsFrom(w)
+}
 
 // Author returns w as the journal names it.
 func (w *Writer) Author() history.Author {
@@ -157,7 +159,7 @@ func (w *Writer) Author() history.Author {
 // OnBehalfOf returns a writer for a change that dshfs makes during a command. The lines that it writes count as the
 // actor's.
 func OnBehalfOf(actor identity.Actor, command *identity.Process) *Writer {
-	image := &identity.Image{Program: identity.Program{Name: identity.Self, Role: identity.Unseeing}, Actor: actor}
+	image := &identity.Image{Program: identity.Program{Name: identity.Self, Role: identity.NonObserving}, Actor: actor}
 	return &Writer{Writer: policy.Writer{Process: command, Image: image, Named: true}, arrived: time.Now().UnixNano()}
 }
 
@@ -168,8 +170,8 @@ func Restorer(actor identity.Actor, command *identity.Process) *Writer {
 	return w
 }
 
-// Absent returns a writer, with a made-up process, for an actor that is not the caller.
-func Absent(actor identity.Actor) *Writer {
+// WriterFor returns a writer, with a made-up process, for an actor that is not the caller.
+func WriterFor(actor identity.Actor) *Writer {
 	p := identity.NewProcess(0, nil, identity.Image{Program: identity.Program{Role: identity.Agent}, Actor: actor})
 	p.Started = time.Now().UnixNano()
 	return &Writer{Writer: policy.Writer{Process: p, Image: p.Image()}, arrived: p.Started}

@@ -78,7 +78,7 @@ func (ss *Sessions) adoptOrphan(p *Process, image *Image) *Process {
 		}
 	}
 	program := Program{Name: e.Agent, Role: Agent}
-	session := NewProcess(p.PID, p.Parent, Image{Program: program, Actor: e.Actor, StandsIn: true})
+	session := NewProcess(p.PID, p.Parent, Image{Program: program, Actor: e.Actor, Synthetic: true})
 	session.Start, session.Started = p.Start, p.Started
 	ss.harness(p).sessions[e.Session] = session // so that it ends with the job
 	return session

@@ -47,7 +47,7 @@ func (c *call) hasTempFile(paths []string) bool {
 
 // harnessOf returns the harness that a session belongs to, or nil. It needs ss.mu.
 func (ss *Sessions) harnessOf(session *Process) *harness {
-	if session.Image().StandsIn {
+	if session.Image().Synthetic {
 		return ss.harnesses[session.Parent]
 	}
 	return ss.harnesses[session]

@@ -54,7 +54,7 @@ func TestIdentify(t *testing.T) {
 		{"git.py", []string{"python3", "./git.py"}, "/bin/python3.11", Program{"git.py", Script, "python git.py", ""}},
 		{"npm run gen", []string{"npm run gen", "", ""}, "/bin/node", Program{"npm run gen", Script, "node npm run gen", ""}},
 		{"indexer", []string{"node", "/bin/indexer"}, "/bin/node", Program{"indexer", Scanner | Configured, "", ""}},
-		{"git", []string{"git", "-C", "apply", "status"}, "/bin/git", Program{"git", Scanner | Unseeing | Restorer, "", "status"}},
+		{"git", []string{"git", "-C", "apply", "status"}, "/bin/git", Program{"git", Scanner | NonObserving | Restorer, "", "status"}},
 		{"git", []string{"git", "-C", "dir", "apply"}, "/bin/git", Program{"git apply", Filter | Restorer, "", "apply"}},
 		{"cat", []string{"cat", "claude"}, "/bin/cat", Program{"cat", copier, "", ""}},
 		{"make", []string{"make", "all"}, "/bin/make", Program{"make", Scanner, "make", ""}},

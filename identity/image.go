@@ -23,7 +23,7 @@ func (ps *Processes) readImage(p *Process, stat procStat) *Image {
 	}
 	if inherited != nil {
 		image.Actor, image.Label = inherited.Actor, inherited.Label
-		image.InSession = inherited.InSession || inherited.StandsIn
+		image.InSession = inherited.InSession || inherited.Synthetic
 		image.sessionFound = inherited.sessionFound
 	}
 	// A label counts only in the process where it first appears. A server passes the label of the terminal that

@@ -29,8 +29,8 @@ type Image struct {
 	// Session is the POSIX session.
 	Session int
 
-	// StandsIn is set for a synthetic process, which represents one session of a harness. See Sessions.
-	StandsIn bool
+	// Synthetic is set for a synthetic process, which represents one session of a harness. See Sessions.
+	Synthetic bool
 	// InSession is set for the processes that such a session has started.
 	InSession bool
 

@@ -54,7 +54,7 @@ type tracked struct {
 }
 
 // WatchProcesses starts tracking. onExit is called once for each process that ends. registry may be nil.
-func WatchProcesses(programs Programs, registry *Roster, onExit func(*Process)) (*Processes, error) {
+func WatchProcesses(programs Programs, registry *Registry, onExit func(*Process)) (*Processes, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ type Processes struct {
 }
 
 // WatchProcesses starts tracking. onExit is called once for each process that ends. registry may be nil.
-func WatchProcesses(programs Programs, registry *Roster, onExit func(*Process)) (*Processes, error) {
+func WatchProcesses(programs Programs, registry *Registry, onExit func(*Process)) (*Processes, error) {
 	ps := &Processes{
 		programs: programs, onExit: onExit, closed: make(chan struct{}),
 		byPID: map[int]*Process{}, Sessions: newSessions(registry),
@@ -127,8 +127,8 @@ func (ps *Processes) discover(pid int, stat procStat) *Process {
 // CommandLine returns nothing: it is implemented only on Linux.
 func CommandLine(int) (args []string, dir string) { return nil, "" }
 
-// Say does nothing: only Linux lets one process reach another's stderr.
-func Say(int, string) {}
+// WriteToStderr does nothing: only Linux lets one process reach another's stderr.
+func WriteToStderr(int, string) {}
 
 func threadName(int, int) string { return "" }
 

@@ -25,9 +25,9 @@ const (
 	Filter
 	// Formatter programs are filters that change only the layout, so the lines keep their authors.
 	Formatter
-	// Unseeing programs get no observation from reading a file. That grep or git has read a file does not mean that
+	// NonObserving programs get no observation from reading a file. That grep or git has read a file does not mean that
 	// anyone has seen all of it.
-	Unseeing
+	NonObserving
 	// Prefetcher programs re-read an open file in the background, while the person still sees the old text.
 	Prefetcher
 	// Restorer programs, such as git, bring back old content, which keeps its old authors.
@@ -98,11 +98,11 @@ func DefaultPrograms() Programs {
 		copier | Replacer | Scanner: "tar",
 		Scanner: "zip wc file md5sum sha1sum sha256sum cksum cmp make gmake ninja cmake " +
 			"go compile vet asm cgo gopls cc gcc g++ c++ cc1 cc1plus clang clang++ ld rustc cargo javac esbuild",
-		Scanner | Unseeing:                      "grep egrep fgrep ugrep rg ag ack fd ctags dsh",
-		Scanner | Unseeing | Restorer:           "git",
-		Wrapper | Scanner | Unseeing | Restorer: Self,
-		HookRunner:                              "pre-commit pre_commit lint-staged lefthook prek",
-		Filter:                                  "sed sd patch",
+		Scanner | NonObserving:                      "grep egrep fgrep ugrep rg ag ack fd ctags dsh",
+		Scanner | NonObserving | Restorer:           "git",
+		Wrapper | Scanner | NonObserving | Restorer: Self,
+		HookRunner: "pre-commit pre_commit lint-staged lefthook prek",
+		Filter:     "sed sd patch",
 		Filter | Formatter: "gofmt goimports gofumpt prettier biome eslint black ruff isort yapf autopep8 " +
 			"rustfmt clang-format shfmt stylua dos2unix unix2dos",
 		interpreter: "node nodejs bun deno python perl ruby",

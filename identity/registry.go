@@ -53,10 +53,10 @@ func (e Entry) Running() bool {
 	return e.PID != 0 && err == nil && stat.start == e.Start
 }
 
-// Roster remembers which name each agent has been given, so that no other gets that name while history has changes
+// Registry remembers which name each agent has been given, so that no other gets that name while history has changes
 // under it. Without a mount, all the processes that use a workspace share its file.
-type Roster struct {
-	// File holds one Entry on each line, oldest first. If it is empty, names last as long as the Roster.
+type Registry struct {
+	// File holds one Entry on each line, oldest first. If it is empty, names last as long as the Registry.
 	File string
 	// HasWork reports whether history has changes under a name. It may be nil.
 	HasWork func(Actor) bool
@@ -73,12 +73,12 @@ type Roster struct {
 
 // Cipher encrypts and decrypts short texts. Either result is empty if there is no key.
 type Cipher interface {
-	Conceal(string) string
-	Reveal(string) string
+	EncryptText(string) string
+	DecryptText(string) string
 }
 
 // Entries returns the latest entry of each actor, oldest first.
-func (r *Roster) Entries() (latest []Entry) {
+func (r *Registry) Entries() (latest []Entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.load()
@@ -94,7 +94,7 @@ func (r *Roster) Entries() (latest []Entry) {
 }
 
 // find returns the latest entry that matches.
-func (r *Roster) find(matches func(Entry) bool) (Entry, bool) {
+func (r *Registry) find(matches func(Entry) bool) (Entry, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.load()
@@ -102,7 +102,7 @@ func (r *Roster) find(matches func(Entry) bool) (Entry, bool) {
 }
 
 // last is find for a caller that holds r.mu, and has loaded the entries.
-func (r *Roster) last(matches func(Entry) bool) (Entry, bool) {
+func (r *Registry) last(matches func(Entry) bool) (Entry, bool) {
 	for _, e := range slices.Backward(r.entries) {
 		if matches(e) {
 			return e, true
@@ -112,7 +112,7 @@ func (r *Roster) last(matches func(Entry) bool) (Entry, bool) {
 }
 
 // load reads the file if another process has changed it. It needs r.mu.
-func (r *Roster) load() {
+func (r *Registry) load() {
 	info, err := os.Stat(r.File)
 	if err != nil {
 		return
@@ -131,7 +131,7 @@ func (r *Roster) load() {
 			continue
 		}
 		if e.Title != "" {
-			e.Title = r.Cipher.Reveal(e.Title)
+			e.Title = r.Cipher.DecryptText(e.Title)
 		}
 		r.entries = append(r.entries, e)
 	}
@@ -139,7 +139,7 @@ func (r *Roster) load() {
 
 // add stores the entry that choose returns, and returns it. choose runs with r.mu and the file lock held, so two
 // processes cannot choose the same new name.
-func (r *Roster) add(choose func() Entry) Entry {
+func (r *Registry) add(choose func() Entry) Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var err error
@@ -165,7 +165,7 @@ func (r *Roster) add(choose func() Entry) Entry {
 }
 
 // store appends the last entry to the file. If the file has grown too long, it is replaced with the latest entries.
-func (r *Roster) store() error {
+func (r *Registry) store() error {
 	name, flags, entries := r.File, os.O_APPEND, r.entries[len(r.entries)-1:]
 	if len(r.entries) > 2*maxEntries {
 		r.entries = slices.Clone(r.entries[len(r.entries)-maxEntries:])
@@ -174,7 +174,7 @@ func (r *Roster) store() error {
 	var lines []byte
 	for _, e := range entries {
 		if e.Title != "" {
-			e.Title = r.Cipher.Conceal(e.Title)
+			e.Title = r.Cipher.EncryptText(e.Title)
 		}
 		line, _ := json.Marshal(e)
 		lines = append(append(lines, '\n'), line...) // a crash may have left half a line before it
@@ -196,7 +196,7 @@ func (r *Roster) store() error {
 
 // nextName returns a name that is free: claude, claude-2 and so on, or with the separator "/", claude/1. It needs r.mu.
 // A process that has ended with no session and no change, such as `claude --version`, gives its name back.
-func (r *Roster) nextName(base, separator string) Actor {
+func (r *Registry) nextName(base, separator string) Actor {
 	hasWork := func(name Actor) bool { return r.HasWork != nil && r.HasWork(name) }
 	highest := 0
 	for _, e := range slices.Backward(r.entries) {
@@ -224,7 +224,7 @@ func (r *Roster) nextName(base, separator string) Actor {
 }
 
 // nameProcess returns the name of an agent that is recognised by its program.
-func (r *Roster) nameProcess(p *Process, agent string) Actor {
+func (r *Registry) nameProcess(p *Process, agent string) Actor {
 	return r.add(func() Entry {
 		if at := slices.IndexFunc(r.entries, func(e Entry) bool { return e.servedBy(p) }); at >= 0 {
 			known, _ := r.last(func(e Entry) bool { return e.Actor == r.entries[at].Actor })
@@ -235,7 +235,7 @@ func (r *Roster) nameProcess(p *Process, agent string) Actor {
 }
 
 // SetTitle records what an actor's session is about, unless it has a title already.
-func (r *Roster) SetTitle(actor Actor, title string) {
+func (r *Registry) SetTitle(actor Actor, title string) {
 	isActor := func(e Entry) bool { return e.Actor == actor }
 	if e, known := r.find(isActor); known && e.Title == "" && title != "" {
 		r.add(func() Entry {
@@ -245,7 +245,7 @@ func (r *Roster) SetTitle(actor Actor, title string) {
 	}
 }
 
-func (r *Roster) setEnded(actor Actor) {
+func (r *Registry) setEnded(actor Actor) {
 	if e, known := r.find(func(e Entry) bool { return e.Actor == actor }); known {
 		r.add(func() Entry {
 			e.Ended = true

@@ -9,7 +9,7 @@ import (
 )
 
 // fakeHarness returns a harness that is no real process, and gives it a name in r.
-func fakeHarness(r *Roster, pid int, program string) *Process {
+func fakeHarness(r *Registry, pid int, program string) *Process {
 	p := NewProcess(-pid, nil, Image{Program: Program{Name: program, Role: DefaultPrograms()[program]}})
 	p.Image().Actor = r.nameProcess(p, program)
 	return p
@@ -21,7 +21,7 @@ func TestNamesOutliveTheirProcesses(t *testing.T) {
 	// Each call is a process of its own, as hooks are without a mount.
 	join := func(s Session, want Actor) {
 		t.Helper()
-		r := &Roster{File: file, HasWork: func(name Actor) bool { return name == "claude-3" }, Warn: func(err error) { t.Error(err) }}
+		r := &Registry{File: file, HasWork: func(name Actor) bool { return name == "claude-3" }, Warn: func(err error) { t.Error(err) }}
 		pids++
 		if got := newSessions(r).Join(fakeHarness(r, pids, "claude"), s).Image().Actor; got != want {
 			t.Fatalf("%v is %s, want %s", s, got, want)
@@ -43,11 +43,11 @@ func TestNamesOutliveTheirProcesses(t *testing.T) {
 }
 
 func TestTheRegistryStaysSmall(t *testing.T) {
-	r := &Roster{File: filepath.Join(t.TempDir(), "names")}
+	r := &Registry{File: filepath.Join(t.TempDir(), "names")}
 	for i := range 2*maxEntries + 1 {
 		r.add(func() Entry { return Entry{Actor: Actor("a" + strconv.Itoa(i)), Session: "s"} })
 	}
-	if entries := (&Roster{File: r.File}).Entries(); len(entries) != maxEntries || entries[maxEntries-1].Actor != "a2048" {
+	if entries := (&Registry{File: r.File}).Entries(); len(entries) != maxEntries || entries[maxEntries-1].Actor != "a2048" {
 		t.Fatal(len(entries))
 	}
 }

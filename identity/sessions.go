@@ -38,7 +38,7 @@ const anonymous = "?"
 // gets a synthetic Process, which is the harness's child and the parent of the session's commands. So all code that
 // follows ancestry works as if each session were a program of its own.
 type Sessions struct {
-	registry *Roster
+	registry *Registry
 	// harnessCount is len(harnesses). It is read without mu, so that a workspace with no harness takes no lock.
 	harnessCount atomic.Int32
 
@@ -58,12 +58,12 @@ type harness struct {
 	calls  []*call
 }
 
-func newSessions(registry *Roster) *Sessions {
-	return &Sessions{registry: cmp.Or(registry, &Roster{}), harnesses: map[*Process]*harness{}}
+func newSessions(registry *Registry) *Sessions {
+	return &Sessions{registry: cmp.Or(registry, &Registry{}), harnesses: map[*Process]*harness{}}
 }
 
-// Roster returns the names that have been given.
-func (ss *Sessions) Roster() *Roster { return ss.registry }
+// Registry returns the names that have been given.
+func (ss *Sessions) Registry() *Registry { return ss.registry }
 
 // harnessAbove returns the harness that p is, or runs under, or nil. A harness may be several processes of one
 // program, such as a launcher, the program proper and its sandbox helper. So this finds the nearest agent program,
@@ -74,7 +74,7 @@ func harnessAbove(p *Process) (outermost *Process) {
 		if outermost != nil && image.env.label != outermost.Image().env.label {
 			break
 		}
-		isHarness := image.Program.Is(Agent) && !image.StandsIn && !p.Exited()
+		isHarness := image.Program.Is(Agent) && !image.Synthetic && !p.Exited()
 		if isHarness && (outermost == nil || image.Program.Name == outermost.Image().Program.Name) {
 			outermost = p
 		}
@@ -101,7 +101,7 @@ func (ss *Sessions) Join(hook *Process, s Session) *Process {
 // wrapper with the actor of its parent. p must have a parent.
 func (p *Process) isIntermediary() bool {
 	image := p.Image()
-	return image.StandsIn || image.Program.Is(Shell|Wrapper) && image.Actor == p.Parent.Image().Actor
+	return image.Synthetic || image.Program.Is(Shell|Wrapper) && image.Actor == p.Parent.Image().Actor
 }
 
 // harness returns the record of p's sessions, and makes it if there is none. It needs ss.mu.
@@ -200,7 +200,7 @@ func (h *harness) processFor(actor Actor, agent string) *Process {
 		return h.process
 	}
 	image := Image{
-		Program: Program{Name: agent, Role: Agent}, Actor: actor, Session: own.Session, StandsIn: true, env: own.env,
+		Program: Program{Name: agent, Role: Agent}, Actor: actor, Session: own.Session, Synthetic: true, env: own.env,
 	}
 	if own.Label.Actor != "" {
 		image.Label = Label{Actor: actor, Force: own.Label.Force && own.Actor.Includes(actor)}
@@ -222,7 +222,7 @@ func (ss *Sessions) Leave(session *Process) bool {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	h := ss.harnesses[session.Parent]
-	if h == nil || !session.Image().StandsIn {
+	if h == nil || !session.Image().Synthetic {
 		return false
 	}
 	for key, p := range h.sessions {

@@ -141,8 +141,8 @@ func (p *Pending) Create(target string) error {
 	return err
 }
 
-// Copies reports whether Replace is already known to have to copy into the old file, rather than rename over it.
-func (p *Pending) Copies() bool {
+// MustCopy reports whether Replace is already known to have to copy into the old file, rather than rename over it.
+func (p *Pending) MustCopy() bool {
 	old, _ := Stat(p.old)
 	return p.inPlace || old.Links > 1
 }
@@ -151,7 +151,7 @@ func (p *Pending) Copies() bool {
 // links, an owner that we cannot give) or the folder forbids it, the content
 // is copied into the old file instead, which is not atomic.
 func (p *Pending) Replace(target string) error {
-	if !p.Copies() {
+	if !p.MustCopy() {
 		err := p.root.run(stepRename, func() error {
 			if p.Displace == nil {
 				return p.rename(target)
@@ -181,8 +181,8 @@ func (p *Pending) Discard() {
 	}
 }
 
-// Leave closes the staged file as Discard does, but does not remove it.
-func (p *Pending) Leave() {
+// CloseAndKeep closes the staged file as Discard does, but does not remove it.
+func (p *Pending) CloseAndKeep() {
 	p.name = ""
 	p.Discard()
 }

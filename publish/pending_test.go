@@ -193,12 +193,12 @@ func TestNewFileLeavesNothingUntilItIsPublished(t *testing.T) {
 func TestVersionsDifferWithinOneTick(t *testing.T) {
 	root, _ := scratch(t)
 	now, _ := root.Stat("f")
-	if got := Advance(root, "f", now, now.Version); got.MtimeNs != now.MtimeNs+timeResolution {
+	if got := EnsureNewVersion(root, "f", now, now.Version); got.MtimeNs != now.MtimeNs+timeResolution {
 		t.Fatalf("got %v after %v", got.Version, now.Version)
 	}
 	must(t, root.SetMtime("f", 1e9))
 	setByWriter, _ := root.Stat("f")
-	if got := Advance(root, "f", setByWriter, setByWriter.Version); got != setByWriter {
+	if got := EnsureNewVersion(root, "f", setByWriter, setByWriter.Version); got != setByWriter {
 		t.Fatalf("a time that was set by the writer moved to %v", got.Version)
 	}
 }

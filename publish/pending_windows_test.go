@@ -40,7 +40,7 @@ func TestTheAccessListComesBeforeTheContentAndStays(t *testing.T) {
 		p, err := Replacement(root, "f", "staging")
 		must(t, err)
 		defer p.Discard()
-		if got, protected := accessList(t, root.Path(p.Name())); got != want || protected != protectionIsKept || p.Copies() {
+		if got, protected := accessList(t, root.Path(p.Name())); got != want || protected != protectionIsKept || p.MustCopy() {
 			t.Errorf("the empty staged file has %s, protected %v; want %s", got, protected, want)
 		}
 		must(t, p.Set([]byte("new")))

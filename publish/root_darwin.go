@@ -45,8 +45,8 @@ func (r *Root) Lstat(rel string, st *syscall.Stat_t) error {
 	return r.At(rel, func(dir int, name string) error { return LstatAt(dir, name, st) })
 }
 
-// Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
-func (r *Root) Born(rel string) int64 {
+// BirthTime returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
+func (r *Root) BirthTime(rel string) int64 {
 	var st syscall.Stat_t
 	_ = r.Lstat(rel, &st)
 	return max(st.Birthtimespec.Nano(), 0)

@@ -43,8 +43,8 @@ func (r *Root) Lstat(rel string, st *syscall.Stat_t) error {
 	return syscall.Fstat(fd, st)
 }
 
-// Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
-func (r *Root) Born(rel string) (ns int64) {
+// BirthTime returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
+func (r *Root) BirthTime(rel string) (ns int64) {
 	_ = r.At(rel, func(dir int, name string) error {
 		var st unix.Statx_t
 		err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &st)

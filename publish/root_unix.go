@@ -115,9 +115,9 @@ func (r *Root) Stat(rel string) (identity.Stat, error) {
 	}
 }
 
-// Peek is a faster Lstat that takes one system call. It follows symlinks on the way to rel, so it may describe a
+// LstatUnconfined is a faster Lstat that takes one system call. It follows symlinks on the way to rel, so it may describe a
 // file outside r. Use the result only to compare with a file that is known to be inside.
-func (r *Root) Peek(rel string, st *syscall.Stat_t) error { return LstatAt(r.fd, rel, st) }
+func (r *Root) LstatUnconfined(rel string, st *syscall.Stat_t) error { return LstatAt(r.fd, rel, st) }
 
 // LstatAt is lstat(2) from the open folder dir.
 func LstatAt(dir int, rel string, st *syscall.Stat_t) error {
@@ -129,7 +129,7 @@ func LstatAt(dir int, rel string, st *syscall.Stat_t) error {
 func (r *Root) Restat(rel string, known identity.Version) (identity.Stat, error) {
 	var st syscall.Stat_t
 	if known.Exists() {
-		err := r.Peek(rel, &st)
+		err := r.LstatUnconfined(rel, &st)
 		if stat := identity.FromSyscall(&st); err == nil && stat.SameInode(known) {
 			return stat, nil
 		}

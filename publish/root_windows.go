@@ -102,8 +102,8 @@ func (r *Root) Stat(rel string) (stat identity.Stat, err error) {
 	return stat, err
 }
 
-// Born returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
-func (r *Root) Born(rel string) int64 {
+// BirthTime returns when rel was created, in Unix nanoseconds, or 0 if the disk does not say.
+func (r *Root) BirthTime(rel string) int64 {
 	info, err := r.lstat(rel)
 	if err != nil {
 		return 0

@@ -235,13 +235,13 @@ func TestOnlyACurrentOutlineIsUsed(t *testing.T) {
 	path := story(t, Store{t.TempDir(), true}).Path()
 	outline := must(os.ReadFile(outlinePath(path)))
 	check(t, os.WriteFile(outlinePath(path), bytes.Replace(outline, []byte(`"title":""`), []byte(`"title":"outlined"`), 1), 0o600))
-	if v := must(Glance(path)); v.Title != "outlined" || v.LastEnd.Kind != Completed {
+	if v := must(LoadOutline(path)); v.Title != "outlined" || v.LastEnd.Kind != Completed {
 		t.Errorf("the outline was not used: %+v", v)
 	}
 	log := must(Resume(path))
 	defer log.Close()
 	check(t, errors.Join(log.Add(TurnStart, Position{Turn: 2}), log.Flush()))
-	if v := must(Glance(path)); v.Title != "" || !v.TurnOpen {
+	if v := must(LoadOutline(path)); v.Title != "" || !v.TurnOpen {
 		t.Errorf("an old outline was used: %+v", v)
 	}
 }

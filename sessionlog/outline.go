@@ -26,9 +26,9 @@ func writeOutline(log string, v View) {
 	}
 }
 
-// Glance is a quick Load for listings. In its view only the title, TurnOpen and the kind of LastEnd are
+// LoadOutline is a quick Load for listings. In its view only the title, TurnOpen and the kind of LastEnd are
 // sure to be set.
-func Glance(path string) (View, error) {
+func LoadOutline(path string) (View, error) {
 	stat, err := os.Stat(path)
 	if err != nil {
 		return View{}, err

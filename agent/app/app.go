@@ -98,7 +98,7 @@ type Session struct {
 
 // Start loads every enabled row. A row that fails, or is left waiting, fails the start.
 func Start(l *Launch) (*Session, error) {
-	l, err := l.Settled()
+	l, err := l.WithConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -27,8 +27,8 @@ func (s *Session) Submit(task string) error {
 // Drafts returns the folder under a home in which the front ends keep what is typed and not sent.
 func Drafts(home string) string { return filepath.Join(home, "drafts") }
 
-// InFull is what a person is shown of a call before they approve it: what will run, as the gate understood it.
-func InFull(call *tool.Call) string {
+// DescribeCall is what a person is shown of a call before they approve it: what will run, as the gate understood it.
+func DescribeCall(call *tool.Call) string {
 	s := call.Subject
 	if s.Dir != "" {
 		return fmt.Sprintf("(in %s) %s", s.Dir, s.Command)

@@ -117,7 +117,7 @@ func (l *Launch) loadKey(r route, log *sessionlog.Log) error {
 		ring.inUse.Inherit(&parent.inUse)
 	}
 	l.keys = ring
-	defer l.Env.Conceal(l.holdsKey)
+	defer l.Env.EncryptText(l.holdsKey)
 	for _, p := range provider.All {
 		ring.inUse.Seen([]string{l.Env[p.KeyVariable()]})
 	}

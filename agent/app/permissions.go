@@ -77,7 +77,7 @@ func applyPermissions(s *kernel.Scope, l *Launch, c permissionSettings) error {
 	private := append(config.Private(l.Home),
 		Store(l.Home).Root, Drafts(l.Home), filepath.Join(l.Home, config.OwnPatchName))
 	policy := sandbox.Policy{
-		Mode: c.Mode, Shielded: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
+		Mode: c.Mode, Protected: real(l.Home)[0], Roots: real(append(c.Writable, workspace, os.TempDir())...),
 		Hidden: real(slices.Concat(c.Hidden, private)...), Shown: real(projectSessions)[0],
 		Sockets: real(c.Sockets...), Services: sandbox.Services(l.Env),
 	}

@@ -13,9 +13,9 @@ type shared struct {
 	loaded      sync.Map // by row: a func() (T, error)
 }
 
-// Settled returns a copy of the launch with its configuration read. Sessions that
+// WithConfig returns a copy of the launch with its configuration read. Sessions that
 // start from copies of that one share it, whatever their layers and overrides say.
-func (l *Launch) Settled() (*Launch, error) {
+func (l *Launch) WithConfig() (*Launch, error) {
 	own := *l
 	if own.shared != nil {
 		return &own, nil

@@ -40,7 +40,7 @@ func applySubagents(s *kernel.Scope, l *Launch, c delegate.Options) error {
 	return addTools(s, family.Tools()...)
 }
 
-func (l *Launch) openChild(o delegate.Opening) (*delegate.Session, error) {
+func (l *Launch) openChild(o delegate.OpenRequest) (*delegate.Session, error) {
 	child := *l
 	child.Actor = o.Name
 	child.Resume = ""

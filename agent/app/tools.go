@@ -45,7 +45,7 @@ func applyCode(s *kernel.Scope, _ *Launch, c codeSettings) error {
 }
 
 func applyCordis(s *kernel.Scope, _ *Launch, _ none) error {
-	workshop := codemode.NewWorkshop(kernel.Use(s, CodeKey))
+	workshop := codemode.NewDefinedTools(kernel.Use(s, CodeKey))
 	s.Defer(workshop.Close)
 	return addTools(s, workshop.Tools()...)
 }

@@ -21,13 +21,13 @@ func TakeEnv() Env {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	env.Conceal(func(name, _ string) bool { return SecretName(name) })
+	env.EncryptText(func(name, _ string) bool { return SecretName(name) })
 	return env
 }
 
-// Conceal takes variables out of the process's own environment, though not out of e.
+// EncryptText takes variables out of the process's own environment, though not out of e.
 // A program that some library starts then does not inherit them, and none can read them in /proc.
-func (e Env) Conceal(secret func(name, value string) bool) {
+func (e Env) EncryptText(secret func(name, value string) bool) {
 	var entries []string
 	for name, value := range e {
 		if _, set := os.LookupEnv(name); set && secret(name, value) {

@@ -110,8 +110,8 @@ func (a *Agent) execute(ctx context.Context, p *pending) {
 
 func (a *Agent) logResult(at sessionlog.Position, p *pending) error {
 	data := sessionlog.ResultData{Position: at}
-	if p.result.Tell != "" {
-		a.repeats.refused(p.result.Tell)
+	if p.result.MustTell != "" {
+		a.repeats.refused(p.result.MustTell)
 	}
 	if p.failure != nil {
 		data.Error = &sessionlog.ToolError{Name: "ToolError", Code: p.failure.Code}

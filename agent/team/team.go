@@ -52,7 +52,7 @@ func Start(ctx context.Context, o Options) (*Team, error) {
 	if o.Check != "" && !o.Commit {
 		return nil, errors.New("a check is run on each commit: add --commit")
 	}
-	launch, err := o.Launch.Settled()
+	launch, err := o.Launch.WithConfig()
 	if err != nil {
 		return nil, err
 	}

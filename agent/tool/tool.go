@@ -51,8 +51,8 @@ type Call struct {
 	Subject Subject
 	// Arguments is the JSON that the caller gave, once repaired: hooks and the user must judge what will really run.
 	Arguments string
-	// Doubt, if a hook sets it, is a reason to ask the user first.
-	Doubt string
+	// AskReason, if a hook sets it, is a reason to ask the user first.
+	AskReason string
 	// Policy says where this call may write. The permission gate sets it. The zero Policy allows no writes.
 	Policy sandbox.Policy
 	// Live shows front ends the end of the call's output so far. It is nil if none is watching.
@@ -89,8 +89,8 @@ type Result struct {
 	Text  string // for the model
 	Value any    // the same as data, for programs
 	Meta  any    // logged for front ends
-	// Tell is the part of Text that the model must see, even if a program made the call.
-	Tell string
+	// MustTell is the part of Text that the model must see, even if a program made the call.
+	MustTell string
 	// Images follow the text.
 	Images []sessionlog.Block
 	// Notes are logged together with the result, also when the call fails.

@@ -66,7 +66,7 @@ func loadPage(whole bool) func(*workspace, string) (string, error) {
 		monitor := &activity.Monitor{Dir: dir}
 		defer monitor.Close()
 		for {
-			page, err := monitor.Look(activity.Query{Limit: 100})
+			page, err := monitor.Snapshot(activity.Query{Limit: 100})
 			switch {
 			case err != nil:
 				return "", err

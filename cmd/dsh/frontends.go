@@ -15,7 +15,7 @@ import (
 	"github.com/dshfs/dshfs/agent/config"
 	"github.com/dshfs/dshfs/internal/agent/frontend/acp"
 	"github.com/dshfs/dshfs/internal/agent/frontend/tui"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/agent/frontend/web"
 )
 
@@ -59,16 +59,16 @@ func runTerminal(launch *app.Launch, f runFlags, task string) error {
 	return err
 }
 
-func openConversation(launch *app.Launch, f runFlags) (*view.Conversation, error) {
+func openConversation(launch *app.Launch, f runFlags) (*viewmodel.Conversation, error) {
 	if !f.latest && f.resume == "" {
-		chat := view.New(*launch)
+		chat := viewmodel.New(*launch)
 		return chat, chat.Start()
 	}
 	info, err := findSession(launch, f.resume)
 	if err != nil {
 		return nil, err
 	}
-	return view.Open(*launch, info)
+	return viewmodel.Open(*launch, info)
 }
 
 // addProfileFlags gives a command the flags of a task, and a profile of its own.

@@ -108,7 +108,7 @@ func list(infos []sessionlog.Info, withDir, asJSON bool) error {
 	rows := []listedSession{}
 	for _, info := range infos {
 		row := listedSession{ID: info.ID, Modified: info.Modified, Status: "unreadable", Cwd: info.Cwd, Path: info.Path}
-		if view, err := sessionlog.Glance(info.Path); err == nil {
+		if view, err := sessionlog.LoadOutline(info.Path); err == nil {
 			row.Status = inspect.Status(view)
 			row.Title = view.Title
 		}

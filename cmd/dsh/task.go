@@ -33,7 +33,7 @@ func runTask(launch *app.Launch, f runFlags, args []string) error {
 		}
 	}
 	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
-		headless.Attend(launch, os.Stdin, os.Stderr)
+		headless.AskOnTerminal(launch, os.Stdin, os.Stderr)
 	}
 	out := headless.Output{Stdout: os.Stdout, Stderr: os.Stderr, JSON: f.json, Quiet: f.quiet}
 	launch.WatchChild = out.Subagents()

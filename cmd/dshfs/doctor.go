@@ -99,7 +99,7 @@ func checkStillMounted(place workspace.Place) error {
 }
 
 func checkHooks() error {
-	if lacking := setup.Lacking(); len(lacking) > 0 {
+	if lacking := setup.NeedingSetup(); len(lacking) > 0 {
 		return fmt.Errorf("missing or outdated for %s: run `dshfs setup`", strings.Join(lacking, ", "))
 	}
 	return nil

@@ -222,8 +222,8 @@ func serve(options fusefs.Options, ready func()) error {
 	return nil
 }
 
-func processes(users []fusefs.User) []process {
-	return convert(users, func(u fusefs.User) process { return process{u.PID, exact(u.Program)} })
+func processes(users []fusefs.Process) []process {
+	return convert(users, func(u fusefs.Process) process { return process{u.PID, exact(u.Program)} })
 }
 
 func underneath(dir, mountpoint string) []process {

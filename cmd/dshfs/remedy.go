@@ -70,7 +70,7 @@ func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Reques
 		outdated := errors.Is(err, remedy.ErrOutdated)
 		switch {
 		case outdated && asks:
-			remedies.Say(remedy.AskingAgain)
+			remedies.Say(remedy.OutdatedMessage)
 		case outdated:
 			return exitError{err, exitRefused}
 		case err != nil:
@@ -82,18 +82,18 @@ func (r *remedyOptions) run(ctx context.Context, t target, request remedy.Reques
 }
 
 // execute carries out a plan. At Ctrl-C it puts back what is half done, in place of dying.
-func execute(ctx context.Context, remedies remedy.Service, plan *remedy.Plan) (remedy.Done, error) {
+func execute(ctx context.Context, remedies remedy.Service, plan *remedy.Plan) (remedy.Result, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return remedies.Carry(ctx, plan)
+	return remedies.Execute(ctx, plan)
 }
 
-func printResult(remedies remedy.Service, done remedy.Done) error {
+func printResult(remedies remedy.Service, done remedy.Result) error {
 	for _, line := range done.Lines {
 		remedies.Say(line)
 	}
 	if done.ID != "" {
-		remedies.Say(done.WayBack())
+		remedies.Say(done.TakeBackHint())
 	}
 	if done.LeftAlone != nil {
 		return fmt.Errorf("left alone %s (`dshfs log FILE` shows a file's versions):\n%s",

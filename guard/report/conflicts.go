@@ -56,7 +56,7 @@ func Conflicts(g *guard.Guard, path string) (conflicts []Conflict, err error) {
 // unresolved merges a stored conflict with its file. If the file has the change already, it drops the conflict and
 // returns nil.
 func unresolved(g *guard.Guard, id string, stored history.Conflict) *Conflict {
-	trail, err := g.Trail(stored.Path)
+	trail, err := g.FileHistory(stored.Path)
 	if err != nil {
 		trail.Now = authorship.Text{Exists: true, Lost: true} // it can still be listed and discarded
 	}

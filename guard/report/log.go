@@ -40,7 +40,7 @@ type Entry struct {
 
 // Log returns changes, newest first.
 func Log(g *guard.Guard, q LogQuery) (entries []Entry, err error) {
-	trail, err := g.Trail(q.Path)
+	trail, err := g.FileHistory(q.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func addDiffs(g *guard.Guard, entries []Entry) {
 		wanted[entry.Path][entry.ID] = &entries[i]
 	}
 	for path, byID := range wanted {
-		trail, err := g.Trail(path)
+		trail, err := g.FileHistory(path)
 		if err != nil {
 			continue
 		}
@@ -184,14 +184,14 @@ type Content struct {
 
 // Show returns one content of a file.
 func Show(g *guard.Guard, ref Reference) (Content, error) {
-	trail, err := g.Trail(ref.Path)
+	trail, err := g.FileHistory(ref.Path)
 	if err != nil {
 		return Content{}, err
 	}
 	name := identity.Quote(ref.Path)
 	found := Content{Path: ref.Path, Text: trail.Now, Mode: trail.State.Mode, Current: trail.State, Kept: trail.State}
 	if ref.Conflict != "" {
-		conflict, err := g.History.Refused(ref.Conflict)
+		conflict, err := g.History.FindConflict(ref.Conflict)
 		if err != nil || conflict.Path != ref.Path {
 			return found, fmt.Errorf("%s has no conflict %s: `dshfs conflicts` lists them", name, ref.Conflict)
 		}

@@ -105,7 +105,7 @@ func Inspect(g *guard.Guard, ref ChangeRef) (Detail, error) {
 	if _, known := history.First(g.History.Records(ref.Path)); !known {
 		return Detail{}, errors.New("history has no change of " + identity.Quote(ref.Path))
 	}
-	trail, err := g.Trail(ref.Path)
+	trail, err := g.FileHistory(ref.Path)
 	if err != nil {
 		return Detail{}, err
 	}

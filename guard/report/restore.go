@@ -48,8 +48,8 @@ type LossQuery struct {
 }
 
 // PlanRecover plans to bring back what a command destroyed, and is not back yet.
-func Lost(g *guard.Guard, q LossQuery) (*Plan, error) {
-	if trail, err := g.Trail(q.Path); err != nil || !isFolder(g, trail) {
+func PlanRecover(g *guard.Guard, q LossQuery) (*Plan, error) {
+	if trail, err := g.FileHistory(q.Path); err != nil || !isFolder(g, trail) {
 		return nil, err
 	}
 	var latest history.Change
@@ -132,7 +132,7 @@ func destroys(g *guard.Guard, c history.Change) bool {
 	case !c.After.Exists(), c.Restores, c.Other != "" && !isTemporary(g, c):
 		return true
 	}
-	trail, _ := g.Trail(c.Path) // after a failure, the trail finds no content
+	trail, _ := g.FileHistory(c.Path) // after a failure, the trail finds no content
 	return keepsLittle(trail.Find(c.Before), trail.Find(c.After))
 }
 

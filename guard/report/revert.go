@@ -247,7 +247,7 @@ func PlanTakeBack(g *guard.Guard, id string) (Plan, error) {
 		}
 	}
 	for _, id := range effects.Settled {
-		c, err := g.History.Refused(id)
+		c, err := g.History.FindConflict(id)
 		if err != nil {
 			why := "the content of conflict " + id + " is no longer in history"
 			plan.LeftAlone = append(plan.LeftAlone, Problem{".", why})

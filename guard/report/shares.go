@@ -48,7 +48,7 @@ type BlameQuery struct {
 // Blame returns a file's uncommitted lines, in order. A change of mode is line 0.
 func Blame(g *guard.Guard, q BlameQuery) (lines []BlameLine, err error) {
 	path := q.Path
-	trail, err := g.Trail(path)
+	trail, err := g.FileHistory(path)
 	if err != nil {
 		return nil, err
 	}
@@ -215,9 +215,9 @@ func shareOf(g *guard.Guard, q ShareQuery, path string, listed bool) (*Share, er
 	return &used, nil
 }
 
-// fileTrail is g.Trail, but treats a folder as an absent file, as git does.
+// fileTrail is g.FileHistory, but treats a folder as an absent file, as git does.
 func fileTrail(g *guard.Guard, path string) (*authorship.Trail, error) {
-	trail, err := g.Trail(path)
+	trail, err := g.FileHistory(path)
 	if trail.State.Mode.IsDir() {
 		trail.State, trail.Now = guard.Mark{}, authorship.Text{}
 	}

@@ -13,13 +13,13 @@ func (s *Service) BeginCommand(id, command string) (end func() error, err error)
 	if err != nil || f.ws.Mounted() || f.ws.Loose {
 		return func() error { return nil }, err
 	}
-	s.sizing.Do(func() { _, s.tooLarge = workspace.CheckWitnessable.Do(f.ws, workspace.None{}) })
+	s.sizing.Do(func() { _, s.tooLarge = workspace.CheckScanSize.Do(f.ws, workspace.None{}) })
 	if s.tooLarge != nil {
 		return nil, f.classify(s.tooLarge)
 	}
 	record := func(kind hook.Kind) error {
 		event := hook.Event{Kind: kind, Dir: f.path, Calls: []hook.Call{{ID: id, Dir: f.path, Command: command}}}
-		_, err := workspace.Witness.Do(f.ws, hook.Request{Event: event, Root: f.ws.Root})
+		_, err := workspace.RecordChanges.Do(f.ws, hook.Request{Event: event, Root: f.ws.Root})
 		return f.classify(err)
 	}
 	return func() error { return record(hook.After) }, record(hook.Before)

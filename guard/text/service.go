@@ -121,7 +121,7 @@ func (s *Service) show(path string, mark guard.Mark, partial bool) error {
 	if err != nil || !f.ws.Mounted() {
 		return err
 	}
-	_, err = workspace.Show.Do(f.ws, workspace.Sighting{Path: f.path, Mark: mark, Partial: partial})
+	_, err = workspace.Show.Do(f.ws, workspace.Observation{Path: f.path, Mark: mark, Partial: partial})
 	return f.classify(err)
 }
 
@@ -145,7 +145,7 @@ func (s *Service) Refusals() []*guard.Refusal {
 	if err != nil || !f.ws.Mounted() {
 		return nil
 	}
-	refusals, _ := workspace.Untold.Do(f.ws, workspace.None{})
+	refusals, _ := workspace.NewRefusals.Do(f.ws, workspace.None{})
 	for _, refusal := range refusals {
 		refusal.Path = filepath.Join(f.ws.Root, refusal.Path)
 	}
@@ -159,7 +159,7 @@ func (s *Service) Losses() []guard.Loss {
 	if err != nil || !f.ws.Mounted() {
 		return nil
 	}
-	losses, _ := workspace.UntoldLosses.Do(f.ws, workspace.None{})
+	losses, _ := workspace.NewLosses.Do(f.ws, workspace.None{})
 	for i := range losses {
 		losses[i].Path = filepath.Join(f.ws.Root, losses[i].Path)
 	}
@@ -206,7 +206,7 @@ func (s *Service) changes(f file, seen guard.Mark) (*guard.Refusal, error) {
 	s.mu.Lock()
 	content := s.shown[seen.Hash]
 	s.mu.Unlock()
-	changes, err := workspace.Changes.Do(f.ws, workspace.Sighting{Path: f.path, Mark: seen, Content: content})
+	changes, err := workspace.Changes.Do(f.ws, workspace.Observation{Path: f.path, Mark: seen, Content: content})
 	if changes != nil {
 		changes.Path = f.Display
 	}

@@ -57,9 +57,9 @@ type fileState struct {
 	trueMtime, rewoundAt time.Time
 
 	// reported is the state that the guard has been told the buffer is based on.
-	reported workspace.Sighting
+	reported workspace.Observation
 	// replaced is the state that was reported before that, if the editor may have saved over it.
-	replaced workspace.Sighting
+	replaced workspace.Observation
 	// beforeSave is its version when the last save was let go ahead.
 	beforeSave identity.Version
 	// reloadAsked is the last state that the editor has been asked to read.

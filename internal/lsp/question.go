@@ -62,7 +62,7 @@ type compareParams struct {
 // ask puts a question to the person. They may go on typing, and answer later or never.
 func (s *server) ask(d *document, q *question, at location, since guard.Mark, theirs string) {
 	time.Sleep(askAfter)
-	names, _ := workspace.ChangedBy.Do(at.guard.Workspace, workspace.Sighting{Path: at.path, Mark: since})
+	names, _ := workspace.ChangedBy.Do(at.guard.Workspace, workspace.Observation{Path: at.path, Mark: since})
 	// The person's own last save may be among those changes.
 	agents := slices.DeleteFunc(names, func(name string) bool { return !identity.Actor(name).IsAgent() })
 	who := strings.Join(agents, " and ")

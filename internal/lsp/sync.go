@@ -17,7 +17,7 @@ import (
 
 // release tells the guard that nothing is known of the buffer any more.
 func (s *server) release(d *document) {
-	s.reportBase(d, workspace.Sighting{}, false)
+	s.reportBase(d, workspace.Observation{}, false)
 	s.reportUnsaved(d, false)
 	s.markOverlaps(d, nil, nil)
 }
@@ -101,9 +101,9 @@ func (s *server) sync(d *document, saving chan struct{}) {
 			s.notify("dshfs/merged", params)
 		}
 		f.reloadAsked = identity.Version{}
-		s.reportBase(d, workspace.Sighting{Path: d.at.path, Mark: f.mark, Content: f.content}, p.releaseSave)
+		s.reportBase(d, workspace.Observation{Path: d.at.path, Mark: f.mark, Content: f.content}, p.releaseSave)
 	case !p.trusted:
-		s.reportBase(d, workspace.Sighting{}, false)
+		s.reportBase(d, workspace.Observation{}, false)
 	case p.reload && f.reloadAsked != f.mark.Version:
 		f.reloadAsked = f.mark.Version
 		s.notify("dshfs/reload", params)
@@ -134,7 +134,7 @@ func (s *server) reportSave(d *document, p plan) {
 		s.warnOnce(err)
 	}
 	if p.baseMerged || saved || f.reloadAsked.Exists() {
-		f.replaced = workspace.Sighting{}
+		f.replaced = workspace.Observation{}
 	}
 }
 
@@ -162,12 +162,12 @@ func (s *server) offer(d *document, version int32, edits []protocol.TextEdit) {
 
 // reportBase tells the guard which state of the file the buffer is based on. again repeats it even if it has not
 // changed, which a window does just before it saves.
-func (s *server) reportBase(d *document, state workspace.Sighting, again bool) {
+func (s *server) reportBase(d *document, state workspace.Observation, again bool) {
 	if d.at.guard == nil || state.Mark == d.file.reported.Mark && !again {
 		return
 	}
 	d.file.reported = state
-	_, err := workspace.Buffer.Do(d.at.guard.Workspace, workspace.Sighting{Path: d.at.path, Mark: state.Mark})
+	_, err := workspace.Buffer.Do(d.at.guard.Workspace, workspace.Observation{Path: d.at.path, Mark: state.Mark})
 	s.warnOnce(err)
 }
 

@@ -69,9 +69,9 @@ func (s *server) locate(file string) location {
 type status struct {
 	Root string `json:"root"`
 	// Mode is "mounted", "hooks" or "unguarded".
-	Mode      string             `json:"mode"`
-	Agents    []workspace.Worker `json:"agents"`
-	Conflicts []conflict         `json:"conflicts"`
+	Mode      string                   `json:"mode"`
+	Agents    []workspace.RunningAgent `json:"agents"`
+	Conflicts []conflict               `json:"conflicts"`
 }
 
 // conflict is refused content that waits to be resolved.
@@ -139,7 +139,7 @@ func (s *server) survey(place workspace.Place) status {
 	if place.Mounted() {
 		now.Mode = "mounted"
 	}
-	overview, err := workspace.Survey.Do(g.Workspace, g.reportedUpTo)
+	overview, err := workspace.GetOverview.Do(g.Workspace, g.reportedUpTo)
 	if err != nil {
 		s.warnOnce(err)
 		return now
@@ -167,7 +167,7 @@ func (s *server) survey(place workspace.Place) status {
 // document that has hunks is checked even if the workspace's revision is the same, because a commit removes hunks
 // without changing the revision.
 func (s *server) updateAuthors(d *document, at location) {
-	revision, err := workspace.TakePulse.Do(at.guard.Workspace, workspace.None{})
+	revision, err := workspace.GetRevision.Do(at.guard.Workspace, workspace.None{})
 	s.mu.Lock()
 	known := d.authors
 	unchanged := d.authorsRevision == revision && d.authors.text == d.base

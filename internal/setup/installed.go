@@ -14,9 +14,9 @@ func Installed() []string {
 	return slices.DeleteFunc(Agents(), func(name string) bool { return !agents[name].isInstalled() })
 }
 
-// Lacking lists the installed agents whose hooks are missing or outdated, by their names in the program table.
+// NeedingSetup lists the installed agents whose hooks are missing or outdated, by their names in the program table.
 // `dshfs setup` takes those names too.
-func Lacking() (programs []string) {
+func NeedingSetup() (programs []string) {
 	for _, name := range Installed() {
 		if a := agents[name]; !a.isSetUp() {
 			programs = append(programs, a.programs[0])

@@ -126,13 +126,13 @@ func released(command string) map[string]string {
 func TestReleasedSetupIsUpgradedOrRemoved(t *testing.T) {
 	for _, command := range []string{"dshfs", "'/opt/my tools/dshfs'", `'/home/o'\\''neil/dshfs'`, `'C:\\bin\\dshfs.exe'`} {
 		home := scratchHome(t, released(command))
-		if lacking := Lacking(); !slices.Equal(lacking, []string{"claude", "codex", "opencode"}) {
+		if lacking := NeedingSetup(); !slices.Equal(lacking, []string{"claude", "codex", "opencode"}) {
 			t.Errorf("lacking: %v", lacking)
 		}
 		apply(t, "dshfs", false, Installed()...)
 		settings := filesIn(t, home)[".claude/settings.json"]
-		if Lacking() != nil || strings.Count(settings, "dshfs") != 10 || strings.Count(settings, `"dshfs hook claude"`) != 10 {
-			t.Errorf("%v lack hooks, and the settings are\n%s", Lacking(), settings)
+		if NeedingSetup() != nil || strings.Count(settings, "dshfs") != 10 || strings.Count(settings, `"dshfs hook claude"`) != 10 {
+			t.Errorf("%v lack hooks, and the settings are\n%s", NeedingSetup(), settings)
 		}
 
 		home = scratchHome(t, released(command))
@@ -169,11 +169,11 @@ func TestSetupLacksOnceItsDshfsIsGone(t *testing.T) {
 	home := scratchHome(t, map[string]string{"o'neil's tools/dshfs.exe": ""})
 	dshfs := filepath.Join(home, "o'neil's tools/dshfs.exe")
 	apply(t, dshfs, false, Agents()...)
-	if lacking := Lacking(); lacking != nil {
+	if lacking := NeedingSetup(); lacking != nil {
 		t.Errorf("lacking: %v", lacking)
 	}
 	check(t, os.Remove(dshfs))
-	if lacking := Lacking(); len(lacking) != len(agents) {
+	if lacking := NeedingSetup(); len(lacking) != len(agents) {
 		t.Errorf("lacking: %v", lacking)
 	}
 	if _, supported := IsSetUp("aider"); supported {

@@ -77,7 +77,7 @@ func (s *screen) answer(key string) tea.Cmd {
 	return func() tea.Msg {
 		done, err := s.monitor.Confirm(context.Background(), pending.Request, pending.Digest)
 		if errors.Is(err, remedy.ErrOutdated) {
-			return s.preview(pending.Request, remedy.AskingAgain)()
+			return s.preview(pending.Request, remedy.OutdatedMessage)()
 		}
 		return outcomeMsg{done.Brief(maxOutcomeLines), err}
 	}

@@ -35,7 +35,7 @@ type screen struct {
 	query      activity.Query
 	search     string // the filter as it was typed
 	typing     bool   // keys go to the search
-	snapshot   activity.Picture
+	snapshot   activity.Snapshot
 	refreshErr error  // why the snapshot is out of date
 	chosen     string // the key of the selected row; if it is empty, the newest row is selected
 	detail     detailMsg
@@ -53,7 +53,7 @@ type (
 		err     error
 	}
 	snapshotMsg struct {
-		activity.Picture
+		activity.Snapshot
 		query activity.Query
 		err   error
 	}
@@ -79,7 +79,7 @@ func (s *screen) tick() tea.Cmd {
 func (s *screen) refresh() tea.Cmd {
 	query := s.query
 	return func() tea.Msg {
-		snapshot, err := s.monitor.Look(query)
+		snapshot, err := s.monitor.Snapshot(query)
 		return snapshotMsg{snapshot, query, err}
 	}
 }
@@ -99,7 +99,7 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if msg.query != s.query || msg.Version < s.snapshot.Version {
 			return s, nil
 		}
-		s.snapshot = msg.Picture
+		s.snapshot = msg.Snapshot
 		if s.chosen == oldest && len(msg.Rows) > 0 {
 			s.chosen = msg.Rows[len(msg.Rows)-1].Key
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/dshfs/dshfs/agent/app"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/sessionlog"
 	"github.com/dshfs/dshfs/test/support/browsertest"
 	. "github.com/dshfs/dshfs/test/support/scripted"
@@ -36,12 +36,12 @@ func TestW5ThePageApprovesNothingUnseen(t *testing.T) {
 	p.Click(at[0], at[1], 1)
 	p.Until(`document.querySelector(".ask")?.innerText.includes("second") && !` + allow + `.disabled`)
 	p.Click(at[0], at[1], 2)
-	time.Sleep(view.AnswerDelay)
+	time.Sleep(viewmodel.AnswerDelay)
 	expect(t, []string{u.read("first"), u.read("second")}, "^$", "missing")
 
 	p.Press("Deny")
 	p.Wait("Scroll to the end")
-	time.Sleep(2 * view.AnswerDelay)
+	time.Sleep(2 * viewmodel.AnswerDelay)
 	p.Until(allow + ".disabled")
 	p.saveScreenshot("tall")
 	p.Until(`document.querySelector(".ask .subject").scrollTop = 1e6`)

@@ -16,7 +16,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/test/support/mounttest"
 	. "github.com/dshfs/dshfs/test/support/scripted"
 )
@@ -175,7 +175,7 @@ func (u *user) onTerminalAfter(ahead, typed string, args ...string) string {
 				answered++
 				var line string
 				line, typed, _ = strings.Cut(typed, "\n")
-				time.Sleep(view.AnswerDelay)
+				time.Sleep(viewmodel.AnswerDelay)
 				fmt.Fprintln(terminal, line)
 			}
 		}

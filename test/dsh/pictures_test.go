@@ -21,7 +21,7 @@ import (
 	. "github.com/dshfs/dshfs/test/support/scripted"
 )
 
-// These make docs/images: go test -tags pictures -run Picture ./cmd/dsh
+// These make docs/images: go test -tags pictures -run Picture ./test/dsh
 // The programs, the mount and the commands are real. The model's replies are scripted.
 
 var project = map[string]string{

@@ -62,8 +62,8 @@ func (d *badDisk) arm(fault fault, ahead int) {
 	d.fault, d.ahead, d.struck = fault, ahead, ""
 }
 
-// mend ends the fault, and returns the step at which it struck, if it did.
-func (d *badDisk) mend() string {
+// repair ends the fault, and returns the step at which it struck, if it did.
+func (d *badDisk) repair() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.ahead = -1

@@ -83,7 +83,7 @@ func failEachStep(t *testing.T, step faultyStep, mount bool, turn int) {
 			disk.arm(fault, n)
 			result := shell.Run(step.script)
 			shell.Run("dshfs stat $f") // waits for the end of the save
-			at := disk.mend()
+			at := disk.repair()
 			struck = at != ""
 			if !struck {
 				equal(t, result.Code, 0)

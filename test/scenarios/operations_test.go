@@ -29,12 +29,12 @@ func menderOf(t *testing.T, w *mounttest.Workspace) remedy.Service {
 	return remedy.Service{Workspace: ws, Name: identity.Quote}
 }
 
-func carry(ctx context.Context, m remedy.Service, r remedy.Request) (remedy.Done, error) {
+func carry(ctx context.Context, m remedy.Service, r remedy.Request) (remedy.Result, error) {
 	plan, err := m.Plan(r)
 	if err != nil {
-		return remedy.Done{}, err
+		return remedy.Result{}, err
 	}
-	return m.Carry(ctx, plan)
+	return m.Execute(ctx, plan)
 }
 
 func wayBack(t *testing.T, output string) string {
@@ -72,7 +72,7 @@ func TestK7EachRemedyOfOneProcessHasItsOwnID(t *testing.T) {
 	w.Agent("api").Must("sed -i s/1/api/ f; echo api > api")
 	w.Agent("docs").Must("sed -i s/9/docs/ f; echo docs > docs")
 	m := menderOf(t, w)
-	var last remedy.Done
+	var last remedy.Result
 	for _, r := range []remedy.Request{
 		{Action: remedy.Restore, Path: "g", Number: 1}, {Action: remedy.Undo, Actor: "api"}, {Action: remedy.Undo, Actor: "docs"},
 	} {
@@ -82,7 +82,7 @@ func TestK7EachRemedyOfOneProcessHasItsOwnID(t *testing.T) {
 	}
 	contains(t, w.Must("dshfs log -n 1"), last.ID)
 	w.Agent("later").Must("sed -i s/5/later/ f")
-	w.Must(wayBack(t, last.WayBack()))
+	w.Must(wayBack(t, last.TakeBackHint()))
 	w.Has("f", edited(numberedLines(9), "line 9", "line docs", "line 5", "line later"))
 	dirty(w, " M f\n?? docs\n")
 	contains(t, w.Must("dshfs blame f | grep 'line docs'; dshfs blame docs"), "docs (sed)", "docs (bash)")
@@ -135,7 +135,7 @@ func TestRemedyAppliesWhollyOrNotAtAll(t *testing.T) {
 	check(t, err)
 	w.Must("echo three >> z")
 	before := w.Must(lookWithAuthors)
-	_, err = m.Carry(t.Context(), plan)
+	_, err = m.Execute(t.Context(), plan)
 	equal(t, errors.Is(err, remedy.ErrOutdated), true)
 	equal(t, w.Must(lookWithAuthors), before)
 
@@ -146,7 +146,7 @@ func TestRemedyAppliesWhollyOrNotAtAll(t *testing.T) {
 	check(t, err)
 	last := &plan.Repairs[len(plan.Repairs)-1]
 	last.Inline, last.Want.Hash[0] = false, last.Want.Hash[0]+1
-	_, err = m.Carry(t.Context(), plan)
+	_, err = m.Execute(t.Context(), plan)
 	contains(t, fmt.Sprint(err), "nothing was changed", "not kept")
 	equal(t, w.Must(lookWithAuthors), before)
 	contains(t, w.Must("dshfs log -n 3 a"), "user")

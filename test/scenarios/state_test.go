@@ -43,7 +43,7 @@ func busyWorkspace(t testing.TB) map[string][]byte {
 func resealed(data []byte) (out []byte) {
 	for line := range bytes.Lines(data) {
 		if payload, whole := bytes.CutSuffix(line, []byte("\n")); whole && len(payload) > 8 && payload[8] == '\t' {
-			out = history.Seal(out, payload[9:])
+			out = history.AppendLine(out, payload[9:])
 		} else {
 			out = append(out, line...)
 		}
@@ -88,7 +88,7 @@ func FuzzStateFolder(f *testing.F) {
 		check(t, err)
 		_, err = report.Log(g, report.LogQuery{Path: ".", Diffs: true})
 		check(t, err)
-		_, _ = report.Lost(g, report.LossQuery{Path: "."})
+		_, _ = report.PlanRecover(g, report.LossQuery{Path: "."})
 		for _, path := range []string{"f", "e/g", "new"} {
 			g.Why(w, path)
 			_, _ = report.Blame(g, report.BlameQuery{Path: path})

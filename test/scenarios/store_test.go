@@ -213,7 +213,7 @@ func TestMigrationSurvivesAFaultAtEachStep(t *testing.T) {
 			echo 'history: {max_age: 36500d}' > .dshfs.yaml`, w.Dir, n))
 		disk.arm(fault{errno: syscall.EIO, lasts: true}, n)
 		shell.Run("dshfs status")
-		struck := disk.mend()
+		struck := disk.repair()
 		shown := shell.Must("dshfs show f@3; dshfs show moved; dshfs show f@44971051 | grep refused")
 		equal(t, shown, numberedLines(9)+"new\nrefused\n")
 		shell.Must("! grep -r 'line [0-9]' .dshfs && cd /")

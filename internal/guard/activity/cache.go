@@ -67,7 +67,7 @@ func (m *Monitor) fetchAll(place workspace.Place) {
 }
 
 func (c *cache) update(ws *workspace.Workspace) error {
-	pulse, err := workspace.TakePulse.Do(ws, workspace.None{})
+	pulse, err := workspace.GetRevision.Do(ws, workspace.None{})
 	if err != nil || c.fresh && pulse == c.pulse && c.place == ws.Place {
 		return err
 	}

@@ -117,7 +117,7 @@ func (m *Monitor) Preview(r remedy.Request) (preview remedy.Preview, err error) 
 }
 
 // Confirm carries out a remedy as its preview showed it, or fails with remedy.ErrOutdated.
-func (m *Monitor) Confirm(ctx context.Context, r remedy.Request, digest string) (done remedy.Done, err error) {
+func (m *Monitor) Confirm(ctx context.Context, r remedy.Request, digest string) (done remedy.Result, err error) {
 	err = m.with(func(ws *workspace.Workspace) error {
 		done, err = remedy.Service{Workspace: ws, Name: identity.Quote}.Confirm(ctx, r, digest)
 		return err

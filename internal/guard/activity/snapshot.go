@@ -86,7 +86,7 @@ type Query struct {
 }
 
 // Snapshot is a summary of a workspace's history at one moment, with one page of its rows.
-type Picture struct {
+type Snapshot struct {
 	// Version changes whenever the Monitor's answer to the same Query does.
 	Version int    `json:"version"`
 	Root    string `json:"root"`
@@ -114,7 +114,7 @@ type Picture struct {
 }
 
 // Lane returns an actor's place in Actors.
-func (p *Picture) Lane(name identity.Actor) int {
+func (p *Snapshot) Lane(name identity.Actor) int {
 	return slices.IndexFunc(p.Actors, func(a Actor) bool { return a.Name == name })
 }
 
@@ -140,12 +140,12 @@ type Row struct {
 }
 
 // Snapshot returns the present state, which is empty while there is no history.
-func (m *Monitor) Look(q Query) (Picture, error) {
+func (m *Monitor) Snapshot(q Query) (Snapshot, error) {
 	_, err := m.Version()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := &m.cache
-	p := Picture{
+	p := Snapshot{
 		Version: c.version, Root: cmp.Or(c.place.Root, m.Dir), Mounted: c.place.Mounted(),
 		Partial: c.partial || c.version > 0 && !c.fresh, Actors: c.actors, Contested: c.contested,
 	}

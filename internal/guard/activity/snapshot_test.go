@@ -53,7 +53,7 @@ func TestRows(t *testing.T) {
 		"empty":           "",
 	} {
 		filter, err := ParseFilter(search)
-		snapshot, _ := m.Look(Query{Filter: filter, Limit: 100})
+		snapshot, _ := m.Snapshot(Query{Filter: filter, Limit: 100})
 		var rows []string
 		for _, row := range snapshot.Rows {
 			rows = append(rows, fmt.Sprintf("%s %s %s %d", row.Actor, row.Verb, row.Path, row.Files))
@@ -74,7 +74,7 @@ func TestPagesHaveEachRowOnce(t *testing.T) {
 	}
 	m, paths := monitorOf(t, journal.String()), ""
 	for query := (Query{Limit: 3}); ; {
-		snapshot, _ := m.Look(query)
+		snapshot, _ := m.Snapshot(query)
 		for _, row := range snapshot.Rows {
 			paths += row.Path
 		}

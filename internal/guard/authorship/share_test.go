@@ -12,7 +12,7 @@ import (
 )
 
 func open(t *testing.T, r *guardtest.Repo, path string) *authorship.Account {
-	trail, err := r.Trail(path)
+	trail, err := r.FileHistory(path)
 	guardtest.Check(t, err)
 	return authorship.Open(trail, r.Repos)
 }

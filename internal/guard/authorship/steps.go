@@ -139,7 +139,7 @@ func (t *Trail) Steps() iter.Seq[Step] {
 	return func(yield func(Step) bool) {
 		whole, expected := t.State, t.State
 		newest := true
-		for c := range t.Store.Lineage(t.Path) {
+		for c := range t.Store.Changes(t.Path) {
 			// A save can remove the file and create it anew. Its trail then starts from the old content, so the record
 			// of that removal is left out.
 			halfSaved := newest && t.State.Exists() && !c.After.Exists() && c.Before.SameBytes(t.State)

@@ -46,7 +46,7 @@ type refusalKey struct {
 }
 
 // with calls do with a checkout's record, under the lock.
-func (s *Keeper) with(c gitrepo.Checkout, do func(*checkout)) {
+func (s *Service) with(c gitrepo.Checkout, do func(*checkout)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.checkouts[c.ID] == nil {
@@ -60,7 +60,7 @@ func (s *Keeper) with(c gitrepo.Checkout, do func(*checkout)) {
 	do(s.checkouts[c.ID])
 }
 
-func (s *Keeper) noteCommit(m move) {
+func (s *Service) noteCommit(m move) {
 	head, _ := m.checkout.Commit("")
 	s.with(m.checkout, func(c *checkout) {
 		if len(c.commits) == maxCommits {
@@ -73,14 +73,14 @@ func (s *Keeper) noteCommit(m move) {
 	})
 }
 
-func (s *Keeper) makerOf(in gitrepo.Checkout, id string) (maker identity.Actor) {
+func (s *Service) makerOf(in gitrepo.Checkout, id string) (maker identity.Actor) {
 	s.with(in, func(c *checkout) { maker = c.commits[id].by })
 	return maker
 }
 
 // beforeOwnCommits returns HEAD, and the commit below the actor's own latest commits. They are the same if HEAD is not
 // by the actor.
-func (s *Keeper) beforeOwnCommits(actor identity.Actor, file string) (head, base string) {
+func (s *Service) beforeOwnCommits(actor identity.Actor, file string) (head, base string) {
 	in := s.g.Repos.Checkout(file)
 	head, _ = in.Commit("")
 	s.with(in, func(c *checkout) { base = c.before(actor, head) })
@@ -94,7 +94,7 @@ func (c *checkout) before(actor identity.Actor, id string) string {
 	return id
 }
 
-func (s *Keeper) noteDeparture(m move) {
+func (s *Service) noteDeparture(m move) {
 	if head, _ := m.checkout.Commit(""); head != m.value && head != "" {
 		s.with(m.checkout, func(c *checkout) {
 			c.departures[m.w.Actor()] = departure{c.before(m.w.Actor(), head), time.Now()}
@@ -105,7 +105,7 @@ func (s *Keeper) noteDeparture(m move) {
 // unwoundLines returns a test for the lines that differ from HEAD only because the actor has moved HEAD, as by `git
 // reset --soft HEAD~` or by committing `git rm --cached`. Those lines were committed, so they are nobody's uncommitted
 // work.
-func (s *Keeper) unwoundLines(actor identity.Actor, file string) func(authorship.Line) bool {
+func (s *Service) unwoundLines(actor identity.Actor, file string) func(authorship.Line) bool {
 	var last departure
 	s.with(s.g.Repos.Checkout(file), func(c *checkout) { last = c.departures[actor] })
 	if last.from == "" {
@@ -125,7 +125,7 @@ func (s *Keeper) unwoundLines(actor identity.Actor, file string) func(authorship
 	}
 }
 
-func (s *Keeper) noteSwitch(m move) {
+func (s *Service) noteSwitch(m move) {
 	from, agents := m.checkout.Head(), s.g.Agents()
 	s.with(m.checkout, func(c *checkout) {
 		delete(c.switches, m.w.Actor())
@@ -144,7 +144,7 @@ func (s *Keeper) noteSwitch(m move) {
 }
 
 // takeSwitch returns the switch of branch that the actor has not been refused for yet, if any, and forgets it.
-func (s *Keeper) takeSwitch(in gitrepo.Checkout, actor identity.Actor) (switched branchSwitch) {
+func (s *Service) takeSwitch(in gitrepo.Checkout, actor identity.Actor) (switched branchSwitch) {
 	s.with(in, func(c *checkout) {
 		switched = c.switches[actor]
 		delete(c.switches, actor)
@@ -154,7 +154,7 @@ func (s *Keeper) takeSwitch(in gitrepo.Checkout, actor identity.Actor) (switched
 
 // noteRefusal notes that the actor's commit on head is to be refused, and reports whether that is the first time for
 // this reason. Only the first try is refused.
-func (s *Keeper) noteRefusal(m move, reason guard.Reason, head string) (first bool) {
+func (s *Service) noteRefusal(m move, reason guard.Reason, head string) (first bool) {
 	s.with(m.checkout, func(c *checkout) {
 		key := refusalKey{m.w.Actor(), reason}
 		at, refused := c.refusals[key]

@@ -12,7 +12,7 @@ import (
 
 // running returns the id of an agent that the guard knows to be at work.
 func (c checkout) running(agent identity.Actor) identity.Actor {
-	c.Reporting(c.Run(agent, "claude").Writer)
+	c.MarkReporting(c.Run(agent, "claude").Writer)
 	return agent
 }
 

@@ -28,7 +28,7 @@ func (l workLog) write(name string, flags int, works []*work) error {
 		if err != nil {
 			return err
 		}
-		lines = history.Seal(lines, payload)
+		lines = history.AppendLine(lines, payload)
 	}
 	file, err := l.state.Open(name, os.O_WRONLY|os.O_CREATE|flags, 0o600)
 	if err != nil {
@@ -61,7 +61,7 @@ func (l workLog) load() (works []*work, err error) {
 	}
 	for line := range bytes.Lines(data) {
 		var w work
-		payload, ok := history.Unseal(line)
+		payload, ok := history.ParseLine(line)
 		if !ok {
 			continue
 		}

@@ -22,7 +22,7 @@ const (
 )
 
 // finish puts back what is missing of the work that a command has taken, and tells the actor who ran it.
-func (s *Keeper) finish(works []*work, command *identity.Process) {
+func (s *Service) finish(works []*work, command *identity.Process) {
 	var held []*work
 	var changed []string
 	notices := map[identity.Actor]*history.Change{}
@@ -46,7 +46,7 @@ func (s *Keeper) finish(works []*work, command *identity.Process) {
 		note(notices[w.Actor], file, w.Authors)
 	}
 	for _, notice := range notices {
-		s.g.Tell(*notice, guard.ReasonPutBack)
+		s.g.RecordGitRefusal(*notice, guard.ReasonPutBack)
 	}
 	if mount := s.mount.Load(); mount != nil && len(changed) > 0 {
 		(*mount).Announce(changed)
@@ -79,7 +79,7 @@ func note(record *history.Change, file string, authors []identity.Actor) {
 
 // putBack puts back one file's work, and reports whether that has changed the file. What it cannot put back becomes a
 // conflict. If git has renamed the file, w.Path is the new path afterwards.
-func (s *Keeper) putBack(w *work, restorer *guard.Writer) (changed bool) {
+func (s *Service) putBack(w *work, restorer *guard.Writer) (changed bool) {
 	file := string(w.Path)
 	if head, _ := s.g.Repos.Checkout(file).Commit(""); w.Commit != "" && w.Commit == head {
 		s.dropLink(w)
@@ -117,9 +117,9 @@ func (s *Keeper) putBack(w *work, restorer *guard.Writer) (changed bool) {
 var errOverlap = errors.New("it does not merge")
 
 // remerge merges the work into the file as git has left it.
-func (s *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err error) {
+func (s *Service) remerge(w *work, restorer *guard.Writer) (changed bool, err error) {
 	file := string(w.Path)
-	trail, err := s.g.Trail(file)
+	trail, err := s.g.FileHistory(file)
 	if err != nil {
 		return false, err
 	}
@@ -159,9 +159,9 @@ func (s *Keeper) remerge(w *work, restorer *guard.Writer) (changed bool, err err
 
 // relink brings back a symlink, or a file too large to merge, from its hard link. It replaces whatever git has put
 // there, which git still has.
-func (s *Keeper) relink(w *work, restorer *guard.Writer) (changed bool, err error) {
+func (s *Service) relink(w *work, restorer *guard.Writer) (changed bool, err error) {
 	file, link := string(w.Path), path.Join(s.g.Options().StateDir, w.Link)
-	trail, err := s.g.Trail(file)
+	trail, err := s.g.FileHistory(file)
 	if err != nil {
 		return false, err
 	}
@@ -177,16 +177,16 @@ func (s *Keeper) relink(w *work, restorer *guard.Writer) (changed bool, err erro
 	if err := s.g.Root.MkdirAll(path.Dir(file), 0o777); err != nil {
 		return false, err
 	}
-	return true, s.g.Arrive(restorer, file, func() error { return s.g.Root.Rename(link, file) })
+	return true, s.g.CreateLink(restorer, file, func() error { return s.g.Root.Rename(link, file) })
 }
 
-func (s *Keeper) dropLink(w *work) {
+func (s *Service) dropLink(w *work) {
 	if w.Link != "" {
-		_ = s.g.State().Remove(w.Link) // one that stays costs only space
+		_ = s.g.StateRoot().Remove(w.Link) // one that stays costs only space
 	}
 }
 
-func (s *Keeper) keepConflict(w *work, cause error) {
+func (s *Service) keepConflict(w *work, cause error) {
 	file := string(w.Path)
 	if w.Link != "" {
 		s.warn(fmt.Errorf("%s could not be put back after git (%w): it is %s in the state folder",
@@ -209,6 +209,6 @@ func (s *Keeper) keepConflict(w *work, cause error) {
 	}
 	for _, author := range w.Authors {
 		record.Actor = author
-		s.g.Tell(record, guard.ReasonNotPutBack)
+		s.g.RecordGitRefusal(record, guard.ReasonNotPutBack)
 	}
 }

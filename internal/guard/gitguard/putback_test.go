@@ -16,7 +16,7 @@ import (
 
 type checkout struct {
 	*guardtest.Repo
-	git *gitguard.Keeper
+	git *gitguard.Service
 }
 
 // start returns a checkout whose guard takes itself for mounted.
@@ -87,7 +87,7 @@ func TestFileThatAnotherHasDeletedStaysDeleted(t *testing.T) {
 func TestOthersSymlinkIsPutBack(t *testing.T) {
 	r := start(t)
 	link := filepath.Join(r.Dir, "link")
-	guardtest.Check(t, r.Arrive(r.As("B").Writer, "link", func() error { return os.Symlink("f", link) }))
+	guardtest.Check(t, r.CreateLink(r.As("B").Writer, "link", func() error { return os.Symlink("f", link) }))
 	clean := r.Run("A", "git clean -f")
 	guardtest.Check(t, r.Guard.Remove(clean.Writer, "link", func() error { return os.Remove(link) }))
 	r.exit(clean)

@@ -37,7 +37,7 @@ type move struct {
 }
 
 // Moving gives the verdict on w's writing value to a lock file for which IsRefLock holds. No lock may be held.
-func (s *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
+func (s *Service) Moving(w *guard.Writer, lock string, value []byte) error {
 	args, cwd := identity.CommandLine(w.Process.PID)
 	dir, inside := identity.Within(s.g.Options().Mountpoint, cwd)
 	if !inside || !w.Image.Program.IsGit() {
@@ -74,8 +74,8 @@ func (s *Keeper) Moving(w *guard.Writer, lock string, value []byte) error {
 		return nil
 	}
 	record.Path, record.Author = strings.TrimSuffix(lock, ".lock"), w.Author()
-	refusal := s.g.Tell(record, reason)
-	identity.Say(w.Process.PID, refusal.Brief(record.Path)) // git itself only says that it could not write
+	refusal := s.g.RecordGitRefusal(record, reason)
+	identity.WriteToStderr(w.Process.PID, refusal.Brief(record.Path)) // git itself only says that it could not write
 	return &guard.Error{Code: refusal.Code, Path: record.Path, Message: refusal.Summary}
 }
 
@@ -89,14 +89,14 @@ func (m move) isAgentsOwn() bool {
 	return kept && m.w.Actor().IsAgent()
 }
 
-func (s *Keeper) account(file string) *authorship.Account {
-	trail, _ := s.g.Trail(file) // after an error, the trail has no content
+func (s *Service) account(file string) *authorship.Account {
+	trail, _ := s.g.FileHistory(file) // after an error, the trail has no content
 	return authorship.Open(trail, s.g.Repos)
 }
 
 // judgeStash refuses an agent's stash that holds others' work. Putting that work back afterwards is no answer, because
 // it would then be in the way of the pop.
-func (s *Keeper) judgeStash(m move, record *history.Change) guard.Reason {
+func (s *Service) judgeStash(m move, record *history.Change) guard.Reason {
 	pushes, namesPaths := parseStash(m.args)
 	_, parents := m.checkout.Commit(m.value)
 	if !pushes || !m.isAgentsOwn() || len(parents) < 2 {
@@ -148,7 +148,7 @@ func parseStash(args []string) (pushes, namesPaths bool) {
 }
 
 // judgeCommit gives the verdict on `git commit`. Each refusal is made only once, so an agent that means it tries again.
-func (s *Keeper) judgeCommit(m move, record *history.Change) guard.Reason {
+func (s *Service) judgeCommit(m move, record *history.Change) guard.Reason {
 	reason := s.judgeBranch(m, record)
 	if reason == "" && m.isAgentsOwn() {
 		reason = s.judgeContent(m, record)
@@ -161,7 +161,7 @@ func (s *Keeper) judgeCommit(m move, record *history.Change) guard.Reason {
 
 // judgeContent refuses, once each, a commit that amends a running agent's commit, and one that has such an agent's
 // lines.
-func (s *Keeper) judgeContent(m move, record *history.Change) guard.Reason {
+func (s *Service) judgeContent(m move, record *history.Change) guard.Reason {
 	head, _ := m.checkout.Commit("")
 	_, parents := m.checkout.Commit(m.value)
 	running := s.g.Agents()
@@ -183,7 +183,7 @@ func (s *Keeper) judgeContent(m move, record *history.Change) guard.Reason {
 }
 
 // judgeBranch refuses an agent's first commit after somebody else has switched the branch.
-func (s *Keeper) judgeBranch(m move, record *history.Change) guard.Reason {
+func (s *Service) judgeBranch(m move, record *history.Change) guard.Reason {
 	if !m.isAgentsOwn() {
 		return ""
 	}
@@ -204,7 +204,7 @@ func branchName(head string) string {
 }
 
 // noteTakenLines adds to record the other running agents whose uncommitted lines the commit has, and their files.
-func (s *Keeper) noteTakenLines(m move, head string, running map[identity.Actor]bool, record *history.Change) {
+func (s *Service) noteTakenLines(m move, head string, running map[identity.Actor]bool, record *history.Change) {
 	for _, file := range m.checkout.Changed(head, m.value) {
 		if !s.g.History.ChangedByAgent(file) {
 			continue

@@ -26,7 +26,7 @@ func origin(actor identity.Actor, a *authorship.Account) (from string) {
 }
 
 // followRename points w at the file's new path, if git has taken it from the old one.
-func (s *Keeper) followRename(w *work) (moved bool) {
+func (s *Service) followRename(w *work) (moved bool) {
 	file := string(w.Path)
 	if stat, _ := s.g.Root.Stat(file); stat.Exists() || w.Link != "" || !w.With.Exists() {
 		return false
@@ -54,9 +54,9 @@ func (s *Keeper) followRename(w *work) (moved bool) {
 
 // carryOver writes the work into the renamed file in one save for each author, since the history of this path does not
 // say whose it is. If git has already merged it in, under the name of whoever ran git, it is first taken out.
-func (s *Keeper) carryOver(w *work, restorer *guard.Writer) (changed bool, err error) {
+func (s *Service) carryOver(w *work, restorer *guard.Writer) (changed bool, err error) {
 	file := string(w.Path)
-	trail, err := s.g.Trail(file)
+	trail, err := s.g.FileHistory(file)
 	if err != nil {
 		return false, err
 	}
@@ -86,6 +86,6 @@ func (s *Keeper) carryOver(w *work, restorer *guard.Writer) (changed bool, err e
 	return true, err
 }
 
-func (s *Keeper) put(w *guard.Writer, file string, text authorship.Text, over history.State) (history.State, error) {
+func (s *Service) put(w *guard.Writer, file string, text authorship.Text, over history.State) (history.State, error) {
 	return s.g.Put(w, file, []byte(text.Content), 0, guard.ReplaceIfUnchanged(over))
 }

@@ -27,7 +27,7 @@ type Mount interface {
 }
 
 // Service protects others' uncommitted work from the git commands in one workspace.
-type Keeper struct {
+type Service struct {
 	g    *guard.Guard
 	warn func(error)
 	// mount is nil until the workspace is served.
@@ -53,29 +53,29 @@ type command struct {
 
 // Start attaches a Service to g, and puts back any work that a daemon which died had left out. warn gets the errors
 // that have no caller to go to.
-func Start(g *guard.Guard, warn func(error)) (*Keeper, error) {
-	s := &Keeper{g: g, warn: warn, commands: map[*identity.Process]*command{}, checkouts: map[string]*checkout{}}
-	s.log.state = g.State()
+func Start(g *guard.Guard, warn func(error)) (*Service, error) {
+	s := &Service{g: g, warn: warn, commands: map[*identity.Process]*command{}, checkouts: map[string]*checkout{}}
+	s.log.state = g.StateRoot()
 	left, err := s.log.load()
 	if err != nil {
 		return nil, err
 	}
 	s.finish(left, identity.NewProcess(0, nil, identity.Image{}))
-	g.SetKeeper(s)
+	g.SetGitGuard(s)
 	return s, nil
 }
 
 // Serve sets the mount. Call it before the first request.
-func (s *Keeper) Serve(m Mount) { s.mount.Store(&m) }
+func (s *Service) Serve(m Mount) { s.mount.Store(&m) }
 
 // Busy reports whether a running command has taken work, which may be put back at any moment. The kernel must cache
 // nothing meanwhile.
-func (s *Keeper) Busy() bool { return s.running.Load() > 0 }
+func (s *Service) Busy() bool { return s.running.Load() > 0 }
 
 // Await returns once the work is back that was taken by any command which has ended. No lock may be held.
-func (s *Keeper) Await() {
+func (s *Service) Await() {
 	if s.running.Load()+s.waiting.Load() > 0 {
-		s.g.NoticeExits()
+		s.g.AwaitExits()
 	}
 }
 
@@ -99,7 +99,7 @@ func commandOf(w *guard.Writer) (outermost *identity.Process, kept bool) {
 
 // Replacing is called by the guard before git replaces, removes or creates a file. kept says that others' work in it
 // will be put back, and dirty that it has uncommitted work. After an error, git is refused.
-func (s *Keeper) Replacing(
+func (s *Service) Replacing(
 	w *guard.Writer, path string, account func() *authorship.Account,
 ) (kept, dirty bool, err error) {
 	root, kept := commandOf(w)
@@ -134,7 +134,7 @@ func (s *Keeper) Replacing(
 }
 
 // take adds work to a command's, once it is safely in the log.
-func (s *Keeper) take(c *command, taken []*work) error {
+func (s *Service) take(c *command, taken []*work) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.log.add(taken); err != nil {
@@ -149,7 +149,7 @@ func (s *Keeper) take(c *command, taken []*work) error {
 
 // Exited is called by the guard for each process that ends, and puts back what that has taken. The end of any git may
 // also be the end of an autostash, since a person can finish an agent's rebase.
-func (s *Keeper) Exited(p *identity.Process) {
+func (s *Service) Exited(p *identity.Process) {
 	if !p.Image().Program.IsGit() && !p.Image().Program.Is(identity.HookRunner) {
 		return
 	}

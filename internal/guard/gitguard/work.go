@@ -48,7 +48,7 @@ type work struct {
 }
 
 // gather returns the work that others would lose if the file went.
-func (s *Keeper) gather(
+func (s *Service) gather(
 	w *guard.Writer, root *identity.Process, account *authorship.Account,
 ) (taken []*work, err error) {
 	if !account.Clean && account.Now.Exists {
@@ -81,7 +81,7 @@ func (s *Keeper) gather(
 
 // noteSaves adds to w what others have saved while the command ran. When a pre-commit hook rolls the tree back to its
 // stash, that has their work only as it was when the hook began.
-func (s *Keeper) noteSaves(w *work, a *authorship.Account, command *identity.Process) (err error) {
+func (s *Service) noteSaves(w *work, a *authorship.Account, command *identity.Process) (err error) {
 	found := a.Now
 	for step := range a.Steps() {
 		if step.Time.UnixNano() < command.Started || step.Actor == w.Actor && step.Restores {
@@ -100,7 +100,7 @@ func (s *Keeper) noteSaves(w *work, a *authorship.Account, command *identity.Pro
 }
 
 // authorsOf returns the others who have uncommitted work in a file, and the uncommitted lines that are not such work.
-func (s *Keeper) authorsOf(
+func (s *Service) authorsOf(
 	actor identity.Actor, a *authorship.Account,
 ) (authors []identity.Actor, rest []authorship.Line) {
 	note := func(by history.Change) {
@@ -158,7 +158,7 @@ func creator(a *authorship.Account) history.Change {
 
 // othersWork stores the file as it would be with only the work of others than the actor. It returns nil if there is no
 // such work.
-func (s *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work, error) {
+func (s *Service) othersWork(actor identity.Actor, a *authorship.Account) (*work, error) {
 	authors, rest := s.authorsOf(actor, a)
 	if len(authors) == 0 {
 		return nil, nil
@@ -168,7 +168,7 @@ func (s *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work,
 	if a.Now.Lost || a.State.Mode&fs.ModeSymlink != 0 {
 		found.Link = path.Join(linksDir, rand.Text())
 		found.With = a.State
-		if err := s.g.State().MkdirAll(linksDir, 0o700); err != nil {
+		if err := s.g.StateRoot().MkdirAll(linksDir, 0o700); err != nil {
 			return nil, err
 		}
 		return found, s.g.Root.Link(a.Path, path.Join(s.g.Options().StateDir, found.Link))
@@ -194,7 +194,7 @@ func (s *Keeper) othersWork(actor identity.Actor, a *authorship.Account) (*work,
 }
 
 // storePartial stores the texts of work.Partial. It takes one author's share after another out of text, last first.
-func (s *Keeper) storePartial(
+func (s *Service) storePartial(
 	text authorship.Text, authors []identity.Actor, a *authorship.Account,
 ) ([]history.State, error) {
 	partial := make([]history.State, len(authors)-1)
@@ -238,7 +238,7 @@ func overlaps(actor identity.Actor, a *authorship.Account) bool {
 }
 
 // gatherAgain works out the text of w.With anew, against the committed file as the account now has it.
-func (s *Keeper) gatherAgain(w *work, now *authorship.Account) authorship.Text {
+func (s *Service) gatherAgain(w *work, now *authorship.Account) authorship.Text {
 	then := now
 	for step := range now.Steps() {
 		if step.ID <= w.Last {
@@ -266,7 +266,7 @@ func withoutOwn(actor identity.Actor, a *authorship.Account, own []authorship.Li
 	return a.Now
 }
 
-func (s *Keeper) store(text authorship.Text, mode fs.FileMode) (history.State, error) {
+func (s *Service) store(text authorship.Text, mode fs.FileMode) (history.State, error) {
 	if !text.Exists || text.Lost {
 		return history.State{}, nil
 	}

@@ -217,7 +217,7 @@ func (r *Repos) find(file string) (*repo, string, error) {
 			return nil, "", err
 		}
 		if stat.Exists() {
-			repo, err := r.repoAt(r.root.Path(dir), r.root.Born(marker))
+			repo, err := r.repoAt(r.root.Path(dir), r.root.BirthTime(marker))
 			return repo, strings.TrimPrefix(file, dir+"/"), err
 		}
 	}

@@ -102,7 +102,7 @@ func TestChurnEvictsNeitherALastCopyNorItsRecordNorAConflict(t *testing.T) {
 func TestWhatGitHasGoesFirstAndALastCopyIsAnnounced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, t.TempDir(), budgetOf(1<<20))
-		s.AskGit(func(changes []Change) (answers []bool) {
+		s.SetCommittedCheck(func(changes []Change) (answers []bool) {
 			for _, c := range changes {
 				answers = append(answers, filepath.Ext(c.Path) == ".committed")
 			}

@@ -144,8 +144,8 @@ func (s *Store) readConflict(id string) (c Conflict, plain bool, err error) {
 	return c, !encrypted, nil
 }
 
-// Refused is Conflict, but also finds one that has been resolved or discarded.
-func (s *Store) Refused(id string) (Conflict, error) {
+// FindConflict is Conflict, but also finds one that has been resolved or discarded.
+func (s *Store) FindConflict(id string) (Conflict, error) {
 	c, err := s.Conflict(id)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return c, err
@@ -208,7 +208,7 @@ func (s *Store) SupersedeConflict(id string) error { return s.endConflict(id, la
 // endConflict stores a conflict under key, and removes its file. It accepts one that has ended already, because the
 // write that resolves a conflict can count as its retry, and so end it first.
 func (s *Store) endConflict(id string, key Hash) error {
-	c, err := s.Refused(id)
+	c, err := s.FindConflict(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -241,7 +241,7 @@ func (s *Store) archiveConflict(c Conflict, key Hash) error {
 
 // ReopenConflict makes a conflict that has ended wait again.
 func (s *Store) ReopenConflict(id string) error {
-	c, err := s.Refused(id)
+	c, err := s.FindConflict(id)
 	if err != nil {
 		return fmt.Errorf("conflict %s: %w", id, ErrNotKept)
 	}

@@ -9,10 +9,10 @@ import (
 // and have both count as one save. vim, emacs and git all save that way.
 const RejoinWindow = 5 * time.Second
 
-// Lineage returns the changes of one file as a person would count them, newest
+// Changes returns the changes of one file as a person would count them, newest
 // first. A save made of several steps is one Write, and a rename is one MoveIn
 // followed by the changes under the old name.
-func (s *Store) Lineage(path string) iter.Seq[Change] {
+func (s *Store) Changes(path string) iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		var arrival *Change // a Create or MoveIn, held back until the record before it is known
 		for c := range s.Records(path) {

@@ -264,9 +264,9 @@ func (s *Store) editRecords(edit func(*Change) bool) error {
 					return line
 				}
 				edited, _ := encode(nil, c) // it has just been decoded
-				payload, _ := Unseal(edited)
+				payload, _ := ParseLine(edited)
 				padding := bytes.Repeat([]byte(" "), max(0, len(line)-len(edited)))
-				return Seal(nil, append(payload, padding...))
+				return AppendLine(nil, append(payload, padding...))
 			})
 			if err != nil {
 				return err

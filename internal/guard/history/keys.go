@@ -169,9 +169,9 @@ func (s *Store) decrypt(data, name []byte) ([]byte, bool) {
 	return nil, false
 }
 
-// Conceal encrypts a short text that is stored beside history, such as the start of a prompt. The result is empty if
+// EncryptText encrypts a short text that is stored beside history, such as the start of a prompt. The result is empty if
 // there is no key.
-func (s *Store) Conceal(text string) string {
+func (s *Store) EncryptText(text string) string {
 	key, err := s.encryptionKey()
 	if err != nil {
 		return ""
@@ -179,8 +179,8 @@ func (s *Store) Conceal(text string) string {
 	return base64.StdEncoding.EncodeToString(key.Seal(nil, nil, []byte(text), nil))
 }
 
-// Reveal decrypts what EncryptText returned. The result is empty if the text is damaged or its key is locked.
-func (s *Store) Reveal(concealed string) string {
+// DecryptText decrypts what EncryptText returned. The result is empty if the text is damaged or its key is locked.
+func (s *Store) DecryptText(concealed string) string {
 	data, _ := base64.StdEncoding.DecodeString(concealed) // what is damaged does not decrypt
 	text, _ := s.decrypt(data, nil)
 	return string(text)

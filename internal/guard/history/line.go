@@ -16,8 +16,8 @@ import (
 
 var errDamaged = errors.New("damaged record")
 
-// Seal appends payload to buffer as one checksummed line.
-func Seal(buffer, payload []byte) []byte {
+// AppendLine appends payload to buffer as one checksummed line.
+func AppendLine(buffer, payload []byte) []byte {
 	var sum [4]byte
 	binary.BigEndian.PutUint32(sum[:], crc32.ChecksumIEEE(payload))
 	buffer = hex.AppendEncode(slices.Grow(buffer, len(payload)+10), sum[:])
@@ -26,8 +26,8 @@ func Seal(buffer, payload []byte) []byte {
 	return append(buffer, '\n')
 }
 
-// Unseal returns the payload of a line that AppendLine wrote. It is false if the line is torn or fails its checksum.
-func Unseal(line []byte) ([]byte, bool) {
+// ParseLine returns the payload of a line that AppendLine wrote. It is false if the line is torn or fails its checksum.
+func ParseLine(line []byte) ([]byte, bool) {
 	line, whole := bytes.CutSuffix(line, []byte("\n"))
 	if !whole || len(line) < 9 {
 		return nil, false
@@ -41,7 +41,7 @@ func Unseal(line []byte) ([]byte, bool) {
 func encode(buffer []byte, c Change) ([]byte, error) {
 	details, err := json.Marshal(c)
 	payload := fmt.Appendf(nil, "%s\t%s\t%q\t%q\t%s", c.Op, c.Actor, c.Path, c.Other, details)
-	return Seal(buffer, payload), err
+	return AppendLine(buffer, payload), err
 }
 
 // header has the fields of a line. They share its memory.
@@ -49,7 +49,7 @@ type header struct{ op, actor, path, other, details []byte }
 
 // split checks a line and cuts it into its fields, without parsing the JSON.
 func split(line []byte) (h header, err error) {
-	rest, ok := Unseal(line)
+	rest, ok := ParseLine(line)
 	for _, field := range []*[]byte{&h.op, &h.actor, &h.path, &h.other} {
 		if ok {
 			*field, rest, ok = bytes.Cut(rest, []byte("\t"))

@@ -44,9 +44,9 @@ type maintenance struct {
 	committed func([]Change) []bool
 }
 
-// AskGit sets the function that reports, for each change, whether git has the content that it replaced. Such content
+// SetCommittedCheck sets the function that reports, for each change, whether git has the content that it replaced. Such content
 // is dropped first.
-func (s *Store) AskGit(committed func([]Change) []bool) {
+func (s *Store) SetCommittedCheck(committed func([]Change) []bool) {
 	s.maintenance.running.Lock()
 	defer s.maintenance.running.Unlock()
 	s.maintenance.committed = committed

@@ -72,7 +72,7 @@ func (s *Store) PutOperation(op Operation, effects Effects) error {
 			_ = s.DropOperation(id) // the next one tries again
 		}
 	}
-	return s.writeFile(operationFile(op.ID), Seal(Seal(nil, head), body))
+	return s.writeFile(operationFile(op.ID), AppendLine(AppendLine(nil, head), body))
 }
 
 // DropOperation forgets an operation that has changed nothing.
@@ -110,7 +110,7 @@ func (s *Store) Operation(id string, effects *Effects) (op Operation, err error)
 	lines := bufio.NewReader(file)
 	read := func(into any) error {
 		line, _ := lines.ReadBytes('\n') // a short line fails its checksum
-		if payload, whole := Unseal(line); whole {
+		if payload, whole := ParseLine(line); whole {
 			if err := json.Unmarshal(payload, into); err == nil {
 				return nil
 			}

@@ -48,7 +48,7 @@ func readable(s *Store) (found []string) {
 		note("content of "+c.Path, content.Bytes())
 		note("lines of "+c.Path, fmt.Append(nil, c.Losses))
 		if c.Conflict != "" {
-			conflict, _ := s.Refused(c.Conflict)
+			conflict, _ := s.FindConflict(c.Conflict)
 			note("conflict of "+c.Path, conflict.Content)
 		}
 	}

@@ -147,7 +147,7 @@ func TestDamageCostsOnlyTheDamagedRecord(t *testing.T) {
 // Whatever else changes, this is a record of format 1, and must stay readable.
 func TestFormat1(t *testing.T) {
 	const hash = "2c8b08da5ce60398e1f19af0e5dccc744df274b826abe585eaba68c525434806"
-	line := Seal(nil, []byte("move-in\tA\t\"b\\xff\"\t\"a\"\t"+
+	line := AppendLine(nil, []byte("move-in\tA\t\"b\\xff\"\t\"a\"\t"+
 		`{"time":"2027-01-01T00:00:00Z","program":"mv","pid":7,"command":"0a1b2c3d","after":{"version":"1:2:4:5:6","hash":"`+hash+`","mode":420}}`))
 	c, err := decode(line)
 	want := Change{
@@ -162,7 +162,7 @@ func TestFormat1(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte("write\tA\t\"f\"\t\"\"\t{}"))
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		c, err := decode(Seal(nil, payload))
+		c, err := decode(AppendLine(nil, payload))
 		if err != nil {
 			return
 		}

@@ -10,7 +10,7 @@ import (
 
 // betweenHooks runs do under the lock that the hooks take.
 func betweenHooks(g *guard.Guard, do func(*exchange) error) error {
-	x := &exchange{g: g, w: guard.Absent(identity.User)}
+	x := &exchange{g: g, w: guard.WriterFor(identity.User)}
 	lock, state, err := x.lockState()
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func PersonSaved(g *guard.Guard, path string, over guard.Mark, content []byte) e
 		if err := g.History.Put(over.Hash, content); err != nil {
 			return err
 		}
-		_, err := g.RecordFound(guard.Found{Path: path, Was: over, By: x.w})
+		_, err := g.RecordFound(guard.FoundChange{Path: path, Was: over, By: x.w})
 		return err
 	})
 }

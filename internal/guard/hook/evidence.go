@@ -29,13 +29,13 @@ func (x *exchange) recordOutputs() {
 		return
 	}
 	var began time.Time
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+	x.g.UpdateNoticeCursor(x.w.Actor(), func(b *guard.NoticeCursor) {
 		began = b.Heard
 		b.Heard = time.Now()
 	})
-	x.g.Reporting(x.w)
+	x.g.MarkReporting(x.w)
 	var opened []string
-	for file, known := range x.g.Acquaintances(x.w.Actor()) {
+	for file, known := range x.g.FilesRead(x.w.Actor()) {
 		if known.Opened > began.UnixNano() {
 			opened = append(opened, file)
 		}

@@ -53,7 +53,7 @@ func Handle(g *guard.Guard, caller *guard.Writer, r Request, awaitSaves func(pat
 	if !x.w.Actor().IsAgent() {
 		return Answer{}, nil
 	}
-	g.Sessions.Roster().SetTitle(x.w.Actor(), titleOf(r.Prompt))
+	g.Sessions.Registry().SetTitle(x.w.Actor(), titleOf(r.Prompt))
 	if g.Scope == nil {
 		return x.withoutMount()
 	}
@@ -130,11 +130,11 @@ func (x *exchange) judgeWrites(c Call) (refused bool) {
 		switch {
 		case x.unmounted != nil && !x.unmounted.Guards(write.Path), write.MovesTo != "":
 		case write.Edit:
-			x.g.Quote(x.w, write.Path, write.Quotes)
+			x.g.ShowQuoted(x.w, write.Path, write.Quotes)
 		case write.Delete:
-			err = x.g.Foresee(x.w, write.Path, nil)
+			err = x.g.JudgeToolWrite(x.w, write.Path, nil)
 		default:
-			err = x.g.Foresee(x.w, write.Path, new([]byte(write.Content)))
+			err = x.g.JudgeToolWrite(x.w, write.Path, new([]byte(write.Content)))
 		}
 		refused = refused || guard.IsRefusal(err)
 	}
@@ -147,7 +147,7 @@ func (x *exchange) after() {
 		for _, write := range c.Writes {
 			x.awaitSaves(write.Path) // the tool's close may still be on its way
 			if !write.Edit && !write.Delete {
-				x.g.Wrote(x.w, write.Path, write.Content)
+				x.g.ShowWritten(x.w, write.Path, write.Content)
 			}
 		}
 		x.g.Sessions.End(x.w.Process, asAnnounced(c).Is)

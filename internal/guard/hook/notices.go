@@ -31,7 +31,7 @@ func (x *exchange) notices() string {
 		items = append(items, x.unmounted.overwrites...)
 		x.unmounted.overwrites = nil
 	}
-	for _, loss := range x.g.UntoldLosses(x.w.Actor()) {
+	for _, loss := range x.g.NewLosses(x.w.Actor()) {
 		items = append(items, loss.Brief(x.name(loss.Path)))
 	}
 	if x.Kind != Stop && x.hasSession {
@@ -41,7 +41,7 @@ func (x *exchange) notices() string {
 }
 
 func (x *exchange) refusals() (items []string) {
-	for _, refusal := range x.g.Untold(x.w) {
+	for _, refusal := range x.g.NewRefusals(x.w) {
 		items = append(items, refusal.Brief(x.name(refusal.Path)))
 	}
 	return items
@@ -104,7 +104,7 @@ func (x *exchange) branchSwitch() []string {
 		return nil
 	}
 	var before string
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+	x.g.UpdateNoticeCursor(x.w.Actor(), func(b *guard.NoticeCursor) {
 		before = b.Branch
 		b.Branch = now
 	})
@@ -123,7 +123,7 @@ func (x *exchange) branchSwitch() []string {
 func (x *exchange) changedFiles() []string {
 	latest := x.g.LatestID()
 	var after history.ID
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+	x.g.UpdateNoticeCursor(x.w.Actor(), func(b *guard.NoticeCursor) {
 		after = b.Changes
 		b.Changes = max(b.Changes, latest)
 	})
@@ -131,7 +131,7 @@ func (x *exchange) changedFiles() []string {
 		return nil
 	}
 	var text strings.Builder
-	known := x.g.Acquaintances(x.w.Actor())
+	known := x.g.FilesRead(x.w.Actor())
 	count := 0
 	for _, file := range slices.Sorted(maps.Keys(known)) {
 		var changes []history.Change
@@ -165,7 +165,7 @@ func (x *exchange) changedFiles() []string {
 func (x *exchange) describe(changes []history.Change, withDiff bool) string {
 	var authors []string
 	for _, c := range changes {
-		if name := x.g.Introduce(c.Actor); !slices.Contains(authors, name) && len(authors) < 3 {
+		if name := x.g.DescribeActor(c.Actor); !slices.Contains(authors, name) && len(authors) < 3 {
 			authors = append(authors, name)
 		}
 	}
@@ -180,7 +180,7 @@ func (x *exchange) describe(changes []history.Change, withDiff bool) string {
 	if !withDiff || !last.After.Exists() {
 		return line
 	}
-	trail, _ := x.g.Trail(last.Path)
+	trail, _ := x.g.FileHistory(last.Path)
 	before, after := trail.Find(changes[len(changes)-1].Before), trail.Find(last.After)
 	var edits []string
 	for edit := range strings.Lines(authorship.Unified("", before, after)) {
@@ -190,7 +190,7 @@ func (x *exchange) describe(changes []history.Change, withDiff bool) string {
 		}
 	}
 	if diff := strings.Join(edits, ""); diff != "" && len(edits) <= maxNoticeLines && len(diff) <= maxNoticeBytes {
-		return line + guard.AsData(diff)
+		return line + guard.QuoteAsData(diff)
 	}
 	return line
 }

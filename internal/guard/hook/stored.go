@@ -31,9 +31,9 @@ type stored[T any] struct {
 }
 
 func load[T any](g *guard.Guard, name string) (value T, ok bool) {
-	data, err := g.State().ReadFile(path.Join(guard.SessionsDir, name), math.MaxInt64)
+	data, err := g.StateRoot().ReadFile(path.Join(guard.SessionsDir, name), math.MaxInt64)
 	if holdsText(name) {
-		data = []byte(g.History.Reveal(string(data)))
+		data = []byte(g.History.DecryptText(string(data)))
 	}
 	if err != nil {
 		return value, false
@@ -56,13 +56,13 @@ func store[T any](g *guard.Guard, name string, value T) error {
 	}
 	data := encoded.String()
 	if holdsText(name) {
-		data = g.History.Conceal(data)
+		data = g.History.EncryptText(data)
 	}
 	name = path.Join(guard.SessionsDir, name)
-	if err := g.State().MkdirAll(path.Dir(name), 0o700); err != nil {
+	if err := g.StateRoot().MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
-	file, err := g.State().Open(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := g.StateRoot().Open(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -70,12 +70,12 @@ func store[T any](g *guard.Guard, name string, value T) error {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	return g.State().Rename(name+".new", name)
+	return g.StateRoot().Rename(name+".new", name)
 }
 
 // actorState is what is stored of one actor: how far it has been notified, and what it has seen.
 type actorState struct {
-	Briefing  guard.Briefing
+	Briefing  guard.NoticeCursor
 	Knowledge policy.Knowledge
 }
 
@@ -87,34 +87,34 @@ func (x *exchange) actorFile() string { return url.PathEscape(string(x.w.Actor()
 // before it started.
 func (x *exchange) loadActor() {
 	actor := x.w.Actor()
-	if _, known := x.g.Briefing(actor); known {
+	if _, known := x.g.NoticeCursor(actor); known {
 		return
 	}
 	m, found := load[actorState](x.g, x.actorFile())
 	if found {
-		x.g.Recall(actor, m.Knowledge)
+		x.g.RestoreKnowledge(actor, m.Knowledge)
 	} else if x.hasSession || x.unmounted != nil {
 		latest := x.g.LatestID()
-		m.Briefing = guard.Briefing{Changes: latest, Losses: latest, Branch: x.branch()}
+		m.Briefing = guard.NoticeCursor{Changes: latest, Losses: latest, Branch: x.branch()}
 		x.forgetOldSessions()
 	} else {
 		return
 	}
-	x.g.Brief(actor, func(b *guard.Briefing) { *b = m.Briefing })
+	x.g.UpdateNoticeCursor(actor, func(b *guard.NoticeCursor) { *b = m.Briefing })
 }
 
 func (x *exchange) storeActor() error {
-	briefing, _ := x.g.Briefing(x.w.Actor())
+	briefing, _ := x.g.NoticeCursor(x.w.Actor())
 	return store(x.g, x.actorFile(), actorState{briefing, x.g.Knowledge(x.w.Actor())})
 }
 
 func (x *exchange) forgetOldSessions() {
-	entries, _ := x.g.State().ReadDir(guard.SessionsDir)
+	entries, _ := x.g.StateRoot().ReadDir(guard.SessionsDir)
 	for _, entry := range entries {
 		name := path.Join(guard.SessionsDir, entry.Name())
-		stat, _ := x.g.State().Stat(name)
+		stat, _ := x.g.StateRoot().Stat(name)
 		if path.Ext(name) == actorFileSuffix && time.Since(time.Unix(0, stat.MtimeNs)) > forgetAfter {
-			_ = x.g.State().Remove(name) // it is tried again at the next new session
+			_ = x.g.StateRoot().Remove(name) // it is tried again at the next new session
 		}
 	}
 }

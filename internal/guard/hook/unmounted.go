@@ -114,10 +114,10 @@ func mayWrite(c Call) bool { return c.Command != "" || len(c.Writes) > 0 }
 // lockState takes the lock, and loads the shared state. A file tool also waits for another session's tool on the same
 // file, which has been judged but has not written yet.
 func (x *exchange) lockState() (*flock.Flock, shared, error) {
-	if err := x.g.State().MkdirAll(guard.SessionsDir, 0o700); err != nil {
+	if err := x.g.StateRoot().MkdirAll(guard.SessionsDir, 0o700); err != nil {
 		return nil, shared{}, err
 	}
-	lock := flock.New(x.g.State().Path(path.Join(guard.SessionsDir, lockFile)))
+	lock := flock.New(x.g.StateRoot().Path(path.Join(guard.SessionsDir, lockFile)))
 	for deadline := time.Now().Add(callTimeout); ; time.Sleep(callPoll) {
 		if err := lock.Lock(); err != nil {
 			return nil, shared{}, err
@@ -214,7 +214,7 @@ func (u *unmounted) storeUncommitted(files []scan.Change) error {
 		if !u.Guards(file) {
 			continue
 		}
-		if _, err := u.g.RecordFound(guard.Found{Path: file}); err != nil {
+		if _, err := u.g.RecordFound(guard.FoundChange{Path: file}); err != nil {
 			return err
 		}
 	}
@@ -222,7 +222,7 @@ func (u *unmounted) storeUncommitted(files []scan.Change) error {
 		if committed[file.Path] {
 			continue
 		}
-		mark, err := u.g.Preserve(file.Path)
+		mark, err := u.g.StoreContent(file.Path)
 		if err != nil {
 			return err
 		}
@@ -242,12 +242,12 @@ func (x *exchange) record(changes []scan.Change) error {
 		if left[c.Path] {
 			continue
 		}
-		found := guard.Found{Path: c.Path, Commit: u.index.Commit, From: renames[c.Path]}
+		found := guard.FoundChange{Path: c.Path, Commit: u.index.Commit, From: renames[c.Path]}
 		if c.Was.Exists() {
 			found.Was = guard.Mark{Version: c.Was.Version(), Mode: c.Was.Mode, Hash: u.index.Uncommitted[c.Path]}
 		}
 		if call, sure := x.author(c); call != nil {
-			found.By, found.Presumed = guard.Absent(call.Actor), !sure
+			found.By, found.Presumed = guard.WriterFor(call.Actor), !sure
 			found.ByGit = runsGit(call.Command, treeVerbs...)
 			found.Command = strconv.FormatUint(uint64(uint32(call.Began.UnixNano())), 16)
 			if call.Actor == x.w.Actor() && x.hasSession {
@@ -294,7 +294,7 @@ func (x *exchange) match(open openCall, file string) match {
 	hash, writesWhole := open.Contents[file]
 	switch {
 	case writesWhole:
-		mark, _ := x.g.Preserve(file)
+		mark, _ := x.g.StoreContent(file)
 		if mark.Hash == hash || time.Since(open.Began) < callTimeout {
 			return writesFile
 		}

@@ -32,13 +32,13 @@ func SetUnsaved(g *guard.Guard, server *guard.Writer, since map[string]time.Time
 // Unsaved returns the files that have unsaved text in a running editor, and since when.
 func Unsaved(g *guard.Guard) map[string]time.Time {
 	all := map[string]time.Time{}
-	entries, _ := g.State().ReadDir(path.Join(guard.SessionsDir, buffersDir))
+	entries, _ := g.StateRoot().ReadDir(path.Join(guard.SessionsDir, buffersDir))
 	for _, entry := range entries {
 		name := path.Join(buffersDir, entry.Name())
 		if files, ok := load[unsavedFiles](g, name); ok && files.Server.Running() {
 			maps.Copy(all, files.Since)
 		} else if ok {
-			_ = g.State().Remove(path.Join(guard.SessionsDir, name)) // else it is skipped again
+			_ = g.StateRoot().Remove(path.Join(guard.SessionsDir, name)) // else it is skipped again
 		}
 	}
 	return all
@@ -64,7 +64,7 @@ func (x *exchange) unsavedText() (items []string) {
 	for _, c := range x.Calls {
 		touched = slices.Concat(touched, asAnnounced(c).Paths, x.namedBy(c))
 	}
-	x.g.Brief(x.w.Actor(), func(b *guard.Briefing) {
+	x.g.UpdateNoticeCursor(x.w.Actor(), func(b *guard.NoticeCursor) {
 		told := map[string]time.Time{}
 		for _, file := range slices.Sorted(maps.Keys(unsaved)) {
 			alreadyTold := b.Unsaved[file].Equal(unsaved[file])

@@ -41,8 +41,8 @@ type Attempt struct {
 	Time Time
 	// Locked is set if the writer holds a lock on the file.
 	Locked bool
-	// Kept is set for a step by git, if package gitguard will put back whatever that takes from others.
-	Kept bool
+	// PutsBack is set for a step by git, if package gitguard will put back whatever that takes from others.
+	PutsBack bool
 	// Intent is set if the writer states its own condition. That then replaces all the rules.
 	Intent *Intent
 	// Source is the command that writes into a file which a shell has opened, as make in `make > log`. It is nil until
@@ -153,7 +153,7 @@ func (s *State) findTools(d *Decision) {
 	for p := from.Process; p != nil && !from.Named && len(d.Tools) < maxTools; p = p.Parent {
 		w := writerOf(p)
 		interactive := w.Is(identity.Shell) && !w.Is(identity.Script|identity.Inline)
-		if !from.SharesTerminal(w.Image) || interactive || w.Is(identity.Agent|identity.Editor|identity.Unseeing) {
+		if !from.SharesTerminal(w.Image) || interactive || w.Is(identity.Agent|identity.Editor|identity.NonObserving) {
 			return
 		}
 		if h := s.processes[p]; h != nil && h.observations[d.Path] != nil && h.observations[d.Path].read {

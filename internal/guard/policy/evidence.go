@@ -110,7 +110,7 @@ func (s *State) evidenceHolder(w Writer, path string, now Time) *holder {
 	if _, h := s.lookUp(w, path); h != nil {
 		return h
 	}
-	if s.predatesMount(w) && !w.Is(identity.Unseeing) {
+	if s.predatesMount(w) && !w.Is(identity.NonObserving) {
 		return s.holderOf(w, now)
 	}
 	return nil

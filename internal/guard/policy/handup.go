@@ -51,7 +51,7 @@ func passesReadsOn(w Writer) bool {
 func (s *State) recipient(child Writer) *holder {
 	for p := child.Process.Parent; p != nil && child.SharesTerminal(p.Image()); p = p.Parent {
 		parent := writerOf(p)
-		if parent.Is(identity.Unseeing) || p.Exited() && (!passesReadsOn(parent) || parent.Is(identity.Scanner)) {
+		if parent.Is(identity.NonObserving) || p.Exited() && (!passesReadsOn(parent) || parent.Is(identity.Scanner)) {
 			return nil
 		}
 		if !p.Exited() {

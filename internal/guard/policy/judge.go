@@ -115,7 +115,7 @@ func (d *Decision) Informed() bool { return d.opened != nil }
 func (d *Decision) judgeWriter(f File, nothingWritten bool) (v Verdict, final bool) {
 	now := f.Now()
 	switch {
-	case d.Kept, d.Intent == nil && d.Is(identity.Restorer) && d.Is(identity.Unseeing):
+	case d.PutsBack, d.Intent == nil && d.Is(identity.Restorer) && d.Is(identity.NonObserving):
 		return Verdict{}, true // git is never refused a file: it would stop halfway, and leave the checkout in a mess
 	case f.Absence() == SetAside:
 		return d.refuse(f, Changed), true

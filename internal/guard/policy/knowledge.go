@@ -82,20 +82,20 @@ func (e Recalled) apply(s *State) {
 	}
 }
 
-// Acquaintance says how recently, and how fully, an agent has read a file.
-type Acquaintance struct {
+// FileRead says how recently, and how fully, an agent has read a file.
+type FileRead struct {
 	// Opened is when a program of the agent's that may have shown the file last opened it.
 	Opened Time
 	// Whole is the last copy that its model was shown in full, if any.
 	Whole Copy
 }
 
-// Acquaintances returns the files that an agent has read.
-func (s *State) Acquaintances(actor identity.Actor) map[string]Acquaintance {
-	files := map[string]Acquaintance{}
+// FilesRead returns the files that an agent has read.
+func (s *State) FilesRead(actor identity.Actor) map[string]FileRead {
+	files := map[string]FileRead{}
 	if agent := s.agents[actor]; agent != nil {
 		for path, e := range agent.evidence {
-			known := Acquaintance{Opened: e.opened}
+			known := FileRead{Opened: e.opened}
 			if e.whole {
 				known.Whole = e.since
 			}

@@ -47,7 +47,7 @@ const (
 
 // Losses returns what other actors lose when an accepted write leaves next in the file, so that they can be told.
 func (d *Decision) Losses(f File, next authorship.Text) (losses []history.Loss) {
-	if !f.Now().Exists() || d.Route == Append || d.Locked || d.Kept || d.Is(identity.Formatter) || next.Lost {
+	if !f.Now().Exists() || d.Route == Append || d.Locked || d.PutsBack || d.Is(identity.Formatter) || next.Lost {
 		return nil
 	}
 	lost := d.lostLines(f, next.Content)

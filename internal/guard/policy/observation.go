@@ -54,7 +54,7 @@ type Read struct {
 }
 
 func (e Read) apply(s *State) {
-	if e.Is(identity.Unseeing) {
+	if e.Is(identity.NonObserving) {
 		return
 	}
 	h := s.holderOf(e.Writer, e.File.At)
@@ -149,7 +149,7 @@ func (e Saved) apply(s *State) {
 		next.blind = true
 		next.over = e.Before.Content
 	case known == nil && !e.Named:
-		next.blind = e.Is(identity.Unseeing) || e.Is(identity.Shell) && !s.Strict
+		next.blind = e.Is(identity.NonObserving) || e.Is(identity.Shell) && !s.Strict
 	}
 	s.noteSave(e, h, known, holder)
 	if old := h.observations[e.Path]; old != nil && next.blind {
@@ -182,15 +182,15 @@ func (o observation) asBlind() observation {
 	return observation{Copy: o.Copy, gone: o.gone, wrote: true, blind: true, over: o.over}
 }
 
-// Retouched says that a writer has given a file a new version but not new bytes, as touch and chmod do. That does not
+// Touched says that a writer has given a file a new version but not new bytes, as touch and chmod do. That does not
 // make the writer itself stale, even in strict mode.
-type Retouched struct {
+type Touched struct {
 	Writer
 	Path          string
 	Before, After identity.Version
 }
 
-func (e Retouched) apply(s *State) {
+func (e Touched) apply(s *State) {
 	if o, h := s.lookUp(e.Writer, e.Path); o != nil && o.Version == e.Before {
 		next := *o
 		next.Version = e.After

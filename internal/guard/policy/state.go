@@ -98,7 +98,7 @@ func (s *State) holderOf(w Writer, now Time) *holder {
 func (s *State) agent(w Writer, now Time) *holder {
 	h := s.namedAgent(w.Actor())
 	root := w.root().Process
-	hasLastingName := w.Image.Label.Actor != "" || w.Image.StandsIn || w.Image.InSession
+	hasLastingName := w.Image.Label.Actor != "" || w.Image.Synthetic || w.Image.InSession
 	switch {
 	case h.started != 0 && (hasLastingName || h.root == nil):
 	// A name that somebody chose, a resumed session and an agent that was loaded from records all keep their
@@ -185,7 +185,7 @@ func (s *State) ancestry(w Writer, narrow bool) iter.Seq[*holder] {
 
 // lookUp returns the observation that counts for w, and who holds it: w's own, or else its nearest ancestor's.
 func (s *State) lookUp(w Writer, path string) (*observation, *holder) {
-	if w.Is(identity.Unseeing) {
+	if w.Is(identity.NonObserving) {
 		return nil, nil
 	}
 	for h := range s.ancestry(w, true) {

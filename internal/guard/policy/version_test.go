@@ -55,7 +55,7 @@ func TestVersionRule(t *testing.T) {
 			vim.reads()
 			before := w.copy()
 			w.touch()
-			Step(w.state, Retouched{vim.Writer, "f", before.Version, w.copy().Version})
+			Step(w.state, Touched{vim.Writer, "f", before.Version, w.copy().Version})
 			return vim.tries(mine)
 		}},
 		{name: "a file that another actor has deleted does not come back by accident", want: Deleted, story: func(w *world) Verdict {

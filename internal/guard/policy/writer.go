@@ -33,7 +33,7 @@ func (w Writer) SharesTerminal(image *identity.Image) bool {
 // isRoot reports whether w is the outermost process of an agent. That is taken for the agent's harness, even if the
 // program table does not have it.
 func (w Writer) isRoot() bool {
-	return w.isAgent() && (w.Image.StandsIn || w.Process.Parent == nil || w.Process.Parent.Image().Actor != w.Actor())
+	return w.isAgent() && (w.Image.Synthetic || w.Process.Parent == nil || w.Process.Parent.Image().Actor != w.Actor())
 }
 
 // root returns the outermost process of w's agent. For a person or a named writer, it returns w.

@@ -19,10 +19,10 @@ import (
 var ErrOutdated = errors.New("nothing was changed, because files have changed since they were shown")
 
 // OutdatedMessage is what a person is told in place of ErrOutdated, before they are shown the plan as it is now.
-const AskingAgain = "Files have changed since they were shown, so nothing was done. This is how it stands now."
+const OutdatedMessage = "Files have changed since they were shown, so nothing was done. This is how it stands now."
 
 // Result describes a remedy that has been applied.
-type Done struct {
+type Result struct {
 	// ID is the operation's. It is empty if there was nothing to do.
 	ID    string   `json:"id,omitzero"`
 	Title string   `json:"title"`
@@ -32,7 +32,7 @@ type Done struct {
 }
 
 // Brief returns at most limit of the lines, and says how many it leaves out.
-func (d Done) Brief(limit int) []string {
+func (d Result) Brief(limit int) []string {
 	lines := slices.Clone(d.Lines[:min(len(d.Lines), limit)])
 	if more := len(d.Lines) - limit; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
@@ -41,23 +41,23 @@ func (d Done) Brief(limit int) []string {
 }
 
 // TakeBackHint names the command that takes the remedy back.
-func (d Done) WayBack() string { return "To take this back: dshfs restore --command " + d.ID }
+func (d Result) TakeBackHint() string { return "To take this back: dshfs restore --command " + d.ID }
 
 // Confirm carries out a request if its plan is still the one that was shown, with this digest.
-func (s Service) Confirm(ctx context.Context, r Request, digest string) (Done, error) {
+func (s Service) Confirm(ctx context.Context, r Request, digest string) (Result, error) {
 	plan, err := s.Plan(r)
 	if err != nil {
-		return Done{}, err
+		return Result{}, err
 	}
 	if plan.Digest() != digest {
-		return Done{}, ErrOutdated
+		return Result{}, ErrOutdated
 	}
-	return s.Carry(ctx, plan)
+	return s.Execute(ctx, plan)
 }
 
 // Execute carries out all of a plan. If a part fails, it puts back what it has done.
-func (s Service) Carry(ctx context.Context, p *Plan) (Done, error) {
-	done := Done{Title: p.Title, LeftAlone: s.describe(p.LeftAlone)}
+func (s Service) Execute(ctx context.Context, p *Plan) (Result, error) {
+	done := Result{Title: p.Title, LeftAlone: s.describe(p.LeftAlone)}
 	if p.Empty() {
 		done.Lines = []string{p.whyEmpty()}
 		return done, nil
@@ -153,7 +153,7 @@ func (s Service) rollBack(ctx context.Context, op history.Operation, did history
 	if _, err := s.run(context.WithoutCancel(ctx), op, back); err != nil {
 		// The errors are not wrapped. A refusal among them would give exit code 3, though files have been changed.
 		return fmt.Errorf("stopped halfway (%s), and could not put everything back (%s). %s",
-			cause.Error(), err.Error(), Done{ID: op.ID}.WayBack())
+			cause.Error(), err.Error(), Result{ID: op.ID}.TakeBackHint())
 	}
 	_, _ = workspace.DropOperation.Do(s.Workspace, op.ID) // taking it back would change nothing
 	switch {

@@ -14,12 +14,12 @@ import (
 )
 
 // apply plans a request and carries it out.
-func apply(t *testing.T, r *guardtest.Repo, request remedy.Request) remedy.Done {
+func apply(t *testing.T, r *guardtest.Repo, request remedy.Request) remedy.Result {
 	t.Helper()
 	service := r.Service()
 	plan, err := service.Plan(request)
 	guardtest.Check(t, err)
-	done, err := service.Carry(t.Context(), plan)
+	done, err := service.Execute(t.Context(), plan)
 	guardtest.Check(t, err)
 	return done
 }
@@ -205,7 +205,7 @@ func TestPlanIsNotCarriedOutOverALaterChange(t *testing.T) {
 	guardtest.Check(t, err)
 
 	r.As("B").Write("f", guardtest.WithBoth)
-	if _, err := service.Carry(t.Context(), plan); err == nil {
+	if _, err := service.Execute(t.Context(), plan); err == nil {
 		t.Error("the outdated plan was carried out")
 	}
 	r.Has("f", guardtest.WithBoth)

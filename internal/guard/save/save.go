@@ -92,8 +92,8 @@ func (s *Save) State() State { return s.state }
 // Wrote reports whether anything has been written.
 func (s *Save) Wrote() bool { return s.wrote }
 
-// Rejected reports whether the writer has just been given an error.
-func (s *Save) Rejected() bool { return s.writerGotError }
+// WriterGotError reports whether the writer has just been given an error.
+func (s *Save) WriterGotError() bool { return s.writerGotError }
 
 // Hold makes others wait for s from now on.
 func (s *Save) Hold() { s.holds = true }
@@ -107,9 +107,9 @@ func (s *Save) Timed() bool { return s.timer != nil }
 // StartTimer calls expire, on a goroutine of its own, when s has been open for LongestHold.
 func (s *Save) StartTimer(expire func()) { s.timer = time.AfterFunc(LongestHold, expire) }
 
-// Prolong restarts the timer, to run out LongestHold after the latest write or flush. It returns false if that time
+// ExtendTimer restarts the timer, to run out LongestHold after the latest write or flush. It returns false if that time
 // has already passed.
-func (s *Save) Prolong() bool {
+func (s *Save) ExtendTimer() bool {
 	left := LongestHold - time.Since(s.lastActive)
 	if left > 0 {
 		s.timer.Reset(left)
@@ -146,8 +146,8 @@ func (s *Save) Flushing(result error, killed func() bool) {
 	s.writerGotError = result != nil
 }
 
-// CutOff reports whether the writer was killed before it closed the file, and nobody has written since.
-func (s *Save) CutOff() bool { return s.writerKilled }
+// WriterKilled reports whether the writer was killed before it closed the file, and nobody has written since.
+func (s *Save) WriterKilled() bool { return s.writerKilled }
 
 // Closing notes that the last descriptor is closed.
 func (s *Save) Closing() { s.enter(Closed) }
@@ -158,12 +158,12 @@ func (s *Save) Suspend() {
 	s.holds = false
 }
 
-// Patience returns how much longer somebody who needs the file should wait for s to end by itself. flushes says
+// WaitTime returns how much longer somebody who needs the file should wait for s to end by itself. flushes says
 // whether the kernel sends FLUSH for the writer's handle.
 //
 // The wait is very short if no FLUSH will announce the close. So it is if nothing has been written yet: a shell
 // flushes before it writes, and that write may need a kernel lock that the waiting request holds.
-func (s *Save) Patience(flushes bool) time.Duration {
+func (s *Save) WaitTime(flushes bool) time.Duration {
 	switch {
 	case !s.wrote || !flushes:
 		return CloseGrace/20 - time.Since(s.lastActive)
@@ -181,7 +181,7 @@ func (s *Save) End(keep bool) {
 	switch {
 	case s.pending == nil:
 	case keep:
-		s.pending.Leave()
+		s.pending.CloseAndKeep()
 	default:
 		s.pending.Discard()
 	}

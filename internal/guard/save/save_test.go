@@ -61,7 +61,7 @@ func TestRefusedSaveKeepsAllThatIsWritten(t *testing.T) {
 	refusal := errors.New("refused")
 	// The offset stays where it is after an error, and the second write is tried twice.
 	for _, data := range []string{"one\n", "two\n", "two\n", "three\n"} {
-		if err := s.Write([]byte(data), 0, func(int64) error { return refusal }); !errors.Is(err, refusal) || !s.Rejected() {
+		if err := s.Write([]byte(data), 0, func(int64) error { return refusal }); !errors.Is(err, refusal) || !s.WriterGotError() {
 			t.Fatalf("got %v", err)
 		}
 	}
@@ -86,15 +86,15 @@ func TestOnlyAWriterThatNeverClosedIsCutOff(t *testing.T) {
 	s, _ := staged(t)
 	s.Changing()
 	s.Flushing(nil, killed)
-	if !s.CutOff() {
+	if !s.WriterKilled() {
 		t.Error("a killed writer's save would be published")
 	}
 	s.Changing()
-	if s.CutOff() {
+	if s.WriterKilled() {
 		t.Error("its parent has gone on writing")
 	}
 	s.Flushing(nil, killed)
-	if s.CutOff() {
+	if s.WriterKilled() {
 		t.Error("what a shell redirects may be a log")
 	}
 }
@@ -109,18 +109,18 @@ func TestTimerAndPatience(t *testing.T) {
 			t.Error("it keeps others out before it has written")
 		}
 		s.Changing()
-		if !s.Holds() || s.Patience(true) != 0 {
+		if !s.Holds() || s.WaitTime(true) != 0 {
 			t.Error("it is writing: others must stay out, and cannot expect it to end")
 		}
 		s.Flushing(nil, alive)
-		if s.State() != Flushed || s.Patience(true) != CloseGrace {
+		if s.State() != Flushed || s.WaitTime(true) != CloseGrace {
 			t.Error("its close may be on its way")
 		}
-		if (<-expired).Sub(start) != LongestHold || !s.Prolong() {
+		if (<-expired).Sub(start) != LongestHold || !s.ExtendTimer() {
 			t.Error("it was active half a hold ago")
 		}
 		<-expired
-		if s.Prolong() {
+		if s.ExtendTimer() {
 			t.Error("it has been idle for a whole hold")
 		}
 		s.Suspend()

@@ -163,14 +163,14 @@ func (s *Scope) Passes(dir string) bool {
 
 // Changed tells s that file was written, created or removed.
 func (s *Scope) Changed(file string) {
-	if RestsOn(file) {
+	if DependsOn(file) {
 		s.Forget()
 	}
 }
 
-// RestsOn reports whether a change of file can change the class of others. That includes git's index, which git
+// DependsOn reports whether a change of file can change the class of others. That includes git's index, which git
 // rewrites after HEAD has moved, since a file that is committed is guarded even if it is ignored.
-func RestsOn(file string) bool {
+func DependsOn(file string) bool {
 	name := path.Base(file)
 	if name == ".gitignore" || name == ".git" {
 		return true

@@ -217,7 +217,7 @@ func checkActor(actor identity.Actor) error {
 // conclude ends the write that the caller has announced, if any, and returns the state that it has left.
 func (c *Call) conclude() (mark guard.Mark) {
 	if c.announcement != nil {
-		mark = c.Guard.Conclude(c.announcement)
+		mark = c.Guard.EndAnnouncement(c.announcement)
 		c.announcement = nil
 	}
 	return mark

@@ -15,13 +15,13 @@ import (
 // Overview is what a person's editor shows of the other actors.
 type Overview struct {
 	Pulse
-	Agents []Worker
+	Agents []RunningAgent
 	// Losses are the person's, oldest first.
 	Losses []guard.Loss
 }
 
 // RunningAgent is an agent that is at work.
-type Worker struct {
+type RunningAgent struct {
 	Actor identity.Actor `json:"actor"`
 	Title string         `json:"title"`
 	// Files are the last that it has changed, latest first.
@@ -31,7 +31,7 @@ type Worker struct {
 var (
 	// Buffer says which state of a file the caller's editor has loaded into its buffer. The zero Mark means that this
 	// is not known.
-	Buffer = define("buffer", nil, func(c *Call, s Sighting) (None, error) {
+	Buffer = define("buffer", nil, func(c *Call, s Observation) (None, error) {
 		c.Guard.Buffer(c.Writer, s.Path, s.Mark)
 		return None{}, nil
 	})
@@ -47,7 +47,7 @@ var (
 	})
 
 	// Saved says that the caller's editor has saved a file over this content. A mount knows that already.
-	Saved = define("saved", nil, func(c *Call, over Sighting) (None, error) {
+	Saved = define("saved", nil, func(c *Call, over Observation) (None, error) {
 		if c.Daemon != nil {
 			return None{}, nil
 		}
@@ -55,7 +55,7 @@ var (
 	})
 
 	// ChangedBy names those who have changed a file since a state of it, with what each is working on.
-	ChangedBy = define("changed-by", Sighting.path, func(c *Call, since Sighting) (names []string, _ error) {
+	ChangedBy = define("changed-by", Observation.path, func(c *Call, since Observation) (names []string, _ error) {
 		const lookBack = 32
 		looked := 0
 		for change := range c.Guard.History.Records(since.Path) {
@@ -63,7 +63,7 @@ var (
 			if looked > lookBack || change.After.SameBytes(since.Mark) {
 				break
 			}
-			if name := c.Guard.Introduce(change.Actor); !slices.Contains(names, name) {
+			if name := c.Guard.DescribeActor(change.Actor); !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 			if change.Before.SameBytes(since.Mark) {
@@ -74,12 +74,12 @@ var (
 	})
 
 	// GetOverview returns the overview, with the losses that came after a record.
-	Survey = define("survey", nil, func(c *Call, after history.ID) (overview Overview, err error) {
-		if overview.Pulse, err = TakePulse.run(c, None{}); err != nil {
+	GetOverview = define("survey", nil, func(c *Call, after history.ID) (overview Overview, err error) {
+		if overview.Pulse, err = GetRevision.run(c, None{}); err != nil {
 			return overview, err
 		}
 		for _, e := range c.Guard.Sessions.Running() {
-			overview.Agents = append(overview.Agents, Worker{e.Actor, e.Title, lastFiles(c.Guard, e.Actor)})
+			overview.Agents = append(overview.Agents, RunningAgent{e.Actor, e.Title, lastFiles(c.Guard, e.Actor)})
 		}
 		overview.Losses = c.Guard.LossesBetween(identity.User, after, overview.Latest)
 		return overview, nil

@@ -32,7 +32,7 @@ func requests(path, text string, n int64) (all [][]byte) {
 		send(op, box[string]{path})
 	}
 	for _, op := range []string{"show", "changes", "buffer", "changed-by"} {
-		send(op, box[Sighting]{Sighting{Path: path, Mark: mark, Content: []byte(text)}})
+		send(op, box[Observation]{Observation{Path: path, Mark: mark, Content: []byte(text)}})
 	}
 	intent := guard.Intent{Expect: mark, KeepRefused: n == 1}
 	send("check", box[checkRequest]{checkRequest{path, intent, []byte(text)}})

@@ -15,10 +15,10 @@ func (ws *Workspace) Link(path, target string, intent guard.Intent) (guard.Mark,
 		if err != nil {
 			return guard.Mark{}, err
 		}
-		if err := call.Guard.Link(call.Writer, path, intent, create); err != nil {
+		if err := call.Guard.PutSymlink(call.Writer, path, intent, create); err != nil {
 			return guard.Mark{}, err
 		}
-		trail, err := call.Guard.Trail(path)
+		trail, err := call.Guard.FileHistory(path)
 		return trail.State, err
 	}
 	c, err := ws.connect()

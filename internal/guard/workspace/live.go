@@ -18,7 +18,7 @@ var (
 	Events  = reporting("events", everything[report.RecentQuery], report.Events)
 	Inspect = reporting("inspect", everything[report.ChangeRef], report.Inspect)
 
-	TakePulse = define("pulse", nil, func(c *Call, _ None) (Pulse, error) {
+	GetRevision = define("pulse", nil, func(c *Call, _ None) (Pulse, error) {
 		latest, _ := history.First(c.Guard.History.All(""))
 		conflicts, err := c.Guard.History.ConflictIDs()
 		return Pulse{latest.ID, len(conflicts), len(c.Guard.History.OperationIDs())}, err

@@ -20,7 +20,7 @@ func itself(path string) string  { return path }
 func everything[T any](T) string { return "" }
 
 // Observation is a state of a file that somebody has read.
-type Sighting struct {
+type Observation struct {
 	Path string
 	Mark guard.Mark
 	// Content is what was seen, if that is still at hand.
@@ -29,7 +29,7 @@ type Sighting struct {
 	Partial bool
 }
 
-func (s Sighting) path() string { return s.Path }
+func (s Observation) path() string { return s.Path }
 
 type readRequest struct {
 	Path  string
@@ -70,41 +70,41 @@ var (
 		return stat, guard.Classify(path, err)
 	})
 
-	read = define("read", readRequest.path, func(c *Call, r readRequest) (Sighting, error) {
+	read = define("read", readRequest.path, func(c *Call, r readRequest) (Observation, error) {
 		content, mark, err := guard.ReadFile(c.Guard.Root, r.Path, r.Limit)
 		if r.Shown && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 			c.Guard.Show(c.Writer, r.Path, mark, false)
 		}
-		return Sighting{Path: r.Path, Mark: mark, Content: content}, guard.Classify(r.Path, err)
+		return Observation{Path: r.Path, Mark: mark, Content: content}, guard.Classify(r.Path, err)
 	})
 
 	// Show records that the caller has been shown a state of a file.
-	Show = define("show", Sighting.path, func(c *Call, s Sighting) (None, error) {
+	Show = define("show", Observation.path, func(c *Call, s Observation) (None, error) {
 		c.Guard.Show(c.Writer, s.Path, s.Mark, s.Partial)
 		return None{}, nil
 	})
 
 	// Seen returns what the caller last observed of a file, or nil.
-	Seen = define("seen", itself, func(c *Call, path string) (*Sighting, error) {
+	Seen = define("seen", itself, func(c *Call, path string) (*Observation, error) {
 		if mark, ok := c.Guard.Seen(c.Writer, path); ok {
-			return &Sighting{Path: path, Mark: mark}, nil
+			return &Observation{Path: path, Mark: mark}, nil
 		}
 		return nil, nil
 	})
 
 	// Changes reports what has happened to a file since an observation, or nil.
-	Changes = define("changes", Sighting.path, func(c *Call, s Sighting) (*guard.Refusal, error) {
+	Changes = define("changes", Observation.path, func(c *Call, s Observation) (*guard.Refusal, error) {
 		return c.Guard.Changes(s.Path, s.Mark, s.Content)
 	})
 
 	// NewRefusals returns the caller's refusals that it has not been told of yet.
-	Untold = define("untold", everything[None], func(c *Call, _ None) ([]*guard.Refusal, error) {
-		return c.Guard.Untold(c.Writer), nil
+	NewRefusals = define("untold", everything[None], func(c *Call, _ None) ([]*guard.Refusal, error) {
+		return c.Guard.NewRefusals(c.Writer), nil
 	})
 
 	// NewLosses is NewRefusals for the caller's lines that others' writes have removed.
-	UntoldLosses = define("losses", everything[None], func(c *Call, _ None) ([]guard.Loss, error) {
-		return c.Guard.UntoldLosses(c.Writer.Actor()), nil
+	NewLosses = define("losses", everything[None], func(c *Call, _ None) ([]guard.Loss, error) {
+		return c.Guard.NewLosses(c.Writer.Actor()), nil
 	})
 
 	// Why explains the last refusal of a file, or of any if the path is empty. An
@@ -142,7 +142,7 @@ var (
 		g, options := c.Guard, c.Guard.Options()
 		status := Status{
 			Dir: g.Dir, Mountpoint: options.Mountpoint, Strict: options.Strict, Merge: options.Merge,
-			Budget: g.Config.History, Unkept: g.Unkept(), Losses: g.RecentLosses(),
+			Budget: g.Config.History, Unkept: g.NotKept(), Losses: g.RecentLosses(),
 		}
 		if c.Daemon != nil {
 			c.Daemon.Status(&status)

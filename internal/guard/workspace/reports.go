@@ -22,7 +22,7 @@ var (
 // The plans of remedies, and what carrying one out needs. Each is the function of that name in package report.
 var (
 	PlanRestore  = reporting("earlier", func(r report.Reference) string { return r.Path }, report.PlanRestore)
-	PlanRecover  = reporting("lost", everything[report.LossQuery], report.Lost)
+	PlanRecover  = reporting("lost", everything[report.LossQuery], report.PlanRecover)
 	PlanRevert   = reporting("revert", everything[report.Selection], report.PlanRevert)
 	PlanTakeBack = reporting("take-back", everything[string], report.PlanTakeBack)
 	PlanResolve  = reporting("settle", everything[report.ResolveQuery], report.PlanResolve)

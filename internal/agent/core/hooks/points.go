@@ -96,7 +96,7 @@ func (r *Runner) Before(ctx context.Context, call *tool.Call) error {
 		return sessionlog.Fail(blocked, "not run, because of the user's hook: %s", o.block)
 	}
 	if o.ask != "" {
-		call.Doubt = "a hook asks for approval: " + o.ask
+		call.AskReason = "a hook asks for approval: " + o.ask
 	}
 	return nil
 }

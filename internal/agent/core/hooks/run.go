@@ -79,7 +79,7 @@ func (r *Runner) run(ctx context.Context, point string, hook Command, input map[
 	status := sandbox.HelperFailed
 	confined, ended, err := r.Shell.Command(hook.Command, r.Dir, r.Policy)
 	if err == nil {
-		cmd := shell.Apart(limited, confined.Path, confined.Args[1:]...)
+		cmd := shell.DetachedCommand(limited, confined.Path, confined.Args[1:]...)
 		cmd.Dir = r.Dir
 		cmd.Env = append(confined.Env, "CLAUDE_PROJECT_DIR="+r.Dir)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(line, '\n')), stdout, stderr

@@ -50,8 +50,8 @@ func (g *Gate) Check(ctx context.Context, call *tool.Call) error {
 	case Ask:
 		reasons = append(reasons, "a rule asks for approval")
 	}
-	if call.Doubt != "" {
-		reasons = append(reasons, call.Doubt)
+	if call.AskReason != "" {
+		reasons = append(reasons, call.AskReason)
 	}
 	if call.Tool.Unconfined && g.Policy.Mode == sandbox.ReadOnly {
 		reasons = append(reasons, "the session is read-only, and this tool may change things outside the sandbox")

@@ -23,7 +23,7 @@ func newGate(t *testing.T, rules ...Rule) *Gate {
 	}
 	t.Cleanup(func() { log.Close() })
 	return &Gate{
-		Policy:    sandbox.Policy{Mode: sandbox.WorkspaceWrite, Roots: []string{"/me/work"}, Shielded: "/me/.dsh", Hidden: []string{"/me/keys"}},
+		Policy:    sandbox.Policy{Mode: sandbox.WorkspaceWrite, Roots: []string{"/me/work"}, Protected: "/me/.dsh", Hidden: []string{"/me/keys"}},
 		Workspace: "/me/work", Approval: AskUser, Rules: rules, Log: log,
 		Names: func(path string) []string {
 			if path == "link" {
@@ -148,7 +148,7 @@ func TestGrantCoversNoMoreThanWasShown(t *testing.T) {
 	expect(t, g, bash("make install"), asks)
 	expect(t, g, escalated(bash("make"), "needed"), asks)
 	doubted := bash("make")
-	doubted.Doubt = "a hook asks"
+	doubted.AskReason = "a hook asks"
 	expect(t, g, doubted, asks)
 
 	grantOnce(t, g, write("db/a"))

@@ -47,7 +47,7 @@ func (g *Gate) realPath(path string) string {
 
 // offers returns the grants that the user may choose from, narrowest first.
 func (g *Gate) offers(call *tool.Call) []*Grant {
-	if call.Doubt != "" {
+	if call.AskReason != "" {
 		return nil
 	}
 	a := g.actionOf(call)
@@ -84,7 +84,7 @@ func (g *Gate) offers(call *tool.Call) []*Grant {
 // applyGrant reports whether a grant covers the call. If that is because the user has opened a folder, it confines the
 // call to that folder, although the call asked for full access.
 func (g *Gate) applyGrant(call *tool.Call) bool {
-	if call.Doubt != "" {
+	if call.AskReason != "" {
 		return false
 	}
 	a := g.actionOf(call)
@@ -112,7 +112,7 @@ func (g *Gate) confinedTo(dir string) sandbox.Policy {
 
 // checkOpenable refuses a folder such as ~, in which the sandbox could not keep the user's keys closed.
 func (g *Gate) checkOpenable(dir string) error {
-	for _, closed := range append([]string{g.Policy.Shielded}, g.Policy.Hidden...) {
+	for _, closed := range append([]string{g.Policy.Protected}, g.Policy.Hidden...) {
 		if sandbox.Within(dir, closed) || sandbox.Within(closed, dir) {
 			return fmt.Errorf("%s cannot be opened, since the sandbox protects %s", dir, closed)
 		}

@@ -27,7 +27,7 @@ func wrapBwrap(policy Policy, argv []string) []string {
 	for _, root := range policy.Writable() {
 		wrapped = append(wrapped, "--bind-try", root, root)
 	}
-	for _, path := range append(policy.readOnlyGitPaths(), given(policy.Shielded)...) {
+	for _, path := range append(policy.readOnlyGitPaths(), given(policy.Protected)...) {
 		wrapped = append(wrapped, "--ro-bind-try", path, path)
 	}
 	if mask := policy.mask; mask.Path != "" {

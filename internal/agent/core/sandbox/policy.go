@@ -40,8 +40,8 @@ type Policy struct {
 	// GitDir is the repository's, which commands may write under WorkspaceWrite even if it is
 	// outside the roots, as it is from a subfolder or a linked worktree. The file tools may not.
 	GitDir string
-	// Shielded cannot be written even inside a root. It is dsh's own home.
-	Shielded string
+	// Protected cannot be written even inside a root. It is dsh's own home.
+	Protected string
 	// Hidden can be neither read nor written.
 	Hidden []string
 	// Shown can be read though it is inside a hidden folder. It has this project's sessions.
@@ -63,7 +63,7 @@ func (p Policy) Writable() []string {
 	if p.Mode != WorkspaceWrite {
 		return nil
 	}
-	gitDirClosed := Within(p.Shielded, p.GitDir) || withinAny(p.Hidden, p.GitDir)
+	gitDirClosed := Within(p.Protected, p.GitDir) || withinAny(p.Hidden, p.GitDir)
 	if p.GitDir == "" || gitDirClosed || withinAny(p.Roots, p.GitDir) {
 		return p.Roots
 	}
@@ -75,7 +75,7 @@ func (p Policy) Allows(path string) bool {
 	if p.Mode != WorkspaceWrite {
 		return p.Mode == FullAccess
 	}
-	closed := Within(p.Shielded, path) || withinAny(p.Hidden, path) || gitControl.MatchString(filepath.ToSlash(path))
+	closed := Within(p.Protected, path) || withinAny(p.Hidden, path) || gitControl.MatchString(filepath.ToSlash(path))
 	return withinAny(p.Roots, path) && !closed
 }
 
@@ -98,7 +98,7 @@ func (p Policy) exception() string {
 	temporary, _ := filepath.EvalSymlinks(os.TempDir())
 	isTemporary := func(root string) bool { return root == "/tmp" || root == temporary }
 	roots := slices.DeleteFunc(slices.Clone(p.Writable()), isTemporary)
-	for _, path := range append(given(p.Shielded), p.hiddenNow()...) {
+	for _, path := range append(given(p.Protected), p.hiddenNow()...) {
 		if withinAny(roots, path) {
 			return path
 		}

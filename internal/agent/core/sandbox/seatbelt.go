@@ -27,7 +27,7 @@ const seatbeltBase = `(version 1)
 func probeSeatbelt() error {
 	policy := Policy{
 		Mode: WorkspaceWrite, Roots: []string{"/private/var/empty"},
-		Shielded: "/private/var/empty/a/b", Hidden: []string{"/private/var/empty/c"},
+		Protected: "/private/var/empty/a/b", Hidden: []string{"/private/var/empty/c"},
 	}
 	return tryCommand(wrapSeatbelt(policy, []string{"/usr/bin/true"}))
 }
@@ -46,7 +46,7 @@ func wrapSeatbelt(policy Policy, argv []string) []string {
 	}
 	// Seatbelt cannot put the stand-in in a masked file's place, so that file is hidden.
 	hidden := given(append(slices.Clip(policy.Hidden), policy.mask.Path)...)
-	closed := slices.Concat(given(policy.Shielded), hidden, policy.readOnlyGitPaths())
+	closed := slices.Concat(given(policy.Protected), hidden, policy.readOnlyGitPaths())
 	sockets := slices.Concat(policy.Writable(), policy.Sockets)
 	rule("(allow file-write* (subpath %s))", policy.Writable()...)
 	rule("(allow network-outbound (remote unix-socket (subpath %s)))", sockets...)

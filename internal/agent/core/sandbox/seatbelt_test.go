@@ -21,7 +21,7 @@ func seatbeltRules(t *testing.T, policy Policy) (string, []string) {
 
 func TestSeatbeltClosesAfterItOpens(t *testing.T) {
 	rules, rest := seatbeltRules(t, Policy{
-		Mode: WorkspaceWrite, Roots: []string{"/me"}, Shielded: "/me/a/.dsh", Hidden: []string{"/keys"}, Sockets: []string{"/run"},
+		Mode: WorkspaceWrite, Roots: []string{"/me"}, Protected: "/me/a/.dsh", Hidden: []string{"/keys"}, Sockets: []string{"/run"},
 	})
 	const want = `(allow file-write* (subpath (param "PATH_0")))
 (allow network-outbound (remote unix-socket (subpath (param "PATH_1"))))

@@ -22,7 +22,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 )
 
 const pageSize = 100
@@ -103,7 +103,7 @@ func (a *agent) NewSession(_ context.Context, r sdk.NewSessionRequest) (sdk.NewS
 	if err != nil {
 		return sdk.NewSessionResponse{}, err
 	}
-	s, err := a.adopt(view.New(launch))
+	s, err := a.adopt(viewmodel.New(launch))
 	if err != nil {
 		return sdk.NewSessionResponse{}, err
 	}
@@ -111,7 +111,7 @@ func (a *agent) NewSession(_ context.Context, r sdk.NewSessionRequest) (sdk.NewS
 }
 
 // adopt starts a conversation's agent, so that the editor hears at once if that cannot be done.
-func (a *agent) adopt(chat *view.Conversation) (*session, error) {
+func (a *agent) adopt(chat *viewmodel.Conversation) (*session, error) {
 	if err := chat.Start(); err != nil {
 		return nil, failed(err)
 	}
@@ -147,7 +147,7 @@ func (a *agent) open(
 		} else if info.Cwd != launch.Dir {
 			return nil, invalid(cmp.Or(info.Err, belongsTo(info.Cwd)))
 		}
-		chat, err := view.Open(launch, info)
+		chat, err := viewmodel.Open(launch, info)
 		if err != nil {
 			return nil, failed(err)
 		}
@@ -175,7 +175,7 @@ func (a *agent) ResumeSession(ctx context.Context, r sdk.ResumeSessionRequest) (
 func (a *agent) ListSessions(_ context.Context, r sdk.ListSessionsRequest) (sdk.ListSessionsResponse, error) {
 	var list sdk.ListSessionsResponse
 	var err error
-	catalog := &view.Catalog{Store: app.Store(a.launch.Home)}
+	catalog := &viewmodel.Catalog{Store: app.Store(a.launch.Home)}
 	if r.Cwd != nil {
 		catalog.Dir, err = realDir(*r.Cwd)
 		if !filepath.IsAbs(*r.Cwd) {

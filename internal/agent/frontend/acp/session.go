@@ -15,28 +15,28 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
 // session is a conversation, and how much of it the editor has been sent.
 type session struct {
 	id     sdk.SessionId
-	chat   *view.Conversation
+	chat   *viewmodel.Conversation
 	editor *sdk.AgentSideConnection
 	// nextMode was chosen during a turn, and holds from the next.
 	nextMode atomic.Pointer[sandbox.Mode]
 
 	busy sync.Mutex // held for a prompt or a replay; guards the rest
 	rev  int
-	sent map[int]view.Item // by index, as last sent
-	uses map[string][]int  // for each call id of the model's, the indexes of the items that have it
+	sent map[int]viewmodel.Item // by index, as last sent
+	uses map[string][]int       // for each call id of the model's, the indexes of the items that have it
 }
 
 func (s *session) modes() *sdk.SessionModeState {
 	now, _ := s.chat.Since(math.MaxInt)
 	state := &sdk.SessionModeState{CurrentModeId: sdk.SessionModeId(*cmp.Or(s.nextMode.Load(), &now.Mode))}
-	for _, mode := range view.Modes {
+	for _, mode := range viewmodel.Modes {
 		state.AvailableModes = append(state.AvailableModes, sdk.SessionMode{
 			Id: sdk.SessionModeId(mode.Label), Name: mode.Label, Description: &mode.Detail,
 		})
@@ -48,8 +48,8 @@ func (s *session) modes() *sdk.SessionModeState {
 // and the turn is stopped if it may do more than the new mode allows.
 func (s *session) setMode(mode sandbox.Mode) error {
 	s.nextMode.Store(nil)
-	err := cmp.Or(mode.Check(), s.chat.Configure(view.Settings{Mode: mode}))
-	if !errors.Is(err, view.ErrBusy) {
+	err := cmp.Or(mode.Check(), s.chat.Configure(viewmodel.Settings{Mode: mode}))
+	if !errors.Is(err, viewmodel.ErrBusy) {
 		return err
 	}
 	s.nextMode.Store(&mode)
@@ -77,10 +77,10 @@ func (s *session) catchUp(ctx context.Context, replay bool) error {
 }
 
 // forward sends the editor what has changed in each item of an update.
-func (s *session) forward(ctx context.Context, u view.Update, replay bool) error {
+func (s *session) forward(ctx context.Context, u viewmodel.Update, replay bool) error {
 	s.rev = u.Rev
 	if s.sent == nil {
-		s.sent = map[int]view.Item{}
+		s.sent = map[int]viewmodel.Item{}
 	}
 	for _, item := range u.Items {
 		item.Call.ID = s.callID(item)
@@ -96,9 +96,9 @@ func (s *session) forward(ctx context.Context, u view.Update, replay bool) error
 
 // callID returns an id for an item's call that is unique in the session, as an editor needs. The model's own id may not
 // be, since some model servers number the calls of each reply afresh.
-func (s *session) callID(item view.Item) string {
+func (s *session) callID(item viewmodel.Item) string {
 	id := item.Call.ID
-	if item.Kind != view.Tool {
+	if item.Kind != viewmodel.Tool {
 		return id
 	} else if !slices.Contains(s.uses[id], item.Index) {
 		s.uses[id] = append(s.uses[id], item.Index)
@@ -126,7 +126,7 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 	}
 	text, err := messageOf(blocks)
 	if mode := s.nextMode.Load(); mode != nil && err == nil {
-		if err = s.chat.Configure(view.Settings{Mode: *mode}); err == nil {
+		if err = s.chat.Configure(viewmodel.Settings{Mode: *mode}); err == nil {
 			s.nextMode.CompareAndSwap(mode, nil)
 		}
 	}
@@ -138,7 +138,7 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 	}
 	uncancelled := context.WithoutCancel(ctx)
 	cancelled := ctx.Done()
-	var asked *view.Ask
+	var asked *viewmodel.Ask
 	for {
 		u, changed := s.chat.Since(s.rev)
 		if err := s.forward(uncancelled, u, false); err != nil {
@@ -169,7 +169,7 @@ func (s *session) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.St
 }
 
 // endJobs ends the background jobs after a stop, since an editor has no way to show a job or to end one.
-func (s *session) endJobs(ctx context.Context, jobs []view.Job) {
+func (s *session) endJobs(ctx context.Context, jobs []viewmodel.Job) {
 	for _, job := range jobs {
 		_ = s.chat.EndJob(job.ID) // it fails only if the session has closed, which ends them too
 	}
@@ -192,9 +192,9 @@ func stopReason(end sessionlog.EndReason, cancelled bool) (sdk.StopReason, error
 }
 
 // ask sends an approval or a question as a permission request. Any reply but one of its options stops the turn.
-func (s *session) ask(ctx context.Context, ask *view.Ask, callID, dir string) {
+func (s *session) ask(ctx context.Context, ask *viewmodel.Ask, callID, dir string) {
 	if len(ask.Options) == 0 {
-		reply := view.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}
+		reply := viewmodel.Reply{Text: "(The editor cannot take a typed answer here. End your turn with the question.)"}
 		_ = s.chat.Answer(ask.ID, reply) // it fails only if the question has been withdrawn
 		return
 	}
@@ -207,7 +207,7 @@ func (s *session) ask(ctx context.Context, ask *view.Ask, callID, dir string) {
 }
 
 // requestPermission asks the editor, and passes the option that the person chooses on to the agent.
-func (s *session) requestPermission(ctx context.Context, ask *view.Ask, callID, dir string) error {
+func (s *session) requestPermission(ctx context.Context, ask *viewmodel.Ask, callID, dir string) error {
 	call := sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(callID), Title: sdk.PatchSet(ask.Title)}
 	content := []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(cmp.Or(ask.Text, ask.Title)))}
 	if ask.Call != nil {
@@ -227,16 +227,16 @@ func (s *session) requestPermission(ctx context.Context, ask *view.Ask, callID, 
 	if err != nil {
 		return err
 	}
-	return s.chat.Answer(ask.ID, view.Reply{Chosen: []int{chosen}})
+	return s.chat.Answer(ask.ID, viewmodel.Reply{Chosen: []int{chosen}})
 }
 
 // permissionOptions gives each option its index as its id.
-func permissionOptions(ask *view.Ask) (options []sdk.PermissionOption) {
+func permissionOptions(ask *viewmodel.Ask) (options []sdk.PermissionOption) {
 	for i, option := range ask.Options {
 		kind := sdk.PermissionOptionKindAllowOnce
 		if ask.YesOrNo && i == len(ask.Options)-1 {
 			kind = sdk.PermissionOptionKindRejectOnce
-		} else if ask.YesOrNo && i != view.Allow {
+		} else if ask.YesOrNo && i != viewmodel.Allow {
 			kind = sdk.PermissionOptionKindAllowAlways
 		}
 		id := sdk.PermissionOptionId(strconv.Itoa(i))

@@ -9,41 +9,41 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 )
 
 // translate returns the updates that take an editor from one state of an item to the next.
-func translate(before, item view.Item, dir string, replay bool) []sdk.SessionUpdate {
+func translate(before, item viewmodel.Item, dir string, replay bool) []sdk.SessionUpdate {
 	added, continues := strings.CutPrefix(item.Text, before.Text)
 	switch {
-	case item.Kind == view.Tool:
+	case item.Kind == viewmodel.Tool:
 		return callUpdates(before.Call, item.Call, dir)
-	case item.Kind == view.Withdrawn && before.Kind == view.Answer && strings.TrimSpace(before.Text) != "":
+	case item.Kind == viewmodel.Withdrawn && before.Kind == viewmodel.Answer && strings.TrimSpace(before.Text) != "":
 		// The protocol has no way to take back text that has been sent.
 		const note = "\n\n*(dsh: the reply above broke off, and does not count.)*\n\n"
 		return []sdk.SessionUpdate{sdk.UpdateAgentMessageText(note)}
 	case added == "" || !continues:
-	case item.Kind == view.User && replay: // the editor shows a live prompt by itself
+	case item.Kind == viewmodel.User && replay: // the editor shows a live prompt by itself
 		return []sdk.SessionUpdate{sdk.UpdateUserMessageText(added)}
-	case item.Kind == view.Answer:
+	case item.Kind == viewmodel.Answer:
 		return []sdk.SessionUpdate{sdk.UpdateAgentMessageText(added)}
-	case item.Kind == view.Reasoning:
+	case item.Kind == viewmodel.Reasoning:
 		return []sdk.SessionUpdate{sdk.UpdateAgentThoughtText(added)}
-	case item.Kind == view.Info || item.Kind == view.Problem:
+	case item.Kind == viewmodel.Info || item.Kind == viewmodel.Problem:
 		return []sdk.SessionUpdate{sdk.UpdateAgentThoughtText("\n\ndsh: " + added + "\n\n")}
 	}
 	return nil
 }
 
-var statuses = map[view.State]sdk.ToolCallStatus{
-	view.Waiting: sdk.ToolCallStatusPending,
-	view.Running: sdk.ToolCallStatusInProgress,
-	view.Done:    sdk.ToolCallStatusCompleted,
-	view.Failed:  sdk.ToolCallStatusFailed,
-	view.Refused: sdk.ToolCallStatusFailed,
+var statuses = map[viewmodel.State]sdk.ToolCallStatus{
+	viewmodel.Waiting: sdk.ToolCallStatusPending,
+	viewmodel.Running: sdk.ToolCallStatusInProgress,
+	viewmodel.Done:    sdk.ToolCallStatusCompleted,
+	viewmodel.Failed:  sdk.ToolCallStatusFailed,
+	viewmodel.Refused: sdk.ToolCallStatusFailed,
 }
 
-func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) {
+func callUpdates(before, c viewmodel.Call, dir string) (updates []sdk.SessionUpdate) {
 	id := sdk.ToolCallId(c.ID)
 	if before.State == "" {
 		options := []sdk.ToolCallStartOpt{sdk.WithStartKind(kindOf(c)), sdk.WithStartStatus(sdk.ToolCallStatusPending)}
@@ -55,15 +55,15 @@ func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) 
 		}
 		updates = append(updates, sdk.StartToolCall(id, title(c), options...))
 	}
-	if c.State == cmp.Or(before.State, view.Waiting) && c.Output == before.Output {
+	if c.State == cmp.Or(before.State, viewmodel.Waiting) && c.Output == before.Output {
 		return updates
 	}
 	options := []sdk.ToolCallUpdateOpt{sdk.WithUpdateStatus(statuses[c.State])}
-	if c.Output != "" || c.State != view.Running && c.State != view.Waiting {
+	if c.Output != "" || c.State != viewmodel.Running && c.State != viewmodel.Waiting {
 		options = append(options, sdk.WithUpdateContent(result(c, dir)))
 	}
 	updates = append(updates, sdk.UpdateToolCall(id, options...))
-	if c.State == view.Done && c.Name == "todo_write" {
+	if c.State == viewmodel.Done && c.Name == "todo_write" {
 		entries := []sdk.PlanEntry{}
 		for _, todo := range c.Todos {
 			entries = append(entries, sdk.PlanEntry{
@@ -75,12 +75,12 @@ func callUpdates(before, c view.Call, dir string) (updates []sdk.SessionUpdate) 
 	return updates
 }
 
-func result(c view.Call, dir string) []sdk.ToolCallContent {
-	if c.State == view.Done && c.Hunks != nil {
+func result(c viewmodel.Call, dir string) []sdk.ToolCallContent {
+	if c.State == viewmodel.Done && c.Hunks != nil {
 		return diffs(c, dir)
 	}
 	text := fenced("", c.Output)
-	if c.State == view.Refused {
+	if c.State == viewmodel.Refused {
 		text = fenced("diff", strings.TrimSpace(c.Output+"\nRefused: "+c.Conflict.Summary+"\n"+c.Conflict.Diff))
 	}
 	return []sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(text))}
@@ -95,7 +95,7 @@ func fenced(language, text string) string {
 	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
 
-func diffs(c view.Call, dir string) (content []sdk.ToolCallContent) {
+func diffs(c viewmodel.Call, dir string) (content []sdk.ToolCallContent) {
 	for _, hunk := range c.Hunks {
 		var old []string // none means a new file
 		if hunk.Old != "" || c.Existed {
@@ -106,7 +106,7 @@ func diffs(c view.Call, dir string) (content []sdk.ToolCallContent) {
 	return content
 }
 
-func title(c view.Call) string { return strings.TrimSpace(c.Name + " " + c.Subject) }
+func title(c viewmodel.Call) string { return strings.TrimSpace(c.Name + " " + c.Subject) }
 
 var kinds = map[string]sdk.ToolKind{
 	"read": sdk.ToolKindRead, "read_image": sdk.ToolKindRead,
@@ -116,7 +116,7 @@ var kinds = map[string]sdk.ToolKind{
 	"todo_write": sdk.ToolKindThink, "web_search": sdk.ToolKindFetch,
 }
 
-func kindOf(c view.Call) sdk.ToolKind { return cmp.Or(kinds[c.Name], sdk.ToolKindOther) }
+func kindOf(c viewmodel.Call) sdk.ToolKind { return cmp.Or(kinds[c.Name], sdk.ToolKindOther) }
 
 func absolute(dir, path string) string {
 	if filepath.IsAbs(path) {

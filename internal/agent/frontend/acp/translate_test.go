@@ -7,14 +7,14 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/sessionlog"
 )
 
 // follower returns a function that adds an event to a thread, and gives what an editor is then sent.
 func follower() func(eventType, data string) string {
-	var thread view.Thread
-	sent := map[int]view.Item{}
+	var thread viewmodel.Thread
+	sent := map[int]viewmodel.Item{}
 	return func(eventType, data string) string {
 		thread.Apply(sessionlog.Event{Type: eventType, Data: []byte(data)})
 		thread.Flush()

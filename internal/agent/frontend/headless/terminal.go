@@ -12,7 +12,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/internal/agent/core/permit"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/agent/tools/planning"
 	"github.com/dshfs/dshfs/internal/plain"
 )
@@ -24,8 +24,8 @@ type terminal struct {
 	mu  sync.Mutex
 }
 
-// Attend lets a launch ask for approvals, answers and plan reviews on a terminal.
-func Attend(launch *app.Launch, in io.Reader, out io.Writer) {
+// AskOnTerminal lets a launch ask for approvals, answers and plan reviews on a terminal.
+func AskOnTerminal(launch *app.Launch, in io.Reader, out io.Writer) {
 	t := &terminal{in: bufio.NewReader(in), out: out}
 	launch.Approver, launch.Asker, launch.Reviewer = t.approve, t.ask, t.review
 }
@@ -58,11 +58,11 @@ func isYes(said string) bool { return strings.EqualFold(said, "y") || strings.Eq
 
 func (t *terminal) approve(ctx context.Context, r permit.Request) (permit.Decision, error) {
 	text := fmt.Sprintf("dsh: %s\n  %s: %s\n",
-		plain.Line(r.Reason, 400), r.Call.Tool.Name, strings.ReplaceAll(app.InFull(r.Call), "\n", "\n    "))
+		plain.Line(r.Reason, 400), r.Call.Tool.Name, strings.ReplaceAll(app.DescribeCall(r.Call), "\n", "\n    "))
 	for i, offer := range r.Offers {
 		text += fmt.Sprintf("  %d. %s\n", i+1, plain.Line(offer.Label, 400))
 	}
-	said, err := t.prompt(ctx, text+"Allow this once? [y/N, a number, or why not] ", view.AnswerDelay)
+	said, err := t.prompt(ctx, text+"Allow this once? [y/N, a number, or why not] ", viewmodel.AnswerDelay)
 	if n, parseErr := strconv.Atoi(said); parseErr == nil && n >= 1 && n <= len(r.Offers) {
 		return permit.Decision{Allow: true, Grant: r.Offers[n-1]}, err
 	} else if isYes(said) || strings.EqualFold(said, "n") || strings.EqualFold(said, "no") {
@@ -72,7 +72,7 @@ func (t *terminal) approve(ctx context.Context, r permit.Request) (permit.Decisi
 }
 
 func (t *terminal) review(ctx context.Context, plan string) (approved bool, feedback string, _ error) {
-	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ", view.AnswerDelay)
+	said, err := t.prompt(ctx, plan+"\nCarry out this plan? [y, or say what to change] ", viewmodel.AnswerDelay)
 	return isYes(said), said, err
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/agent/tools/planning"
 	"github.com/dshfs/dshfs/internal/paint"
 )
@@ -42,20 +42,20 @@ func (r renderer) tail(lines []string, limit int) []string {
 }
 
 // draw returns an item's lines, or nil if it does not show.
-func (r renderer) draw(item view.Item) []string {
+func (r renderer) draw(item viewmodel.Item) []string {
 	inner := r.width - 2
 	switch item.Kind {
-	case view.User:
+	case viewmodel.User:
 		bar := paint.Blue.On("┃ ")
 		text := r.fold(paint.Prose(strings.TrimSpace(item.Text), inner, paint.Bold), foldedMessage)
 		return r.Band(paint.Indent(text, bar, bar), r.width)
-	case view.Answer:
+	case viewmodel.Answer:
 		return paint.Indent(markdown(item.Text, inner), "  ", "  ")
-	case view.Reasoning:
+	case viewmodel.Reasoning:
 		return paint.Indent(reasoning(item, inner, r.expanded), paint.Dim.On("∴ "), "  ")
-	case view.Tool:
+	case viewmodel.Tool:
 		return r.card(item.Call, inner)
-	case view.Notice:
+	case viewmodel.Notice:
 		if r.expanded {
 			text := "Told the model (" + item.Topic + "): " + item.Text
 			return paint.Indent(paint.Prose(text, inner, paint.Dim), paint.Dim.On("· "), "  ")
@@ -63,25 +63,25 @@ func (r renderer) draw(item view.Item) []string {
 			text := strings.Replace(item.Text, "Since you last looked:\n", "", 1)
 			return paint.Indent(paint.Prose(text, inner, paint.Yellow), paint.Yellow.On("⇄ "), "  ")
 		}
-	case view.Unsent:
+	case viewmodel.Unsent:
 		bar := paint.Dim.On("┃ ")
 		return paint.Indent(r.fold(paint.Prose("Not sent: "+item.Text, inner, paint.Dim), foldedMessage), bar, bar)
-	case view.Command:
+	case viewmodel.Command:
 		line, output, _ := strings.Cut(item.Text, "\n")
 		bar := paint.Dim.On("  │ ")
 		body := paint.Indent(r.tail(paint.Verbatim(output, inner-2), foldedOwnOutput), bar, bar)
 		return append(paint.Verbatim(line, r.width, paint.Bold), body...)
-	case view.Changes:
+	case viewmodel.Changes:
 		return r.changes(item.Changes)
-	case view.Info:
+	case viewmodel.Info:
 		return paint.Indent(paint.Prose(item.Text, inner), paint.Cyan.On("• "), "  ")
-	case view.Problem:
+	case viewmodel.Problem:
 		return paint.Indent(paint.Prose(item.Text, inner, paint.Red), paint.Red.On("! "), "  ")
 	}
 	return nil
 }
 
-func (r renderer) changes(changes []view.Change) (lines []string) {
+func (r renderer) changes(changes []viewmodel.Change) (lines []string) {
 	for _, change := range changes {
 		lines = append(lines, paint.Rule(paint.OneLine(change.Path), r.width))
 		lines = append(lines, r.Diff(change.Diff, r.width)...)
@@ -91,7 +91,7 @@ func (r renderer) changes(changes []view.Change) (lines []string) {
 }
 
 // reasoning folds to one line: its newest while it streams, and then its first.
-func reasoning(item view.Item, width int, expanded bool) []string {
+func reasoning(item viewmodel.Item, width int, expanded bool) []string {
 	text := strings.TrimSpace(item.Text)
 	if expanded {
 		return paint.Prose(text, width, paint.Dim, paint.Italic)
@@ -104,31 +104,31 @@ func reasoning(item view.Item, width int, expanded bool) []string {
 	return []string{paint.Dim.On(paint.Italic.On(paint.Clip(paint.OneLine(line), width)))}
 }
 
-var marks = map[view.State]string{
-	view.Waiting: paint.Dim.On("○"), view.Running: paint.Blue.On("●"), view.Done: paint.Green.On("✓"),
-	view.Failed: paint.Red.On("✗"), view.Refused: paint.Yellow.On("⊘"),
+var marks = map[viewmodel.State]string{
+	viewmodel.Waiting: paint.Dim.On("○"), viewmodel.Running: paint.Blue.On("●"), viewmodel.Done: paint.Green.On("✓"),
+	viewmodel.Failed: paint.Red.On("✗"), viewmodel.Refused: paint.Yellow.On("⊘"),
 }
 
 // quietTools are those whose output is shown only when expanded, since the call's title says enough.
 var quietTools = []string{"read", "glob", "grep", "skill"}
 
-func (r renderer) card(c view.Call, width int) []string {
+func (r renderer) card(c viewmodel.Call, width int) []string {
 	var note string
 	var body []string
 	switch {
-	case c.State == view.Refused:
+	case c.State == viewmodel.Refused:
 		note = paint.Yellow.On("refused")
 		body = paint.Prose(c.Conflict.Summary, width-2, paint.Yellow)
 		body = append(body, r.fold(r.Diff(c.Conflict.Diff, width-2), foldedDiff)...)
-	case (c.Name == "bash" || c.State == view.Running) && c.Output != "":
+	case (c.Name == "bash" || c.State == viewmodel.Running) && c.Output != "":
 		body = r.tail(paint.Verbatim(c.Output, width-2, paint.Dim), foldedOutput)
-	case c.Plan != "" && c.State == view.Done:
+	case c.Plan != "" && c.State == viewmodel.Done:
 		body = markdown(c.Plan, width-2)
-	case c.State == view.Failed:
+	case c.State == viewmodel.Failed:
 		body = r.fold(paint.Prose(strings.TrimSpace(c.Output), width-2, paint.Red), foldedOutput)
 	case c.Todos != nil:
 		body = todos(c.Todos, width-2)
-	case c.State != view.Done:
+	case c.State != viewmodel.Done:
 	case c.Diff != "":
 		note = paint.Green.On(fmt.Sprint("+", c.Added)) + " " + paint.Red.On(fmt.Sprint("-", c.Removed))
 		body = r.fold(r.Diff(c.Diff, width-2), foldedDiff)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/agent/tools/planning"
 )
 
@@ -56,22 +56,22 @@ func FuzzTextStaysText(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		var items []view.Item
-		for _, kind := range []view.Kind{
-			view.User, view.Answer, view.Reasoning, view.Notice, view.Info, view.Problem,
-			view.Unsent, view.Command, view.Changes,
+		var items []viewmodel.Item
+		for _, kind := range []viewmodel.Kind{
+			viewmodel.User, viewmodel.Answer, viewmodel.Reasoning, viewmodel.Notice, viewmodel.Info, viewmodel.Problem,
+			viewmodel.Unsent, viewmodel.Command, viewmodel.Changes,
 		} {
-			changes := []view.Change{{Path: text, Diff: text}}
-			items = append(items, view.Item{Kind: kind, Text: text, Topic: text, Streaming: true, Changes: changes})
+			changes := []viewmodel.Change{{Path: text, Diff: text}}
+			items = append(items, viewmodel.Item{Kind: kind, Text: text, Topic: text, Streaming: true, Changes: changes})
 		}
 		for state := range marks {
-			call := view.Call{Name: text, Subject: text, State: state, Output: text, Plan: text, Conflict: view.Conflict{Summary: text, Diff: text}}
-			items = append(items, view.Item{Kind: view.Tool, Call: call})
+			call := viewmodel.Call{Name: text, Subject: text, State: state, Output: text, Plan: text, Conflict: viewmodel.Conflict{Summary: text, Diff: text}}
+			items = append(items, viewmodel.Item{Kind: viewmodel.Tool, Call: call})
 			call.Diff, call.Todos = text, []planning.Todo{{Content: text}}
-			items = append(items, view.Item{Kind: view.Tool, Call: call})
+			items = append(items, viewmodel.Item{Kind: viewmodel.Tool, Call: call})
 		}
-		question := &view.Ask{Title: text, Text: text, Call: &view.Call{Name: text, Subject: text, Diff: text}}
-		lines := (&dialog{ask: question, options: []view.Option{{Label: text, Detail: text}}, typable: true, typed: text}).lines(20, 100)
+		question := &viewmodel.Ask{Title: text, Text: text, Call: &viewmodel.Call{Name: text, Subject: text, Diff: text}}
+		lines := (&dialog{ask: question, options: []viewmodel.Option{{Label: text, Detail: text}}, typable: true, typed: text}).lines(20, 100)
 		for _, item := range items {
 			lines = slices.Concat(lines, renderer{width: 20}.draw(item), renderer{width: 20, expanded: true}.draw(item))
 		}
@@ -85,8 +85,8 @@ func FuzzTextStaysText(f *testing.F) {
 
 func TestScrollingKeepsItsPlace(t *testing.T) {
 	list := transcript{renderer: renderer{width: 40}}
-	add := func(kind view.Kind, text string) {
-		list.update([]view.Item{{Index: len(list.items), Kind: kind, Text: text}})
+	add := func(kind viewmodel.Kind, text string) {
+		list.update([]viewmodel.Item{{Index: len(list.items), Kind: kind, Text: text}})
 	}
 	expect := func(want string) {
 		t.Helper()
@@ -95,17 +95,17 @@ func TestScrollingKeepsItsPlace(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"a", "b", "c", "d"} {
-		add(view.Answer, text)
-		add(view.Withdrawn, "")
+		add(viewmodel.Answer, text)
+		add(viewmodel.Withdrawn, "")
 	}
 	expect("cd")
 	list.scroll(-2)
-	add(view.Answer, "e")
+	add(viewmodel.Answer, "e")
 	expect("bc")
 	list.scroll(-100)
 	expect("ab")
 	list.scroll(100)
 	expect("de")
-	add(view.Answer, "f")
+	add(viewmodel.Answer, "f")
 	expect("ef")
 }

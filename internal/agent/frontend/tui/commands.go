@@ -13,7 +13,7 @@ import (
 
 	"github.com/dshfs/dshfs/agent/app"
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/paint"
 	"github.com/dshfs/dshfs/sessionlog"
 )
@@ -56,11 +56,11 @@ PgUp, PgDn       scroll (also the wheel; Shift-drag selects)
 Ctrl-D           leave (also Ctrl-C twice)`
 
 func (s *screen) help(string) tea.Cmd {
-	s.chat.Say(view.Info, keyHelp)
+	s.chat.Say(viewmodel.Info, keyHelp)
 	return nil
 }
 
-func (s *screen) compact(string) tea.Cmd { return s.do((*view.Conversation).Compact) }
+func (s *screen) compact(string) tea.Cmd { return s.do((*viewmodel.Conversation).Compact) }
 
 // submit sends or runs the editor's text. Only a command that the user can see is run: if a long paste starts with
 // / or ! and is shown as "[12 pasted lines]", it is sent as a message.
@@ -72,28 +72,28 @@ func (s *screen) submit() tea.Cmd {
 		return nil
 	}
 	s.transcript.top = nil
-	name, argument := view.SplitCommand(text)
+	name, argument := viewmodel.SplitCommand(text)
 	for _, c := range commands() {
 		if c.name == name {
 			return c.run(s, argument)
 		}
 	}
 	if name != "" { // in the background, since a /diff of thousands of files takes seconds
-		return s.do(func(c *view.Conversation) error { return c.Enter(text) })
+		return s.do(func(c *viewmodel.Conversation) error { return c.Enter(text) })
 	}
 	s.deliver(text, s.chat.Enter)
 	return nil
 }
 
 // do is inBackground for a task that has no continuation.
-func (s *screen) do(task func(*view.Conversation) error) tea.Cmd {
-	return s.inBackground(func(c *view.Conversation) (continuation, error) { return nil, task(c) })
+func (s *screen) do(task func(*viewmodel.Conversation) error) tea.Cmd {
+	return s.inBackground(func(c *viewmodel.Conversation) (continuation, error) { return nil, task(c) })
 }
 
 // choose applies the argument or, if there is none, the option that the user picks.
-func (s *screen) choose(d *dialog, argument, current string, apply func(string) view.Settings) tea.Cmd {
+func (s *screen) choose(d *dialog, argument, current string, apply func(string) viewmodel.Settings) tea.Cmd {
 	set := func(value string) tea.Cmd {
-		return s.do(func(c *view.Conversation) error { return c.Configure(apply(value)) })
+		return s.do(func(c *viewmodel.Conversation) error { return c.Configure(apply(value)) })
 	}
 	if argument != "" {
 		return set(argument)
@@ -103,7 +103,7 @@ func (s *screen) choose(d *dialog, argument, current string, apply func(string) 
 			d.cursor = i
 		}
 	}
-	d.done = func(r view.Reply) tea.Cmd {
+	d.done = func(r viewmodel.Reply) tea.Cmd {
 		if r.Chosen == nil {
 			return set(r.Text)
 		}
@@ -114,9 +114,9 @@ func (s *screen) choose(d *dialog, argument, current string, apply func(string) 
 }
 
 func (s *screen) choosePermission(mode string) tea.Cmd {
-	d := &dialog{title: "Permission", options: view.Modes}
-	return s.choose(d, mode, string(s.state.Mode), func(mode string) view.Settings {
-		return view.Settings{Mode: sandbox.Mode(mode)}
+	d := &dialog{title: "Permission", options: viewmodel.Modes}
+	return s.choose(d, mode, string(s.state.Mode), func(mode string) viewmodel.Settings {
+		return viewmodel.Settings{Mode: sandbox.Mode(mode)}
 	})
 }
 
@@ -125,7 +125,7 @@ func (s *screen) choosePermission(mode string) tea.Cmd {
 func (s *screen) plan(task string) tea.Cmd {
 	on := task != "off" && (task != "" || !s.state.Planning)
 	if err := s.chat.SetPlanning(on); err != nil {
-		s.chat.Say(view.Problem, err.Error())
+		s.chat.Say(viewmodel.Problem, err.Error())
 	} else if task != "" && task != "on" && task != "off" {
 		s.send(task)
 	}
@@ -133,18 +133,18 @@ func (s *screen) plan(task string) tea.Cmd {
 }
 
 // switchTo closes this conversation and shows another. If that cannot be opened, this one stays.
-func (s *screen) switchTo(open func(*view.Conversation) (*view.Conversation, error)) tea.Cmd {
+func (s *screen) switchTo(open func(*viewmodel.Conversation) (*viewmodel.Conversation, error)) tea.Cmd {
 	running := s.state.Running
-	return s.inBackground(func(old *view.Conversation) (continuation, error) {
+	return s.inBackground(func(old *viewmodel.Conversation) (continuation, error) {
 		if running {
-			return nil, view.ErrBusy
+			return nil, viewmodel.ErrBusy
 		}
 		next, err := open(old)
 		if err != nil {
 			return nil, err
 		}
 		if err := old.Close(); err != nil {
-			next.Say(view.Problem, err.Error())
+			next.Say(viewmodel.Problem, err.Error())
 		}
 		return func() tea.Cmd { return s.show(next) }, nil
 	})
@@ -153,21 +153,21 @@ func (s *screen) switchTo(open func(*view.Conversation) (*view.Conversation, err
 func (s *screen) newSession(string) tea.Cmd {
 	launch := s.launch
 	launch.Model = s.state.Model
-	return s.switchTo(func(*view.Conversation) (*view.Conversation, error) {
-		c := view.New(launch)
+	return s.switchTo(func(*viewmodel.Conversation) (*viewmodel.Conversation, error) {
+		c := viewmodel.New(launch)
 		return c, c.Start()
 	})
 }
 
 func (s *screen) fork(string) tea.Cmd {
-	return s.switchTo(func(parent *view.Conversation) (*view.Conversation, error) { return parent.Fork(0) })
+	return s.switchTo(func(parent *viewmodel.Conversation) (*viewmodel.Conversation, error) { return parent.Fork(0) })
 }
 
 func (s *screen) resume(id string) tea.Cmd {
 	goTo := func(info sessionlog.Info) tea.Cmd {
-		return s.switchTo(func(*view.Conversation) (*view.Conversation, error) { return view.Open(s.launch, info) })
+		return s.switchTo(func(*viewmodel.Conversation) (*viewmodel.Conversation, error) { return viewmodel.Open(s.launch, info) })
 	}
-	return s.inBackground(func(*view.Conversation) (continuation, error) {
+	return s.inBackground(func(*viewmodel.Conversation) (continuation, error) {
 		if id != "" {
 			info, err := s.catalog.Store.Find(id)
 			return func() tea.Cmd { return goTo(info) }, err
@@ -183,18 +183,18 @@ func (s *screen) resume(id string) tea.Cmd {
 			if l.Detail != "" {
 				detail += " · fork: " + l.Detail
 			}
-			d.options = append(d.options, view.Option{Label: l.Title, Detail: detail})
+			d.options = append(d.options, viewmodel.Option{Label: l.Title, Detail: detail})
 		}
-		d.done = func(r view.Reply) tea.Cmd { return goTo(sessions[r.Chosen[0]].Info) }
+		d.done = func(r viewmodel.Reply) tea.Cmd { return goTo(sessions[r.Chosen[0]].Info) }
 		return s.openDialog(d), nil
 	})
 }
 
 func (s *screen) listJobs(string) tea.Cmd {
 	jobs := s.state.Jobs
-	return s.inBackground(func(c *view.Conversation) (continuation, error) {
+	return s.inBackground(func(c *viewmodel.Conversation) (continuation, error) {
 		if jobs == nil {
-			c.Say(view.Info, "No job is running.")
+			c.Say(viewmodel.Info, "No job is running.")
 			return nil, nil
 		}
 		d := &dialog{title: "End a job"}
@@ -203,10 +203,10 @@ func (s *screen) listJobs(string) tea.Cmd {
 			output = strings.TrimSpace(output)
 			label := job.ID + "  " + paint.Clip(paint.OneLine(job.Command), maxJobLabel)
 			lastLine := output[strings.LastIndexByte(output, '\n')+1:]
-			d.options = append(d.options, view.Option{Label: label, Detail: lastLine})
+			d.options = append(d.options, viewmodel.Option{Label: label, Detail: lastLine})
 		}
-		d.done = func(r view.Reply) tea.Cmd {
-			return s.do(func(c *view.Conversation) error { return c.EndJob(jobs[r.Chosen[0]].ID) })
+		d.done = func(r viewmodel.Reply) tea.Cmd {
+			return s.do(func(c *viewmodel.Conversation) error { return c.EndJob(jobs[r.Chosen[0]].ID) })
 		}
 		return s.openDialog(d), nil
 	})
@@ -219,7 +219,7 @@ func (s *screen) export(name string) tea.Cmd {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.state.Dir, name)
 	}
-	return s.do(func(c *view.Conversation) error {
+	return s.do(func(c *viewmodel.Conversation) error {
 		text, err := c.Export()
 		if err != nil {
 			return err
@@ -230,7 +230,7 @@ func (s *screen) export(name string) tea.Cmd {
 		}
 		_, err = file.WriteString(text)
 		if err = errors.Join(err, file.Close()); err == nil {
-			c.Say(view.Info, "Saved as "+name)
+			c.Say(viewmodel.Info, "Saved as "+name)
 		}
 		return err
 	})

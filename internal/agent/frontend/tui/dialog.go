@@ -7,7 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/guard/remedy"
 )
 
@@ -18,10 +18,10 @@ const typingPause = 1500 * time.Millisecond
 // dialog offers options, in place of the editor.
 type dialog struct {
 	title   string
-	ask     *view.Ask       // nil for a picker
+	ask     *viewmodel.Ask  // nil for a picker
 	remedy  *remedy.Preview // what a yes would do
-	options []view.Option
-	done    func(view.Reply) tea.Cmd
+	options []viewmodel.Option
+	done    func(viewmodel.Reply) tea.Cmd
 
 	typable bool // typed text is an answer of its own or, with filters, narrows the options
 	filters bool
@@ -73,11 +73,11 @@ func (s *screen) syncQuestion() {
 		if ask.Call != nil {
 			s.dialog.title, s.dialog.prompt = "Approval", "why not? The model reads this"
 		}
-		s.dialog.pause = view.AnswerDelay
+		s.dialog.pause = viewmodel.AnswerDelay
 		if s.editor.Value() != "" {
 			s.dialog.pause = typingPause
 		}
-		s.dialog.done = func(r view.Reply) tea.Cmd {
+		s.dialog.done = func(r viewmodel.Reply) tea.Cmd {
 			_ = s.chat.Answer(ask.ID, r) // it fails only if the question has just been withdrawn
 			return nil
 		}
@@ -113,7 +113,7 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	shown, no := d.shown(), len(d.options)-1
 	explaining := d.isApproval() && d.typable // the user is typing the reason for a denial
 	takesYesOrNo := d.isApproval() && !explaining || d.remedy != nil
-	finish := func(r view.Reply) tea.Cmd {
+	finish := func(r viewmodel.Reply) tea.Cmd {
 		if d.unseen > 0 && r.Chosen != nil && r.Chosen[0] != no {
 			d.offset = d.seenTo // a yes does not count yet, and scrolls to what has not been seen
 			return nil
@@ -129,9 +129,9 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 	case name == "esc":
 		s.dialog = nil
 	case takesYesOrNo && name == "y":
-		return finish(view.Reply{Chosen: []int{view.Allow}})
+		return finish(viewmodel.Reply{Chosen: []int{viewmodel.Allow}})
 	case takesYesOrNo && name == "n":
-		return finish(view.Reply{Chosen: []int{no}})
+		return finish(viewmodel.Reply{Chosen: []int{no}})
 	case takesYesOrNo && name == "r" && d.ask != nil:
 		d.typable, d.cursor = true, no
 	case explaining && (name == "up" || name == "down" || name == "tab"):
@@ -146,9 +146,9 @@ func (s *screen) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 			d.ticked = append(d.ticked, d.cursor)
 		}
 	case name == "enter" && !d.filters && (strings.TrimSpace(d.typed) != "" || len(d.ticked) > 0):
-		return finish(view.Reply{Chosen: slices.Sorted(slices.Values(d.ticked)), Text: strings.TrimSpace(d.typed)})
+		return finish(viewmodel.Reply{Chosen: slices.Sorted(slices.Values(d.ticked)), Text: strings.TrimSpace(d.typed)})
 	case name == "enter" && len(shown) > 0:
-		return finish(view.Reply{Chosen: []int{shown[d.cursor]}})
+		return finish(viewmodel.Reply{Chosen: []int{shown[d.cursor]}})
 	case name == "backspace" && d.typed != "":
 		chars := []rune(d.typed)
 		d.typed = string(chars[:len(chars)-1])

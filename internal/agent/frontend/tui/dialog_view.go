@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
@@ -102,7 +102,7 @@ func (d *dialog) keys() string {
 }
 
 // menu draws at most limit of the shown options, around the cursor.
-func menu(options []view.Option, shown []int, cursor, limit int, prefix func(int) string) (lines []string) {
+func menu(options []viewmodel.Option, shown []int, cursor, limit int, prefix func(int) string) (lines []string) {
 	first := max(0, min(cursor-limit/2, len(shown)-limit))
 	window, width := shown[first:min(first+limit, len(shown))], 0
 	for _, i := range window {

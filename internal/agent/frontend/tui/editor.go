@@ -9,7 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
@@ -28,7 +28,7 @@ type editor struct {
 	draft    string
 	pastes   []string // pairs of a label and its text
 
-	suggestions []view.Option // for the word before the cursor
+	suggestions []viewmodel.Option // for the word before the cursor
 	chosen      int
 }
 
@@ -144,20 +144,20 @@ func (s *screen) suggest() {
 	switch word := e.word(); {
 	case strings.HasPrefix(word, "/") && word == e.Value():
 		for _, c := range commands() {
-			e.suggestions = append(e.suggestions, view.Option{Label: c.name, Detail: c.help})
+			e.suggestions = append(e.suggestions, viewmodel.Option{Label: c.name, Detail: c.help})
 		}
-		differs := func(o view.Option) bool { return !strings.HasPrefix(o.Label, word) }
+		differs := func(o viewmodel.Option) bool { return !strings.HasPrefix(o.Label, word) }
 		e.suggestions = slices.DeleteFunc(append(e.suggestions, s.offered...), differs)
 		// Enter takes the first, so a skill called re has to come before /redo.
-		slices.SortStableFunc(e.suggestions, func(a, b view.Option) int { return rank(a, word) - rank(b, word) })
+		slices.SortStableFunc(e.suggestions, func(a, b viewmodel.Option) int { return rank(a, word) - rank(b, word) })
 	case strings.HasPrefix(word, "@"):
-		for _, path := range view.Complete(s.files, word[1:], maxSuggestions) {
-			e.suggestions = append(e.suggestions, view.Option{Label: "@" + path})
+		for _, path := range viewmodel.Complete(s.files, word[1:], maxSuggestions) {
+			e.suggestions = append(e.suggestions, viewmodel.Option{Label: "@" + path})
 		}
 	}
 }
 
-func rank(o view.Option, typed string) int {
+func rank(o viewmodel.Option, typed string) int {
 	if o.Label == typed {
 		return 0
 	}
@@ -205,7 +205,7 @@ func (s *screen) pressInEditor(key tea.KeyPressMsg) tea.Cmd {
 		e.Model, cmd = e.Update(key)
 		s.suggest()
 		if dir := s.state.Dir; e.word() == "@" {
-			return func() tea.Msg { return filesMsg(view.Files(dir)) }
+			return func() tea.Msg { return filesMsg(viewmodel.Files(dir)) }
 		} else if chat := s.chat; e.Value() == "/" {
 			return func() tea.Msg {
 				all, _ := chat.Commands() // if the agent cannot start, sending says why

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dshfs/dshfs/internal/agent/core/inspect"
 	"github.com/dshfs/dshfs/internal/agent/core/sandbox"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/paint"
 )
 
@@ -118,7 +118,7 @@ func (s *screen) status(width int) string {
 
 // statusParts returns the statistics of the status line. The most useful come first, since a narrow terminal drops the
 // last ones.
-func statusParts(f view.Stats) []string {
+func statusParts(f viewmodel.Stats) []string {
 	sent := f.Usage.Sent()
 	if sent == 0 {
 		return nil

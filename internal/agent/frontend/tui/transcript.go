@@ -1,10 +1,10 @@
 package tui
 
-import "github.com/dshfs/dshfs/internal/agent/frontend/view"
+import "github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 
 // transcript is a scrolling list that draws only the visible items, so a long session costs no more than a short one.
 type transcript struct {
-	items    []view.Item
+	items    []viewmodel.Item
 	drawn    map[int][]string // by index
 	height   int
 	renderer renderer
@@ -14,7 +14,7 @@ type transcript struct {
 // position is a line of an item.
 type position struct{ item, line int }
 
-func (t *transcript) update(items []view.Item) {
+func (t *transcript) update(items []viewmodel.Item) {
 	for _, item := range items {
 		if item.Index == len(t.items) {
 			t.items = append(t.items, item)

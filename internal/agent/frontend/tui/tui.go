@@ -13,7 +13,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/dshfs/dshfs/agent/app"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // Run shows a conversation, sending task first unless that is empty. It closes
 // whichever conversation is open when the user leaves, and returns its last state.
-func Run(ctx context.Context, launch app.Launch, c *view.Conversation, task string) (view.Update, error) {
+func Run(ctx context.Context, launch app.Launch, c *viewmodel.Conversation, task string) (viewmodel.Update, error) {
 	s := newScreen(launch, c)
 	s.firstTask = task
 	_, err := tea.NewProgram(s, tea.WithContext(ctx), tea.WithoutSignalHandler()).Run()
@@ -39,12 +39,12 @@ func Run(ctx context.Context, launch app.Launch, c *view.Conversation, task stri
 
 type screen struct {
 	launch        app.Launch
-	catalog       *view.Catalog
+	catalog       *viewmodel.Catalog
 	width, height int
 	firstTask     string // sent at the start, unless it is empty
 
-	chat  *view.Conversation
-	state view.Update
+	chat  *viewmodel.Conversation
+	state viewmodel.Update
 	began time.Time // when the work under way began
 
 	renderer   renderer
@@ -52,28 +52,28 @@ type screen struct {
 	editor     editor
 	dialog     *dialog // a picker, or the agent's question; it takes the keys
 	files      []string
-	offered    []view.Option // the conversation's own commands, and its skills
-	leaving    bool          // Ctrl-C was the last key
+	offered    []viewmodel.Option // the conversation's own commands, and its skills
+	leaving    bool               // Ctrl-C was the last key
 }
 
 type (
 	// updateMsg is a change of the conversation.
 	updateMsg struct {
-		view.Update
-		chat    *view.Conversation
+		viewmodel.Update
+		chat    *viewmodel.Conversation
 		changed <-chan struct{}
 	}
 	// spinMsg advances the spinner of the work that began at this time.
 	spinMsg struct{ began time.Time }
 	// filesMsg and commandsMsg bring what can be completed after @ and /.
 	filesMsg    []string
-	commandsMsg []view.Option
+	commandsMsg []viewmodel.Option
 	// continuation is the part of a background task that changes the screen, and so has to run in Update.
 	continuation func() tea.Cmd
 )
 
-func newScreen(launch app.Launch, c *view.Conversation) *screen {
-	catalog := &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir}
+func newScreen(launch app.Launch, c *viewmodel.Conversation) *screen {
+	catalog := &viewmodel.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir}
 	return &screen{launch: launch, chat: c, editor: newEditor(), catalog: catalog}
 }
 
@@ -86,12 +86,12 @@ func (s *screen) Init() tea.Cmd {
 }
 
 // show puts a conversation on the screen.
-func (s *screen) show(c *view.Conversation) tea.Cmd {
-	s.chat, s.state, s.dialog = c, view.Update{}, nil
+func (s *screen) show(c *viewmodel.Conversation) tea.Cmd {
+	s.chat, s.state, s.dialog = c, viewmodel.Update{}, nil
 	s.transcript = transcript{}
 	update, changed := c.Since(0)
 	for _, item := range update.Items {
-		if item.Kind == view.User || item.Kind == view.Unsent {
+		if item.Kind == viewmodel.User || item.Kind == viewmodel.Unsent {
 			s.editor.remember(item.Text)
 		}
 	}
@@ -102,7 +102,7 @@ func (s *screen) show(c *view.Conversation) tea.Cmd {
 		err = c.SaveDraft("")
 	}
 	if err != nil {
-		c.Say(view.Problem, err.Error())
+		c.Say(viewmodel.Problem, err.Error())
 	}
 	return s.applyUpdate(updateMsg{update, c, changed})
 }
@@ -232,19 +232,19 @@ func (s *screen) send(text string) { s.deliver(text, s.chat.Send) }
 func (s *screen) deliver(text string, to func(string) error) {
 	s.transcript.top = nil
 	if err := to(text); err != nil {
-		s.chat.Say(view.Problem, err.Error())
+		s.chat.Say(viewmodel.Problem, err.Error())
 		s.editor.giveBack(text)
 	}
 }
 
 // inBackground runs a task outside Update, and then its continuation if it returns one. If it fails, the error is
 // shown.
-func (s *screen) inBackground(task func(*view.Conversation) (continuation, error)) tea.Cmd {
+func (s *screen) inBackground(task func(*viewmodel.Conversation) (continuation, error)) tea.Cmd {
 	chat := s.chat
 	return func() tea.Msg {
 		next, err := task(chat)
 		if err != nil {
-			chat.Say(view.Problem, err.Error())
+			chat.Say(viewmodel.Problem, err.Error())
 		} else if next != nil {
 			return next
 		}

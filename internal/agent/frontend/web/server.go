@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/app"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 	"github.com/dshfs/dshfs/internal/guard/activity"
 )
 
@@ -26,7 +26,7 @@ var bundle embed.FS
 
 const (
 	// maxBody leaves room for the longest message, escaped.
-	maxBody = 2 * view.MaxMessage
+	maxBody = 2 * viewmodel.MaxMessage
 	// maxWait is how long a long poll is held when nothing changes.
 	maxWait = 20 * time.Second
 	// pollInterval is how often a long poll checks for what other processes have written.
@@ -38,15 +38,15 @@ type Server struct {
 	launch   app.Launch
 	listener net.Listener
 	auth     authenticator
-	catalog  *view.Catalog
+	catalog  *viewmodel.Catalog
 	monitor  *activity.Monitor
 	team     teamRun
 
 	mu    sync.Mutex
-	chats map[string]*view.Conversation // by id
-	files []string                      // for completion
+	chats map[string]*viewmodel.Conversation // by id
+	files []string                           // for completion
 	// unused is the latest new session. While it is still at unusedRev, asking for a new session returns it again.
-	unused    *view.Conversation
+	unused    *viewmodel.Conversation
 	unusedRev int
 }
 
@@ -60,9 +60,9 @@ func Listen(launch app.Launch, port int) (*Server, error) {
 		launch:   launch,
 		listener: listener,
 		auth:     authenticator{token: rand.Text(), tickets: map[string]func(){}},
-		catalog:  &view.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir, Subagents: true},
-		monitor:  view.NewMonitor(launch.Dir),
-		chats:    map[string]*view.Conversation{},
+		catalog:  &viewmodel.Catalog{Store: app.Store(launch.Home), Dir: launch.Dir, Subagents: true},
+		monitor:  viewmodel.NewMonitor(launch.Dir),
+		chats:    map[string]*viewmodel.Conversation{},
 	}, nil
 }
 

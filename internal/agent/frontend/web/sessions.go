@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/dshfs/dshfs/agent/config"
-	"github.com/dshfs/dshfs/internal/agent/frontend/view"
+	"github.com/dshfs/dshfs/internal/agent/frontend/viewmodel"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 
 func (s *Server) home(*http.Request) (any, error) {
 	return map[string]any{
-		"name": filepath.Base(s.launch.Dir), "modes": view.Modes, "presets": config.Presets(s.launch.Home),
-		"models": view.Models(s.launch, ""),
+		"name": filepath.Base(s.launch.Dir), "modes": viewmodel.Modes, "presets": config.Presets(s.launch.Home),
+		"models": viewmodel.Models(s.launch, ""),
 	}, nil
 }
 
@@ -34,12 +34,12 @@ func (s *Server) completeFile(r *http.Request) (any, error) {
 	files, typed := s.files, r.FormValue("q")
 	s.mu.Unlock()
 	if typed == "" || files == nil {
-		files = view.Files(s.launch.Dir)
+		files = viewmodel.Files(s.launch.Dir)
 		s.mu.Lock()
 		s.files = files
 		s.mu.Unlock()
 	}
-	return append([]string{}, view.Complete(files, typed, maxCompletions)...), nil
+	return append([]string{}, viewmodel.Complete(files, typed, maxCompletions)...), nil
 }
 
 func (s *Server) listSessions(r *http.Request) (any, error) {
@@ -66,22 +66,22 @@ func (s *Server) newSession(*http.Request) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unused == nil || revOf(s.unused) != s.unusedRev {
-		s.unused = view.New(s.launch)
+		s.unused = viewmodel.New(s.launch)
 		s.chats[s.unused.ID] = s.unused
 		if err := s.unused.Start(); err != nil {
-			s.unused.Say(view.Problem, err.Error())
+			s.unused.Say(viewmodel.Problem, err.Error())
 		}
 		s.unusedRev = revOf(s.unused)
 	}
 	return s.unused.ID, nil
 }
 
-func revOf(chat *view.Conversation) int {
+func revOf(chat *viewmodel.Conversation) int {
 	now, _ := chat.Since(math.MaxInt)
 	return now.Rev
 }
 
-func (s *Server) inSession(handle func(*view.Conversation, *http.Request) (any, error)) endpoint {
+func (s *Server) inSession(handle func(*viewmodel.Conversation, *http.Request) (any, error)) endpoint {
 	return func(r *http.Request) (any, error) {
 		chat, err := s.open(r.PathValue("id"))
 		if err != nil {
@@ -91,7 +91,7 @@ func (s *Server) inSession(handle func(*view.Conversation, *http.Request) (any, 
 	}
 }
 
-func (s *Server) open(id string) (*view.Conversation, error) {
+func (s *Server) open(id string) (*viewmodel.Conversation, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if chat := s.chats[id]; chat != nil {
@@ -102,7 +102,7 @@ func (s *Server) open(id string) (*view.Conversation, error) {
 		return nil, err
 	}
 	if s.chats[info.ID] == nil {
-		chat, err := view.Open(s.launch, info)
+		chat, err := viewmodel.Open(s.launch, info)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +121,7 @@ func after(r *http.Request) int {
 
 // nextUpdate is a long poll: it waits until the conversation is past the page's revision. Since the page says what it
 // has, nothing is lost if an answer or the connection is.
-func nextUpdate(chat *view.Conversation, r *http.Request) (any, error) {
+func nextUpdate(chat *viewmodel.Conversation, r *http.Request) (any, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	for {
@@ -140,32 +140,32 @@ func nextUpdate(chat *view.Conversation, r *http.Request) (any, error) {
 	}
 }
 
-func steps(chat *view.Conversation, _ *http.Request) (any, error) {
-	return append([]view.Step{}, chat.Steps()...), nil
+func steps(chat *viewmodel.Conversation, _ *http.Request) (any, error) {
+	return append([]viewmodel.Step{}, chat.Steps()...), nil
 }
 
-func request(chat *view.Conversation, r *http.Request) (any, error) {
+func request(chat *viewmodel.Conversation, r *http.Request) (any, error) {
 	event, _ := strconv.Atoi(r.FormValue("event")) // there is no request at 0
 	return chat.Request(event)
 }
 
-func export(chat *view.Conversation, _ *http.Request) (any, error) { return chat.Export() }
+func export(chat *viewmodel.Conversation, _ *http.Request) (any, error) { return chat.Export() }
 
-func draft(chat *view.Conversation, _ *http.Request) (any, error) { return chat.Draft() }
+func draft(chat *viewmodel.Conversation, _ *http.Request) (any, error) { return chat.Draft() }
 
-func commands(chat *view.Conversation, _ *http.Request) (any, error) {
+func commands(chat *viewmodel.Conversation, _ *http.Request) (any, error) {
 	offered, _ := chat.Commands() // if the agent cannot start, sending says why
 	return offered, nil
 }
 
-func jobOutput(chat *view.Conversation, r *http.Request) (any, error) {
+func jobOutput(chat *viewmodel.Conversation, r *http.Request) (any, error) {
 	return chat.JobOutput(r.FormValue("job"))
 }
 
 // actionBody holds the arguments of any action.
 type actionBody struct {
-	view.Settings
-	view.Reply
+	viewmodel.Settings
+	viewmodel.Reply
 	confirmation
 	Ask      string
 	Job      string
@@ -173,7 +173,7 @@ type actionBody struct {
 	Boundary int
 }
 
-func (s *Server) act(chat *view.Conversation, r *http.Request) (any, error) {
+func (s *Server) act(chat *viewmodel.Conversation, r *http.Request) (any, error) {
 	body, err := readBody[actionBody](r)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func (s *Server) nextOverview(r *http.Request) (any, error) {
 	defer cancel()
 	for ; ; time.Sleep(pollInterval) {
 		if version, err := s.monitor.Version(); err != nil || version != after(r) || ctx.Err() != nil {
-			return s.monitor.Look(activity.Query{Filter: filterOf(r), From: r.FormValue("from"), Limit: rowsInPage})
+			return s.monitor.Snapshot(activity.Query{Filter: filterOf(r), From: r.FormValue("from"), Limit: rowsInPage})
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (r *Runner) run(ctx context.Context, call *tool.Call, code string, args any
 			p.failed, p.firstFailure)
 	}
 	text := strings.TrimSpace(printed + "\n" + told)
-	return tool.Result{Text: text, Value: printed, Tell: told, Images: p.images}, err
+	return tool.Result{Text: text, Value: printed, MustTell: told, Images: p.images}, err
 }
 
 // program is one run.
@@ -170,12 +170,12 @@ func (p *program) relay(result tool.Result) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.images = append(p.images, result.Images...)
-	if result.Tell == "" || strings.Contains(p.told.String(), result.Tell) {
+	if result.MustTell == "" || strings.Contains(p.told.String(), result.MustTell) {
 		return true
 	}
 	if p.told.Len() > maxTold {
 		return false
 	}
-	p.told.WriteString(result.Tell + "\n")
+	p.told.WriteString(result.MustTell + "\n")
 	return true
 }

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 type session struct {
 	*Runner
 	t       *testing.T
-	defined *Workshop
+	defined *DefinedTools
 }
 
 type doubleArgs struct {
@@ -39,13 +39,13 @@ func newSession(t *testing.T) session {
 	log.Watch(func(e sessionlog.Event) { log.Past = append(log.Past, e) }) // what a resumed session would find
 	limits := script.Limits{ComputeMs: 60_000, MemoryMiB: 64, OutputBytes: 10_000, MaxCalls: 100}
 	r := &Runner{Limits: limits, Tools: &tool.Registry{}, Log: log}
-	s := session{r, t, NewWorkshop(r)}
+	s := session{r, t, NewDefinedTools(r)}
 	double := tool.New(tool.Tool{Name: "double", Description: "Twice.", ReadOnly: true, Parallel: true, Returns: "number"},
 		func(_ context.Context, _ *tool.Call, args doubleArgs) (tool.Result, error) {
 			return tool.Data(2 * args.N)
 		})
 	save := tool.New(tool.Tool{Name: "save"}, func(context.Context, *tool.Call, struct{}) (tool.Result, error) {
-		return tool.Result{Tell: "the diff"}, sessionlog.Fail("STALE", "it has changed")
+		return tool.Result{MustTell: "the diff"}, sessionlog.Fail("STALE", "it has changed")
 	})
 	for _, each := range append(s.defined.Tools(), r.Tool(), double, save) {
 		r.Tools.Tools.Add(each)
@@ -95,7 +95,7 @@ func TestDefinedToolLastsAcrossAResumeUntilRemoved(t *testing.T) {
 	s := newSession(t)
 	resume := func() {
 		s.defined.Close()
-		s.defined = NewWorkshop(s.Runner)
+		s.defined = NewDefinedTools(s.Runner)
 		for _, each := range s.defined.Tools() {
 			s.Tools.Tools.Add(each)
 		}

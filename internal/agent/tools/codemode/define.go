@@ -39,9 +39,9 @@ type inspectArgs struct {
 	Name string `json:"name,omitempty" jsonschema:"Show this one in full"`
 }
 
-// Workshop holds the tools that the model has defined.
+// DefinedTools holds the tools that the model has defined.
 // They are programs, so they can do only what its other tools can.
-type Workshop struct {
+type DefinedTools struct {
 	runner *Runner
 
 	mu      sync.Mutex
@@ -49,9 +49,9 @@ type Workshop struct {
 	remove  map[string]func()
 }
 
-// NewWorkshop brings back the tools that the session defined before.
-func NewWorkshop(r *Runner) *Workshop {
-	w := &Workshop{runner: r, defined: map[string]definition{}, remove: map[string]func(){}}
+// NewDefinedTools brings back the tools that the session defined before.
+func NewDefinedTools(r *Runner) *DefinedTools {
+	w := &DefinedTools{runner: r, defined: map[string]definition{}, remove: map[string]func(){}}
 	for data := range sessionlog.Each[definedData](r.Log.Past, definedEvent) {
 		if data.Version == 1 {
 			_ = w.set(data.definition) // it fails only if another tool has taken the name since
@@ -61,14 +61,14 @@ func NewWorkshop(r *Runner) *Workshop {
 }
 
 // Close takes the defined tools away.
-func (w *Workshop) Close() {
+func (w *DefinedTools) Close() {
 	for _, remove := range w.remove {
 		remove()
 	}
 }
 
 // Tools returns cordis_define, cordis_undefine and cordis_inspect.
-func (w *Workshop) Tools() []*tool.Tool {
+func (w *DefinedTools) Tools() []*tool.Tool {
 	return []*tool.Tool{
 		tool.New(tool.Tool{
 			Name: "cordis_define", ReadOnly: true,
@@ -94,7 +94,7 @@ func (w *Workshop) Tools() []*tool.Tool {
 	}
 }
 
-func (w *Workshop) change(d definition, done string) (tool.Result, error) {
+func (w *DefinedTools) change(d definition, done string) (tool.Result, error) {
 	if err := w.set(d); err != nil {
 		return tool.Result{}, err
 	}
@@ -105,7 +105,7 @@ func (w *Workshop) change(d definition, done string) (tool.Result, error) {
 var toolName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // set defines or replaces a tool, or removes it if the definition has no code.
-func (w *Workshop) set(d definition) error {
+func (w *DefinedTools) set(d definition) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	remove, own := w.remove[d.Name]
@@ -138,7 +138,7 @@ func (w *Workshop) set(d definition) error {
 	return nil
 }
 
-func (w *Workshop) inspect(_ context.Context, _ *tool.Call, args inspectArgs) (tool.Result, error) {
+func (w *DefinedTools) inspect(_ context.Context, _ *tool.Call, args inspectArgs) (tool.Result, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if d, ok := w.defined[args.Name]; ok {

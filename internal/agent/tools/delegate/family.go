@@ -43,8 +43,8 @@ func (o Options) Check() error {
 	return nil
 }
 
-// Opening says which session to open for a child.
-type Opening struct {
+// OpenRequest says which session to open for a child.
+type OpenRequest struct {
 	Name   string
 	Resume string // the id of its session, if it has run before
 	Fork   bool   // start from the parent's history
@@ -65,7 +65,7 @@ type Parent struct {
 	Log   *sessionlog.Log
 	Store sessionlog.Store
 	Agent loop.Runner
-	Open  func(Opening) (*Session, error)
+	Open  func(OpenRequest) (*Session, error)
 	// Explain returns why a turn did not complete, or nil.
 	Explain func(sessionlog.EndReason) error
 }
@@ -131,7 +131,7 @@ func (f *Family) begin(c *child, t task) error {
 	if running := len(f.activeRuns()); running >= f.options.MaxRunning {
 		return sessionlog.Fail("TOO_MANY_AGENTS", "%d subagents are running: wait for one to finish", running)
 	}
-	session, err := f.parent.Open(Opening{Name: c.Name, Resume: c.Session, Fork: t.fork, Report: f.reportTool(c.Name)})
+	session, err := f.parent.Open(OpenRequest{Name: c.Name, Resume: c.Session, Fork: t.fork, Report: f.reportTool(c.Name)})
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ type parent struct {
 	*Family
 	t      *testing.T
 	agent  *fakeAgent
-	opened []Opening
+	opened []OpenRequest
 }
 
 func newParent(t *testing.T) *parent {
@@ -71,7 +71,7 @@ func newParent(t *testing.T) *parent {
 	p := &parent{t: t, agent: &fakeAgent{answer: strings.ToUpper, steered: make(chan string, 10)}}
 	p.Family = New(Options{MaxDepth: 1, MaxRunning: 2}, Parent{
 		Name: "p", Log: log, Store: store, Agent: p.agent, Explain: func(sessionlog.EndReason) error { return nil },
-		Open: func(o Opening) (*Session, error) {
+		Open: func(o OpenRequest) (*Session, error) {
 			p.opened = append(p.opened, o)
 			log, err := store.Create(sessionlog.Header{})
 			return &Session{Log: log, Agent: &fakeAgent{log: log, answer: p.agent.answer}, Close: log.Close}, err

@@ -185,7 +185,7 @@ func (w *Workspace) merged(call *tool.Call, r text.Result, since *guard.Mark) to
 	}
 	authors := strings.Join(r.Merged.Authors, " and ")
 	result.Text += fmt.Sprintf(" Your edit was merged with a change by %s. %s", authors, change)
-	result.Tell = result.Text
+	result.MustTell = result.Text
 	return result
 }
 

@@ -70,7 +70,7 @@ func (w *Workspace) AfterCall(call *tool.Call, result *tool.Result) {
 	}
 	if text != "" {
 		result.Text = strings.TrimSuffix(result.Text, "\n") + "\n" + text
-		result.Tell += text
+		result.MustTell += text
 	}
 }
 

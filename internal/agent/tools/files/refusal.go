@@ -24,10 +24,10 @@ func (w *Workspace) refused(call *tool.Call, key string, expected guard.Mark, er
 	text, seen := w.explain(e.Refusal, key, &expected, diffIsEnough)
 	seen.CallID = call.ID
 	return tool.Result{
-		Text:  "Nothing was written. " + text,
-		Tell:  "A change to " + w.display(key) + " was refused. " + text,
-		Notes: []sessionlog.Draft{seen.note()},
-		Meta:  map[string]any{"refusal": map[string]any{"path": key, "authors": e.Refusal.Authors}},
+		Text:     "Nothing was written. " + text,
+		MustTell: "A change to " + w.display(key) + " was refused. " + text,
+		Notes:    []sessionlog.Draft{seen.note()},
+		Meta:     map[string]any{"refusal": map[string]any{"path": key, "authors": e.Refusal.Authors}},
 	}, w.failure(err)
 }
 

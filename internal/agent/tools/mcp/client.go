@@ -160,7 +160,7 @@ func (c *Client) connect(ctx context.Context) error {
 func (c *Client) startServer(ctx context.Context) error {
 	conn := c.conn
 	process := func() sdk.Transport {
-		conn.cmd = shell.Apart(conn.alive, c.Argv[0], c.Argv[1:]...)
+		conn.cmd = shell.DetachedCommand(conn.alive, c.Argv[0], c.Argv[1:]...)
 		conn.cmd.Dir, conn.cmd.Env = c.Dir, c.Env
 		conn.cmd.Stderr = conn.stderr
 		return &sdk.CommandTransport{Command: conn.cmd, TerminateDuration: exitDelay}

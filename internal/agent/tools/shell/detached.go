@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// Apart makes the command for a program that the user set up, such as a hook. It has
+// DetachedCommand makes the command for a program that the user set up, such as a hook. It has
 // no terminal and no sandbox, and its whole process group is killed when ctx ends.
-func Apart(ctx context.Context, program string, args ...string) *exec.Cmd {
+func DetachedCommand(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.SysProcAttr = ownSession()
 	cmd.WaitDelay = drainDelay

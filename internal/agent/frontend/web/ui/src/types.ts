@@ -1,5 +1,5 @@
 // What the API sends. The Go types of the same names explain the fields. They are in
-// internal/agent/frontend/view, agent/team, internal/guard/activity and internal/guard/remedy.
+// internal/agent/frontend/viewmodel, agent/team, internal/guard/activity and internal/guard/remedy.
 
 export type Option = { label: string; detail?: string };
 export type Home = { name: string; modes: Option[]; models: Option[]; presets: string[] };

@@ -1,10 +1,10 @@
-// Package view is the model that the interactive front ends share. The terminal, the page and an editor differ only in
+// Package viewmodel is the model that the interactive front ends share. The terminal, the page and an editor differ only in
 // how they draw it.
 //
 // Start with Thread (thread.go), which turns the events of a session log into the items that a person reads. A
 // Conversation (conversation.go) is a Thread with an agent behind it: a front end calls Send, Answer and Stop, and
 // follows the result with Since. Catalog lists earlier sessions.
-package view
+package viewmodel
 
 import (
 	"cmp"

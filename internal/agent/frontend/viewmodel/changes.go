@@ -1,4 +1,4 @@
-package view
+package viewmodel
 
 import (
 	"strings"
@@ -24,7 +24,7 @@ func (c *Conversation) showChanges(string) error {
 	c.mu.Unlock()
 	monitor := NewMonitor(dir)
 	defer monitor.Close()
-	overview, err := monitor.Look(activity.Query{Limit: 1})
+	overview, err := monitor.Snapshot(activity.Query{Limit: 1})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package view
+package viewmodel
 
 import (
 	"context"
@@ -98,15 +98,15 @@ func (c *Conversation) PreviewRedo() (preview remedy.Preview, err error) {
 }
 
 // Confirm carries out what a preview showed. The model gets a notice, as for any change to a file that it has read.
-func (c *Conversation) Confirm(ctx context.Context, request remedy.Request, digest string) (remedy.Done, error) {
-	var done remedy.Done
+func (c *Conversation) Confirm(ctx context.Context, request remedy.Request, digest string) (remedy.Result, error) {
+	var done remedy.Result
 	err := c.withMonitor(func(monitor *activity.Monitor) (err error) {
 		if done, err = monitor.Confirm(ctx, request, digest); err != nil {
 			return err
 		}
 		lines := done.Brief(maxOutcomeLines)
 		if done.ID != "" {
-			lines = append(lines, done.WayBack())
+			lines = append(lines, done.TakeBackHint())
 		}
 		c.Say(Info, strings.Join(lines, "\n"))
 		return nil

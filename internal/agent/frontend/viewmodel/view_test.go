@@ -1,6 +1,6 @@
 //go:build linux
 
-package view
+package viewmodel
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package view
+package viewmodel
 
 import (
 	"cmp"
@@ -112,7 +112,7 @@ func (c *Conversation) approve(ctx context.Context, r permit.Request) (permit.De
 		path = filepath.Join(c.dir, path)
 	}
 	call.compareWith(path, r.Call.Subject.Like == "write")
-	call.Subject = app.InFull(r.Call)
+	call.Subject = app.DescribeCall(r.Call)
 	options := []Option{Allow: {Label: "Allow once"}}
 	for _, offer := range r.Offers {
 		options = append(options, Option{Label: plain.Line(offer.Label, maxLabel)})
