@@ -73,7 +73,10 @@ func (o *openFile) readerGraceLeft(truncating *handle, writersToo bool) (longest
 // and is unlocked while waiting.
 func (f *filesystem) endOrYieldToSave(n *node, w *guard.Writer, route policy.Route) error {
 	othersSave := func() *openSave {
-		if n.open == nil || n.open.save == nil || !n.open.save.Holds() || w == nil || w.IsOrDescendsFrom(n.open.save.Writer()) {
+		if n.open == nil || n.open.save == nil || !n.open.save.Holds() {
+			return nil
+		}
+		if w == nil || w.IsOrDescendsFrom(n.open.save.Writer()) {
 			return nil
 		}
 		return n.open.save

@@ -42,7 +42,8 @@ func (f *filesystem) lostRaceForName(h *handle) bool {
 	// It is no race if the opener's own family removed the file: `exec 3> tmp; rm tmp` makes a scratch file for the
 	// shell and its children.
 	return !slices.ContainsFunc(n.open.handles, func(holder *handle) bool {
-		return holder.writer != nil && h.writer.IsOrDescendsFrom(holder.writer) && n.remover.IsOrDescendsFrom(holder.writer)
+		return holder.writer != nil && h.writer.IsOrDescendsFrom(holder.writer) &&
+			n.remover.IsOrDescendsFrom(holder.writer)
 	})
 }
 

@@ -22,8 +22,8 @@ type announcementKey struct {
 	path    string
 }
 
-// Announce applies intent to the writes of path by w's process, until EndAnnouncement is called. It fails if intent does not
-// hold now. It does not record that refusal: the writer calls Check for that.
+// Announce applies intent to the writes of path by w's process, until EndAnnouncement is called. It fails if intent
+// does not hold now. It does not record that refusal: the writer calls Check for that.
 func (g *Guard) Announce(w *Writer, path string, intent Intent, size int64) (*Announcement, error) {
 	a, err := g.beginWithIntent(w, path, intent)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 // This file handles a writer that needs a file while another's save of it is open, or just after another has replaced
 // it.
 
-// LikelyRefused reports whether a staged save is likely to be refused for its content. Another writer should not be refused
-// for the sake of such a save. The caller lets that writer go first, and then calls [Save.RefuseOvertaken].
+// LikelyRefused reports whether a staged save is likely to be refused for its content. Another writer should not be
+// refused for the sake of such a save. The caller lets that writer go first, and then calls [Save.RefuseOvertaken].
 func (s *Save) LikelyRefused() bool {
 	switch {
 	case s.created.Exists() || len(s.appenders) > 0 || !s.awaitsContent():
@@ -50,9 +50,9 @@ func (s *Save) conflictWith(w *Writer) policy.Verdict {
 	return v
 }
 
-// JudgeOtherWriter gives the verdict on a step that another writer, w, wants to take while s is still open. If w has read the
-// file, it is stale, because it cannot have seen what s will leave. If the result is nil, end s before taking the
-// step.
+// JudgeOtherWriter gives the verdict on a step that another writer, w, wants to take while s is still open. If w has
+// read the file, it is stale, because it cannot have seen what s will leave. If the result is nil, end s before taking
+// the step.
 func (s *Save) JudgeOtherWriter(w *Writer, route policy.Route) error {
 	a := s.guard.newAttempt(w, s.guard.lockFile(s.file.path), route)
 	defer a.unlock()
@@ -152,8 +152,9 @@ func (g *Guard) RefuseReplaced(w *Writer, path string, kernelRetries bool) error
 	return a.refuse(v, nil)
 }
 
-// KeepDisplacedWrites keeps, as a conflict, what w has written to a file after somebody put another in its place at path. That
-// happens if `sed -i` edits the log while `make > log` runs. size is how many bytes the file had before those writes.
+// KeepDisplacedWrites keeps, as a conflict, what w has written to a file after somebody put another in its place at
+// path. That happens if `sed -i` edits the log while `make > log` runs. size is how many bytes the file had before
+// those writes.
 func (g *Guard) KeepDisplacedWrites(w *Writer, path string, file *os.File, size int64) error {
 	if g.classify(w, path) != scope.Guarded {
 		return nil

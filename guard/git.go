@@ -47,8 +47,8 @@ func (g *Guard) Agents() map[identity.Actor]bool {
 // AwaitExits returns once the exit of every process that has ended has been handled. No lock may be held.
 func (g *Guard) AwaitExits() { g.processes.Reap() }
 
-// RecordGitRefusal records, as a refusal, what package gitguard has put back or has not let git do. It also queues a notice for
-// the record's actor.
+// RecordGitRefusal records, as a refusal, what package gitguard has put back or has not let git do. It also queues a
+// notice for the record's actor.
 func (g *Guard) RecordGitRefusal(record history.Change, reason Reason) *Refusal {
 	record.Op = history.Refuse
 	record.Time = time.Now()

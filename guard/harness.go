@@ -45,8 +45,8 @@ func (g *Guard) FilesRead(actor identity.Actor) map[string]policy.FileRead {
 	return g.policy.FilesRead(actor)
 }
 
-// MarkReporting notes that the session's harness reports all that its model is shown. The policy then need not infer that
-// from the files that it opens.
+// MarkReporting notes that the session's harness reports all that its model is shown. The policy then need not infer
+// that from the files that it opens.
 func (g *Guard) MarkReporting(session *Writer) {
 	g.applyEvent(policy.Reporting{Writer: session.Writer, Time: session.arrived})
 }
@@ -88,8 +88,8 @@ func (g *Guard) ShowQuoted(session *Writer, path string, passages []string) {
 	})
 }
 
-// ShowWritten records that a model knows all of path, provided that the file holds the content that the model has asked a
-// tool to write.
+// ShowWritten records that a model knows all of path, provided that the file holds the content that the model has asked
+// a tool to write.
 func (g *Guard) ShowWritten(session *Writer, path, content string) {
 	g.withText(path, func(p *policyFile, current policy.Copy) {
 		if p.Text().Content == content {
@@ -110,8 +110,8 @@ func (g *Guard) withText(path string, do func(p *policyFile, current policy.Copy
 	}
 }
 
-// JudgeToolWrite gives the verdict on a write by a harness's file tool before the tool runs, and records a refusal. A nil
-// content means that the tool removes the file.
+// JudgeToolWrite gives the verdict on a write by a harness's file tool before the tool runs, and records a refusal. A
+// nil content means that the tool removes the file.
 func (g *Guard) JudgeToolWrite(session *Writer, path string, content *[]byte) error {
 	if g.options.Merge && content != nil {
 		return nil // the mount may yet merge it

@@ -7,8 +7,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// CreateLink gives the verdict on a file that appears at path with all its content, as a hard link or a symlink does, and
-// calls create to make it.
+// CreateLink gives the verdict on a file that appears at path with all its content, as a hard link or a symlink does,
+// and calls create to make it.
 func (g *Guard) CreateLink(w *Writer, path string, create func() error) error {
 	if g.classify(w, path) != scope.Guarded {
 		return create()

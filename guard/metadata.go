@@ -9,8 +9,8 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/scope"
 )
 
-// ChangeMetadata calls change, which gives path a new version but leaves its bytes alone, as chmod and touch do. The file's
-// entry follows, so that the new version is not taken for a change from outside. w may be nil.
+// ChangeMetadata calls change, which gives path a new version but leaves its bytes alone, as chmod and touch do. The
+// file's entry follows, so that the new version is not taken for a change from outside. w may be nil.
 func (g *Guard) ChangeMetadata(w *Writer, path string, change func() error) error {
 	if !g.hasEntry(path) {
 		return change()

@@ -10,8 +10,8 @@ import (
 // maxDiffForModel is the size at which a diff is cut. It keeps a message well within what harnesses accept from a hook.
 const maxDiffForModel = 3000
 
-// QuoteAsData quotes file text for a model, with a | before each line. Others have written that text, so the model must not
-// take it for instructions from dshfs or from its user.
+// QuoteAsData quotes file text for a model, with a | before each line. Others have written that text, so the model must
+// not take it for instructions from dshfs or from its user.
 func QuoteAsData(text string) string {
 	if text == "" {
 		return ""

@@ -95,7 +95,8 @@ func (g *Guard) NoticeCursor(actor identity.Actor) (NoticeCursor, bool) {
 	return b, known
 }
 
-// UpdateNoticeCursor changes how far an agent has been told. Several hooks can run at once, so update is called under a lock.
+// UpdateNoticeCursor changes how far an agent has been told. Several hooks can run at once, so update is called under a
+// lock.
 func (g *Guard) UpdateNoticeCursor(actor identity.Actor, update func(*NoticeCursor)) {
 	first, _ := g.NoticeCursor(actor)
 	g.mu.Lock()

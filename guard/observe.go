@@ -57,8 +57,8 @@ func (g *Guard) ObserveUnknown(w *Writer, path string) {
 	g.applyEvent(policy.Read{Writer: w.Writer, Path: path, File: unknown})
 }
 
-// HashContent hashes a version's whole content, which the mount has just served to a reader. A later version with the same
-// bytes can then be recognised, even if it is made outside the guard.
+// HashContent hashes a version's whole content, which the mount has just served to a reader. A later version with the
+// same bytes can then be recognised, even if it is made outside the guard.
 func (g *Guard) HashContent(path string, version identity.Version, content []byte) {
 	f := g.lockFile(path)
 	defer g.unlockFile(f)
@@ -67,7 +67,8 @@ func (g *Guard) HashContent(path string, version identity.Version, content []byt
 	}
 }
 
-// WorthHashing reports whether Guard.HashContent is worth calling for what w reads. It is not for a program that scans many files.
+// WorthHashing reports whether Guard.HashContent is worth calling for what w reads. It is not for a program that scans
+// many files.
 func (w *Writer) WorthHashing() bool { return w != nil && !w.Is(identity.Scanner) }
 
 // Show records that w was shown this state of path, or only a part of it. The zero Mark says that w was shown that

@@ -61,9 +61,8 @@ func (a *attempt) refuse(v policy.Verdict, content *[]byte) error {
 			content = nil
 		}
 		change := a.recordRefusal(v, content)
-		return &Error{
-			Code: Code(change.Code), Path: change.Path, Message: summarize(change, strings.Join(change.Against.Names(), ", ")), Refusal: a.guard.Explain(change),
-		}
+		message := summarize(change, strings.Join(change.Against.Names(), ", "))
+		return &Error{Code: Code(change.Code), Path: change.Path, Message: message, Refusal: a.guard.Explain(change)}
 	}
 	isRetry := a.takeRetry(v)
 	final := isRetry || a.noRetry

@@ -182,8 +182,8 @@ func (s *Save) stage() error {
 	return nil
 }
 
-// AddHardLink tells the save of a hard link to its file. Commit then updates that path's history and observations too. Call
-// it before the first write.
+// AddHardLink tells the save of a hard link to its file. Commit then updates that path's history and observations too.
+// Call it before the first write.
 func (s *Save) AddHardLink(path string) {
 	if s.guard.classify(s.writer, path) != scope.Guarded {
 		return

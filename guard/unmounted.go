@@ -33,8 +33,8 @@ type FoundChange struct {
 	Command string
 }
 
-// StoreContent stores a file's content in history, and returns its state. This has to happen in advance, because nothing
-// can be stored once a program outside the guard has replaced the file.
+// StoreContent stores a file's content in history, and returns its state. This has to happen in advance, because
+// nothing can be stored once a program outside the guard has replaced the file.
 func (g *Guard) StoreContent(path string) (Mark, error) {
 	current, err := g.readSnapshot(path, int64(g.Config.History.MaxFile))
 	if err != nil || !current.hasBytes {

@@ -121,9 +121,9 @@ func CommandLine(pid int) (args []string, dir string) {
 	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00"), dir
 }
 
-// WriteToStderr writes a line to a process's stderr, if that is a pipe or a terminal with room for it. A regular file is left
-// alone: the process has its own offset there, so the two would overwrite each other, and the file may be in the
-// daemon's own mount.
+// WriteToStderr writes a line to a process's stderr, if that is a pipe or a terminal with room for it. A regular file
+// is left alone: the process has its own offset there, so the two would overwrite each other, and the file may be in
+// the daemon's own mount.
 func WriteToStderr(pid int, line string) {
 	name := "/proc/" + strconv.Itoa(pid) + "/fd/2"
 	target, _ := os.Readlink(name)

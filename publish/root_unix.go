@@ -115,8 +115,8 @@ func (r *Root) Stat(rel string) (identity.Stat, error) {
 	}
 }
 
-// LstatUnconfined is a faster Lstat that takes one system call. It follows symlinks on the way to rel, so it may describe a
-// file outside r. Use the result only to compare with a file that is known to be inside.
+// LstatUnconfined is a faster Lstat that takes one system call. It follows symlinks on the way to rel, so it may
+// describe a file outside r. Use the result only to compare with a file that is known to be inside.
 func (r *Root) LstatUnconfined(rel string, st *syscall.Stat_t) error { return LstatAt(r.fd, rel, st) }
 
 // LstatAt is lstat(2) from the open folder dir.

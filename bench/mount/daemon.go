@@ -14,7 +14,8 @@ import (
 // readersScript starts $1 processes, two at a time, each of which opens one file and exits.
 const readersScript = `for half in 1 2; do
 	perl -e '@files = split "\n", do { local $/; <STDIN> };
-		for (1 .. $ARGV[0] / 2) { if (fork) { wait } else { open F, $files[$_ % @files]; kill "KILL", $$ } }' $1 < "$BASE/some" &
+		for (1 .. $ARGV[0] / 2) { if (fork) { wait } else { open F, $files[$_ % @files]; kill "KILL", $$ } }
+	' $1 < "$BASE/some" &
 done; wait`
 
 // process is the folder of a process in /proc.

@@ -29,7 +29,7 @@ type document struct {
 	justSaved bool
 	// authors were worked out when the workspace was at authorsRevision.
 	authors         authors
-	authorsRevision workspace.Pulse
+	authorsRevision workspace.Revision
 	// moved is set if the workspace has been mounted, unmounted or opted in.
 	moved bool
 	// at is where its file is, as last found.

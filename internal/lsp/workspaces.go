@@ -36,7 +36,7 @@ type guarded struct {
 	// losses from before the editor started are not reported.
 	reportedUpTo history.ID
 	// revision is the workspace's when conflicts was last listed.
-	revision  workspace.Pulse
+	revision  workspace.Revision
 	conflicts []conflict
 }
 
@@ -150,7 +150,7 @@ func (s *server) survey(place workspace.Place) status {
 			loss.By, loss.Path, excerpt(loss.Lines))
 		s.showMessage(protocol.MessageTypeWarning, sanitize(message))
 	}
-	if overview.Pulse != g.revision {
+	if overview.Revision != g.revision {
 		waiting, err := workspace.Conflicts.Do(g.Workspace, ".")
 		s.warnOnce(err)
 		g.conflicts = nil
@@ -158,7 +158,7 @@ func (s *server) survey(place workspace.Place) status {
 			g.conflicts = append(g.conflicts, conflict{c.Conflict, c.Path, c.Actor})
 		}
 	}
-	g.reportedUpTo, g.revision = overview.Latest, overview.Pulse
+	g.reportedUpTo, g.revision = overview.Latest, overview.Revision
 	now.Agents, now.Conflicts = overview.Agents, g.conflicts
 	return now
 }

@@ -200,7 +200,8 @@ func TestTypingAgainstAgentsEndsWithBoth(t *testing.T) {
 	w := mounted(t, files{"f": numberedLines(2 * rounds)})
 	e, random := openEditor(w), rand.New(rand.NewPCG(1, 0))
 	agent := w.Dialogue("dshfs", "run", "--as", "A", "--", "bash", "-c",
-		fmt.Sprintf(`for n in $(seq 2 2 %d); do until sed -i "s/^line $n$/& by A/" f; do :; done; sleep 0.0$((n %% 9)); done 2> /dev/null; echo done`, 2*rounds))
+		fmt.Sprintf(`for n in $(seq 2 2 %d); do until sed -i "s/^line $n$/& by A/" f; do :; done; sleep 0.0$((n %% 9)); done 2> /dev/null; echo done`,
+			2*rounds))
 	var want string
 	for n := 1; n < 2*rounds; n += 2 {
 		for _, key := range "typed" {

@@ -19,10 +19,10 @@ const (
 
 // cache is a summary of a workspace's whole history, so that searching and paging ask nothing of the daemon.
 type cache struct {
-	version int
-	place   workspace.Place
-	pulse   workspace.Pulse
-	// fresh is set if the fields below are as of pulse.
+	version  int
+	place    workspace.Place
+	revision workspace.Revision
+	// fresh is set if the fields below are as of revision.
 	fresh bool
 	// partial is set until the older events have been read, and fetching while that is under way.
 	partial, fetching bool
@@ -67,12 +67,12 @@ func (m *Monitor) fetchAll(place workspace.Place) {
 }
 
 func (c *cache) update(ws *workspace.Workspace) error {
-	pulse, err := workspace.GetRevision.Do(ws, workspace.None{})
-	if err != nil || c.fresh && pulse == c.pulse && c.place == ws.Place {
+	revision, err := workspace.GetRevision.Do(ws, workspace.None{})
+	if err != nil || c.fresh && revision == c.revision && c.place == ws.Place {
 		return err
 	}
 	next := *c
-	if c.place.Root != ws.Root || pulse.Latest < c.pulse.Latest {
+	if c.place.Root != ws.Root || revision.Latest < c.revision.Latest {
 		next = cache{version: c.version, fetching: c.fetching}
 	}
 	if err := next.readEvents(ws); err != nil {
@@ -84,13 +84,13 @@ func (c *cache) update(ws *workspace.Workspace) error {
 	if next.titles, err = workspace.Titles.Do(ws, workspace.None{}); err != nil {
 		return err
 	}
-	if pulse.Operations != next.pulse.Operations {
+	if revision.Operations != next.revision.Operations {
 		if next.remedies, err = workspace.Remedies.Do(ws, workspace.None{}); err != nil {
 			return err
 		}
 	}
 	next.version++
-	next.place, next.pulse = ws.Place, pulse
+	next.place, next.revision = ws.Place, revision
 	next.fresh = true
 	next.groups = groupEvents(next.events, next.remedies)
 	next.actors, next.contested = count(next.events, next.titles)

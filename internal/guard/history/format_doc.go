@@ -43,7 +43,7 @@ package history
 // A journal payload has five fields, separated by tabs: the operation, the actor, the path, the other end of a
 // rename, and a JSON object. Both paths are quoted as Go strings, so they can hold any bytes.
 //
-//	write	api	"a.go"	""	{"time":"…","program":"sed","pid":812,"command":"5d059384","before":{…},"after":{…}}
+//	write	api	"a.go"	""	{"time":"…","program":"sed","pid":812,"command":"5d059384","before":{…},…}
 //
 //   - `create`, `write`, `delete`: `before` and `after` each have `version`, `hash` (SHA-256, if known) and `mode`
 //     (Go's `fs.FileMode`). A missing side is a missing file. A symlink's content is its target.

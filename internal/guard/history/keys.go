@@ -169,8 +169,8 @@ func (s *Store) decrypt(data, name []byte) ([]byte, bool) {
 	return nil, false
 }
 
-// EncryptText encrypts a short text that is stored beside history, such as the start of a prompt. The result is empty if
-// there is no key.
+// EncryptText encrypts a short text that is stored beside history, such as the start of a prompt. The result is empty
+// if there is no key.
 func (s *Store) EncryptText(text string) string {
 	key, err := s.encryptionKey()
 	if err != nil {

@@ -44,8 +44,8 @@ type maintenance struct {
 	committed func([]Change) []bool
 }
 
-// SetCommittedCheck sets the function that reports, for each change, whether git has the content that it replaced. Such content
-// is dropped first.
+// SetCommittedCheck sets the function that reports, for each change, whether git has the content that it replaced. Such
+// content is dropped first.
 func (s *Store) SetCommittedCheck(committed func([]Change) []bool) {
 	s.maintenance.running.Lock()
 	defer s.maintenance.running.Unlock()

@@ -24,7 +24,7 @@ const ProofPrefix = ".dshfs-proof-"
 var readOnly = map[string]bool{
 	"blame": true, "caller": true, "changed-by": true, "changes": true, "conflicts": true, "content": true,
 	"diffs": true, "earlier": true, "enroll": true, "events": true, "inspect": true, "kept-part": true, "log": true,
-	"losses": true, "lost": true, "outdated": true, "pid": true, "pulse": true, "read": true, "recent": true,
+	"losses": true, "lost": true, "outdated": true, "pid": true, "revision": true, "read": true, "recent": true,
 	"remedies": true, "revert": true, "running": true, "seen": true, "settle": true, "shares": true, "show": true,
 	"stat": true, "status": true, "survey": true, "take-back": true, "titles": true, "unsaved": true, "untold": true,
 	"wanted": true, "whose": true, "why": true, "would-forget": true,

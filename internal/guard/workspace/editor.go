@@ -14,7 +14,7 @@ import (
 
 // Overview is what a person's editor shows of the other actors.
 type Overview struct {
-	Pulse
+	Revision
 	Agents []RunningAgent
 	// Losses are the person's, oldest first.
 	Losses []guard.Loss
@@ -75,7 +75,7 @@ var (
 
 	// GetOverview returns the overview, with the losses that came after a record.
 	GetOverview = define("survey", nil, func(c *Call, after history.ID) (overview Overview, err error) {
-		if overview.Pulse, err = GetRevision.run(c, None{}); err != nil {
+		if overview.Revision, err = GetRevision.run(c, None{}); err != nil {
 			return overview, err
 		}
 		for _, e := range c.Guard.Sessions.Running() {

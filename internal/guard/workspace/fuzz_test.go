@@ -44,7 +44,7 @@ func requests(path, text string, n int64) (all [][]byte) {
 		event := hook.Event{Kind: kind, Agent: "pi", Session: text, Dir: path, Prompt: text, Calls: []hook.Call{call}}
 		send("hook", box[hook.Request]{hook.Request{Event: event}})
 	}
-	for _, op := range []string{"untold", "conclude", "status", "pulse"} {
+	for _, op := range []string{"untold", "conclude", "status", "revision"} {
 		send(op, box[None]{})
 	}
 	send("read", box[readRequest]{readRequest{Path: path, Limit: n, Shown: true}})

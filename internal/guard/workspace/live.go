@@ -5,9 +5,9 @@ import (
 	"github.com/dshfs/dshfs/internal/guard/history"
 )
 
-// Pulse is the history's revision. It is cheap to get, and changes whenever a live view has something new to show. The
-// name is that of Overview's field in the protocol.
-type Pulse struct {
+// Revision is the history's revision. It is cheap to get, and changes whenever a live view has something new to show.
+// The name is that of Overview's field in the protocol.
+type Revision struct {
 	Latest                history.ID
 	Conflicts, Operations int
 }
@@ -18,9 +18,9 @@ var (
 	Events  = reporting("events", everything[report.RecentQuery], report.Events)
 	Inspect = reporting("inspect", everything[report.ChangeRef], report.Inspect)
 
-	GetRevision = define("pulse", nil, func(c *Call, _ None) (Pulse, error) {
+	GetRevision = define("revision", nil, func(c *Call, _ None) (Revision, error) {
 		latest, _ := history.First(c.Guard.History.All(""))
 		conflicts, err := c.Guard.History.ConflictIDs()
-		return Pulse{latest.ID, len(conflicts), len(c.Guard.History.OperationIDs())}, err
+		return Revision{latest.ID, len(conflicts), len(c.Guard.History.OperationIDs())}, err
 	})
 )

@@ -165,7 +165,9 @@ func (s *screen) fork(string) tea.Cmd {
 
 func (s *screen) resume(id string) tea.Cmd {
 	goTo := func(info sessionlog.Info) tea.Cmd {
-		return s.switchTo(func(*viewmodel.Conversation) (*viewmodel.Conversation, error) { return viewmodel.Open(s.launch, info) })
+		return s.switchTo(func(*viewmodel.Conversation) (*viewmodel.Conversation, error) {
+			return viewmodel.Open(s.launch, info)
+		})
 	}
 	return s.inBackground(func(*viewmodel.Conversation) (continuation, error) {
 		if id != "" {

@@ -1,5 +1,5 @@
-// Package viewmodel is the model that the interactive front ends share. The terminal, the page and an editor differ only in
-// how they draw it.
+// Package viewmodel is the model that the interactive front ends share. The terminal, the page and an editor differ
+// only in how they draw it.
 //
 // Start with Thread (thread.go), which turns the events of a session log into the items that a person reads. A
 // Conversation (conversation.go) is a Thread with an agent behind it: a front end calls Send, Answer and Stop, and

@@ -131,7 +131,9 @@ func (f *Family) begin(c *child, t task) error {
 	if running := len(f.activeRuns()); running >= f.options.MaxRunning {
 		return sessionlog.Fail("TOO_MANY_AGENTS", "%d subagents are running: wait for one to finish", running)
 	}
-	session, err := f.parent.Open(OpenRequest{Name: c.Name, Resume: c.Session, Fork: t.fork, Report: f.reportTool(c.Name)})
+	session, err := f.parent.Open(OpenRequest{
+		Name: c.Name, Resume: c.Session, Fork: t.fork, Report: f.reportTool(c.Name),
+	})
 	if err != nil {
 		return err
 	}
