@@ -48,9 +48,8 @@ type tracked struct {
 	nameFD  int   // its open /proc/PID/comm, or -1 until that is needed
 	threads []int // the ids of its other threads that are in byThread, oldest first
 
-	lastThread      int // the thread that was last checked to be in this process
-	lastThreadCheck time.Time
-	lastExecCheck   time.Time
+	threadChecks  map[int]time.Time // when each of those was last checked to be in this process
+	lastExecCheck time.Time
 }
 
 // WatchProcesses starts tracking. onExit is called once for each process that ends. registry may be nil.
@@ -150,13 +149,13 @@ func (ps *Processes) Lookup(thread int, checkExec bool) (*Process, error) {
 	}
 	// The pidfd reports only the end of the whole process. Any other thread can end unnoticed, and in time its id
 	// goes to another process.
-	checkThread := t.PID != thread && (t.lastThread != thread || time.Since(t.lastThreadCheck) > threadCheckInterval)
+	checkThread := t.PID != thread && time.Since(t.threadChecks[thread]) > threadCheckInterval
 	checkExec = checkExec && time.Since(t.lastExecCheck) > execCheckInterval
 	if checkExec {
 		t.lastExecCheck = time.Now()
 	}
 	if checkThread {
-		t.lastThread, t.lastThreadCheck = thread, time.Now()
+		t.threadChecks[thread] = time.Now()
 	}
 	ps.mu.Unlock()
 	if checkThread && hasLostThread(t.PID, thread) {
@@ -224,7 +223,7 @@ func (ps *Processes) discover(thread int) (*Process, error) {
 		unix.Close(pidfd)
 		return nil, fmt.Errorf("process %d: %w", thread, err)
 	}
-	t := &tracked{Process: p, nameFD: -1}
+	t := &tracked{Process: p, nameFD: -1, threadChecks: map[int]time.Time{}}
 	ps.byThread[thread], ps.byPidfd[pidfd] = t, t
 	return p, nil
 }
@@ -246,6 +245,7 @@ func (ps *Processes) discoverThread(thread int) (*Process, error) {
 			if oldest := t.threads[0]; ps.byThread[oldest] == t {
 				delete(ps.byThread, oldest)
 			}
+			delete(t.threadChecks, t.threads[0])
 			t.threads = t.threads[1:]
 		}
 		t.threads = append(t.threads, thread)
