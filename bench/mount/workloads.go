@@ -25,7 +25,8 @@ const (
 var workloads = []workload{
 	{name: "git status", script: `git status --porcelain`},
 	{name: "find", script: `find src -type f -size +20k`},
-	{name: "rg", script: `rg -c Mutex src`},
+	// rg is the first to read the files. A virtual machine may have dropped them from its cache since the last round.
+	{name: "rg", prepare: `rg -c Mutex src`, script: `rg -c Mutex src`},
 	{name: "grep -r", script: `grep -rc Mutex src`},
 	{name: "open and read", script: `"$BENCH" read "$BASE/all"`},
 	{name: "save in place", script: `"$BENCH" save "$BASE/some"`, check: discard},
@@ -48,7 +49,8 @@ var workloads = []workload{
 		check: `mv node_modules out; ` + strings.Replace(checksum, "-type f", "-type f -name '*.go'", 1),
 	},
 	{
-		name: "1 GiB file", check: `stat -c %s out; rm out`,
+		// dshfs compresses the removed file a second later, and that must not fall into the next measurement.
+		name: "1 GiB file", check: `stat -c %s out; rm out; sleep 2`,
 		script: `dd if=/dev/zero of=out bs=1M count=1024 status=none; dd if=out of=/dev/null bs=1M status=none`,
 	},
 	{name: "1,000 processes", script: `head -1000 "$BASE/all" | xargs -d '\n' -n1 cat | cksum`},
