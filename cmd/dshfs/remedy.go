@@ -27,7 +27,7 @@ func remedyFlags(cmd *cobra.Command) *remedyOptions {
 	r := &remedyOptions{}
 	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "show what would change, and change nothing")
-	cmd.Flags().StringVar(&r.digest, "if-plan", "", "fail unless the plan is still the `one` that --dry-run showed")
+	cmd.Flags().StringVar(&r.digest, "if-plan", "", "fail unless the plan still has the `digest` that --dry-run showed")
 	return r
 }
 

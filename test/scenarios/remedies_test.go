@@ -161,3 +161,10 @@ func TestUndoBringsBackNothingThatTheActorDiscarded(t *testing.T) {
 	w.Must("dshfs undo --by A")
 	dirty(w, "")
 }
+
+func TestUndoByMeIsRecordedUnderTheCallersName(t *testing.T) {
+	t.Parallel()
+	w := mounted(t, files{"f": "one\n"})
+	w.Agent("A").Must("echo two >> f; dshfs undo --by me")
+	contains(t, w.Must("dshfs restore --dry-run 2>&1"), "Undo A")
+}
