@@ -41,6 +41,12 @@ func attrDigest(st *syscall.Stat_t) uint64 {
 	return maphash.Comparable(digestSeed, identity.FromSyscall(st))
 }
 
+// hasCachedAttrs reports whether the kernel would answer a stat of n without asking.
+func (n *node) hasCachedAttrs() bool {
+	attrs := n.kernelAttrs.Load()
+	return attrs != attrsNotCached && attrs != attrsOutdated
+}
+
 // noteEntriesChanged is called when a request has added or removed a name in folder n. The kernel drops its listing by
 // itself then.
 func (n *node) noteEntriesChanged() {

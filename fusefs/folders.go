@@ -39,7 +39,7 @@ func (f *filesystem) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.D
 // kernelHasAttrs reports whether the kernel has an entry's attributes, and the watcher keeps them up to date.
 func (f *filesystem) kernelHasAttrs(parent *node, base string) bool {
 	n := f.tree.child(parent, base)
-	return n != nil && n.kernelAttrs.Load() > attrsOutdated && parent.watched.Load()
+	return n != nil && n.hasCachedAttrs() && parent.watched.Load()
 }
 
 // readDir calls add for each entry that the mount shows, until add reports that the reply is full.

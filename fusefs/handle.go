@@ -47,8 +47,9 @@ type handle struct {
 
 	// wrote is set once a write through it has been allowed.
 	wrote bool
-	// informed is set if that verdict rested on an observation, so that later writes need verdicts too.
-	informed bool
+	// hasObservation is set if the verdict on its first write rested on an observation. Later writes then need
+	// verdicts too.
+	hasObservation bool
 	// failed is why its staged save was not published.
 	failed error
 	// suspended is its save, if that has outlasted its timer and no longer holds the file. See expireSave.

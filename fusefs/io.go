@@ -95,7 +95,7 @@ func (h *handle) kindOfWrite(offset int64) save.Kind {
 	case (o.save == nil || o.save.Kind == save.Append) && offset == versionOf(o.writer).Size:
 		// A log such as `make > log` has outlasted its first save.
 		return save.Append
-	case !h.reads() && !h.informed:
+	case !h.reads() && !h.hasObservation:
 		return save.Continue
 	}
 	return save.Modify

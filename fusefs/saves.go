@@ -62,8 +62,8 @@ func (f *filesystem) beginSave(h *handle, kind save.Kind) error {
 	for _, other := range f.otherNames(h.node, path) {
 		begun.AddHardLink(other)
 	}
-	whole := kind == save.Replace || kind == save.Revise || kind == save.Modify && !h.wrote
-	return f.trackSave(h, begun, whole)
+	timed := kind == save.Replace || kind == save.Revise || kind == save.Modify && !h.wrote
+	return f.trackSave(h, begun, timed)
 }
 
 // guardedPath picks the most strictly guarded of a node's names. A file may be linked both as src/a.js and in an
@@ -77,9 +77,9 @@ func (f *filesystem) guardedPath(n *node) (best string, named bool) {
 	return best, named
 }
 
-// trackSave makes begun the node's open save. whole is set for the start of a program's save, and clear for an append
-// or the continuation of an earlier save. Only a whole save gets the timer that bounds how long it holds the file.
-func (f *filesystem) trackSave(h *handle, begun *guard.Save, whole bool) error {
+// trackSave makes begun the node's open save. timed is set for the start of a program's save, and clear for an append
+// or the continuation of an earlier save. The timer bounds how long a save holds the file.
+func (f *filesystem) trackSave(h *handle, begun *guard.Save, timed bool) error {
 	n := h.node
 	s := &openSave{Save: begun, handle: h, stagedFD: noFD}
 	if staged := s.Staged(); staged != nil {
@@ -92,7 +92,7 @@ func (f *filesystem) trackSave(h *handle, begun *guard.Save, whole bool) error {
 		s.stagedFD = fd
 		n.staged.Store(true)
 	}
-	if whole && (!s.Locked() || s.Holds()) {
+	if timed && (!s.Locked() || s.Holds()) {
 		s.StartTimer(func() { f.expireSave(n, s) })
 	}
 	if s.HasObservation() {
@@ -100,7 +100,7 @@ func (f *filesystem) trackSave(h *handle, begun *guard.Save, whole bool) error {
 	}
 	n.open.save = s
 	if !h.wrote && s.HasObservation() {
-		h.informed = true
+		h.hasObservation = true
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -276,7 +276,7 @@ func (f *filesystem) inodeIfAt(fd int, path string) (inode, bool) {
 func (f *filesystem) showRealFile(n *node, asWritten bool) {
 	o := n.open
 	n.staged.Store(false)
-	if !asWritten || n.kernelAttrs.Load() > attrsOutdated {
+	if !asWritten || n.hasCachedAttrs() {
 		f.invalidateAttrs(n)
 	}
 	for _, h := range o.handles {

@@ -99,7 +99,7 @@ func (g *Guard) Judge(w *Writer, path string, kind save.Kind) error {
 		return err
 	}
 	defer a.unlock()
-	if a.file.save != nil && a.decision.Informed() && a.file.save.visible() != a.current.content {
+	if a.file.save != nil && a.decision.HasObservation() && a.file.save.visible() != a.current.content {
 		return a.judgeAgainstOpenSave()
 	}
 	return a.refuse(a.judge(), nil)

@@ -72,7 +72,7 @@ func (a *attempt) noteWritten(
 	if differs && op != history.Append {
 		a.noteIfNotKept()
 		// An edit's result is stored too. If the next change comes from outside, there will be no chance to store it.
-		isEdit := before.Version.Size > 0 && (!a.recreates() || a.decision.Informed())
+		isEdit := before.Version.Size > 0 && (!a.recreates() || a.decision.HasObservation())
 		if whole && isEdit {
 			g.warn(g.History.Put(content.Hash(), bytes))
 		}

@@ -163,7 +163,7 @@ func (a *attempt) reportMove(source *attempt, merged bool) {
 	}
 	// Giving a file a new name does not show the writer its content, so that must not count as having read it.
 	renames := source.tracked() && !a.current.Exists()
-	a.reportSaved(policy.Saved{After: a.file.asCopy(), Part: renames && !source.decision.Informed()})
+	a.reportSaved(policy.Saved{After: a.file.asCopy(), Part: renames && !source.decision.HasObservation()})
 	if renames && a.class == scope.Guarded {
 		here := a.file.asCopy()
 		here.At = time.Now().UnixNano()

@@ -204,7 +204,7 @@ func (s *Save) Writer() *Writer { return s.writer }
 func (s *Save) Locked() bool { return s.decision.Locked }
 
 // HasObservation reports whether the writer has an observation of the file.
-func (s *Save) HasObservation() bool { return s.decision.Informed() }
+func (s *Save) HasObservation() bool { return s.decision.HasObservation() }
 
 // Changing must be called before each change to the file's bytes. If a shell has opened the file, source is the
 // process that writes to it, such as cmd in `cmd > f`. Otherwise it is nil.

@@ -15,6 +15,7 @@ import (
 const maxReviews = 32
 
 // judgeContent applies the rules that look at the new content, next. For a removal that is empty.
+// A mount asks in time only if AwaitsContent is true, so that has to predict every refusal here.
 func (d *Decision) judgeContent(f File, next string) Verdict {
 	if d.acceptsAnyContent(f) {
 		return Verdict{}

@@ -107,8 +107,8 @@ func (d *Decision) AwaitsContent(f File) bool {
 	return couldLoseWork && !d.isNobodysWork(f)
 }
 
-// Informed reports whether the writer has an observation of the file.
-func (d *Decision) Informed() bool { return d.opened != nil }
+// HasObservation reports whether the writer has an observation of the file.
+func (d *Decision) HasObservation() bool { return d.opened != nil }
 
 // judgeWriter applies the exemptions and rules that need no new content. final is set if no content can change the
 // verdict. nothingWritten says that the writer has written no byte so far.

@@ -91,7 +91,7 @@ func (d *Decision) isNobodysWork(f File) bool {
 // editsByHand reports whether a writer that is not a tool saves a file which it has read. Such a save does not generate
 // the file anew: an agent's old copy of Cargo.lock would drop a dependency that someone has added.
 func (d *Decision) editsByHand() bool {
-	if !d.Informed() || d.Route == Remove || len(d.Tools) > 0 {
+	if !d.HasObservation() || d.Route == Remove || len(d.Tools) > 0 {
 		return false
 	}
 	return d.Image.Program.Tool == "" || d.isRoot() && d.opened.reread

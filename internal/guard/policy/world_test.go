@@ -180,6 +180,9 @@ func (p process) carriesOut(attempt Attempt, next authorship.Text) Verdict {
 	v := d.Judge(p.file)
 	if v.Reason == accepted && attempt.Route == Replace {
 		v = d.JudgeWhole(p.file, next)
+		if v.Reason != accepted && !d.AwaitsContent(p.file) {
+			p.t.Errorf("%q rests on the content, but AwaitsContent is false: a mount would not stop this save", v.Reason)
+		}
 	}
 	before := p.copy()
 	if v.Reason != accepted {
