@@ -1,6 +1,9 @@
 // Package chat speaks the streaming APIs of model providers: chat completions, OpenAI's Responses,
 // Anthropic's Messages and Gemini's. They share the encoder, the assembler and the client, and each has
 // a file for what differs. Start with [Client.Send] and the api interface.
+//
+// It encodes the protocols itself. A request must rebuild from the log byte for byte, which an SDK does not promise
+// across versions, and the three makers' SDKs together would add about 18 MiB and 9 ms to each start.
 package chat
 
 import (
