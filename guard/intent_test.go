@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -41,7 +42,9 @@ func TestPutCreatesFoldersAndReturnsTheNewMark(t *testing.T) {
 		mark, err := w.Put(w.agent("A").writer(), "new/run.sh", []byte(mine), 0o755, CreateIfAbsent())
 		check(t, err)
 		equal(t, mark, w.mark("new/run.sh"))
-		equal(t, mark.Mode, 0o755)
+		if runtime.GOOS != "windows" { // which has no executable bit
+			equal(t, mark.Mode, 0o755)
+		}
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,9 @@ func newFolder(t *testing.T, others ...string) string {
 
 // newRepo is newFolder with all that git does not ignore committed.
 func newRepo(t *testing.T, others ...string) string {
+	if _, err := exec.LookPath("git"); err != nil && runtime.GOOS == "windows" {
+		t.Skip("there is no git, as under wine")
+	}
 	dir := newFolder(t, others...)
 	for _, command := range []string{"init -q --template=", "add -A", "-c user.name=t -c user.email=t@example.com commit -qm start"} {
 		git := exec.Command("git", strings.Fields(command)...)

@@ -10,9 +10,11 @@ import (
 	"testing"
 
 	"github.com/dshfs/dshfs/guard/text"
+	"github.com/dshfs/dshfs/test/support/guardtest"
 )
 
 func TestLargeWorkspaceIsNotCopiedForACommand(t *testing.T) {
+	guardtest.NeedGit(t)
 	dir := t.TempDir()
 	data := filepath.Join(dir, "data")
 	err := errors.Join(exec.Command("git", "init", "-q", dir).Run(), os.WriteFile(data, nil, 0o600), os.Truncate(data, 300<<20))

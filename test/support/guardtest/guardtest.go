@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -33,9 +34,17 @@ type Repo struct {
 	lastPID int
 }
 
+// NeedGit skips the test on a Windows that has no git.
+func NeedGit(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil && runtime.GOOS == "windows" {
+		t.Skip("there is no git, as under wine")
+	}
+}
+
 // New returns a repository in which the files are committed. The test gets a home folder of its own.
 func New(t *testing.T, files map[string]string) *Repo {
 	t.Helper()
+	NeedGit(t)
 	for name, value := range map[string]string{
 		"HOME": t.TempDir(), "GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1",
 		"GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@example.com",

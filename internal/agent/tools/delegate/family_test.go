@@ -67,7 +67,6 @@ func newParent(t *testing.T) *parent {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { log.Close() })
-	log.Watch(func(e sessionlog.Event) { log.Past = append(log.Past, e) }) // what a resumed session would find
 	p := &parent{t: t, agent: &fakeAgent{answer: strings.ToUpper, steered: make(chan string, 10)}}
 	p.Family = New(Options{MaxDepth: 1, MaxRunning: 2}, Parent{
 		Name: "p", Log: log, Store: store, Agent: p.agent, Explain: func(sessionlog.EndReason) error { return nil },
@@ -141,8 +140,11 @@ func TestRunningChildrenAreLimitedAndCanBeInterrupted(t *testing.T) {
 
 func TestResumedParentIsToldOnceOfAnAnswerThatWillNotCome(t *testing.T) {
 	p := newParent(t)
+	var events []sessionlog.Event
+	p.parent.Log.Watch(func(e sessionlog.Event) { events = append(events, e) })
 	p.expect("subagent", spawnArgs{Prompt: "wait"}, "p.1")
 	p.Stop()
+	p.parent.Log.Past = events // what a resumed session would find
 	p.Family = New(p.options, p.parent)
 	if told := p.Notices(); len(told) != 1 || !strings.Contains(told[0].Text, "p.1 was stopped before it answered") {
 		t.Error(told)
