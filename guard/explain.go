@@ -129,7 +129,7 @@ func summarize(c history.Change, authors string) string {
 
 // advise says what the refused writer should do next.
 func (g *Guard) advise(c history.Change) string {
-	if _, next := explainGit(c, strings.Join(c.Against.Names(), ", ")); next != "" {
+	if _, next := explainGit(c, c.Against.Joined()); next != "" {
 		return next
 	}
 	program := identity.Program{Role: g.programs[c.Program]}

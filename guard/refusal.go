@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"strings"
 	"time"
 
 	"github.com/dshfs/dshfs/identity"
@@ -61,7 +60,7 @@ func (a *attempt) refuse(v policy.Verdict, content *[]byte) error {
 			content = nil
 		}
 		change := a.recordRefusal(v, content)
-		message := summarize(change, strings.Join(change.Against.Names(), ", "))
+		message := summarize(change, change.Against.Joined())
 		return &Error{Code: Code(change.Code), Path: change.Path, Message: message, Refusal: a.guard.Explain(change)}
 	}
 	isRetry := a.takeRetry(v)

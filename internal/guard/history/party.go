@@ -46,3 +46,6 @@ func (ps Parties) Names() (names []string) {
 	}
 	return names
 }
+
+// Joined lists them for a sentence: "A (vim), user".
+func (ps Parties) Joined() string { return strings.Join(ps.Names(), ", ") }

@@ -129,10 +129,8 @@ func (s Service) draftUndo(r Request) (plan report.Plan, err error) {
 	if r.Actor == "" {
 		return plan, errNoActor
 	}
-	if r.Actor == workspace.Me { // the title is stored, and others read it
-		if r.Actor, err = workspace.ResolveActor.Do(s.Workspace, r.Actor); err != nil {
-			return plan, err
-		}
+	if r.Actor, err = s.resolveMe(r.Actor); err != nil { // the title is stored, and others read it
+		return plan, err
 	}
 	plan.Title = "Undo " + string(r.Actor)
 	if r.Path != "." {

@@ -12,10 +12,8 @@ import (
 
 // Shares returns one actor's uncommitted work at or below path.
 func (s Service) Shares(path string, actor identity.Actor, use report.Use) (_ []report.Share, err error) {
-	if actor == workspace.Me {
-		if actor, err = workspace.ResolveActor.Do(s.Workspace, actor); err != nil {
-			return nil, err
-		}
+	if actor, err = s.resolveMe(actor); err != nil {
+		return nil, err
 	}
 	query := report.ShareQuery{Actor: actor, Use: use, Paths: []string{path + "/"}, Folder: path}
 	if repo, err := s.Repository(path); err == nil {
@@ -29,6 +27,14 @@ func (s Service) Shares(path string, actor identity.Actor, use report.Use) (_ []
 		}
 	}
 	return s.SeparateShares(query)
+}
+
+// resolveMe turns workspace.Me into the caller's name, and leaves any other name alone.
+func (s Service) resolveMe(actor identity.Actor) (identity.Actor, error) {
+	if actor != workspace.Me {
+		return actor, nil
+	}
+	return workspace.ResolveActor.Do(s.Workspace, actor)
 }
 
 // SeparateShares answers a query for shares. It fails if any of them overlaps another actor's work.
